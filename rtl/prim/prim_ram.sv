@@ -1,0 +1,36 @@
+// RAM with one write port and one read port. From the cycle after read_i, data_o is the present
+// value of that entry, later writes included, so a read-modify-write loop needs no forwarding of
+// its own. With Clear, reset zeroes one entry a cycle and writes are ignored for Depth cycles.
+module prim_ram #(
+  parameter  type T         = logic,
+  parameter  int  Depth     = 2,
+  parameter  bit  Clear     = 1'b1,
+  localparam int  AddrWidth = $clog2(Depth)
+) (
+  input  logic                 clk_i,
+  input  logic                 rst_ni,
+  input  logic                 write_i,
+  input  logic [AddrWidth-1:0] write_addr_i,
+  input  T                     write_data_i,
+  input  logic                 read_i,
+  input  logic [AddrWidth-1:0] read_addr_i,
+  output T                     data_o
+);
+  /* verilator tracing_off */
+  logic [$bits(T)-1:0] entries[Depth];
+  logic [AddrWidth-1:0] read_addr_q;
+  logic [AddrWidth:0] cleared_q;
+  logic clearing;
+
+  assign clearing = Clear && cleared_q < (AddrWidth + 1)'(Depth);
+  assign data_o   = entries[read_addr_q];
+
+  always_ff @(posedge clk_i) begin
+    if (clearing || write_i) begin
+      entries[clearing ? cleared_q[AddrWidth-1:0] : write_addr_i] <= clearing ? '0 : write_data_i;
+    end
+    if (read_i) read_addr_q <= read_addr_i;
+    if (clearing) cleared_q <= cleared_q + 1'b1;
+    if (!rst_ni) cleared_q <= '0;
+  end
+endmodule
