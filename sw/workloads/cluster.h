@@ -1,0 +1,57 @@
+// What a workload sees of the machines that it runs on. The command-line program implements it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "sw/hal/hal.h"
+
+struct ibv_context;
+
+namespace belfry::workloads {
+
+inline constexpr uint64_t kNanosecondsPerCycle = 4;
+inline constexpr uint64_t kForever = UINT64_MAX;
+
+constexpr uint64_t CyclesOf(hal::Duration duration) {
+  return static_cast<uint64_t>(duration.count()) / kNanosecondsPerCycle;
+}
+
+class Cluster {
+ public:
+  virtual ~Cluster() = default;
+
+  [[nodiscard]] virtual unsigned hosts() const = 0;
+  virtual hal::Host& host(unsigned index) = 0;
+  // A new verbs context on the host's device, which the caller closes with ibv_close_device.
+  virtual ibv_context* OpenDevice(unsigned host) = 0;
+  // A hardware counter of the host's NIC, by its name in report.json.
+  virtual uint64_t Counter(unsigned host, std::string_view name) = 0;
+
+  // Simulated time in cycles, skipped ones included.
+  [[nodiscard]] virtual uint64_t cycle() const = 0;
+  // Evaluates one cycle, or skips idle time but not past the cycle `limit`, then runs the handlers
+  // that are due. Throws when a hardware check fails or the watchdog fires.
+  virtual void Step(uint64_t limit) = 0;
+  // Tells the watchdog that the workload has moved on.
+  virtual void NoteProgress() = 0;
+
+  // False if `timeout` cycles passed first.
+  template <typename Predicate>
+  bool RunUntil(Predicate done, uint64_t timeout = kForever) {
+    const uint64_t limit = timeout == kForever ? kForever : cycle() + timeout;
+    while (!done()) {
+      if (cycle() >= limit) return false;
+      Step(limit);
+    }
+    NoteProgress();
+    return true;
+  }
+
+  void RunFor(uint64_t cycles) {
+    RunUntil([] { return false; }, cycles);
+    NoteProgress();
+  }
+};
+
+}  // namespace belfry::workloads

@@ -1,0 +1,108 @@
+// A built-in workload: its options, its entry point and what it reports.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sw/workloads/cluster.h"
+
+namespace belfry::workloads {
+
+// Wrong usage or input: exit status 2.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A check failed and the workload cannot go on: exit status 1.
+class Failure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct Option {
+  enum class Kind { kFlag, kNumber, kChoice };
+
+  std::string_view name;  // without the dashes
+  Kind kind = Kind::kNumber;
+  std::string_view help;
+  std::string_view fallback = {};  // the value when it is not given
+  uint64_t min = 0;
+  uint64_t max = UINT64_MAX;
+  std::string_view choices = {};  // "send|write"
+};
+
+// The values of a workload's options.
+class Settings {
+ public:
+  explicit Settings(std::span<const Option> options, uint64_t seed = 1);
+
+  // Throws UsageError for an unknown name or a bad value. A number may be hexadecimal, or end in
+  // K, M, G, KiB, MiB or GiB. A flag takes "1" or "0".
+  Settings& Set(std::string_view name, std::string_view value);
+
+  [[nodiscard]] uint64_t seed() const { return seed_; }
+  [[nodiscard]] uint64_t Number(std::string_view name) const;
+  [[nodiscard]] bool Flag(std::string_view name) const { return Number(name) != 0; }
+  [[nodiscard]] const std::string& Text(std::string_view name) const;
+
+ private:
+  std::span<const Option> options_;
+  uint64_t seed_;
+  std::map<std::string, std::string, std::less<>> values_;
+};
+
+struct Check {
+  std::string name;
+  bool passed = false;
+  std::string detail;
+};
+
+struct Figure {
+  std::string key;    // in report.json, such as "bytes_per_cycle"
+  std::string label;  // in the closing table
+  double value = 0;
+  std::string unit;
+};
+
+// It is filled as the workload goes, so it is still of use after an exception.
+struct Outcome {
+  std::vector<Check> checks;
+  std::vector<Figure> figures;
+
+  // Records a check and returns `passed`.
+  bool Expect(std::string name, bool passed, std::string detail = {});
+  void Measure(std::string key, std::string label, double value, std::string unit = {});
+  // A workload that checked nothing has not passed.
+  [[nodiscard]] bool passed() const;
+  [[nodiscard]] double figure(std::string_view key) const;
+};
+
+// How far the hosts are started before a workload runs.
+enum class Boot {
+  kBare,    // out of reset, with no driver: the workload drives the hardware through the HAL
+  kLinked,  // every driver loaded and every port ACTIVE
+};
+
+struct Workload {
+  std::string_view name;
+  std::string_view description;
+  std::span<const Option> options;
+  void (*run)(Cluster& cluster, const Settings& settings, Outcome& outcome) = nullptr;
+  Boot boot = Boot::kLinked;
+};
+
+std::span<const Workload* const> AllWorkloads();
+// Throws UsageError, naming the known ones.
+const Workload& FindWorkload(std::string_view name);
+
+// Runs it, and turns a Failure into a failed check. Other exceptions pass through.
+void RunWorkload(const Workload& workload, Cluster& cluster, const Settings& settings,
+                 Outcome& outcome);
+
+}  // namespace belfry::workloads
