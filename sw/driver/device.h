@@ -1,0 +1,82 @@
+// The driver of one NIC: the part that a kernel would hold.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "sw/driver/uapi.h"
+#include "sw/hal/hal.h"
+
+namespace belfry::driver {
+
+class Context;
+class Process;
+struct DeviceState;
+
+enum class OdpScheme { kMemory, kTransport };
+enum class Privilege { kApplication, kInternal };
+
+struct DeviceOptions {
+  unsigned host = 0;  // gives the name belfryN and the address 127.88.0.(N + 1)
+  OdpScheme odp_scheme = OdpScheme::kMemory;
+  size_t max_page_size = size_t{2} << 20;  // of pinned regions: a power of two from 4 KiB
+};
+
+constexpr uint32_t HostIp(unsigned host) { return 0x7f580001 + host; }
+// A locally administered address that holds the IPv4 address, so nothing needs resolving.
+constexpr uint64_t MacOf(uint32_t ip) {
+  const bool multicast = ip >> 28 == 0xe;
+  return multicast ? 0x01005e000000 | (ip & 0x7fffff) : 0x020000000000 | ip;
+}
+
+using Counters = std::map<std::string, uint64_t>;
+
+class Device {
+ public:
+  // Brings the NIC up, with its port down. Throws std::runtime_error if the NIC does not answer.
+  Device(hal::Host& host, const DeviceOptions& options);
+  // Contexts that are still open lose their objects, and their calls then give EIO.
+  ~Device();
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] uint64_t guid() const;  // host order
+
+  // Throws std::system_error when no doorbell page is left.
+  std::unique_ptr<Context> Open(std::shared_ptr<Process> process, Privilege privilege);
+
+  // The link layer's report. Clients hear of each change through the NIC's event queue.
+  void SetPortActive(bool active);
+  [[nodiscard]] bool port_active() const;
+  void SetAddress(uint32_t ip);
+  void SetPkey(uint16_t pkey);
+  void RequestReregistration();
+  // Has the NIC report a fatal error: clients get DEVICE_FATAL, and every QP goes to ERR.
+  void InjectFatalError();
+
+  // While held, the page faults of this QP stay unanswered.
+  void HoldFaults(uint32_t qpn, bool held);
+
+  // Serves one kind of request from uapi::Kind::kFirstExtension up.
+  using Service =
+      std::function<int(Context&, std::span<const std::byte> request, std::span<std::byte> reply)>;
+  void AddService(uapi::Kind kind, Service service);
+
+  // Reads the NIC's registers, so time passes.
+  [[nodiscard]] Counters HardwareCounters();
+  // Interrupts, events, page faults and invalidations so far.
+  [[nodiscard]] Counters DriverCounters() const;
+  // Objects alive now, by kind.
+  [[nodiscard]] Counters ObjectCounts() const;
+
+ private:
+  std::unique_ptr<DeviceState> state_;
+};
+
+}  // namespace belfry::driver

@@ -1,0 +1,389 @@
+// What user space may ask of the driver. Each request is a plain struct that names its kind and its
+// reply; a call returns 0 or an errno value. The driver trusts none of it.
+//
+// A handle is the hardware's number for the object, and means something only to the context that
+// made it. A cookie is user space's own name for an object, which its events carry.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+
+namespace belfry::uapi {
+
+// Changes with any struct here. The library and the simulator must agree on it.
+inline constexpr uint32_t kVersion = 1;
+
+inline constexpr uint8_t kPort = 1;
+inline constexpr uint32_t kMaxQueueDepth = 16384;  // requests in an SQ, RQ or SRQ
+inline constexpr uint32_t kMaxCqEntries = (1 << 20) - 1;
+inline constexpr uint32_t kMaxSge = 15;
+inline constexpr uint32_t kMaxInline = 464;
+inline constexpr uint32_t kMaxSendWqeBytes = 512;
+inline constexpr uint32_t kMaxReceiveWqeBytes = 256;
+inline constexpr uint32_t kMaxAdviseRanges = 32;
+inline constexpr uint32_t kMaxMessageBytes = 1024;  // of any request or reply
+
+// clang-format off
+enum class Kind : uint32_t {
+  kQueryDevice, kQueryPort, kQueryClock, kSettle,
+  kCreateChannel, kDestroyChannel, kTakeEvent,
+  kAllocPd, kDeallocPd, kCreateAh, kDestroyAh,
+  kRegisterMr, kReregisterMr, kDeregisterMr, kAdviseMr, kAllocMw, kDeallocMw,
+  kBeginMappingChange, kEndMappingChange,
+  kCreateCq, kResizeCq, kModifyCq, kSignalCq, kDestroyCq,
+  kCreateSrq, kModifySrq, kQuerySrq, kDestroySrq,
+  kCreateQp, kModifyQp, kQueryQp, kDestroyQp, kAttachMulticast, kDetachMulticast,
+  kFirstExtension = 256,  // for Device::AddService
+};
+// clang-format on
+
+struct Empty {};
+
+struct Handle {
+  uint32_t handle = 0;
+};
+
+// Zeroed memory that the NIC reads or writes. Map it with Connection::MapRing, once.
+struct Ring {
+  uint32_t id = 0;
+  uint32_t bytes = 0;  // a power of two; 0 if there is no such ring
+};
+
+// Destroying an object discards its queued events. These were taken earlier, so a destroy verb
+// waits until as many have been acknowledged.
+struct EventsTaken {
+  uint32_t completion = 0;
+  uint32_t async = 0;
+};
+
+// ---- Device ------------------------------------------------------------------------------------
+
+struct QueryDevice {
+  static constexpr Kind kKind = Kind::kQueryDevice;
+  struct Reply {
+    ibv_device_attr_ex attributes{};
+    uint32_t completion_vectors = 0;
+  };
+};
+
+// The port has one GID, of type RoCE v2, and one P_Key.
+struct QueryPort {
+  static constexpr Kind kKind = Kind::kQueryPort;
+  struct Reply {
+    ibv_port_attr attributes{};
+    ibv_gid gid{};
+    uint16_t pkey = 0;  // host order
+  };
+};
+
+struct QueryClock {
+  static constexpr Kind kKind = Kind::kQueryClock;
+  struct Reply {
+    uint64_t cycles = 0;  // the clock of completion timestamps
+  };
+};
+
+// Returns once the NIC has stopped moving frames, or after a bounded time: posted work has run.
+struct Settle {
+  static constexpr Kind kKind = Kind::kSettle;
+  using Reply = Empty;
+};
+
+// ---- Events: Connection::OpenChannel makes these three requests ---------------------------------
+
+// A context's first asynchronous channel gets the events of its QPs, CQs and SRQs. All of them get
+// port and device events.
+enum class ChannelKind : uint32_t { kCompletion, kAsync };
+
+struct Event {
+  uint64_t cookie = 0;  // of the CQ, QP or SRQ; the port number in a port event
+  uint32_t type = 0;    // ibv_event_type, on an asynchronous channel
+  uint32_t reserved = 0;
+};
+
+struct CreateChannel {
+  static constexpr Kind kKind = Kind::kCreateChannel;
+  using Reply = Handle;
+  ChannelKind kind = ChannelKind::kCompletion;
+};
+
+struct DestroyChannel {
+  static constexpr Kind kKind = Kind::kDestroyChannel;
+  using Reply = Empty;
+  uint32_t channel = 0;
+};
+
+struct TakeEvent {  // EAGAIN if there is none
+  static constexpr Kind kKind = Kind::kTakeEvent;
+  using Reply = Event;
+  uint32_t channel = 0;
+};
+
+// ---- Protection domains and addresses -----------------------------------------------------------
+
+struct AllocPd {
+  static constexpr Kind kKind = Kind::kAllocPd;
+  using Reply = Handle;
+};
+
+struct DeallocPd {  // EBUSY while anything uses it
+  static constexpr Kind kKind = Kind::kDeallocPd;
+  using Reply = Empty;
+  uint32_t pd = 0;
+};
+
+// As a UD WQE wants it. Addresses are numbers: 127.88.0.1 is 0x7f580001.
+struct Path {
+  uint64_t mac = 0;
+  uint32_t ip = 0;
+  uint16_t udp_source = 0;
+  uint8_t hop_limit = 0;
+  uint8_t traffic_class = 0;
+};
+
+struct CreateAh {
+  static constexpr Kind kKind = Kind::kCreateAh;
+  struct Reply {
+    uint32_t handle = 0;
+    Path path;
+  };
+  uint32_t pd = 0;
+  ibv_ah_attr attributes{};
+};
+
+struct DestroyAh {
+  static constexpr Kind kKind = Kind::kDestroyAh;
+  using Reply = Empty;
+  uint32_t ah = 0;
+};
+
+// ---- Memory: a region's or window's handle is the key that it was made with ---------------------
+
+// The driver checks flags, mappings and protections (EFAULT). An implicit on-demand region has
+// address 0, length UINT64_MAX and iova 0.
+struct RegisterMr {
+  static constexpr Kind kKind = Kind::kRegisterMr;
+  using Reply = Handle;
+  uint32_t pd = 0;
+  uint32_t access = 0;
+  uint64_t address = 0;
+  uint64_t length = 0;
+  uint64_t iova = 0;
+};
+
+// The key stays the same. A failure leaves the region as it was.
+struct ReregisterMr {
+  static constexpr Kind kKind = Kind::kReregisterMr;
+  using Reply = Empty;
+  uint32_t key = 0;
+  uint32_t flags = 0;  // ibv_rereg_mr_flags: which parts of `region` count
+  RegisterMr region;
+};
+
+struct DeregisterMr {  // EBUSY while a window is bound to it
+  static constexpr Kind kKind = Kind::kDeregisterMr;
+  using Reply = Empty;
+  uint32_t key = 0;
+};
+
+struct AdviseMr {
+  static constexpr Kind kKind = Kind::kAdviseMr;
+  using Reply = Empty;
+  uint32_t pd = 0;
+  uint32_t advice = 0;
+  uint32_t flags = 0;
+  uint32_t count = 0;
+  ibv_sge ranges[kMaxAdviseRanges]{};
+};
+
+struct AllocMw {
+  static constexpr Kind kKind = Kind::kAllocMw;
+  using Reply = Handle;
+  uint32_t pd = 0;
+  uint32_t type = 0;  // ibv_mw_type
+};
+
+struct DeallocMw {
+  static constexpr Kind kKind = Kind::kDeallocMw;
+  using Reply = Empty;
+  uint32_t key = 0;  // the tag is ignored, because a bind changes it
+};
+
+// These two bracket a system call that unmaps, replaces, discards or protects pages, on each
+// context with a region there. Begin takes the range from on-demand regions; the simulator then
+// stands still until End, for a second at most.
+struct BeginMappingChange {
+  static constexpr Kind kKind = Kind::kBeginMappingChange;
+  using Reply = Empty;
+  uint64_t address = 0;
+  uint64_t length = 0;
+};
+
+struct EndMappingChange {
+  static constexpr Kind kKind = Kind::kEndMappingChange;
+  using Reply = Empty;
+  uint64_t address = 0;
+  uint64_t length = 0;
+  uint64_t moved_to = 0;  // if not 0, pinned regions now find the range's pages there
+};
+
+// ---- Completion queues --------------------------------------------------------------------------
+
+struct CqRing {
+  Ring ring;              // both sides' indices start at bytes / 64
+  uint32_t capacity = 0;  // to report as ibv_cq::cqe
+  // Report the consumer index (doorbell 0x808) before this many CQEs have gone unreported.
+  uint32_t report_interval = 0;
+};
+
+struct CreateCq {
+  static constexpr Kind kKind = Kind::kCreateCq;
+  struct Reply {
+    uint32_t cq = 0;
+    CqRing entries;
+  };
+  uint64_t cookie = 0;
+  uint32_t entries = 0;
+  uint32_t channel = 0;  // 0 for none
+  uint32_t vector = 0;
+  uint32_t timestamps = 0;
+  uint32_t ignore_overrun = 0;
+};
+
+// Moves the CQ to a new, empty and unarmed ring. The old ring gets no more CQEs and stays mapped,
+// so the caller collects what is left in it.
+struct ResizeCq {
+  static constexpr Kind kKind = Kind::kResizeCq;
+  using Reply = CqRing;
+  uint32_t cq = 0;
+  uint32_t entries = 0;
+};
+
+struct ModifyCq {
+  static constexpr Kind kKind = Kind::kModifyCq;
+  using Reply = Empty;
+  uint32_t cq = 0;
+  uint32_t count = 0;
+  uint32_t period_us = 0;
+};
+
+// Queues a completion event, for a flush that software made on an armed CQ.
+struct SignalCq {
+  static constexpr Kind kKind = Kind::kSignalCq;
+  using Reply = Empty;
+  uint32_t cq = 0;
+};
+
+struct DestroyCq {  // EBUSY while a QP uses it
+  static constexpr Kind kKind = Kind::kDestroyCq;
+  using Reply = EventsTaken;
+  uint32_t cq = 0;
+};
+
+// ---- Shared receive queues: the handle is the RQ id ---------------------------------------------
+
+struct QueueShape {
+  uint32_t depth = 0;      // requests
+  uint32_t wqe_bytes = 0;  // the largest WQE, a multiple of 32
+};
+
+// The limit event counts ring space, so every WQE of an SRQ must take shape.wqe_bytes.
+struct CreateSrq {
+  static constexpr Kind kKind = Kind::kCreateSrq;
+  struct Reply {
+    uint32_t srq = 0;
+    Ring ring;
+  };
+  uint64_t cookie = 0;
+  uint32_t pd = 0;
+  QueueShape shape;
+};
+
+struct ModifySrq {
+  static constexpr Kind kKind = Kind::kModifySrq;
+  using Reply = Empty;
+  uint32_t srq = 0;
+  uint32_t limit = 0;
+};
+
+struct QuerySrq {
+  static constexpr Kind kKind = Kind::kQuerySrq;
+  struct Reply {
+    uint32_t limit = 0;
+  };
+  uint32_t srq = 0;
+};
+
+struct DestroySrq {  // EBUSY while a QP uses it
+  static constexpr Kind kKind = Kind::kDestroySrq;
+  using Reply = EventsTaken;
+  uint32_t srq = 0;
+};
+
+// ---- Queue pairs: the handle is the QPN ---------------------------------------------------------
+
+struct CreateQp {
+  static constexpr Kind kKind = Kind::kCreateQp;
+  struct Reply {
+    uint32_t qpn = 0;
+    uint32_t queue_id = 0;  // of the SQ and the RQ; the scatter queue is RQ queue_id + 1
+    Ring send;              // three times send.depth * send.wqe_bytes, or more
+    Ring receive;           // none with an SRQ
+    Ring scatter;           // RC only: send.depth WQEs of scatter_wqe_bytes
+  };
+  uint64_t cookie = 0;
+  uint32_t pd = 0;
+  uint32_t type = 0;  // IBV_QPT_RC, UC or UD
+  uint32_t send_cq = 0;
+  uint32_t receive_cq = 0;
+  uint32_t srq = 0;  // 0 for none
+  QueueShape send;
+  QueueShape receive;
+  uint32_t scatter_wqe_bytes = 0;
+  uint32_t management = 0;  // QP1, for the driver's internal clients only
+};
+
+// The driver checks the transition, the mask and the values. RESET returns the positions of the
+// QP's rings to 0, and writes no CQE after it returns. Arming by PSN is the caller's business.
+struct ModifyQp {
+  static constexpr Kind kKind = Kind::kModifyQp;
+  struct Reply {
+    uint32_t previous_state = 0;
+    uint32_t state = 0;  // ERR if the hardware got there first
+  };
+  uint32_t qpn = 0;
+  uint32_t mask = 0;
+  ibv_qp_attr attributes{};
+  // From SQE to RTS: the position, in 32-byte units, and the PSN of the next WQE.
+  uint32_t resume_position = 0;
+  uint32_t resume_psn = 0;
+};
+
+struct QueryQp {
+  static constexpr Kind kKind = Kind::kQueryQp;
+  using Reply = ibv_qp_attr;  // all but `cap`
+  uint32_t qpn = 0;
+};
+
+struct DestroyQp {  // EBUSY while attached to a multicast group. No CQE is written after it returns
+  static constexpr Kind kKind = Kind::kDestroyQp;
+  using Reply = EventsTaken;
+  uint32_t qpn = 0;
+};
+
+struct AttachMulticast {
+  static constexpr Kind kKind = Kind::kAttachMulticast;
+  using Reply = Empty;
+  uint32_t qpn = 0;
+  ibv_gid group{};
+};
+
+struct DetachMulticast {
+  static constexpr Kind kKind = Kind::kDetachMulticast;
+  using Reply = Empty;
+  uint32_t qpn = 0;
+  ibv_gid group{};
+};
+
+}  // namespace belfry::uapi

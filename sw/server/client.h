@@ -1,0 +1,32 @@
+// The application's end of the simulator's socket. `belfry run` names the socket in BELFRY_SOCKET,
+// and with BELFRY_HOST limits a program to one device. Everything here is thread-safe, throws only
+// std::bad_alloc, and maps its memory by raw system calls, past any interposed mmap.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sw/driver/connection.h"
+
+namespace belfry::client {
+
+struct DeviceEntry {
+  unsigned host = 0;
+  std::string name;
+  uint64_t guid = 0;       // host order
+  std::string sysfs_path;  // a folder that holds board_id
+};
+
+// Returns 0 or an errno value. Without BELFRY_SOCKET the list is empty.
+int ListDevices(std::vector<DeviceEntry>& devices);
+
+// Returns null and sets errno on failure. In the child of a fork the connection is dead and its
+// rings are private copies, so nothing that the child does reaches the parent's queues.
+std::unique_ptr<uapi::Connection> Connect(unsigned host);
+
+// Tells `belfry run --pair` that the server now listens. Keeps errno.
+void ReportListening();
+
+}  // namespace belfry::client
