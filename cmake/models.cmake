@@ -1,0 +1,110 @@
+# Verilated models. Verilator's own verilate() runs at configure time and compiles each generated
+# file alone; here a model is made only when it is needed, and compiled as a few large files.
+find_program(VERILATOR verilator REQUIRED)
+execute_process(COMMAND ${VERILATOR} --getenv VERILATOR_ROOT OUTPUT_VARIABLE verilator_root
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+file(GLOB_RECURSE BELFRY_RTL CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} rtl/*.sv)
+
+add_library(belfry_verilated STATIC
+  ${verilator_root}/include/verilated.cpp
+  ${verilator_root}/include/verilated_dpi.cpp
+  ${verilator_root}/include/verilated_fst_c.cpp
+  ${verilator_root}/include/verilated_save.cpp
+  ${verilator_root}/include/verilated_threads.cpp
+  tb/assertion.cpp)
+target_include_directories(belfry_verilated SYSTEM PUBLIC
+  ${verilator_root}/include ${verilator_root}/include/vltstd)
+target_include_directories(belfry_verilated PUBLIC ${PROJECT_SOURCE_DIR})
+# tb/assertion.cpp takes over Verilator's messages, and its abort on a failed assertion.
+target_compile_definitions(belfry_verilated PRIVATE VL_USER_STOP VL_USER_FATAL
+                           VL_PRINTF=belfry::tb::RtlPrintf)
+target_compile_options(belfry_verilated PRIVATE -w "SHELL:-include tb/assertion.h")
+target_link_libraries(belfry_verilated PUBLIC Threads::Threads ZLIB::ZLIB)
+find_library(LZ4 lz4)  # for the FST writer of newer Verilators
+if(LZ4)
+  target_link_libraries(belfry_verilated PUBLIC ${LZ4})
+endif()
+belfry_optimize(belfry_verilated -O1)
+
+# Verilator's arguments for finding the modules under some folders: their packages, then a search
+# path. A package named after its folder (nic_pkg under rtl/nic) comes before the others.
+function(belfry_rtl_arguments result)
+  foreach(part IN ITEMS prim ${ARGN})
+    set(files ${BELFRY_RTL})
+    list(FILTER files INCLUDE REGEX "^rtl/${part}/")
+    foreach(file IN LISTS files)
+      cmake_path(GET file PARENT_PATH folder)
+      list(APPEND folders -I${folder})
+      if(file MATCHES "/${part}_pkg\\.sv$")
+        list(APPEND first_packages ${file})
+      elseif(file MATCHES "_pkg\\.sv$")
+        list(APPEND packages ${file})
+      endif()
+    endforeach()
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  set(${result} ${folders} ${first_packages} ${packages} PARENT_SCOPE)
+endfunction()
+
+# belfry_add_model(NAME TOP module [SOURCES file...] [ARGS argument...] [FAST_FILES n])
+# A library with the class V<module>. The module is in <module>.sv under rtl/, or in SOURCES.
+# FAST_FILES turns optimisation on, and spreads the code that runs each cycle over n files.
+function(belfry_add_model name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TOP;FAST_FILES" "SOURCES;ARGS")
+  set(top_file ${BELFRY_RTL})
+  list(FILTER top_file INCLUDE REGEX "/${arg_TOP}\\.sv$")
+  if(top_file MATCHES "^rtl/(nic|ntb)/")
+    belfry_rtl_arguments(inputs ${CMAKE_MATCH_1})
+  else()
+    belfry_rtl_arguments(inputs nic ntb)
+  endif()
+  list(APPEND inputs ${top_file})
+  # Relative paths keep the checkout's location out of the model and its messages.
+  foreach(source IN LISTS arg_SOURCES)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    list(APPEND inputs ${source})
+  endforeach()
+
+  set(folder ${PROJECT_BINARY_DIR}/models/${name})
+  set(fast_files "")
+  if(arg_FAST_FILES)
+    foreach(index RANGE 1 ${arg_FAST_FILES})
+      list(APPEND fast_files ${folder}/fast${index}.cpp)
+    endforeach()
+    set(outputs ${fast_files} ${folder}/trace.cpp ${folder}/rest.cpp)
+  else()
+    set(arg_FAST_FILES 0)
+    set(outputs ${folder}/rest.cpp)
+  endif()
+  set(arguments --cc --assert -Wno-fatal -Wno-lint -Wno-style --x-assign fast --x-initial unique
+                --top-module ${arg_TOP} ${arg_ARGS} ${inputs})
+  add_custom_command(OUTPUT ${outputs}
+    COMMAND ${CMAKE_COMMAND} -DVERILATOR=${VERILATOR} "-DARGUMENTS=${arguments}" -DFOLDER=${folder}
+            -DPREFIX=V${arg_TOP} -DFAST_FILES=${arg_FAST_FILES} -P cmake/run_verilator.cmake
+    DEPENDS ${PROJECT_SOURCE_DIR}/cmake/run_verilator.cmake
+    BYPRODUCTS ${folder}/V${arg_TOP}.h
+    DEPFILE ${folder}/inputs.d
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMENT "Verilating ${arg_TOP}"
+    VERBATIM)
+
+  add_library(${name} STATIC EXCLUDE_FROM_ALL ${outputs})
+  target_include_directories(${name} SYSTEM PUBLIC ${folder})
+  target_link_libraries(${name} PUBLIC belfry_verilated)
+  target_compile_options(${name} PRIVATE -w -fno-sanitize=all -fcf-protection=none)
+  belfry_optimize(${name} -O0)
+  if(fast_files AND NOT CMAKE_BUILD_TYPE)
+    set_source_files_properties(${fast_files} PROPERTIES COMPILE_OPTIONS -O1)
+  endif()
+endfunction()
+
+# belfry_add_bench(NAME TOP module SOURCES file... [RTL file...] [ARGS argument...]
+#                  [LIBRARIES target...])
+# A Catch2 program around one block. RTL names wrappers that are not under rtl/.
+function(belfry_add_bench name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" TOP "SOURCES;RTL;ARGS;LIBRARIES")
+  belfry_add_model(${name}_model TOP ${arg_TOP} SOURCES ${arg_RTL} ARGS ${arg_ARGS})
+  belfry_add_test(${name} SOURCES ${arg_SOURCES} LIBRARIES ${name}_model ${arg_LIBRARIES})
+endfunction()

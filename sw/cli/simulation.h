@@ -1,0 +1,64 @@
+// Joins the software to the simulated machine: a driver and an NTB link on each host.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sw/driver/device.h"
+#include "sw/ntb/link.h"
+#include "sw/workloads/cluster.h"
+#include "tb/system.h"
+
+namespace belfry::cli {
+
+struct SimulationOptions {
+  tb::Options system;
+  driver::OdpScheme odp_scheme = driver::OdpScheme::kMemory;
+  size_t max_page_size = size_t{2} << 20;
+  std::string waves_on;   // a trigger: see docs/debugging.md
+  bool progress = false;  // show a line of progress, if standard error is a terminal
+};
+
+class Simulation : public workloads::Cluster {
+ public:
+  // Resets the hardware and loads no driver.
+  explicit Simulation(const SimulationOptions& options = {});
+  ~Simulation() override;
+
+  // Loads every driver, and runs until every link is up and every port ACTIVE.
+  void Boot();
+  [[nodiscard]] bool booted() const { return !nodes_.empty(); }
+
+  tb::System& system() { return system_; }
+  driver::Device& device(unsigned host);
+  ntb::Link& link(unsigned host);
+
+  [[nodiscard]] unsigned hosts() const override { return system_.hosts(); }
+  hal::Host& host(unsigned index) override { return system_.host(index); }
+  ibv_context* OpenDevice(unsigned host) override;
+  uint64_t Counter(unsigned host, std::string_view name) override;
+  [[nodiscard]] uint64_t cycle() const override { return system_.cycle(); }
+  void Step(uint64_t limit) override;
+  void NoteProgress() override { system_.NoteProgress(); }
+
+  // What goes into report.json. Finish adds the options, the result, cycles and counters.
+  nlohmann::json& report() { return *report_; }
+  // Ends the run: closes the record, waves and capture, and writes report.json and waves.gtkw.
+  // `failure` says why the run failed, if the hardware does not know. A failed run prints its cause
+  // and the command that opens its waves, on standard error. Returns whether it passed.
+  bool Finish(const std::string& failure = {});
+
+ private:
+  struct Node;
+
+  SimulationOptions options_;
+  tb::System system_;
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::unique_ptr<nlohmann::json> report_;
+};
+
+}  // namespace belfry::cli

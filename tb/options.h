@@ -1,0 +1,39 @@
+// How a simulated system is built, how it misbehaves, and what it writes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace belfry::tb {
+
+inline constexpr unsigned kMaxHosts = 6;
+inline constexpr uint64_t kNanosecondsPerCycle = 4;
+inline constexpr uint64_t kNever = UINT64_MAX;
+
+struct Options {
+  unsigned hosts = 2;
+  uint64_t seed = 1;
+  bool random_state = false;  // flip-flops and RAMs power up random, not zero
+  bool skip_idle = true;      // false evaluates every model in every cycle
+
+  unsigned memory_latency = 125;  // cycles from a read's address to its first data
+  unsigned memory_jitter = 0;     // up to this many more, so that AXI ids overtake each other
+  double back_pressure = 0;       // chance that a host channel stalls in a cycle
+
+  // Chances for each RoCE frame.
+  double loss = 0;
+  double corrupt = 0;
+  double duplicate = 0;
+  double reorder = 0;
+
+  // A run fails after this many evaluated cycles, or this much simulated time, with no progress.
+  uint64_t watchdog_cycles = 1'000'000;
+  uint64_t watchdog_seconds = 60;
+
+  std::string out;  // a folder for the record and the files below; empty writes nothing
+  bool record = true;
+  bool waves = false;
+  bool pcap = false;
+};
+
+}  // namespace belfry::tb

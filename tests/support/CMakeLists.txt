@@ -1,0 +1,7 @@
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(belfry_test_main STATIC EXCLUDE_FROM_ALL main.cpp)
+  target_link_libraries(belfry_test_main PUBLIC Catch2::Catch2)
+else()
+  add_library(belfry_test_main INTERFACE)
+  target_link_libraries(belfry_test_main INTERFACE Catch2::Catch2WithMain)
+endif()
