@@ -251,13 +251,17 @@ struct CreateCq {
   uint32_t ignore_overrun = 0;
 };
 
-// Moves the CQ to a new, empty and unarmed ring. The old ring gets no more CQEs and stays mapped,
-// so the caller collects what is left in it.
+// Moves the CQ to a new ring; arming carries over. The caller holds the CQ's lock, copies the
+// unread CQEs from the old ring to the first slots of the new one, with owner 1, and reads on from
+// there. EINVAL if they exceed the new capacity.
 struct ResizeCq {
   static constexpr Kind kKind = Kind::kResizeCq;
-  using Reply = CqRing;
+  struct Reply : CqRing {
+    uint32_t unread = 0;
+  };
   uint32_t cq = 0;
   uint32_t entries = 0;
+  uint32_t consumer = 0;  // in the old ring
 };
 
 struct ModifyCq {
