@@ -70,4 +70,254 @@ module belfry_nic (
   input  logic [63:0]  rx_tkeep_i,
   input  logic         rx_tlast_i
 );
+  import nic_pkg::*;
+  import host_pkg::*;
+
+  localparam int Readers = 7;
+  localparam logic [1:0] Okay = 2'b00;
+  localparam logic [1:0] Incrementing = 2'b01;
+  localparam logic [2:0] LogBeatBytes = 3'd6;
+
+  // AXI ids of the writers.
+  localparam int PayloadWriter = 0;
+  localparam int CqeWriter = 1;
+  localparam int EqeWriter = 2;
+  localparam int MessageWriter = 3;
+  localparam int Writers = 4;
+
+  logic port_idle, doorbell_idle, command_idle, counters_idle, transport_idle;
+  logic cqe_idle, eq_idle, fault_idle, dma_idle, tables_ready;
+  cycles_t transport_deadline, eq_deadline;
+  transport_stats_t transport_stats;
+  host_stats_t stats;
+
+  // ---- Registers --------------------------------------------------------------------------------
+  // A register access waits until the doorbells before it have reached their blocks.
+
+  logic request_valid, request_ready, is_doorbell, doorbell_ready, access_valid_q;
+  mmio_t request, access_q;
+  logic [63:0] device_data, command_data, counter_data, msix_data;
+
+  axil_port u_port (
+    .clk_i, .rst_ni, .idle_o(port_idle),
+    .awvalid_i(s_axil_awvalid_i), .awready_o(s_axil_awready_o), .awaddr_i(s_axil_awaddr_i[20:3]),
+    .wvalid_i(s_axil_wvalid_i), .wready_o(s_axil_wready_o), .wdata_i(s_axil_wdata_i),
+    .wstrb_i(s_axil_wstrb_i), .bvalid_o(s_axil_bvalid_o), .bready_i(s_axil_bready_i),
+    .arvalid_i(s_axil_arvalid_i), .arready_o(s_axil_arready_o), .araddr_i(s_axil_araddr_i[20:3]),
+    .rvalid_o(s_axil_rvalid_o), .rready_i(s_axil_rready_i), .rdata_o(s_axil_rdata_o),
+    .request_valid_o(request_valid), .request_ready_i(request_ready), .request_o(request),
+    .read_done_i(access_valid_q && !access_q.write),
+    .read_data_i(device_data | command_data | counter_data | msix_data)
+  );
+
+  assign s_axil_bresp_o = Okay;
+  assign s_axil_rresp_o = Okay;
+  assign is_doorbell    = request.write && request.address[$clog2(nic_regs_pkg::DoorbellOffset)];
+  assign request_ready  = is_doorbell ? doorbell_ready : doorbell_idle;
+
+  always_ff @(posedge clk_i) begin
+    access_valid_q <= rst_ni && request_valid && !is_doorbell && doorbell_idle;
+    if (request_valid && !is_doorbell) access_q <= request;
+  end
+
+  logic port_up, transport_scheme;
+  logic [1:0] fatal;
+  logic [15:0] pages_before, pages_after;
+
+  device_registers u_registers (
+    .clk_i, .rst_ni, .time_i, .port_up_i(port_up), .fatal_i(fatal), .tables_ready_o(tables_ready),
+    .transport_scheme_o(transport_scheme), .pages_before_o(pages_before), .pages_after_o(pages_after),
+    .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(device_data)
+  );
+
+  counters u_counters (
+    .clk_i, .rst_ni, .idle_o(counters_idle), .transport_i(transport_stats), .host_i(stats),
+    .read_i(access_valid_q), .read_address_i(access_q.address), .read_data_o(counter_data)
+  );
+
+  // ---- Commands ---------------------------------------------------------------------------------
+
+  logic transport_command_valid, transport_command_done;
+  transport_command_t transport_command;
+  transport_reply_t transport_reply;
+  logic cq_command_valid, cq_command_ready, cq_command_done;
+  cq_command_t cq_command;
+  cq_reply_t cq_reply;
+  logic eq_command_valid, eq_command_ready, eq_command_done;
+  eq_command_t eq_command;
+  logic fault_command_valid, fault_command_done, fault_command_stale;
+  fault_command_t fault_command;
+  logic owner_valid, declare_fatal, events_crowded, port_event_valid, port_event_ready;
+  owner_t owner;
+  port_t port;
+  logic [3:0] port_event;
+  logic [NumEqs-1:0] eq_live;
+
+  command_interface u_command (
+    .clk_i, .rst_ni, .idle_o(command_idle), .ended_o(stats.commands), .failed_o(stats.commands_failed),
+    .tables_ready_i(tables_ready), .transport_scheme_i(transport_scheme),
+    .events_crowded_i(events_crowded), .eq_live_i(eq_live),
+    .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(command_data),
+    .transport_valid_o(transport_command_valid), .transport_o(transport_command),
+    .transport_done_i(transport_command_done), .transport_reply_i(transport_reply),
+    .cq_valid_o(cq_command_valid), .cq_ready_i(cq_command_ready), .cq_o(cq_command),
+    .cq_done_i(cq_command_done), .cq_reply_i(cq_reply),
+    .eq_valid_o(eq_command_valid), .eq_ready_i(eq_command_ready), .eq_o(eq_command),
+    .eq_done_i(eq_command_done),
+    .fault_valid_o(fault_command_valid), .fault_o(fault_command),
+    .fault_done_i(fault_command_done), .fault_stale_i(fault_command_stale),
+    .owner_valid_o(owner_valid), .owner_o(owner), .declare_fatal_o(declare_fatal),
+    .port_o(port), .port_up_o(port_up), .port_event_valid_o(port_event_valid),
+    .port_event_ready_i(port_event_ready), .port_event_o(port_event)
+  );
+
+  // ---- Doorbells --------------------------------------------------------------------------------
+
+  logic sq_doorbell_valid, sq_doorbell_ready, rq_doorbell_valid;
+  logic cq_doorbell_valid, cq_doorbell_ready, eq_doorbell_valid, eq_doorbell_ready;
+  sq_doorbell_t sq_doorbell;
+  rq_doorbell_t rq_doorbell;
+  cq_doorbell_t cq_doorbell;
+  eq_doorbell_t eq_doorbell;
+
+  doorbell u_doorbell (
+    .clk_i, .rst_ni, .tables_ready_i(tables_ready), .idle_o(doorbell_idle), .stats_o(stats.doorbell),
+    .write_valid_i(request_valid && is_doorbell), .write_ready_o(doorbell_ready),
+    .write_address_i(request.address[19:3]), .write_strobe_i(request.strobe),
+    .write_data_i(request.data),
+    .owner_valid_i(owner_valid), .owner_i(owner),
+    .sq_valid_o(sq_doorbell_valid), .sq_ready_i(sq_doorbell_ready), .sq_o(sq_doorbell),
+    .rq_valid_o(rq_doorbell_valid), .rq_o(rq_doorbell),
+    .cq_valid_o(cq_doorbell_valid), .cq_ready_i(cq_doorbell_ready), .cq_o(cq_doorbell),
+    .eq_valid_o(eq_doorbell_valid), .eq_ready_i(eq_doorbell_ready), .eq_o(eq_doorbell)
+  );
+
+  // ---- Transport --------------------------------------------------------------------------------
+
+  logic completion_valid, completion_ready, event_valid, event_ready, fault_valid, fault_ready;
+  completion_t completion;
+  async_event_t async_event;
+  page_fault_t fault;
+  logic [Readers-1:0] read_valid, read_ready, read_data_valid;
+  dma_read_t [Readers-1:0] read;
+  dma_data_t read_data;
+  logic [Writers-1:0] write_valid, write_ready, write_done;
+  dma_write_t write[Writers];
+  logic write_error;
+
+  transport u_transport (
+    .clk_i, .rst_ni, .time_i, .idle_o(transport_idle), .deadline_o(transport_deadline),
+    .port_i(port), .stats_o(transport_stats),
+    .command_valid_i(transport_command_valid), .command_done_o(transport_command_done),
+    .command_i(transport_command), .reply_o(transport_reply),
+    .sq_doorbell_valid_i(sq_doorbell_valid), .sq_doorbell_ready_o(sq_doorbell_ready),
+    .sq_doorbell_i(sq_doorbell),
+    .rq_doorbell_valid_i(rq_doorbell_valid), .rq_doorbell_i(rq_doorbell),
+    .completion_valid_o(completion_valid), .completion_ready_i(completion_ready),
+    .completion_o(completion),
+    .event_valid_o(event_valid), .event_ready_i(event_ready), .event_o(async_event),
+    .fault_valid_o(fault_valid), .fault_ready_i(fault_ready), .fault_o(fault),
+    .read_valid_o(read_valid), .read_ready_i(read_ready), .read_o(read),
+    .read_data_valid_i(read_data_valid), .read_data_i(read_data),
+    .write_valid_o(write_valid[PayloadWriter]), .write_ready_i(write_ready[PayloadWriter]),
+    .write_o(write[PayloadWriter]), .write_done_i(write_done[PayloadWriter]),
+    .write_error_i(write_error),
+    .tx_valid_o(tx_tvalid_o), .tx_ready_i(tx_tready_i), .tx_data_o(tx_tdata_o),
+    .tx_keep_o(tx_tkeep_o), .tx_last_o(tx_tlast_o),
+    .rx_valid_i(rx_tvalid_i), .rx_ready_o(rx_tready_o), .rx_data_i(rx_tdata_i),
+    .rx_keep_i(rx_tkeep_i), .rx_last_i(rx_tlast_i)
+  );
+
+  // ---- Completions, faults and interrupts -------------------------------------------------------
+
+  logic notice_valid, notice_ready, fault_event_room, fault_event_valid, fault_event_ready;
+  cq_notice_t notice;
+  fault_event_t fault_event;
+
+  cqe_writer u_cqe_writer (
+    .clk_i, .rst_ni, .time_i, .idle_o(cqe_idle), .stats_o(stats.cq),
+    .completion_valid_i(completion_valid), .completion_ready_o(completion_ready),
+    .completion_i(completion),
+    .doorbell_valid_i(cq_doorbell_valid), .doorbell_ready_o(cq_doorbell_ready),
+    .doorbell_i(cq_doorbell),
+    .command_valid_i(cq_command_valid), .command_ready_o(cq_command_ready), .command_i(cq_command),
+    .reply_o(cq_reply),
+    .write_valid_o(write_valid[CqeWriter]), .write_ready_i(write_ready[CqeWriter]),
+    .write_o(write[CqeWriter]), .write_done_i(write_done[CqeWriter]), .write_error_i(write_error),
+    .notice_valid_o(notice_valid), .notice_ready_i(notice_ready), .notice_o(notice)
+  );
+
+  fault_queue u_faults (
+    .clk_i, .rst_ni, .idle_o(fault_idle), .transport_scheme_i(transport_scheme),
+    .pages_before_i(pages_before), .pages_after_i(pages_after),
+    .fault_valid_i(fault_valid), .fault_ready_o(fault_ready), .fault_i(fault),
+    .command_valid_i(fault_command_valid), .command_i(fault_command),
+    .command_done_o(fault_command_done), .command_stale_o(fault_command_stale),
+    .event_room_i(fault_event_room), .event_valid_o(fault_event_valid),
+    .event_ready_i(fault_event_ready), .event_o(fault_event)
+  );
+
+  eq_generator u_eq_generator (
+    .clk_i, .rst_ni, .time_i, .idle_o(eq_idle), .deadline_o(eq_deadline), .stats_o(stats.eq),
+    .live_o(eq_live), .crowded_o(events_crowded), .declare_fatal_i(declare_fatal), .fatal_o(fatal),
+    .notice_valid_i(notice_valid), .notice_ready_o(notice_ready), .notice_i(notice),
+    .cq_command_op_i(cq_command.op), .cq_command_eq_i(cq_command.eq),
+    .cq_command_moderation_i(cq_command.moderation), .cq_command_done_o(cq_command_done),
+    .event_valid_i(event_valid), .event_ready_o(event_ready), .event_i(async_event),
+    .port_event_valid_i(port_event_valid), .port_event_ready_o(port_event_ready),
+    .port_event_i(port_event),
+    .fault_room_o(fault_event_room), .fault_valid_i(fault_event_valid),
+    .fault_ready_o(fault_event_ready), .fault_i(fault_event),
+    .doorbell_valid_i(eq_doorbell_valid), .doorbell_ready_o(eq_doorbell_ready),
+    .doorbell_i(eq_doorbell),
+    .command_valid_i(eq_command_valid), .command_ready_o(eq_command_ready), .command_i(eq_command),
+    .command_done_o(eq_command_done),
+    .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(msix_data),
+    .eqe_valid_o(write_valid[EqeWriter]), .eqe_ready_i(write_ready[EqeWriter]),
+    .eqe_o(write[EqeWriter]), .eqe_done_i(write_done[EqeWriter]),
+    .message_valid_o(write_valid[MessageWriter]), .message_ready_i(write_ready[MessageWriter]),
+    .message_o(write[MessageWriter]), .message_done_i(write_done[MessageWriter]),
+    .write_error_i(write_error)
+  );
+
+  // ---- Host memory ------------------------------------------------------------------------------
+
+  nic_dma #(.Readers(Readers), .Writers(Writers)) u_dma (
+    .clk_i, .rst_ni, .idle_o(dma_idle),
+    .read_valid_i(read_valid), .read_ready_o(read_ready), .read_i(read),
+    .read_data_valid_o(read_data_valid), .read_data_o(read_data),
+    .write_valid_i(write_valid), .write_ready_o(write_ready), .write_i(write),
+    .write_done_o(write_done), .write_error_o(write_error),
+    .awvalid_o(m_axi_awvalid_o), .awready_i(m_axi_awready_i), .awid_o(m_axi_awid_o),
+    .awaddr_o(m_axi_awaddr_o), .awlen_o(m_axi_awlen_o), .awuser_o(m_axi_awuser_o),
+    .wvalid_o(m_axi_wvalid_o), .wready_i(m_axi_wready_i), .wdata_o(m_axi_wdata_o),
+    .wstrb_o(m_axi_wstrb_o), .wlast_o(m_axi_wlast_o),
+    .bvalid_i(m_axi_bvalid_i), .bid_i(m_axi_bid_i), .berror_i(m_axi_bresp_i != Okay),
+    .arvalid_o(m_axi_arvalid_o), .arready_i(m_axi_arready_i), .arid_o(m_axi_arid_o),
+    .araddr_o(m_axi_araddr_o), .arlen_o(m_axi_arlen_o),
+    .rvalid_i(m_axi_rvalid_i), .rid_i(m_axi_rid_i), .rdata_i(m_axi_rdata_i),
+    .rerror_i(m_axi_rresp_i != Okay)
+  );
+
+  assign m_axi_awsize_o  = LogBeatBytes;
+  assign m_axi_awburst_o = Incrementing;
+  assign m_axi_arsize_o  = LogBeatBytes;
+  assign m_axi_arburst_o = Incrementing;
+  assign m_axi_bready_o  = 1'b1;
+  assign m_axi_rready_o  = 1'b1;
+
+  // Strobes pick the bytes of a register, and readers count their own beats.
+  logic unused;
+  assign unused = ^{s_axil_awaddr_i[2:0], s_axil_araddr_i[2:0], m_axi_rlast_i};
+
+  // ---- Status -----------------------------------------------------------------------------------
+
+  assign stats.page_faults      = fault_valid && fault_ready;
+  assign stats.stale_resumes    = fault_command_done && !fault_command.cancel && fault_command_stale;
+  assign stats.dma_read_errors  = read_data_valid != '0 && read_data.error;
+  assign stats.dma_write_errors = write_error;
+
+  assign idle_o = tables_ready && port_idle && !access_valid_q && doorbell_idle && command_idle &&
+                  counters_idle && transport_idle && cqe_idle && eq_idle && fault_idle && dma_idle;
+  assign deadline_o = transport_deadline < eq_deadline ? transport_deadline : eq_deadline;
 endmodule

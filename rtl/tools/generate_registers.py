@@ -9,6 +9,7 @@ whose names carry the addrmap's as a prefix.
 import argparse
 import sys
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +67,11 @@ def load(source: Path) -> RegisterMap:
         for name, definition in compiler.root.comp_defs.items()
         if isinstance(definition, Addrmap) and name not in used
     ]
-    return RegisterMap(source, top, overlays)
+    regs = RegisterMap(source, top, overlays)
+    for name, uses in Counter(camel(*path) for path, _ in regs.nodes()).items():
+        if uses > 1:
+            sys.exit(f"{source}: {uses} registers would be called {name} in the RTL package")
+    return regs
 
 
 def walk(parent: Node, path: list[str]) -> Iterator[tuple[list[str], AddressableNode]]:

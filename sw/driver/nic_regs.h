@@ -503,10 +503,10 @@ namespace msix_pending {
 inline constexpr uint64_t kOffset = 0x3000;
 }  // namespace msix_pending
 
-namespace msix_control {
+namespace msix_function {
 inline constexpr uint64_t kOffset = 0x3008;
-inline constexpr Field kFunctionMask{0, 1};
-}  // namespace msix_control
+inline constexpr Field kMasked{0, 1};
+}  // namespace msix_function
 
 // Doorbell pages; 64-bit writes only. Page 0 is the driver's and may ring any queue.
 namespace doorbell {

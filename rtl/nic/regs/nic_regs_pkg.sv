@@ -175,11 +175,11 @@ package nic_regs_pkg;
     logic [31:0] data;
   } msix_control_t;
   parameter int MsixPendingOffset = 'h3000;
-  parameter int MsixControlOffset = 'h3008;
+  parameter int MsixFunctionOffset = 'h3008;
   typedef struct packed {
     logic [62:0] reserved1;
-    logic function_mask;
-  } msix_control_t;
+    logic masked;
+  } msix_function_t;
   parameter int DoorbellOffset = 'h100000;
   parameter int DoorbellCount = 'h100;
   parameter int DoorbellStride = 'h1000;

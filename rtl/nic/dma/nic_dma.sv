@@ -1,0 +1,163 @@
+// Shares the AXI master among clients, one AXI id each, with one cycle of delay each way and no gap
+// between bursts. Readers take turns. Among writers the highest number wins: those are the CQEs,
+// EQEs and interrupts, which are single beats that only the payload traffic can cause.
+`include "prim_assert.svh"
+
+module nic_dma
+  import nic_pkg::*;
+#(
+  parameter int Readers = 7,
+  parameter int Writers = 4
+) (
+  input  logic                    clk_i,
+  input  logic                    rst_ni,
+  output logic                    idle_o,
+
+  input  logic [Readers-1:0]      read_valid_i,
+  output logic [Readers-1:0]      read_ready_o,
+  input  dma_read_t [Readers-1:0] read_i,
+  output logic [Readers-1:0]      read_data_valid_o,
+  output dma_data_t               read_data_o,
+  input  logic [Writers-1:0]      write_valid_i,
+  output logic [Writers-1:0]      write_ready_o,
+  input  dma_write_t              write_i[Writers],
+  output logic [Writers-1:0]      write_done_o,
+  output logic                    write_error_o,
+
+  output logic                    awvalid_o,
+  input  logic                    awready_i,
+  output logic [3:0]              awid_o,
+  output logic [63:0]             awaddr_o,
+  output logic [7:0]              awlen_o,
+  output logic                    awuser_o,
+  output logic                    wvalid_o,
+  input  logic                    wready_i,
+  output beat_t                   wdata_o,
+  output logic [63:0]             wstrb_o,
+  output logic                    wlast_o,
+  input  logic                    bvalid_i,
+  input  logic [3:0]              bid_i,
+  input  logic                    berror_i,
+  output logic                    arvalid_o,
+  input  logic                    arready_i,
+  output logic [3:0]              arid_o,
+  output logic [63:0]             araddr_o,
+  output logic [7:0]              arlen_o,
+  input  logic                    rvalid_i,
+  input  logic [3:0]              rid_i,
+  input  beat_t                   rdata_i,
+  input  logic                    rerror_i
+);
+  if (Readers < 2 || Readers > 16 || Writers < 2 || Writers > 16) begin : gen_bad_clients
+    $error("%m: Readers and Writers must be 2 to 16");
+  end
+
+  typedef struct packed {
+    logic [3:0]  id;
+    logic        relaxed;
+    logic [57:0] line;
+    logic [5:0]  last_beat;
+  } burst_t;
+
+  // ---- Reads ----
+
+  logic [$clog2(Readers)-1:0] reader;
+  logic read_wanted, read_room;
+  logic [67:0] read_burst;
+
+  prim_arbiter #(.Inputs(Readers)) u_readers (
+    .clk_i, .rst_ni,
+    .request_i(read_valid_i), .advance_i(read_room), .valid_o(read_wanted), .index_o(reader)
+  );
+
+  prim_fifo #(.T(logic [67:0])) u_read_bursts (
+    .clk_i, .rst_ni,
+    .in_valid_i(read_wanted), .in_ready_o(read_room), .in_i({4'(reader), read_i[reader]}),
+    .out_valid_o(arvalid_o), .out_ready_i(arready_i), .out_o(read_burst)
+  );
+
+  assign read_ready_o = Readers'(read_wanted && read_room) << reader;
+  assign arid_o       = read_burst[67:64];
+  assign araddr_o     = {read_burst[63:6], 6'd0};
+  assign arlen_o      = 8'(read_burst[5:0]);
+
+  // ---- Writes ----
+
+  logic [$clog2(Writers)-1:0] writer, writer_q;
+  logic [5:0] beat_q;
+  logic burst_room, write_room, write_taken, first_beat, last_beat;
+  burst_t burst, write_burst;
+
+  assign first_beat = beat_q == '0;
+
+  always_comb begin
+    writer = writer_q;
+    if (first_beat) begin
+      writer = '0;
+      for (int i = 1; i < Writers; i++) if (write_valid_i[i]) writer = $bits(writer)'(i);
+    end
+  end
+
+  // The beats have a two-entry queue of their own, so that the wide choice among writers is made
+  // only when a beat moves.
+  /* verilator tracing_off */
+  beat_t data_q[2];
+  logic [63:0] strobe_q[2];
+  /* verilator tracing_on */
+  logic [1:0] last_q, filled_q, sent_q;
+
+  assign burst = '{id: 4'(writer), relaxed: write_i[writer].relaxed, line: write_i[writer].line,
+                   last_beat: write_i[writer].last_beat};
+  assign last_beat     = beat_q == burst.last_beat;
+  assign write_room    = (filled_q ^ sent_q) != 2'd2 && (burst_room || !first_beat);
+  assign write_taken   = write_room && write_valid_i[writer];
+  assign write_ready_o = Writers'(write_room) << writer;
+
+  prim_fifo #(.T(burst_t)) u_write_bursts (
+    .clk_i, .rst_ni,
+    .in_valid_i(write_taken && first_beat), .in_ready_o(burst_room), .in_i(burst),
+    .out_valid_o(awvalid_o), .out_ready_i(awready_i), .out_o(write_burst)
+  );
+
+  assign awid_o   = write_burst.id;
+  assign awaddr_o = {write_burst.line, 6'd0};
+  assign awlen_o  = 8'(write_burst.last_beat);
+  assign awuser_o = write_burst.relaxed;
+  assign wvalid_o = filled_q != sent_q;
+  assign wdata_o  = data_q[sent_q[0]];
+  assign wstrb_o  = strobe_q[sent_q[0]];
+  assign wlast_o  = last_q[sent_q[0]];
+
+  always_ff @(posedge clk_i) begin
+    if (write_taken) begin
+      data_q[filled_q[0]]   <= write_i[writer].data;
+      strobe_q[filled_q[0]] <= write_i[writer].strobe;
+      last_q[filled_q[0]]   <= last_beat;
+      filled_q              <= filled_q + 1'b1;
+      beat_q                <= last_beat ? '0 : beat_q + 1'b1;
+      writer_q              <= writer;
+    end
+    if (wvalid_o && wready_i) sent_q <= sent_q + 1'b1;
+
+    write_done_o      <= Writers'(bvalid_i) << bid_i;
+    write_error_o     <= bvalid_i && berror_i;
+    read_data_valid_o <= Readers'(rvalid_i) << rid_i;
+    if (rvalid_i) read_data_o <= '{error: rerror_i, data: rdata_i};
+
+    if (!rst_ni) begin
+      filled_q          <= '0;
+      sent_q            <= '0;
+      beat_q            <= '0;
+      write_done_o      <= '0;
+      write_error_o     <= 1'b0;
+      read_data_valid_o <= '0;
+    end
+  end
+
+  assign idle_o = !(arvalid_o || awvalid_o || wvalid_o || read_wanted) && write_valid_i == '0 &&
+                  write_done_o == '0 && read_data_valid_o == '0;
+
+  `ASSERT(ReadStaysInItsPage_A, !arvalid_o || 7'(araddr_o[11:6]) + 7'(arlen_o) < 7'd64)
+  `ASSERT(WriteStaysInItsPage_A, !awvalid_o || 7'(awaddr_o[11:6]) + 7'(awlen_o) < 7'd64)
+  `COVER(WriterWaitsForABurst_C, !first_beat && write_valid_i[Writers-1] && writer == '0)
+endmodule

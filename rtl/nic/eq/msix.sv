@@ -1,0 +1,106 @@
+// The MSI-X table and pending bits. A request sets the vector's pending bit; while the vector is
+// not masked, the bit turns into one 4-byte memory write.
+`include "prim_assert.svh"
+
+module msix
+  import nic_pkg::*;
+  import host_pkg::*;
+(
+  input  logic        clk_i,
+  input  logic        rst_ni,
+  output logic        idle_o,
+
+  input  logic        request_valid_i,
+  input  vector_t     request_i,
+
+  input  logic        access_valid_i,
+  input  mmio_t       access_i,
+  output logic [63:0] read_data_o,
+
+  output logic        write_valid_o,
+  input  logic        write_ready_i,
+  output dma_write_t  write_o,
+  input  logic        write_done_i
+);
+  if (NumVectors != nic_regs_pkg::MsixCount) begin : gen_bad_vectors
+    $error("%m: NumVectors must match the table in nic.rdl");
+  end
+
+  logic [63:0] addresses[NumVectors];
+  logic [31:0] messages[NumVectors];
+  logic [NumVectors-1:0] masked_q, pending_q;
+  logic function_masked_q;
+  logic [3:0] in_flight_q;
+
+  // ---- Registers ----
+
+  int offset;
+  vector_t entry;
+  logic in_table, writing;
+
+  assign offset   = 32'({access_i.address, 3'b000});
+  assign entry    = access_i.address[4+:$bits(vector_t)];
+  assign in_table = (offset & ~(16 * NumVectors - 1)) == nic_regs_pkg::MsixOffset;
+  assign writing  = access_valid_i && access_i.write;
+
+  always_comb begin
+    read_data_o = '0;
+    if (access_valid_i) begin
+      if (in_table) begin
+        read_data_o = access_i.address[3] ? 64'({masked_q[entry], messages[entry]}) : addresses[entry];
+      end
+      if (offset == nic_regs_pkg::MsixPendingOffset) read_data_o = 64'(pending_q);
+      if (offset == nic_regs_pkg::MsixFunctionOffset) read_data_o = 64'(function_masked_q);
+    end
+  end
+
+  // ---- Messages ----
+
+  logic wanted, send;
+  vector_t vector;
+
+  prim_arbiter #(.Inputs(NumVectors)) u_vectors (
+    .clk_i, .rst_ni,
+    .request_i(function_masked_q ? '0 : pending_q & ~masked_q), .advance_i(send),
+    .valid_o(wanted), .index_o(vector)
+  );
+
+  assign send = wanted && !write_valid_o && in_flight_q != '1;
+
+  always_ff @(posedge clk_i) begin
+    if (writing && in_table) begin
+      if (!access_i.address[3]) begin
+        addresses[entry] <= merge_bytes(addresses[entry], access_i.data, access_i.strobe);
+      end else begin
+        messages[entry] <= 32'(merge_bytes(64'(messages[entry]), access_i.data, access_i.strobe));
+        if (access_i.strobe[4]) masked_q[entry] <= access_i.data[32];
+      end
+    end
+    if (writing && offset == nic_regs_pkg::MsixFunctionOffset && access_i.strobe[0]) begin
+      function_masked_q <= access_i.data[0];
+    end
+
+    if (write_ready_i) write_valid_o <= 1'b0;
+    if (send) begin
+      pending_q[vector] <= 1'b0;
+      write_valid_o     <= 1'b1;
+      write_o <= '{line: addresses[vector][63:6], last_beat: '0, relaxed: 1'b0,
+                   strobe: 64'hf << {addresses[vector][5:2], 2'b00}, data: {16{messages[vector]}}};
+    end
+    if (request_valid_i) pending_q[request_i] <= 1'b1;
+    in_flight_q <= in_flight_q + 4'(send) - 4'(write_done_i);
+
+    if (!rst_ni) begin
+      masked_q          <= '1;
+      pending_q         <= '0;
+      function_masked_q <= 1'b0;
+      write_valid_o     <= 1'b0;
+      in_flight_q       <= '0;
+    end
+  end
+
+  assign idle_o = !wanted && in_flight_q == '0;
+
+  `ASSERT(MaskedStaysSilent_A, !send || !(masked_q[vector] || function_masked_q))
+  `COVER(HeldByAMask_C, (pending_q & masked_q) != '0)
+endmodule

@@ -1,0 +1,69 @@
+// The registers that describe the whole device: identity, sizes, status, time and the fault scheme.
+module device_registers
+  import nic_pkg::*;
+  import host_pkg::*;
+(
+  input  logic        clk_i,
+  input  logic        rst_ni,
+  input  cycles_t     time_i,
+  input  logic        port_up_i,
+  input  logic [1:0]  fatal_i,
+  output logic        tables_ready_o,
+  output logic        transport_scheme_o,
+  output logic [15:0] pages_before_o,
+  output logic [15:0] pages_after_o,
+
+  input  logic        access_valid_i,
+  input  mmio_t       access_i,
+  output logic [63:0] read_data_o
+);
+  localparam int ClockMhz = 250;
+  localparam int LongestClear = ClearCycles > NumCqs ? ClearCycles : NumCqs;
+
+  int offset;
+  logic [$clog2(LongestClear+1)-1:0] clearing_q;
+  nic_regs_pkg::fault_config_t fault_config_q;
+
+  assign offset             = 32'({access_i.address, 3'b000});
+  assign tables_ready_o     = clearing_q == '0;
+  assign transport_scheme_o = fault_config_q.transport_scheme;
+  assign pages_before_o     = fault_config_q.pages_before;
+  assign pages_after_o      = fault_config_q.pages_after;
+
+  always_comb begin
+    read_data_o = '0;
+    if (access_valid_i) begin
+      unique case (offset)
+        nic_regs_pkg::IdOffset: read_data_o = nic_regs_pkg::IdReset;
+        nic_regs_pkg::SizesOffset: read_data_o = nic_regs_pkg::sizes_t'{
+          qps: 16'(NumQps), cqs: 16'(NumCqs), keys: 16'(NumKeys),
+          doorbell_pages: 16'(NumDoorbellPages)
+        };
+        nic_regs_pkg::LimitsOffset: read_data_o = nic_regs_pkg::limits_t'{
+          eqs: 8'(NumEqs), vectors: 8'(NumVectors), reads: 8'(MaxReads),
+          multicast_slots: 16'(NumMulticastSlots), clock_mhz: 16'(ClockMhz), default: '0
+        };
+        nic_regs_pkg::StatusOffset: read_data_o = nic_regs_pkg::status_t'{
+          ready: tables_ready_o, port_up: port_up_i, fatal: fatal_i, default: '0
+        };
+        nic_regs_pkg::CyclesOffset: read_data_o = time_i;
+        nic_regs_pkg::FaultConfigOffset: read_data_o = nic_regs_pkg::fault_config_t'{
+          transport_scheme: transport_scheme_o, pages_before: pages_before_o,
+          pages_after: pages_after_o, default: '0
+        };
+        default: ;
+      endcase
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (!tables_ready_o) clearing_q <= clearing_q - 1'b1;
+    if (access_valid_i && access_i.write && offset == nic_regs_pkg::FaultConfigOffset) begin
+      fault_config_q <= merge_bytes(fault_config_q, access_i.data, access_i.strobe);
+    end
+    if (!rst_ni) begin
+      clearing_q     <= $bits(clearing_q)'(LongestClear);
+      fault_config_q <= nic_regs_pkg::FaultConfigReset;
+    end
+  end
+endmodule
