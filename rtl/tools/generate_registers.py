@@ -44,14 +44,15 @@ class RegisterMap:
         for overlay in self.overlays:
             yield from walk(overlay, [overlay.inst_name])
 
-    def enums(self) -> list[Enum]:
+    def enums(self) -> list[tuple[Enum, int]]:
+        """Each with the width of a field that holds it."""
         found = [
-            field.get_property("encode")
+            (field.get_property("encode"), field.width)
             for _, node in self.nodes()
             if isinstance(node, RegNode)
             for field in node.fields()
         ]
-        return list({enum.type_name: enum for enum in found if enum}.values())
+        return list({enum.type_name: (enum, width) for enum, width in found if enum}.values())
 
 
 def load(source: Path) -> RegisterMap:
@@ -124,10 +125,9 @@ def sv_struct(name: str, register: RegNode) -> Iterator[str]:
 
 def sv_package(regs: RegisterMap) -> Iterator[str]:
     yield f"// {regs.banner()}"
-    yield "/* verilator lint_off UNUSEDPARAM */"
+    yield "/* verilator lint_off UNUSEDPARAM */\n/* verilator lint_off SYMRSVDWORD */"
     yield f"package {regs.output('sv_package').stem};"
-    for enum in regs.enums():
-        width = max(1, max(member.value for member in enum).bit_length())
+    for enum, width in regs.enums():
         for member in enum:
             name = camel(enum.type_name, member.name)
             yield f"  parameter logic [{width - 1}:0] {name} = {width}'h{member.value:x};"
@@ -143,7 +143,7 @@ def sv_package(regs: RegisterMap) -> Iterator[str]:
         if next(iter(node.fields())).width != width:
             yield from sv_struct("_".join(path).lower(), node)
     yield "endpackage"
-    yield "/* verilator lint_on UNUSEDPARAM */"
+    yield "/* verilator lint_on SYMRSVDWORD */\n/* verilator lint_on UNUSEDPARAM */"
 
 
 CPP_TYPES = """\
@@ -197,7 +197,7 @@ def cpp_header(regs: RegisterMap) -> Iterator[str]:
     yield f"// {regs.banner()}\n// clang-format off\n#pragma once\n"
     yield "#include <array>\n#include <cstdint>\n#include <string_view>\n"
     yield f"namespace {namespace} {{\n\n{CPP_TYPES}"
-    for enum in regs.enums():
+    for enum, _ in regs.enums():
         name = camel(enum.type_name)
         bits = 8 if max(member.value for member in enum) < 256 else 32
         yield f"enum class {name} : uint{bits}_t {{"
@@ -250,7 +250,7 @@ def manual(regs: RegisterMap) -> Iterator[str]:
         if describe(node):
             yield textwrap.fill(describe(node), 100) + "\n"
         yield from manual_table(walk(node, []))
-    for enum in regs.enums():
+    for enum, _ in regs.enums():
         yield f"## {enum.type_name}\n\n| Value | Name | Meaning |\n|---|---|---|"
         for member in enum:
             meaning = " ".join((member.rdl_desc or "").split())

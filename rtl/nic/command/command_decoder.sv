@@ -254,7 +254,7 @@ module command_decoder
       eq_o <= '{
         create: opcode_i == nic_regs_pkg::OpcodeCreateEq, eq: eq_t'(index_i),
         ring: '{page: entry_ring.page, log_entries: entry_ring.log_entries},
-        vector: vector_t'(eq_control.vector)
+        msix_vector: vector_t'(eq_control.vector)
       };
       fault_o <= '{cancel: opcode_i == nic_regs_pkg::OpcodeSetQp, qp: qp_t'(index_i),
                    token: resume_token()};

@@ -103,7 +103,7 @@ module command_interface
       if (offset == nic_regs_pkg::CommandStatusOffset) begin
         read_data_o = nic_regs_pkg::command_status_t'{
           running: step_q != Idle,
-          result: 8'(overlapped_q ? nic_regs_pkg::ResultOverlapped : result_q), default: '0
+          result: overlapped_q ? nic_regs_pkg::ResultOverlapped : result_q, default: '0
         };
       end
     end

@@ -25,7 +25,9 @@ module cqe_writer
   input  cq_doorbell_t doorbell_i,
   input  logic         command_valid_i,
   output logic         command_ready_o,
+  /* verilator lint_off UNUSEDSIGNAL */  // the EQ and the moderation are the EQ generator's
   input  cq_command_t  command_i,  // held until its notice has been handled
+  /* verilator lint_on UNUSEDSIGNAL */
   output cq_reply_t    reply_o,
 
   output logic         write_valid_o,
@@ -54,7 +56,7 @@ module cqe_writer
   // Doorbells go first: a consumer index must count before the CQEs of work posted after it.
 
   work_e chosen, work_q;
-  cq_t chosen_cq, cq_q;
+  cq_t chosen_cq, work_cq;
   completion_t completion_q;
   cq_doorbell_t doorbell_q;
   logic accept, advance, command_waited_q;
@@ -73,6 +75,8 @@ module cqe_writer
     end
   end
 
+  assign work_cq = work_q == Doorbell ? doorbell_q.cq : work_q == Command ? command_i.cq : completion_q.cq;
+
   assign accept             = work_q == None || advance;
   assign doorbell_ready_o   = accept;
   assign completion_ready_o = accept && !doorbell_valid_i && !command_waited_q;
@@ -83,7 +87,7 @@ module cqe_writer
 
   prim_ram #(.T(cq_state_t), .Depth(NumCqs)) u_states (
     .clk_i, .rst_ni,
-    .write_i(advance), .write_addr_i(cq_q), .write_data_i(next_state),
+    .write_i(advance), .write_addr_i(work_cq), .write_data_i(next_state),
     .read_i(accept && chosen != None), .read_addr_i(chosen_cq), .data_o(state)
   );
 
@@ -111,7 +115,7 @@ module cqe_writer
     store      = 1'b0;
     announce   = 1'b0;
     result     = nic_regs_pkg::ResultOk;
-    notice     = '{kind: NoticeEntry, cq: cq_q, solicited: 1'b0, unread: '0};
+    notice     = '{kind: NoticeEntry, cq: work_cq, solicited: 1'b0, unread: '0};
     reader     = work_q == Doorbell ? doorbell_q.index
                : work_q == Command  ? command_i.consumer : state.consumer;
     unread     = wrap_index(state.producer - reader, state.ring.log_entries);
@@ -178,7 +182,6 @@ module cqe_writer
     if (accept) begin
       work_q           <= chosen;
       command_waited_q <= command_valid_i && chosen != Command;
-      cq_q             <= chosen_cq;
       if (chosen == Completion) completion_q <= completion_i;
       if (chosen == Doorbell) doorbell_q <= doorbell_i;
     end

@@ -84,7 +84,7 @@ module doorbell
 
   // ---- Check the owner, and deliver ----
 
-  logic valid_q, flag_q, solicited_only_q;
+  logic valid_q, solicited_only_q;
   kind_e kind_q;
   page_t page_q;
   resource_t id_q;
@@ -105,11 +105,9 @@ module doorbell
   assign advance       = valid_q && sq_room && cq_room && eq_room;
   assign deliver       = advance && owned;
   assign write_ready_o = !valid_q || advance;
-  assign flag_q        = value_q[31];
 
-  assign sq.qp    = id_q[2+:$bits(qp_t)];
-  assign sq.arm   = kind_q == ArmPsn;
-  assign sq.value = sq.arm ? position_t'(value_q[23:0]) : value_q[31:5];
+  assign sq = '{qp: id_q[2+:$bits(qp_t)], arm: kind_q == ArmPsn,
+                value: kind_q == ArmPsn ? position_t'(value_q[23:0]) : value_q[31:5]};
 
   prim_fifo #(.T(sq_doorbell_t)) u_sq (
     .clk_i, .rst_ni,
@@ -127,7 +125,7 @@ module doorbell
   prim_fifo #(.T(eq_doorbell_t)) u_eq (
     .clk_i, .rst_ni,
     .in_valid_i(deliver && kind_q == RingEq), .in_ready_o(eq_room),
-    .in_i({eq_t'(id_q), flag_q, index_t'(value_q)}),
+    .in_i({eq_t'(id_q), value_q[31], index_t'(value_q)}),
     .out_valid_o(eq_valid_o), .out_ready_i(eq_ready_i), .out_o(eq_o)
   );
 

@@ -44,7 +44,7 @@ module eqe_writer
 
   typedef struct packed {
     entry_ring_t ring;
-    vector_t     vector;
+    vector_t     msix_vector;
     logic        armed;
     index_t      producer;  // bits above the eighth lap mean nothing
     index_t      unread;    // at most the ring's size
@@ -55,8 +55,8 @@ module eqe_writer
   // What to do once the EQEs up to here are in memory.
   typedef struct packed {
     logic    stored;
-    logic    interrupt;
-    vector_t vector;
+    logic    announce;
+    vector_t msix_vector;
     logic    command;
   } follow_up_t;
 
@@ -102,7 +102,7 @@ module eqe_writer
 
   always_comb begin
     next_state = state;
-    follow_up  = '{vector: state.vector, default: '0};
+    follow_up  = '{msix_vector: state.msix_vector, default: '0};
     ignored    = 1'b0;
     left       = '0;
     slot       = '0;
@@ -112,7 +112,7 @@ module eqe_writer
         slot                = slot_of(state.producer, state.ring.log_entries);
         lap                 = lap_of(state.producer, state.ring.log_entries);
         follow_up.stored    = 1'b1;
-        follow_up.interrupt = state.armed;
+        follow_up.announce  = state.armed;
         next_state.armed    = 1'b0;
         next_state.producer = state.producer + 1'b1;
         next_state.unread   = state.unread + 1'b1;
@@ -124,13 +124,13 @@ module eqe_writer
           next_state.unread = left;
           if (arm_q) begin
             next_state.armed    = left == '0;
-            follow_up.interrupt = left != '0;
+            follow_up.announce  = left != '0;
           end
         end
       end
       Command: begin
         follow_up.command = 1'b1;
-        next_state = '{ring: command_i.ring, vector: command_i.vector, armed: 1'b1,
+        next_state = '{ring: command_i.ring, msix_vector: command_i.msix_vector, armed: 1'b1,
                        producer: entries_of(command_i.ring.log_entries), unread: '0};
       end
       default: ;
@@ -156,7 +156,7 @@ module eqe_writer
     if (write_ready_i) write_valid_o <= 1'b0;
     if (follow_up.stored) begin
       write_valid_o     <= 1'b1;
-      write_o.line      <= {state.ring.page, 6'd0} + 58'(work_q == Fault ? slot : slot >> 2);
+      write_o.line      <= {state.ring.page, 6'd0} + (work_q == Fault ? 58'(slot) : 58'(slot) >> 2);
       write_o.last_beat <= '0;
       write_o.relaxed   <= 1'b0;
       if (work_q == Fault) begin
@@ -193,14 +193,14 @@ module eqe_writer
 
   prim_fifo #(.T(follow_up_t), .Depth(InFlight)) u_follow_ups (
     .clk_i, .rst_ni,
-    .in_valid_i(follow_up.stored || follow_up.interrupt || follow_up.command),
+    .in_valid_i(follow_up.stored || follow_up.announce || follow_up.command),
     .in_ready_o(follow_up_room), .in_i(follow_up),
     .out_valid_o(oldest_valid), .out_ready_i(retire), .out_o(oldest)
   );
 
   assign retire            = oldest_valid && (!oldest.stored || responses_q != '0);
-  assign interrupt_valid_o = retire && oldest.interrupt;
-  assign interrupt_o       = oldest.vector;
+  assign interrupt_valid_o = retire && oldest.announce;
+  assign interrupt_o       = oldest.msix_vector;
   assign command_done_o    = retire && oldest.command;
 
   always_ff @(posedge clk_i) begin
@@ -213,6 +213,6 @@ module eqe_writer
 
   `ASSERT(NeverOverwrites_A, !follow_up.stored || state.unread < entries_of(state.ring.log_entries))
   `ASSERT(ResponseWasExpected_A, !write_done_i || oldest_valid)
-  `COVER(ArmFindsEntries_C, work_q == Doorbell && follow_up.interrupt)
+  `COVER(ArmFindsEntries_C, work_q == Doorbell && follow_up.announce)
   `COVER(Full_C, room_o != '1)
 endmodule

@@ -5,7 +5,7 @@ package host_pkg;
   typedef logic [$clog2(NumEqs)-1:0] eq_t;
   typedef logic [$clog2(NumVectors)-1:0] vector_t;
   typedef logic [$clog2(NumDoorbellPages)-1:0] page_t;
-  typedef logic [3:0] result_t;  // nic_regs_pkg::Result*
+  typedef logic [7:0] result_t;  // nic_regs_pkg::Result*
 
   parameter eq_t AsyncEq = 0;
   parameter eq_t FaultEq = 1;
@@ -112,7 +112,7 @@ package host_pkg;
     logic        create;  // or destroy
     eq_t         eq;
     entry_ring_t ring;
-    vector_t     vector;
+    vector_t     msix_vector;
   } eq_command_t;
 
   typedef struct packed {

@@ -1,46 +1,47 @@
 // Generated from rtl/nic/regs/nic.rdl by `make registers`. Do not edit.
 /* verilator lint_off UNUSEDPARAM */
+/* verilator lint_off SYMRSVDWORD */
 package nic_regs_pkg;
   parameter logic [1:0] FatalCauseNone = 2'h0;
   parameter logic [1:0] FatalCauseEqeWrite = 2'h1;
   parameter logic [1:0] FatalCauseInterruptWrite = 2'h2;
   parameter logic [1:0] FatalCauseDeclared = 2'h3;
 
-  parameter logic [6:0] OpcodeNop = 7'h0;
-  parameter logic [6:0] OpcodeSetQp = 7'h1;
-  parameter logic [6:0] OpcodeQueryQp = 7'h2;
-  parameter logic [6:0] OpcodeSetRq = 7'h3;
-  parameter logic [6:0] OpcodeSetRqLimit = 7'h4;
-  parameter logic [6:0] OpcodeSetKey = 7'h5;
-  parameter logic [6:0] OpcodeFreeKey = 7'h6;
-  parameter logic [6:0] OpcodeInvalidate = 7'h7;
-  parameter logic [6:0] OpcodeSetMulticast = 7'h8;
-  parameter logic [6:0] OpcodePageFaultResume = 7'h9;
-  parameter logic [6:0] OpcodeSetQpOwner = 7'h10;
-  parameter logic [6:0] OpcodeSetSrqOwner = 7'h11;
-  parameter logic [6:0] OpcodeSetCqOwner = 7'h12;
-  parameter logic [6:0] OpcodeCreateCq = 7'h20;
-  parameter logic [6:0] OpcodeDestroyCq = 7'h21;
-  parameter logic [6:0] OpcodeModifyCq = 7'h22;
-  parameter logic [6:0] OpcodeResizeCq = 7'h23;
-  parameter logic [6:0] OpcodeQueryCq = 7'h24;
-  parameter logic [6:0] OpcodeCreateEq = 7'h30;
-  parameter logic [6:0] OpcodeDestroyEq = 7'h31;
-  parameter logic [6:0] OpcodeTestEq = 7'h32;
-  parameter logic [6:0] OpcodeSetPort = 7'h40;
-  parameter logic [6:0] OpcodeDeclareFatal = 7'h41;
+  parameter logic [7:0] OpcodeNop = 8'h0;
+  parameter logic [7:0] OpcodeSetQp = 8'h1;
+  parameter logic [7:0] OpcodeQueryQp = 8'h2;
+  parameter logic [7:0] OpcodeSetRq = 8'h3;
+  parameter logic [7:0] OpcodeSetRqLimit = 8'h4;
+  parameter logic [7:0] OpcodeSetKey = 8'h5;
+  parameter logic [7:0] OpcodeFreeKey = 8'h6;
+  parameter logic [7:0] OpcodeInvalidate = 8'h7;
+  parameter logic [7:0] OpcodeSetMulticast = 8'h8;
+  parameter logic [7:0] OpcodePageFaultResume = 8'h9;
+  parameter logic [7:0] OpcodeSetQpOwner = 8'h10;
+  parameter logic [7:0] OpcodeSetSrqOwner = 8'h11;
+  parameter logic [7:0] OpcodeSetCqOwner = 8'h12;
+  parameter logic [7:0] OpcodeCreateCq = 8'h20;
+  parameter logic [7:0] OpcodeDestroyCq = 8'h21;
+  parameter logic [7:0] OpcodeModifyCq = 8'h22;
+  parameter logic [7:0] OpcodeResizeCq = 8'h23;
+  parameter logic [7:0] OpcodeQueryCq = 8'h24;
+  parameter logic [7:0] OpcodeCreateEq = 8'h30;
+  parameter logic [7:0] OpcodeDestroyEq = 8'h31;
+  parameter logic [7:0] OpcodeTestEq = 8'h32;
+  parameter logic [7:0] OpcodeSetPort = 8'h40;
+  parameter logic [7:0] OpcodeDeclareFatal = 8'h41;
 
-  parameter logic [3:0] ResultOk = 4'h0;
-  parameter logic [3:0] ResultBadOpcode = 4'h1;
-  parameter logic [3:0] ResultBadIndex = 4'h2;
-  parameter logic [3:0] ResultBadArgument = 4'h3;
-  parameter logic [3:0] ResultBusy = 4'h4;
-  parameter logic [3:0] ResultNotFound = 4'h5;
-  parameter logic [3:0] ResultTooSmall = 4'h6;
-  parameter logic [3:0] ResultQueueFailed = 4'h7;
-  parameter logic [3:0] ResultEventBacklog = 4'h8;
-  parameter logic [3:0] ResultNotReady = 4'h9;
-  parameter logic [3:0] ResultOverlapped = 4'ha;
+  parameter logic [7:0] ResultOk = 8'h0;
+  parameter logic [7:0] ResultBadOpcode = 8'h1;
+  parameter logic [7:0] ResultBadIndex = 8'h2;
+  parameter logic [7:0] ResultBadArgument = 8'h3;
+  parameter logic [7:0] ResultBusy = 8'h4;
+  parameter logic [7:0] ResultNotFound = 8'h5;
+  parameter logic [7:0] ResultTooSmall = 8'h6;
+  parameter logic [7:0] ResultQueueFailed = 8'h7;
+  parameter logic [7:0] ResultEventBacklog = 8'h8;
+  parameter logic [7:0] ResultNotReady = 8'h9;
+  parameter logic [7:0] ResultOverlapped = 8'ha;
 
   parameter logic [2:0] QpStateReset = 3'h0;
   parameter logic [2:0] QpStateInit = 3'h1;
@@ -418,4 +419,5 @@ package nic_regs_pkg;
     logic [31:0] ip;
   } set_port_control_t;
 endpackage
+/* verilator lint_on SYMRSVDWORD */
 /* verilator lint_on UNUSEDPARAM */
