@@ -1,11 +1,10 @@
 // The user-space provider, for programs that link it: built-in workloads and tests.
 //
-// It defines the functions of <infiniband/verbs.h> itself, so do not link libibverbs as well. Only
-// finding and opening a device differ: use OpenContext, then ibv_close_device as usual.
+// It defines the functions of <infiniband/verbs.h> itself. Only finding and opening a device
+// differ: use OpenContext, then ibv_close_device as usual.
 //
-// Posting and polling never advance the simulation. To wait for an event in the simulator's own
-// thread, set O_NONBLOCK on the channel's `fd` or the context's `async_fd` and step the simulation
-// while ibv_get_cq_event or ibv_get_async_event fails with EAGAIN.
+// Inside the simulator nothing here waits. Posting and polling never advance the simulation, and
+// ibv_get_cq_event and ibv_get_async_event fail with EAGAIN until there is an event.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -15,14 +14,13 @@
 #include <memory>
 #include <span>
 
-namespace belfry::driver {
-class Connection;
-}
+#include "sw/driver/connection.h"
 
 namespace belfry::verbs {
 
-// Returns null and sets errno on failure.
-ibv_context* OpenContext(std::unique_ptr<driver::Connection> connection);
+// Returns null and sets errno on failure. `device` becomes ibv_context::device.
+ibv_context* OpenContext(std::unique_ptr<uapi::Connection> connection,
+                         ibv_device* device = nullptr);
 
 // Tells the device that these addresses were unmapped, replaced or protected, so that on-demand
 // regions drop their pages there. Returns 0 or an errno value.
