@@ -1,0 +1,184 @@
+#include "sw/verbs/completion_queue.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+
+#include "sw/verbs/queue_pair.h"
+#include "sw/verbs/vendor_error.h"
+
+namespace belfry::verbs {
+namespace {
+
+// Works for QPNs and for the ids of a QP's own queues.
+uint32_t TableIndex(uint32_t id) { return id / 4; }
+
+Cqe& SlotOf(const Ring& ring, uint32_t index) {
+  return reinterpret_cast<Cqe*>(ring.raw.bytes.data())[index & (ring.size() / sizeof(Cqe) - 1)];
+}
+
+}  // namespace
+
+void CompletionQueue::Install(const uapi::CqRing& ring) {
+  UseRing(owner_.Map(ring.ring, handle), ring);
+}
+
+void CompletionQueue::UseRing(Ring ring, const uapi::CqRing& shape) {
+  ring_ = std::move(ring);
+  consumer_ = reported_ = entries_ = ring_.size() / sizeof(Cqe);
+  report_interval_ = shape.report_interval;
+  ring_used_ = false;
+  cqe = static_cast<int>(shape.capacity);
+}
+
+// ---- Polling ------------------------------------------------------------------------------------
+
+int CompletionQueue::Poll(std::span<ibv_wc> into, uint64_t& timestamp) {
+  std::unique_lock lock(mutex_);
+  const int count = Take(into, timestamp);
+  if (count != 0 || into.empty()) return count;
+  if (owner_.driver().dead()) {
+    for (const auto& [index, qp] : qps_) qp->Fail(kVendorDeviceLost, *this, sink_);
+    return sink_.ready.empty() ? -EIO : Take(into, timestamp);
+  }
+  lock.unlock();
+  if (owner_.may_wait()) owner_.driver().Idle();
+  return 0;
+}
+
+int CompletionQueue::Take(std::span<ibv_wc> into, uint64_t& timestamp) {
+  size_t count = 0;
+  while (count < into.size()) {
+    if (sink_.ready.empty()) {
+      const Slot slot = DecodeNext();
+      if (slot == Slot::kDecoded) continue;
+      if (slot == Slot::kOverwritten && count == 0) return -EOVERFLOW;
+      break;
+    }
+    const Completion& completion = sink_.ready.front();
+    into[count++] = completion.wc;
+    timestamp = completion.timestamp;
+    completion.FreeSlots();
+    sink_.ready.pop_front();
+  }
+  return static_cast<int>(count);
+}
+
+CompletionQueue::Slot CompletionQueue::DecodeNext() {
+  Cqe& slot = SlotOf(ring_, consumer_);
+  // The NIC writes the owner last, so this load orders the rest of the CQE and the payload.
+  const uint32_t owner =
+      std::atomic_ref(slot.words[Cqe::kOwnerWord]).load(std::memory_order_acquire) >>
+      Cqe::kOwnerShift;
+  const uint32_t lap = consumer_ >> std::countr_zero(entries_);
+  if (owner == ((lap - 1) & 7)) return Slot::kEmpty;
+  if (owner != (lap & 7)) return Slot::kOverwritten;
+
+  const Cqe entry = slot;
+  ++consumer_;
+  ring_used_ = true;
+  if (consumer_ - reported_ + 1 >= report_interval_) {
+    reported_ = consumer_;
+    owner_.doorbells().ReportConsumer(handle, DoorbellIndex(consumer_));
+  }
+  // This CQE has raised the event. One that was solicited cannot be told from one that was not.
+  if (arming_ == Arming::kAny || entry.type() == CqeType::kError) arming_ = Arming::kNone;
+  Dispatch(entry);
+  return Slot::kDecoded;
+}
+
+bool CompletionQueue::DecodeAll() {
+  uint32_t count = 0;
+  while (count < entries_ && DecodeNext() == Slot::kDecoded) ++count;
+  return count != 0;
+}
+
+void CompletionQueue::Dispatch(const Cqe& entry) {
+  const bool shared = !entry.is_sq() && entry.rq_kind() == RqKind::kShared;
+  const auto found = qps_.find(TableIndex(shared ? entry.shared_qpn() : entry.queue_id()));
+  if (found == qps_.end()) return;
+  sink_.timestamp = entry.timestamp();
+  found->second->Handle(entry, sink_);
+}
+
+// ---- Events -------------------------------------------------------------------------------------
+
+int CompletionQueue::Notify(bool solicited_only) {
+  const std::scoped_lock lock(mutex_);
+  if (owner_.driver().dead()) return EIO;
+  // One CQE can stand for many completions; those not yet polled count as if it were still there.
+  if (!solicited_only && !sink_.ready.empty()) {
+    RaiseEvent();
+    return 0;
+  }
+  if (arming_ != Arming::kAny) arming_ = solicited_only ? Arming::kSolicited : Arming::kAny;
+  owner_.doorbells().ArmCq(handle, DoorbellIndex(consumer_), arming_ == Arming::kSolicited);
+  return 0;
+}
+
+// Arming an entry that exists raises the event at once, and leaves the NIC disarmed too.
+void CompletionQueue::RaiseEvent() {
+  arming_ = Arming::kNone;
+  if (ring_used_) {
+    owner_.doorbells().ArmCq(handle, DoorbellIndex(consumer_ - 1), false);
+  } else {
+    owner_.driver().Call(uapi::SignalCq{.cq = handle});
+  }
+}
+
+// ---- Control ------------------------------------------------------------------------------------
+
+int CompletionQueue::Resize(uint32_t entries) {
+  const std::scoped_lock lock(mutex_);
+  // Twice, because decoding an RC CQE arms for the requests behind it.
+  for (int round = 0; round < 2; ++round) {
+    if (const int error = owner_.driver().Call(uapi::Settle{})) return error;
+    if (!DecodeAll()) break;
+  }
+  if (sink_.ready.size() > entries) return EINVAL;
+
+  uapi::ResizeCq::Reply made;
+  const uapi::ResizeCq request{.cq = handle, .entries = entries, .consumer = consumer_};
+  if (const int error = owner_.driver().Call(request, made)) return error;
+  Ring fresh = owner_.Map(made.ring, handle);
+  for (uint32_t i = 0; i < made.unread; ++i) {
+    Cqe entry = SlotOf(ring_, consumer_ + i);
+    uint32_t& last = entry.words[Cqe::kOwnerWord];
+    last = (last & ~(7U << Cqe::kOwnerShift)) | 1U << Cqe::kOwnerShift;
+    SlotOf(fresh, i) = entry;
+  }
+  UseRing(std::move(fresh), made);
+  return 0;
+}
+
+void CompletionQueue::Attach(QueuePair& qp) {
+  const std::scoped_lock lock(mutex_);
+  qps_[TableIndex(qp.qp_base.qp_num)] = &qp;
+}
+
+void CompletionQueue::Detach(const QueuePair& qp) {
+  const std::scoped_lock lock(mutex_);
+  qps_.erase(TableIndex(qp.qp_base.qp_num));
+}
+
+bool CompletionQueue::in_use() {
+  const std::scoped_lock lock(mutex_);
+  return !qps_.empty();
+}
+
+void CompletionQueue::Drain() {
+  const std::scoped_lock lock(mutex_);
+  DecodeAll();
+}
+
+void CompletionQueue::Discard(const QueuePair& qp) {
+  const std::scoped_lock lock(mutex_);
+  DecodeAll();
+  const auto is_its = [&](const Completion& done) { return done.wc.qp_num == qp.qp_base.qp_num; };
+  for (const Completion& completion : sink_.ready) {
+    if (is_its(completion)) completion.FreeSlots();
+  }
+  std::erase_if(sink_.ready, is_its);
+}
+
+}  // namespace belfry::verbs

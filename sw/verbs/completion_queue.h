@@ -1,0 +1,95 @@
+// A completion queue: the CQE ring, and the completions decoded from it but not yet polled.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "sw/verbs/completion.h"
+#include "sw/verbs/context.h"
+#include "sw/verbs/gdma.h"
+
+namespace belfry::verbs {
+
+class QueuePair;
+
+struct CompletionChannel : ibv_comp_channel {
+  std::unique_ptr<uapi::Channel> events;
+  std::mutex mutex;  // guards refcnt
+};
+
+// Thread-safe. No thread holds the locks of two CQs.
+class CompletionQueue : public ibv_cq_ex {
+ public:
+  explicit CompletionQueue(Context& owner) : ibv_cq_ex{}, owner_(owner) {}
+
+  static CompletionQueue& Of(ibv_cq_ex* cq) { return static_cast<CompletionQueue&>(*cq); }
+  static CompletionQueue& Of(ibv_cq* cq) { return Of(reinterpret_cast<ibv_cq_ex*>(cq)); }
+
+  // Gives it its first ring, before any other use.
+  void Install(const uapi::CqRing& ring);
+
+  // Returns the count, or a negated errno value. `timestamp` is that of the last completion.
+  int Poll(std::span<ibv_wc> into, uint64_t& timestamp);
+  int Notify(bool solicited_only);
+  int Resize(uint32_t entries);
+
+  void Attach(QueuePair& qp);
+  void Detach(const QueuePair& qp);
+  // Decodes every CQE that has arrived.
+  void Drain();
+  // Drops the completions of a QP that will get no more CQEs.
+  void Discard(const QueuePair& qp);
+  // Lets a failed queue flush its requests, and wakes a waiter as a CQE would.
+  template <typename Flush>
+  void Collect(Flush flush) {
+    const std::scoped_lock lock(mutex_);
+    DecodeAll();
+    const size_t before = sink_.ready.size();
+    flush(sink_);
+    if (sink_.ready.size() != before && arming_ != Arming::kNone) RaiseEvent();
+  }
+
+  [[nodiscard]] bool in_use();
+  [[nodiscard]] RawRing ring() const { return ring_.raw; }
+
+  Acknowledgements completion_events;
+  Acknowledgements async_events;
+
+  // Held from ibv_start_poll to ibv_end_poll. It is not the CQ's lock, so that a program can post
+  // meanwhile.
+  std::mutex batch_mutex;
+  ibv_wc current{};
+  uint64_t current_timestamp = 0;
+
+ private:
+  enum class Arming { kNone, kSolicited, kAny };
+  enum class Slot { kEmpty, kDecoded, kOverwritten };
+
+  // The rest need the lock.
+  Slot DecodeNext();
+  bool DecodeAll();
+  void Dispatch(const Cqe& entry);
+  void RaiseEvent();
+  void UseRing(Ring ring, const uapi::CqRing& shape);
+  int Take(std::span<ibv_wc> into, uint64_t& timestamp);
+  [[nodiscard]] uint32_t DoorbellIndex(uint32_t index) const { return index & (8 * entries_ - 1); }
+
+  Context& owner_;
+  std::mutex mutex_;
+  Ring ring_;
+  uint32_t entries_ = 0;
+  uint32_t consumer_ = 0;
+  uint32_t reported_ = 0;
+  uint32_t report_interval_ = 0;
+  bool ring_used_ = false;
+  Arming arming_ = Arming::kNone;
+  CompletionSink sink_;
+  std::map<uint32_t, QueuePair*> qps_;  // by table index
+};
+
+}  // namespace belfry::verbs

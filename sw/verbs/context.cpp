@@ -1,0 +1,96 @@
+#include "sw/verbs/context.h"
+
+#include "sw/verbs/provider.h"
+#include "sw/verbs/region_table.h"
+
+namespace belfry::verbs {
+namespace {
+
+ibv_device* UnlistedDevice() {
+  static ibv_device device = [] {
+    ibv_device made{};
+    made.node_type = IBV_NODE_CA;
+    made.transport_type = IBV_TRANSPORT_IB;
+    std::strcpy(made.name, "belfry");
+    return made;
+  }();
+  return &device;
+}
+
+}  // namespace
+
+void Acknowledgements::Add(uint32_t events) {
+  const std::scoped_lock lock(mutex_);
+  count_ += events;
+  changed_.notify_all();
+}
+
+void Acknowledgements::WaitFor(uint32_t events) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return static_cast<int32_t>(count_ - events) >= 0; });
+}
+
+Context::Context(std::unique_ptr<uapi::Connection> connection,
+                 std::unique_ptr<uapi::Channel> events, ibv_device* device,
+                 uint32_t completion_vectors)
+    : verbs_context{}, connection_(std::move(connection)), async_events_(std::move(events)) {
+  sz = sizeof(verbs_context);
+  context.abi_compat = __VERBS_ABI_IS_EXTENDED;  // NOLINT(performance-no-int-to-ptr)
+  context.device = device;
+  context.async_fd = async_events_->descriptor();
+  context.cmd_fd = context.async_fd;  // takes no commands, but programs expect it to be open
+  context.num_comp_vectors = static_cast<int>(completion_vectors);
+  InstallQueryOperations(*this);
+  InstallMemoryOperations(*this);
+  InstallCqOperations(*this);
+  InstallQpOperations(*this);
+  InstallSrqOperations(*this);
+}
+
+Ring Context::Map(const uapi::Ring& ring, uint32_t queue_id) const {
+  if (ring.bytes == 0) return {};
+  auto mapped = connection_->MapRing(ring);
+  if (!mapped) throw std::bad_alloc();
+  return {std::move(mapped), 0, queue_id};
+}
+
+int Context::NextEvent(uapi::Channel& channel, uapi::Event& event) const {
+  return may_wait() ? channel.Wait(event) : channel.Take(event);
+}
+
+void Context::AwaitAcknowledgements(Acknowledgements& acknowledged, uint32_t taken) const {
+  if (may_wait() && !connection_->dead()) acknowledged.WaitFor(taken);
+}
+
+void Context::Free(const void* object) {
+  std::unique_lock lock(objects_mutex_);
+  const auto doomed = objects_.extract(object);
+  lock.unlock();  // a destructor may call the driver
+}
+
+ibv_context* OpenContext(std::unique_ptr<uapi::Connection> connection, ibv_device* device) {
+  return CatchingNoMemory([&]() -> ibv_context* {
+    uapi::QueryDevice::Reply limits;
+    if (const int error = connection->Call(uapi::QueryDevice{}, limits)) return NoObject(error);
+    auto events = connection->OpenChannel(uapi::ChannelKind::kAsync);
+    if (!events) return nullptr;
+    auto context = std::make_unique<Context>(std::move(connection), std::move(events),
+                                             device != nullptr ? device : UnlistedDevice(),
+                                             limits.completion_vectors);
+    return &context.release()->context;
+  });
+}
+
+void RingDoorbell(ibv_context* context, uint32_t offset, uint64_t value) {
+  Context::Of(context).driver().RingDoorbell(offset, value);
+}
+
+extern "C" int ibv_close_device(ibv_context* context) {
+  Context* closing = &Context::Of(context);
+  // Pages that were moved aside must outlive the regions, which end with the connection.
+  const auto regions = RegionTable::Get().RemoveAll(closing->driver());
+  delete closing;
+  return 0;
+}
+
+}  // namespace belfry::verbs

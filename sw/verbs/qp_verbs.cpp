@@ -1,0 +1,183 @@
+// The verbs of queue pairs.
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+
+#include "sw/verbs/address.h"
+#include "sw/verbs/provider.h"
+#include "sw/verbs/queue_pair.h"
+
+namespace belfry::verbs {
+namespace {
+
+// Programs fill a small CQ, whose size is rounded up too, from one QP.
+constexpr uint32_t kMinSendDepth = 64;
+
+int CheckInit(const ibv_pd& pd, const ibv_qp_init_attr& init) {
+  if (init.qp_type != IBV_QPT_RC && init.qp_type != IBV_QPT_UC && init.qp_type != IBV_QPT_UD) {
+    return EOPNOTSUPP;
+  }
+  for (ibv_cq* cq : {init.send_cq, init.recv_cq}) {
+    if (cq == nullptr || CompletionQueue::Of(cq).context != pd.context) return EINVAL;
+  }
+  const ibv_qp_cap& cap = init.cap;
+  if (cap.max_send_wr > uapi::kMaxQueueDepth || cap.max_send_sge > uapi::kMaxSge ||
+      cap.max_inline_data > uapi::kMaxInline) {
+    return EINVAL;
+  }
+  if (init.srq != nullptr) return init.srq->context == pd.context ? 0 : EINVAL;
+  return cap.max_recv_wr > uapi::kMaxQueueDepth || cap.max_recv_sge > uapi::kMaxSge ? EINVAL : 0;
+}
+
+ibv_qp_cap Grant(const ibv_qp_init_attr& init) {
+  const ibv_qp_cap& asked = init.cap;
+  const bool own_receives = init.srq == nullptr;
+  return {
+      .max_send_wr = std::max(asked.max_send_wr, kMinSendDepth),
+      .max_recv_wr = own_receives ? std::max(asked.max_recv_wr, 1U) : 0,
+      .max_send_sge = std::max(asked.max_send_sge, 1U),
+      .max_recv_sge = own_receives ? std::max(asked.max_recv_sge, 1U) : 0,
+      .max_inline_data = InlineCapacity(SendWqeBytes(asked.max_send_sge, asked.max_inline_data)),
+  };
+}
+
+uapi::CreateQp DescribeQp(const ibv_pd& pd, const ibv_qp_init_attr& init, const QueuePair* qp) {
+  const ibv_qp_cap& cap = init.cap;
+  return {
+      .cookie = std::bit_cast<uint64_t>(qp),
+      .pd = pd.handle,
+      .type = init.qp_type,
+      .send_cq = CompletionQueue::Of(init.send_cq).handle,
+      .receive_cq = CompletionQueue::Of(init.recv_cq).handle,
+      .srq = init.srq != nullptr ? init.srq->handle : 0,
+      .send = {cap.max_send_wr, SendWqeBytes(cap.max_send_sge, cap.max_inline_data)},
+      .receive = {cap.max_recv_wr, ReceiveWqeBytes(cap.max_recv_sge)},
+      .scatter_wqe_bytes = ReceiveWqeBytes(cap.max_send_sge),
+  };
+}
+
+// On success `cap` receives the limits that were granted.
+ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr init, ibv_qp_cap& cap, bool extended) {
+  if (const int error = CheckInit(*pd, init)) return NoObject(error);
+  init.cap = Grant(init);
+  Context& context = Context::Of(pd->context);
+  auto qp = std::make_unique<QueuePair>(context);
+  if (extended) qp->builder = std::make_unique<RequestBuilder>(*qp, init.cap);
+
+  const std::scoped_lock lock(context.qp_lifetime_mutex());
+  uapi::CreateQp::Reply made;
+  if (const int error = context.driver().Call(DescribeQp(*pd, init, qp.get()), made)) {
+    return NoObject(error);
+  }
+  QueuePair* kept = context.Adopt(uapi::DestroyQp{.qpn = made.qpn}, [&] {
+    qp->Install(init, pd, made);
+    return std::move(qp);
+  });
+  if (kept == nullptr) return nullptr;
+  kept->JoinCqs();
+  cap = init.cap;
+  return &kept->qp_base;
+}
+
+ibv_qp* CreateExtendedQp(ibv_context* context, ibv_qp_init_attr_ex* init) {
+  constexpr uint32_t kKnown =
+      IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+  const auto has = [&](uint32_t field) { return (init->comp_mask & field) != 0; };
+  const bool extended = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
+  if (has(~kKnown) || (has(IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags != 0) ||
+      (extended && !RequestBuilder::Supports(init->send_ops_flags, init->qp_type))) {
+    return NoObject(EOPNOTSUPP);
+  }
+  if (!has(IBV_QP_INIT_ATTR_PD) || init->pd == nullptr || init->pd->context != context) {
+    return NoObject(EINVAL);
+  }
+  const ibv_qp_init_attr basic{init->qp_context, init->send_cq, init->recv_cq,   init->srq,
+                               init->cap,        init->qp_type, init->sq_sig_all};
+  return CatchingNoMemory([&] { return CreateQp(init->pd, basic, init->cap, extended); });
+}
+
+int PostSend(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** bad) {
+  return CatchingNoMemory([&] {
+    return Report(QueuePair::Of(qp).PostSend(list, bad, SendQueue::Batch::kUpToFirstBad));
+  });
+}
+
+int PostReceive(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** bad) {
+  return CatchingNoMemory([&] { return Report(QueuePair::Of(qp).PostReceive(list, bad)); });
+}
+
+int BindWindow(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* bind) {
+  ibv_send_wr request{};
+  request.wr_id = bind->wr_id;
+  request.opcode = IBV_WR_BIND_MW;
+  request.send_flags = bind->send_flags;
+  request.bind_mw = {window, ibv_inc_rkey(window->rkey), bind->bind_info};
+  ibv_send_wr* bad = nullptr;
+  const int error = PostSend(qp, &request, &bad);
+  if (error == 0) window->rkey = request.bind_mw.rkey;
+  return error;
+}
+
+}  // namespace
+
+void InstallQpOperations(verbs_context& operations) {
+  operations.context.ops.post_send = PostSend;
+  operations.context.ops.post_recv = PostReceive;
+  operations.context.ops.bind_mw = BindWindow;
+  operations.create_qp_ex = CreateExtendedQp;
+}
+
+RawRing SendRing(ibv_qp* qp) { return QueuePair::Of(qp).send_queue().ring(); }
+RawRing ScatterRing(ibv_qp* qp) { return QueuePair::Of(qp).send_queue().scatter_ring(); }
+RawRing ReceiveRing(ibv_qp* qp) { return QueuePair::Of(qp).receive_queue().ring(); }
+
+extern "C" {
+
+ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+  return CatchingNoMemory([&] { return CreateQp(pd, *qp_init_attr, qp_init_attr->cap, false); });
+}
+
+ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) {
+  QueuePair& pair = QueuePair::Of(qp);
+  return pair.builder ? &pair : nullptr;
+}
+
+int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
+  if ((attr_mask & IBV_QP_AV) != 0 && !RequireGrh(attr->ah_attr)) return Report(EINVAL);
+  return CatchingNoMemory(
+      [&] { return Report(QueuePair::Of(qp).Modify(*attr, static_cast<uint32_t>(attr_mask))); });
+}
+
+int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_attr* init_attr) {
+  return Report(QueuePair::Of(qp).Query(*attr, *init_attr));
+}
+
+// The NIC promises only that a message's last byte lands last.
+int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, uint32_t /*flags*/) {
+  return 0;
+}
+
+int ibv_destroy_qp(ibv_qp* qp) {
+  return CatchingNoMemory([&] {
+    QueuePair& pair = QueuePair::Of(qp);
+    if (const int error = pair.Destroy()) return Report(error);
+    Context::Of(qp->context).Free(&pair);
+    return 0;
+  });
+}
+
+int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, uint16_t /*lid*/) {
+  const uapi::AttachMulticast request{.qpn = qp->qp_num, .group = *gid};
+  return Report(Context::Of(qp->context).driver().Call(request));
+}
+
+int ibv_detach_mcast(ibv_qp* qp, const ibv_gid* gid, uint16_t /*lid*/) {
+  const uapi::DetachMulticast request{.qpn = qp->qp_num, .group = *gid};
+  uapi::Empty ignored;
+  return Report(Context::Of(qp->context).Destroy(request, ignored));
+}
+
+}  // extern "C"
+}  // namespace belfry::verbs

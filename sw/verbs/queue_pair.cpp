@@ -1,0 +1,186 @@
+#include "sw/verbs/queue_pair.h"
+
+namespace belfry::verbs {
+
+void QueuePair::Install(const ibv_qp_init_attr& init, ibv_pd* pd,
+                        const uapi::CreateQp::Reply& made) {
+  init_ = init;
+  qp_base.context = pd->context;
+  qp_base.qp_context = init.qp_context;
+  qp_base.pd = pd;
+  qp_base.send_cq = init.send_cq;
+  qp_base.recv_cq = init.recv_cq;
+  qp_base.srq = init.srq;
+  qp_base.handle = qp_base.qp_num = made.qpn;
+  qp_base.state = IBV_QPS_RESET;
+  qp_base.qp_type = init.qp_type;
+
+  const SendQueue::Config config{
+      .service = init.qp_type,
+      .qpn = made.qpn,
+      .depth = init.cap.max_send_wr,
+      .max_sges = init.cap.max_send_sge,
+      .max_inline = init.cap.max_inline_data,
+      .signal_all = init.sq_sig_all != 0,
+  };
+  Ring send_ring = owner_.Map(made.send, made.queue_id);
+  Ring scatter_ring =
+      owner_.Map(made.scatter, made.queue_id + static_cast<uint32_t>(RqKind::kScatter));
+  send_ = std::make_unique<SendQueue>(config, owner_.doorbells(), std::move(send_ring),
+                                      std::move(scatter_ring));
+  if (init.srq != nullptr) {
+    receive_ = SharedReceiveQueue::Of(init.srq).queue.get();
+  } else {
+    own_receive_ = std::make_unique<ReceiveQueue>(
+        ReceiveQueue::Config{
+            .depth = init.cap.max_recv_wr, .max_sges = init.cap.max_recv_sge, .shared = false},
+        owner_.doorbells(), owner_.Map(made.receive, made.queue_id));
+    receive_ = own_receive_.get();
+  }
+}
+
+void QueuePair::JoinCqs() {
+  send_cq().Attach(*this);
+  receive_cq().Attach(*this);
+}
+
+// ---- Work ---------------------------------------------------------------------------------------
+
+int QueuePair::PostSend(ibv_send_wr* list, ibv_send_wr** bad, SendQueue::Batch batch) {
+  if (owner_.driver().dead()) {
+    *bad = list;
+    return EIO;
+  }
+  const PostResult result = send_->Post(list, bad, batch);
+  if (result.needs_flush) send_cq().Collect([&](CompletionSink& sink) { send_->Flush(sink); });
+  return result.error;
+}
+
+int QueuePair::PostReceive(ibv_recv_wr* list, ibv_recv_wr** bad) {
+  if (!own_receive_ || owner_.driver().dead()) {
+    *bad = list;
+    return own_receive_ ? EIO : EINVAL;
+  }
+  const PostResult result = receive_->Post(list, bad);
+  if (result.needs_flush) {
+    receive_cq().Collect([&](CompletionSink& sink) { receive_->Flush(qp_base.qp_num, sink); });
+  }
+  return result.error;
+}
+
+void QueuePair::Handle(const Cqe& cqe, CompletionSink& sink) {
+  if (cqe.is_sq() || cqe.rq_kind() == RqKind::kScatter) {
+    send_->Handle(cqe, sink);
+    return;
+  }
+  receive_->Handle(cqe, qp_base.qp_num, sink);
+  if (cqe.type() == CqeType::kError) receive_failed_ = true;
+}
+
+void QueuePair::Fail(uint32_t vendor_error, const CompletionQueue& cq, CompletionSink& sink) {
+  if (&cq == &send_cq()) send_->Fail(vendor_error, sink);
+  if (&cq == &receive_cq()) receive_->Fail(vendor_error, qp_base.qp_num, sink);
+}
+
+// ---- State --------------------------------------------------------------------------------------
+
+int QueuePair::Modify(const ibv_qp_attr& attributes, uint32_t mask) {
+  const std::scoped_lock lock(control_mutex_);
+  if (mask == IBV_QP_STATE && attributes.qp_state == IBV_QPS_RESET) ReleaseSharedWqe();
+  const SendQueue::Cursor next = send_->next();
+  const uapi::ModifyQp request{
+      .qpn = qp_base.qp_num,
+      .mask = mask,
+      .attributes = attributes,
+      .resume_position = next.position / kUnitBytes,
+      .resume_psn = next.psn,
+  };
+  uapi::ModifyQp::Reply change;
+  if (const int error = owner_.driver().Call(request, change)) return error;
+  Follow(attributes, mask, change);
+  return 0;
+}
+
+void QueuePair::Follow(const ibv_qp_attr& attributes, uint32_t mask,
+                       const uapi::ModifyQp::Reply& change) {
+  qp_base.state = static_cast<ibv_qp_state>(change.state);
+  if ((mask & IBV_QP_PATH_MTU) != 0) mtu_ = 128U << attributes.path_mtu;
+  switch (qp_base.state) {
+    case IBV_QPS_RESET:
+      EmptyQueues();
+      break;
+    case IBV_QPS_INIT:
+      send_->Open();
+      receive_->Open();
+      break;
+    case IBV_QPS_RTR:
+      has_received_ = true;
+      break;
+    case IBV_QPS_RTS:
+      if (change.previous_state == IBV_QPS_RTR) send_->Start(attributes.sq_psn, mtu_);
+      if (change.previous_state == IBV_QPS_SQE) ResumeSending();
+      break;
+    case IBV_QPS_ERR:
+      send_->ExpectError();
+      break;
+    default:
+      break;
+  }
+}
+
+// The error CQE that began SQE must be read first, or it would fail the requests that follow.
+void QueuePair::ResumeSending() {
+  send_cq().Drain();
+  if (!send_->failed()) owner_.driver().Call(uapi::Settle{});
+  send_cq().Collect([&](CompletionSink& sink) { send_->Resume(sink); });
+}
+
+// A QP that stops in mid-message holds a WQE of its SRQ, and only its error CQE says which.
+void QueuePair::ReleaseSharedWqe() {
+  if (own_receive_ || !has_received_ || qp_base.qp_type == IBV_QPT_UD || receive_failed_) return;
+  uapi::ModifyQp request{.qpn = qp_base.qp_num, .mask = IBV_QP_STATE};
+  request.attributes.qp_state = IBV_QPS_ERR;
+  if (owner_.driver().Call(request) != 0) return;
+  receive_cq().Drain();
+  if (!receive_failed_) owner_.driver().Call(uapi::Settle{});
+}
+
+// The queues are reset first, so that they ignore the CQEs that are still to be read.
+void QueuePair::EmptyQueues() {
+  send_->Reset();
+  receive_->Reset();
+  send_cq().Discard(*this);
+  receive_cq().Discard(*this);
+  receive_failed_ = false;
+  has_received_ = false;
+}
+
+int QueuePair::Query(ibv_qp_attr& attributes, ibv_qp_init_attr& init) {
+  const std::scoped_lock lock(control_mutex_);
+  if (const int error = owner_.driver().Call(uapi::QueryQp{.qpn = qp_base.qp_num}, attributes)) {
+    return error;
+  }
+  qp_base.state = attributes.qp_state;
+  if (qp_base.state == IBV_QPS_ERR) send_->ExpectError();
+  attributes.cap = init_.cap;
+  init = init_;
+  return 0;
+}
+
+int QueuePair::Destroy() {
+  uapi::EventsTaken taken;
+  {
+    const std::scoped_lock lock(owner_.qp_lifetime_mutex(), control_mutex_);
+    ReleaseSharedWqe();
+    if (const int error = owner_.Destroy(uapi::DestroyQp{.qpn = qp_base.qp_num}, taken)) {
+      return error;
+    }
+    EmptyQueues();
+    send_cq().Detach(*this);
+    receive_cq().Detach(*this);
+  }
+  owner_.AwaitAcknowledgements(async_events, taken.async);
+  return 0;
+}
+
+}  // namespace belfry::verbs

@@ -1,0 +1,156 @@
+#include "sw/verbs/receive_queue.h"
+
+#include <endian.h>
+
+#include <bit>
+#include <cerrno>
+#include <utility>
+
+#include "sw/verbs/vendor_error.h"
+
+namespace belfry::verbs {
+namespace {
+
+void Describe(const Cqe& cqe, ibv_wc& wc) {
+  const CqeType type = cqe.type();
+  wc.byte_len = cqe.length();
+  if (type == CqeType::kWriteImm) wc.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
+  if (type == CqeType::kDatagram || type == CqeType::kDatagramImm) {
+    wc.wc_flags |= IBV_WC_GRH;
+    wc.src_qp = cqe.source_qpn();
+  }
+  if (type == CqeType::kDatagramImm || type == CqeType::kSendImm || type == CqeType::kWriteImm) {
+    wc.wc_flags |= IBV_WC_WITH_IMM;
+    wc.imm_data = htobe32(cqe.immediate());
+  } else if (type == CqeType::kSendInvalidate) {
+    wc.wc_flags |= IBV_WC_WITH_INV;
+    wc.invalidated_rkey = cqe.immediate();
+  }
+}
+
+}  // namespace
+
+ReceiveQueue::ReceiveQueue(const Config& config, Doorbells doorbells, Ring ring)
+    : config_(config),
+      doorbells_(doorbells),
+      max_wqe_bytes_(ReceiveWqeBytes(config.max_sges)),
+      ring_capacity_(config.shared ? ring.size() / max_wqe_bytes_ : config.depth),
+      ring_(std::move(ring)),
+      phase_(config.shared ? Phase::kRunning : Phase::kReset),
+      shadow_(std::bit_ceil(ring_capacity_)) {}
+
+PostResult ReceiveQueue::Post(ibv_recv_wr* list, ibv_recv_wr** bad) {
+  const std::scoped_lock lock(mutex_);
+  int error = 0;
+  for (ibv_recv_wr* request = list; request != nullptr; request = request->next) {
+    error = Check(*request);
+    if (error != 0) {
+      *bad = request;
+      break;
+    }
+    const auto sges = SgesOf(request->sg_list, request->num_sge);
+    if (HasRoom()) {
+      Append(request->wr_id, sges);
+    } else {
+      waiting_.push_back({request->wr_id, {sges.begin(), sges.end()}});
+    }
+    slots_in_use_.fetch_add(1, std::memory_order_relaxed);
+  }
+  Announce();
+  return {.error = error, .needs_flush = phase_ == Phase::kFailed && oldest_ != posted_};
+}
+
+int ReceiveQueue::Check(const ibv_recv_wr& request) const {
+  if (phase_ == Phase::kReset) return EINVAL;
+  if (static_cast<uint32_t>(request.num_sge) > config_.max_sges) return EINVAL;
+  return slots_in_use_.load(std::memory_order_relaxed) < config_.depth ? 0 : ENOMEM;
+}
+
+void ReceiveQueue::Append(uint64_t wr_id, std::span<const ibv_sge> list) {
+  At(posted_++) = {.wr_id = wr_id, .position = ring_.position(), .completed = false};
+  if (phase_ != Phase::kRunning) return;
+  ring_.Append(encoder_.Receive(list, config_.shared ? config_.max_sges : 1));
+  if (++unannounced_ == Doorbells::kMaxReceiveCount) Announce();
+}
+
+void ReceiveQueue::Announce() {
+  if (unannounced_ == 0) return;
+  doorbells_.Receive(ring_.id(), std::exchange(unannounced_, 0), ring_.position());
+}
+
+void ReceiveQueue::Handle(const Cqe& cqe, uint32_t qpn, CompletionSink& sink) {
+  const std::scoped_lock lock(mutex_);
+  if (phase_ != Phase::kRunning) return;
+  if (cqe.type() == CqeType::kError) {
+    HandleError(cqe, qpn, sink);
+  } else if (cqe.type() >= CqeType::kDatagram && cqe.type() <= CqeType::kWriteImm) {
+    if (const auto index = Find(cqe.position())) Describe(cqe, Complete(*index, 0, qpn, sink));
+  }
+  for (; !waiting_.empty() && HasRoom(); waiting_.pop_front()) {
+    Append(waiting_.front().wr_id, waiting_.front().list);
+  }
+  Announce();
+}
+
+void ReceiveQueue::HandleError(const Cqe& cqe, uint32_t qpn, CompletionSink& sink) {
+  const uint32_t code = cqe.vendor_error();
+  if (!config_.shared) {
+    // A fault that concerned no receive is reported by an event instead.
+    FailAll(cqe.has_failed_wqe() || code == kVendorQueueStopped ? code : kVendorFlushed, qpn, sink);
+  } else if (cqe.has_failed_wqe()) {
+    if (const auto index = Find(cqe.failed_position())) Complete(*index, code, qpn, sink);
+  }
+}
+
+std::optional<uint32_t> ReceiveQueue::Find(uint32_t position) {
+  const uint32_t older = config_.shared ? (position - At(oldest_).position) / max_wqe_bytes_ : 0;
+  if (older >= posted_ - oldest_) return std::nullopt;
+  const Request& request = At(oldest_ + older);
+  if (request.position != position || request.completed) return std::nullopt;
+  return oldest_ + older;
+}
+
+ibv_wc& ReceiveQueue::Complete(uint32_t index, uint32_t vendor_error, uint32_t qpn,
+                               CompletionSink& sink) {
+  ibv_wc& wc = sink.Add(slots_in_use_, 1).wc;
+  wc.wr_id = At(index).wr_id;
+  wc.status = StatusOfVendorError(vendor_error, IBV_WC_RECV);
+  wc.opcode = IBV_WC_RECV;
+  wc.vendor_err = vendor_error;
+  wc.qp_num = qpn;
+  At(index).completed = true;
+  while (oldest_ != posted_ && At(oldest_).completed) ++oldest_;
+  return wc;
+}
+
+void ReceiveQueue::FailAll(uint32_t vendor_error, uint32_t qpn, CompletionSink& sink) {
+  phase_ = Phase::kFailed;
+  if (oldest_ != posted_) Complete(oldest_, vendor_error, qpn, sink);
+  while (oldest_ != posted_) Complete(oldest_, kVendorFlushed, qpn, sink);
+}
+
+void ReceiveQueue::Fail(uint32_t vendor_error, uint32_t qpn, CompletionSink& sink) {
+  const std::scoped_lock lock(mutex_);
+  if (!config_.shared && phase_ != Phase::kReset) FailAll(vendor_error, qpn, sink);
+}
+
+void ReceiveQueue::Flush(uint32_t qpn, CompletionSink& sink) {
+  const std::scoped_lock lock(mutex_);
+  if (phase_ == Phase::kFailed) FailAll(kVendorFlushed, qpn, sink);
+}
+
+void ReceiveQueue::Open() {
+  const std::scoped_lock lock(mutex_);
+  if (phase_ == Phase::kReset) phase_ = Phase::kRunning;
+}
+
+void ReceiveQueue::Reset() {
+  if (config_.shared) return;
+  const std::scoped_lock lock(mutex_);
+  slots_in_use_.fetch_sub(posted_ - oldest_, std::memory_order_relaxed);
+  phase_ = Phase::kReset;
+  oldest_ = posted_ = 0;
+  ring_.Rewind();
+}
+
+}  // namespace belfry::verbs

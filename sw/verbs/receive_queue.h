@@ -1,0 +1,85 @@
+// A QP's own receive queue, or a shared one: the ring, and the shadow of each WQE in it.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sw/verbs/completion.h"
+#include "sw/verbs/gdma.h"
+#include "sw/verbs/wqe.h"
+
+namespace belfry::verbs {
+
+// Thread-safe. Its lock comes after any CQ's.
+class ReceiveQueue {
+ public:
+  struct Config {
+    uint32_t depth;
+    uint32_t max_sges;
+    bool shared;
+  };
+
+  ReceiveQueue(const Config& config, Doorbells doorbells, Ring ring);
+
+  PostResult Post(ibv_recv_wr* list, ibv_recv_wr** bad);
+
+  void Handle(const Cqe& cqe, uint32_t qpn, CompletionSink& sink);
+  // The rest leave a shared queue alone.
+  void Fail(uint32_t vendor_error, uint32_t qpn, CompletionSink& sink);
+  void Flush(uint32_t qpn, CompletionSink& sink);
+  void Open();
+  void Reset();
+
+  [[nodiscard]] const Config& config() const { return config_; }
+  [[nodiscard]] const RawRing& ring() const { return ring_.raw(); }
+
+ private:
+  enum class Phase { kReset, kRunning, kFailed };
+
+  struct Request {
+    uint64_t wr_id;
+    uint32_t position;
+    bool completed;
+  };
+  struct WaitingRequest {
+    uint64_t wr_id;
+    std::vector<ibv_sge> list;
+  };
+
+  // The rest need the lock.
+  [[nodiscard]] int Check(const ibv_recv_wr& request) const;
+  [[nodiscard]] bool HasRoom() const { return posted_ - oldest_ < ring_capacity_; }
+  void Append(uint64_t wr_id, std::span<const ibv_sge> list);
+  void Announce();
+  std::optional<uint32_t> Find(uint32_t position);
+  ibv_wc& Complete(uint32_t index, uint32_t vendor_error, uint32_t qpn, CompletionSink& sink);
+  void HandleError(const Cqe& cqe, uint32_t qpn, CompletionSink& sink);
+  void FailAll(uint32_t vendor_error, uint32_t qpn, CompletionSink& sink);
+  Request& At(uint32_t index) { return shadow_[index & (shadow_.size() - 1)]; }
+
+  const Config config_;
+  const Doorbells doorbells_;
+  const uint32_t max_wqe_bytes_;  // in a shared queue, the size of every WQE
+  const uint32_t ring_capacity_;
+  SlotCount slots_in_use_ = 0;
+
+  std::mutex mutex_;
+  WorkRing ring_;
+  WqeEncoder encoder_;
+  Phase phase_;
+  std::vector<Request> shadow_;
+  uint32_t oldest_ = 0;
+  uint32_t posted_ = 0;
+  uint32_t unannounced_ = 0;
+  // The NIC reads a WQE until its message ends, so one slow message can keep a shared ring from
+  // wrapping while the queue is far from full. Requests wait here meanwhile.
+  std::deque<WaitingRequest> waiting_;
+};
+
+}  // namespace belfry::verbs

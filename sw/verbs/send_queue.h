@@ -1,0 +1,114 @@
+// A QP's send side: its rings, and the shadow queue that turns CQEs back into requests.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "sw/verbs/completion.h"
+#include "sw/verbs/gdma.h"
+#include "sw/verbs/wqe.h"
+
+namespace belfry::verbs {
+
+// Thread-safe. Its lock comes after its CQ's.
+class SendQueue {
+ public:
+  struct Config {
+    ibv_qp_type service;
+    uint32_t qpn;
+    uint32_t depth;
+    uint32_t max_sges;
+    uint32_t max_inline;
+    bool signal_all;
+  };
+  struct Cursor {
+    uint32_t position;  // in bytes
+    uint32_t psn;
+  };
+  enum class Batch { kUpToFirstBad, kAllOrNothing };
+
+  SendQueue(const Config& config, Doorbells doorbells, Ring ring, Ring scatter_ring);
+
+  PostResult Post(ibv_send_wr* list, ibv_send_wr** bad, Batch batch);
+
+  void Handle(const Cqe& cqe, CompletionSink& sink);
+  // The oldest request takes the error and the rest are flushed.
+  void Fail(uint32_t vendor_error, CompletionSink& sink);
+  void Flush(CompletionSink& sink);
+
+  // These follow the QP's state.
+  void Open();
+  void Start(uint32_t psn, uint32_t mtu);
+  void ExpectError();
+  void Resume(CompletionSink& sink);
+  void Reset();
+
+  [[nodiscard]] bool failed() const;
+  [[nodiscard]] Cursor next() const;
+  [[nodiscard]] const RawRing& ring() const { return ring_.raw(); }
+  [[nodiscard]] const RawRing& scatter_ring() const { return scatter_ring_.raw(); }
+
+ private:
+  enum class Phase {
+    kReset,
+    kNotReady,
+    kRunning,
+    kAwaitingError,  // the QP is in ERR, but its error CQE has not been read
+    kFailed,
+  };
+
+  struct Request {
+    uint64_t wr_id;
+    uint64_t end_psn;  // one past its last
+    uint32_t end_position;
+    uint32_t length;
+    ibv_wc_opcode opcode;
+    bool signaled;
+    bool local;
+  };
+
+  // The rest need the lock.
+  [[nodiscard]] int Check(const ibv_send_wr& request, uint32_t queued_before) const;
+  void Append(const ibv_send_wr& request);
+  void AnnounceScatterLists();
+  void Submit();
+  void Arm();
+  void RetireBefore(uint32_t psn, CompletionSink& sink);
+  void RetireDatagram(uint32_t last_psn, CompletionSink& sink);
+  void RetireThrough(uint32_t index, CompletionSink& sink);
+  void CompleteOldest(uint32_t vendor_error, CompletionSink& sink);
+  void FailAll(uint32_t vendor_error, CompletionSink& sink);
+  Request& At(uint32_t index) { return shadow_[index & (shadow_.size() - 1)]; }
+
+  const Config config_;
+  const Doorbells doorbells_;
+  SlotCount slots_in_use_ = 0;
+
+  mutable std::mutex mutex_;
+  WorkRing ring_;
+  WorkRing scatter_ring_;
+  WqeEncoder encoder_;
+  Phase phase_ = Phase::kReset;
+  uint32_t mtu_ = 0;
+
+  // Free-running indices; a request's SSN is its index + 1. The NIC knows of those before
+  // `submitted_`.
+  std::vector<Request> shadow_;
+  uint32_t oldest_ = 0;
+  uint32_t submitted_ = 0;
+  uint32_t posted_ = 0;
+  uint32_t retired_silently_ = 0;
+  uint32_t unannounced_scatter_lists_ = 0;
+
+  // PSNs are counted in 64 bits, because a few long requests go right round the wire's 24.
+  uint64_t unacknowledged_psn_ = 0;
+  uint64_t submitted_psn_ = 0;
+  uint64_t next_psn_ = 0;
+  uint32_t signaled_in_flight_ = 0;  // submitted, and completed by PSN
+  bool armed_ = false;
+};
+
+}  // namespace belfry::verbs
