@@ -1,6 +1,7 @@
 // The transport: everything between a doorbell and the wire, and between the wire and a completion.
 module transport
   import nic_pkg::*;
+  import transport_pkg::*;
 #(
   localparam int Readers = 7
 ) (
@@ -56,4 +57,174 @@ module transport
   input  logic [63:0]             rx_keep_i,
   input  logic                    rx_last_i
 );
+  // A copy of the time keeps the input out of every block's combinational logic.
+  cycles_t time_q;
+
+  transport_stats_t requester_stats, receiver_stats, replies_stats, transmitter_stats;
+  logic requester_idle, receiver_idle, replies_idle, transmitter_idle;
+  logic fetching, deciding, gathering, reading, acking, replying, receiving;
+
+  // ---- Commands and keys ------------------------------------------------------------------------
+
+  logic hold_transmit, hold_receive, configure, set_rq, set_multicast, flush, key_busy;
+  logic [3:0] block_valid, block_done;
+  transport_reply_t requester_reply;
+  psn_t receive_psn;
+  logic [1:0] lookup_valid, lookup_ready, key_operation_valid, key_operation_done;
+  key_index_t [1:0] lookup;
+  key_entry_t key_entry;
+  key_operation_t local_key_operation, remote_key_operation;
+  vendor_e key_result;
+
+  command_sequencer u_commands (
+    .clk_i, .rst_ni, .command_valid_i, .command_done_o, .command_i, .reply_o,
+    .hold_transmit_o(hold_transmit), .hold_receive_o(hold_receive),
+    .transmitting_i(fetching || reading || gathering), .acking_i(acking),
+    .receiving_i(receiving || deciding || replying || completion_valid_o || event_valid_o ||
+                 fault_valid_o),
+    .rq_doorbell_i(rq_doorbell_valid_i),
+    .configure_o(configure), .set_rq_o(set_rq), .set_multicast_o(set_multicast), .flush_o(flush),
+    .valid_o(block_valid), .done_i(block_done), .requester_reply_i(requester_reply),
+    .receive_psn_i(receive_psn), .key_busy_i(key_busy)
+  );
+
+  key_table u_keys (
+    .clk_i, .rst_ni,
+    .lookup_valid_i(lookup_valid), .lookup_ready_o(lookup_ready), .lookup_i(lookup),
+    .entry_o(key_entry),
+    .operation_valid_i(key_operation_valid), .operation_done_o(key_operation_done),
+    .local_operation_i(local_key_operation), .remote_operation_i(remote_key_operation),
+    .operation_result_o(key_result),
+    .command_valid_i(block_valid[3]), .command_done_o(block_done[3]), .command_i,
+    .command_busy_o(key_busy)
+  );
+
+  // ---- To the host: from the requester, the receiver and the reply server -----------------------
+
+  logic [1:0] completion_valid, completion_room, event_valid, event_room;
+  logic [2:0] fault_valid, fault_room;
+  completion_t completions[2];
+  async_event_t events[2];
+  page_fault_t faults[3];
+
+  prim_merge #(.T(completion_t), .Inputs(2)) u_completions (
+    .clk_i, .rst_ni, .in_valid_i(completion_valid), .in_ready_o(completion_room), .in_i(completions),
+    .out_valid_o(completion_valid_o), .out_ready_i(completion_ready_i), .out_o(completion_o)
+  );
+
+  prim_merge #(.T(async_event_t), .Inputs(2)) u_events (
+    .clk_i, .rst_ni, .in_valid_i(event_valid), .in_ready_o(event_room), .in_i(events),
+    .out_valid_o(event_valid_o), .out_ready_i(event_ready_i), .out_o(event_o)
+  );
+
+  prim_merge #(.T(page_fault_t), .Inputs(3)) u_faults (
+    .clk_i, .rst_ni, .in_valid_i(fault_valid), .in_ready_o(fault_room), .in_i(faults),
+    .out_valid_o(fault_valid_o), .out_ready_i(fault_ready_i), .out_o(fault_o)
+  );
+
+  // ---- The data path ----------------------------------------------------------------------------
+
+  tx_item_t request, reply;
+  epoch_update_t request_epoch, reply_epoch;
+  notice_t notice;
+  qp_t retired_qp, asked_qp;
+  news_t news;
+  owed_t owed;
+  kill_t kill, stop;
+  asked_t asked;
+  asked_read_t asked_read;
+  read_count_t served;
+  logic request_valid, request_ready, reply_valid, reply_ready;
+  logic request_notice_valid, request_notice_done, reply_notice_valid, reply_notice_done;
+  logic news_valid, news_done, owed_valid, owed_done, kill_valid, kill_done, stop_valid;
+  logic asked_write, asked_read_write;
+
+  requester u_requester (
+    .clk_i, .rst_ni, .time_i(time_q), .hold_turns_i(hold_transmit), .hold_doorbells_i(hold_receive),
+    .fetching_o(fetching), .deciding_o(deciding), .idle_o(requester_idle), .deadline_o,
+    .stats_o(requester_stats),
+    .command_valid_i(block_valid[0]), .command_done_o(block_done[0]), .command_i,
+    .reply_o(requester_reply), .configure_i(configure),
+    .doorbell_valid_i(sq_doorbell_valid_i), .doorbell_ready_o(sq_doorbell_ready_o),
+    .doorbell_i(sq_doorbell_i),
+    .news_valid_i(news_valid), .news_done_o(news_done), .news_qp_i(retired_qp), .news_i(news),
+    .notice_valid_i(request_notice_valid), .notice_done_o(request_notice_done), .notice_i(notice),
+    .kill_valid_i(kill_valid), .kill_done_o(kill_done), .kill_i(kill),
+    .item_valid_o(request_valid), .item_ready_i(request_ready), .item_o(request),
+    .epoch_o(request_epoch), .stop_valid_o(stop_valid), .stop_o(stop),
+    .asked_write_o(asked_write), .asked_qp_o(asked_qp), .asked_o(asked),
+    .asked_read_write_o(asked_read_write), .asked_read_o(asked_read),
+    .key_operation_valid_o(key_operation_valid[0]), .key_operation_done_i(key_operation_done[0]),
+    .key_operation_o(local_key_operation), .key_result_i(key_result),
+    .outputs_room_i(completion_room[0] && event_room[0] && fault_room[0]),
+    .completion_valid_o(completion_valid[0]), .completion_o(completions[0]),
+    .event_valid_o(event_valid[0]), .event_o(events[0]),
+    .fault_valid_o(fault_valid[0]), .fault_o(faults[0]),
+    .read_valid_o(read_valid_o[0]), .read_ready_i(read_ready_i[0]), .read_o(read_o[0]),
+    .read_data_valid_i(read_data_valid_i[0]), .read_data_i
+  );
+
+  transmitter u_transmitter (
+    .clk_i, .rst_ni, .port_i, .flush_i(flush), .gathering_o(gathering), .idle_o(transmitter_idle),
+    .stats_o(transmitter_stats),
+    .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(request),
+    .request_epoch_i(request_epoch), .request_notice_valid_o(request_notice_valid),
+    .request_notice_done_i(request_notice_done),
+    .reply_valid_i(reply_valid), .reply_ready_o(reply_ready), .reply_i(reply),
+    .reply_epoch_i(reply_epoch), .reply_notice_valid_o(reply_notice_valid),
+    .reply_notice_done_i(reply_notice_done), .notice_o(notice),
+    .lookup_valid_o(lookup_valid[1]), .lookup_ready_i(lookup_ready[1]), .lookup_o(lookup[1]),
+    .entry_i(key_entry),
+    .read_valid_o(read_valid_o[2:1]), .read_ready_i(read_ready_i[2:1]), .read_o(read_o[2:1]),
+    .read_data_valid_i(read_data_valid_i[2:1]), .read_data_i,
+    .tx_valid_o, .tx_ready_i, .tx_data_o, .tx_keep_o, .tx_last_o
+  );
+
+  receiver u_receiver (
+    .clk_i, .rst_ni, .port_i, .hold_i(hold_receive), .flush_i(flush), .busy_o(receiving),
+    .idle_o(receiver_idle), .stats_o(receiver_stats),
+    .command_valid_i(block_valid[1]), .command_done_o(block_done[1]), .command_i,
+    .receive_psn_o(receive_psn), .configure_i(configure), .set_rq_i(set_rq),
+    .set_multicast_i(set_multicast),
+    .doorbell_valid_i(rq_doorbell_valid_i), .doorbell_i(rq_doorbell_i),
+    .stop_valid_i(stop_valid), .stop_i(stop),
+    .asked_write_i(asked_write), .asked_qp_i(asked_qp), .asked_i(asked),
+    .asked_read_write_i(asked_read_write), .asked_read_i(asked_read),
+    .served_write_i(reply_epoch.write), .served_qp_i(reply_epoch.qp), .served_i(served),
+    .qp_o(retired_qp), .owed_valid_o(owed_valid), .owed_done_i(owed_done), .owed_o(owed),
+    .news_valid_o(news_valid), .news_done_i(news_done), .news_o(news),
+    .completion_valid_o(completion_valid[1]), .completion_ready_i(completion_room[1]),
+    .completion_o(completions[1]),
+    .event_valid_o(event_valid[1]), .event_ready_i(event_room[1]), .event_o(events[1]),
+    .fault_room_i(fault_room[1]), .fault_valid_o(fault_valid[1]), .fault_o(faults[1]),
+    .lookup_valid_o(lookup_valid[0]), .lookup_ready_i(lookup_ready[0]), .lookup_o(lookup[0]),
+    .entry_i(key_entry),
+    .key_operation_valid_o(key_operation_valid[1]), .key_operation_done_i(key_operation_done[1]),
+    .key_operation_o(remote_key_operation), .key_result_i(key_result),
+    .read_valid_o(read_valid_o[6:3]), .read_ready_i(read_ready_i[6:3]), .read_o(read_o[6:3]),
+    .read_data_valid_i(read_data_valid_i[6:3]), .read_data_i,
+    .write_valid_o, .write_ready_i, .write_o, .write_done_i, .write_error_i,
+    .rx_valid_i, .rx_ready_o, .rx_data_i, .rx_keep_i, .rx_last_i
+  );
+
+  reply_server u_replies (
+    .clk_i, .rst_ni, .hold_reads_i(hold_transmit), .reading_o(reading), .acking_o(acking),
+    .busy_o(replying), .idle_o(replies_idle), .stats_o(replies_stats),
+    .owed_valid_i(owed_valid), .owed_done_o(owed_done), .owed_qp_i(retired_qp), .owed_i(owed),
+    .notice_valid_i(reply_notice_valid), .notice_done_o(reply_notice_done), .notice_i(notice),
+    .command_valid_i(block_valid[2]), .command_done_o(block_done[2]), .command_i,
+    .configure_i(configure),
+    .item_valid_o(reply_valid), .item_ready_i(reply_ready), .item_o(reply), .epoch_o(reply_epoch),
+    .served_o(served), .kill_valid_o(kill_valid), .kill_done_i(kill_done), .kill_o(kill),
+    .fault_room_i(fault_room[2]), .fault_valid_o(fault_valid[2]), .fault_o(faults[2])
+  );
+
+  assign idle_o = requester_idle && receiver_idle && replies_idle && transmitter_idle &&
+                  !command_valid_i && !completion_valid_o && !event_valid_o && !fault_valid_o &&
+                  stats_o == '0;
+
+  always_ff @(posedge clk_i) begin
+    time_q  <= time_i;
+    stats_o <= rst_ni ? requester_stats | receiver_stats | replies_stats | transmitter_stats : '0;
+  end
 endmodule

@@ -1,0 +1,81 @@
+// The requester's state for each QP, shared by sq_control and sq_rules.
+package tx_control_pkg;
+  import nic_pkg::*;
+  import transport_pkg::*;
+
+  typedef enum logic [2:0] {
+    OnDoorbell, OnTurn, OnReport, OnNews, OnNotice, OnTimer, OnKill, OnCommand
+  } sq_input_e;
+
+  typedef enum logic [2:0] {WaitNone, WaitRead, WaitAcks, WaitRnr, WaitDrained, WaitToFail} wait_e;
+
+  typedef struct packed {
+    service_e   service;
+    ring_t      ring;
+    logic [4:0] max_wqe_units;
+    cq_t        cq;
+    logic [4:0] ack_timeout;
+    logic [2:0] retry_count;
+    logic [2:0] rnr_retry;
+  } sq_config_t;
+
+  // Every WQE before `position` ends before `psn`.
+  typedef struct packed {
+    position_t position;
+    psn_t      psn;
+  } cursor_t;
+
+  typedef struct packed {
+    qp_state_e    state;
+    wait_e        waiting;
+    vendor_e      vendor;      // of WaitToFail, and of QpError until its CQE is written
+    logic         draining;
+    logic         tell_drained;
+    // Fetching
+    position_t    producer;
+    position_t    fetched;
+    logic         queued;
+    logic         restart;
+    logic         narrow;      // one chunk at a time: more would be fetched in vain
+    logic         probing;
+    epoch_t       epoch;
+    // Progress
+    cursor_t      sent;
+    cursor_t      candidate;   // becomes the checkpoint once it is acknowledged
+    position_t    checkpoint;  // where a retransmission starts to look
+    psn_t         unacked;
+    logic [23:0]  msn;
+    logic [7:0]   syndrome;
+    read_count_t  reads_done;
+    logic         armed;
+    psn_t         armed_psn;
+    // Recovery
+    logic [2:0]   retries;     // used since the last progress
+    logic [2:0]   rnr_retries;
+    logic         retrying;
+    logic         timing;
+    cycles_t      deadline;
+    fault_state_t gather_fault;
+    logic         response_fault;
+  } sq_state_t;
+
+  typedef struct packed {
+    logic        fetch;
+    logic        enqueue;
+    logic        set_timer;
+    cqe_type_e   cqe;
+    logic        drained;
+    logic        kill;
+    event_type_e raise;  // with the kill
+    logic        fault;
+    logic        timed_out;
+    logic        implied_nak;
+    logic        failed;
+  } sq_actions_t;
+
+  typedef struct packed {
+    chunk_t     chunk;
+    ring_t      ring;
+    logic [4:0] units;
+  } fetch_t;
+endpackage

@@ -1,0 +1,99 @@
+// Carries a command to the blocks that it concerns. One that changes what traffic depends on first
+// empties the pipelines, so no block has to cope with a table changing under a packet, and no DMA
+// outlives the command. Transmit drains while receive still runs: two NICs that do this at once
+// then cannot wait for each other.
+module command_sequencer
+  import nic_pkg::*;
+(
+  input  logic               clk_i,
+  input  logic               rst_ni,
+  input  logic               command_valid_i,
+  output logic               command_done_o,
+  input  transport_command_t command_i,
+  output transport_reply_t   reply_o,
+
+  output logic               hold_transmit_o,
+  output logic               hold_receive_o,
+  input  logic               transmitting_i,
+  input  logic               acking_i,
+  input  logic               receiving_i,
+  input  logic               rq_doorbell_i,
+
+  // One cycle each
+  output logic               configure_o,
+  output logic               set_rq_o,
+  output logic               set_multicast_o,
+  output logic               flush_o,
+  // Held until done: requester, receiver, reply server, key table
+  output logic [3:0]         valid_o,
+  input  logic [3:0]         done_i,
+  input  transport_reply_t   requester_reply_i,
+  input  psn_t               receive_psn_i,
+  input  logic               key_busy_i
+);
+  typedef enum logic [2:0] {Idle, DrainTransmit, SendAcks, DrainReceive, Apply, Settle, Done} state_e;
+
+  state_e state_q;
+  logic drains_q, write_tables;
+
+  function automatic logic [3:0] blocks_for(transport_op_e op);
+    case (op)
+      OpSetQp, OpResume:   return 4'b0111;
+      OpQueryQp:           return 4'b0011;
+      OpSetRqLimit:        return 4'b0010;
+      OpSetKey, OpFreeKey: return 4'b1000;
+      default:             return 4'b0000;
+    endcase
+  endfunction
+
+  assign hold_transmit_o = drains_q && state_q != Idle;
+  assign hold_receive_o  = drains_q && state_q inside {DrainReceive, Apply, Settle};
+  assign write_tables    = state_q == DrainReceive && !receiving_i && !transmitting_i && !rq_doorbell_i;
+  assign configure_o     = write_tables && command_i.op == OpSetQp;
+  assign set_rq_o        = write_tables && command_i.op == OpSetRq;
+  assign set_multicast_o = write_tables && command_i.op == OpSetMulticast;
+  assign flush_o         = write_tables && command_i.op inside {OpFreeKey, OpInvalidate};
+  assign command_done_o  = state_q == Done;
+
+  always_ff @(posedge clk_i) begin
+    unique case (state_q)
+      Idle:
+      if (command_valid_i) begin
+        reply_o <= '0;
+        if (command_i.op inside {OpQueryQp, OpSetRqLimit, OpSetKey, OpResume}) begin
+          drains_q <= 1'b0;
+          valid_o  <= blocks_for(command_i.op);
+          state_q  <= Apply;
+        end else begin
+          drains_q <= 1'b1;
+          state_q  <= DrainTransmit;
+        end
+      end
+      DrainTransmit: if (!transmitting_i) state_q <= SendAcks;
+      // A program may destroy its QP as soon as it has a receive CQE; the peer still needs the ACK.
+      SendAcks: if (!acking_i) state_q <= DrainReceive;
+      DrainReceive:
+      if (write_tables) begin
+        valid_o <= blocks_for(command_i.op);
+        state_q <= Apply;
+      end
+      Apply: begin
+        valid_o <= valid_o & ~done_i;
+        if (done_i[0]) begin
+          reply_o.state    <= requester_reply_i.state;
+          reply_o.draining <= requester_reply_i.draining;
+          reply_o.send_psn <= requester_reply_i.send_psn;
+        end
+        if (done_i[1]) reply_o.receive_psn <= receive_psn_i;
+        if (done_i[3]) reply_o.busy <= key_busy_i;
+        if (valid_o == '0) state_q <= drains_q ? Settle : Done;
+      end
+      Settle: if (!receiving_i) state_q <= Done;  // the error CQEs of a move to ERR
+      default: state_q <= Idle;
+    endcase
+    if (!rst_ni) begin
+      state_q <= Idle;
+      valid_o <= '0;
+    end
+  end
+endmodule

@@ -1,0 +1,173 @@
+// The keys, and everything that changes them: commands, binds and invalidations. Two MMUs look
+// keys up; a granted lookup finds its entry on entry_o in the next cycle, and only then.
+module key_table
+  import nic_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic                 clk_i,
+  input  logic                 rst_ni,
+  input  logic [1:0]           lookup_valid_i,
+  output logic [1:0]           lookup_ready_o,
+  input  key_index_t [1:0]     lookup_i,
+  output key_entry_t           entry_o,
+
+  // Each is held until it is done.
+  input  logic [1:0]           operation_valid_i,
+  output logic [1:0]           operation_done_o,
+  input  key_operation_t       local_operation_i,
+  input  key_operation_t       remote_operation_i,
+  output vendor_e              operation_result_o,
+  input  logic                 command_valid_i,
+  output logic                 command_done_o,
+  input  transport_command_t   command_i,
+  output logic                 command_busy_o
+);
+  typedef enum logic [2:0] {
+    Idle, ReadKey, JudgeKey, JudgeRegion, WriteWindow, ReleaseRegion, Done
+  } state_e;
+  typedef enum logic [1:0] {FromRequester, FromResponder, FromCommand} client_e;
+
+  state_e state_d, state_q;
+  client_e client_q;
+  vendor_e result_d, result_q;
+  key_entry_t window_d, window_q, write_entry;
+  key_index_t index, own_index, write_index, old_region_q;
+  key_operation_t op;
+  logic own_read, write, was_bound_q;
+
+  assign op = client_q == FromResponder ? remote_operation_i : local_operation_i;
+  assign index = client_q == FromCommand ? key_index_t'(command_i.index) : key_index_t'(op.key >> 8);
+
+  // Changes are rare and short, so they come first.
+  assign lookup_ready_o = {!own_read && !lookup_valid_i[0], !own_read};
+
+  prim_ram #(.T(key_entry_t), .Depth(NumKeys)) u_keys (
+    .clk_i, .rst_ni,
+    .write_i     (write),
+    .write_addr_i(write_index),
+    .write_data_i(write_entry),
+    .read_i      (own_read || lookup_valid_i != '0),
+    .read_addr_i (own_read ? own_index : lookup_valid_i[0] ? lookup_i[0] : lookup_i[1]),
+    .data_o      (entry_o)
+  );
+
+  function automatic vendor_e judge_window();
+    if (op.key[31:8] >= 24'(NumKeys)) return KeyOpBadIndex;
+    if (entry_o.cfg.kind == KeyFree) return KeyOpAbsent;
+    if (entry_o.cfg.pd != op.pd) return KeyOpWrongDomain;
+    if (op.bind_window) begin
+      if (op.new_key[31:8] != op.key[31:8]) return KeyOpBadIndex;
+      if (entry_o.cfg.kind != (op.type2 ? KeyWindow2 : KeyWindow1)) return KeyOpIllegal;
+      if (op.type2 && entry_o.bound) return KeyOpIllegal;
+      if (op.type2 && op.length == '0) return KeyOpRange;
+    end else begin
+      if (entry_o.cfg.tag != op.key[7:0]) return KeyOpBadTag;
+      if (entry_o.cfg.kind != KeyWindow2) return KeyOpIllegal;
+      if (op.remote && (!entry_o.bound || entry_o.qp != op.qp)) return KeyOpIllegal;
+    end
+    return VendorOk;
+  endfunction
+
+  function automatic vendor_e judge_region();
+    if (op.region_key[31:8] >= 24'(NumKeys)) return KeyOpBadIndex;
+    if (entry_o.cfg.kind != KeyRegion) return KeyOpAbsent;
+    if (entry_o.cfg.tag != op.region_key[7:0]) return KeyOpBadTag;
+    if (entry_o.cfg.pd != op.pd) return KeyOpWrongDomain;
+    if (!entry_o.cfg.access.bind_window) return KeyOpRights;
+    if ((op.access.remote_write || op.access.remote_atomic) && !entry_o.cfg.access.local_write) begin
+      return KeyOpRights;
+    end
+    if (op.start < entry_o.cfg.start ||
+        {1'b0, op.start - entry_o.cfg.start} + 65'(op.length) > 65'(entry_o.cfg.length)) begin
+      return KeyOpRange;
+    end
+    return VendorOk;
+  endfunction
+
+  always_comb begin
+    state_d     = state_q;
+    result_d    = result_q;
+    window_d    = window_q;
+    own_read    = 1'b0;
+    own_index   = index;
+    write       = 1'b0;
+    write_index = index;
+    write_entry = window_q;
+    unique case (state_q)
+      Idle: if (command_valid_i || operation_valid_i != '0) state_d = ReadKey;
+      ReadKey: begin
+        own_read = 1'b1;
+        state_d  = JudgeKey;
+      end
+      JudgeKey: begin
+        window_d       = entry_o;
+        window_d.bound = 1'b0;
+        state_d        = WriteWindow;
+        if (client_q == FromCommand) begin
+          window_d = '0;
+          if (command_i.op == OpSetKey) window_d.cfg = command_i.key;
+          result_d = (command_i.op == OpSetKey ? entry_o.cfg.kind != KeyFree : entry_o.windows != '0)
+                     ? KeyOpIllegal : VendorOk;
+        end else begin
+          result_d = judge_window();
+          if (op.bind_window) window_d.cfg.tag = op.new_key[7:0];
+          if (op.bind_window && op.length != '0) begin
+            own_read  = 1'b1;
+            own_index = key_index_t'(op.region_key >> 8);
+            state_d   = JudgeRegion;
+          end
+        end
+        if (result_d != VendorOk) state_d = Done;
+      end
+      JudgeRegion: begin
+        result_d            = judge_region();
+        window_d.bound      = 1'b1;
+        window_d.qp         = op.qp;
+        window_d.region     = key_index_t'(op.region_key >> 8);
+        window_d.cfg.access = op.access;
+        window_d.cfg.start  = op.start;
+        window_d.cfg.length = op.length;
+        window_d.cfg.pages  = entry_o.cfg.pages;
+        write               = result_d == VendorOk;
+        write_index         = window_d.region;
+        write_entry         = entry_o;
+        write_entry.windows = entry_o.windows + 1'b1;
+        state_d             = write ? WriteWindow : Done;
+      end
+      WriteWindow: begin
+        write     = 1'b1;
+        own_read  = was_bound_q;
+        own_index = old_region_q;
+        state_d   = was_bound_q ? ReleaseRegion : Done;
+      end
+      ReleaseRegion: begin
+        write               = 1'b1;
+        write_index         = old_region_q;
+        write_entry         = entry_o;
+        write_entry.windows = entry_o.windows - 1'b1;
+        state_d             = Done;
+      end
+      default: state_d = Idle;
+    endcase
+  end
+
+  assign operation_done_o   = state_q != Done ? '0 : {client_q == FromResponder,
+                                                      client_q == FromRequester};
+  assign operation_result_o = result_q;
+  assign command_done_o     = state_q == Done && client_q == FromCommand;
+  assign command_busy_o     = result_q != VendorOk;
+
+  always_ff @(posedge clk_i) begin
+    state_q <= rst_ni ? state_d : Idle;
+    if (state_q != Idle) begin
+      result_q <= result_d;
+      window_q <= window_d;
+    end else if (state_d != Idle) begin
+      client_q <= command_valid_i ? FromCommand : operation_valid_i[1] ? FromResponder : FromRequester;
+    end
+    if (state_q == JudgeKey) begin
+      was_bound_q  <= entry_o.bound;
+      old_region_q <= entry_o.region;
+    end
+  end
+endmodule

@@ -1,0 +1,124 @@
+// Finds the QP that a frame is for, and refuses it unless service, peer, P_Key and Q_Key agree.
+// A multicast frame is offered to each attached QP in turn.
+module admission
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic               clk_i,
+  input  logic               rst_ni,
+  input  port_t              port_i,
+  input  logic               hold_i,
+  output logic               busy_o,
+  output transport_stats_t   stats_o,
+  input  logic               configure_i,
+  input  logic               set_multicast_i,
+  input  transport_command_t command_i,
+
+  input  logic               frame_valid_i,
+  output logic               frame_ready_o,
+  input  rx_frame_t          frame_i,
+  output logic               packet_valid_o,
+  input  logic               packet_ready_i,
+  output rx_packet_t         packet_o
+);
+  typedef enum logic [1:0] {Wait, Member, Judge, Release} state_e;
+  typedef logic [$clog2(NumMulticastSlots)-1:0] slot_t;
+
+  typedef struct packed {
+    service_e    service;
+    logic [31:0] peer_ip;
+    logic [31:0] qkey;
+    rq_t         rq;
+  } config_t;
+
+  typedef struct packed {
+    logic [31:0] group_ip;
+    qp_t         qp;
+  } member_t;
+
+  state_e state_q;
+  slot_t slot_q;
+  qp_t qp_q, qp;
+  config_t cfg;
+  member_t member;
+  logic multicast, start, next_member;
+
+  assign multicast   = frame_i.group_ip != '0;
+  assign start       = state_q == Wait && frame_valid_i && !hold_i;
+  assign qp          = multicast ? member.qp : qp_t'(frame_i.bth.qpn >> 2);
+  assign next_member = state_q == Member ? member.group_ip != frame_i.group_ip
+                                         : state_q == Judge && multicast && packet_ready_i;
+
+  prim_ram #(.T(config_t), .Depth(NumQps)) u_configs (
+    .clk_i, .rst_ni,
+    .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
+    .write_data_i({command_i.qp.service, command_i.qp.path.ip, command_i.qp.qkey, command_i.qp.rq}),
+    .read_i(start || state_q == Member), .read_addr_i(qp), .data_o(cfg)
+  );
+
+  prim_ram #(.T(member_t), .Depth(NumMulticastSlots)) u_members (
+    .clk_i, .rst_ni,
+    .write_i(set_multicast_i), .write_addr_i(slot_t'(command_i.index)),
+    .write_data_i({command_i.group_ip, command_i.member}),
+    .read_i(start || next_member), .read_addr_i(start ? '0 : slot_q + 1'b1), .data_o(member)
+  );
+
+  always_comb begin
+    traits_t traits;
+    logic bad_qp, bad_pkey, bad_qkey;
+    traits   = '0;
+    packet_o = '0;
+    stats_o  = '0;
+    bad_qp   = 1'b0;
+    bad_pkey = 1'b0;
+    bad_qkey = 1'b0;
+    if (state_q == Judge) begin
+      traits = traits_of(frame_i.bth.operation);
+      bad_qp = frame_i.bth.qpn != (multicast ? MulticastQpn : qpn_of(qp_q)) ||
+               frame_i.bth.service != 3'(cfg.service) ||
+               (cfg.service == ServiceUd ? !(frame_i.bth.operation inside {SendOnly, SendOnlyImm})
+                                         : multicast || frame_i.source_ip != cfg.peer_ip) ||
+               (cfg.service == ServiceUc && frame_i.bth.operation > WriteOnlyImm);
+      bad_pkey = !bad_qp && (frame_i.bth.pkey[14:0] != port_i.pkey[14:0] || port_i.pkey[14:0] == '0 ||
+                             !(frame_i.bth.pkey[15] || port_i.pkey[15]));
+      bad_qkey = !bad_qp && !bad_pkey && cfg.service == ServiceUd &&
+                 frame_i.extension[223:192] != cfg.qkey;
+      packet_o = '{
+        refused: bad_qp || bad_pkey || bad_qkey, qp: qp_q,
+        rq: traits.response ? {qp_q, RqScatter} : cfg.rq, operation: frame_i.bth.operation,
+        traits: traits, solicited: frame_i.bth.solicited, ack_request: frame_i.bth.ack_request,
+        padded: frame_i.length[1:0] + frame_i.bth.pad == 2'd0, psn: frame_i.bth.psn,
+        extension: frame_i.extension, length: frame_i.length,
+        frame: rx_byte_t'({frame_i.start, 6'd0}),
+        payload: rx_byte_t'({frame_i.start, 6'd0}) +
+                 rx_byte_t'(header_bytes(cfg.service == ServiceUd, frame_i.bth.operation)),
+        free_to: multicast ? frame_i.start : frame_i.free_to
+      };
+      stats_o.rx_bad_qp   = packet_ready_i && bad_qp;
+      stats_o.rx_bad_pkey = packet_ready_i && bad_pkey;
+      stats_o.rx_bad_qkey = packet_ready_i && bad_qkey;
+    end else if (state_q == Release) begin
+      packet_o.refused = 1'b1;
+      packet_o.free_to = frame_i.free_to;
+    end
+  end
+
+  assign packet_valid_o = state_q inside {Judge, Release};
+  assign frame_ready_o  = packet_ready_i && state_q == (multicast ? Release : Judge);
+  assign busy_o         = state_q != Wait;
+
+  always_ff @(posedge clk_i) begin
+    if (start || state_q == Member) qp_q <= qp;
+    if (start) begin
+      slot_q  <= '0;
+      state_q <= multicast ? Member : Judge;
+    end else if (next_member) begin
+      slot_q  <= slot_q + 1'b1;
+      state_q <= slot_q == '1 ? Release : Member;
+    end else if (state_q == Member) begin
+      state_q <= Judge;
+    end
+    if (!rst_ni || frame_ready_o) state_q <= Wait;
+  end
+endmodule

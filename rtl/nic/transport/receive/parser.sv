@@ -1,0 +1,143 @@
+// Stores each frame in the receive buffer while it computes the ICRC, then passes on its headers if
+// it is sound RoCEv2 for this port. Any other frame is counted and its space reused. The verdict
+// takes one cycle between frames.
+module parser
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic             clk_i,
+  input  logic             rst_ni,
+  input  port_t            port_i,
+  output logic             idle_o,
+  output transport_stats_t stats_o,
+
+  input  logic             rx_valid_i,
+  output logic             rx_ready_o,
+  input  beat_t            rx_data_i,
+  input  logic [63:0]      rx_keep_i,
+  input  logic             rx_last_i,
+
+  output logic             store_o,
+  output rx_pointer_t      store_at_o,
+  output beat_t            store_data_o,
+  input  rx_pointer_t      freed_i,
+
+  output logic             frame_valid_o,
+  input  logic             frame_ready_i,
+  output rx_frame_t        frame_o
+);
+  localparam int MaxBeats = (MaxHeaderBytes + MaxPayload + IcrcBytes + 63) / 64;
+
+  typedef struct packed {
+    logic        last;
+    logic [63:0] keep;
+    beat_t       data;
+  } input_t;
+
+  input_t in;
+  logic in_valid, take, judging_q, oversize_q, gapped_q;
+  logic [6:0] beats_q;
+  logic [63:0] last_keep_q;
+  logic [16:0] end_q, frame_end, to_end;  // where the IP packet ends
+  logic [8*MaxHeaderBytes-1:0] head_q;
+  rx_pointer_t start_q;
+  beat_t covered;
+  logic [31:0] crc;
+
+  prim_fifo #(.T(input_t), .Depth(2)) u_input (
+    .clk_i, .rst_ni,
+    .in_valid_i(rx_valid_i), .in_ready_o(rx_ready_o), .in_i({rx_last_i, rx_keep_i, rx_data_i}),
+    .out_valid_o(in_valid), .out_ready_i(take), .out_o(in)
+  );
+
+  assign store_at_o   = start_q + rx_pointer_t'(beats_q);
+  assign take         = in_valid && !judging_q && store_at_o - freed_i != rx_pointer_t'(RxBufferBeats);
+  assign store_o      = take;
+  assign store_data_o = in.data;
+
+  // A message followed by its own CRC leaves the register zero, and zeros keep it so. With the ICRC
+  // inverted back and the rest cleared, a frame of any length is checked a whole beat at a time.
+  always_comb begin
+    frame_end = beats_q == '0 ? 17'({in.data[135:128], in.data[143:136]}) + 17'(EthernetBytes) : end_q;
+    to_end    = frame_end - 17'({beats_q, 6'd0});
+    covered   = in.data;
+    if (in_valid && (to_end[16] || to_end < 17'd68)) begin
+      if (to_end > 17'(IcrcBytes)) covered ^= '1 << {7'(to_end) - 7'(IcrcBytes), 3'd0};
+      else covered = ~covered;
+      covered &= to_end[16] ? '0 : ~('1 << {7'(to_end), 3'd0});
+    end
+  end
+
+  icrc_engine u_crc (.clk_i, .valid_i(take), .first_i(beats_q == '0), .data_i(covered), .crc_o(crc));
+
+  always_comb begin
+    header_t h;
+    logic [16:0] overhead, last_byte;
+    logic multicast;
+    h             = '0;
+    overhead      = '0;
+    last_byte     = end_q - 17'd1;
+    multicast     = 1'b0;
+    stats_o       = '0;
+    frame_o       = '0;
+    frame_valid_o = 1'b0;
+    if (judging_q) begin
+      h         = swap_header(head_q);
+      multicast = h.ip.destination[31:28] == 4'he;
+      overhead  = 17'(header_bytes(h.bth.service == 3'(ServiceUd), h.bth.operation)) +
+                  17'(h.bth.pad) + 17'(IcrcBytes);
+      if (beats_q == 7'd1 && !last_keep_q[BaseHeaderBytes+IcrcBytes-1]) begin
+        stats_o.rx_truncated = 1'b1;
+      end else if (oversize_q || gapped_q || h.ether_type != EtherTypeIpv4 || h.ip.version != 4'd4 ||
+                   h.ip.words != 4'd5 || h.ip.protocol != ProtocolUdp || h.ip.fragment[13:0] != '0 ||
+                   ones_complement_sum(h.ip) != '1 || h.udp_destination != RocePort ||
+                   h.udp_length != h.ip.length - 16'(IpBytes)) begin
+        stats_o.rx_malformed = 1'b1;
+      end else if (end_q < overhead || last_byte[16:6] >= 11'(beats_q) ||
+                   (last_byte[16:6] + 11'd1 == 11'(beats_q) && !last_keep_q[last_byte[5:0]])) begin
+        stats_o.rx_truncated = 1'b1;
+      end else if (crc != '0) begin
+        stats_o.rx_bad_icrc = 1'b1;
+      end else if (h.bth.version != '0 || end_q - overhead > 17'(MaxPayload)) begin
+        stats_o.rx_malformed = 1'b1;
+      end else if (multicast ? !h.destination_mac[40]
+                             : h.ip.destination != port_i.ip || h.destination_mac != port_i.mac) begin
+        stats_o.rx_misaddressed = 1'b1;
+      end else begin
+        frame_valid_o        = 1'b1;
+        stats_o.rx_frames    = frame_ready_i;
+        stats_o.rx_bytes     = 13'(end_q);
+        stats_o.rx_multicast = frame_ready_i && multicast;
+        frame_o = '{
+          bth: h.bth, extension: h.extension, source_ip: h.ip.source,
+          group_ip: multicast ? h.ip.destination : '0, length: 13'(end_q - overhead),
+          start: start_q, free_to: store_at_o
+        };
+      end
+    end
+  end
+
+  assign idle_o = !in_valid && !judging_q;
+
+  always_ff @(posedge clk_i) begin
+    if (take) begin
+      if (beats_q == 7'd0) head_q[511:0] <= in.data;
+      if (beats_q == 7'd1) head_q[8*MaxHeaderBytes-1:512] <= in.data[8*MaxHeaderBytes-513:0];
+      if (beats_q == 7'(MaxBeats)) oversize_q <= 1'b1;
+      else beats_q <= beats_q + 7'd1;
+      if (in.last ? (in.keep & (in.keep + 64'd1)) != '0 : in.keep != '1) gapped_q <= 1'b1;
+      end_q       <= frame_end;
+      last_keep_q <= in.keep;
+      judging_q   <= in.last;
+    end
+    if (frame_valid_o && frame_ready_i) start_q <= store_at_o;
+    if (!rst_ni || (judging_q && (!frame_valid_o || frame_ready_i))) begin
+      judging_q  <= 1'b0;
+      beats_q    <= '0;
+      oversize_q <= 1'b0;
+      gapped_q   <= 1'b0;
+    end
+    if (!rst_ni) start_q <= '0;
+  end
+endmodule

@@ -1,0 +1,96 @@
+// The receive buffer, and the copies from it to host memory at any alignment. Even and odd beats
+// are in separate RAMs, so the two that an output beat straddles are read in one cycle.
+module payload_writer
+  import nic_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic        clk_i,
+  input  logic        rst_ni,
+  input  logic        store_i,
+  input  rx_pointer_t store_at_i,
+  input  beat_t       store_data_i,
+
+  input  logic        copy_valid_i,
+  output logic        copy_ready_o,
+  input  copy_t       copy_i,
+  input  logic        may_start_i,  // there is room for one more write response
+  output logic        started_o,
+
+  output logic        write_valid_o,
+  input  logic        write_ready_i,
+  output dma_write_t  write_o
+);
+  localparam int BeatWidth = $clog2(RxBufferBeats);
+
+  copy_t copy, copy_q;
+  logic copy_valid, step;
+  logic [5:0] beat_q, last_beat, shift_q, last_beat_q;
+  logic [63:0] strobe_q;
+  logic odd_q, unused_lap;
+  rx_byte_t source;
+  logic [BeatWidth-1:0] low;
+  beat_t even, odd;
+
+  prim_fifo #(.T(copy_t), .Depth(16)) u_copies (
+    .clk_i, .rst_ni,
+    .in_valid_i(copy_valid_i), .in_ready_o(copy_ready_o), .in_i(copy_i),
+    .out_valid_o(copy_valid), .out_ready_i(step && beat_q == last_beat), .out_o(copy)
+  );
+
+  assign last_beat  = last_beat_of(copy.address[5:0], copy.length);
+  assign step       = copy_valid && (!write_valid_o || write_ready_i) && (beat_q != '0 || may_start_i);
+  assign started_o  = step && beat_q == '0;
+  assign source     = copy.source - rx_byte_t'(copy.address[5:0]) + rx_byte_t'({beat_q, 6'd0});
+  assign low        = source[BeatWidth+5:6];
+  assign unused_lap = store_at_i[BeatWidth];
+
+  prim_ram #(.T(beat_t), .Depth(RxBufferBeats / 2), .Clear(1'b0)) u_even (
+    .clk_i, .rst_ni,
+    .write_i(store_i && !store_at_i[0]), .write_addr_i(store_at_i[BeatWidth-1:1]),
+    .write_data_i(store_data_i),
+    .read_i(step), .read_addr_i(low[BeatWidth-1:1] + (BeatWidth - 1)'(low[0])), .data_o(even)
+  );
+
+  prim_ram #(.T(beat_t), .Depth(RxBufferBeats / 2), .Clear(1'b0)) u_odd (
+    .clk_i, .rst_ni,
+    .write_i(store_i && store_at_i[0]), .write_addr_i(store_at_i[BeatWidth-1:1]),
+    .write_data_i(store_data_i),
+    .read_i(step), .read_addr_i(low[BeatWidth-1:1]), .data_o(odd)
+  );
+
+  always_comb begin
+    write_o = '0;
+    if (write_valid_o) begin
+      write_o.line      = copy_q.address[63:6];
+      write_o.last_beat = last_beat_q;
+      write_o.relaxed   = copy_q.relaxed;
+      write_o.strobe    = strobe_q;
+      if (copy_q.literal) write_o.data = {8{64'({2{copy_q.value}} >> {shift_q[2:0], 3'd0})}};
+      else write_o.data = 512'((odd_q ? {even, odd} : {odd, even}) >> {shift_q, 3'd0});
+      // Unwritten lanes would show other packets' bytes, and change as new frames arrive.
+      if (strobe_q != '1) begin
+        for (int i = 0; i < 64; i++) if (!strobe_q[i]) write_o.data[8*i+:8] = '0;
+      end
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (write_ready_i) write_valid_o <= 1'b0;
+    if (step) begin
+      logic [5:0] last_byte;
+      last_byte = copy.address[5:0] + copy.length[5:0] - 6'd1;
+      write_valid_o <= 1'b1;
+      copy_q        <= copy;
+      last_beat_q   <= last_beat;
+      shift_q       <= source[5:0];
+      odd_q         <= low[0];
+      beat_q        <= beat_q == last_beat ? '0 : beat_q + 6'd1;
+      strobe_q      <= (beat_q == '0 ? {64{1'b1}} << copy.address[5:0] : '1) &
+                       (beat_q == last_beat ? {64{1'b1}} >> ~last_byte : '1);
+    end
+    if (!rst_ni) begin
+      write_valid_o <= 1'b0;
+      beat_q        <= '0;
+    end
+  end
+endmodule

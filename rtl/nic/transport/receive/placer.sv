@@ -1,0 +1,264 @@
+// Does a packet's memory work: takes its WQE, translates, queues the copies, performs an atomic or
+// an invalidation. It says how that went before the next packet starts, but waits for no write.
+module placer
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic           clk_i,
+  input  logic           rst_ni,
+  input  logic           start_i,
+  input  job_t           job_i,
+  output job_t           job_o,     // the one under way
+  input  rx_packet_t     packet_i,
+  input  pd_t            pd_i,
+  input  rq_state_t      rq_i,
+  input  position_t      producer_i,
+  input  logic           quiet_i,   // every earlier write has reached memory
+  output logic           done_o,
+  output result_t        result_o,
+
+  input  logic           wqe_busy_i,
+  output logic           wqe_want_o,
+  output position_t      wqe_position_o,
+  input  logic           wqe_done_i,
+  input  logic           wqe_bus_error_i,
+  input  logic           wqe_malformed_i,
+  input  logic [3:0]     wqe_units_i,
+  input  logic [3:0]     wqe_sges_i,
+  input  psn_t           wqe_psn_i,
+  output logic [3:0]     sge_index_o,
+  input  sge_t           sge_i,
+
+  output logic           translate_valid_o,
+  input  logic           translate_ready_i,
+  output translate_t     translate_o,
+  input  logic           piece_valid_i,
+  output logic           piece_ready_o,
+  input  piece_t         piece_i,
+  output logic           copy_valid_o,
+  input  logic           copy_ready_i,
+  output copy_t          copy_o,
+
+  output logic           key_operation_valid_o,
+  input  logic           key_operation_done_i,
+  output key_operation_t key_operation_o,
+  input  vendor_e        key_result_i,
+
+  output logic           read_valid_o,
+  input  logic           read_ready_i,
+  output dma_read_t      read_o,
+  input  logic           read_data_valid_i,
+  input  dma_data_t      read_data_i
+);
+  typedef enum logic [3:0] {
+    Idle, Wqe, Sge, Remote, Pieces, AtomicRead, AtomicWait, AtomicWrite, Invalidate, Done
+  } state_e;
+
+  // A datagram's buffer starts with 20 zeros and its IPv4 header.
+  typedef enum logic [1:0] {PartZeros, PartIpHeader, PartPayload} part_e;
+
+  typedef struct packed {
+    state_e         state;
+    result_t        result;
+    part_e          part;
+    packet_length_t left;    // of the part
+    rx_byte_t       source;
+    logic [3:0]     sge;
+    logic [31:0]    skip;    // bytes from that SGE's start
+    addr_t          target;  // of an atomic
+  } progress_t;
+
+  progress_t p, q;
+  job_t job_q;
+  atomic_eth_t atomic;
+  aeth_t aeth;
+
+  assign atomic = packet_i.extension;
+  assign aeth   = packet_i.extension;
+  assign job_o  = job_q;
+
+  function automatic problem_e problem_of(translation_e status);
+    case (status)
+      RefusedKey:    return ProblemKey;
+      RefusedRights: return ProblemRights;
+      RefusedRange:  return ProblemRange;
+      PageAbsent:    return ProblemFault;
+      default:       return ProblemBus;
+    endcase
+  endfunction
+
+  function automatic state_e first_step(problem_e problem, place_e place, logic invalidate);
+    if (problem != ProblemNone) return Done;
+    if (place == PlaceNone) return invalidate ? Invalidate : Done;
+    return place == PlaceScatter ? Sge : Remote;
+  endfunction
+
+  logic [31:0] in_sge;
+
+  assign in_sge         = sge_i.length - q.skip;
+  assign sge_index_o    = q.sge;
+  assign wqe_position_o = job_q.holds_wqe ? job_q.wqe : rq_i.consumer;
+  assign wqe_want_o     = q.state == Wqe && (job_q.holds_wqe || producer_i != rq_i.consumer);
+  assign piece_ready_o  = q.state == Pieces && copy_ready_i;
+
+  always_comb begin
+    translate_valid_o = q.state == Remote ||
+                        (q.state == Sge && q.sge != wqe_sges_i && q.skip < sge_i.length);
+    translate_o = '{
+      purpose: UseRemoteWrite, check_only: job_q.place == PlaceCheck, qp: packet_i.qp, pd: pd_i,
+      key: job_q.key, va: job_q.va, span: job_q.span, length: q.left
+    };
+    if (job_q.place == PlaceCheck) translate_o.purpose = UseRemoteRead;
+    if (job_q.place == PlaceAtomic) translate_o.purpose = UseRemoteAtomic;
+    if (job_q.place == PlaceScatter) begin
+      translate_o.purpose = UseLocalWrite;
+      translate_o.pd      = rq_i.pd;
+      translate_o.key     = sge_i.key;
+      translate_o.va      = sge_i.va + 64'(q.skip);
+      translate_o.span    = in_sge;
+      if (in_sge < 32'(q.left)) translate_o.length = 13'(in_sge);
+    end
+  end
+
+  always_comb begin
+    p            = q;
+    copy_valid_o = 1'b0;
+    copy_o = '{
+      address: piece_i.address, length: piece_i.length, relaxed: piece_i.relaxed,
+      literal: job_q.literal || q.part == PartZeros, value: job_q.literal ? aeth.original : '0,
+      source: q.source
+    };
+
+    unique case (q.state)
+      Idle:
+      if (start_i) begin
+        p                = '0;
+        p.result.problem = job_i.problem;
+        p.part           = job_i.with_grh ? PartZeros : PartPayload;
+        p.skip           = job_i.offset;
+        if (job_i.with_grh) p.left = 13'(GrhBytes - IpBytes);
+        else if (job_i.literal || job_i.place == PlaceAtomic) p.left = 13'd8;
+        else p.left = packet_i.length;
+        if (!job_i.literal) p.source = packet_i.payload;
+        p.state = job_i.needs_wqe ? Wqe : first_step(job_i.problem, job_i.place, job_i.invalidate);
+      end
+
+      Wqe:
+      if (!wqe_want_o) begin
+        p.result.problem = ProblemNoWqe;
+        p.state          = Done;
+      end else if (wqe_done_i) begin
+        p.result.has_wqe   = 1'b1;
+        p.result.wqe_units = wqe_units_i;
+        if (wqe_bus_error_i) p.result.problem = ProblemBus;
+        else if (wqe_malformed_i || (job_q.check_psn && wqe_psn_i != job_q.psn)) begin
+          p.result.problem = ProblemBadWqe;
+        end
+        p.state = first_step(p.result.problem, job_q.place, job_q.invalidate);
+      end
+
+      Sge:
+      if (q.sge == wqe_sges_i) begin
+        p.result.problem = ProblemOverflow;
+        p.state          = Done;
+      end else if (!translate_valid_o) begin
+        p.sge  = q.sge + 4'd1;
+        p.skip = q.skip - sge_i.length;
+      end
+
+      Pieces:
+      if (piece_valid_i && piece_ready_o) begin
+        if (piece_i.status != Translated) begin
+          p.result.problem     = problem_of(piece_i.status);
+          p.result.miss.status = piece_i.status;
+          p.state              = Done;
+        end else if (job_q.place == PlaceCheck) begin
+          p.state = Done;
+        end else if (job_q.place == PlaceAtomic) begin
+          p.target = piece_i.address;
+          p.state  = AtomicRead;
+        end else begin
+          copy_valid_o            = 1'b1;
+          p.result.writes         = q.result.writes + 6'd1;
+          p.result.miss.va        = q.result.miss.va + 64'(piece_i.length);
+          p.result.miss.span      = q.result.miss.span - 32'(piece_i.length);
+          p.result.miss.committed = q.result.miss.committed + 32'(piece_i.length);
+          p.left                  = q.left - piece_i.length;
+          p.skip                  = q.skip + 32'(piece_i.length);
+          p.source                = q.source + rx_byte_t'(piece_i.length);
+          if (p.left == '0 && q.part == PartZeros) begin
+            p.part   = PartIpHeader;
+            p.left   = 13'(IpBytes);
+            p.source = packet_i.frame + rx_byte_t'(EthernetBytes);
+          end else if (p.left == '0 && q.part == PartIpHeader) begin
+            p.part   = PartPayload;
+            p.left   = packet_i.length;
+            p.source = packet_i.payload;
+          end
+          if (p.left == '0) p.state = job_q.invalidate ? Invalidate : Done;
+          else if (piece_i.last) p.state = Sge;
+        end
+      end
+
+      // Nothing else writes between the read and the write, so it is indivisible across QPs.
+      AtomicRead: if (read_valid_o && read_ready_i) p.state = AtomicWait;
+      AtomicWait:
+      if (read_data_valid_i) begin
+        p.result.original = read_data_i.data[64*q.target[5:3]+:64];
+        if (read_data_i.error) p.result.problem = ProblemBus;
+        p.state = !read_data_i.error &&
+                  (packet_i.operation == FetchAdd || p.result.original == atomic.compare)
+                  ? AtomicWrite : Done;
+      end
+      AtomicWrite: begin
+        copy_valid_o = 1'b1;
+        copy_o = '{
+          address: q.target, length: 13'd8, relaxed: 1'b0, literal: 1'b1, source: '0,
+          value: atomic.swap_or_add + (packet_i.operation == FetchAdd ? q.result.original : '0)
+        };
+        if (copy_ready_i) begin
+          p.result.writes = 6'd1;
+          p.state         = Done;
+        end
+      end
+
+      Invalidate:
+      if (key_operation_done_i) begin
+        if (key_result_i != VendorOk) p.result.problem = ProblemInvalidate;
+        p.state = Done;
+      end
+
+      default: ;
+    endcase
+
+    if (translate_ready_i) begin
+      p.state            = Pieces;
+      p.result.miss.key  = translate_o.key;
+      p.result.miss.va   = translate_o.va;
+      p.result.miss.span = translate_o.span;
+    end
+  end
+
+  // The last step and the verdict share a cycle: that sets the rate of small messages.
+  assign done_o   = p.state == Done && q.state != Idle && !wqe_busy_i;
+  assign result_o = p.result;
+
+  assign read_valid_o          = q.state == AtomicRead && quiet_i;
+  assign read_o                = '{line: q.target[63:6], last_beat: '0};
+  assign key_operation_valid_o = q.state == Invalidate;
+
+  always_comb begin
+    key_operation_o        = '0;
+    key_operation_o.remote = 1'b1;
+    key_operation_o.qp     = packet_i.qp;
+    key_operation_o.pd     = pd_i;
+    key_operation_o.key    = job_q.key;
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (start_i) job_q <= job_i;
+    if (start_i || q.state != Idle) q <= p;
+    if (done_o || !rst_ni) q.state <= Idle;
+  end
+endmodule

@@ -1,0 +1,261 @@
+// From frames to memory, completions and replies owed: parser, admission, WQE prefetch, engine with
+// its placer, payload writer, retirer. Only host memory can make it wait.
+`include "prim_assert.svh"
+
+module receiver
+  import nic_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic               clk_i,
+  input  logic               rst_ni,
+  input  port_t              port_i,
+  input  logic               hold_i,   // admit nothing more
+  input  logic               flush_i,
+  output logic               busy_o,   // with what was admitted
+  output logic               idle_o,
+  output transport_stats_t   stats_o,
+
+  input  logic               command_valid_i,
+  output logic               command_done_o,
+  input  transport_command_t command_i,
+  output psn_t               receive_psn_o,
+  input  logic               configure_i,
+  input  logic               set_rq_i,  // not together with a doorbell
+  input  logic               set_multicast_i,
+  input  logic               doorbell_valid_i,
+  input  rq_doorbell_t       doorbell_i,
+
+  input  logic               stop_valid_i,
+  input  kill_t              stop_i,
+  input  logic               asked_write_i,
+  input  qp_t                asked_qp_i,
+  input  asked_t             asked_i,
+  input  logic               asked_read_write_i,
+  input  asked_read_t        asked_read_i,
+  input  logic               served_write_i,
+  input  qp_t                served_qp_i,
+  input  read_count_t        served_i,
+
+  output qp_t                qp_o,  // of owed_o and news_o
+  output logic               owed_valid_o,
+  input  logic               owed_done_i,
+  output owed_t              owed_o,
+  output logic               news_valid_o,
+  input  logic               news_done_i,
+  output news_t              news_o,
+  output logic               completion_valid_o,
+  input  logic               completion_ready_i,
+  output completion_t        completion_o,
+  output logic               event_valid_o,
+  input  logic               event_ready_i,
+  output async_event_t       event_o,
+  input  logic               fault_room_i,
+  output logic               fault_valid_o,
+  output page_fault_t        fault_o,
+
+  output logic               lookup_valid_o,
+  input  logic               lookup_ready_i,
+  output key_index_t         lookup_o,
+  input  key_entry_t         entry_i,
+  output logic               key_operation_valid_o,
+  input  logic               key_operation_done_i,
+  output key_operation_t     key_operation_o,
+  input  vendor_e            key_result_i,
+
+  output logic [3:0]         read_valid_o,  // prefetched WQEs, other WQEs, page tables, atomics
+  input  logic [3:0]         read_ready_i,
+  output dma_read_t [3:0]    read_o,
+  input  logic [3:0]         read_data_valid_i,
+  input  dma_data_t          read_data_i,
+  output logic               write_valid_o,
+  input  logic               write_ready_i,
+  output dma_write_t         write_o,
+  input  logic               write_done_i,
+  input  logic               write_error_i,
+
+  input  logic               rx_valid_i,
+  output logic               rx_ready_o,
+  input  beat_t              rx_data_i,
+  input  logic [63:0]        rx_keep_i,
+  input  logic               rx_last_i
+);
+  // Small packets that can wait for their WQEs at once.
+  localparam int Waiting = 32;
+
+  typedef struct packed {
+    rx_packet_t packet;
+    guess_t     guess;
+  } waiting_t;
+
+  transport_stats_t parser_stats, admission_stats, engine_stats;
+  logic parser_idle, admitting, prefetching, executing, retiring, tlb_miss, failed;
+
+  // ---- Parse, admit, prefetch -------------------------------------------------------------------
+
+  rx_frame_t parsed, frame;
+  rx_packet_t admitted;
+  waiting_t guessed, waiting;
+  rx_pointer_t store_at, freed;
+  beat_t store_data;
+  rq_doorbell_t doorbell;
+  rq_t rq_update_rq;
+  rq_state_t rq_update_state;
+  ring_read_t prefetch;
+  ring_unit_t prefetched;
+  logic store, parsed_valid, parsed_ready, frame_valid, frame_ready, admitted_valid, admitted_ready;
+  logic guessed_valid, guessed_room, waiting_valid, waiting_ready, doorbell_valid, rq_update;
+  logic prefetch_valid, prefetch_ready, prefetched_valid, prefetched_ready;
+
+  assign doorbell_valid = doorbell_valid_i || set_rq_i;
+  assign doorbell       = set_rq_i ? '{rq: rq_t'(command_i.index), producer: '0} : doorbell_i;
+
+  parser u_parser (
+    .clk_i, .rst_ni, .port_i, .idle_o(parser_idle), .stats_o(parser_stats),
+    .rx_valid_i, .rx_ready_o, .rx_data_i, .rx_keep_i, .rx_last_i,
+    .store_o(store), .store_at_o(store_at), .store_data_o(store_data), .freed_i(freed),
+    .frame_valid_o(parsed_valid), .frame_ready_i(parsed_ready), .frame_o(parsed)
+  );
+
+  prim_fifo #(.T(rx_frame_t), .Depth(2)) u_frames (
+    .clk_i, .rst_ni,
+    .in_valid_i(parsed_valid), .in_ready_o(parsed_ready), .in_i(parsed),
+    .out_valid_o(frame_valid), .out_ready_i(frame_ready), .out_o(frame)
+  );
+
+  admission u_admission (
+    .clk_i, .rst_ni, .port_i, .hold_i, .busy_o(admitting), .stats_o(admission_stats),
+    .configure_i, .set_multicast_i, .command_i,
+    .frame_valid_i(frame_valid), .frame_ready_o(frame_ready), .frame_i(frame),
+    .packet_valid_o(admitted_valid), .packet_ready_i(admitted_ready), .packet_o(admitted)
+  );
+
+  wqe_prefetch u_prefetch (
+    .clk_i, .rst_ni, .busy_o(prefetching), .doorbell_valid_i(doorbell_valid), .doorbell_i(doorbell),
+    .update_i(rq_update), .update_rq_i(rq_update_rq), .update_state_i(rq_update_state),
+    .empty_i(set_rq_i),
+    .in_valid_i(admitted_valid), .in_ready_o(admitted_ready), .in_i(admitted),
+    .out_valid_o(guessed_valid), .out_room_i(guessed_room), .out_o(guessed.packet),
+    .guess_o(guessed.guess),
+    .request_valid_o(prefetch_valid), .request_ready_i(prefetch_ready), .request_o(prefetch)
+  );
+
+  ring_reader #(.Requests(Waiting), .Beats(2 * Waiting)) u_reader (
+    .clk_i, .rst_ni,
+    .request_valid_i(prefetch_valid), .request_ready_o(prefetch_ready), .request_i(prefetch),
+    .unit_valid_o(prefetched_valid), .unit_ready_i(prefetched_ready), .unit_o(prefetched),
+    .read_valid_o(read_valid_o[0]), .read_ready_i(read_ready_i[0]), .read_o(read_o[0]),
+    .read_data_valid_i(read_data_valid_i[0]), .read_data_i
+  );
+
+  prim_fifo #(.T(waiting_t), .Depth(Waiting)) u_waiting (
+    .clk_i, .rst_ni,
+    .in_valid_i(guessed_valid), .in_ready_o(guessed_room), .in_i(guessed),
+    .out_valid_o(waiting_valid), .out_ready_i(waiting_ready), .out_o(waiting)
+  );
+
+  // ---- Execute ----------------------------------------------------------------------------------
+
+  kill_t stop;
+  job_t job, running_job;
+  result_t result;
+  rx_packet_t packet;
+  pd_t pd;
+  rq_state_t rq;
+  position_t producer, wqe_position;
+  retire_t retire;
+  sge_t sge;
+  psn_t wqe_psn;
+  translate_t translate;
+  piece_t piece;
+  copy_t copy;
+  logic [3:0] wqe_units, wqe_sges, sge_index;
+  logic stop_room, stop_valid, stop_ready, start, done, retire_valid, retire_room;
+  logic wqe_busy, wqe_want, wqe_done, wqe_bus_error, wqe_malformed;
+  logic translate_valid, translate_ready, piece_valid, piece_ready, copy_valid, copy_ready;
+  logic may_write, write_started;
+
+  prim_fifo #(.T(kill_t), .Depth(NumQps)) u_stops (
+    .clk_i, .rst_ni,
+    .in_valid_i(stop_valid_i), .in_ready_o(stop_room), .in_i(stop_i),
+    .out_valid_o(stop_valid), .out_ready_i(stop_ready), .out_o(stop)
+  );
+
+  rx_engine u_engine (
+    .clk_i, .rst_ni, .busy_o(executing), .stats_o(engine_stats),
+    .packet_valid_i(waiting_valid), .packet_ready_o(waiting_ready), .packet_i(waiting.packet),
+    .counted_i(waiting.guess.counted),
+    .stop_valid_i(stop_valid), .stop_ready_o(stop_ready), .stop_i(stop),
+    .command_valid_i, .command_done_o, .command_i, .receive_psn_o, .configure_i, .set_rq_i,
+    .doorbell_valid_i(doorbell_valid), .doorbell_i(doorbell),
+    .asked_write_i, .asked_qp_i, .asked_i, .asked_read_write_i, .asked_read_i,
+    .served_write_i, .served_qp_i, .served_i,
+    .rq_update_o(rq_update), .rq_update_rq_o(rq_update_rq), .rq_update_state_o(rq_update_state),
+    .start_o(start), .job_o(job), .running_job_i(running_job), .packet_o(packet), .pd_o(pd),
+    .rq_o(rq), .producer_o(producer), .done_i(done), .result_i(result),
+    .outputs_room_i(retire_room && fault_room_i), .retire_valid_o(retire_valid), .retire_o(retire),
+    .fault_valid_o, .fault_o
+  );
+
+  wqe_loader u_loader (
+    .clk_i, .rst_ni, .begin_i(waiting_ready), .guess_i(waiting.guess), .busy_o(wqe_busy),
+    .want_i(wqe_want), .ring_i(rq.ring), .position_i(wqe_position), .producer_i(producer),
+    .done_o(wqe_done), .bus_error_o(wqe_bus_error), .malformed_o(wqe_malformed),
+    .units_o(wqe_units), .sges_o(wqe_sges), .psn_o(wqe_psn), .sge_index_i(sge_index), .sge_o(sge),
+    .prefetched_valid_i(prefetched_valid), .prefetched_ready_o(prefetched_ready),
+    .prefetched_i(prefetched),
+    .read_valid_o(read_valid_o[1]), .read_ready_i(read_ready_i[1]), .read_o(read_o[1]),
+    .read_data_valid_i(read_data_valid_i[1]), .read_data_i
+  );
+
+  placer u_placer (
+    .clk_i, .rst_ni, .start_i(start), .job_i(job), .job_o(running_job), .packet_i(packet),
+    .pd_i(pd), .rq_i(rq), .producer_i(producer), .quiet_i(!retiring), .done_o(done),
+    .result_o(result),
+    .wqe_busy_i(wqe_busy), .wqe_want_o(wqe_want), .wqe_position_o(wqe_position),
+    .wqe_done_i(wqe_done), .wqe_bus_error_i(wqe_bus_error), .wqe_malformed_i(wqe_malformed),
+    .wqe_units_i(wqe_units), .wqe_sges_i(wqe_sges), .wqe_psn_i(wqe_psn),
+    .sge_index_o(sge_index), .sge_i(sge),
+    .translate_valid_o(translate_valid), .translate_ready_i(translate_ready), .translate_o(translate),
+    .piece_valid_i(piece_valid), .piece_ready_o(piece_ready), .piece_i(piece),
+    .copy_valid_o(copy_valid), .copy_ready_i(copy_ready), .copy_o(copy),
+    .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
+    .read_valid_o(read_valid_o[3]), .read_ready_i(read_ready_i[3]), .read_o(read_o[3]),
+    .read_data_valid_i(read_data_valid_i[3]), .read_data_i
+  );
+
+  mmu u_mmu (
+    .clk_i, .rst_ni, .flush_i, .miss_o(tlb_miss),
+    .request_valid_i(translate_valid), .request_ready_o(translate_ready), .request_i(translate),
+    .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece),
+    .lookup_valid_o, .lookup_ready_i, .lookup_o, .entry_i,
+    .read_valid_o(read_valid_o[2]), .read_ready_i(read_ready_i[2]), .read_o(read_o[2]),
+    .read_data_valid_i(read_data_valid_i[2]), .read_data_i
+  );
+
+  // ---- Write and retire -------------------------------------------------------------------------
+
+  payload_writer u_writer (
+    .clk_i, .rst_ni, .store_i(store), .store_at_i(store_at), .store_data_i(store_data),
+    .copy_valid_i(copy_valid), .copy_ready_o(copy_ready), .copy_i(copy),
+    .may_start_i(may_write), .started_o(write_started), .write_valid_o, .write_ready_i, .write_o
+  );
+
+  retirer u_retirer (
+    .clk_i, .rst_ni, .busy_o(retiring), .failed_o(failed), .configure_i, .command_i,
+    .retire_valid_i(retire_valid), .retire_room_o(retire_room), .retire_i(retire), .freed_o(freed),
+    .may_write_o(may_write), .write_started_i(write_started), .write_done_i, .write_error_i,
+    .qp_o, .owed_valid_o, .owed_done_i, .owed_o, .news_valid_o, .news_done_i, .news_o,
+    .completion_valid_o, .completion_ready_i, .completion_o, .event_valid_o, .event_ready_i, .event_o
+  );
+
+  assign busy_o = admitting || prefetching || waiting_valid || stop_valid || executing || retiring;
+  assign idle_o = !busy_o && parser_idle && !frame_valid;
+
+  always_comb begin
+    stats_o                  = parser_stats | admission_stats | engine_stats;
+    stats_o.rx_tlb_misses    = tlb_miss;
+    stats_o.responder_errors = failed;
+  end
+
+  `ASSERT(StopHasRoom_A, !stop_valid_i || stop_room)
+endmodule

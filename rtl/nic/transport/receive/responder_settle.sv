@@ -1,0 +1,142 @@
+// From how a request went: the responder's next state, its reply, its CQE and its event.
+// Combinational.
+module responder_settle
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic             valid_i,
+  input  rx_packet_t       packet_i,
+  input  rx_config_t       config_i,
+  input  responder_state_t state_i,
+  input  position_t        consumer_i,
+  input  job_t             job_i,
+  input  result_t          result_i,
+  output responder_state_t state_o,
+  output effects_t         effects_o,
+  output logic             dropped_o  // a UC or UD packet
+);
+  typedef struct packed {
+    logic [7:0]  nak;     // 0: the problem is not fatal
+    vendor_e     vendor;  // for a receive WQE that is in use
+    event_type_e raise;   // otherwise
+  } penalty_t;
+
+  traits_t t;
+  reth_t reth;
+  deth_t deth;
+  responder_state_t s;
+  effects_t e;
+  penalty_t penalty;
+  logic reliable;
+
+  assign t        = packet_i.traits;
+  assign reth     = packet_i.extension;
+  assign deth     = packet_i.extension;
+  assign reliable = config_i.service == ServiceRc;
+
+  function automatic penalty_t refused_key(vendor_e local_key, vendor_e remote_key);
+    if (t.send) return '{NakRemoteOperation, local_key, EventQpFatal};
+    return '{reliable ? NakRemoteAccess : '0, remote_key, EventAccessError};
+  endfunction
+
+  function automatic penalty_t penalty_for(problem_e problem);
+    logic [7:0] invalid;
+    invalid = reliable ? NakInvalidRequest : '0;
+    case (problem)
+      ProblemSequence, ProblemNotPermitted: return '{invalid, RxInvalidRequest, EventRequestError};
+      ProblemResources:  return '{invalid, RxInvalidRequest, EventAccessError};
+      ProblemLength:     return '{invalid, t.send ? RxPacketLength : RxInvalidRequest, EventAccessError};
+      ProblemOverflow:   return '{NakInvalidRequest, RxMessageOverflow, EventRequestError};
+      ProblemBadWqe:     return '{NakRemoteOperation, RxMalformedWqe, EventQpFatal};
+      ProblemBus:        return '{NakRemoteOperation, RxBusError, EventQpFatal};
+      ProblemInvalidate: return '{NakRemoteAccess, RxRkeyInvalid, EventAccessError};
+      ProblemKey:        return refused_key(RxSgeInvalid, RxRkeyInvalid);
+      ProblemRights:     return refused_key(RxSgeRights, RxRkeyRights);
+      ProblemRange:      return refused_key(RxSgeRange, RxRkeyRange);
+      ProblemFault:      return state_i.fault.failed ? refused_key(PageFaultFailed, RxRkeyInvalid) : '0;
+      default:           return '0;
+    endcase
+  endfunction
+
+  always_comb begin
+    s         = state_i;
+    e         = '0;
+    penalty   = '0;
+    dropped_o = 1'b0;
+    if (valid_i) begin
+      penalty    = penalty_for(result_i.problem);
+      e.uses_wqe = result_i.has_wqe || state_i.holds_wqe;
+      e.owed = '{
+        kind: OweNothing, psn: packet_i.psn, msn: state_i.msn, syndrome: SyndromeAck,
+        atomic: t.atomic, va: reth.va, key: reth.key, length: t.atomic ? 32'd8 : reth.length
+      };
+      if (state_i.announce && config_i.service != ServiceUd) e.raise = EventEstablished;
+      s.announce = 1'b0;
+
+      if (result_i.problem == ProblemNone) begin
+        s.expected     = packet_i.psn + (t.read ? packets_in(reth.length, config_i.mtu) : 24'd1);
+        s.msn          = state_i.msn + 24'(t.last);
+        s.nak_sent     = 1'b0;
+        s.fault.failed = 1'b0;
+        s.message      = t.last ? MessageNone : t.send ? MessageSend : MessageWrite;
+        s.received     = job_i.offset + 32'(packet_i.length);
+        s.reads        = state_i.reads + read_count_t'(t.read || t.atomic);
+        if (t.first) {s.va, s.key, s.length} = {reth.va, reth.key, reth.length};
+        e.uses_wqe  = result_i.has_wqe;
+        e.takes_wqe = result_i.has_wqe && !state_i.holds_wqe;
+        if (result_i.has_wqe) s.holds_wqe = !t.last;
+        if (e.takes_wqe) s.wqe = consumer_i;
+
+        e.owed.msn = s.msn;
+        if (t.atomic) e.owed.va = result_i.original;
+        if (t.read || t.atomic) e.owed.kind = OweRead;
+        else if (packet_i.ack_request) e.owed.kind = OweAck;
+
+        e.length    = s.received;
+        e.immediate = packet_i.extension[223:192];
+        if (job_i.with_grh) begin
+          e.cqe       = t.immediate ? CqeDatagramImm : CqeDatagram;
+          e.length    = s.received + 32'(GrhBytes);
+          e.immediate = deth.immediate;
+        end else if (t.send && t.last) begin
+          e.cqe = t.immediate ? CqeSendImm : t.invalidate ? CqeSendInv : CqeSend;
+        end else if (t.immediate) begin
+          e.cqe = CqeWriteImm;
+          if (t.first) e.immediate = reth.immediate;
+        end
+        if (!t.immediate && !t.invalidate) e.immediate = '0;
+
+      end else if (penalty.nak != '0) begin
+        e.owed.kind     = OweNak;
+        e.owed.syndrome = penalty.nak;
+        e.cqe           = CqeError;
+        e.takes_wqe     = result_i.has_wqe && !state_i.holds_wqe;
+        e.vendor        = e.uses_wqe ? penalty.vendor : Flushed;
+        e.raise         = e.uses_wqe && !(result_i.problem inside {ProblemBadWqe, ProblemBus})
+                          ? EventNone : penalty.raise;
+
+      end else begin
+        e.faulted = result_i.problem == ProblemFault && !state_i.fault.open && !state_i.fault.failed;
+        if (result_i.problem == ProblemFault) s.fault = '{open: !state_i.fault.failed, failed: 1'b0};
+        if (!reliable) begin
+          dropped_o = 1'b1;
+          s.message = MessageNone;  // a half-filled WQE stays held for the next message
+        end else if (result_i.problem == ProblemDuplicate) begin
+          e.owed.kind = t.read || t.atomic ? OweReplay : OweRepeatedAck;
+          if (e.owed.kind == OweRepeatedAck) e.owed.psn = state_i.expected - 24'd1;
+        end else if (result_i.problem != ProblemAhead || !state_i.nak_sent) begin
+          s.nak_sent      = 1'b1;
+          e.owed.kind     = OweNak;
+          e.owed.psn      = state_i.expected;
+          e.owed.syndrome = result_i.problem == ProblemAhead ? NakSequence
+                                                             : {SyndromeKindRnr, config_i.min_rnr_timer};
+        end
+      end
+      if (!reliable) e.owed.kind = OweNothing;
+    end
+  end
+
+  assign state_o   = s;
+  assign effects_o = e;
+endmodule

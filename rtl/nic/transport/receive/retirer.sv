@@ -1,0 +1,190 @@
+// Lets a packet's effects out, in order, once its payload is in memory: AXI does not order a CQE,
+// a read response or an ACK behind a write. A write that fails turns them into the QP's error, and
+// silences the packets that were executed behind it.
+`include "prim_assert.svh"
+
+module retirer
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+#(
+  parameter int Depth = 64
+) (
+  input  logic               clk_i,
+  input  logic               rst_ni,
+  output logic               busy_o,
+  output logic               failed_o,
+  input  logic               configure_i,
+  input  transport_command_t command_i,
+  input  logic               retire_valid_i,
+  output logic               retire_room_o,
+  input  retire_t            retire_i,
+  output rx_pointer_t        freed_o,
+
+  output logic               may_write_o,
+  input  logic               write_started_i,
+  input  logic               write_done_i,
+  input  logic               write_error_i,
+
+  output qp_t                qp_o,
+  output logic               owed_valid_o,
+  input  logic               owed_done_i,
+  output owed_t              owed_o,
+  output logic               news_valid_o,
+  input  logic               news_done_i,
+  output news_t              news_o,
+  output logic               completion_valid_o,
+  input  logic               completion_ready_i,
+  output completion_t        completion_o,
+  output logic               event_valid_o,
+  input  logic               event_ready_i,
+  output async_event_t       event_o
+);
+  typedef struct packed {
+    logic owed;
+    logic news;
+    logic cqe;
+    logic raise;
+    logic limit;
+    logic last_wqe;
+  } outputs_t;
+
+  retire_t head;
+  effects_t e;
+  outputs_t due, sent_q, sent, todo;
+  logic [$clog2(Depth):0] open_writes_q;
+  logic [5:0] answered_q;
+  logic answer_valid, answer_error, take_answer, answer_room;
+  logic landed_q, error_q, dead, pop, dies, shared, revive;
+
+  prim_fifo #(.T(retire_t), .Depth(Depth)) u_packets (
+    .clk_i, .rst_ni,
+    .in_valid_i(retire_valid_i), .in_ready_o(retire_room_o), .in_i(retire_i),
+    .out_valid_o(busy_o), .out_ready_i(pop), .out_o(head)
+  );
+
+  prim_fifo #(.T(logic), .Depth(Depth)) u_answers (
+    .clk_i, .rst_ni,
+    .in_valid_i(write_done_i), .in_ready_o(answer_room), .in_i(write_error_i),
+    .out_valid_o(answer_valid), .out_ready_i(take_answer), .out_o(answer_error)
+  );
+
+  assign revive = configure_i && command_i.set_state && command_i.state == QpReset;
+
+  prim_ram #(.T(logic), .Depth(NumQps)) u_dead (
+    .clk_i, .rst_ni,
+    .write_i(revive || (pop && dies)), .write_addr_i(revive ? qp_t'(command_i.index) : head.qp),
+    .write_data_i(!revive), .read_i(busy_o), .read_addr_i(head.qp), .data_o(dead)
+  );
+
+  assign may_write_o = open_writes_q != $bits(open_writes_q)'(Depth);
+  assign take_answer = busy_o && answer_valid && answered_q != head.writes;
+  assign shared      = head.rq[1:0] == RqShared;
+
+  always_comb begin
+    e    = head.effects;
+    due  = '0;
+    dies = 1'b0;
+    if (landed_q) begin
+      if (dead) begin
+        // Other QPs go on using an SRQ, so each WQE that was taken from it is handed back.
+        e          = '0;
+        e.uses_wqe = 1'b1;
+        e.vendor   = Flushed;
+        if (shared && head.effects.takes_wqe && !head.effects.has_news) e.cqe = CqeError;
+      end else if (error_q && e.has_news) begin
+        e.news.kind    = NewsFatal;
+        e.news.vendor  = RxBusError;
+        e.news.unacked = head.psn;
+      end else if (error_q) begin
+        e.owed.kind     = head.reliable ? OweNak : OweNothing;
+        e.owed.psn      = head.psn;
+        e.owed.syndrome = NakRemoteOperation;
+        e.uses_wqe      = e.takes_wqe || head.held;
+        e.cqe           = CqeError;
+        e.vendor        = e.uses_wqe ? RxBusError : Flushed;
+        e.raise         = EventQpFatal;
+      end
+      dies = e.cqe == CqeError && !dead;
+      if (dies) e.news.kind = NewsFlushed;
+      due = '{
+        owed: e.owed.kind != OweNothing, news: e.has_news || dies, cqe: e.cqe != CqeNop,
+        raise: e.raise != EventNone, limit: head.below_limit, last_wqe: dies && shared
+      };
+    end
+  end
+
+  assign todo               = due & ~sent_q;
+  assign qp_o               = head.qp;
+  assign owed_valid_o       = todo.owed;
+  assign owed_o             = e.owed;
+  assign news_valid_o       = todo.news;
+  assign news_o             = e.news;
+  // Whoever hears of an error must find the QP in ERR, so sq_control is told first.
+  assign completion_valid_o = todo.cqe && !todo.news;
+  assign event_valid_o      = (todo.raise || todo.limit || todo.last_wqe) && !todo.cqe && !todo.news;
+
+  always_comb begin
+    sent = sent_q;
+    if (owed_done_i) sent.owed = 1'b1;
+    if (news_done_i) sent.news = 1'b1;
+    if (completion_valid_o && completion_ready_i) sent.cqe = 1'b1;
+    if (event_valid_o && event_ready_i) begin
+      if (todo.raise) sent.raise = 1'b1;
+      else if (todo.limit) sent.limit = 1'b1;
+      else sent.last_wqe = 1'b1;
+    end
+  end
+
+  assign pop      = landed_q && (due & ~sent) == '0;
+  assign failed_o = pop && dies && e.owed.kind != OweNoMore;
+
+  always_comb begin
+    event_o = '{kind: todo.raise ? e.raise : EventLastWqe, subtype: '0, resource: qpn_of(head.qp)};
+    if (!todo.raise && todo.limit) event_o = '{kind: EventSrqLimit, subtype: '0, resource: 24'(head.rq)};
+  end
+
+  always_comb begin
+    completion_o = '0;
+    if (todo.cqe) begin
+      completion_o.cq        = head.cq;
+      completion_o.kind      = e.cqe;
+      completion_o.solicited = head.solicited;
+      completion_o.queue_id  = e.cqe == CqeError ? {head.qp, RqReceive} : head.rq;
+      if (shared) completion_o.words[5] = 32'(qpn_of(head.qp));
+      if (e.cqe == CqeError) begin
+        completion_o.vendor   = e.vendor;
+        completion_o.words[3] = 32'(e.owed.msn);
+        completion_o.words[4] = 32'(e.owed.psn);
+        completion_o.words[6] = 32'(e.uses_wqe);
+        if (e.uses_wqe) completion_o.words[7] = {head.wqe, 5'd0};
+      end else begin
+        completion_o.words[4:1] = {head.wqe, 5'd0, e.immediate, 8'd0, head.source, e.length};
+      end
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    open_writes_q <= open_writes_q + $bits(open_writes_q)'(write_started_i) -
+                     $bits(open_writes_q)'(take_answer);
+    sent_q <= sent;
+    if (take_answer) begin
+      answered_q <= answered_q + 6'd1;
+      if (answer_error) error_q <= 1'b1;
+    end
+    if (busy_o && answered_q + 6'(take_answer) == head.writes) landed_q <= 1'b1;
+    if (pop) freed_o <= head.free_to;
+    if (pop || !rst_ni) begin
+      landed_q   <= 1'b0;
+      error_q    <= 1'b0;
+      answered_q <= '0;
+      sent_q     <= '0;
+    end
+    if (!rst_ni) begin
+      open_writes_q <= '0;
+      freed_o       <= '0;
+    end
+  end
+
+  `ASSERT(AnswerHasRoom_A, !write_done_i || answer_room)
+endmodule

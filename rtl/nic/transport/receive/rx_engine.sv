@@ -1,0 +1,315 @@
+// Owns each QP's receive state, and executes packets one after another: plan from the headers, let
+// the placer do the memory work, settle. A stop from sq_control and a command take the same path,
+// so they fall between two packets.
+module rx_engine
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic               clk_i,
+  input  logic               rst_ni,
+  output logic               busy_o,
+  output transport_stats_t   stats_o,
+
+  input  logic               packet_valid_i,
+  output logic               packet_ready_o,
+  input  rx_packet_t         packet_i,
+  input  logic               counted_i,
+  input  logic               stop_valid_i,
+  output logic               stop_ready_o,
+  input  kill_t              stop_i,
+  input  logic               command_valid_i,
+  output logic               command_done_o,
+  input  transport_command_t command_i,
+  output psn_t               receive_psn_o,
+  input  logic               configure_i,
+  input  logic               set_rq_i,
+  input  logic               doorbell_valid_i,
+  input  rq_doorbell_t       doorbell_i,
+
+  input  logic               asked_write_i,
+  input  qp_t                asked_qp_i,
+  input  asked_t             asked_i,
+  input  logic               asked_read_write_i,
+  input  asked_read_t        asked_read_i,
+  input  logic               served_write_i,
+  input  qp_t                served_qp_i,
+  input  read_count_t        served_i,
+
+  output logic               rq_update_o,
+  output rq_t                rq_update_rq_o,
+  output rq_state_t          rq_update_state_o,
+
+  output logic               start_o,
+  output job_t               job_o,
+  input  job_t               running_job_i,
+  output rx_packet_t         packet_o,
+  output pd_t                pd_o,
+  output rq_state_t          rq_o,
+  output position_t          producer_o,
+  input  logic               done_i,
+  input  result_t            result_i,
+
+  input  logic               outputs_room_i,
+  output logic               retire_valid_o,
+  output retire_t            retire_o,
+  output logic               fault_valid_o,
+  output page_fault_t        fault_o
+);
+  typedef enum logic [2:0] {Idle, FindRead, Plan, Place, Stop, Command} phase_e;
+
+  typedef struct packed {
+    logic             receiving;
+    logic             failed;
+    responder_state_t responder;
+    completer_state_t completer;
+  } state_t;
+
+  phase_e phase_q;
+  rx_packet_t packet_q;
+  event_type_e raise_q;
+  news_t plan, plan_q;
+  logic counted_q, ignored_q, finish, free, take, take_command;
+  qp_t next_qp;
+  rx_config_t cfg;
+  state_t state, next;
+  asked_t asked;
+  asked_read_t oldest_read;
+  read_count_t served;
+  position_t limit;
+
+  assign finish = phase_q == Place ? done_i : phase_q == Command || (phase_q == Stop && outputs_room_i);
+  assign free   = phase_q == Idle || (finish && phase_q != Command);
+
+  assign stop_ready_o   = free && stop_valid_i;
+  assign take_command   = free && !stop_valid_i && command_valid_i;
+  assign packet_ready_o = free && !stop_valid_i && !command_valid_i && packet_valid_i;
+  assign take           = stop_ready_o || take_command || packet_ready_o;
+  assign next_qp = stop_valid_i ? stop_i.qp : command_valid_i ? qp_t'(command_i.index) : packet_i.qp;
+  assign start_o        = phase_q == Plan && outputs_room_i;
+  assign busy_o         = phase_q != Idle;
+  assign command_done_o = phase_q == Command;
+  assign receive_psn_o  = next.responder.expected;
+  assign packet_o       = packet_q;
+  assign pd_o           = cfg.pd;
+
+  always_ff @(posedge clk_i) begin
+    if (phase_q == FindRead) phase_q <= Plan;
+    if (start_o) begin
+      phase_q   <= Place;
+      plan_q    <= plan;
+      ignored_q <= packet_q.refused || !state.receiving;
+    end
+    if (finish) phase_q <= Idle;
+    if (take) begin
+      packet_q    <= packet_i;
+      packet_q.qp <= next_qp;
+      counted_q   <= counted_i;
+      raise_q     <= stop_i.raise;
+      if (!packet_ready_o) phase_q <= stop_ready_o ? Stop : Command;
+      else phase_q <= packet_i.traits.response ? FindRead : Plan;
+    end
+    if (!rst_ni) phase_q <= Idle;
+  end
+
+  // ---- Tables -----------------------------------------------------------------------------------
+
+  prim_ram #(.T(rx_config_t), .Depth(NumQps)) u_configs (
+    .clk_i, .rst_ni,
+    .write_i     (configure_i),
+    .write_addr_i(qp_t'(command_i.index)),
+    .write_data_i({command_i.qp.service, command_i.qp.pd, command_i.qp.access, command_i.qp.mtu,
+                   command_i.qp.rq, command_i.qp.recv_cq, command_i.qp.min_rnr_timer,
+                   command_i.qp.max_dest_rd_atomic}),
+    .read_i(take), .read_addr_i(next_qp), .data_o(cfg)
+  );
+
+  prim_ram #(.T(state_t), .Depth(NumQps)) u_states (
+    .clk_i, .rst_ni,
+    .write_i(finish), .write_addr_i(packet_q.qp), .write_data_i(next),
+    .read_i(take), .read_addr_i(next_qp), .data_o(state)
+  );
+
+  prim_ram #(.T(asked_t), .Depth(NumQps)) u_asked (
+    .clk_i, .rst_ni,
+    .write_i(asked_write_i), .write_addr_i(asked_qp_i), .write_data_i(asked_i),
+    .read_i(take), .read_addr_i(next_qp), .data_o(asked)
+  );
+
+  prim_ram #(.T(asked_read_t), .Depth(NumQps * MaxReads), .Clear(1'b0)) u_asked_reads (
+    .clk_i, .rst_ni,
+    .write_i(asked_read_write_i), .write_addr_i({asked_qp_i, read_slot_t'(asked_i.reads)}),
+    .write_data_i(asked_read_i),
+    .read_i(phase_q == FindRead), .read_addr_i({packet_q.qp, read_slot_t'(state.completer.reads_done)}),
+    .data_o(oldest_read)
+  );
+
+  prim_ram #(.T(read_count_t), .Depth(NumQps)) u_served (
+    .clk_i, .rst_ni,
+    .write_i(served_write_i), .write_addr_i(served_qp_i), .write_data_i(served_i),
+    .read_i(take), .read_addr_i(next_qp), .data_o(served)
+  );
+
+  rq_view u_rqs (
+    .clk_i, .rst_ni, .doorbell_valid_i, .doorbell_i,
+    .update_i(rq_update_o), .update_rq_i(rq_update_rq_o), .update_state_i(rq_update_state_o),
+    .read_i(packet_ready_o), .rq_i(packet_i.rq), .producer_o, .state_o(rq_o)
+  );
+
+  logic set_limit, shared;
+
+  assign shared    = packet_q.rq[1:0] == RqShared;
+  assign set_limit = (set_rq_i || (phase_q == Command && command_i.op == OpSetRqLimit)) &&
+                     command_i.index[1:0] == RqShared;
+
+  prim_ram #(.T(position_t), .Depth(NumQps)) u_limits (
+    .clk_i, .rst_ni,
+    .write_i     (set_limit || (retire_valid_o && retire_o.below_limit)),
+    .write_addr_i(set_limit ? qp_t'(command_i.index >> 2) : qp_t'(packet_q.rq >> 2)),
+    .write_data_i(set_limit ? command_i.limit_units : '0),
+    .read_i(packet_ready_o), .read_addr_i(qp_t'(packet_i.rq >> 2)), .data_o(limit)
+  );
+
+  // ---- Rules ------------------------------------------------------------------------------------
+
+  job_t request_job, response_job;
+  responder_state_t responder;
+  completer_state_t completer_next;
+  effects_t request_effects, response_effects, effects;
+  logic response, settle, dropped;
+
+  assign response = packet_q.traits.response;
+  assign settle   = phase_q == Place && done_i && !ignored_q;
+
+  responder_plan u_plan (
+    .valid_i(phase_q == Plan && !response), .packet_i(packet_q), .config_i(cfg),
+    .state_i(state.responder), .served_i(served), .job_o(request_job)
+  );
+
+  responder_settle u_settle (
+    .valid_i(settle && !response), .packet_i(packet_q), .config_i(cfg), .state_i(state.responder),
+    .consumer_i(rq_o.consumer), .job_i(running_job_i), .result_i, .state_o(responder),
+    .effects_o(request_effects), .dropped_o(dropped)
+  );
+
+  completer u_completer (
+    .valid_i(phase_q == Plan && response), .packet_i(packet_q), .mtu_i(cfg.mtu),
+    .state_i(state.completer), .asked_i(asked), .read_i(oldest_read), .job_o(response_job),
+    .plan_o(plan), .settle_i(settle && response), .plan_i(plan_q), .result_i,
+    .state_o(completer_next), .effects_o(response_effects)
+  );
+
+  assign job_o = packet_q.refused || !state.receiving ? '0 : response ? response_job : request_job;
+
+  always_comb begin
+    next           = state;
+    next.responder = responder;
+    next.completer = completer_next;
+    effects        = response ? response_effects : request_effects;
+    if (phase_q == Stop && !state.failed) begin
+      effects.owed.kind = OweNoMore;
+      effects.cqe       = CqeError;
+      effects.vendor    = Flushed;
+      effects.uses_wqe  = state.responder.holds_wqe;
+      effects.raise     = raise_q;
+    end
+    if (effects.cqe == CqeError) begin
+      next.receiving = 1'b0;
+      next.failed    = 1'b1;
+    end
+    if (phase_q == Command && command_i.op == OpSetQp) begin
+      if (command_i.set_state) next.responder.announce = command_i.state == QpRtr;
+      if (command_i.set_state && command_i.state == QpReset) next = '0;
+      if (command_i.start_receive && !next.failed) begin
+        next.receiving          = 1'b1;
+        next.responder.expected = command_i.receive_psn;
+      end
+      if (command_i.start_send) begin
+        next.completer         = '0;
+        next.completer.unacked = command_i.send_psn;
+      end
+    end
+    if (phase_q == Command && command_i.op == OpResume) begin
+      if (command_i.fault_side == FaultIncoming && state.responder.fault.open) begin
+        next.responder.fault = '{open: 1'b0, failed: command_i.fault_failed};
+      end
+      if (command_i.fault_side == FaultResponse && state.completer.fault.open) begin
+        next.completer.fault = '{open: 1'b0, failed: command_i.fault_failed};
+      end
+    end
+  end
+
+  // ---- Results ----------------------------------------------------------------------------------
+
+  position_t wqe;
+
+  assign wqe = state.responder.holds_wqe && (phase_q == Stop || !response) ? state.responder.wqe
+                                                                           : rq_o.consumer;
+  assign rq_update_o    = set_rq_i || (phase_q == Place && done_i && !packet_q.refused);
+  assign rq_update_rq_o = set_rq_i ? rq_t'(command_i.index) : packet_q.rq;
+
+  always_comb begin
+    rq_update_state_o         = rq_o;
+    rq_update_state_o.counted = rq_o.counted + 8'(counted_q);
+    if (effects.takes_wqe) begin
+      rq_update_state_o.consumer  = rq_o.consumer + 27'(result_i.wqe_units);
+      rq_update_state_o.wqe_units = result_i.wqe_units;
+    end
+    if (set_rq_i) begin
+      rq_update_state_o = '{
+        ring: command_i.ring, pd: command_i.ring_pd, consumer: '0, wqe_units: command_i.wqe_units,
+        counted: '0
+      };
+    end
+  end
+
+  rx_pointer_t free_to_q;
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) free_to_q <= '0;
+    else if (packet_ready_o) free_to_q <= packet_i.free_to;
+  end
+
+  assign retire_valid_o = finish && phase_q != Command;
+  assign fault_valid_o  = finish && effects.faulted;
+
+  always_comb begin
+    retire_o = '0;
+    if (retire_valid_o) begin
+      retire_o = '{
+        effects: effects, qp: packet_q.qp, rq: cfg.rq, cq: cfg.cq,
+        reliable: cfg.service == ServiceRc, solicited: packet_q.solicited, psn: packet_q.psn,
+        source: cfg.service == ServiceUd ? packet_q.extension[183:160] : packet_q.psn, wqe: wqe,
+        held: state.responder.holds_wqe,
+        below_limit: effects.takes_wqe && shared && producer_o - rq_update_state_o.consumer < limit,
+        writes: phase_q == Place ? result_i.writes : '0, free_to: free_to_q
+      };
+    end
+  end
+
+  always_comb begin
+    fault_o = '0;
+    if (fault_valid_o) begin
+      fault_o = '{
+        qp: packet_q.qp, side: response ? FaultResponse : FaultIncoming,
+        in_wqe: running_job_i.place == PlaceScatter, write: !packet_q.traits.read,
+        shared: shared && running_job_i.place == PlaceScatter, srq: qp_t'(packet_q.rq >> 2),
+        wqe: wqe, key: result_i.miss.key, va: result_i.miss.va, length: result_i.miss.span,
+        committed: running_job_i.offset + result_i.miss.committed, packet_length: packet_q.length
+      };
+    end
+  end
+
+  always_comb begin
+    stats_o = '0;
+    if (phase_q == Place && done_i) begin
+      stats_o.rx_bad_qp              = ignored_q && !packet_q.refused;
+      stats_o.rx_unreliable_drops    = dropped;
+      stats_o.duplicate_requests     = result_i.problem == ProblemDuplicate;
+      stats_o.out_of_sequence        = result_i.problem == ProblemAhead;
+      stats_o.stray_responses        = result_i.problem == ProblemIgnored;
+      stats_o.sequence_naks_received = effects.news.kind == NewsSequenceNak;
+      stats_o.rnr_naks_received      = effects.news.kind == NewsRnrNak;
+    end
+  end
+endmodule

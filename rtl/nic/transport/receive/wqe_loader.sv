@@ -1,0 +1,99 @@
+// Holds the receive or scatter WQE of the packet being executed. A prefetched one is always taken
+// in; if it is not the one wanted, or not all of it, the ring is read again.
+module wqe_loader
+  import nic_pkg::*;
+  import transport_pkg::*;
+  import wqe_pkg::*;
+(
+  input  logic       clk_i,
+  input  logic       rst_ni,
+  input  logic       begin_i,  // a new packet, with this guess
+  input  guess_t     guess_i,
+  output logic       busy_o,
+
+  input  logic       want_i,   // held until done_o
+  input  ring_t      ring_i,
+  input  position_t  position_i,
+  input  position_t  producer_i,
+  output logic       done_o,
+  output logic       bus_error_o,
+  output logic       malformed_o,
+  output logic [3:0] units_o,
+  output logic [3:0] sges_o,
+  output psn_t       psn_o,
+  input  logic [3:0] sge_index_i,
+  output sge_t       sge_o,
+
+  input  logic       prefetched_valid_i,
+  output logic       prefetched_ready_o,
+  input  ring_unit_t prefetched_i,
+  output logic       read_valid_o,
+  input  logic       read_ready_i,
+  output dma_read_t  read_o,
+  input  logic       read_data_valid_i,
+  input  dma_data_t  read_data_i
+);
+  typedef enum logic [1:0] {Settled, TakeGuess, Request, TakeAgain} state_e;
+
+  state_e state_q;
+  logic [255:0] units[MaxReceiveUnits];
+  receive_wqe_t head_q;
+  position_t position_q, posted;
+  logic [3:0] loaded_q, slot;
+  logic [4:0] wanted_q;
+  logic [7:0] size;
+  logic reread_q, error_q, request_ready, again_valid, unit_valid, whole;
+  ring_unit_t again, unit;
+
+  ring_reader u_reader (
+    .clk_i, .rst_ni,
+    .request_valid_i(state_q == Request), .request_ready_o(request_ready),
+    .request_i({ring_i, position_i, wanted_q}),
+    .unit_valid_o(again_valid), .unit_ready_i(1'b1), .unit_o(again),
+    .read_valid_o, .read_ready_i, .read_o, .read_data_valid_i, .read_data_i
+  );
+
+  assign prefetched_ready_o = state_q == TakeGuess;
+  assign unit_valid         = state_q == TakeGuess ? prefetched_valid_i : again_valid;
+  assign unit               = state_q == TakeGuess ? prefetched_i : again;
+
+  assign posted      = producer_i - position_i;
+  assign size        = wqe_units(OobSize8, head_q.header.slots);
+  assign whole       = loaded_q != '0 && position_q == position_i && size <= 8'(loaded_q) && !error_q;
+  assign busy_o      = state_q != Settled;
+  assign done_o      = !busy_o && (whole || reread_q);
+  assign bus_error_o = error_q;
+  assign malformed_o = !whole || head_q.header.oob_size != OobSize8 || head_q.header.slots == '0;
+  assign units_o     = whole ? size[3:0] : 4'd1;
+  assign sges_o      = head_q.header.slots[3:0];
+  assign psn_o       = head_q.psn;
+  assign slot        = sge_index_i + 4'd1;
+  assign sge_o       = units[slot[3:1]][128*slot[0]+:128];
+
+  always_ff @(posedge clk_i) begin
+    if (unit_valid) begin
+      units[loaded_q[2:0]] <= unit.data;
+      if (loaded_q == '0) head_q <= unit.data[127:0];
+      loaded_q <= loaded_q + 4'd1;
+      if (unit.error) error_q <= 1'b1;
+      if (unit.last) state_q <= Settled;
+    end
+    if (want_i && !busy_o && !done_o) begin
+      state_q    <= Request;
+      position_q <= position_i;
+      wanted_q   <= posted < 27'(MaxReceiveUnits) && posted != '0 ? 5'(posted) : 5'(MaxReceiveUnits);
+      loaded_q   <= '0;
+      error_q    <= 1'b0;
+      reread_q   <= 1'b1;
+    end
+    if (request_ready) state_q <= TakeAgain;
+    if (begin_i) begin
+      state_q    <= guess_i.fetched ? TakeGuess : Settled;
+      position_q <= guess_i.position;
+      loaded_q   <= '0;
+      error_q    <= 1'b0;
+      reread_q   <= 1'b0;
+    end
+    if (!rst_ni) state_q <= Settled;
+  end
+endmodule

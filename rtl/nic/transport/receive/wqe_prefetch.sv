@@ -1,0 +1,85 @@
+// Starts to read the WQE that a packet will probably need, while earlier packets are still being
+// executed. The guess assumes that those succeed and that WQEs keep their size. It is only a guess:
+// wqe_loader checks it, and reads again if it was wrong.
+module wqe_prefetch
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic         clk_i,
+  input  logic         rst_ni,
+  output logic         busy_o,
+  input  logic         doorbell_valid_i,
+  input  rq_doorbell_t doorbell_i,
+  input  logic         update_i,
+  input  rq_t          update_rq_i,
+  input  rq_state_t    update_state_i,
+  input  logic         empty_i,  // with update_i: the queue starts anew
+
+  input  logic         in_valid_i,
+  output logic         in_ready_o,
+  input  rx_packet_t   in_i,
+  output logic         out_valid_o,  // only while there is room
+  input  logic         out_room_i,
+  output rx_packet_t   out_o,
+  output guess_t       guess_o,
+
+  output logic         request_valid_o,
+  input  logic         request_ready_i,
+  output ring_read_t   request_o
+);
+  logic valid_q, take, needs_wqe, continues;
+  logic [7:0] counted, ahead;
+  position_t producer;
+  rq_state_t rq;
+
+  assign in_ready_o = !valid_q;
+  assign take       = in_valid_i && in_ready_o;
+  assign busy_o     = valid_q;
+
+  rq_view u_rqs (
+    .clk_i, .rst_ni, .doorbell_valid_i, .doorbell_i, .update_i, .update_rq_i, .update_state_i,
+    .read_i(take), .rq_i(in_i.rq), .producer_o(producer), .state_o(rq)
+  );
+
+  prim_ram #(.T(logic [7:0]), .Depth(NumRqs)) u_counted (
+    .clk_i, .rst_ni,
+    .write_i     (empty_i || (out_valid_o && guess_o.counted)),
+    .write_addr_i(empty_i ? update_rq_i : out_o.rq),
+    .write_data_i(empty_i ? '0 : counted + 8'd1),
+    .read_i(take), .read_addr_i(in_i.rq), .data_o(counted)
+  );
+
+  // The request must hold still while the reader takes it, so the guess is made once.
+  logic guessed_q;
+
+  // A send takes its WQE with its first packet; a read gives its WQE up with its last.
+  assign needs_wqe = !out_o.refused && (out_o.traits.send || out_o.traits.immediate ||
+                                        (out_o.traits.response && out_o.operation != Acknowledge));
+  assign continues = out_o.traits.send && !out_o.traits.first;
+  assign ahead     = counted - rq.counted;
+
+  assign request_valid_o = valid_q && guessed_q && guess_o.fetched && out_room_i;
+  assign out_valid_o = valid_q && out_room_i &&
+                       (guessed_q ? !guess_o.fetched || request_ready_i : !needs_wqe);
+
+  always_ff @(posedge clk_i) begin
+    if (valid_q && !guessed_q && needs_wqe) begin
+      position_t position, stride;
+      stride   = 27'(rq.wqe_units);
+      position = rq.consumer + 27'(12'(ahead) * 12'(rq.wqe_units)) - (continues ? stride : '0);
+      guessed_q <= 1'b1;
+      guess_o <= '{
+        fetched: stride != '0 && !position_before(producer, position + stride),
+        counted: out_o.traits.response ? out_o.traits.last : !continues, position: position
+      };
+      request_o <= '{ring: rq.ring, position: position, units: 5'(rq.wqe_units)};
+    end
+    if (take) begin
+      out_o     <= in_i;
+      guess_o   <= '0;
+      guessed_q <= 1'b0;
+    end
+    valid_q <= rst_ni && (take || (valid_q && !out_valid_o));
+  end
+endmodule

@@ -1,0 +1,145 @@
+// The send queues: sq_control decides whose WQEs to fetch, and sq_executor makes packets of them.
+module requester
+  import nic_pkg::*;
+  import transport_pkg::*;
+  import tx_control_pkg::*;
+(
+  input  logic               clk_i,
+  input  logic               rst_ni,
+  input  cycles_t            time_i,
+  input  logic               hold_turns_i,
+  input  logic               hold_doorbells_i,
+  output logic               fetching_o,  // a chunk is on its way, or being executed
+  output logic               deciding_o,
+  output logic               idle_o,
+  output cycles_t            deadline_o,
+  output transport_stats_t   stats_o,
+
+  input  logic               command_valid_i,
+  output logic               command_done_o,
+  input  transport_command_t command_i,
+  output transport_reply_t   reply_o,
+  input  logic               configure_i,
+  input  logic               doorbell_valid_i,
+  output logic               doorbell_ready_o,
+  input  sq_doorbell_t       doorbell_i,
+  input  logic               news_valid_i,
+  output logic               news_done_o,
+  input  qp_t                news_qp_i,
+  input  news_t              news_i,
+  input  logic               notice_valid_i,
+  output logic               notice_done_o,
+  input  notice_t            notice_i,
+  input  logic               kill_valid_i,
+  output logic               kill_done_o,
+  input  kill_t              kill_i,
+
+  output logic               item_valid_o,
+  input  logic               item_ready_i,
+  output tx_item_t           item_o,
+  output epoch_update_t      epoch_o,
+  output logic               stop_valid_o,
+  output kill_t              stop_o,
+  output logic               asked_write_o,
+  output qp_t                asked_qp_o,
+  output asked_t             asked_o,
+  output logic               asked_read_write_o,
+  output asked_read_t        asked_read_o,
+  output logic               key_operation_valid_o,
+  input  logic               key_operation_done_i,
+  output key_operation_t     key_operation_o,
+  input  vendor_e            key_result_i,
+
+  input  logic               outputs_room_i,
+  output logic               completion_valid_o,
+  output completion_t        completion_o,
+  output logic               event_valid_o,
+  output async_event_t       event_o,
+  output logic               fault_valid_o,
+  output page_fault_t        fault_o,
+
+  output logic               read_valid_o,
+  input  logic               read_ready_i,
+  output dma_read_t          read_o,
+  input  logic               read_data_valid_i,
+  input  dma_data_t          read_data_i
+);
+  // With one small WQE in each, this many chunks hide the memory latency.
+  localparam int Chunks = 32;
+
+  fetch_t fetch_in, fetch;
+  chunk_t chunk;
+  ring_unit_t unit;
+  report_t report_in, report;
+  logic fetch_in_valid, fetch_room, fetch_valid, fetch_ready;
+  logic chunk_room, chunk_valid, chunk_ready, unit_valid, unit_ready;
+  logic report_in_valid, report_room, report_valid, report_done;
+  logic control_idle, control_fetching, executor_idle;
+  logic timed_out, implied_nak, failed, began, resent;
+
+  sq_control u_control (
+    .clk_i, .rst_ni, .time_i, .hold_turns_i, .hold_doorbells_i, .deadline_o,
+    .busy_o(deciding_o), .fetching_o(control_fetching), .idle_o(control_idle),
+    .doorbell_valid_i, .doorbell_done_o(doorbell_ready_o), .doorbell_i,
+    .report_valid_i(report_valid), .report_done_o(report_done), .report_i(report),
+    .news_valid_i, .news_done_o, .news_qp_i, .news_i,
+    .notice_valid_i, .notice_done_o, .notice_i,
+    .kill_valid_i, .kill_done_o, .kill_i,
+    .command_valid_i, .command_done_o, .command_i, .reply_o, .configure_i,
+    .fetch_valid_o(fetch_in_valid), .fetch_room_i(fetch_room), .fetch_o(fetch_in),
+    .epoch_o, .stop_valid_o, .stop_o, .outputs_room_i,
+    .completion_valid_o, .completion_o, .event_valid_o, .event_o, .fault_valid_o, .fault_o,
+    .timed_out_o(timed_out), .implied_nak_o(implied_nak), .failed_o(failed)
+  );
+
+  prim_fifo #(.T(fetch_t), .Depth(2)) u_fetches (
+    .clk_i, .rst_ni,
+    .in_valid_i(fetch_in_valid), .in_ready_o(fetch_room), .in_i(fetch_in),
+    .out_valid_o(fetch_valid), .out_ready_i(fetch_ready), .out_o(fetch)
+  );
+
+  ring_reader #(.Requests(Chunks), .Beats(128)) u_reader (
+    .clk_i, .rst_ni,
+    .request_valid_i(fetch_valid && chunk_room),
+    .request_ready_o(fetch_ready),
+    .request_i      ({fetch.ring, fetch.chunk.position, fetch.units}),
+    .unit_valid_o(unit_valid), .unit_ready_i(unit_ready), .unit_o(unit),
+    .read_valid_o, .read_ready_i, .read_o, .read_data_valid_i, .read_data_i
+  );
+
+  prim_fifo #(.T(chunk_t), .Depth(Chunks)) u_chunks (
+    .clk_i, .rst_ni,
+    .in_valid_i(fetch_ready), .in_ready_o(chunk_room), .in_i(fetch.chunk),
+    .out_valid_o(chunk_valid), .out_ready_i(chunk_ready), .out_o(chunk)
+  );
+
+  sq_executor u_executor (
+    .clk_i, .rst_ni, .hurry_i(hold_turns_i), .idle_o(executor_idle), .configure_i, .command_i,
+    .epoch_i(epoch_o),
+    .chunk_valid_i(chunk_valid), .chunk_ready_o(chunk_ready), .chunk_i(chunk),
+    .unit_valid_i(unit_valid), .unit_ready_o(unit_ready), .unit_i(unit),
+    .item_valid_o, .item_ready_i, .item_o,
+    .report_valid_o(report_in_valid), .report_ready_i(report_room), .report_o(report_in),
+    .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
+    .asked_write_o, .asked_qp_o, .asked_o, .asked_read_write_o, .asked_read_o,
+    .began_o(began), .resent_o(resent)
+  );
+
+  prim_fifo #(.T(report_t), .Depth(2)) u_reports (
+    .clk_i, .rst_ni,
+    .in_valid_i(report_in_valid), .in_ready_o(report_room), .in_i(report_in),
+    .out_valid_o(report_valid), .out_ready_i(report_done), .out_o(report)
+  );
+
+  assign fetching_o = control_fetching || fetch_valid || chunk_valid || !executor_idle || report_valid;
+  assign idle_o     = control_idle && !fetching_o;
+
+  always_comb begin
+    stats_o                       = '0;
+    stats_o.ack_timeouts          = timed_out;
+    stats_o.implied_naks          = implied_nak;
+    stats_o.requester_errors      = failed;
+    stats_o.send_wqes             = began;
+    stats_o.retransmitted_packets = resent;
+  end
+endmodule

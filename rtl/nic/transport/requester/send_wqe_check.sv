@@ -1,0 +1,61 @@
+// Says what kind of request a send WQE is, and whether it is well-formed. Combinational.
+module send_wqe_check
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+  import wqe_pkg::*;
+(
+  input  send_wqe_t   wqe_i,
+  input  logic [36:0] gathered_i,  // the sum of its SGEs' lengths
+  input  service_e    service_i,
+  input  logic [2:0]  mtu_i,
+  input  logic        may_read_i,
+  output logic        local_o,     // bind or invalidate
+  output logic        atomic_o,
+  output logic        fetches_o,   // read or atomic
+  output logic [31:0] length_o,
+  output vendor_e     error_o
+);
+  logic datagram, write, supported, long_oob;
+  logic [36:0] length;
+
+  always_comb begin
+    datagram  = wqe_i.opcode inside {WqeUdSend, WqeUdSendImm};
+    write     = wqe_i.opcode inside {WqeWrite, WqeWriteImm};
+    local_o   = wqe_i.opcode inside {WqeBind, WqeInvalidate};
+    atomic_o  = wqe_i.opcode inside {WqeFetchAdd, WqeCompareSwap};
+    fetches_o = atomic_o || wqe_i.opcode == WqeRead;
+    long_oob  = datagram || atomic_o || wqe_i.opcode inside {WqeWriteImm, WqeBind};
+
+    if (service_i == ServiceUd) supported = datagram;
+    else if (fetches_o) supported = service_i == ServiceRc && may_read_i;
+    else if (wqe_i.opcode == WqeSendInv) supported = service_i == ServiceRc;
+    else supported = write || local_o || wqe_i.opcode inside {WqeSend, WqeSendImm};
+
+    if (fetches_o) length = 37'(wqe_i.word[7]);
+    else if (wqe_i.header.sgl_direct) length = 37'(wqe_i.header.inline_length);
+    else length = gathered_i;
+    length_o = length[31:0];
+
+    error_o = VendorOk;
+    if (wqe_i.header.slots <= 8'(wqe_i.header.padding_slots) || wqe_i.header.oob_in_sgl) begin
+      error_o = TxCorruptedWqe;
+    end else if (!supported) begin
+      error_o = TxUnsupported;
+    end else if (wqe_i.header.oob_size != OobSize40 &&
+                 (long_oob || wqe_i.header.oob_size != OobSize24)) begin
+      error_o = TxMalformedSize;
+    end else if (wqe_i.header.sgl_direct &&
+                 (fetches_o || wqe_i.header.inline_length > 18'({wqe_i.header.slots, 4'd0}))) begin
+      error_o = TxMalformedField;
+    end else if (local_o) begin
+      error_o = VendorOk;
+    end else if (wqe_i.header.data_unit != 14'(mtu_bytes(mtu_i))) begin
+      error_o = TxMtuError;
+    end else if (length > (datagram ? 37'(MaxPayload) : 37'(MaxMessage))) begin
+      error_o = TxMessageTooLong;
+    end else if ((write && length_o != wqe_i.word[7]) || (atomic_o && length_o != 32'd8)) begin
+      error_o = TxLengthError;
+    end
+  end
+endmodule

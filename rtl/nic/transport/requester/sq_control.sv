@@ -1,0 +1,252 @@
+// Owns the requester's state. Each cycle it takes one input, reads that QP's state, and in the
+// next applies sq_rules and writes it back. An input holds still until it is done. Nothing here
+// waits for the transmit pipeline: a QP's turn comes only when its chunk has room.
+`include "prim_assert.svh"
+
+module sq_control
+  import nic_pkg::*;
+  import transport_pkg::*;
+  import tx_control_pkg::*;
+(
+  input  logic               clk_i,
+  input  logic               rst_ni,
+  input  cycles_t            time_i,
+  input  logic               hold_turns_i,
+  input  logic               hold_doorbells_i,  // and timers
+  output logic               busy_o,
+  output logic               fetching_o,
+  output logic               idle_o,
+  output cycles_t            deadline_o,
+
+  input  logic               doorbell_valid_i,
+  output logic               doorbell_done_o,
+  input  sq_doorbell_t       doorbell_i,
+  input  logic               report_valid_i,
+  output logic               report_done_o,
+  input  report_t            report_i,
+  input  logic               news_valid_i,
+  output logic               news_done_o,
+  input  qp_t                news_qp_i,
+  input  news_t              news_i,
+  input  logic               notice_valid_i,
+  output logic               notice_done_o,
+  input  notice_t            notice_i,
+  input  logic               kill_valid_i,
+  output logic               kill_done_o,
+  input  kill_t              kill_i,
+  input  logic               command_valid_i,
+  output logic               command_done_o,
+  input  transport_command_t command_i,
+  output transport_reply_t   reply_o,
+  input  logic               configure_i,
+
+  output logic               fetch_valid_o,
+  input  logic               fetch_room_i,
+  output fetch_t             fetch_o,
+  output epoch_update_t      epoch_o,
+  output logic               stop_valid_o,  // a QP stops once, so a queue for all of them has room
+  output kill_t              stop_o,
+  // Each of these is valid only while all three have room.
+  input  logic               outputs_room_i,
+  output logic               completion_valid_o,
+  output completion_t        completion_o,
+  output logic               event_valid_o,
+  output async_event_t       event_o,
+  output logic               fault_valid_o,
+  output page_fault_t        fault_o,
+
+  output logic               timed_out_o,
+  output logic               implied_nak_o,
+  output logic               failed_o
+);
+  localparam int Inputs = 8;
+
+  logic [Inputs-1:0] offered, done;
+  logic [2:0] chosen;
+  logic chosen_valid, valid_q, apply, take;
+  sq_input_e input_q;
+  qp_t chosen_qp, qp_q, turn_qp, expired_qp;
+  logic turn_valid, turn_room, expired_valid, timers_idle;
+  sq_config_t cfg;
+  sq_state_t state, next;
+  sq_actions_t actions;
+  logic [4:0] owned;
+
+  always_comb begin
+    offered[OnDoorbell] = doorbell_valid_i && !hold_doorbells_i;
+    offered[OnTurn]     = turn_valid && fetch_room_i && !hold_turns_i;
+    offered[OnReport]   = report_valid_i;
+    offered[OnNews]     = news_valid_i;
+    offered[OnNotice]   = notice_valid_i;
+    offered[OnTimer]    = expired_valid && !hold_doorbells_i;
+    offered[OnKill]     = kill_valid_i;
+    offered[OnCommand]  = command_valid_i;
+    if (valid_q) offered[input_q] = 1'b0;
+  end
+
+  prim_arbiter #(.Inputs(Inputs)) u_arbiter (
+    .clk_i, .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid), .index_o(chosen)
+  );
+
+  always_comb begin
+    unique case (sq_input_e'(chosen))
+      OnDoorbell: chosen_qp = doorbell_i.qp;
+      OnTurn:     chosen_qp = turn_qp;
+      OnReport:   chosen_qp = report_i.qp;
+      OnNews:     chosen_qp = news_qp_i;
+      OnNotice:   chosen_qp = notice_i.qp;
+      OnTimer:    chosen_qp = expired_qp;
+      OnKill:     chosen_qp = kill_i.qp;
+      OnCommand:  chosen_qp = qp_t'(command_i.index);
+    endcase
+  end
+
+  assign apply = valid_q && outputs_room_i;
+  assign take  = chosen_valid && (!valid_q || apply);
+  assign done  = Inputs'(apply) << input_q;
+
+  always_ff @(posedge clk_i) begin
+    valid_q <= rst_ni && (take || (valid_q && !apply));
+    if (take) begin
+      input_q <= sq_input_e'(chosen);
+      qp_q    <= chosen_qp;
+    end
+  end
+
+  prim_ram #(.T(sq_config_t), .Depth(NumQps)) u_configs (
+    .clk_i, .rst_ni,
+    .write_i     (configure_i),
+    .write_addr_i(qp_t'(command_i.index)),
+    .write_data_i({command_i.qp.service, command_i.qp.sq, command_i.qp.max_wqe_units,
+                   command_i.qp.send_cq, command_i.qp.ack_timeout, command_i.qp.retry_count,
+                   command_i.qp.rnr_retry}),
+    .read_i      (take),
+    .read_addr_i (chosen_qp),
+    .data_o      (cfg)
+  );
+
+  prim_ram #(.T(sq_state_t), .Depth(NumQps)) u_states (
+    .clk_i, .rst_ni,
+    .write_i(apply), .write_addr_i(qp_q), .write_data_i(next),
+    .read_i (take),  .read_addr_i (chosen_qp), .data_o(state)
+  );
+
+  sq_rules u_rules (
+    .valid_i  (valid_q),
+    .input_i  (input_q),
+    .config_i (cfg),
+    .state_i  (state),
+    .time_i, .doorbell_i, .report_i, .news_i, .notice_i, .kill_i, .command_i,
+    .state_o  (next),
+    .actions_o(actions),
+    .owned_o  (owned)
+  );
+
+  prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_turns (
+    .clk_i, .rst_ni,
+    .in_valid_i (apply && actions.enqueue),
+    .in_ready_o (turn_room),
+    .in_i       (qp_q),
+    .out_valid_o(turn_valid),
+    .out_ready_i(done[OnTurn]),
+    .out_o      (turn_qp)
+  );
+
+  qp_timers u_timers (
+    .clk_i, .rst_ni, .time_i, .deadline_o,
+    .idle_o         (timers_idle),
+    .set_i          (apply && actions.set_timer),
+    .set_qp_i       (qp_q),
+    .was_running_i  (state.timing),
+    .running_i      (next.timing),
+    .set_deadline_i (next.deadline),
+    .expired_valid_o(expired_valid),
+    .expired_done_i (done[OnTimer]),
+    .expired_qp_o   (expired_qp)
+  );
+
+  always_comb begin
+    position_t posted, wanted;
+    fetch_o = '0;
+    posted  = state.producer - state.fetched;
+    wanted  = 27'(owned) + 27'(cfg.max_wqe_units) - 27'd1;
+    if (actions.fetch) begin
+      fetch_o.chunk = '{
+        qp: qp_q, epoch: state.epoch, position: state.fetched, owned: owned,
+        restart: state.restart, psn: state.sent.psn, unacked: state.unacked,
+        reads_done: state.reads_done, draining: state.state == QpSqd, probing: state.probing
+      };
+      fetch_o.ring  = cfg.ring;
+      fetch_o.units = 5'(posted < wanted ? posted : wanted);
+    end
+  end
+
+  always_comb begin
+    completion_o          = '0;
+    completion_o.cq       = cfg.cq;
+    completion_o.kind     = actions.cqe;
+    completion_o.is_sq    = actions.cqe != CqeArmed;
+    completion_o.queue_id = {qp_q, actions.cqe == CqeArmed ? RqScatter : RqReceive};
+    case (actions.cqe)
+      CqeArmed: begin
+        completion_o.words[1] = {roce_pkg::SyndromeAck, next.msn};
+        completion_o.words[2] = {8'd0, next.unacked - 24'd1};
+      end
+      CqeDatagram: begin
+        completion_o.words[1] = {notice_i.wqe, 5'd0};
+        completion_o.words[2] = {8'd0, notice_i.psn};
+      end
+      CqeLocalRequest: begin
+        completion_o.words[1] = {8'd0, report_i.psn};
+        completion_o.words[2] = {8'd0, report_i.ssn};
+      end
+      CqeError: begin
+        completion_o.vendor   = next.vendor;
+        completion_o.words[1] = {next.syndrome, next.msn};
+        completion_o.words[2] = {8'd0, next.unacked};
+      end
+      default: ;
+    endcase
+  end
+
+  always_comb begin
+    fault_o = '0;
+    if (actions.fault) begin
+      fault_o.qp        = qp_q;
+      fault_o.side      = FaultGather;
+      fault_o.in_wqe    = 1'b1;
+      fault_o.wqe       = notice_i.wqe;
+      fault_o.key       = notice_i.miss.key;
+      fault_o.va        = notice_i.miss.va;
+      fault_o.length    = notice_i.miss.span;
+      fault_o.committed = notice_i.miss.committed;
+    end
+  end
+
+  assign doorbell_done_o    = done[OnDoorbell];
+  assign report_done_o      = done[OnReport];
+  assign news_done_o        = done[OnNews];
+  assign notice_done_o      = done[OnNotice];
+  assign kill_done_o        = done[OnKill];
+  assign command_done_o     = done[OnCommand];
+  assign reply_o = '{
+    busy: 1'b0, state: next.state, draining: next.draining, send_psn: next.unacked, receive_psn: '0
+  };
+  assign fetch_valid_o      = apply && actions.fetch;
+  assign epoch_o            = '{write: apply, qp: qp_q, epoch: next.epoch};
+  assign stop_valid_o       = apply && actions.kill;
+  assign stop_o             = '{qp: qp_q, raise: actions.raise};
+  assign completion_valid_o = apply && actions.cqe != CqeNop;
+  assign event_valid_o      = apply && actions.drained;
+  assign event_o            = '{kind: EventSqDrained, subtype: '0, resource: qpn_of(qp_q)};
+  assign fault_valid_o      = apply && actions.fault;
+  assign timed_out_o        = apply && actions.timed_out;
+  assign implied_nak_o      = apply && actions.implied_nak;
+  assign failed_o           = apply && actions.failed;
+  assign busy_o             = valid_q;
+  assign fetching_o         = valid_q && input_q == OnTurn;
+  assign idle_o             = !valid_q && !turn_valid && timers_idle;
+
+  `ASSERT(TurnQueueHasRoom_A, !(apply && actions.enqueue) || turn_room)
+  `ASSERT(FetchHasRoom_A, !fetch_valid_o || fetch_room_i)
+endmodule

@@ -1,0 +1,396 @@
+// Turns fetched chunks of send rings into packets. It never waits on a QP's behalf: where a request
+// cannot go on, it reports the cursor to sq_control and takes the next chunk. A first transmission,
+// the rest of a long message and a retransmission are one case: send from the cursor's PSN on.
+module sq_executor
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+  import wqe_pkg::*;
+(
+  input  logic               clk_i,
+  input  logic               rst_ni,
+  input  logic               hurry_i,  // yield after each packet
+  output logic               idle_o,
+  input  logic               configure_i,
+  input  transport_command_t command_i,
+  input  epoch_update_t      epoch_i,
+
+  input  logic               chunk_valid_i,
+  output logic               chunk_ready_o,
+  input  chunk_t             chunk_i,
+  input  logic               unit_valid_i,
+  output logic               unit_ready_o,
+  input  ring_unit_t         unit_i,
+  output logic               item_valid_o,
+  input  logic               item_ready_i,
+  output tx_item_t           item_o,
+  output logic               report_valid_o,
+  input  logic               report_ready_i,
+  output report_t            report_o,
+
+  output logic               key_operation_valid_o,
+  input  logic               key_operation_done_i,
+  output key_operation_t     key_operation_o,
+  input  vendor_e            key_result_i,
+
+  // For the receive side's copy of what has been asked
+  output logic               asked_write_o,
+  output qp_t                asked_qp_o,
+  output asked_t             asked_o,
+  output logic               asked_read_write_o,
+  output asked_read_t        asked_read_o,
+
+  output logic               began_o,
+  output logic               resent_o
+);
+  // A turn, in beats of payload: 64 KiB.
+  localparam logic [10:0] Quantum = 11'd1024;
+  localparam logic [10:0] Bulk = 11'd256;
+
+  typedef enum logic [2:0] {Idle, Start, Load, Check, Emit, Local, Finish} state_e;
+
+  typedef struct packed {
+    service_e    service;
+    pd_t         pd;
+    logic [2:0]  mtu;
+    path_t       path;
+    logic [31:0] qkey;
+    ring_t       ring;
+    logic [4:0]  max_reads;
+  } config_t;
+
+  typedef struct packed {
+    logic      running;   // false after a stop
+    position_t position;
+    psn_t      psn;
+    position_t frontier;  // the first WQE that was never begun
+    asked_t    asked;
+  } cursor_t;
+
+  state_e state_q;
+  chunk_t chunk_q;
+  config_t cfg;
+  cursor_t stored, cursor_q, initial_cursor;
+  epoch_t epoch;
+  logic initialise;
+
+  // ---- The QP's tables --------------------------------------------------------------------------
+
+  assign initialise = configure_i &&
+                      (command_i.start_send || (command_i.set_state && command_i.state == QpReset));
+  assign initial_cursor = '{
+    running: 1'b0, position: command_i.send_position, psn: command_i.send_psn,
+    frontier: command_i.send_position,
+    asked: '{end_psn: command_i.start_send ? command_i.send_psn : '0, reads: '0}
+  };
+  assign asked_write_o = initialise || !(state_q inside {Idle, Start});
+  assign asked_qp_o    = initialise ? qp_t'(command_i.index) : chunk_q.qp;
+  assign asked_o       = initialise ? initial_cursor.asked : cursor_q.asked;
+
+  prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0)) u_configs (
+    .clk_i, .rst_ni,
+    .write_i     (configure_i),
+    .write_addr_i(qp_t'(command_i.index)),
+    .write_data_i({command_i.qp.service, command_i.qp.pd,
+                   command_i.qp.service == ServiceUd ? 3'd5 : command_i.qp.mtu, command_i.qp.path,
+                   command_i.qp.qkey, command_i.qp.sq, command_i.qp.max_rd_atomic}),
+    .read_i      (chunk_ready_o),
+    .read_addr_i (chunk_i.qp),
+    .data_o      (cfg)
+  );
+
+  prim_ram #(.T(cursor_t), .Depth(NumQps)) u_cursors (
+    .clk_i, .rst_ni,
+    .write_i(asked_write_o), .write_addr_i(asked_qp_o),
+    .write_data_i(initialise ? initial_cursor : cursor_q),
+    .read_i(chunk_ready_o), .read_addr_i(chunk_i.qp), .data_o(stored)
+  );
+
+  prim_ram #(.T(epoch_t), .Depth(NumQps)) u_epochs (
+    .clk_i, .rst_ni,
+    .write_i(epoch_i.write), .write_addr_i(epoch_i.qp), .write_data_i(epoch_i.epoch),
+    .read_i(chunk_ready_o), .read_addr_i(chunk_i.qp), .data_o(epoch)
+  );
+
+  // ---- Loading a WQE ----------------------------------------------------------------------------
+
+  logic [255:0] units[MaxSendUnits];
+  send_wqe_t wqe_q;
+  wqe_header_t header;
+  position_t at_q;  // of the next unit
+  logic [3:0] loaded_q;
+  logic [7:0] wqe_size;
+  logic [36:0] gathered_q, unit_bytes;
+  logic exhausted_q, skipping, more_wqes;
+
+  assign header    = loaded_q == '0 ? unit_i.data[63:0] : wqe_q.header;
+  assign wqe_size  = wqe_units(header.oob_size, header.slots);
+  assign skipping  = loaded_q == '0 && at_q != cursor_q.position;
+  assign more_wqes = !exhausted_q && at_q - chunk_q.position < 27'(chunk_q.owned);
+
+  always_comb begin
+    logic [7:0] sge;
+    unit_bytes = '0;
+    for (int half = 0; half < 2; half++) begin
+      sge = 8'({loaded_q, 1'(half)}) - 8'(first_sge_slot(header.oob_size));
+      if (sge < header.slots - 8'(header.padding_slots)) unit_bytes += 37'(unit_i.data[128*half+96+:32]);
+    end
+  end
+
+  // ---- Deciding ---------------------------------------------------------------------------------
+
+  logic is_local, is_atomic, fetches, is_new, new_q, silent_q;
+  logic [31:0] length;
+  vendor_e wqe_error, vendor_q, verdict_vendor;
+  psn_t packets, resume_at, in_flight;
+  stop_e stop_q, verdict;
+  read_count_t reads_open;
+
+  send_wqe_check u_check (
+    .wqe_i(wqe_q), .gathered_i(gathered_q), .service_i(cfg.service), .mtu_i(cfg.mtu),
+    .may_read_i(cfg.max_reads != '0), .local_o(is_local), .atomic_o(is_atomic), .fetches_o(fetches),
+    .length_o(length), .error_o(wqe_error)
+  );
+
+  always_comb begin
+    is_new         = !position_before(cursor_q.position, cursor_q.frontier);
+    packets        = is_local ? '0 : packets_in(length, cfg.mtu);
+    resume_at      = cursor_q.psn - wqe_q.psn;
+    in_flight      = cursor_q.psn - chunk_q.unacked;
+    reads_open     = cursor_q.asked.reads - chunk_q.reads_done;
+    verdict        = StopNone;
+    verdict_vendor = wqe_error;
+    if (is_new && chunk_q.draining) begin
+      verdict = StopDrained;
+    end else if (wqe_error != VendorOk) begin
+      verdict = StopError;
+    end else if (is_new && (resume_at != '0 || cursor_q.psn != cursor_q.asked.end_psn)) begin
+      verdict        = StopError;
+      verdict_vendor = TxMalformedField;
+    end else if (in_flight != '0 && ((is_new && is_local) || in_flight >= 24'h40_0000 ||
+                                     (is_new && fetches && packets > 24'h40_0000))) begin
+      verdict = StopForAcks;  // at most half of the PSN space may be unacknowledged
+    end else if (is_new && reads_open != '0 &&
+                 (wqe_q.fence || wqe_q.header.fence || (fetches && reads_open >= cfg.max_reads))) begin
+      verdict = StopForRead;
+    end
+  end
+
+  // ---- Emitting ---------------------------------------------------------------------------------
+
+  logic [4:0] slot_q;
+  logic [31:0] offset_q, skip_q, left, available;  // skip_q: bytes from the slot's start
+  packet_length_t filled_q, packet_length, wanted;
+  logic [10:0] spent_q, spent;
+  logic last_packet, in_slot, packet_done, turn_over;
+  psn_t next_psn;
+  sge_t sge;
+  path_t path;
+  operation_e operation;
+  extension_t extension;
+  logic solicited;
+
+  // Inline data is read from the ring like any payload: up to the page's end, then the rest.
+  function automatic sge_t inline_sge(logic second);
+    addr_t start;
+    logic [31:0] first_part;
+    start      = ring_address(cfg.ring, cursor_q.position + 27'd1) +
+                 (wqe_q.header.oob_size == OobSize40 ? 64'd16 : 64'd0);
+    first_part = 32'd4096 - 32'(start[11:0]);
+    if (!second) return '{va: start, key: '0, length: first_part};
+    return '{va: ring_address(cfg.ring, (cursor_q.position + 27'd1 | 27'd127) + 27'd1), key: '0,
+             length: 32'd4096};
+  endfunction
+
+  always_comb begin
+    sge           = '0;
+    left          = fetches ? '0 : length - offset_q;
+    last_packet   = left <= 32'(mtu_bytes(cfg.mtu));
+    packet_length = last_packet ? 13'(left) : mtu_bytes(cfg.mtu);
+    if (state_q == Emit) begin
+      sge = wqe_q.header.sgl_direct ? inline_sge(slot_q != 5'(first_sge_slot(wqe_q.header.oob_size)))
+                                    : units[slot_q[4:1]][128*slot_q[0]+:128];
+    end
+    in_slot     = packet_length == '0 || skip_q < sge.length;
+    available   = sge.length - skip_q;
+    wanted      = packet_length - filled_q;
+    packet_done = packet_length == '0 || available >= 32'(wanted);
+    next_psn    = fetches ? wqe_q.psn + packets : cursor_q.psn + 24'd1;
+    spent       = spent_q + 11'(packet_length >> 6);
+    turn_over   = spent >= Quantum || hurry_i || epoch != chunk_q.epoch;
+  end
+
+  request_header u_header (
+    .valid_i(state_q == Emit), .qp_i(chunk_q.qp), .path_i(cfg.path), .qkey_i(cfg.qkey),
+    .wqe_i(wqe_q), .offset_i(offset_q), .last_i(last_packet), .path_o(path),
+    .operation_o(operation), .solicited_o(solicited), .extension_o(extension)
+  );
+
+  always_comb begin
+    item_o = '0;
+    if (state_q == Emit) begin
+      item_o.packet = '{
+        origin: OriginRequest, qp: chunk_q.qp, epoch: chunk_q.epoch, path: path,
+        service: cfg.service, operation: operation, solicited: solicited,
+        ack_request: cfg.service == ServiceRc &&
+                     (last_packet || turn_over || chunk_q.probing || cursor_q.psn[2:0] == '1),
+        psn: cursor_q.psn, extension: extension, length: packet_length, message_psn: wqe_q.psn,
+        wqe: cursor_q.position, signaled: wqe_q.signaled && last_packet
+      };
+      item_o.segment = '{
+        source: '{
+          purpose: wqe_q.header.sgl_direct ? UseDirect : UseLocalRead, check_only: 1'b0,
+          qp: chunk_q.qp, pd: cfg.pd, key: sge.key, va: sge.va + 64'(skip_q), span: available,
+          length: packet_done ? wanted : 13'(available)
+        },
+        committed: offset_q + 32'(filled_q), first: filled_q == '0, last: packet_done
+      };
+    end
+  end
+
+  logic sent_packet, asked_ack_q, asked_ack;
+
+  assign item_valid_o = state_q == Emit && in_slot;
+  assign sent_packet  = item_valid_o && item_ready_i && packet_done;
+  // A turn ends only on a packet that asks for an ACK, or the timer would run on it.
+  assign asked_ack    = filled_q == '0 ? turn_over : asked_ack_q;
+
+  assign asked_read_write_o = sent_packet && fetches && new_q;
+  assign asked_read_o       = '{psn: wqe_q.psn, length: length, atomic: is_atomic};
+  assign resent_o           = sent_packet && cursor_q.psn != cursor_q.asked.end_psn;
+  assign began_o            = state_q == Check && verdict == StopNone && is_new;
+
+  assign key_operation_valid_o = state_q == Local;
+  assign key_operation_o = '{
+    bind_window: wqe_q.opcode == WqeBind, remote: 1'b0, type2: wqe_q.word[11][8], qp: chunk_q.qp,
+    pd: cfg.pd, key: wqe_q.opcode == WqeBind ? wqe_q.word[6] : wqe_q.word[4],
+    new_key: wqe_q.word[7], region_key: wqe_q.word[10], start: {wqe_q.word[4], wqe_q.word[5]},
+    length: wqe_q.word[9:8], access: wqe_q.word[11][4:0]
+  };
+
+  assign report_valid_o = state_q == Finish && exhausted_q && !silent_q;
+  assign report_o = '{
+    qp: chunk_q.qp, epoch: chunk_q.epoch, position: cursor_q.position, psn: cursor_q.psn,
+    stop: stop_q, bulk: spent_q >= Bulk, reads_done: chunk_q.reads_done, vendor: vendor_q,
+    ssn: wqe_q.ssn
+  };
+
+  logic finished;
+
+  assign finished      = state_q == Finish && exhausted_q && (silent_q || report_ready_i);
+  assign chunk_ready_o = chunk_valid_i && (state_q == Idle || finished);
+  assign unit_ready_o  = state_q == Load || (state_q == Finish && !exhausted_q);
+  assign idle_o        = state_q == Idle;
+
+  task automatic stop(stop_e reason, vendor_e vendor = VendorOk);
+    state_q          <= Finish;
+    stop_q           <= reason;
+    vendor_q         <= vendor;
+    cursor_q.running <= 1'b0;
+  endtask
+
+  always_ff @(posedge clk_i) begin
+    if (unit_valid_i && unit_ready_o) begin
+      at_q        <= at_q + 27'd1;
+      exhausted_q <= unit_i.last;
+    end
+
+    unique case (state_q)
+      Start: begin
+        psn_t psn;
+        psn = chunk_q.restart ? chunk_q.psn : stored.psn;
+        // Late ACKs may have overtaken a retransmission.
+        if (psn_before(psn, chunk_q.unacked) && !psn_before(chunk_q.unacked, psn)) psn = chunk_q.unacked;
+        cursor_q         <= stored;
+        cursor_q.psn     <= psn;
+        cursor_q.running <= chunk_q.restart || stored.running;
+        if (chunk_q.restart) cursor_q.position <= chunk_q.position;
+        at_q        <= chunk_q.position;
+        exhausted_q <= 1'b0;
+        loaded_q    <= '0;
+        spent_q     <= '0;
+        stop_q      <= StopNone;
+        silent_q    <= !(chunk_q.restart || stored.running);
+        state_q     <= chunk_q.restart || stored.running ? Load : Finish;
+      end
+
+      Load:
+      if (unit_valid_i && skipping) begin
+        if (unit_i.last || at_q + 27'd1 - chunk_q.position >= 27'(chunk_q.owned)) state_q <= Finish;
+      end else if (unit_valid_i) begin
+        units[loaded_q] <= unit_i.data;
+        if (loaded_q == 4'd0) wqe_q[255:0] <= unit_i.data;
+        if (loaded_q == 4'd1) wqe_q[383:256] <= unit_i.data[127:0];
+        gathered_q <= (loaded_q == '0 ? '0 : gathered_q) + unit_bytes;
+        loaded_q   <= loaded_q + 4'd1;
+        if (unit_i.error) begin
+          stop(StopError, TxWqeBusError);
+        end else if (8'(loaded_q) + 8'd1 == wqe_size) begin
+          loaded_q <= '0;
+          state_q  <= Check;
+        end else if (unit_i.last || wqe_size > 8'(MaxSendUnits)) begin
+          stop(StopError, TxCorruptedWqe);
+        end
+      end
+
+      Check: begin
+        slot_q   <= 5'(first_sge_slot(wqe_q.header.oob_size));
+        offset_q <= bytes_in(resume_at, cfg.mtu);
+        skip_q   <= bytes_in(resume_at, cfg.mtu);
+        filled_q <= '0;
+        new_q    <= is_new;
+        if (epoch != chunk_q.epoch) begin
+          stop(StopYield);
+        end else if (!is_new && wqe_error == VendorOk && resume_at >= packets) begin
+          cursor_q.position <= at_q;
+          state_q           <= more_wqes ? Load : Finish;
+        end else if (verdict != StopNone) begin
+          stop(verdict, verdict_vendor);
+        end else begin
+          if (is_new) cursor_q.frontier <= at_q;
+          state_q <= is_local ? Local : Emit;
+        end
+      end
+
+      Emit:
+      if (!in_slot) begin
+        slot_q <= slot_q + 5'd1;
+        skip_q <= skip_q - sge.length;
+      end else if (item_ready_i && !packet_done) begin
+        slot_q      <= slot_q + 5'd1;
+        skip_q      <= '0;
+        filled_q    <= filled_q + 13'(available);
+        asked_ack_q <= asked_ack;
+      end else if (item_ready_i) begin
+        skip_q       <= skip_q + 32'(wanted);
+        offset_q     <= offset_q + 32'(packet_length);
+        filled_q     <= '0;
+        spent_q      <= spent;
+        cursor_q.psn <= next_psn;
+        if (cursor_q.psn == cursor_q.asked.end_psn) cursor_q.asked.end_psn <= next_psn;
+        if (asked_read_write_o) cursor_q.asked.reads <= cursor_q.asked.reads + 1'b1;
+        if (last_packet) begin
+          cursor_q.position <= at_q;
+          state_q           <= more_wqes ? Load : Finish;
+        end
+        if (chunk_q.probing) stop(StopForAcks);
+        else if (asked_ack && (!last_packet || more_wqes)) stop(StopYield);
+      end
+
+      Local:
+      if (key_operation_done_i) begin
+        if (key_result_i == VendorOk) cursor_q.position <= at_q;
+        stop(key_result_i == VendorOk ? StopLocalDone : StopError, key_result_i);
+      end
+
+      Finish: if (finished) state_q <= Idle;
+      default: ;
+    endcase
+
+    if (chunk_ready_o) begin
+      chunk_q <= chunk_i;
+      state_q <= Start;
+    end
+    if (!rst_ni) state_q <= Idle;
+  end
+endmodule

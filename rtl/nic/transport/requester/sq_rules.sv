@@ -1,0 +1,306 @@
+// The requester's rules: from a QP's state and one input, its next state and what is to be done.
+// Combinational.
+module sq_rules
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+  import tx_control_pkg::*;
+(
+  input  logic               valid_i,
+  input  sq_input_e          input_i,
+  input  cycles_t            time_i,
+  input  sq_config_t         config_i,
+  input  sq_state_t          state_i,
+  input  sq_doorbell_t       doorbell_i,
+  input  report_t            report_i,
+  input  news_t              news_i,
+  input  notice_t            notice_i,
+  input  kill_t              kill_i,
+  input  transport_command_t command_i,
+  output sq_state_t          state_o,
+  output sq_actions_t        actions_o,
+  output logic [4:0]         owned_o  // units of the chunk to fetch
+);
+  localparam position_t ChunkUnits = 27'd16;
+  // 64 small WQEs: enough to hide the memory latency at four cycles each.
+  localparam position_t WindowUnits = 27'd128;
+  localparam logic [2:0] EndlessRnrRetry = 3'd7;
+
+  sq_state_t s;
+  sq_actions_t act;
+  logic sending, progress, rewind, retry, outstanding, run_timer;
+  vendor_e failure;  // the send side's own
+
+  function automatic logic may_fetch(sq_state_t qp);
+    return qp.state inside {QpRts, QpSqd} && qp.waiting == WaitNone && !qp.gather_fault.open &&
+           !qp.response_fault && qp.fetched != qp.producer &&
+           qp.fetched - qp.sent.position < (qp.narrow ? 27'd1 : WindowUnits);
+  endfunction
+
+  function automatic vendor_e gather_error(translation_e status);
+    case (status)
+      RefusedKey:    return TxKeyInvalid;
+      RefusedRights: return TxKeyRights;
+      RefusedRange:  return TxKeyRange;
+      PageAbsent:    return PageFaultFailed;
+      default:       return TxPayloadBusError;
+    endcase
+  endfunction
+
+  always_comb begin
+    s           = state_i;
+    act         = '0;
+    owned_o     = '0;
+    sending     = state_i.state inside {QpRts, QpSqd};
+    progress    = 1'b0;
+    rewind      = 1'b0;
+    retry       = 1'b0;
+    outstanding = 1'b0;
+    run_timer   = 1'b0;
+    failure     = VendorOk;
+
+    if (valid_i) begin
+      unique case (input_i)
+        OnDoorbell:
+        if (doorbell_i.arm) begin
+          if (sending && !(s.armed && psn_before(s.armed_psn, doorbell_i.value[23:0]))) begin
+            s.armed     = 1'b1;
+            s.armed_psn = doorbell_i.value[23:0];
+          end
+        end else if (sending) begin
+          if ((doorbell_i.value - s.producer) >> config_i.ring.log_units != '0) begin
+            failure = TxMisbehavingClient;
+          end
+          s.producer = doorbell_i.value;
+        end else if (s.state inside {QpInit, QpRtr}) begin
+          failure = TxInvalidState;
+        end
+
+        OnTurn: begin
+          s.queued = 1'b0;
+          if (may_fetch(state_i)) begin
+            act.fetch = 1'b1;
+            owned_o   = 5'(s.producer - s.fetched < ChunkUnits ? s.producer - s.fetched : ChunkUnits);
+            s.fetched = s.fetched + 27'(owned_o);
+            s.restart = 1'b0;
+          end
+        end
+
+        OnReport:
+        if (sending && report_i.epoch == s.epoch) begin
+          s.sent   = '{position: report_i.position, psn: report_i.psn};
+          s.narrow = report_i.bulk || report_i.stop != StopNone;
+          if (report_i.stop != StopNone) s.restart = 1'b1;
+          if (report_i.stop != StopNone || position_before(s.fetched, report_i.position)) begin
+            s.fetched = report_i.position;
+          end
+          unique case (report_i.stop)
+            StopForRead:   if (report_i.reads_done == s.reads_done) s.waiting = WaitRead;
+            StopForAcks:   s.waiting = WaitAcks;
+            StopDrained:   s.waiting = WaitDrained;
+            StopLocalDone: act.cqe = CqeLocalRequest;
+            StopError: begin
+              s.waiting = WaitToFail;
+              s.vendor  = report_i.vendor;
+            end
+            default: ;
+          endcase
+        end
+
+        OnNews:
+        if (news_i.kind == NewsFlushed) begin
+          act.cqe  = CqeError;
+          act.kill = s.state != QpError;
+        end else if (sending) begin
+          progress = news_i.unacked != s.unacked;
+          if (news_i.reads_done != s.reads_done && s.waiting == WaitRead) s.waiting = WaitNone;
+          s.unacked    = news_i.unacked;
+          s.reads_done = news_i.reads_done;
+          s.msn        = news_i.msn;
+          s.syndrome   = news_i.syndrome;
+        end
+
+        OnNotice:
+        if (sending && notice_i.miss.status == Translated) begin
+          progress  = 1'b1;
+          s.unacked = notice_i.psn + 24'd1;
+          if (notice_i.signaled) act.cqe = CqeDatagram;
+        end else if (sending) begin
+          rewind = 1'b1;
+          act.fault = notice_i.miss.status == PageAbsent && !s.gather_fault.failed;
+          s.gather_fault.open = act.fault;
+        end
+
+        OnTimer:
+        if (s.timing && time_i >= s.deadline) begin
+          s.timing      = 1'b0;
+          act.timed_out = s.waiting != WaitRnr;
+          retry         = act.timed_out;
+          s.waiting     = WaitNone;
+        end
+
+        OnKill: begin
+          act.kill  = !(s.state inside {QpReset, QpError});
+          act.raise = kill_i.raise;
+        end
+
+        OnCommand:
+        if (command_i.op == OpResume) begin
+          if (command_i.fault_side == FaultResponse) s.response_fault = 1'b0;
+          if (command_i.fault_side == FaultGather && s.gather_fault.open) begin
+            s.gather_fault = '{open: 1'b0, failed: command_i.fault_failed};
+          end
+        end else if (command_i.op == OpSetQp) begin
+          if ((command_i.set_state && command_i.state == QpReset) ||
+              (command_i.start_send && s.state != QpError)) begin
+            // The QP may still stand in the turn queue, and its packets in the pipeline.
+            s        = '0;
+            s.state  = state_i.state == QpSqe ? QpRts : state_i.state;
+            s.queued = state_i.queued;
+            s.epoch  = state_i.epoch;
+            if (command_i.start_send) begin
+              s.producer   = command_i.send_position;
+              s.checkpoint = command_i.send_position;
+              s.unacked    = command_i.send_psn;
+              s.candidate  = '{position: command_i.send_position, psn: command_i.send_psn};
+            end
+            rewind = 1'b1;
+          end
+          if (command_i.set_state && command_i.state == QpError) begin
+            act.kill  = !(s.state inside {QpReset, QpError});
+            act.raise = command_i.notify ? EventQpFatal : EventNone;
+          end else if (command_i.set_state &&
+                       (command_i.state == QpReset || !(s.state inside {QpError, QpSqe}))) begin
+            if (command_i.state != s.state) begin
+              s.draining     = command_i.state == QpSqd;
+              s.tell_drained = command_i.notify;
+              if (s.waiting == WaitDrained) s.waiting = WaitNone;
+            end
+            s.state = command_i.state;
+          end
+        end
+      endcase
+
+      if (progress) begin
+        s.retries             = '0;
+        s.rnr_retries         = '0;
+        s.retrying            = 1'b0;
+        s.probing             = 1'b0;
+        s.gather_fault.failed = 1'b0;
+      end
+
+      // NAKs, after the progress that they imply. While a retry is under way or the QP is held,
+      // they speak of packets that will be sent again anyway.
+      if (input_i == OnNews && sending) begin
+        unique case (news_i.kind)
+          NewsSequenceNak, NewsImpliedNak: begin
+            retry           = !s.retrying && s.waiting != WaitRnr && !s.gather_fault.open;
+            act.implied_nak = retry && news_i.kind == NewsImpliedNak;
+          end
+          NewsRnrNak:
+          if (s.waiting != WaitRnr) begin
+            if (config_i.rnr_retry != EndlessRnrRetry && s.rnr_retries >= config_i.rnr_retry) begin
+              failure = RxRnrNak;
+            end
+            rewind        = 1'b1;
+            s.rnr_retries = s.rnr_retries + 3'd1;
+            s.retries     = '0;  // the peer is alive
+            s.retrying    = 1'b0;
+            s.probing     = 1'b1;
+            s.waiting     = WaitRnr;
+            s.timing      = 1'b1;
+            s.deadline    = time_i + rnr_wait_cycles(news_i.syndrome[4:0]);
+            act.set_timer = 1'b1;
+          end
+          NewsFatal: failure = news_i.vendor;
+          NewsFault: begin
+            rewind           = 1'b1;
+            s.response_fault = 1'b1;
+            s.retrying       = 1'b1;
+          end
+          default: ;
+        endcase
+      end
+
+      if (retry) begin
+        if (s.retries >= config_i.retry_count) failure = TxRetryLimit;
+        rewind     = 1'b1;
+        s.retries  = s.retries + 3'd1;
+        s.retrying = 1'b1;
+      end
+
+      if (!psn_before(s.unacked, s.candidate.psn)) begin
+        if (position_before(s.checkpoint, s.candidate.position)) s.checkpoint = s.candidate.position;
+        if (!rewind) s.candidate = s.sent;
+      end
+      if (!rewind && !psn_before(s.unacked, s.sent.psn) &&
+          position_before(s.checkpoint, s.sent.position)) begin
+        s.checkpoint = s.sent.position;
+      end
+
+      if (rewind) begin
+        s.epoch   = s.epoch + 1'b1;
+        s.sent    = '{position: s.checkpoint, psn: s.unacked};
+        s.fetched = s.checkpoint;
+        s.restart = 1'b1;
+        if (s.waiting != WaitRnr) s.waiting = WaitNone;
+        // A request that cannot be gathered fails once those before it have succeeded.
+        if (input_i == OnNotice && !act.fault) begin
+          s.waiting  = WaitToFail;
+          s.vendor   = gather_error(notice_i.miss.status);
+          s.sent.psn = psn_before(s.unacked, notice_i.message_psn) ? notice_i.message_psn : s.unacked;
+        end
+      end
+
+      outstanding = psn_before(s.unacked, s.sent.psn);
+      if (!outstanding && s.waiting == WaitAcks) s.waiting = WaitNone;
+      if (!outstanding && s.waiting == WaitToFail && failure == VendorOk && act.cqe == CqeNop) begin
+        failure = s.vendor;
+      end
+
+      act.failed = failure != VendorOk;
+      if (act.failed && config_i.service != ServiceRc && sending) begin
+        act.cqe = CqeError;
+        s.state = QpSqe;
+      end else if (act.failed || act.kill) begin
+        act.kill = 1'b1;
+        s.state  = QpError;
+      end
+      if (act.failed || act.kill) begin
+        s.vendor   = act.failed ? failure : Flushed;
+        s.epoch    = s.epoch + 1'b1;
+        s.waiting  = WaitNone;
+        s.armed    = 1'b0;
+        s.draining = 1'b0;
+      end
+
+      if (s.armed && act.cqe == CqeNop && psn_before(s.armed_psn, s.unacked)) begin
+        act.cqe = CqeArmed;
+        s.armed = 1'b0;
+      end
+
+      if (s.draining && !outstanding &&
+          (s.waiting == WaitDrained || s.sent.position == s.producer)) begin
+        act.drained = s.tell_drained;
+        s.draining  = 1'b0;
+      end
+
+      if (s.waiting != WaitRnr) begin
+        run_timer = outstanding && s.state inside {QpRts, QpSqd} && config_i.service == ServiceRc &&
+                    config_i.ack_timeout != '0;
+        if (run_timer && (progress || !s.timing)) begin
+          s.deadline    = time_i + ack_timeout_cycles(config_i.ack_timeout);
+          act.set_timer = 1'b1;
+        end
+        s.timing = run_timer;
+      end
+      if (s.timing != state_i.timing) act.set_timer = 1'b1;
+
+      act.enqueue = !s.queued && may_fetch(s);
+      if (act.enqueue) s.queued = 1'b1;
+    end
+  end
+
+  assign state_o   = s;
+  assign actions_o = act;
+endmodule

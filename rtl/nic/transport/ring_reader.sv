@@ -1,0 +1,93 @@
+// Reads stretches of rings, many at a time, and hands them out in order, a 32-byte unit a cycle.
+module ring_reader
+  import nic_pkg::*;
+  import transport_pkg::*;
+#(
+  parameter int Requests = 2,
+  parameter int Beats    = 16  // 16 or more: the longest request must fit
+) (
+  input  logic       clk_i,
+  input  logic       rst_ni,
+  input  logic       request_valid_i,
+  output logic       request_ready_o,
+  input  ring_read_t request_i,
+  output logic       unit_valid_o,
+  input  logic       unit_ready_i,
+  output ring_unit_t unit_o,
+
+  output logic       read_valid_o,
+  input  logic       read_ready_i,
+  output dma_read_t  read_o,
+  input  logic       read_data_valid_i,
+  input  dma_data_t  read_data_i
+);
+  typedef struct packed {
+    logic       odd;  // starts in the second half of a line
+    logic [4:0] units;
+  } stretch_t;
+
+  typedef logic [$clog2(Beats):0] credit_t;
+
+  logic [4:0] issued_q, burst_units, handed_q;
+  position_t position;
+  credit_t credits_q, burst_beats;
+  logic stretch_room, issue, upper_half, beat_done;
+  stretch_t stretch;
+  dma_data_t beat;
+
+  // A ring wraps on a page boundary, so one rule splits bursts for both.
+  always_comb begin
+    position    = request_i.position + 27'(issued_q);
+    burst_units = request_i.units - issued_q;
+    if (8'(position[6:0]) + 8'(burst_units) > 8'd128) burst_units = 5'(-position[4:0]);
+    read_o.line      = 58'(ring_address(request_i.ring, position) >> 6);
+    read_o.last_beat = (6'(position[0]) + 6'(burst_units) - 6'd1) >> 1;
+    burst_beats      = credit_t'(read_o.last_beat) + 1'b1;
+  end
+
+  assign read_valid_o = request_valid_i && credits_q >= burst_beats &&
+                        (stretch_room || issued_q != '0);
+  assign issue = read_valid_o && read_ready_i;
+  assign request_ready_o = issue && issued_q + burst_units == request_i.units;
+
+  logic unused_stretch_valid, unused_beat_room;
+
+  prim_fifo #(.T(stretch_t), .Depth(Requests)) u_stretches (
+    .clk_i, .rst_ni,
+    .in_valid_i (issue && issued_q == '0),
+    .in_ready_o (stretch_room),
+    .in_i       ({request_i.position[0], request_i.units}),
+    .out_valid_o(unused_stretch_valid),
+    .out_ready_i(unit_valid_o && unit_ready_i && unit_o.last),
+    .out_o      (stretch)
+  );
+
+  prim_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
+    .clk_i, .rst_ni,
+    .in_valid_i (read_data_valid_i),
+    .in_ready_o (unused_beat_room),
+    .in_i       (read_data_i),
+    .out_valid_o(unit_valid_o),
+    .out_ready_i(beat_done),
+    .out_o      (beat)
+  );
+
+  assign upper_half = stretch.odd ^ handed_q[0];
+  assign unit_o = '{
+    error: beat.error,
+    last: handed_q + 5'd1 == stretch.units,
+    data: upper_half ? beat.data[511:256] : beat.data[255:0]
+  };
+  assign beat_done = unit_valid_o && unit_ready_i && (upper_half || unit_o.last);
+
+  always_ff @(posedge clk_i) begin
+    if (issue) issued_q <= request_ready_o ? '0 : issued_q + burst_units;
+    if (unit_valid_o && unit_ready_i) handed_q <= unit_o.last ? '0 : handed_q + 5'd1;
+    credits_q <= credits_q - (issue ? burst_beats : '0) + credit_t'(beat_done);
+    if (!rst_ni) begin
+      issued_q  <= '0;
+      handed_q  <= '0;
+      credits_q <= credit_t'(Beats);
+    end
+  end
+endmodule

@@ -1,0 +1,181 @@
+// Builds frames, up to the ICRC: the headers, then the payload packed from any alignment. A frame
+// is discarded if its payload could not be read, or if its QP has since moved to another epoch.
+// After a failure the framer waits until the QP's owner has done that, so nothing follows a gap.
+`include "prim_assert.svh"
+
+module framer
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic             clk_i,
+  input  logic             rst_ni,
+  input  port_t            port_i,
+  input  epoch_update_t    request_epoch_i,
+  input  epoch_update_t    response_epoch_i,
+  output transport_stats_t stats_o,
+
+  input  logic             packet_valid_i,
+  output logic             packet_done_o,
+  input  tx_packet_t       packet_i,
+  input  logic             payload_valid_i,
+  output logic             payload_ready_o,
+  input  payload_t         payload_i,
+  input  miss_t            miss_i,
+
+  output logic             notice_valid_o,  // for the owner that packet_i.origin names
+  input  logic             notice_done_i,
+  output notice_t          notice_o,
+
+  output logic             beat_valid_o,
+  input  logic             beat_ready_i,
+  output beat_t            beat_o,
+  output logic             beat_last_o,
+  output logic [5:0]       beat_length_o,
+  output logic             beat_discard_o
+);
+  typedef enum logic [1:0] {Header, Payload, Tail, Notice} state_e;
+
+  state_e state_q;
+  beat_t residue_q, residue_d;  // zero above fill_q
+  logic [5:0] fill_q, fill_d;
+  miss_t miss_q;
+  epoch_t request_epoch, response_epoch;
+  logic [6:0] header_length, padded_fill;
+  logic [1:0] pad;
+  logic stale, failed, needs_notice, step;
+
+  prim_ram #(.T(epoch_t), .Depth(NumQps)) u_request_epochs (
+    .clk_i, .rst_ni,
+    .write_i(request_epoch_i.write), .write_addr_i(request_epoch_i.qp),
+    .write_data_i(request_epoch_i.epoch),
+    .read_i(packet_valid_i), .read_addr_i(packet_i.qp), .data_o(request_epoch)
+  );
+
+  prim_ram #(.T(epoch_t), .Depth(NumQps)) u_response_epochs (
+    .clk_i, .rst_ni,
+    .write_i(response_epoch_i.write), .write_addr_i(response_epoch_i.qp),
+    .write_data_i(response_epoch_i.epoch),
+    .read_i(packet_valid_i), .read_addr_i(packet_i.qp), .data_o(response_epoch)
+  );
+
+  assign header_length = header_bytes(packet_i.service == ServiceUd, packet_i.operation);
+  assign pad           = -packet_i.length[1:0];
+  assign padded_fill   = ((7'(fill_q) + 7'd1) & ~7'd3) + 7'd2;  // the headers end on 2 modulo 4
+  assign failed        = miss_q.status != Translated;
+  assign stale = packet_i.origin != OriginAck &&
+                 packet_i.epoch != (packet_i.origin == OriginRequest ? request_epoch : response_epoch);
+  assign needs_notice = !stale && (failed || packet_i.service != ServiceRc);
+
+  function automatic logic [15:0] frame_bytes();
+    return 16'(header_length) + 16'(packet_i.length) + 16'(pad) + 16'(IcrcBytes);
+  endfunction
+
+  function automatic header_t build_header();
+    header_t h;
+    h                 = '0;
+    h.destination_mac = packet_i.path.mac;
+    h.source_mac      = port_i.mac;
+    h.ether_type      = EtherTypeIpv4;
+    h.ip = '{
+      version: 4'd4, words: 4'd5, tos: packet_i.path.traffic_class,
+      length: frame_bytes() - 16'(EthernetBytes), id: '0, fragment: 16'h4000,
+      ttl: packet_i.path.hop_limit, protocol: ProtocolUdp, checksum: '0, source: port_i.ip,
+      destination: packet_i.path.ip
+    };
+    h.ip.checksum     = ~ones_complement_sum(h.ip);
+    h.udp_source      = packet_i.path.udp_source;
+    h.udp_destination = RocePort;
+    h.udp_length      = h.ip.length - 16'(IpBytes);
+    h.bth = '{
+      service: 3'(packet_i.service), operation: packet_i.operation, solicited: packet_i.solicited,
+      migrated: 1'b0, pad: pad, version: '0, pkey: port_i.pkey, congestion: '0,
+      qpn: packet_i.path.qpn, ack_request: packet_i.ack_request, reserved: '0, psn: packet_i.psn
+    };
+    for (int i = 0; i < 7; i++) begin
+      if (header_length > 7'(BaseHeaderBytes + 4 * i)) begin
+        h.extension[192-32*i+:32] = packet_i.extension[192-32*i+:32];
+      end
+    end
+    return h;
+  endfunction
+
+  always_comb begin
+    logic [8*MaxHeaderBytes-1:0] header;
+    beat_t rotated, below_fill, below_end;
+    logic [6:0] total;
+    header       = '0;
+    rotated      = '0;
+    below_fill   = '0;
+    below_end    = '0;
+    total        = '0;
+    residue_d    = '0;
+    fill_d       = '0;
+    beat_valid_o = 1'b0;
+    beat_o       = residue_q;
+    beat_last_o  = 1'b0;
+    if (state_q == Header && packet_valid_i) begin
+      header       = swap_header(build_header());
+      beat_valid_o = header_length[6];
+      beat_o       = header[511:0];
+      residue_d    = header_length[6] ? 512'(header[8*MaxHeaderBytes-1:512]) : header[511:0];
+      fill_d       = header_length[5:0];
+    end else if (state_q == Payload && payload_valid_i) begin
+      total        = 7'(fill_q) + payload_i.length;
+      rotated      = 512'({2{payload_i.data}} >> {6'(payload_i.offset - fill_q), 3'd0});
+      below_fill   = ~('1 << {fill_q, 3'd0});
+      below_end    = ~('1 << {total[5:0], 3'd0});
+      beat_valid_o = total[6];
+      beat_o       = residue_q | (rotated & ~below_fill);
+      residue_d    = (total[6] ? rotated : beat_o) & below_end;
+      fill_d       = total[5:0];
+    end else if (state_q == Tail) begin
+      beat_valid_o = 1'b1;
+      beat_last_o  = !padded_fill[6];
+      fill_d       = 6'd2;  // what is left when the padding spills out of this beat
+    end
+  end
+
+  assign step            = beat_ready_i && (state_q == Header ? packet_valid_i :
+                                            state_q == Payload ? payload_valid_i : state_q == Tail);
+  assign payload_ready_o = state_q == Payload && beat_ready_i;
+  assign beat_length_o   = padded_fill[5:0];
+  assign beat_discard_o  = stale || failed;
+  assign packet_done_o   = state_q == Notice ? notice_done_i : step && beat_last_o && !needs_notice;
+  assign notice_valid_o  = state_q == Notice;
+  assign notice_o = '{
+    qp: packet_i.qp, psn: packet_i.psn, message_psn: packet_i.message_psn, wqe: packet_i.wqe,
+    signaled: packet_i.signaled, length: packet_i.length, miss: miss_q
+  };
+
+  always_comb begin
+    stats_o = '0;
+    if (step && beat_last_o && !beat_discard_o) begin
+      stats_o.tx_frames    = 1'b1;
+      stats_o.tx_bytes     = 13'(frame_bytes());
+      stats_o.tx_multicast = packet_i.path.qpn == MulticastQpn;
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (step) begin
+      residue_q <= residue_d;
+      fill_q    <= fill_d;
+      unique case (state_q)
+        Header: begin
+          miss_q.status <= Translated;
+          state_q       <= packet_i.length == '0 ? Tail : Payload;
+        end
+        Payload: begin
+          if (!failed && payload_i.missed) miss_q <= miss_i;
+          else if (!failed && payload_i.bus_error) miss_q.status <= BusError;
+          if (payload_i.last) state_q <= Tail;
+        end
+        default: if (beat_last_o) state_q <= needs_notice ? Notice : Header;
+      endcase
+    end
+    if (!rst_ni || (state_q == Notice && notice_done_i)) state_q <= Header;
+  end
+
+  `ASSERT(KeptFrameIsWhole_A, !beat_last_o || beat_discard_o || fill_q == 6'd2 || padded_fill == 7'(fill_q) + 7'(pad))
+endmodule

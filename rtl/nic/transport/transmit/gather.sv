@@ -1,0 +1,201 @@
+// Reads packets' payload from host memory, in order. Translation runs well ahead of the reads, and
+// the reads ahead of the framer, so neither a TLB miss nor the memory latency idles the wire.
+module gather
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+#(
+  parameter int Beats  = 256,
+  parameter int Pieces = 32
+) (
+  input  logic       clk_i,
+  input  logic       rst_ni,
+  input  logic       segment_valid_i,
+  output logic       segment_ready_o,
+  input  segment_t   segment_i,
+  input  logic [1:0] origin_i,
+  input  epoch_t     epoch_i,
+
+  output logic       payload_valid_o,
+  input  logic       payload_ready_i,
+  output payload_t   payload_o,
+  output miss_t      miss_o,  // beside a payload that is `missed`
+
+  output logic       translate_valid_o,
+  input  logic       translate_ready_i,
+  output translate_t translate_o,
+  input  logic       piece_valid_i,
+  output logic       piece_ready_o,
+  input  piece_t     piece_i,
+
+  output logic       read_valid_o,
+  input  logic       read_ready_i,
+  output dma_read_t  read_o,
+  input  logic       read_data_valid_i,
+  input  dma_data_t  read_data_i
+);
+  typedef struct packed {
+    segment_t   segment;
+    logic [1:0] origin;
+    epoch_t     epoch;
+  } work_t;
+
+  typedef struct packed {
+    qp_t        qp;
+    logic [1:0] origin;
+    epoch_t     epoch;
+  } owner_t;
+
+  typedef struct packed {
+    owner_t      owner;
+    logic        doomed;
+    logic [31:0] key;
+    addr_t       va;
+    logic [31:0] span;
+    logic [31:0] committed;
+    logic        last;
+  } pending_t;
+
+  typedef struct packed {
+    logic [5:0]     offset;
+    packet_length_t length;  // 0: nothing was read
+    logic           missed;
+    logic           last;
+  } stretch_t;
+
+  typedef struct packed {
+    logic [57:0] line;
+    stretch_t    stretch;
+  } burst_t;
+
+  typedef logic [$clog2(Beats):0] credit_t;
+
+  // ---- Translation ------------------------------------------------------------------------------
+  // After a miss the framer drops the rest of that QP's packets. They are not translated, because
+  // each would walk the table in host memory again.
+
+  work_t work;
+  pending_t pending;
+  owner_t owner, missed_owner_q;
+  burst_t burst_in, burst;
+  miss_t miss_in;
+  packet_length_t translated_q;
+  logic work_valid, pending_room, unused_pending_valid, burst_room, miss_room, miss_valid;
+  logic doomed, piece_taken, missed;
+
+  prim_fifo #(.T(work_t), .Depth(2)) u_work (
+    .clk_i, .rst_ni,
+    .in_valid_i(segment_valid_i), .in_ready_o(segment_ready_o), .in_i({segment_i, origin_i, epoch_i}),
+    .out_valid_o(work_valid), .out_ready_i(translate_ready_i), .out_o(work)
+  );
+
+  assign owner             = '{qp: work.segment.source.qp, origin: work.origin, epoch: work.epoch};
+  assign doomed            = miss_valid && owner == missed_owner_q;
+  assign translate_valid_o = work_valid && pending_room;
+
+  always_comb begin
+    translate_o = work.segment.source;
+    if (doomed) translate_o.purpose = UseDirect;
+  end
+
+  prim_fifo #(.T(pending_t), .Depth(4)) u_pending (
+    .clk_i, .rst_ni,
+    .in_valid_i (translate_ready_i),
+    .in_ready_o (pending_room),
+    .in_i       ({owner, doomed, work.segment.source.key, work.segment.source.va,
+                  work.segment.source.span, work.segment.committed, work.segment.last}),
+    .out_valid_o(unused_pending_valid),
+    .out_ready_i(piece_taken && piece_i.last),
+    .out_o      (pending)
+  );
+
+  assign piece_ready_o = burst_room && miss_room;
+  assign piece_taken   = piece_valid_i && piece_ready_o;
+  assign missed        = piece_i.status != Translated;
+  assign burst_in = '{
+    line: piece_i.address[63:6],
+    stretch: '{offset: piece_i.address[5:0], length: missed || pending.doomed ? '0 : piece_i.length,
+               missed: missed, last: pending.last && piece_i.last}
+  };
+
+  always_comb begin
+    miss_in = '0;
+    if (piece_valid_i && missed) begin
+      miss_in = '{
+        status: piece_i.status, key: pending.key, va: pending.va + 64'(translated_q),
+        span: pending.span - 32'(translated_q), committed: pending.committed + 32'(translated_q)
+      };
+    end
+  end
+
+  prim_fifo #(.T(miss_t), .Depth(8)) u_misses (
+    .clk_i, .rst_ni,
+    .in_valid_i(piece_taken && missed), .in_ready_o(miss_room), .in_i(miss_in),
+    .out_valid_o(miss_valid), .out_ready_i(payload_valid_o && payload_ready_i && payload_o.missed),
+    .out_o(miss_o)
+  );
+
+  // ---- Reading ----------------------------------------------------------------------------------
+
+  stretch_t stretch;
+  dma_data_t beat;
+  credit_t credits_q, burst_beats;
+  packet_length_t handed_q, left;
+  logic burst_valid, burst_done, stretch_room, stretch_valid, beat_valid, unused_beat_room;
+  logic payload_taken, stretch_ends;
+  logic [6:0] to_beat_end;
+
+  prim_fifo #(.T(burst_t), .Depth(Pieces)) u_bursts (
+    .clk_i, .rst_ni,
+    .in_valid_i(piece_taken), .in_ready_o(burst_room), .in_i(burst_in),
+    .out_valid_o(burst_valid), .out_ready_i(burst_done), .out_o(burst)
+  );
+
+  assign read_o = '{
+    line: burst.line, last_beat: last_beat_of(burst.stretch.offset, burst.stretch.length)
+  };
+  assign burst_beats  = credit_t'(read_o.last_beat) + 1'b1;
+  assign read_valid_o = burst_valid && stretch_room && burst.stretch.length != '0 &&
+                        credits_q >= burst_beats;
+  assign burst_done   = read_valid_o ? read_ready_i
+                                     : burst_valid && stretch_room && burst.stretch.length == '0;
+
+  prim_fifo #(.T(stretch_t), .Depth(2 * Pieces)) u_stretches (
+    .clk_i, .rst_ni,
+    .in_valid_i(burst_done), .in_ready_o(stretch_room), .in_i(burst.stretch),
+    .out_valid_o(stretch_valid), .out_ready_i(payload_taken && stretch_ends), .out_o(stretch)
+  );
+
+  prim_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
+    .clk_i, .rst_ni,
+    .in_valid_i(read_data_valid_i), .in_ready_o(unused_beat_room), .in_i(read_data_i),
+    .out_valid_o(beat_valid), .out_ready_i(payload_taken && stretch.length != '0), .out_o(beat)
+  );
+
+  assign left            = stretch.length - handed_q;
+  assign to_beat_end     = 7'd64 - (handed_q == '0 ? 7'(stretch.offset) : '0);
+  assign stretch_ends    = left <= 13'(to_beat_end);
+  assign payload_valid_o = stretch_valid && (stretch.length == '0 || beat_valid);
+  assign payload_taken   = payload_valid_o && payload_ready_i;
+  assign payload_o = '{
+    data: beat.data,
+    offset: handed_q == '0 ? stretch.offset : '0,
+    length: stretch_ends ? 7'(left) : to_beat_end,
+    bus_error: beat.error && stretch.length != '0,
+    missed: stretch.missed,
+    last: stretch.last && stretch_ends
+  };
+
+  always_ff @(posedge clk_i) begin
+    if (piece_taken) translated_q <= piece_i.last ? '0 : translated_q + piece_i.length;
+    if (piece_taken && missed) missed_owner_q <= pending.owner;
+    if (payload_taken) handed_q <= stretch_ends ? '0 : handed_q + 13'(to_beat_end);
+    credits_q <= credits_q - (read_valid_o && read_ready_i ? burst_beats : '0) +
+                 credit_t'(payload_taken && stretch.length != '0);
+    if (!rst_ni) begin
+      translated_q <= '0;
+      handed_q     <= '0;
+      credits_q    <= credit_t'(Beats);
+    end
+  end
+endmodule

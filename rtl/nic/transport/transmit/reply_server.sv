@@ -1,0 +1,412 @@
+// Keeps what each QP's responder owes, and sends it when the wire has room, so that receiving never
+// waits for transmitting. One ACK or NAK stands for all before it. The last MaxReads reads and
+// atomics stay in a ring, from which a duplicate is answered again. Reads take turns by packet.
+`include "prim_assert.svh"
+
+module reply_server
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic               clk_i,
+  input  logic               rst_ni,
+  input  logic               hold_reads_i,
+  output logic               reading_o,  // a read response is on its way out
+  output logic               acking_o,
+  output logic               busy_o,
+  output logic               idle_o,
+  output transport_stats_t   stats_o,
+
+  // Each is held until it is done.
+  input  logic               owed_valid_i,
+  output logic               owed_done_o,
+  input  qp_t                owed_qp_i,
+  input  owed_t              owed_i,
+  input  logic               notice_valid_i,
+  output logic               notice_done_o,
+  input  notice_t            notice_i,
+  input  logic               command_valid_i,
+  output logic               command_done_o,
+  input  transport_command_t command_i,
+  input  logic               configure_i,
+
+  output logic               item_valid_o,
+  input  logic               item_ready_i,
+  output tx_item_t           item_o,
+  output epoch_update_t      epoch_o,
+  output read_count_t        served_o,  // beside epoch_o
+  output logic               kill_valid_o,
+  input  logic               kill_done_i,
+  output kill_t              kill_o,
+  input  logic               fault_room_i,
+  output logic               fault_valid_o,
+  output page_fault_t        fault_o
+);
+  localparam int Inputs = 5;
+
+  typedef enum logic [2:0] {OnOwed, OnAckTurn, OnReadTurn, OnNotice, OnCommand} input_e;
+  typedef enum logic [1:0] {Pick, Apply, Search, Respond} phase_e;
+
+  typedef struct packed {
+    pd_t        pd;
+    logic [2:0] mtu;
+    path_t      path;
+  } config_t;
+
+  typedef struct packed {
+    psn_t        psn;
+    logic [23:0] msn;
+    logic        atomic;
+    addr_t       va;  // or the atomic's result
+    logic [31:0] key;
+    logic [31:0] length;
+  } read_t;
+
+  // How far one of the pending reads has come. The others are sent from their start.
+  typedef struct packed {
+    logic        valid;
+    read_slot_t  slot;
+    psn_t        packet;
+    logic [31:0] limit;  // a duplicate may ask for less than the rest
+    logic        first;
+  } cursor_t;
+
+  typedef struct packed {
+    read_slot_t          tail;
+    logic [MaxReads-1:0] known;
+    logic [MaxReads-1:0] pending;
+    logic [MaxReads-1:0] fresh;   // never yet answered in full
+    read_count_t         served;
+    cursor_t             cursor;
+    logic                ack_owed;
+    logic [7:0]          syndrome;
+    psn_t                psn;
+    logic [23:0]         msn;
+    logic                closed;  // by a fatal NAK, which nothing replaces
+    logic                ack_queued;
+    logic                read_queued;
+    epoch_t              epoch;
+    fault_state_t        fault;
+  } state_t;
+
+  phase_e phase_q, phase_d;
+  input_e input_q;
+  logic [Inputs-1:0] offered;
+  logic [2:0] chosen;
+  logic chosen_valid, take, finish, emit, kill, store_read;
+  logic ack_turn_valid, read_turn_valid, ack_room, read_room, queue_ack, queue_read;
+  qp_t chosen_qp, qp_q, ack_turn_qp, read_turn_qp;
+  read_slot_t slot_q, slot_d;
+  config_t cfg;
+  state_t state, s;
+  read_t entry;
+
+  always_comb begin
+    offered[OnOwed]     = owed_valid_i;
+    offered[OnAckTurn]  = ack_turn_valid && !item_valid_o;
+    offered[OnReadTurn] = read_turn_valid && !item_valid_o && !hold_reads_i;
+    offered[OnNotice]   = notice_valid_i && fault_room_i && !kill_valid_o;
+    offered[OnCommand]  = command_valid_i;
+  end
+
+  prim_arbiter #(.Inputs(Inputs)) u_arbiter (
+    .clk_i, .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid), .index_o(chosen)
+  );
+
+  assign take = phase_q == Pick && chosen_valid;
+
+  always_comb begin
+    case (input_e'(chosen))
+      OnOwed:     chosen_qp = owed_qp_i;
+      OnAckTurn:  chosen_qp = ack_turn_qp;
+      OnReadTurn: chosen_qp = read_turn_qp;
+      OnNotice:   chosen_qp = notice_i.qp;
+      default:    chosen_qp = qp_t'(command_i.index);
+    endcase
+  end
+
+  prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0)) u_configs (
+    .clk_i, .rst_ni,
+    .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
+    .write_data_i({command_i.qp.pd, command_i.qp.mtu, command_i.qp.path}),
+    .read_i(take), .read_addr_i(chosen_qp), .data_o(cfg)
+  );
+
+  prim_ram #(.T(state_t), .Depth(NumQps)) u_states (
+    .clk_i, .rst_ni,
+    .write_i(finish), .write_addr_i(qp_q), .write_data_i(s),
+    .read_i(take), .read_addr_i(chosen_qp), .data_o(state)
+  );
+
+  prim_ram #(.T(read_t), .Depth(NumQps * MaxReads), .Clear(1'b0)) u_reads (
+    .clk_i, .rst_ni,
+    .write_i(store_read), .write_addr_i({qp_q, state.tail}),
+    .write_data_i({owed_i.psn, owed_i.msn, owed_i.atomic, owed_i.va, owed_i.key, owed_i.length}),
+    .read_i(phase_d inside {Search, Respond}), .read_addr_i({qp_q, slot_d}), .data_o(entry)
+  );
+
+  prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_ack_turns (
+    .clk_i, .rst_ni,
+    .in_valid_i(queue_ack), .in_ready_o(ack_room), .in_i(qp_q),
+    .out_valid_o(ack_turn_valid), .out_ready_i(finish && input_q == OnAckTurn), .out_o(ack_turn_qp)
+  );
+
+  prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_read_turns (
+    .clk_i, .rst_ni,
+    .in_valid_i(queue_read), .in_ready_o(read_room), .in_i(qp_q),
+    .out_valid_o(read_turn_valid), .out_ready_i(finish && input_q == OnReadTurn),
+    .out_o(read_turn_qp)
+  );
+
+  function automatic read_slot_t oldest_pending();
+    read_slot_t oldest;
+    oldest = '0;
+    for (int age = MaxReads - 1; age >= 0; age--) begin
+      if (state.pending[state.tail+read_slot_t'(age)]) oldest = state.tail + read_slot_t'(age);
+    end
+    return oldest;
+  endfunction
+
+  function automatic logic no_newer_than(read_slot_t a, read_slot_t b);
+    return read_slot_t'(a - state.tail) <= read_slot_t'(b - state.tail);
+  endfunction
+
+  cursor_t at;  // in `entry`
+  logic [31:0] offset, left;
+  logic last_packet, found;
+
+  always_comb begin
+    s             = state;
+    phase_d       = phase_q;
+    slot_d        = slot_q;
+    finish        = 1'b0;
+    emit          = 1'b0;
+    kill          = 1'b0;
+    store_read    = 1'b0;
+    fault_valid_o = 1'b0;
+    queue_ack     = 1'b0;
+    queue_read    = 1'b0;
+    at            = '0;
+    offset        = '0;
+    left          = '0;
+    last_packet   = 1'b0;
+    found         = 1'b0;
+
+    unique case (phase_q)
+      Pick: if (take) phase_d = Apply;
+
+      Apply: begin
+        finish = 1'b1;
+        slot_d = state.tail - 1'b1;
+        case (input_q)
+          OnOwed:
+          if (owed_i.kind == OweNoMore) begin
+            s.pending = '0;
+            s.closed  = 1'b1;
+            s.epoch   = state.epoch + 1'b1;
+          end else if (state.closed) begin
+            finish = 1'b1;
+          end else if (owed_i.kind == OweReplay) begin
+            finish  = 1'b0;
+            phase_d = Search;
+          end else if (owed_i.kind == OweRead) begin
+            store_read            = 1'b1;
+            s.known[state.tail]   = 1'b1;
+            s.pending[state.tail] = 1'b1;
+            s.fresh[state.tail]   = 1'b1;
+            s.tail                = state.tail + 1'b1;
+            s.ack_owed            = 1'b0;  // the response says as much
+            s.msn                 = owed_i.msn;
+            if (state.cursor.slot == state.tail) s.cursor.valid = 1'b0;
+          end else if (owed_i.kind != OweRepeatedAck || !state.ack_owed) begin
+            s.ack_owed = 1'b1;
+            s.syndrome = owed_i.syndrome;
+            s.psn      = owed_i.psn;
+            s.msn      = owed_i.msn;
+            s.closed   = owed_i.syndrome > NakSequence;
+          end
+          OnAckTurn: begin
+            s.ack_queued = 1'b0;
+            emit         = state.ack_owed && state.pending == '0;
+            if (emit) s.ack_owed = 1'b0;
+          end
+          OnReadTurn:
+          if (state.pending != '0 && !state.fault.open) begin
+            finish  = 1'b0;
+            slot_d  = oldest_pending();
+            phase_d = Respond;
+          end else begin
+            s.read_queued = 1'b0;
+          end
+          OnNotice: begin
+            finish  = 1'b0;
+            phase_d = Search;
+          end
+          default:
+          if (command_i.op == OpResume && command_i.fault_side == FaultReadData && state.fault.open) begin
+            s.fault = '{open: 1'b0, failed: command_i.fault_failed};
+          end else if (command_i.op == OpSetQp && command_i.set_state && command_i.state == QpReset) begin
+            s             = '0;
+            s.ack_queued  = state.ack_queued;
+            s.read_queued = state.read_queued;
+            s.epoch       = state.epoch;
+          end
+        endcase
+      end
+
+      // Newest first, in case the PSNs have wrapped since the oldest.
+      Search: begin
+        at = '{
+          valid: 1'b1, slot: slot_q, first: 1'b1, limit: entry.length,
+          packet: (input_q == OnNotice ? notice_i.psn : owed_i.psn) - entry.psn
+        };
+        offset = bytes_in(at.packet, cfg.mtu);
+        found  = state.known[slot_q] && at.packet < packets_in(entry.length, cfg.mtu);
+        finish = found || slot_q == state.tail;
+        slot_d = slot_q - 1'b1;
+        if (input_q == OnOwed) begin
+          at.limit = offset + owed_i.length;
+          if (found && owed_i.atomic == entry.atomic &&
+              (entry.atomic || (owed_i.key == entry.key && owed_i.va == entry.va + 64'(offset) &&
+                                owed_i.length <= entry.length - offset))) begin
+            s.pending[slot_q] = 1'b1;
+            if (!state.cursor.valid || no_newer_than(slot_q, state.cursor.slot)) s.cursor = at;
+          end
+        end else if (finish) begin
+          s.epoch = state.epoch + 1'b1;
+          if (notice_i.miss.status == PageAbsent && !state.fault.failed) begin
+            fault_valid_o = 1'b1;
+            s.fault.open  = 1'b1;
+            at.first      = at.packet == '0;
+            if (found) s.cursor = at;
+            for (int i = 0; i < MaxReads; i++) begin
+              if (found && no_newer_than(slot_q, read_slot_t'(i))) s.pending[i] = 1'b1;
+            end
+          end else begin
+            kill       = 1'b1;
+            s.pending  = '0;
+            s.closed   = 1'b1;
+            s.ack_owed = 1'b1;
+            s.psn      = notice_i.psn;
+            s.syndrome = notice_i.miss.status == BusError ? NakRemoteOperation : NakRemoteAccess;
+          end
+        end
+      end
+
+      Respond: begin
+        at = state.cursor.valid && state.cursor.slot == slot_q ? state.cursor
+             : '{valid: 1'b1, slot: slot_q, packet: '0, limit: entry.length, first: 1'b1};
+        offset          = bytes_in(at.packet, cfg.mtu);
+        left            = entry.atomic ? '0 : at.limit - offset;
+        last_packet     = left <= 32'(mtu_bytes(cfg.mtu));
+        finish          = 1'b1;
+        emit            = 1'b1;
+        s.read_queued   = 1'b0;
+        s.cursor        = at;
+        s.cursor.valid  = !last_packet;
+        s.cursor.packet = at.packet + 24'd1;
+        s.cursor.first  = 1'b0;
+        if (last_packet) begin
+          s.pending[slot_q] = 1'b0;
+          s.fresh[slot_q]   = 1'b0;
+          s.served          = state.served + read_count_t'(state.fresh[slot_q]);
+        end
+      end
+    endcase
+
+    if (finish) begin
+      phase_d       = Pick;
+      queue_ack     = s.ack_owed && s.pending == '0 && !s.ack_queued;
+      queue_read    = s.pending != '0 && !s.fault.open && !s.read_queued;
+      s.ack_queued  = s.ack_queued || queue_ack;
+      s.read_queued = s.read_queued || queue_read;
+    end
+  end
+
+  function automatic tx_item_t make_item();
+    tx_item_t item;
+    item               = '0;
+    item.packet.qp     = qp_q;
+    item.packet.epoch  = state.epoch;
+    item.packet.path   = cfg.path;
+    item.segment.first = 1'b1;
+    item.segment.last  = 1'b1;
+    if (phase_q != Respond) begin
+      item.packet.origin             = OriginAck;
+      item.packet.operation          = Acknowledge;
+      item.packet.psn                = state.psn;
+      item.packet.extension[223:192] = {state.syndrome, state.msn};
+      return item;
+    end
+    item.packet.origin             = OriginReadResponse;
+    item.packet.psn                = entry.psn + at.packet;
+    item.packet.length             = last_packet ? 13'(left) : mtu_bytes(cfg.mtu);
+    item.packet.extension[223:128] = {SyndromeAck, entry.msn, entry.va};
+    if (entry.atomic) item.packet.operation = AtomicAcknowledge;
+    else if (last_packet) item.packet.operation = at.first ? ReadOnly : ReadLast;
+    else item.packet.operation = at.first ? ReadFirst : ReadMiddle;
+    item.segment.committed = offset;
+    item.segment.source = '{
+      purpose: UseRemoteRead, check_only: 1'b0, qp: qp_q, pd: cfg.pd, key: entry.key,
+      va: entry.va + 64'(offset), span: left, length: item.packet.length
+    };
+    return item;
+  endfunction
+
+  always_ff @(posedge clk_i) begin
+    phase_q <= phase_d;
+    slot_q  <= slot_d;
+    if (take) begin
+      input_q <= input_e'(chosen);
+      qp_q    <= chosen_qp;
+    end
+    if (item_ready_i) item_valid_o <= 1'b0;
+    if (emit) begin
+      item_valid_o <= 1'b1;
+      item_o       <= make_item();
+    end
+    if (kill_done_i) kill_valid_o <= 1'b0;
+    if (kill) begin
+      kill_valid_o <= 1'b1;
+      kill_o <= '{qp: qp_q, raise: notice_i.miss.status == BusError ? EventQpFatal : EventAccessError};
+    end
+    if (!rst_ni) begin
+      phase_q      <= Pick;
+      item_valid_o <= 1'b0;
+      kill_valid_o <= 1'b0;
+    end
+  end
+
+  always_comb begin
+    fault_o = '0;
+    if (fault_valid_o) begin
+      fault_o.qp            = qp_q;
+      fault_o.side          = FaultReadData;
+      fault_o.key           = notice_i.miss.key;
+      fault_o.va            = notice_i.miss.va;
+      fault_o.length        = notice_i.miss.span;
+      fault_o.committed     = notice_i.miss.committed;
+      fault_o.packet_length = notice_i.length;
+    end
+  end
+
+  always_comb begin
+    stats_o                    = '0;
+    stats_o.sequence_naks_sent = emit && phase_q == Apply && state.syndrome == NakSequence;
+    stats_o.rnr_naks_sent      = emit && phase_q == Apply && state.syndrome[7:5] == SyndromeKindRnr;
+    stats_o.responder_errors   = kill;
+  end
+
+  assign owed_done_o    = finish && input_q == OnOwed;
+  assign notice_done_o  = finish && input_q == OnNotice;
+  assign command_done_o = finish && input_q == OnCommand;
+  assign epoch_o        = '{write: finish, qp: qp_q, epoch: s.epoch};
+  assign served_o       = s.served;
+  assign reading_o      = (phase_q != Pick && input_q == OnReadTurn) || kill_valid_o ||
+                          (item_valid_o && item_o.packet.origin != OriginAck);
+  assign acking_o       = ack_turn_valid;
+  assign busy_o         = phase_q != Pick;
+  assign idle_o = !busy_o && !ack_turn_valid && !read_turn_valid && !item_valid_o && !kill_valid_o;
+
+  `ASSERT(TurnQueuesHaveRoom_A, (!queue_ack || ack_room) && (!queue_read || read_room))
+endmodule
