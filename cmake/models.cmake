@@ -84,7 +84,7 @@ function(belfry_add_model name)
     COMMAND ${CMAKE_COMMAND} -DVERILATOR=${VERILATOR} "-DARGUMENTS=${arguments}" -DFOLDER=${folder}
             -DPREFIX=V${arg_TOP} -DFAST_FILES=${arg_FAST_FILES} -P cmake/run_verilator.cmake
     DEPENDS ${PROJECT_SOURCE_DIR}/cmake/run_verilator.cmake
-    BYPRODUCTS ${folder}/V${arg_TOP}.h
+    BYPRODUCTS ${folder}/V${arg_TOP}.h ${folder}/V${arg_TOP}_fingerprint.h
     DEPFILE ${folder}/inputs.d
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMENT "Verilating ${arg_TOP}"

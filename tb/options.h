@@ -32,6 +32,7 @@ struct Options {
 
   std::string out;  // a folder for the record and the files below; empty writes nothing
   bool record = true;
+  uint64_t checkpoint_interval = 200'000;  // evaluated cycles
   bool waves = false;
   bool pcap = false;
 };

@@ -75,8 +75,8 @@ class System {
   // The PCI requester id of the host's packets to the switch.
   void SetRequesterId(unsigned host, uint16_t id);
 
-  // Fails the run from outside, as a checker would.
-  void Fail(const std::string& cause);
+  // Fails the run from outside, as a checker would: now, or as of an earlier cycle.
+  void Fail(const std::string& cause, uint64_t cycle = kNever);
   [[nodiscard]] const std::optional<Failure>& failure() const;
   // Frames sent, lost, corrupted, duplicated and reordered; DMA bursts, bus errors and interrupts.
   [[nodiscard]] std::map<std::string, uint64_t> Counters(unsigned host) const;

@@ -15,6 +15,10 @@ class App;
 
 namespace belfry::cli {
 
+inline constexpr int kPassed = 0;
+inline constexpr int kFailed = 1;
+inline constexpr int kBadUsage = 2;
+
 // The variables must outlive the parse: keep them in something that the action owns.
 class Command {
  public:
@@ -22,12 +26,20 @@ class Command {
   // line and status 2, and other exceptions one line and status 1.
   using Action = std::function<int()>;
 
-  Command(CLI::App& app, Action& chosen) : app_(&app), chosen_(&chosen) {}
+  struct Parse {
+    Action action;
+    std::vector<std::string> after_dashes;  // until Rest takes them
+  };
+
+  Command(CLI::App& app, Parse& parse) : app_(&app), parse_(&parse) {}
 
   Command Subcommand(const std::string& name, const std::string& help);
   void OnRun(Action action);
 
-  // A name is "--option", or a word in capitals for a positional argument.
+  // A name is "--option", or a word in capitals for a positional argument. An option with no help
+  // is not listed.
+  void OnFlag(const std::string& name, const std::string& help,
+              const std::function<void()>& handler);
   void Flag(const std::string& name, bool& value, const std::string& help);
   void Text(const std::string& name, std::string& value, const std::string& help);
   void Number(const std::string& name, uint64_t& value, const std::string& help, uint64_t min = 0,
@@ -35,7 +47,7 @@ class Command {
   // The parser may throw UsageError.
   void Custom(const std::string& name, const std::string& value_name, const std::string& help,
               const std::function<void(const std::string&)>& parser);
-  // All remaining positional arguments, and everything after "--".
+  // Everything after "--".
   void Rest(const std::string& name, std::vector<std::string>& values, const std::string& help);
   // --hosts, --seed, --loss, --out and the others that describe a simulation.
   void SimulationFlags(SimulationOptions& options);
@@ -43,11 +55,13 @@ class Command {
 
  private:
   CLI::App* app_;
-  Action* chosen_;
+  Parse* parse_;
 };
+
+// Parses the arguments, runs the chosen action, and returns the exit status.
+int Main(int argc, char** argv, const std::function<void(Command&)>& declare);
 
 // Each adds its subcommands to `belfry`; main.cpp calls them.
 void AddSimCommand(Command& belfry);
-void AddDebugCommands(Command& belfry);
 
 }  // namespace belfry::cli

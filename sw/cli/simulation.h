@@ -1,6 +1,7 @@
 // Joins the software to the simulated machine: a driver and an NTB link on each host.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
@@ -8,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sw/cli/terminal.h"
 #include "sw/driver/device.h"
 #include "sw/ntb/link.h"
 #include "sw/workloads/cluster.h"
@@ -19,8 +21,7 @@ struct SimulationOptions {
   tb::Options system;
   driver::OdpScheme odp_scheme = driver::OdpScheme::kMemory;
   size_t max_page_size = size_t{2} << 20;
-  std::string waves_on;   // a trigger: see docs/debugging.md
-  bool progress = false;  // show a line of progress, if standard error is a terminal
+  std::string waves_on;  // a trigger: see docs/debugging.md
 };
 
 class Simulation : public workloads::Cluster {
@@ -45,6 +46,10 @@ class Simulation : public workloads::Cluster {
   void Step(uint64_t limit) override;
   void NoteProgress() override { system_.NoteProgress(); }
 
+  // From now on Step shows progress on a terminal, and throws Interrupted after SIGINT or SIGTERM.
+  void AttendTerminal();
+  void LeaveTerminal() { terminal_.reset(); }
+
   // What goes into report.json. Finish adds the options, the result, cycles and counters.
   nlohmann::json& report() { return *report_; }
   // Ends the run: closes the record, waves and capture, and writes report.json and waves.gtkw.
@@ -55,10 +60,15 @@ class Simulation : public workloads::Cluster {
  private:
   struct Node;
 
+  void ReportHosts();
+
   SimulationOptions options_;
   tb::System system_;
   std::vector<std::unique_ptr<Node>> nodes_;
   std::unique_ptr<nlohmann::json> report_;
+  std::unique_ptr<Terminal> terminal_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  bool finished_ = false;
 };
 
 }  // namespace belfry::cli

@@ -1,0 +1,13 @@
+belfry_add_library(belfry_simulation OPTIMIZE -O0
+  SOURCES simulation.cpp terminal.cpp
+  LIBRARIES belfry_tb belfry_workloads belfry_verbs belfry_driver belfry_ntb
+            nlohmann_json::nlohmann_json)
+
+belfry_add_program(belfry
+  SOURCES
+    command.cpp
+    main.cpp
+    sim_command.cpp
+  LIBRARIES belfry_simulation CLI11::CLI11)
+set_source_files_properties(command.cpp PROPERTIES
+  COMPILE_DEFINITIONS BELFRY_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,204 @@
+#include "sw/cli/command.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstdio>
+
+#include "sw/workloads/workload.h"
+#include "tb/failure.h"
+
+namespace belfry::cli {
+namespace {
+
+using workloads::UsageError;
+
+constexpr uint64_t kLongestLatency = 100'000;
+
+uint64_t ParseNumber(const std::string& name, const std::string& text, uint64_t min, uint64_t max) {
+  const std::string_view bare = std::string_view(name).substr(name.find_first_not_of('-'));
+  const std::array options = {
+      workloads::Option{.name = bare, .fallback = text, .min = min, .max = max}};
+  return workloads::Settings(options).Set(bare, text).Number(bare);
+}
+
+double ParseChance(const std::string& name, const std::string& text, bool may_be_certain) {
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error == std::errc() && stop == end && value >= 0 &&
+      (may_be_certain ? value <= 1 : value < 1)) {
+    return value;
+  }
+  throw UsageError(fmt::format("{} takes a probability from 0 to {}1, not '{}'", name,
+                               may_be_certain ? "" : "below ", text));
+}
+
+int Complain(std::string message, int status) {
+  std::ranges::replace(message, '\n', ' ');
+  std::fflush(stdout);
+  fmt::print(stderr, "belfry: {}\n", message);
+  return status;
+}
+
+int ParseAndRun(int argc, char** argv, const std::function<void(Command&)>& declare) {
+  CLI::App app("An RDMA NIC and an NTB switch, simulated from their RTL.", "belfry");
+  app.set_version_flag("--version", "belfry " BELFRY_VERSION);
+  app.require_subcommand(0, 1);
+  // CLI11 would look into another program's arguments.
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  Command::Parse parse{.after_dashes = {std::min(dashes + 1, end), end}};
+  Command root(app, parse);
+  declare(root);
+  try {
+    app.parse(static_cast<int>(dashes - argv), argv);
+    if (!parse.after_dashes.empty()) throw CLI::ExtrasError(parse.after_dashes);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    throw UsageError(fmt::format("{}; see 'belfry {}--help'", error.what(),
+                                 chosen.empty() ? "" : chosen.front()->get_name() + " "));
+  }
+  if (!parse.action)
+    throw UsageError("name a command, such as 'belfry sim tour'; see 'belfry --help'");
+  return parse.action();
+}
+
+}  // namespace
+
+int Main(int argc, char** argv, const std::function<void(Command&)>& declare) {
+  try {
+    return ParseAndRun(argc, argv, declare);
+  } catch (const UsageError& error) {
+    return Complain(error.what(), kBadUsage);
+  } catch (const tb::InputError& error) {
+    return Complain(error.what(), kBadUsage);
+  } catch (const std::exception& error) {
+    return Complain(error.what(), kFailed);
+  }
+}
+
+Command Command::Subcommand(const std::string& name, const std::string& help) {
+  return {*app_->add_subcommand(name, help), *parse_};
+}
+
+void Command::OnRun(Action action) {
+  app_->callback([parse = parse_, action = std::move(action)] { parse->action = action; });
+}
+
+void Command::Flag(const std::string& name, bool& value, const std::string& help) {
+  OnFlag(name, help, [&value] { value = true; });
+}
+
+void Command::OnFlag(const std::string& name, const std::string& help,
+                     const std::function<void()>& handler) {
+  CLI::Option* option = app_->add_flag_callback(name, handler, help);
+  if (help.empty()) option->group("");
+}
+
+void Command::Text(const std::string& name, std::string& value, const std::string& help) {
+  Custom(name, name.starts_with('-') ? "TEXT" : "", help,
+         [&value](const std::string& text) { value = text; });
+}
+
+void Command::Number(const std::string& name, uint64_t& value, const std::string& help,
+                     uint64_t min, uint64_t max) {
+  Custom(name, "N", help,
+         [=, &value](const std::string& text) { value = ParseNumber(name, text, min, max); });
+}
+
+void Command::Custom(const std::string& name, const std::string& value_name,
+                     const std::string& help,
+                     const std::function<void(const std::string&)>& parser) {
+  CLI::Option* option = app_->add_option(
+      name,
+      [parser](const CLI::results_t& values) {
+        parser(values.back());
+        return true;
+      },
+      help);
+  option->type_name(value_name);
+  if (name.starts_with('-')) option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  if (help.empty()) option->group("");
+}
+
+void Command::Rest(const std::string& name, std::vector<std::string>& values,
+                   const std::string& help) {
+  app_->parse_complete_callback(
+      [parse = parse_, &values] { values = std::exchange(parse->after_dashes, {}); });
+  Footer(fmt::format("After the options: -- {}...\n  {}", name, help));
+}
+
+void Command::Footer(const std::string& text) {
+  const std::string earlier = app_->get_footer();
+  app_->footer(earlier.empty() ? text : earlier + "\n\n" + text);
+}
+
+void Command::SimulationFlags(SimulationOptions& options) {
+  tb::Options& system = options.system;
+  const auto small = [&](const std::string& name, const std::string& value_name, unsigned& value,
+                         const std::string& help, uint64_t min, uint64_t max) {
+    Custom(name, value_name, fmt::format("{} (default {})", help, value),
+           [=, &value](const std::string& text) {
+             value = static_cast<unsigned>(ParseNumber(name, text, min, max));
+           });
+  };
+  const auto chance = [&](const std::string& name, double& value, const std::string& help) {
+    const bool may_be_certain = &value != &system.back_pressure;
+    Custom(name, "P", help, [=, &value](const std::string& text) {
+      value = ParseChance(name, text, may_be_certain);
+    });
+  };
+
+  small("--hosts", "N", system.hosts, "Hosts on the switch, 2 to 6", 2, tb::kMaxHosts);
+  Number("--seed", system.seed, "Seed of everything random (default 1)");
+  small("--memory-latency", "CYCLES", system.memory_latency, "Latency of host memory", 0,
+        kLongestLatency);
+  small("--memory-jitter", "CYCLES", system.memory_jitter,
+        "Random extra latency, which reorders AXI ids", 0, kLongestLatency);
+  chance("--back-pressure", system.back_pressure, "Chance that a host channel stalls in a cycle");
+  chance("--loss", system.loss, "Chance that a RoCE frame is lost");
+  chance("--corrupt", system.corrupt, "Chance that one of its bits is flipped");
+  chance("--duplicate", system.duplicate, "Chance that it arrives twice");
+  chance("--reorder", system.reorder, "Chance that later frames pass it");
+  Flag("--random-state", system.random_state, "Power up with random flip-flops and RAMs");
+  OnFlag("--no-skip", "Evaluate idle cycles too", [&system] { system.skip_idle = false; });
+  Number("--watchdog", system.watchdog_cycles,
+         "Busy cycles without progress that fail the run (default 1000000)", 1);
+
+  Custom("--odp-scheme", "memory|transport", "Format of page faults (default memory)",
+         [&options](const std::string& text) {
+           if (text != "memory" && text != "transport") {
+             throw UsageError("--odp-scheme takes memory or transport, not '" + text + "'");
+           }
+           options.odp_scheme =
+               text == "memory" ? driver::OdpScheme::kMemory : driver::OdpScheme::kTransport;
+         });
+  Custom("--max-page-size", "BYTES", "Largest page of a pinned region, 4K to 2M (default 2M)",
+         [&options](const std::string& text) {
+           options.max_page_size = ParseNumber("--max-page-size", text, 4 << 10, 2 << 20);
+           if (!std::has_single_bit(options.max_page_size)) {
+             throw UsageError("--max-page-size takes a power of two, not '" + text + "'");
+           }
+         });
+
+  Custom("--out", "DIR", "Write report.json and the record for replay there",
+         [&system](const std::string& text) {
+           if (text.empty()) throw UsageError("--out needs the name of a folder");
+           system.out = text;
+         });
+  Flag("--waves", system.waves, "Also waves.fst and waves.gtkw, of the whole run");
+  Custom("--waves-on", "EVENT",
+         "Waves around the first error-cqe, nak, retransmission, page-fault, assertion, link or "
+         "qp=QPN[,psn=PSN]",
+         [&options](const std::string& text) { options.waves_on = text; });
+  Flag("--pcap", system.pcap, "Also wire.pcap");
+  OnFlag("--no-record", "Leave out the record", [&system] { system.record = false; });
+}
+
+}  // namespace belfry::cli

@@ -1,0 +1,6 @@
+#include "sw/cli/command.h"
+
+int main(int argc, char** argv) {
+  namespace cli = belfry::cli;
+  return cli::Main(argc, argv, [](cli::Command& belfry) { cli::AddSimCommand(belfry); });
+}

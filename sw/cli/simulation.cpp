@@ -1,0 +1,174 @@
+#include "sw/cli/simulation.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "sw/driver/local_connection.h"
+#include "sw/verbs/provider.h"
+#include "tb/output_folder.h"
+
+namespace belfry::cli {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kReportVersion = 1;
+constexpr uint64_t kLinkTimeout = workloads::CyclesOf(std::chrono::seconds(2));
+
+ntb::LinkOptions LinkOptionsOf(unsigned host) {
+  ntb::LinkOptions options;
+  const uint64_t mac = driver::MacOf(driver::HostIp(host));
+  for (size_t index = 0; index < options.mac.size(); ++index) {
+    options.mac[index] = static_cast<uint8_t>(mac >> (40 - (8 * index)));
+  }
+  return options;
+}
+
+json OptionsReport(const SimulationOptions& options) {
+  const tb::Options& system = options.system;
+  json report;
+  report["hosts"] = system.hosts;
+  report["seed"] = system.seed;
+  report["memory_latency"] = system.memory_latency;
+  report["memory_jitter"] = system.memory_jitter;
+  report["back_pressure"] = system.back_pressure;
+  report["loss"] = system.loss;
+  report["corrupt"] = system.corrupt;
+  report["duplicate"] = system.duplicate;
+  report["reorder"] = system.reorder;
+  report["random_state"] = system.random_state;
+  report["skip_idle"] = system.skip_idle;
+  report["odp_scheme"] = options.odp_scheme == driver::OdpScheme::kMemory ? "memory" : "transport";
+  report["max_page_size"] = options.max_page_size;
+  return report;
+}
+
+json LinksReport(ntb::Link& link, unsigned hosts) {
+  json links = json::array();
+  for (const ntb::PeerStatus& peer : link.Peers()) {
+    if (peer.host >= hosts) continue;
+    json& entry = links.emplace_back();
+    entry["host"] = peer.host;
+    entry["port"] = peer.port;
+    entry["state"] = ntb::Name(peer.state);
+    entry["peer_state"] = ntb::Name(peer.peer_state);
+    entry["pings_sent"] = peer.pings_sent;
+    entry["pings_heard"] = peer.pings_heard;
+    entry["ping_misses"] = peer.ping_misses;
+    entry["timeouts"] = peer.timeouts;
+    entry["times_up"] = peer.times_up;
+    entry["frames_dropped"] = peer.frames_dropped;
+  }
+  return links;
+}
+
+}  // namespace
+
+struct Simulation::Node {
+  Node(hal::Host& host, const driver::DeviceOptions& options)
+      : device(host, options), link(host, LinkOptionsOf(options.host)) {
+    link.OnChange([this](bool up) { device.SetPortActive(up); });
+  }
+
+  driver::Device device;
+  ntb::Link link;
+};
+
+Simulation::Simulation(const SimulationOptions& options)
+    : options_(options), system_(options.system), report_(std::make_unique<json>(json::object())) {}
+
+Simulation::~Simulation() = default;
+
+void Simulation::Boot() {
+  for (unsigned index = 0; index < hosts(); ++index) {
+    const driver::DeviceOptions options{
+        .host = index, .odp_scheme = options_.odp_scheme, .max_page_size = options_.max_page_size};
+    nodes_.push_back(std::make_unique<Node>(host(index), options));
+  }
+  for (const auto& node : nodes_) node->link.Start();
+  const auto linked = [&](const auto& node) {
+    return node->link.peers_up() == hosts() - 1 && node->device.port_active();
+  };
+  // Until idle too, or the first client would hear the port come up.
+  if (!RunUntil([&] { return std::ranges::all_of(nodes_, linked) && system_.idle(); },
+                kLinkTimeout)) {
+    system_.Fail("stuck: the NTB links have not come up");
+    Step(cycle());
+  }
+}
+
+driver::Device& Simulation::device(unsigned host) { return nodes_.at(host)->device; }
+ntb::Link& Simulation::link(unsigned host) { return nodes_.at(host)->link; }
+
+ibv_context* Simulation::OpenDevice(unsigned host) {
+  return verbs::OpenContext(driver::ConnectLocally(device(host), [this] { Step(tb::kNever); }));
+}
+
+uint64_t Simulation::Counter(unsigned host, std::string_view name) {
+  const std::string key(name);
+  for (const auto& counters :
+       {device(host).HardwareCounters(), device(host).DriverCounters(), system_.Counters(host)}) {
+    if (const auto found = counters.find(key); found != counters.end()) return found->second;
+  }
+  throw std::invalid_argument("there is no counter named " + key);
+}
+
+void Simulation::Step(uint64_t limit) {
+  system_.Step(limit);
+  if (terminal_) terminal_->Attend(system_.cycle(), system_.evaluated_cycles());
+}
+
+void Simulation::AttendTerminal() { terminal_ = std::make_unique<Terminal>(); }
+
+void Simulation::ReportHosts() {
+  json& hosts = report()["hosts"];
+  for (unsigned index = 0; index < this->hosts(); ++index) {
+    json& entry = hosts[index];
+    entry["harness_counters"] = system_.Counters(index);
+    if (index >= nodes_.size()) continue;
+    driver::Device& nic = device(index);
+    entry["device"] = nic.name();
+    entry["port_active"] = nic.port_active();
+    entry["driver_counters"] = nic.DriverCounters();
+    entry["objects"] = nic.ObjectCounts();
+    // Hardware that has stopped answers no read.
+    if (system_.failure()) continue;
+    entry["hardware_counters"] = nic.HardwareCounters();
+    entry["links"] = LinksReport(link(index), this->hosts());
+  }
+}
+
+bool Simulation::Finish(const std::string& failure) {
+  if (std::exchange(finished_, true)) return !system_.failure();
+  LeaveTerminal();
+  const uint64_t cycles = cycle();
+  const uint64_t evaluated = system_.evaluated_cycles();
+  const std::string& out = options_.system.out;
+  if (!out.empty()) ReportHosts();
+  if (!failure.empty()) system_.Fail(failure, cycles);
+  system_.Close();
+
+  json& result = report();
+  result["version"] = kReportVersion;
+  result["options"] = OptionsReport(options_);
+  result["cycles"] = cycles;
+  result["evaluated_cycles"] = evaluated;
+  result["wall_seconds"] =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count();
+  result["passed"] = !system_.failure();
+  if (const auto& cause = system_.failure()) {
+    result["failure"]["cycle"] = cause->cycle();
+    result["failure"]["message"] = cause->what();
+    fmt::print(stderr, "belfry: failed at {}\n", cause->what());
+  }
+  if (!out.empty()) {
+    tb::WriteFile(out + "/report.json",
+                  result.dump(2, ' ', false, json::error_handler_t::replace) + "\n");
+  }
+  return !system_.failure();
+}
+
+}  // namespace belfry::cli

@@ -1,0 +1,272 @@
+#include "tb/hardware.h"
+
+#include <verilated.h>
+#include <verilated_fst_c.h>
+#include <verilated_save.h>
+#include <verilated_syms.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <stdexcept>
+
+#include "Vbelfry_nic_fingerprint.h"
+#include "Vbelfry_switch_fingerprint.h"
+#include "tb/failure.h"
+#include "tb/model_pins.h"
+
+namespace belfry::tb {
+namespace {
+
+constexpr int kResetCycles = 8;
+
+class MemorySave final : public VerilatedSerialize {
+ public:
+  explicit MemorySave(std::vector<uint8_t>& into) : into_(into) { m_isOpen = true; }
+  void flush() override {
+    into_.insert(into_.end(), m_bufp, m_cp);
+    m_cp = m_bufp;
+  }
+
+ private:
+  std::vector<uint8_t>& into_;
+};
+
+class MemoryRestore final : public VerilatedDeserialize {
+ public:
+  explicit MemoryRestore(std::span<const uint8_t> from) : from_(from) {
+    m_isOpen = true;
+    m_filename = "checkpoint";
+    m_endp = m_bufp;
+  }
+
+ private:
+  // Past the end it supplies zeros, which fail the models' own check values.
+  void fill() override {
+    const auto kept = static_cast<size_t>(m_endp - m_cp);
+    std::memmove(m_bufp, m_cp, kept);
+    const size_t added = std::min(from_.size(), bufferSize() - kept);
+    std::copy_n(from_.data(), added, m_bufp + kept);
+    from_ = from_.subspan(added);
+    m_cp = m_bufp;
+    m_endp = m_bufp + bufferSize();
+    std::fill(m_bufp + kept + added, m_endp, 0);
+  }
+
+  std::span<const uint8_t> from_;
+};
+
+void NoteFrames(Pins& pins) {
+  const auto note = [&](const Beat* beat, uint32_t bit) {
+    if (beat != nullptr) pins.out.bits = beat->last ? pins.out.bits & ~bit : pins.out.bits | bit;
+  };
+  note(pins.Sent(), out::kTxInFrame);
+  note(pins.Received(), out::kRxInFrame);
+}
+
+}  // namespace
+
+struct Hardware::Models {
+  VerilatedContext context;
+  std::vector<std::unique_ptr<Vbelfry_nic>> nics;
+  std::unique_ptr<Vbelfry_switch> ntb;
+  std::unique_ptr<VerilatedFstC> waves;
+  uint64_t next_traced = kNever;  // the cycle after the last one in the waves
+  uint32_t links_down = 0;
+
+  void EvalAll() const {
+    for (const auto& nic : nics) nic->eval();
+    ntb->eval();
+  }
+};
+
+Hardware::Hardware(const Options& options)
+    : skip_idle_(options.skip_idle), pins_(options.hosts), models_(std::make_unique<Models>()) {
+  VerilatedContext& context = models_->context;
+  Verilated::threadContextp(&context);
+  context.threads(1);
+  context.traceEverOn(true);
+  context.randReset(options.random_state ? 2 : 0);
+  context.randSeed(static_cast<int>(options.seed % INT32_MAX) + 1);
+  for (unsigned host = 0; host < options.hosts; ++host) {
+    const std::string name = "host" + std::to_string(host);
+    models_->nics.push_back(std::make_unique<Vbelfry_nic>(&context, name.c_str()));
+  }
+  models_->ntb = std::make_unique<Vbelfry_switch>(&context, "ntb");
+  Reset();
+}
+
+Hardware::~Hardware() {
+  Verilated::threadContextp(&models_->context);
+  CloseWaves();
+}
+
+void Hardware::Reset() {
+  Vbelfry_switch& ntb = *models_->ntb;
+  Pins absent;
+  absent.in.bits = in::kLinkDown;
+  absent.out.bits = out::kRxReady;
+  ntb.link_up_i = ntb.host_in_valid_i = ntb.host_out_ready_i = 0;
+  for (unsigned host = 0; host < kMaxHosts; ++host) {
+    DriveSwitch(ntb, host, host < pins_.size() ? pins_[host] : absent);
+  }
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    DriveNic(*models_->nics[host], pins_[host], 0);
+  }
+  const auto set = [&](bool clock, bool running) {
+    for (const auto& nic : models_->nics) {
+      nic->clk_i = clock;
+      nic->rst_ni = running;
+    }
+    ntb.clk_i = clock;
+    ntb.rst_ni = running;
+    models_->EvalAll();
+  };
+  models_->context.assertOn(false);  // `unique case` would object to the power-on state
+  for (int cycle = 0; cycle < kResetCycles; ++cycle) {
+    set(false, false);
+    set(true, false);
+  }
+  set(true, true);
+  models_->context.assertOn(true);
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    SampleNic(*models_->nics[host], pins_[host].out);
+    SampleSwitch(ntb, host, pins_[host].out);
+  }
+}
+
+void Hardware::Clock(uint64_t cycle) {
+  Models& models = *models_;
+  const auto hosts = static_cast<unsigned>(pins_.size());
+  if (models.waves) TraceInputs(cycle);
+
+  constexpr uint32_t kNicInputs = in::kValids & ~(in::kPacket | in::kToSwitch | in::kEthernet);
+  uint32_t active_nics = 0;
+  uint32_t links_down = 0;
+  bool switch_active = !skip_idle_;
+  for (unsigned host = 0; host < hosts; ++host) {
+    Pins& pins = pins_[host];
+    if ((pins.out.bits & (out::kNicBusy | out::kNicValids | out::kRx)) ||
+        (pins.in.bits & kNicInputs) || cycle >= pins.out.deadline || !skip_idle_) {
+      active_nics |= 1U << host;
+      DriveNic(*models.nics[host], pins, cycle);
+    }
+    switch_active |= (pins.out.bits & (out::kSwitchBusy | out::kSwitchValids | out::kTx)) ||
+                     (pins.in.bits & (in::kPacket | in::kToSwitch | in::kEthernet));
+    links_down |= BitIf((pins.in.bits & in::kLinkDown) != 0, 1U << host);
+  }
+  switch_active |= links_down != models.links_down;
+  models.links_down = links_down;
+  for (unsigned host = 0; host < hosts; ++host) {
+    if (switch_active) DriveSwitch(*models.ntb, host, pins_[host]);
+    NoteFrames(pins_[host]);
+    pins_[host].out.bits &= ~out::kDeadlineMoved;
+  }
+
+  const auto edge = [](auto& model, bool level) {
+    model.clk_i = level;
+    model.eval();
+  };
+  if (models.waves) {
+    for (unsigned host = 0; host < hosts; ++host) {
+      if (active_nics >> host & 1) edge(*models.nics[host], false);
+    }
+    if (switch_active) edge(*models.ntb, false);
+    models.waves->dump((cycle * kNanosecondsPerCycle) + (kNanosecondsPerCycle / 2));
+  }
+  // Both edges of one model together, while its state is in the cache.
+  for (unsigned host = 0; host < hosts; ++host) {
+    if (!(active_nics >> host & 1)) continue;
+    if (!models.waves) edge(*models.nics[host], false);
+    edge(*models.nics[host], true);
+    SampleNic(*models.nics[host], pins_[host].out);
+  }
+  if (switch_active) {
+    if (!models.waves) edge(*models.ntb, false);
+    edge(*models.ntb, true);
+    for (unsigned host = 0; host < hosts; ++host) SampleSwitch(*models.ntb, host, pins_[host].out);
+  }
+}
+
+// In the waves a cycle starts at its rising edge, where inputs change together with outputs.
+void Hardware::TraceInputs(uint64_t cycle) {
+  if (models_->next_traced < cycle) TraceRest();
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    DriveNic(*models_->nics[host], pins_[host], cycle);
+    DriveSwitch(*models_->ntb, host, pins_[host]);
+  }
+  models_->EvalAll();
+  models_->waves->dump(cycle * kNanosecondsPerCycle);
+  models_->next_traced = cycle + 1;
+}
+
+// Shows the state in which the clock stopped.
+void Hardware::TraceRest() {
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    Pins quiet = pins_[host];
+    quiet.in.bits = BitIf(models_->links_down >> host, in::kLinkDown);
+    DriveNic(*models_->nics[host], quiet, models_->next_traced);
+    DriveSwitch(*models_->ntb, host, quiet);
+  }
+  models_->EvalAll();
+  models_->waves->dump(models_->next_traced * kNanosecondsPerCycle);
+}
+
+const void* Hardware::NicSignal(unsigned host, std::string_view scope, const char* name) const {
+  const std::string path = "host" + std::to_string(host) + ".belfry_nic." + std::string(scope);
+  const VerilatedScope* found = models_->context.scopeFind(path.c_str());
+  const VerilatedVar* signal = found != nullptr ? found->varFind(name) : nullptr;
+  if (signal == nullptr) throw std::logic_error("the RTL has no signal " + path + "." + name);
+  return signal->datap();
+}
+
+void Hardware::OpenWaves(const std::string& path) {
+  // The FST writer does not survive a file that it cannot create.
+  std::FILE* trial = std::fopen(path.c_str(), "wb");
+  if (trial == nullptr) throw InputError("cannot write " + path + ": " + std::strerror(errno));
+  std::fclose(trial);
+
+  constexpr int kAllLevels = 99;
+  auto waves = std::make_unique<VerilatedFstC>();
+  for (const auto& nic : models_->nics) nic->trace(waves.get(), kAllLevels);
+  models_->ntb->trace(waves.get(), kAllLevels);
+  waves->open(path.c_str());
+  models_->waves = std::move(waves);
+}
+
+void Hardware::FlushWaves() {
+  if (models_->waves) models_->waves->flush();
+}
+
+void Hardware::CloseWaves() {
+  if (!models_->waves) return;
+  // One more point in time, or the last cycle would have no width.
+  const uint64_t end = models_->next_traced == kNever ? 0 : models_->next_traced;
+  models_->waves->dump(end * kNanosecondsPerCycle);
+  models_->waves->close();
+  models_->waves.reset();
+}
+
+void Hardware::Save(std::vector<uint8_t>& into) {
+  MemorySave stream(into);
+  stream.write(pins_.data(), pins_.size() * sizeof(Pins));
+  stream.write(&models_->links_down, sizeof(models_->links_down));
+  for (const auto& nic : models_->nics) stream << *nic;
+  stream << *models_->ntb;
+  stream.flush();
+}
+
+void Hardware::Restore(std::span<const uint8_t> from) {
+  MemoryRestore stream(from);
+  stream.read(pins_.data(), pins_.size() * sizeof(Pins));
+  stream.read(&models_->links_down, sizeof(models_->links_down));
+  for (const auto& nic : models_->nics) stream >> *nic;
+  stream >> *models_->ntb;
+}
+
+std::string_view Hardware::Fingerprint() {
+  return FINGERPRINT_Vbelfry_nic FINGERPRINT_Vbelfry_switch;
+}
+
+}  // namespace belfry::tb

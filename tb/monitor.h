@@ -1,0 +1,40 @@
+// Watches one NIC, and adds what it does to the record as events.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+
+#include "tb/environment.h"
+#include "tb/hardware.h"
+#include "tb/pins.h"
+
+namespace belfry::tb {
+
+class Monitor {
+ public:
+  Monitor(const Environment& environment, unsigned host, const Hardware& hardware);
+
+  // Call with the cycle's inputs set.
+  void Watch(const Pins& pins);
+
+ private:
+  struct PartialFrame {
+    std::array<uint8_t, 2 * kLineBytes> head{};
+    uint64_t size = 0;
+    uint64_t started = 0;
+  };
+
+  void WatchFrame(const Beat& beat, PartialFrame& frame, EventKind kind);
+  void WatchWrites(const Pins& pins, uint32_t taken);
+
+  const Environment& environment_;
+  unsigned host_;
+  PartialFrame sent_;
+  PartialFrame received_;
+  std::deque<Burst> write_addresses_;
+  std::deque<Beat> last_beats_;
+  bool intx_ = false;
+};
+
+}  // namespace belfry::tb

@@ -1,0 +1,84 @@
+// The contents of pin and event chunks. Each chunk stands alone.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tb/options.h"
+#include "tb/pins.h"
+#include "tb/record/event.h"
+
+namespace belfry::tb {
+
+// Thrown by the decoders.
+struct MalformedChunk : std::exception {};
+
+class ByteWriter {
+ public:
+  void Put(const void* data, size_t size);
+  void PutNumber(uint64_t value);
+  [[nodiscard]] std::span<const uint8_t> bytes() const { return {buffer_.data(), size_}; }
+  void Clear() { size_ = 0; }
+
+ private:
+  std::vector<uint8_t> buffer_;
+  size_t size_ = 0;
+};
+
+class ByteReader {
+ public:
+  explicit ByteReader(std::span<const uint8_t> bytes) : rest_(bytes) {}
+  std::span<const uint8_t> Take(size_t size);
+  void Get(void* into, size_t size);
+  uint64_t GetNumber();
+  [[nodiscard]] bool empty() const { return rest_.empty(); }
+
+ private:
+  std::span<const uint8_t> rest_;
+};
+
+// Inputs are kept whole. Of an output there is its valid bit, and 16 bits of a running digest, so
+// that a difference which slips through shows in the next transfer.
+struct PinHistory {
+  uint32_t inputs = 0;
+  uint32_t outputs = 0;
+  std::array<uint64_t, kOutputPorts.size()> digests{};
+};
+
+class PinEncoder {
+ public:
+  explicit PinEncoder(uint64_t first_cycle) : next_cycle_(first_cycle) {}
+  void Encode(uint64_t cycle, std::span<const Pins> pins, ByteWriter& to);
+
+ private:
+  uint64_t next_cycle_;
+  std::array<PinHistory, kMaxHosts> history_{};
+};
+
+class PinDecoder {
+ public:
+  PinDecoder(uint64_t first_cycle, std::span<const uint8_t> chunk)
+      : next_cycle_(first_cycle), from_(chunk) {}
+
+  // The next evaluated cycle, if the chunk has one. Call Decode before asking again.
+  std::optional<uint64_t> NextCycle();
+  // Sets the inputs and compares the outputs. Describes the first that differs, if any does.
+  std::optional<std::string> Decode(std::span<Pins> pins);
+
+ private:
+  uint64_t next_cycle_;
+  ByteReader from_;
+  std::array<PinHistory, kMaxHosts> history_{};
+};
+
+void EncodeEvent(const Event& event, uint64_t previous_cycle, ByteWriter& to);
+Event DecodeEvent(uint64_t previous_cycle, ByteReader& from);
+
+// Such as "host 1's NIC port m_axi_w".
+std::string PortName(unsigned host, const Port& output);
+
+}  // namespace belfry::tb

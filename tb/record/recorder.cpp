@@ -1,0 +1,76 @@
+#include "tb/record/recorder.h"
+
+namespace belfry::tb {
+namespace {
+
+// These bound what a crash can lose.
+constexpr size_t kChunkBytes = size_t{1} << 20;
+constexpr uint64_t kChunkCycles = 10'000;
+
+RecordHeader HeaderOf(const Options& options) {
+  RecordHeader header{.hosts = static_cast<uint16_t>(options.hosts),
+                      .random_state = options.random_state,
+                      .skip_idle = options.skip_idle,
+                      .seed = options.seed};
+  Hardware::Fingerprint().copy(header.fingerprint.data(), header.fingerprint.size());
+  return header;
+}
+
+}  // namespace
+
+Recorder::Recorder(const Options& options, Hardware& hardware)
+    : hardware_(hardware),
+      checkpoint_interval_(options.checkpoint_interval),
+      file_(options.out + "/" + kRecordName, HeaderOf(options)) {}
+
+void Recorder::Cycle(uint64_t cycle) {
+  if (evaluated_ != 0 && evaluated_ % checkpoint_interval_ == 0) {
+    Flush();
+    checkpoint_.clear();
+    hardware_.Save(checkpoint_);
+    file_.Write({.kind = ChunkKind::kCheckpoint,
+                 .first_cycle = cycle,
+                 .end_cycle = cycle,
+                 .evaluated_before = evaluated_},
+                checkpoint_);
+  }
+  if (!pin_encoder_) {
+    pin_encoder_.emplace(cycle);
+    pin_header_ = {.kind = ChunkKind::kPins, .first_cycle = cycle, .evaluated_before = evaluated_};
+  }
+  pin_encoder_->Encode(cycle, hardware_.pins(), pins_);
+  pin_header_.end_cycle = cycle + 1;
+  ++evaluated_;
+  if (++pin_header_.evaluated == kChunkCycles ||
+      pins_.bytes().size() + events_.bytes().size() >= kChunkBytes) {
+    Flush();
+  }
+}
+
+void Recorder::Add(const Event& event) {
+  if (events_.bytes().empty()) {
+    event_header_ = {
+        .kind = ChunkKind::kEvents, .first_cycle = event.cycle, .end_cycle = event.cycle + 1};
+  }
+  EncodeEvent(event, event_header_.end_cycle - 1, events_);
+  event_header_.end_cycle = event.cycle + 1;
+}
+
+void Recorder::Flush() {
+  if (pin_encoder_) file_.Write(pin_header_, pins_.bytes());
+  pin_encoder_.reset();
+  pins_.Clear();
+  if (!events_.bytes().empty()) file_.Write(event_header_, events_.bytes());
+  events_.Clear();
+}
+
+void Recorder::End(uint64_t cycle) {
+  Flush();
+  file_.Write({.kind = ChunkKind::kEnd,
+               .first_cycle = cycle,
+               .end_cycle = cycle,
+               .evaluated_before = evaluated_},
+              {});
+}
+
+}  // namespace belfry::tb

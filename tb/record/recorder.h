@@ -1,0 +1,43 @@
+// Streams a run to disk: every input of the RTL, digests of its outputs, events and checkpoints.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "tb/hardware.h"
+#include "tb/options.h"
+#include "tb/record/chunk_file.h"
+#include "tb/record/codec.h"
+#include "tb/record/event.h"
+
+namespace belfry::tb {
+
+// All but Add throw InputError if the record cannot be written.
+class Recorder {
+ public:
+  Recorder(const Options& options, Hardware& hardware);
+
+  // Call with the inputs set, before the clock edge.
+  void Cycle(uint64_t cycle);
+  // Events come in the order of their cycles.
+  void Add(const Event& event);
+  void Flush();
+  // Marks the record as complete.
+  void End(uint64_t cycle);
+
+ private:
+  Hardware& hardware_;
+  uint64_t checkpoint_interval_;
+  ChunkWriter file_;
+  uint64_t evaluated_ = 0;
+
+  ChunkHeader pin_header_;
+  std::optional<PinEncoder> pin_encoder_;
+  ByteWriter pins_;
+  ChunkHeader event_header_;
+  ByteWriter events_;
+  std::vector<uint8_t> checkpoint_;
+};
+
+}  // namespace belfry::tb
