@@ -63,6 +63,9 @@ class Device {
   // While held, the page faults of this QP stay unanswered.
   void HoldFaults(uint32_t qpn, bool held);
 
+  // For tests of the EQE formats. EQ 0 takes asynchronous events, 1 faults, the rest completions.
+  [[nodiscard]] const hal::DmaBuffer& EventRing(uint32_t eq) const;
+
   // Serves one kind of request from uapi::Kind::kFirstExtension up.
   using Service =
       std::function<int(Context&, std::span<const std::byte> request, std::span<std::byte> reply)>;

@@ -47,7 +47,8 @@ struct Handle {
 // Zeroed memory that the NIC reads or writes. Map it with Connection::MapRing, once.
 struct Ring {
   uint32_t id = 0;
-  uint32_t bytes = 0;  // a power of two; 0 if there is no such ring
+  uint32_t bytes = 0;        // a power of two; 0 if there is no such ring
+  uint64_t bus_address = 0;  // for tests of the hardware
 };
 
 // Destroying an object discards its queued events. These were taken earlier, so a destroy verb

@@ -1,0 +1,249 @@
+#include "sw/driver/context.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <new>
+#include <type_traits>
+
+#include "sw/driver/state.h"
+
+namespace belfry::driver {
+namespace {
+
+constexpr size_t kMaxChannels = 4096;
+constexpr size_t kMaxQueuedEvents = 65536;  // in a channel that nobody reads
+
+uapi::Handle Serve(Context& context, const uapi::CreateChannel& request) {
+  return context.CreateChannel(request);
+}
+void Serve(Context& context, const uapi::DestroyChannel& request) {
+  context.DestroyChannel(request);
+}
+uapi::Event Serve(Context& context, const uapi::TakeEvent& request) {
+  return context.TakeEvent(request);
+}
+
+// False if the request is of another kind.
+template <typename Request>
+bool ServeAs(Context& context, uapi::Kind kind, std::span<const std::byte> bytes,
+             std::span<std::byte> reply) {
+  if (kind != Request::kKind) return false;
+  using Reply = typename Request::Reply;
+  Require(bytes.size() == sizeof(Request) && reply.size() == sizeof(Reply), EPROTO);
+  Request request;
+  if constexpr (!std::is_empty_v<Request>) std::memcpy(&request, bytes.data(), sizeof request);
+  if constexpr (std::is_empty_v<Reply>) {
+    Serve(context, request);
+  } else {
+    const Reply answer = Serve(context, request);
+    std::memcpy(reply.data(), &answer, sizeof answer);
+  }
+  return true;
+}
+
+template <typename... Requests>
+bool ServeAny(Context& context, uapi::Kind kind, std::span<const std::byte> request,
+              std::span<std::byte> reply) {
+  return (ServeAs<Requests>(context, kind, request, reply) || ...);
+}
+
+// A NIC that has stopped refuses every command, and the objects must still go.
+template <typename Object, typename Number, typename Destroy>
+void DestroyAll(Context& context, Table<Object>& table, Number number_of, Destroy destroy) {
+  table.ForEachOwned(context, [&](Object& object) {
+    const uint32_t number = std::invoke(number_of, object);
+    try {
+      destroy(object);
+    } catch (const Refusal& refusal) {
+      context.device().Trace("forced_destroy", "number={} error={}", number,
+                             refusal.code().value());
+      table.Remove(number);
+    }
+  });
+}
+
+}  // namespace
+
+Context::Context(DeviceState& device, std::shared_ptr<Process> process, Privilege privilege)
+    : device_(&device),
+      process_(std::move(process)),
+      privilege_(privilege),
+      doorbell_page_(device.doorbell_pages.NextNumber()) {
+  device.doorbell_pages.Add(doorbell_page_, {this});
+}
+
+Context::~Context() { Close(); }
+
+void Context::Close() {
+  if (closed()) return;
+  DeviceState& device = *device_;
+  DestroyAll(*this, device.qps, &Qp::index, [&](Qp& qp) {
+    DiscardEvents(qp.events);
+    LeaveAllGroups(device, qp);
+    Serve(*this, uapi::DestroyQp{qp.qpn()});
+  });
+  DestroyAll(*this, device.srqs, &Srq::index, [&](Srq& srq) {
+    DiscardEvents(srq.events);
+    Serve(*this, uapi::DestroySrq{srq.rq_id()});
+  });
+  DestroyAll(*this, device.cqs, &Cq::id, [&](Cq& cq) {
+    DiscardEvents(cq.events);
+    Serve(*this, uapi::DestroyCq{cq.id});
+  });
+  const auto key_index = [](const Key& key) { return KeyIndex(key.key); };
+  DestroyAll(*this, device.keys, key_index, [&](Key& key) {
+    if (!key.region) Serve(*this, uapi::DeallocMw{key.key});
+  });
+  DestroyAll(*this, device.keys, key_index,
+             [&](Key& key) { Serve(*this, uapi::DeregisterMr{key.key}); });
+  device.ahs.ForEachOwned(*this, [&](Ah& ah) { Serve(*this, uapi::DestroyAh{ah.id}); });
+  device.pds.ForEachOwned(*this, [&](Pd& pd) { device.pds.Remove(uint32_t{pd.id}); });
+  device.doorbell_pages.Remove(doorbell_page_);
+  device_ = nullptr;
+}
+
+int Context::Call(uapi::Kind kind, std::span<const std::byte> request, std::span<std::byte> reply) {
+  // In the simulator a waiter asks in every cycle, which is too often for an exception.
+  if (kind == uapi::Kind::kTakeEvent && !closed() && NamesEmptyChannel(request)) return EAGAIN;
+  try {
+    Dispatch(kind, request, reply);
+    return 0;
+  } catch (const Refusal& refusal) {
+    return refusal.code().value();
+  } catch (const std::bad_alloc&) {
+    return ENOMEM;
+  }
+}
+
+bool Context::NamesEmptyChannel(std::span<const std::byte> bytes) const {
+  uapi::TakeEvent request;
+  if (bytes.size() != sizeof request) return false;
+  std::memcpy(&request, bytes.data(), sizeof request);
+  return IsReadable(request.channel) == false;
+}
+
+std::optional<bool> Context::IsReadable(uint32_t channel) const {
+  const auto found = channels_.find(channel);
+  if (found == channels_.end()) return std::nullopt;
+  return !found->second.events.empty();
+}
+
+void Context::Dispatch(uapi::Kind kind, std::span<const std::byte> request,
+                       std::span<std::byte> reply) {
+  using namespace uapi;  // NOLINT(google-build-using-namespace)
+  if (ServeAny<uapi::TakeEvent, uapi::DestroyChannel>(*this, kind, request, reply)) return;
+  Require(!closed(), EIO);
+  MakeRoomForEvents(*device_);
+  if (ServeAny<QueryDevice, QueryPort, QueryClock, Settle, uapi::CreateChannel, AllocPd, DeallocPd,
+               CreateAh, DestroyAh, RegisterMr, ReregisterMr, DeregisterMr, AdviseMr, AllocMw,
+               DeallocMw, BeginMappingChange, EndMappingChange, CreateCq, ResizeCq, ModifyCq,
+               SignalCq, DestroyCq, CreateSrq, ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp,
+               QueryQp, DestroyQp, AttachMulticast, DetachMulticast>(*this, kind, request, reply)) {
+    return;
+  }
+  const auto service = device_->services.find(kind);
+  Require(service != device_->services.end(), EOPNOTSUPP);
+  const int error = service->second(*this, request, reply);
+  Require(error == 0, error);
+}
+
+void Context::RingDoorbell(uint32_t offset, uint64_t value) {
+  if (closed() || offset >= hal::kPageSize || offset % sizeof value != 0) return;
+  // A client can arm CQs without end while no handler runs.
+  if (offset == nic_regs::doorbell::cq::kOffset % hal::kPageSize) MakeRoomForEvents(*device_);
+  device_->nic.RingDoorbell(doorbell_page_, offset, value);
+}
+
+std::shared_ptr<hal::DmaBuffer> Context::AllocateRing(uint64_t bytes) {
+  return device_->host.AllocateDma(
+      std::bit_ceil(std::max<uint64_t>(bytes, hal::kPageSize)),
+      process_->remote() ? hal::Sharing::kShareable : hal::Sharing::kPrivate);
+}
+
+uapi::Ring Context::OfferRing(const std::shared_ptr<hal::DmaBuffer>& ring) {
+  if (!ring) return {};
+  std::erase_if(offered_rings_, [](const auto& offer) { return offer.second.expired(); });
+  offered_rings_[next_id_] = ring;
+  return {.id = next_id_++,
+          .bytes = static_cast<uint32_t>(ring->bytes().size()),
+          .bus_address = ring->bus_address()};
+}
+
+std::shared_ptr<hal::DmaBuffer> Context::TakeRing(uint32_t id) {
+  const auto offer = offered_rings_.extract(id);
+  return offer ? offer.mapped().lock() : nullptr;
+}
+
+uapi::Handle Context::CreateChannel(const uapi::CreateChannel& request) {
+  Require(request.kind == uapi::ChannelKind::kCompletion ||
+          request.kind == uapi::ChannelKind::kAsync);
+  Require(channels_.size() < kMaxChannels, ENOMEM);
+  channels_[next_id_].kind = request.kind;
+  return {next_id_++};
+}
+
+void Context::DestroyChannel(const uapi::DestroyChannel& request) {
+  Require(channels_.erase(request.channel) != 0);
+}
+
+uapi::Event Context::TakeEvent(const uapi::TakeEvent& request) {
+  const auto found = channels_.find(request.channel);
+  Require(found != channels_.end());
+  Channel& channel = found->second;
+  Require(!channel.events.empty(), EIO);
+  const QueuedEvent queued = channel.events.front();
+  channel.events.pop_front();
+  if (queued.source != nullptr) {
+    uapi::EventsTaken& taken = queued.source->taken;
+    ++(channel.kind == uapi::ChannelKind::kAsync ? taken.async : taken.completion);
+  }
+  if (channel.events.empty()) Tell(request.channel, false);
+  return queued.event;
+}
+
+bool Context::HasCompletionChannel(uint32_t channel) const {
+  const auto found = channels_.find(channel);
+  return found != channels_.end() && found->second.kind == uapi::ChannelKind::kCompletion;
+}
+
+void Context::PostCompletion(uint32_t channel, EventSource& cq) {
+  if (HasCompletionChannel(channel)) Post(channel, {{.cookie = cq.cookie}, &cq});
+}
+
+void Context::PostObjectEvent(ibv_event_type type, EventSource& source) {
+  const auto first = std::ranges::find(channels_, uapi::ChannelKind::kAsync,
+                                       [](const auto& entry) { return entry.second.kind; });
+  if (first != channels_.end()) Post(first->first, {{source.cookie, type}, &source});
+}
+
+void Context::PostDeviceEvent(ibv_event_type type) {
+  const uint64_t port = type == IBV_EVENT_DEVICE_FATAL ? 0 : uapi::kPort;
+  for (const auto& [id, channel] : channels_) {
+    if (channel.kind == uapi::ChannelKind::kAsync) Post(id, {{port, type}, nullptr});
+  }
+}
+
+void Context::Post(uint32_t channel, const QueuedEvent& event) {
+  std::deque<QueuedEvent>& events = channels_.at(channel).events;
+  if (events.size() == kMaxQueuedEvents) {
+    ++device_->statistics.events_dropped;
+    return;
+  }
+  events.push_back(event);
+  if (events.size() == 1) Tell(channel, true);
+}
+
+void Context::DiscardEvents(const EventSource& source) {
+  for (auto& [id, channel] : channels_) {
+    const auto discarded = std::erase_if(
+        channel.events, [&](const QueuedEvent& queued) { return queued.source == &source; });
+    if (discarded != 0 && channel.events.empty()) Tell(id, false);
+  }
+}
+
+void Context::Tell(uint32_t channel, bool readable) const {
+  if (watcher_) watcher_(channel, readable);
+}
+
+}  // namespace belfry::driver

@@ -1,0 +1,95 @@
+// The driver's side of one client: its doorbell page, its event channels and its requests.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "sw/driver/device.h"
+#include "sw/driver/process.h"
+#include "sw/driver/uapi.h"
+#include "sw/hal/hal.h"
+
+namespace belfry::driver {
+
+// What an event is about, so that destroying the object can discard it.
+struct EventSource {
+  uint64_t cookie = 0;
+  uapi::EventsTaken taken;
+};
+
+class Context {
+ public:
+  Context(DeviceState& device, std::shared_ptr<Process> process, Privilege privilege);
+  ~Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  // Returns 0 or an errno value. `reply` must have the size of the request's reply.
+  int Call(uapi::Kind kind, std::span<const std::byte> request, std::span<std::byte> reply);
+  void RingDoorbell(uint32_t offset, uint64_t value);
+  // Gives a ring that a reply has named, once. Null if there is none.
+  std::shared_ptr<hal::DmaBuffer> TakeRing(uint32_t id);
+  // The watcher is told whenever a channel gains its first event or loses its last.
+  using Watcher = std::function<void(uint32_t channel, bool readable)>;
+  void WatchChannels(Watcher watcher) { watcher_ = std::move(watcher); }
+  // Nothing if there is no such channel.
+  [[nodiscard]] std::optional<bool> IsReadable(uint32_t channel) const;
+
+  // Destroys the context's objects. Its channels still give the events that they hold.
+  void Close();
+  [[nodiscard]] bool closed() const { return device_ == nullptr; }
+
+  // The rest is for the driver.
+
+  [[nodiscard]] DeviceState& device() const { return *device_; }
+  [[nodiscard]] const std::shared_ptr<Process>& process() const { return process_; }
+  [[nodiscard]] Privilege privilege() const { return privilege_; }
+  [[nodiscard]] uint32_t doorbell_page() const { return doorbell_page_; }
+  [[nodiscard]] size_t channels() const { return channels_.size(); }
+
+  // Of the next power of two, and a page at least.
+  std::shared_ptr<hal::DmaBuffer> AllocateRing(uint64_t bytes);
+  uapi::Ring OfferRing(const std::shared_ptr<hal::DmaBuffer>& ring);
+
+  [[nodiscard]] bool HasCompletionChannel(uint32_t channel) const;
+  void PostCompletion(uint32_t channel, EventSource& cq);
+  void PostObjectEvent(ibv_event_type type, EventSource& source);
+  void PostDeviceEvent(ibv_event_type type);
+  void DiscardEvents(const EventSource& source);
+
+  uapi::Handle CreateChannel(const uapi::CreateChannel& request);
+  void DestroyChannel(const uapi::DestroyChannel& request);
+  uapi::Event TakeEvent(const uapi::TakeEvent& request);
+
+ private:
+  struct QueuedEvent {
+    uapi::Event event;
+    EventSource* source = nullptr;
+  };
+  struct Channel {
+    uapi::ChannelKind kind = uapi::ChannelKind::kCompletion;
+    std::deque<QueuedEvent> events;
+  };
+
+  [[nodiscard]] bool NamesEmptyChannel(std::span<const std::byte> bytes) const;
+  void Dispatch(uapi::Kind kind, std::span<const std::byte> request, std::span<std::byte> reply);
+  void Post(uint32_t channel, const QueuedEvent& event);
+  void Tell(uint32_t channel, bool readable) const;
+
+  DeviceState* device_;
+  std::shared_ptr<Process> process_;
+  Privilege privilege_;
+  uint32_t doorbell_page_;
+  uint32_t next_id_ = 1;  // of channels and rings
+  std::map<uint32_t, Channel> channels_;
+  std::map<uint32_t, std::weak_ptr<hal::DmaBuffer>> offered_rings_;
+  Watcher watcher_;
+};
+
+}  // namespace belfry::driver

@@ -1,0 +1,172 @@
+// Interrupt handlers: from an EQE to a client's channel.
+#include <algorithm>
+#include <optional>
+
+#include "sw/driver/state.h"
+
+namespace belfry::driver {
+namespace {
+
+constexpr uint32_t kMaxCompletionVectors = 4;
+
+std::optional<ibv_event_type> PortEventOf(uint8_t subtype) {
+  switch (subtype) {
+    case 1:
+      return IBV_EVENT_PORT_ERR;
+    case 4:
+      return IBV_EVENT_PORT_ACTIVE;
+    case 6:
+      return IBV_EVENT_LID_CHANGE;
+    case 7:
+      return IBV_EVENT_PKEY_CHANGE;
+    case 8:
+      return IBV_EVENT_GID_CHANGE;
+    case 9:
+      return IBV_EVENT_CLIENT_REREGISTER;
+    default:
+      return std::nullopt;
+  }
+}
+
+void Broadcast(DeviceState& device, ibv_event_type type) {
+  for (auto& [number, page] : device.doorbell_pages) page.owner->PostDeviceEvent(type);
+}
+
+void HandleFatalError(DeviceState& device) {
+  if (std::exchange(device.fatal, true)) return;
+  Broadcast(device, IBV_EVENT_DEVICE_FATAL);
+  for (auto& [index, qp] : device.qps) FailQp(device, qp, /*notify=*/false);
+}
+
+void HandleCqError(DeviceState& device, uint32_t id) {
+  Cq* const cq = device.cqs.Find(id);
+  if (cq == nullptr) return;
+  cq->owner->PostObjectEvent(IBV_EVENT_CQ_ERR, cq->events);
+  for (auto& [index, qp] : device.qps) {
+    if (qp.send_cq.get() == cq || qp.receive_cq.get() == cq) FailQp(device, qp, /*notify=*/true);
+  }
+}
+
+void HandleSrqLimit(DeviceState& device, uint32_t rq_id) {
+  if (Srq* const srq = device.srqs.Find(rq_id / 4)) {
+    srq->limit = 0;
+    srq->owner->PostObjectEvent(IBV_EVENT_SRQ_LIMIT_REACHED, srq->events);
+  }
+}
+
+void HandleCompletion(DeviceState& device, uint32_t id) {
+  ++device.statistics.completion_events;
+  device.Trace("cq_event", "cq={}", id);
+  if (Cq* const cq = device.cqs.Find(id)) cq->owner->PostCompletion(cq->channel, cq->events);
+}
+
+void HandleAsyncEvent(DeviceState& device, const Eqe& eqe) {
+  const uint32_t resource = ResourceOf(eqe);
+  ++device.statistics.async_events;
+  device.Trace("async_event", "type={} subtype={} resource={}", static_cast<unsigned>(TypeOf(eqe)),
+               SubtypeOf(eqe), resource);
+  const auto tell_qp = [&](ibv_event_type type) {
+    if (Qp* const qp = device.qps.Find(resource / 4)) qp->owner->PostObjectEvent(type, qp->events);
+  };
+  switch (TypeOf(eqe)) {
+    case EqeType::kQpFatal:
+      return tell_qp(IBV_EVENT_QP_FATAL);
+    case EqeType::kEstablished:
+      return tell_qp(IBV_EVENT_COMM_EST);
+    case EqeType::kSqDrained:
+      return tell_qp(IBV_EVENT_SQ_DRAINED);
+    case EqeType::kRequestError:
+      return tell_qp(IBV_EVENT_QP_REQ_ERR);
+    case EqeType::kAccessError:
+      return tell_qp(IBV_EVENT_QP_ACCESS_ERR);
+    case EqeType::kLastWqe:
+      return tell_qp(IBV_EVENT_QP_LAST_WQE_REACHED);
+    case EqeType::kSrqLimit:
+      return HandleSrqLimit(device, resource);
+    case EqeType::kCqError:
+      return HandleCqError(device, resource);
+    case EqeType::kDeviceFatal:
+      return HandleFatalError(device);
+    case EqeType::kPortChange:
+      if (const auto type = PortEventOf(SubtypeOf(eqe))) Broadcast(device, *type);
+      return;
+    default:  // a newer NIC's
+      ++device.statistics.events_dropped;
+  }
+}
+
+void HandleCollected(DeviceState& device, EventQueue& eq) {
+  while (const std::optional<Eqe> eqe = eq.Next()) {
+    try {
+      if (eq.id() == kFaultEq) {
+        HandlePageFault(device, *eqe);
+      } else if (TypeOf(*eqe) == EqeType::kCompletion) {
+        HandleCompletion(device, ResourceOf(*eqe));
+      } else {
+        HandleAsyncEvent(device, *eqe);
+      }
+    } catch (const Refusal&) {  // a command failed, and there is no caller to tell
+      if (!std::exchange(device.fatal, true)) Broadcast(device, IBV_EVENT_DEVICE_FATAL);
+    }
+  }
+}
+
+void HandleInterrupt(DeviceState& device, uint32_t id) {
+  EventQueue& eq = *device.eqs[id];
+  ++device.statistics.interrupts;
+  const bool empty = eq.Collect() == 0;
+  HandleCollected(device, eq);
+  if (!empty || id != kAsyncEq || device.fatal) return;
+  // The NIC interrupts without an entry when writing one has failed.
+  namespace status = nic_regs::status;
+  if (status::kFatal.Get(device.nic.registers().Read64(status::kOffset)) == 0) return;
+  try {
+    HandleFatalError(device);
+  } catch (const Refusal&) {  // clients have heard already
+  }
+}
+
+void HandleLater(DeviceState& device) {
+  if (device.deferred_events) return;
+  device.deferred_events = device.host.StartTimer(hal::Duration::zero(), [&device] {
+    const auto timer = std::move(device.deferred_events);
+    for (const auto& eq : device.eqs) HandleCollected(device, *eq);
+  });
+}
+
+}  // namespace
+
+void CreateEventQueues(DeviceState& device) {
+  const NicLimits& limits = device.nic.limits();
+  const uint32_t count =
+      std::min({limits.eqs, limits.vectors, kFirstCompletionEq + kMaxCompletionVectors});
+  if (count <= kFirstCompletionEq) throw Refusal(ENODEV, "the NIC has too few EQs or vectors");
+  for (uint32_t id = 0; id < count; ++id) {
+    device.eqs.push_back(std::make_unique<EventQueue>(
+        device.host, device.nic, id, [&device, id] { HandleInterrupt(device, id); }));
+  }
+  device.eqs[kAsyncEq]->Drain();
+  device.nic.OnStall([&device] { MakeRoomForEvents(device); });
+}
+
+void MakeRoomForEvents(DeviceState& device) {
+  for (const auto& eq : device.eqs) {
+    if (!eq->half_full()) continue;
+    eq->Collect();
+    HandleLater(device);
+  }
+}
+
+void ForgetStaleEvents(DeviceState& device, const std::set<uint32_t>& stale, uint32_t number) {
+  if (!stale.contains(number)) return;
+  for (const auto& eq : device.eqs) {
+    if (eq->id() == kFaultEq) continue;  // a fault's token has a generation instead
+    eq->Drain();
+    HandleCollected(device, *eq);
+  }
+  device.stale_cqs.clear();
+  device.stale_srqs.clear();
+  device.stale_qps.clear();
+}
+
+}  // namespace belfry::driver

@@ -1,0 +1,239 @@
+// Queue pairs. The NIC knows a QP, and takes its doorbells, only from INIT until RESET.
+#include <algorithm>
+
+#include "sw/driver/qp_rules.h"
+#include "sw/driver/state.h"
+
+namespace belfry::driver {
+namespace {
+
+namespace regs = nic_regs;
+namespace set_qp = regs::set_qp;
+namespace control = set_qp::control;
+namespace reply_word = regs::qp_reply::word;
+
+constexpr uint32_t kMinSendWqeBytes = 2 * kUnitBytes;
+constexpr uint64_t kSendRingFactor = 3;  // see docs/queues.md
+
+ibv_qp_attr ResetAttributes() {
+  ibv_qp_attr attributes{};
+  attributes.path_mtu = IBV_MTU_4096;
+  attributes.port_num = uapi::kPort;
+  return attributes;
+}
+
+regs::Service ServiceOf(uint32_t type) {
+  if (type == IBV_QPT_RC) return regs::Service::kRc;
+  return type == IBV_QPT_UC ? regs::Service::kUc : regs::Service::kUd;
+}
+
+// The NIC numbers its states as verbs does.
+ibv_qp_state StateOf(uint64_t reply) {
+  return static_cast<ibv_qp_state>(reply_word::kState.Get(reply));
+}
+
+uint64_t MoveTo(uint32_t state) { return control::kSetState(1) | control::kState(state); }
+
+// `actions` are bits of the control word. Returns the QP's state afterwards.
+ibv_qp_state WriteQp(DeviceState& device, const Qp& qp, const ibv_qp_attr& attributes,
+                     const uapi::Path& path, uint64_t actions, uint32_t send_position = 0) {
+  const uint32_t send_wqe_bytes = std::max(qp.shape.send.wqe_bytes, kMinSendWqeBytes);
+  device.nic.Run(
+      regs::Opcode::kSetQp, qp.index,
+      {actions | control::kService(ServiceOf(qp.shape.type)) | control::kMtu(attributes.path_mtu) |
+           control::kAccess(attributes.qp_access_flags) |
+           control::kMaxWqeUnits(send_wqe_bytes / kUnitBytes) |
+           control::kAckTimeout(attributes.timeout) | control::kRetryCount(attributes.retry_cnt) |
+           control::kRnrRetry(attributes.rnr_retry) |
+           control::kMinRnrTimer(attributes.min_rnr_timer) |
+           control::kMaxRdAtomic(attributes.max_rd_atomic) |
+           control::kMaxDestRdAtomic(attributes.max_dest_rd_atomic),
+       set_qp::queues::kPd(qp.pd->id) |
+           set_qp::queues::kRq(qp.srq ? qp.srq->rq_id() : 4 * qp.index) |
+           set_qp::queues::kSendCq(qp.send_cq->id) | set_qp::queues::kRecvCq(qp.receive_cq->id),
+       WorkRingWord(*qp.send_ring),
+       set_qp::peer::kMac(path.mac) | set_qp::peer::kUdpSource(path.udp_source),
+       set_qp::route::kIp(path.ip) | set_qp::route::kQpn(attributes.dest_qp_num) |
+           set_qp::route::kHopLimit(path.hop_limit),
+       set_qp::receive::kQkey(attributes.qkey) | set_qp::receive::kReceivePsn(attributes.rq_psn) |
+           set_qp::receive::kTrafficClass(path.traffic_class),
+       set_qp::send::kPsn(attributes.sq_psn) | set_qp::send::kPosition(send_position)});
+  return StateOf(device.nic.Reply());
+}
+
+// Learns what the NIC has done by itself.
+ibv_qp_attr Refresh(DeviceState& device, Qp& qp) {
+  const ibv_qp_state known = qp.attributes.qp_state;
+  if (known == IBV_QPS_RESET || known == IBV_QPS_INIT || known == IBV_QPS_ERR) return qp.attributes;
+  device.nic.Run(regs::Opcode::kQueryQp, qp.index);
+  const uint64_t reply = device.nic.Reply();
+  qp.attributes.qp_state = StateOf(reply);
+  ibv_qp_attr attributes = qp.attributes;
+  attributes.sq_draining = reply_word::kDraining.Get(reply);
+  if (qp.shape.type != IBV_QPT_UD) attributes.rq_psn = reply_word::kReceivePsn.Get(reply);
+  if (known != IBV_QPS_RTR) attributes.sq_psn = reply_word::kSendPsn.Get(reply);
+  return attributes;
+}
+
+void AttachQueues(DeviceState& device, const Qp& qp) {
+  SetReceiveQueue(device, 4 * qp.index, qp.receive_ring.get(), qp.pd->id,
+                  qp.shape.receive.wqe_bytes);
+  SetReceiveQueue(device, 4 * qp.index + 1, qp.scatter_ring.get(), qp.pd->id,
+                  qp.shape.scatter_wqe_bytes);
+  device.nic.Run(regs::Opcode::kSetQpOwner, qp.index, {qp.owner->doorbell_page()});
+}
+
+void Reset(DeviceState& device, Qp& qp) {
+  if (qp.attributes.qp_state == IBV_QPS_RESET) return;
+  device.nic.Run(regs::Opcode::kSetQpOwner, qp.index, {0});
+  WriteQp(device, qp, qp.attributes, qp.path, MoveTo(IBV_QPS_RESET));
+  if (qp.receive_ring) SetReceiveQueue(device, 4 * qp.index, nullptr);
+  if (qp.scatter_ring) SetReceiveQueue(device, 4 * qp.index + 1, nullptr);
+  qp.attributes = ResetAttributes();
+  qp.path = {};
+}
+
+void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_t to) {
+  const ibv_qp_state from = qp.attributes.qp_state;
+  ibv_qp_attr attributes =
+      MergeAttributes(qp.attributes, request.attributes, request.mask, device.nic.limits().reads);
+  // Both ends of a connection get the same flow.
+  const uint32_t flow = qp.qpn() * attributes.dest_qp_num;
+  const uapi::Path path =
+      (request.mask & IBV_QP_AV) != 0 ? ResolvePath(attributes.ah_attr, flow) : qp.path;
+
+  uint64_t actions = from != to ? MoveTo(to) : 0;
+  uint32_t send_position = 0;
+  if (from == IBV_QPS_RESET) {
+    AttachQueues(device, qp);
+  } else if (to == IBV_QPS_RTR) {
+    actions |= control::kStartReceive(1);
+  } else if (to == IBV_QPS_RTS && from == IBV_QPS_RTR) {
+    actions |= control::kStartSend(1);
+  } else if (to == IBV_QPS_RTS && from == IBV_QPS_SQE) {
+    actions |= control::kStartSend(1);
+    attributes.sq_psn = request.resume_psn & kPsnMask;
+    send_position = request.resume_position;
+  } else if (to == IBV_QPS_SQD && (request.mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) != 0) {
+    actions |= control::kNotify(attributes.en_sqd_async_notify != 0);
+  }
+  attributes.qp_state = WriteQp(device, qp, attributes, path, actions, send_position);
+  qp.attributes = attributes;
+  qp.path = path;
+}
+
+uint32_t IndexFor(Context& context, const uapi::CreateQp& request) {
+  DeviceState& device = context.device();
+  if (request.management == 0) return device.qps.NextNumber();
+  Require(context.privilege() == Privilege::kInternal, EPERM);
+  Require(request.type == IBV_QPT_UD);
+  Require(device.qps.Find(0) == nullptr, EBUSY);
+  return 0;
+}
+
+}  // namespace
+
+Qp& OwnedQp(Context& context, uint32_t qpn) {
+  Qp& qp = context.device().qps.Owned(context, qpn / 4);
+  Require(qp.qpn() == qpn);
+  return qp;
+}
+
+void FailQp(DeviceState& device, Qp& qp, bool notify) {
+  const ibv_qp_state state = qp.attributes.qp_state;
+  if (state == IBV_QPS_RESET || state == IBV_QPS_ERR) return;
+  qp.attributes.qp_state =
+      WriteQp(device, qp, qp.attributes, qp.path, MoveTo(IBV_QPS_ERR) | control::kNotify(notify));
+}
+
+uapi::CreateQp::Reply Serve(Context& context, const uapi::CreateQp& request) {
+  DeviceState& device = context.device();
+  Require(request.type == IBV_QPT_RC || request.type == IBV_QPT_UC || request.type == IBV_QPT_UD,
+          EOPNOTSUPP);
+  Qp qp;
+  qp.owner = &context;
+  qp.shape = request;
+  qp.events.cookie = request.cookie;
+  qp.attributes = ResetAttributes();
+  qp.pd = Use(device.pds.Owned(context, request.pd));
+  qp.send_cq = Use(device.cqs.Owned(context, request.send_cq));
+  qp.receive_cq = Use(device.cqs.Owned(context, request.receive_cq));
+
+  CheckShape(request.send, uapi::kMaxSendWqeBytes);
+  const uint64_t send_depth = request.send.depth;
+  qp.send_ring = context.AllocateRing(kSendRingFactor * send_depth *
+                                      std::max(request.send.wqe_bytes, kMinSendWqeBytes));
+  if (request.srq != 0) {
+    qp.srq = Use(device.srqs.Owned(context, request.srq / 4));
+    Require(qp.srq->rq_id() == request.srq);
+  } else {
+    CheckShape(request.receive, uapi::kMaxReceiveWqeBytes);
+    qp.receive_ring =
+        context.AllocateRing(uint64_t{request.receive.depth} * request.receive.wqe_bytes);
+  }
+  if (request.type == IBV_QPT_RC) {
+    CheckShape({request.send.depth, request.scatter_wqe_bytes}, uapi::kMaxReceiveWqeBytes);
+    qp.scatter_ring = context.AllocateRing(send_depth * request.scatter_wqe_bytes);
+  }
+
+  const uint32_t index = qp.index = IndexFor(context, request);
+  ForgetStaleEvents(device, device.stale_qps, index);
+  const Qp& added = device.qps.Add(index, std::move(qp));
+  device.Trace("create_qp", "qpn={} service={} pd={} send_cq={} recv_cq={} srq={}", added.qpn(),
+               Name(ServiceOf(request.type)), request.pd, request.send_cq, request.receive_cq,
+               request.srq);
+  return {.qpn = added.qpn(),
+          .queue_id = 4 * index,
+          .send = context.OfferRing(added.send_ring),
+          .receive = context.OfferRing(added.receive_ring),
+          .scatter = context.OfferRing(added.scatter_ring)};
+}
+
+uapi::ModifyQp::Reply Serve(Context& context, const uapi::ModifyQp& request) {
+  DeviceState& device = context.device();
+  Qp& qp = OwnedQp(context, request.qpn);
+  const uint32_t from = Refresh(device, qp).qp_state;
+  const uint32_t to =
+      (request.mask & IBV_QP_STATE) != 0 ? RawValue(request.attributes.qp_state) : from;
+  Require((request.mask & IBV_QP_CUR_STATE) == 0 ||
+          RawValue(request.attributes.cur_qp_state) == from);
+  Require(IsLegalModify(qp.shape.type, qp.index == 0, from, to, request.mask));
+  if (to == IBV_QPS_RESET) {
+    Reset(device, qp);
+  } else {
+    Advance(device, qp, request, to);
+  }
+  const ibv_qp_attr& now = qp.attributes;
+  device.Trace("modify_qp",
+               "qpn={} state={} peer_ip={:#x} peer_qpn={} mtu={} access={:#x} timeout={} "
+               "retry_cnt={} rnr_retry={} sq_psn={} rq_psn={}",
+               qp.qpn(), Name(static_cast<regs::QpState>(now.qp_state)), qp.path.ip,
+               now.dest_qp_num, 128 << now.path_mtu, now.qp_access_flags, now.timeout,
+               now.retry_cnt, now.rnr_retry, now.sq_psn, now.rq_psn);
+  return {.previous_state = from, .state = now.qp_state};
+}
+
+ibv_qp_attr Serve(Context& context, const uapi::QueryQp& request) {
+  ibv_qp_attr attributes = Refresh(context.device(), OwnedQp(context, request.qpn));
+  attributes.cur_qp_state = attributes.qp_state;
+  return attributes;
+}
+
+uapi::EventsTaken Serve(Context& context, const uapi::DestroyQp& request) {
+  DeviceState& device = context.device();
+  Qp& qp = OwnedQp(context, request.qpn);
+  const uint32_t index = qp.index;
+  const auto is_member = [&](const MulticastSlot& slot) {
+    return slot.group != 0 && slot.qp_index == index;
+  };
+  Require(std::ranges::none_of(device.multicast, is_member), EBUSY);
+  Reset(device, qp);
+  device.Trace("destroy_qp", "qpn={}", request.qpn);
+  context.DiscardEvents(qp.events);
+  const uapi::EventsTaken taken = qp.events.taken;
+  device.stale_qps.insert(index);
+  device.qps.Remove(index);
+  return taken;
+}
+
+}  // namespace belfry::driver
