@@ -21,9 +21,11 @@ struct DeviceEntry {
 
 // Returns 0 or an errno value. Without BELFRY_SOCKET the list is empty.
 int ListDevices(std::vector<DeviceEntry>& devices);
+// Every device of the simulator that listens there, whatever the environment says.
+int ListDevicesAt(const std::string& socket_path, std::vector<DeviceEntry>& devices);
 
 // Returns null and sets errno on failure. In the child of a fork the connection is dead and its
-// rings are private copies, so nothing that the child does reaches the parent's queues.
+// rings are blank private memory, so nothing that it does reaches the parent's queues.
 std::unique_ptr<uapi::Connection> Connect(unsigned host);
 
 // Tells `belfry run --pair` that the server now listens. Keeps errno.

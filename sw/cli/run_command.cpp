@@ -1,0 +1,245 @@
+// `belfry run` and `belfry up`: a simulator for programs in other processes.
+#include "sw/cli/run_command.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <system_error>
+
+#include "sw/server/client.h"
+#include "sw/server/launcher.h"
+#include "sw/server/server.h"
+#include "sw/workloads/workload.h"
+
+namespace belfry::cli {
+namespace {
+
+using workloads::UsageError;
+
+constexpr uint64_t kEveryHost = UINT64_MAX;
+constexpr int kKilledStatus = 128;
+constexpr const char* kDefaultName = "default";
+
+struct RunOptions {
+  SimulationOptions simulation;
+  std::vector<std::string> command;
+  uint64_t host = kEveryHost;
+  bool pair = false;
+  bool attach = false;
+  bool quiet = false;
+  std::string name;
+};
+
+class SimulatedMachine : public server::Machine {
+ public:
+  explicit SimulatedMachine(tb::System& system) : system_(system) {}
+
+  [[nodiscard]] bool idle() const override { return system_.idle(); }
+  [[nodiscard]] server::Deadlines deadlines() const override {
+    return {.any = Until(system_.next_deadline()), .nic = Until(system_.nic_deadline())};
+  }
+  uint64_t Run(uint64_t cycles) override { return system_.Run(cycles); }
+  void Skip(server::Duration duration) override {
+    system_.SkipTo(system_.cycle() + workloads::CyclesOf(duration));
+  }
+  void Flush() override { system_.Flush(); }
+
+ private:
+  [[nodiscard]] server::Duration Until(uint64_t cycle) const {
+    if (cycle == tb::kNever) return server::kNever;
+    return server::Duration((cycle - std::min(cycle, system_.cycle())) * tb::kNanosecondsPerCycle);
+  }
+
+  tb::System& system_;
+};
+
+// A booted simulation behind a socket.
+class Service {
+ public:
+  Service(const SimulationOptions& options, const std::string& name)
+      : folder_(name), simulation_(options), machine_(simulation_.system()) {}
+
+  [[nodiscard]] std::string socket_path() const { return folder_.socket_path(); }
+  [[nodiscard]] unsigned hosts() const { return simulation_.hosts(); }
+
+  // These two return false once a hardware check has failed, and have then dropped the clients.
+  bool Start() {
+    return Guarded([&] {
+      simulation_.Boot();
+      // Only an application knows whether it is getting anywhere.
+      simulation_.system().EnableWatchdog(false);
+      std::vector<driver::Device*> devices;
+      for (unsigned host = 0; host < hosts(); ++host) devices.push_back(&simulation_.device(host));
+      server_ = std::make_unique<server::Server>(folder_, machine_, std::move(devices));
+    });
+  }
+  bool ServeUntil(std::span<const int> descriptors) {
+    return Guarded([&] { server_->ServeUntil(descriptors); });
+  }
+
+  // Returns whether every hardware check passed.
+  bool Finish(bool quiet) {
+    if (server_) {
+      const uint64_t traffic_cycles = server_->traffic_cycles();
+      server_.reset();
+      if (!quiet && traffic_cycles != 0 && !simulation_.system().failure()) {
+        PrintFigures(traffic_cycles);
+      }
+    }
+    return simulation_.Finish();
+  }
+
+ private:
+  template <typename Work>
+  bool Guarded(Work work) {
+    try {
+      work();
+      return true;
+    } catch (const tb::Failure&) {
+      server_.reset();
+      return false;
+    }
+  }
+
+  void PrintFigures(uint64_t cycles) {
+    const auto nanoseconds = static_cast<double>(cycles * tb::kNanosecondsPerCycle);
+    fmt::print(stderr,
+               "belfry: The program's own times and rates are wall-clock, and measure the "
+               "simulator.\nbelfry: The hardware's, in simulated time: busy with requests for {} "
+               "cycles ({:.1f} us)\n",
+               cycles, nanoseconds / 1e3);
+    for (unsigned host = 0; host < hosts(); ++host) {
+      driver::Counters counters = simulation_.device(host).HardwareCounters();
+      if (counters["tx_frames"] == 0) continue;
+      const auto bits = static_cast<double>(8 * counters["tx_bytes"]);
+      fmt::print(stderr,
+                 "belfry:   {} sent {} requests ({:.2f} M/s), {} frames ({} again) and {} frame "
+                 "bytes ({:.1f} Gb/s)\n",
+                 simulation_.device(host).name(), counters["send_wqes"],
+                 static_cast<double>(counters["send_wqes"]) * 1e3 / nanoseconds,
+                 counters["tx_frames"], counters["retransmitted_packets"], counters["tx_bytes"],
+                 bits / nanoseconds);
+    }
+  }
+
+  server::Folder folder_;
+  Simulation simulation_;
+  SimulatedMachine machine_;
+  std::unique_ptr<server::Server> server_;
+};
+
+void CheckHost(uint64_t host, size_t hosts) {
+  if (host == kEveryHost || host < hosts) return;
+  throw UsageError(fmt::format("--host {}: the simulator has hosts 0 to {}", host, hosts - 1));
+}
+
+void CheckUsage(const RunOptions& options) {
+  if (options.command.empty()) throw UsageError("no command: try `belfry run -- ibv_devinfo`");
+  if (options.pair && options.host != kEveryHost) {
+    throw UsageError("--pair uses hosts 0 and 1, so it takes no --host");
+  }
+  if (!options.attach && !options.name.empty()) throw UsageError("--name needs --attach");
+  if (options.attach && options.simulation != SimulationOptions{}) {
+    throw UsageError("--attach joins a simulator as it is: give its options to `belfry up`");
+  }
+  if (!options.attach) CheckHost(options.host, options.simulation.system.hosts);
+}
+
+int RunAttached(const RunOptions& options, server::Launcher& launcher) {
+  const std::string name = options.name.empty() ? kDefaultName : options.name;
+  const std::string socket_path = server::Folder::SocketOf(name);
+  std::vector<client::DeviceEntry> devices;
+  if (const int error = client::ListDevicesAt(socket_path, devices); error != 0) {
+    if (error == ENOENT || error == ECONNREFUSED) {
+      throw UsageError(
+          fmt::format("no simulator named '{}' is running: start one with `belfry up{}`", name,
+                      options.name.empty() ? "" : " --name " + name));
+    }
+    throw UsageError(fmt::format("cannot attach to {}: {}", socket_path,
+                                 error == EPROTONOSUPPORT
+                                     ? "it is another version of belfry"
+                                     : std::generic_category().message(error)));
+  }
+  CheckHost(options.host, devices.size());
+  launcher.Start(socket_path);
+  launcher.WaitUntilFinished();
+  return launcher.status();
+}
+
+int Run(const RunOptions& options) {
+  CheckUsage(options);
+  server::LaunchOptions launch{.command = options.command, .host = {}, .pair = options.pair};
+  if (options.host != kEveryHost) launch.host = static_cast<unsigned>(options.host);
+  server::Signals signals;
+  server::Launcher launcher(launch, signals);
+  if (options.attach) return RunAttached(options, launcher);
+
+  Service service(options.simulation, "");
+  bool healthy = service.Start();
+  const auto interrupted = signals.Next();
+  if (healthy && !interrupted) launcher.Start(service.socket_path());
+  while (healthy && !launcher.finished()) {
+    healthy = service.ServeUntil(launcher.descriptors());
+    launcher.Advance();
+  }
+  const bool passed = service.Finish(options.quiet);
+  launcher.WindDown();
+  launcher.WaitUntilFinished();
+  if (!passed) return 1;
+  return interrupted ? kKilledStatus + interrupted->number : launcher.status();
+}
+
+int Up(const RunOptions& options) {
+  server::Signals signals;
+  const std::string name = options.name.empty() ? kDefaultName : options.name;
+  Service service(options.simulation, name);
+  bool serving = service.Start();
+  if (serving) {
+    fmt::print(stderr,
+               "belfry: {} hosts are up. In other terminals: belfry run --attach{} [--host N] -- "
+               "COMMAND. Ctrl-C stops.\n",
+               service.hosts(), options.name.empty() ? "" : " --name " + name);
+  }
+  while (serving) {
+    serving = service.ServeUntil(std::array{signals.descriptor()});
+    while (const auto caught = signals.Next()) serving = serving && caught->number == SIGCHLD;
+  }
+  return service.Finish(options.quiet) ? 0 : 1;
+}
+
+void Describe(Command& command, const std::shared_ptr<RunOptions>& options,
+              int (*action)(const RunOptions&)) {
+  command.Flag("--quiet", options->quiet, "Do not close with the hardware's figures");
+  command.SimulationFlags(options->simulation);
+  command.OnRun([options, action] {
+    try {
+      return action(*options);
+    } catch (const server::SetupError& error) {
+      throw UsageError(error.what());
+    }
+  });
+}
+
+}  // namespace
+
+void AddRunCommands(Command& belfry) {
+  const auto options = std::make_shared<RunOptions>();
+  Command run = belfry.Subcommand("run", "Run an unmodified verbs program on the RTL");
+  run.Flag("--pair", options->pair,
+           "Run COMMAND on host 0 and, once it listens, `COMMAND 127.88.0.1` on host 1");
+  run.Number("--host", options->host, "Show the command this host's device only", 0,
+             tb::kMaxHosts - 1);
+  run.Flag("--attach", options->attach, "Use the simulator that `belfry up` keeps running");
+  run.Text("--name", options->name, "With --attach: the name that was given to `belfry up`");
+  run.Rest("COMMAND", options->command, "The program and its arguments, after --");
+  run.Footer("Example: belfry run --pair -- ibv_rc_pingpong -g 0 -c");
+  Describe(run, options, Run);
+
+  Command up = belfry.Subcommand("up", "Keep a simulator running, for `belfry run --attach`");
+  up.Text("--name", options->name, "Tells this simulator from your others");
+  Describe(up, options, Up);
+}
+
+}  // namespace belfry::cli

@@ -1,0 +1,38 @@
+// A simulator's private folder, which holds its socket and what programs expect to find in sysfs.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "sw/driver/descriptor.h"
+
+namespace belfry::server {
+
+// The user can put it right: exit status 2.
+class SetupError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Only its user can enter it. It is locked while its simulator lives, so the next simulator can
+// tell, and remove, one that was left by SIGKILL.
+class Folder {
+ public:
+  // An empty name gives a folder that nobody else will look for.
+  explicit Folder(const std::string& name);
+  ~Folder();
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+
+  // Where the simulator of this name listens, if it is running.
+  static std::string SocketOf(const std::string& name);
+
+  [[nodiscard]] std::string socket_path() const;
+  void AddDevice(const std::string& device_name) const;
+
+ private:
+  std::string path_;
+  Descriptor lock_;
+};
+
+}  // namespace belfry::server

@@ -1,0 +1,49 @@
+// Ties simulated time to the wall clock, which is the one that applications live by.
+//
+// Idle time passes at the wall clock's rate. Busy time passes thousands of times slower, so one
+// busy QP would put off another's time-out for minutes. The pacer therefore counts the wall time
+// that a NIC's timer is owed. Once the timer is overdue it has new doorbells held back, so that
+// the hardware drains and the wait can be skipped.
+#pragma once
+
+#include <chrono>
+
+namespace belfry::server {
+
+using Duration = std::chrono::nanoseconds;
+inline constexpr Duration kNever = Duration::max();
+
+// Simulated time from now until each, or kNever.
+struct Deadlines {
+  Duration any = kNever;
+  Duration nic = kNever;
+};
+
+class Pacer {
+ public:
+  [[nodiscard]] bool holding_doorbells() const { return holding_; }
+
+  // The hardware has been evaluated for this much wall time.
+  void Worked(Duration wall, Duration nic_deadline);
+  // A client has asked for something.
+  void NoteClientWork() { unprompted_ = false; }
+
+  // The hardware is idle. Returns how long to sleep, unless a client calls.
+  Duration BeginIdle(Deadlines deadlines);
+  // Returns how much simulated time to skip after sleeping for `wall`.
+  Duration EndIdle(Duration wall, Deadlines deadlines);
+
+ private:
+  static constexpr Duration kMinPatience = std::chrono::milliseconds(50);
+
+  bool holding_ = false;
+  Duration held_for_{};
+  Duration owed_{};
+  // A timer must be owed this much for a hold. It grows while holds find that nothing was stuck.
+  Duration patience_ = kMinPatience;
+  // Work that no client asked for, such as the link's heartbeat, is paid for with sleep.
+  bool unprompted_ = false;
+  Duration rest_{};
+};
+
+}  // namespace belfry::server

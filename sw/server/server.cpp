@@ -1,0 +1,232 @@
+#include "sw/server/server.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "sw/server/peer.h"
+
+namespace belfry::server {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr uint64_t kCyclesPerTurn = 64;
+constexpr uint32_t kDoorbellsPerTurn = 32;  // from each client, so that none starves another
+// Programs count on hardware being quicker than a system call: one that gets its last completion
+// and destroys the QP expects the ACK to have left. So a request lets 8 us of work go first.
+constexpr uint64_t kCyclesPerRequest = 2000;
+constexpr Duration kMaxMappingChange = 1s;
+constexpr Duration kFlushAfter = 200ms;
+constexpr int kSlowestIdleRate = 10;  // times slower than the wall clock, for starved clients
+
+int PollFor(std::vector<pollfd>& watched, Duration timeout) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(timeout);
+  const timespec limit{.tv_sec = seconds.count(), .tv_nsec = (timeout - seconds).count()};
+  return ppoll(watched.data(), watched.size(), timeout == kNever ? nullptr : &limit, nullptr);
+}
+
+pollfd Readable(int descriptor) { return {.fd = descriptor, .events = POLLIN, .revents = 0}; }
+
+Descriptor SpareDescriptor() { return Descriptor(open("/", O_PATH | O_CLOEXEC)); }
+
+bool FollowsEarlierWork(const Request& request) {
+  using uapi::Kind;
+  return request.Is(Kind::kModifyQp) || request.Is(Kind::kQueryQp) ||
+         request.Is(Kind::kDestroyQp) || request.Is(Kind::kDeregisterMr) ||
+         request.Is(Kind::kReregisterMr) || request.Is(Kind::kDeallocMw) ||
+         request.Is(Kind::kDetachMulticast) || request.Is(Kind::kQuerySrq) ||
+         request.Is(Kind::kModifySrq);
+}
+
+// Measures how long clients were kept off the processors. To them that time did not pass, so it
+// must not count against their QPs' retries.
+class Starvation {
+ public:
+  void Watch(const driver::Process& process) {
+    samples_.emplace_back(&process, process.FirstThread());
+  }
+
+  [[nodiscard]] Duration Longest(Duration wall) const {
+    Duration longest{};
+    for (const auto& [process, before] : samples_) {
+      const driver::Scheduling after = process->FirstThread();
+      const bool never_slept = before.runnable && after.runnable;
+      longest = std::max(
+          longest, never_slept ? wall - (after.ran - before.ran) : after.waited - before.waited);
+    }
+    return std::min(longest, wall - wall / kSlowestIdleRate);
+  }
+
+ private:
+  std::vector<std::pair<const driver::Process*, driver::Scheduling>> samples_;
+};
+
+}  // namespace
+
+Server::Server(const Folder& folder, Machine& machine, std::vector<driver::Device*> devices)
+    : machine_(machine),
+      devices_(std::move(devices)),
+      listener_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
+      spare_(SpareDescriptor()) {
+  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;  // each event channel takes two descriptors
+    setrlimit(RLIMIT_NOFILE, &limit);
+  }
+  for (const driver::Device* device : devices_) folder.AddDevice(device->name());
+  const protocol::SocketAddress address(folder.socket_path());
+  if (bind(listener_.get(), address.get(), address.size()) != 0 ||
+      listen(listener_.get(), SOMAXCONN) != 0) {
+    throw SetupError("cannot listen on " + folder.socket_path() + ": " +
+                     std::generic_category().message(errno));
+  }
+}
+
+Server::~Server() = default;
+
+void Server::ServeUntil(std::span<const int> descriptors) {
+  for (bool called = false; !called;) {
+    bool rang = false;
+    if (!pacer_.holding_doorbells()) {
+      for (const auto& peer : peers_) rang = ForwardDoorbells(*peer, kDoorbellsPerTurn) || rang;
+    }
+    if (rang || !machine_.idle()) {
+      Run(kCyclesPerTurn);
+      called = Poll({}, descriptors);
+    } else {
+      called = Sleep(descriptors);
+    }
+    ServeReady();
+  }
+}
+
+bool Server::ForwardDoorbells(Peer& peer, uint32_t limit) {
+  const Peer::Forwarded forwarded = peer.ForwardDoorbells(limit);
+  in_traffic_ = in_traffic_ || forwarded.sends;
+  if (forwarded.doorbells == 0) return false;
+  pacer_.NoteClientWork();
+  flushed_ = false;
+  return true;
+}
+
+void Server::Run(uint64_t cycles) {
+  const auto start = Clock::now();
+  const uint64_t evaluated = machine_.Run(cycles);
+  pacer_.Worked(Clock::now() - start, machine_.deadlines().nic);
+  if (in_traffic_) traffic_cycles_ += evaluated;
+  if (machine_.idle()) in_traffic_ = false;
+}
+
+bool Server::Sleep(std::span<const int> descriptors) {
+  const Deadlines deadlines = machine_.deadlines();
+  Duration timeout = pacer_.BeginIdle(deadlines);
+  Starvation starvation;
+  for (const auto& peer : peers_) {
+    if (peer->SetSleeping(true)) timeout = {};
+  }
+  if (timeout != Duration::zero() && deadlines.nic != kNever) {
+    for (const auto& peer : peers_) {
+      if (peer->process() != nullptr) starvation.Watch(*peer->process());
+    }
+  }
+  if (!flushed_) timeout = std::min(timeout, kFlushAfter);
+
+  const auto start = Clock::now();
+  const bool called = Poll(timeout, descriptors);
+  Duration slept = Clock::now() - start;
+  for (const auto& peer : peers_) peer->SetSleeping(false);
+  if (slept >= kFlushAfter && !std::exchange(flushed_, true)) machine_.Flush();
+  if (slept >= timeout) slept -= starvation.Longest(slept);
+  machine_.Skip(pacer_.EndIdle(slept, deadlines));
+  return called;
+}
+
+bool Server::Poll(Duration timeout, std::span<const int> descriptors) {
+  std::vector<pollfd> watched;
+  watched.reserve(peers_.size() + 1 + descriptors.size());
+  for (const auto& peer : peers_) watched.push_back(Readable(peer->socket()));
+  watched.push_back(Readable(listener_.get()));
+  for (const int descriptor : descriptors) watched.push_back(Readable(descriptor));
+  ready_.clear();
+  connecting_ = false;
+  if (PollFor(watched, timeout) <= 0) return false;
+  for (size_t i = 0; i < peers_.size(); ++i) {
+    if (watched[i].revents != 0) ready_.push_back(peers_[i].get());
+  }
+  connecting_ = watched[peers_.size()].revents != 0;
+  return std::ranges::any_of(std::span(watched).last(descriptors.size()),
+                             [](const pollfd& entry) { return entry.revents != 0; });
+}
+
+void Server::ServeReady() {
+  for (Peer* const peer : ready_) {
+    Serve(*peer);
+    if (peer->changing_mappings()) AwaitMappingChanges(peer->pid());
+  }
+  const auto gone = [](const auto& peer) { return peer->gone(); };
+  if (std::ranges::any_of(peers_, gone)) {
+    pacer_.NoteClientWork();
+    Run(kCyclesPerRequest);
+    std::erase_if(peers_, gone);
+  }
+  if (connecting_) Accept();
+}
+
+void Server::Serve(Peer& peer) {
+  std::optional<Request> request = peer.Receive();
+  if (!request) return;
+  pacer_.NoteClientWork();
+  flushed_ = false;
+  ForwardDoorbells(peer, protocol::DoorbellQueue::kEntries);
+  if (FollowsEarlierWork(*request)) Run(kCyclesPerRequest);
+  peer.Answer(*request);
+}
+
+// The hardware stands still, and only this process is served: it may have several contexts.
+void Server::AwaitMappingChanges(pid_t pid) {
+  std::vector<Peer*> own;
+  for (const auto& peer : peers_) {
+    if (peer->pid() == pid) own.push_back(peer.get());
+  }
+  const auto deadline = Clock::now() + kMaxMappingChange;
+  while (std::ranges::any_of(own, &Peer::changing_mappings) && Clock::now() < deadline) {
+    std::vector<pollfd> watched;
+    watched.reserve(own.size());
+    for (const Peer* peer : own) watched.push_back(Readable(peer->gone() ? -1 : peer->socket()));
+    PollFor(watched, std::max<Duration>(deadline - Clock::now(), {}));
+    for (size_t i = 0; i < own.size(); ++i) {
+      if (watched[i].revents == 0) continue;
+      std::optional<Request> request = own[i]->Receive();
+      if (!request) continue;
+      // Another thread's request still follows its doorbells, and takes a little time itself.
+      if (!request->Is(uapi::Kind::kBeginMappingChange) &&
+          !request->Is(uapi::Kind::kEndMappingChange)) {
+        ForwardDoorbells(*own[i], protocol::DoorbellQueue::kEntries);
+      }
+      own[i]->Answer(*request);
+    }
+  }
+  for (Peer* const peer : own) peer->ForgetMappingChanges();
+}
+
+void Server::Accept() {
+  const auto accept = [&] {
+    return Descriptor(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  };
+  Descriptor socket = accept();
+  if (socket.valid()) {
+    const pid_t pid = protocol::PeerOfSameUser(socket.get());
+    if (pid >= 0) peers_.push_back(std::make_unique<Peer>(std::move(socket), pid, devices_));
+  } else if (errno == EMFILE || errno == ENFILE) {
+    spare_.Close();
+    accept();
+    spare_ = SpareDescriptor();
+  }
+}
+
+}  // namespace belfry::server
