@@ -2,19 +2,16 @@
 // bridge's routes. It is the NT function's only client while it exists.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include "sw/hal/hal.h"
+#include "sw/ntb/bridge.h"
 
 namespace belfry::ntb {
-
-using MacAddress = std::array<uint8_t, 6>;
 
 // The numbers travel in the ping word.
 enum class LinkState : uint16_t {
@@ -56,7 +53,7 @@ class Link {
   Link(hal::Host& host, const LinkOptions& options);
   ~Link();
 
-  // Each handler is told, from an interrupt or a timer, when up() has changed.
+  // Each handler is told when up() has changed: from an interrupt, a timer, Stop or SetSilent.
   void OnChange(std::function<void(bool up)> handler);
 
   // Enables the link. The handshake then runs from interrupts, whenever each peer appears.

@@ -1,0 +1,143 @@
+// Turns each of the NIC's frames into a posted write to the window that its destination MAC selects.
+// Frames cut through a ring in two cycles; a multicast frame stays there and is read once per copy.
+// A frame longer than the ring is cut short.
+`include "prim_assert.svh"
+
+module ntb_bridge
+  import ntb_pkg::*;
+(
+  input  logic                   clk_i,
+  input  logic                   rst_ni,
+  output logic                   idle_o,
+
+  input  logic [47:0]            mac_i,
+  input  requester_t             requester_i,
+  input  logic                   flood_i,
+  input  route_t [NumRoutes-1:0] routes_i,
+  output logic [NumRoutes-1:0]   dropped_o,  // a pulse: a frame for a peer that is not up
+
+  input  logic                   nic_tvalid_i,
+  output logic                   nic_tready_o,
+  input  logic [511:0]           nic_tdata_i,
+  input  logic [63:0]            nic_tkeep_i,
+  input  logic                   nic_tlast_i,
+
+  // One beat register serves both ways out.
+  output beat_t                  beat_o,
+  output logic                   valid_o,
+  input  logic                   ready_i,
+  output request_t               request_o,
+  output logic                   ethernet_valid_o,
+  input  logic                   ethernet_ready_i
+);
+  localparam int AddrWidth = $clog2(MaxFrameBeats);
+
+  typedef struct packed {
+    logic                 ethernet;
+    logic                 loopback;
+    logic [NumRoutes-1:0] routes;
+  } copies_t;
+
+  /* verilator tracing_off */
+  beat_t ring[MaxFrameBeats];
+  logic [$bits(copies_t):0] tags[MaxFrameBeats];  // {last, copies}, needed a cycle before the beat
+  /* verilator tracing_on */
+  logic [AddrWidth:0] write_q, read_q, freed_q;
+
+  // ---- From the NIC -----------------------------------------------------------------------------
+
+  logic [AddrWidth-1:0] beats_in_q;
+  logic mid_frame_q;
+  copies_t frame_copies_q;
+
+  function automatic logic [NumRoutes-1:0] routes_for(logic up);
+    logic [NumRoutes-1:0] found;
+    for (int r = 0; r < NumRoutes; r++) begin
+      found[r] = routes_i[r].known && routes_i[r].up == up &&
+                 (nic_tdata_i[0] ? up : routes_i[r].mac == nic_tdata_i[47:0]);
+    end
+    return found;
+  endfunction
+
+  function automatic copies_t look_up();
+    copies_t copies = '{routes: routes_for(1'b1), default: '0};
+    logic group = nic_tdata_i[0];
+    copies.loopback = group || nic_tdata_i[47:0] == mac_i;
+    copies.ethernet = group ? flood_i : copies == '0 && routes_for(1'b0) == '0;
+    return copies;
+  endfunction
+
+  assign nic_tready_o = (write_q ^ freed_q) != (AddrWidth + 1)'(MaxFrameBeats);
+
+  always_ff @(posedge clk_i) begin
+    dropped_o <= '0;
+    if (nic_tvalid_i && nic_tready_o) begin
+      automatic copies_t copies = frame_copies_q;
+      automatic logic last = nic_tlast_i || beats_in_q == '1;
+      if (!mid_frame_q) begin
+        copies = look_up();
+        if (copies == '0) dropped_o <= routes_for(1'b0);
+      end
+      mid_frame_q    <= !nic_tlast_i;
+      beats_in_q     <= nic_tlast_i ? '0 : beats_in_q + 1'b1;
+      frame_copies_q <= last ? '0 : copies;
+      if (copies != '0) begin
+        ring[write_q[AddrWidth-1:0]] <= '{last: last, keep: nic_tkeep_i, data: nic_tdata_i};
+        tags[write_q[AddrWidth-1:0]] <= {last, copies};
+        write_q <= write_q + 1'b1;
+      end
+    end
+    if (!rst_ni) begin
+      dropped_o   <= '0;
+      write_q     <= '0;
+      beats_in_q  <= '0;
+      mid_frame_q <= 1'b0;
+    end
+  end
+
+  // ---- To the window, or the Ethernet side ------------------------------------------------------
+
+  copies_t made_q;  // copies of the oldest frame that have left
+  addr_t window_q;
+  logic loopback_q, room;
+
+  assign room   = valid_o ? ready_i : !ethernet_valid_o || ethernet_ready_i;
+  assign idle_o = write_q == read_q && !valid_o && !ethernet_valid_o && dropped_o == '0;
+  // The length is not known yet, so the window must have room for the longest frame.
+  assign request_o = '{kind: MemoryWrite, loopback: loopback_q, malformed: 1'b0, id: requester_i,
+                       last_byte: 13'(64 * MaxFrameBeats - 1), address: window_q};
+
+  always_ff @(posedge clk_i) begin
+    if (room) begin
+      valid_o          <= 1'b0;
+      ethernet_valid_o <= 1'b0;
+      if (write_q != read_q) begin
+        automatic logic last = tags[read_q[AddrWidth-1:0]][$bits(copies_t)];
+        automatic copies_t owed = copies_t'(tags[read_q[AddrWidth-1:0]]) & ~made_q;
+        automatic copies_t later = owed & (owed - 1'b1);
+        automatic copies_t copy = owed ^ later;
+
+        beat_o           <= ring[read_q[AddrWidth-1:0]];
+        valid_o          <= !copy.ethernet;
+        ethernet_valid_o <= copy.ethernet;
+        loopback_q       <= copy.loopback;
+        for (int r = 0; r < NumRoutes; r++) begin
+          if (copy.routes[r]) window_q <= routes_i[r].window;
+        end
+
+        read_q <= last && later != '0 ? freed_q : read_q + 1'b1;
+        if (later == '0) freed_q <= read_q + 1'b1;
+        if (last) made_q <= later == '0 ? '0 : made_q | copy;
+      end
+    end
+    if (!rst_ni) begin
+      valid_o          <= 1'b0;
+      ethernet_valid_o <= 1'b0;
+      read_q           <= '0;
+      freed_q          <= '0;
+      made_q           <= '0;
+    end
+  end
+
+  `ASSERT(OneWayOut_A, !(valid_o && ethernet_valid_o))
+endmodule

@@ -1,0 +1,144 @@
+// A port's way out of the crossbar: one queue, so that a reply or an MSI follows the writes before
+// it. Writes into the bridge's aperture go to the NIC as frames, and the rest to the host.
+module ntb_egress
+  import ntb_pkg::*;
+(
+  input  logic         clk_i,
+  input  logic         rst_ni,
+  output logic         idle_o,
+  input  aperture_t    aperture_i,
+
+  output logic         room_o,
+  input  logic         move_i,
+  input  source_t      source_i,
+  input  header_t      headers_i [NumPorts],
+  input  beat_t        beats_i   [NumPorts],
+  input  word_t        reply_i,
+  input  requester_t   read_id_i,
+  input  addr_t        msi_address_i,
+  input  logic [15:0]  msi_data_i,
+
+  // The Ethernet side, and its beat as it waits for the crossbar
+  input  logic         eth_tvalid_i,
+  output logic         eth_tready_o,
+  input  logic [511:0] eth_tdata_i,
+  input  logic [63:0]  eth_tkeep_i,
+  input  logic         eth_tlast_i,
+  output logic         ethernet_valid_o,
+  output logic         ethernet_last_o,
+
+  output logic         nic_tvalid_o,
+  input  logic         nic_tready_i,
+  output logic [511:0] nic_tdata_o,
+  output logic [63:0]  nic_tkeep_o,
+  output logic         nic_tlast_o,
+
+  output logic         host_valid_o,
+  input  logic         host_ready_i,
+  output logic [2:0]   host_kind_o,
+  output requester_t   host_id_o,
+  output addr_t        host_address_o,
+  output logic [6:0]   host_length_o,
+  output logic [511:0] host_data_o
+);
+  /* verilator inline_module */
+  typedef struct packed {
+    logic   to_nic;
+    kind_e  kind;
+    index_t sender;
+    addr_t  address;
+  } label_t;
+
+  // Two slots cut the ready path. They are filled in place, not through prim_fifo, so that the wide
+  // choice of sender costs a simulator nothing while the port is idle.
+  /* verilator tracing_off */
+  beat_t slots[2], ethernet_q;
+  label_t labels[2];
+  /* verilator tracing_on */
+  logic [1:0] write_q, read_q;
+  logic [$clog2(MaxFrameBeats)-1:0] beats_sent_q;  // of this packet
+  logic mid_packet_q, packet_to_nic_q, waiting, to_nic, pop;
+  index_t sender;
+
+  assign sender = index_t'(source_i);
+
+  function automatic label_t label();
+    header_t header = headers_i[sender];
+    case (int'(source_i))
+      SourceReply:    return '{kind: Completion, default: '0};
+      SourceMsi:      return '{kind: MemoryWrite, address: msi_address_i, default: '0};
+      SourceEthernet: return '{kind: MemoryWrite, to_nic: 1'b1, default: '0};
+      default: begin
+        return '{kind: header.kind, sender: sender, address: header.address,
+                 to_nic: header.loopback || header.kind == MemoryWrite && aperture_i.enable &&
+                                            header.address[63:16] == aperture_i.address};
+      end
+    endcase
+  endfunction
+
+  function automatic beat_t beat();
+    if (source_i < source_t'(NumPorts)) return beats_i[sender];
+    if (source_i == source_t'(SourceEthernet)) return ethernet_q;
+    return '{last: 1'b1, keep: 64'hf,
+             data: {480'b0, source_i == source_t'(SourceMsi) ? word_t'(msi_data_i) : reply_i}};
+  endfunction
+
+  assign room_o          = (write_q ^ read_q) != 2'b10;
+  assign waiting         = write_q != read_q;
+  assign eth_tready_o    = !ethernet_valid_o || move_i && source_i == source_t'(SourceEthernet);
+  assign ethernet_last_o = ethernet_q.last;
+  assign idle_o          = !waiting && !nic_tvalid_o && !host_valid_o && !ethernet_valid_o;
+
+  always_ff @(posedge clk_i) begin
+    if (eth_tready_o) begin
+      ethernet_valid_o <= eth_tvalid_i;
+      if (eth_tvalid_i) ethernet_q <= '{last: eth_tlast_i, keep: eth_tkeep_i, data: eth_tdata_i};
+    end
+    if (!rst_ni) ethernet_valid_o <= 1'b0;
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (move_i) begin
+      slots[write_q[0]]  <= beat();
+      labels[write_q[0]] <= label();
+      write_q            <= write_q + 1'b1;
+    end
+    if (!rst_ni) write_q <= '0;
+  end
+
+  // A packet goes one way, even if the aperture moves meanwhile.
+  assign to_nic = mid_packet_q ? packet_to_nic_q : labels[read_q[0]].to_nic;
+  assign pop    = waiting && (to_nic ? !nic_tvalid_o || nic_tready_i : !host_valid_o || host_ready_i);
+
+  always_ff @(posedge clk_i) begin
+    if (nic_tready_i) nic_tvalid_o <= 1'b0;
+    if (host_ready_i) host_valid_o <= 1'b0;
+    if (pop) begin
+      read_q          <= read_q + 1'b1;
+      mid_packet_q    <= !slots[read_q[0]].last;
+      packet_to_nic_q <= to_nic;
+      beats_sent_q    <= slots[read_q[0]].last ? '0 : beats_sent_q + 1'b1;
+      if (to_nic) begin
+        nic_tvalid_o <= 1'b1;
+        nic_tdata_o  <= slots[read_q[0]].data;
+        nic_tkeep_o  <= slots[read_q[0]].keep;
+        nic_tlast_o  <= slots[read_q[0]].last;
+      end else begin
+        host_valid_o   <= 1'b1;
+        host_kind_o    <= labels[read_q[0]].kind;
+        host_id_o      <= labels[read_q[0]].kind inside {Completion, Unsupported} ?
+                          read_id_i : requester_t'(labels[read_q[0]].sender);
+        host_address_o <= labels[read_q[0]].address + addr_t'({beats_sent_q, 6'b0});
+        host_length_o  <= 7'($countones(slots[read_q[0]].keep));
+        host_data_o    <= slots[read_q[0]].data;
+      end
+    end
+    if (!rst_ni) begin
+      read_q       <= '0;
+      mid_packet_q <= 1'b0;
+      beats_sent_q <= '0;
+      nic_tvalid_o <= 1'b0;
+      host_valid_o <= 1'b0;
+    end
+  end
+endmodule

@@ -1,0 +1,37 @@
+// Counts a port's refused accesses, by reason and by window.
+module ntb_refusals
+  import ntb_pkg::*;
+  import ntb_regs_pkg::*;
+(
+  input  logic     clk_i,
+  input  clear_t   clear_i,
+  input  logic     valid_i,
+  input  access_t  access_i,
+  output word_t    read_data_o,
+  input  logic     refused_i,
+  input  refusal_t refusal_i
+);
+  /* verilator tracing_off */
+  word_t by_reason[16];
+  word_t by_window[128];  // writes, then reads
+  /* verilator tracing_on */
+  logic [3:0] reason, last_reason_q;
+  logic [6:0] window;
+
+  assign reason = clear_i.active ? clear_i.index[3:0] : refusal_i.reason;
+  assign window = clear_i.active ? clear_i.index : {refusal_i.read, refusal_i.window};
+
+  always_ff @(posedge clk_i) begin
+    if (clear_i.active || refused_i) begin
+      by_reason[reason] <= clear_i.active ? '0 : by_reason[reason] + 1'b1;
+      by_window[window] <= clear_i.active ? '0 : by_window[window] + 1'b1;
+      last_reason_q     <= clear_i.active ? RefusalNone : reason;
+    end
+    if (valid_i) begin
+      read_data_o <=
+          is_in(access_i, BridgeSpace + BridgeRefusedOffset, 16) ? by_reason[access_i.offset[5:2]] :
+          is_in(access_i, BridgeSpace + BridgeRefusedWritesOffset, 128) ? by_window[access_i.offset[8:2]] :
+          is_at(access_i, BridgeSpace + BridgeLastRefusalOffset) ? word_t'(last_reason_q) : '0;
+    end
+  end
+endmodule

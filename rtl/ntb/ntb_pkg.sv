@@ -1,0 +1,146 @@
+// Sizes of the switch, and the channels between its blocks. Inside the switch a port goes by its
+// index, which is also its partition; only registers show IDT's port numbers.
+package ntb_pkg;
+  parameter int NumPorts = 6;
+  parameter int NumRoutes = NumPorts - 1;
+  parameter int MaxFrameBeats = 128;
+
+  typedef logic [NumPorts-1:0] ports_t;
+  typedef logic [2:0] index_t;
+  typedef logic [31:0] word_t;
+  typedef logic [63:0] addr_t;
+  typedef logic [15:0] requester_t;
+
+  function automatic int port_number(int index);
+    return index == NumPorts - 1 ? 12 : 2 * index;
+  endfunction
+
+  // Tables zero themselves after reset, one entry a cycle.
+  typedef struct packed {
+    logic       active;
+    logic [6:0] index;
+  } clear_t;
+
+  // ---- Registers --------------------------------------------------------------------------------
+  // An access is valid for one cycle. In the next, every block gives its read data, which is zero
+  // unless the register is its own.
+
+  parameter int BridgeSpace = 'h1000;    // added to a bridge register's offset
+  parameter int MappingSpace = 'h40000;  // added to 4 * entry, as a global offset
+
+  typedef struct packed {
+    logic        write;
+    logic [18:0] offset;
+    word_t       data;
+  } access_t;
+
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic logic is_at(access_t access, int offset);
+    return access.offset == 19'(offset);
+  endfunction
+
+  function automatic logic writes(access_t access, int offset);
+    return access.write && is_at(access, offset);
+  endfunction
+
+  // Whether it falls in an array of `words` registers, a power of two, aligned to its size.
+  function automatic logic is_in(access_t access, int offset, int words);
+    return (access.offset & ~19'(4 * words - 1)) == 19'(offset);
+  endfunction
+
+  // The bits that it writes as ones to that register.
+  function automatic word_t ones_to(logic valid, access_t access, int offset);
+    return valid && writes(access, offset) ? access.data : '0;
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  typedef struct packed {
+    word_t base;
+    word_t setup;
+    word_t limit;
+    addr_t translated;
+  } bar_t;
+
+  // What an NT function's configuration means to the other blocks.
+  typedef struct packed {
+    logic memory_enable;
+    logic bus_master;
+    logic intx_disable;
+    logic msi_enable;
+    logic skip_mapping;
+    logic completion_enable;
+  } control_t;
+
+  // The offset bits of a BAR of 2^size bytes.
+  function automatic addr_t offset_mask(logic [5:0] size);
+    return ~(addr_t'('1) << size) | 64'hf;
+  endfunction
+
+  // One entry of the mapping table, as it is shown to every port in turn.
+  typedef struct packed {
+    logic       changed;  // forget earlier entries
+    logic       shown;
+    index_t     partition;
+    requester_t requester;
+    logic       valid;
+  } mapping_t;
+
+  typedef struct packed {
+    logic [47:0] mac;
+    logic        known;
+    logic        up;
+    addr_t       window;
+  } route_t;
+
+  typedef struct packed {
+    logic        enable;
+    logic [47:0] address;  // bus address / 64 KiB
+  } aperture_t;
+
+  // ---- Packets ----------------------------------------------------------------------------------
+
+  typedef enum logic [2:0] {
+    MemoryWrite, MemoryRead, ConfigWrite, ConfigRead, BridgeWrite, BridgeRead,
+    Completion, Unsupported
+  } kind_e;
+
+  function automatic logic is_read(kind_e kind);
+    return kind inside {MemoryRead, ConfigRead, BridgeRead};
+  endfunction
+
+  typedef struct packed {
+    logic         last;
+    logic [63:0]  keep;
+    logic [511:0] data;
+  } beat_t;
+
+  // A packet's header before its window.
+  typedef struct packed {
+    kind_e       kind;
+    logic        loopback;  // a frame for the port's own NIC
+    logic        malformed;
+    requester_t  id;
+    logic [12:0] last_byte;  // length - 1
+    addr_t       address;
+  } request_t;
+
+  // And after it.
+  typedef struct packed {
+    kind_e kind;
+    logic  loopback;
+    addr_t address;
+  } header_t;
+
+  typedef struct packed {
+    logic [3:0] reason;
+    logic       read;
+    logic [5:0] window;
+  } refusal_t;
+
+  // Those who may send to a port: the NumPorts ports, then these.
+  parameter int SourceReply = NumPorts;
+  parameter int SourceMsi = NumPorts + 1;
+  parameter int SourceEthernet = NumPorts + 2;
+  parameter int NumSources = NumPorts + 3;
+  typedef logic [$clog2(NumSources)-1:0] source_t;
+endpackage

@@ -1,0 +1,83 @@
+// The 32 doorbells. A ring has no destination: it reaches every partition that the global masks
+// allow, the sender's too. A ring beats a clear in the same cycle.
+module ntb_doorbell
+  import ntb_pkg::*;
+  import ntb_regs_pkg::*;
+(
+  input  logic                  clk_i,
+  input  logic                  rst_ni,
+  input  ports_t                valid_i,
+  input  access_t               access_i [NumPorts],
+  output word_t  [NumPorts-1:0] read_data_o,
+  input  logic                  global_valid_i,
+  input  access_t               global_i,
+  output word_t                 global_read_data_o,
+  output ports_t                interrupt_o
+);
+  word_t [NumPorts-1:0] pending_q, mask_q;
+  word_t [7:0] may_not_ring_q, may_not_hear_q;  // by partition, where the registers go by doorbell
+  word_t rung;
+  logic [4:0] doorbell;
+
+  assign doorbell = global_i.offset[6:2];
+
+  always_comb begin
+    rung = '0;
+    if (valid_i != '0) begin
+      for (int p = 0; p < NumPorts; p++) begin
+        rung |= ones_to(valid_i[p], access_i[p], OutdbellsetOffset) & ~may_not_ring_q[p];
+      end
+    end
+  end
+
+  always_comb begin
+    for (int p = 0; p < NumPorts; p++) interrupt_o[p] = (pending_q[p] & ~mask_q[p]) != '0;
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) begin
+      pending_q <= '0;
+      mask_q    <= {NumPorts{IndbellmskReset}};
+    end else if (valid_i != '0) begin
+      for (int p = 0; p < NumPorts; p++) begin
+        pending_q[p] <= pending_q[p] & ~ones_to(valid_i[p], access_i[p], IndbellstsOffset) |
+                        rung & ~may_not_hear_q[p];
+        if (valid_i[p] && writes(access_i[p], IndbellmskOffset)) mask_q[p] <= access_i[p].data;
+      end
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) begin
+      may_not_ring_q <= '0;
+      may_not_hear_q <= '0;
+    end else if (global_valid_i && global_i.write) begin
+      for (int x = 0; x < 8; x++) begin
+        if (is_in(global_i, GasGodbellmskOffset, 32)) may_not_ring_q[x][doorbell] <= global_i.data[x];
+        if (is_in(global_i, GasGidbellmskOffset, 32)) may_not_hear_q[x][doorbell] <= global_i.data[x];
+      end
+    end
+  end
+
+  function automatic word_t read_global();
+    word_t data = '0;
+    for (int x = 0; x < 8; x++) begin
+      if (is_in(global_i, GasGodbellmskOffset, 32)) data[x] = may_not_ring_q[x][doorbell];
+      if (is_in(global_i, GasGidbellmskOffset, 32)) data[x] = may_not_hear_q[x][doorbell];
+    end
+    if (is_at(global_i, GasGdbellstsOffset)) begin
+      for (int p = 0; p < NumPorts; p++) data |= pending_q[p];
+    end
+    return data;
+  endfunction
+
+  always_ff @(posedge clk_i) begin
+    if (valid_i != '0) begin
+      for (int p = 0; p < NumPorts; p++) begin
+        read_data_o[p] <= is_at(access_i[p], IndbellstsOffset) ? pending_q[p] :
+                          is_at(access_i[p], IndbellmskOffset) ? mask_q[p] : '0;
+      end
+    end
+    if (global_valid_i) global_read_data_o <= read_global();
+  end
+endmodule

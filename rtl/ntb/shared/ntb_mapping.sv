@@ -1,0 +1,40 @@
+// The mapping table: which requesters of which partition may cross. It is a plain RAM. While a port
+// looks for a requester the entries are shown to all ports in turn, and each keeps its last answer.
+module ntb_mapping
+  import ntb_pkg::*;
+  import ntb_regs_pkg::*;
+(
+  input  logic     clk_i,
+  input  logic     rst_ni,
+  output logic     idle_o,
+  input  clear_t   clear_i,
+  input  logic     global_valid_i,
+  input  access_t  global_i,
+  output word_t    global_read_data_o,
+  input  ports_t   searching_i,
+  output mapping_t mapping_o
+);
+  localparam word_t Implemented = 32'he00f_ffff;
+
+  word_t entries[64];
+  logic [5:0] next_q, addressed;
+  logic at_entry, write;
+
+  assign at_entry  = global_valid_i && is_in(global_i, MappingSpace, 64);
+  assign write     = at_entry && global_i.write;
+  assign addressed = clear_i.active ? 6'(clear_i.index) : global_i.offset[7:2];
+  assign idle_o    = !mapping_o.changed && !mapping_o.shown;
+
+  always_ff @(posedge clk_i) begin
+    if (clear_i.active || write) entries[addressed] <= clear_i.active ? '0 : global_i.data & Implemented;
+    if (global_valid_i) global_read_data_o <= at_entry ? entries[addressed] : '0;
+
+    mapping_o.changed <= write;
+    mapping_o.shown   <= searching_i != '0;
+    if (searching_i != '0) begin
+      {mapping_o.partition, mapping_o.requester, mapping_o.valid} <= entries[next_q][19:0];
+      next_q <= next_q + 1'b1;
+    end
+    if (!rst_ni) next_q <= '0;
+  end
+endmodule
