@@ -35,6 +35,8 @@ struct Options {
   uint64_t checkpoint_interval = 200'000;  // evaluated cycles
   bool waves = false;
   bool pcap = false;
+
+  bool operator==(const Options&) const = default;
 };
 
 }  // namespace belfry::tb

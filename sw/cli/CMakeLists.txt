@@ -7,7 +7,8 @@ belfry_add_program(belfry
   SOURCES
     command.cpp
     main.cpp
+    run_command.cpp
     sim_command.cpp
-  LIBRARIES belfry_simulation CLI11::CLI11)
+  LIBRARIES belfry_simulation belfry_server CLI11::CLI11)
 set_source_files_properties(command.cpp PROPERTIES
   COMPILE_DEFINITIONS BELFRY_VERSION="${PROJECT_VERSION}")

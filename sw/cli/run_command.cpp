@@ -147,25 +147,45 @@ void CheckUsage(const RunOptions& options) {
   if (!options.attach) CheckHost(options.host, options.simulation.system.hosts);
 }
 
-int RunAttached(const RunOptions& options, server::Launcher& launcher) {
-  const std::string name = options.name.empty() ? kDefaultName : options.name;
-  const std::string socket_path = server::Folder::SocketOf(name);
-  std::vector<client::DeviceEntry> devices;
-  if (const int error = client::ListDevicesAt(socket_path, devices); error != 0) {
-    if (error == ENOENT || error == ECONNREFUSED) {
-      throw UsageError(
-          fmt::format("no simulator named '{}' is running: start one with `belfry up{}`", name,
-                      options.name.empty() ? "" : " --name " + name));
-    }
-    throw UsageError(fmt::format("cannot attach to {}: {}", socket_path,
-                                 error == EPROTONOSUPPORT
-                                     ? "it is another version of belfry"
-                                     : std::generic_category().message(error)));
+std::string NameOf(const RunOptions& options) {
+  return options.name.empty() ? kDefaultName : options.name;
+}
+
+std::string NameOption(const RunOptions& options) {
+  return options.name.empty() ? "" : " --name " + options.name;
+}
+
+void CheckReached(const RunOptions& options, int error) {
+  if (error == 0) return;
+  if (error == ENOENT || error == ECONNREFUSED) {
+    throw UsageError(fmt::format("no simulator named '{}' is running: start one with `belfry up{}`",
+                                 NameOf(options), NameOption(options)));
   }
+  throw UsageError(fmt::format("cannot reach {}: {}", server::Folder::SocketOf(NameOf(options)),
+                               error == EPROTONOSUPPORT ? "it is another version of belfry"
+                                                        : std::generic_category().message(error)));
+}
+
+int RunAttached(const RunOptions& options, server::Launcher& launcher) {
+  const std::string socket_path = server::Folder::SocketOf(NameOf(options));
+  std::vector<client::DeviceEntry> devices;
+  CheckReached(options, client::ListDevicesAt(socket_path, devices));
   CheckHost(options.host, devices.size());
   launcher.Start(socket_path);
   launcher.WaitUntilFinished();
   return launcher.status();
+}
+
+int Status(const RunOptions& options) {
+  const std::string socket_path = server::Folder::SocketOf(NameOf(options));
+  std::vector<client::DeviceEntry> devices;
+  CheckReached(options, client::ListDevicesAt(socket_path, devices));
+  for (const client::DeviceEntry& device : devices) {
+    std::string line;
+    CheckReached(options, client::DescribeDevice(socket_path, device.host, line));
+    fmt::print("{}: {}\n", device.name, line);
+  }
+  return 0;
 }
 
 int Run(const RunOptions& options) {
@@ -193,14 +213,13 @@ int Run(const RunOptions& options) {
 
 int Up(const RunOptions& options) {
   server::Signals signals;
-  const std::string name = options.name.empty() ? kDefaultName : options.name;
-  Service service(options.simulation, name);
+  Service service(options.simulation, NameOf(options));
   bool serving = service.Start();
   if (serving) {
     fmt::print(stderr,
                "belfry: {} hosts are up. In other terminals: belfry run --attach{} [--host N] -- "
                "COMMAND. Ctrl-C stops.\n",
-               service.hosts(), options.name.empty() ? "" : " --name " + name);
+               service.hosts(), NameOption(options));
   }
   while (serving) {
     serving = service.ServeUntil(std::array{signals.descriptor()});
@@ -209,10 +228,13 @@ int Up(const RunOptions& options) {
   return service.Finish(options.quiet) ? 0 : 1;
 }
 
-void Describe(Command& command, const std::shared_ptr<RunOptions>& options,
-              int (*action)(const RunOptions&)) {
-  command.Flag("--quiet", options->quiet, "Do not close with the hardware's figures");
-  command.SimulationFlags(options->simulation);
+void AddSimulatorFlags(Command& command, RunOptions& options) {
+  command.Flag("--quiet", options.quiet, "Do not close with the hardware's figures");
+  command.SimulationFlags(options.simulation);
+}
+
+void OnRun(Command& command, const std::shared_ptr<RunOptions>& options,
+           int (*action)(const RunOptions&)) {
   command.OnRun([options, action] {
     try {
       return action(*options);
@@ -235,11 +257,17 @@ void AddRunCommands(Command& belfry) {
   run.Text("--name", options->name, "With --attach: the name that was given to `belfry up`");
   run.Rest("COMMAND", options->command, "The program and its arguments, after --");
   run.Footer("Example: belfry run --pair -- ibv_rc_pingpong -g 0 -c");
-  Describe(run, options, Run);
+  AddSimulatorFlags(run, *options);
+  OnRun(run, options, Run);
 
   Command up = belfry.Subcommand("up", "Keep a simulator running, for `belfry run --attach`");
   up.Text("--name", options->name, "Tells this simulator from your others");
-  Describe(up, options, Up);
+  AddSimulatorFlags(up, *options);
+  OnRun(up, options, Up);
+
+  Command status = belfry.Subcommand("status", "Show the ports and objects of a `belfry up`");
+  status.Text("--name", options->name, "The name that was given to `belfry up`");
+  OnRun(status, options, Status);
 }
 
 }  // namespace belfry::cli

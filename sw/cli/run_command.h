@@ -4,7 +4,7 @@
 
 namespace belfry::cli {
 
-// Adds `belfry run` and `belfry up`.
+// Adds `belfry run`, `belfry up` and `belfry status`.
 void AddRunCommands(Command& belfry);
 
 }  // namespace belfry::cli

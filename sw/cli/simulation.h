@@ -22,6 +22,8 @@ struct SimulationOptions {
   driver::OdpScheme odp_scheme = driver::OdpScheme::kMemory;
   size_t max_page_size = size_t{2} << 20;
   std::string waves_on;  // a trigger: see docs/debugging.md
+
+  bool operator==(const SimulationOptions&) const = default;
 };
 
 class Simulation : public workloads::Cluster {

@@ -168,6 +168,10 @@ void Device::HoldFaults(uint32_t qpn, bool held) {
   }
 }
 
+void Device::OnCompletion(uint32_t cq, hal::Handler handler) {
+  if (Cq* const found = state_->cqs.Find(cq)) found->handler = std::move(handler);
+}
+
 const hal::DmaBuffer& Device::EventRing(uint32_t eq) const { return state_->eqs.at(eq)->ring(); }
 
 void Device::AddService(uapi::Kind kind, Service service) {

@@ -63,6 +63,9 @@ class Device {
   // While held, the page faults of this QP stay unanswered.
   void HoldFaults(uint32_t qpn, bool held);
 
+  // For CqPoller. The handler replaces the CQ's channel, and may run inside a request.
+  void OnCompletion(uint32_t cq, hal::Handler handler);
+
   // For tests of the EQE formats. EQ 0 takes asynchronous events, 1 faults, the rest completions.
   [[nodiscard]] const hal::DmaBuffer& EventRing(uint32_t eq) const;
 

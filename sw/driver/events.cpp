@@ -56,8 +56,7 @@ void HandleSrqLimit(DeviceState& device, uint32_t rq_id) {
 
 void HandleCompletion(DeviceState& device, uint32_t id) {
   ++device.statistics.completion_events;
-  device.Trace("cq_event", "cq={}", id);
-  if (Cq* const cq = device.cqs.Find(id)) cq->owner->PostCompletion(cq->channel, cq->events);
+  if (Cq* const cq = device.cqs.Find(id)) NotifyCq(device, *cq);
 }
 
 void HandleAsyncEvent(DeviceState& device, const Eqe& eqe) {
@@ -147,6 +146,15 @@ void CreateEventQueues(DeviceState& device) {
   }
   device.eqs[kAsyncEq]->Drain();
   device.nic.OnStall([&device] { MakeRoomForEvents(device); });
+}
+
+void NotifyCq(DeviceState& device, Cq& cq) {
+  device.Trace("cq_schedule", "cq.id={}", cq.id);
+  if (cq.handler) {
+    cq.handler();
+  } else {
+    cq.owner->PostCompletion(cq.channel, cq.events);
+  }
 }
 
 void MakeRoomForEvents(DeviceState& device) {

@@ -163,8 +163,8 @@ class Fault {
 
   // False fails the request.
   bool Enter(const Range& range, Need need) {
-    device_.Trace("page_fault", "qpn={} token={:#x} key={:#x} address={:#x} length={}", qp_->qpn(),
-                  token_, range.key, range.address, range.length);
+    device_.Trace("page_fault_enter", "qpn={} token={:#x} key={:#x} address={:#x} length={}",
+                  qp_->qpn(), token_, range.key, range.address, range.length);
     Key* const key = device_.keys.Find(KeyIndex(range.key));
     // If the NIC has to look at such a key again, it finds the right error itself.
     const bool may_be_pinned = subtype_ != Subtype::kMemory;

@@ -33,6 +33,27 @@ uapi::CqRing OfferCqRing(Context& context, const std::shared_ptr<hal::DmaBuffer>
           .report_interval = SlotsOf(*ring) / 8};
 }
 
+uapi::CreateCq::Reply CreateCq(Context& context, const uapi::CreateCq& request) {
+  namespace control = regs::create_cq::control;
+  DeviceState& device = context.device();
+  Require(request.vector < device.completion_vectors());
+  Require(request.channel == 0 || context.HasCompletionChannel(request.channel));
+  const auto ring = AllocateCqRing(context, request.entries);
+  const uint32_t id = device.cqs.NextNumber();
+  ForgetStaleEvents(device, device.stale_cqs, id);
+  device.nic.Run(regs::Opcode::kCreateCq, id,
+                 {CqRingWord(*ring), control::kEq(kFirstCompletionEq + request.vector) |
+                                         control::kDetectOverrun(request.ignore_overrun == 0) |
+                                         control::kTimestamps(request.timestamps != 0)});
+  device.nic.Run(regs::Opcode::kSetCqOwner, id, {context.doorbell_page()});
+  device.cqs.Add(id, {.owner = &context,
+                      .id = id,
+                      .channel = request.channel,
+                      .events = {request.cookie, {}},
+                      .ring = ring});
+  return {id, OfferCqRing(context, ring)};
+}
+
 Srq& OwnedSrq(Context& context, uint32_t rq_id) {
   Srq& srq = context.device().srqs.Owned(context, rq_id / 4);
   Require(srq.rq_id() == rq_id);
@@ -61,26 +82,18 @@ void SetReceiveQueue(DeviceState& device, uint32_t rq_id, const hal::DmaBuffer* 
 }
 
 uapi::CreateCq::Reply Serve(Context& context, const uapi::CreateCq& request) {
-  namespace control = regs::create_cq::control;
   DeviceState& device = context.device();
-  Require(request.vector < device.completion_vectors());
-  Require(request.channel == 0 || context.HasCompletionChannel(request.channel));
-  const auto ring = AllocateCqRing(context, request.entries);
-  const uint32_t id = device.cqs.NextNumber();
-  ForgetStaleEvents(device, device.stale_cqs, id);
-  device.nic.Run(regs::Opcode::kCreateCq, id,
-                 {CqRingWord(*ring), control::kEq(kFirstCompletionEq + request.vector) |
-                                         control::kDetectOverrun(request.ignore_overrun == 0) |
-                                         control::kTimestamps(request.timestamps != 0)});
-  device.nic.Run(regs::Opcode::kSetCqOwner, id, {context.doorbell_page()});
-  device.cqs.Add(id, {.owner = &context,
-                      .id = id,
-                      .channel = request.channel,
-                      .events = {request.cookie, {}},
-                      .ring = ring});
-  device.Trace("cq_alloc", "cq={} size={} vector={} context={}", id, SlotsOf(*ring) / 2,
-               request.vector, request.channel != 0 ? "channel" : "direct");
-  return {id, OfferCqRing(context, ring)};
+  const char* const polled = request.channel != 0 ? "CHANNEL" : "DIRECT";
+  try {
+    const uapi::CreateCq::Reply reply = CreateCq(context, request);
+    device.Trace("cq_alloc", "cq.id={} nr_cqe={} comp_vector={} poll_ctx={}", reply.cq,
+                 request.entries, request.vector, polled);
+    return reply;
+  } catch (const Refusal& refusal) {
+    device.Trace("cq_alloc_error", "nr_cqe={} comp_vector={} poll_ctx={} rc=-{}", request.entries,
+                 request.vector, polled, refusal.code().value());
+    throw;
+  }
 }
 
 uapi::ResizeCq::Reply Serve(Context& context, const uapi::ResizeCq& request) {
@@ -104,11 +117,13 @@ void Serve(Context& context, const uapi::ModifyCq& request) {
   Require(request.count <= moderation::kCount.Max() && cycles <= moderation::kPeriod.Max());
   device.nic.Run(regs::Opcode::kModifyCq, device.cqs.Owned(context, request.cq).id,
                  {moderation::kCount(request.count) | moderation::kPeriod(cycles)});
+  device.Trace("cq_modify", "cq.id={} comps={} usec={}", request.cq, request.count,
+               request.period_us);
 }
 
 void Serve(Context& context, const uapi::SignalCq& request) {
   Cq& cq = context.device().cqs.Owned(context, request.cq);
-  context.PostCompletion(cq.channel, cq.events);
+  NotifyCq(context.device(), cq);
 }
 
 uapi::EventsTaken Serve(Context& context, const uapi::DestroyCq& request) {
@@ -117,7 +132,7 @@ uapi::EventsTaken Serve(Context& context, const uapi::DestroyCq& request) {
   Require(cq.users == 0, EBUSY);
   device.nic.Run(regs::Opcode::kSetCqOwner, cq.id, {0});
   device.nic.Run(regs::Opcode::kDestroyCq, cq.id);
-  device.Trace("cq_free", "cq={}", cq.id);
+  device.Trace("cq_free", "cq.id={}", cq.id);
   context.DiscardEvents(cq.events);
   const uapi::EventsTaken taken = cq.events.taken;
   device.stale_cqs.insert(cq.id);

@@ -52,6 +52,7 @@ struct Cq {
   uint32_t id = 0;
   uint32_t users = 0;
   uint32_t channel = 0;
+  hal::Handler handler;  // an internal client's, in place of the channel
   EventSource events;
   std::shared_ptr<hal::DmaBuffer> ring;
 };
@@ -159,6 +160,7 @@ struct DeviceState {
 // ---- events.cpp ---------------------------------------------------------------------------------
 
 void CreateEventQueues(DeviceState& device);
+void NotifyCq(DeviceState& device, Cq& cq);
 // Collects from the EQs that are filling up, and leaves the entries to a later handler.
 void MakeRoomForEvents(DeviceState& device);
 // Drains the EQs if `number` is stale, so that no old event reaches a new object.

@@ -125,7 +125,8 @@ Answer Ask(int socket, Operation operation, uint32_t argument,
   }
   pthread_setcancelstate(cancel_state, nullptr);
   if (received.bytes < std::ssize(BytesOf(status))) return {.error = EIO, .lost = true};
-  const bool brings_descriptor = operation != Operation::kList && operation != Operation::kCall;
+  const bool brings_descriptor = operation == Operation::kOpen ||
+                                 operation == Operation::kMapRing || operation == Operation::kWatch;
   if (status == 0 && brings_descriptor && !received.descriptors[0].valid()) status = EMFILE;
   return {.error = status,
           .bytes = static_cast<size_t>(received.bytes) - sizeof status,
@@ -308,6 +309,16 @@ int ListDevicesAt(const std::string& socket_path, std::vector<DeviceEntry>& devi
     devices.push_back({host, name, listed.at(host).guid, folder + name});
   }
   return 0;
+}
+
+int DescribeDevice(const std::string& socket_path, unsigned host, std::string& line) {
+  const Descriptor socket = protocol::Dial(socket_path);
+  if (!socket.valid()) return errno;
+  line.resize(uapi::kMaxMessageBytes);
+  const Answer answer =
+      Ask(socket.get(), Operation::kStatus, host, {}, std::as_writable_bytes(std::span(line)));
+  line.resize(answer.bytes);
+  return answer.error;
 }
 
 std::unique_ptr<uapi::Connection> Connect(unsigned host) {

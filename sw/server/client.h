@@ -23,6 +23,8 @@ struct DeviceEntry {
 int ListDevices(std::vector<DeviceEntry>& devices);
 // Every device of the simulator that listens there, whatever the environment says.
 int ListDevicesAt(const std::string& socket_path, std::vector<DeviceEntry>& devices);
+// The port's state and the objects alive, as "name=value name=value".
+int DescribeDevice(const std::string& socket_path, unsigned host, std::string& line);
 
 // Returns null and sets errno on failure. In the child of a fork the connection is dead and its
 // rings are blank private memory, so nothing that it does reaches the parent's queues.

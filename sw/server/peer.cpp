@@ -47,6 +47,8 @@ void Peer::Answer(Request& request) {
   const Operation operation = request.header.operation;
   if (operation == Operation::kList) {
     List();
+  } else if (operation == Operation::kStatus) {
+    Status(request.header.argument);
   } else if (operation == Operation::kOpen && !context_) {
     Open(request);
   } else if (operation == Operation::kCall && context_) {
@@ -72,6 +74,15 @@ void Peer::List() {
   listed.reserve(devices_.size());
   for (const driver::Device* device : devices_) listed.push_back({device->guid()});
   Reply(0, std::as_bytes(std::span(listed)));
+}
+
+void Peer::Status(uint32_t host) {
+  if (host >= devices_.size()) return Reply(ENODEV);
+  std::string line = devices_[host]->port_active() ? "port=ACTIVE" : "port=DOWN";
+  for (const auto& [kind, count] : devices_[host]->ObjectCounts()) {
+    line += " " + kind + "=" + std::to_string(count);
+  }
+  Reply(0, std::as_bytes(std::span(line)));
 }
 
 void Peer::Open(Request& request) {

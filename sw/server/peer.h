@@ -65,6 +65,7 @@ class Peer {
 
   void Reply(int error, std::span<const std::byte> body = {}, int descriptor = -1);
   void List();
+  void Status(uint32_t host);
   void Open(Request& request);
   void Call(const Request& request);
   void MapRing(uint32_t id);

@@ -29,6 +29,7 @@ enum class Operation : uint32_t {
   kMapRing,  // argument: ring. The reply brings its memory
   kWatch,    // argument: channel. The reply brings a socket that is readable while events wait
   kWake,     // has no reply
+  kStatus,   // argument: host. The reply is a line of text
 };
 
 // `version` stays first in every version, and a mismatch is answered with EPROTONOSUPPORT.
