@@ -44,6 +44,10 @@ class Simulation : public workloads::Cluster {
   hal::Host& host(unsigned index) override { return system_.host(index); }
   ibv_context* OpenDevice(unsigned host) override;
   uint64_t Counter(unsigned host, std::string_view name) override;
+  [[nodiscard]] bool perfect_wire() const override {
+    const tb::Options& wire = options_.system;
+    return wire.loss + wire.corrupt + wire.duplicate + wire.reorder == 0;
+  }
   [[nodiscard]] uint64_t cycle() const override { return system_.cycle(); }
   void Step(uint64_t limit) override;
   void NoteProgress() override { system_.NoteProgress(); }

@@ -28,6 +28,9 @@ class Cluster {
   // A hardware counter of the host's NIC, by its name in report.json.
   virtual uint64_t Counter(unsigned host, std::string_view name) = 0;
 
+  // False if the wire may lose, corrupt, duplicate or reorder frames.
+  [[nodiscard]] virtual bool perfect_wire() const = 0;
+
   // Simulated time in cycles, skipped ones included.
   [[nodiscard]] virtual uint64_t cycle() const = 0;
   // Evaluates one cycle, or skips idle time but not past the cycle `limit`, then runs the handlers

@@ -1,0 +1,15 @@
+// The built-in workloads that carry RDMA traffic.
+#pragma once
+
+#include "sw/workloads/workload.h"
+
+namespace belfry::workloads {
+
+extern const Workload kTour;
+extern const Workload kBandwidth;
+extern const Workload kLatency;
+extern const Workload kErrors;
+extern const Workload kPaging;
+extern const Workload kRandom;
+
+}  // namespace belfry::workloads

@@ -1,0 +1,47 @@
+// Registered memory, and a copy that holds what a model says it should contain.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sw/workloads/kit.h"
+#include "sw/workloads/traffic_plan.h"
+
+namespace belfry::workloads {
+
+class ShadowedBuffer {
+ public:
+  // Draws the contents and the I/O address, whose alignment sets the page size.
+  ShadowedBuffer(Node& node, std::string name, size_t size, unsigned access, Random& random);
+
+  [[nodiscard]] const Buffer& buffer() const { return buffer_; }
+  [[nodiscard]] bool on_demand() const { return on_demand_; }
+  [[nodiscard]] SgeList Sges(const Pieces& pieces) const;
+
+  [[nodiscard]] std::vector<uint8_t> Actual(const Pieces& pieces) const;
+  [[nodiscard]] std::vector<uint8_t> Expected(const Pieces& pieces) const;
+  // Scatters the data into the copy alone, as the NIC should into memory.
+  void Predict(const Pieces& pieces, ConstBytes data);
+  // Into both, as the application does.
+  void Store(const Pieces& pieces, ConstBytes data);
+  // For bytes that may or may not have been written: the copy forgets those that were not.
+  void ExcuseUnwritten();
+
+  // These throw Failure.
+  void Check(const Pieces& pieces) const;
+  void CheckAll() const;
+
+  void EvictSomePages(Random& random);
+  void EvictAll() { node_.Evict(buffer_.bytes()); }
+
+ private:
+  Node& node_;
+  std::string name_;
+  bool on_demand_;
+  Buffer buffer_;
+  Pattern initial_;
+  std::vector<uint8_t> expected_;
+};
+
+}  // namespace belfry::workloads
