@@ -1,6 +1,19 @@
-add_library(belfry_workloads STATIC
-  registry.cpp
-  workload.cpp
-)
-target_include_directories(belfry_workloads PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(belfry_workloads PUBLIC fmt::fmt)
+belfry_add_library(belfry_workloads OPTIMIZE -O0
+  SOURCES
+    errors.cpp
+    kit.cpp
+    memory.cpp
+    paging.cpp
+    random.cpp
+    registry.cpp
+    shadowed_buffer.cpp
+    speed.cpp
+    steps.cpp
+    stream.cpp
+    tour.cpp
+    traffic_model.cpp
+    traffic_plan.cpp
+    workload.cpp
+  LIBRARIES belfry_verbs fmt::fmt)
+# These run in every cycle, or for every byte.
+set_source_files_properties(kit.cpp memory.cpp stream.cpp PROPERTIES COMPILE_OPTIONS -O1)

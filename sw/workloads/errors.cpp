@@ -186,7 +186,7 @@ void RunErrors(Cluster& cluster, const Settings& /*settings*/, Outcome& outcome)
 
 }  // namespace
 
-const Workload kErrors = {"errors", "provokes each kind of failure, and checks how it is reported",
-                          {}, RunErrors};
+const Workload kErrors = {
+    "errors", "provokes each kind of failure, and checks how it is reported", {}, RunErrors};
 
 }  // namespace belfry::workloads

@@ -1,6 +1,5 @@
 #include "sw/workloads/kit.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -17,10 +16,6 @@ namespace belfry::workloads {
 namespace {
 
 constexpr uint8_t kPort = 1;
-
-void MakeNonBlocking(int descriptor) {
-  if (fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK) != 0) ThrowErrno("fcntl");
-}
 
 ibv_ah_attr AddressVector(const ibv_gid& gid) {
   ibv_ah_attr address{};
@@ -105,7 +100,6 @@ Node::Node(Cluster& cluster, unsigned host)
       context_(Own(cluster.OpenDevice(host), ibv_close_device, "ibv_open_device")),
       pd_(Own(ibv_alloc_pd(context()), ibv_dealloc_pd, "ibv_alloc_pd")) {
   if (ibv_query_gid(context(), kPort, 0, &gid_) != 0) ThrowErrno("ibv_query_gid");
-  MakeNonBlocking(context_->async_fd);
 }
 
 ibv_device_attr Node::limits() const {
@@ -160,9 +154,7 @@ Cq::Cq(Node& node, int entries, int vector)
       channel_(Own(ibv_create_comp_channel(node.context()), ibv_destroy_comp_channel,
                    "ibv_create_comp_channel")),
       cq_(Own(ibv_create_cq(node.context(), entries, nullptr, channel_.get(), vector),
-              ibv_destroy_cq, "ibv_create_cq")) {
-  MakeNonBlocking(channel_->fd);
-}
+              ibv_destroy_cq, "ibv_create_cq")) {}
 
 std::optional<ibv_wc> Cq::Poll() {
   ibv_wc completion;

@@ -93,11 +93,12 @@ class Paging {
   }
 
   std::string Implicit() {
-    const Owned<ibv_mr> everything = Own(
-        ibv_reg_mr_iova2(second_.pd(), nullptr, SIZE_MAX, 0, kOnDemandAccess), ibv_dereg_mr, "ibv_reg_mr");
+    const Owned<ibv_mr> everything =
+        Own(ibv_reg_mr_iova2(second_.pd(), nullptr, SIZE_MAX, 0, kOnDemandAccess), ibv_dereg_mr,
+            "ibv_reg_mr");
     const Pages pages(kMessageBytes);
-    return Faulted(WriteTo({std::bit_cast<uintptr_t>(pages.bytes().data()), everything->rkey},
-                           pages.bytes()));
+    return Faulted(
+        WriteTo({std::bit_cast<uintptr_t>(pages.bytes().data()), everything->rkey}, pages.bytes()));
   }
 
   std::string Sequential(uint64_t size, Outcome& outcome) {
@@ -106,7 +107,8 @@ class Paging {
     const Pattern data(random_.Next());
     data.Fill(source.bytes());
     const uint64_t faults = FaultsOf(
-        second_, {.opcode = IBV_WR_RDMA_WRITE, .sges = {source.Sge(0, size)}, .remote = cold.At(0)});
+        second_,
+        {.opcode = IBV_WR_RDMA_WRITE, .sges = {source.Sge(0, size)}, .remote = cold.At(0)});
     VerifyData(cold.bytes(), data);
     const uint64_t pages = (size + kPage - 1) / kPage;
     outcome.Measure("cold_write_faults", "faults of the cold write", static_cast<double>(faults));
@@ -175,7 +177,7 @@ void RunPaging(Cluster& cluster, const Settings& settings, Outcome& outcome) {
 
 }  // namespace
 
-const Workload kPaging = {"paging", "page faults at every site, prefetch and invalidation", kOptions,
-                          RunPaging};
+const Workload kPaging = {"paging", "page faults at every site, prefetch and invalidation",
+                          kOptions, RunPaging};
 
 }  // namespace belfry::workloads

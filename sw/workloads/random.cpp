@@ -31,12 +31,13 @@ class RandomTraffic {
   RandomTraffic(Cluster& cluster, const Settings& settings)
       : cluster_(cluster), random_(settings.seed()), paging_(settings.Flag("odp")) {
     const uint64_t asked = settings.Number("qps");
-    const PlanLimits limits = {.hosts = cluster.hosts(),
-                               .connections = asked != 0 ? asked : random_.Pick({1U, 2U, 4U, 7U, 12U}),
-                               .messages = settings.Number("iters"),
-                               .longest = static_cast<uint32_t>(settings.Number("size")),
-                               .rc_only = settings.Flag("rc-only"),
-                               .perfect_wire = cluster.perfect_wire()};
+    const PlanLimits limits = {
+        .hosts = cluster.hosts(),
+        .connections = asked != 0 ? asked : random_.Pick({1U, 2U, 4U, 7U, 12U}),
+        .messages = settings.Number("iters"),
+        .longest = static_cast<uint32_t>(settings.Number("size")),
+        .rc_only = settings.Flag("rc-only"),
+        .perfect_wire = cluster.perfect_wire()};
     plan_ = PlanTraffic(random_, limits);
     for (unsigned i = 0; i < cluster.hosts(); ++i) {
       AddHost(i, static_cast<int>(2 * limits.messages + 8 * limits.connections));
@@ -95,8 +96,9 @@ class RandomTraffic {
         bytes += memory.buffer().bytes().size();
       }
       const uint64_t sum = LoadWord(host.counter.bytes());
-      Verify(sum == host.counter_additions, fmt::format("{} additions on host {} came to {}",
-                                                        host.counter_additions, host.node.host(), sum));
+      Verify(sum == host.counter_additions,
+             fmt::format("{} additions on host {} came to {}", host.counter_additions,
+                         host.node.host(), sum));
     }
     return bytes;
   }

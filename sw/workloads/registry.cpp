@@ -1,12 +1,15 @@
 // The table behind `belfry sim --list`.
 #include <vector>
 
+#include "sw/workloads/rdma_workloads.h"
 #include "sw/workloads/workload.h"
 
 namespace belfry::workloads {
 
 std::span<const Workload* const> AllWorkloads() {
-  static const std::vector<const Workload*> kAll = {};
+  static const std::vector<const Workload*> kAll = {
+      &kTour, &kBandwidth, &kLatency, &kErrors, &kPaging, &kRandom,
+  };
   return kAll;
 }
 

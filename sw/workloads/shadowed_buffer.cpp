@@ -81,7 +81,8 @@ void ShadowedBuffer::ExcuseUnwritten() {
 void ShadowedBuffer::Check(const Pieces& pieces) const {
   for (const Piece& piece : pieces) {
     const Bytes actual = buffer_.bytes(piece.offset, piece.length);
-    const auto [found, wanted] = std::ranges::mismatch(actual, std::span(expected_).subspan(piece.offset));
+    const auto [found, wanted] =
+        std::ranges::mismatch(actual, std::span(expected_).subspan(piece.offset));
     if (found == actual.end()) continue;
     const size_t offset = piece.offset + (found - actual.begin());
     throw Failure(fmt::format(

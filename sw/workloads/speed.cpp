@@ -27,7 +27,8 @@ constexpr Option kMtu = {.name = "mtu",
                          .fallback = "4096",
                          .choices = "256|512|1024|2048|4096"};
 constexpr Option kTimeout = {"ack-timeout", Kind::kNumber, "4.096 us x 2^N; 0 is off", "14", 0, 31};
-constexpr Option kRetries = {"retry-count", Kind::kNumber, "retries before RETRY_EXC_ERR", "7", 0, 7};
+constexpr Option kRetries = {
+    "retry-count", Kind::kNumber, "retries before RETRY_EXC_ERR", "7", 0, 7};
 constexpr Option kLoopback = {"loopback", Kind::kFlag, "both ends on host 0", "0", 0, 1};
 constexpr Option kOdp = {"odp", Kind::kFlag, "register the buffers on demand", "0", 0, 1};
 
@@ -82,9 +83,10 @@ void CheckQpCount(const Node& node, const Settings& settings, uint64_t streams) 
 bool ReportChecks(const Stream& stream, std::string_view direction, Outcome& outcome) {
   const std::string name = fmt::format("every byte and completion{}", direction);
   if (stream.error()) return outcome.Expect(name, false, stream.DescribeError());
-  return outcome.Expect(name, stream.checked_messages() == stream.spec().messages,
-                        fmt::format("{} messages, {} bytes, {} completions", stream.checked_messages(),
-                                    stream.checked_bytes(), stream.completions()));
+  return outcome.Expect(
+      name, stream.checked_messages() == stream.spec().messages,
+      fmt::format("{} messages, {} bytes, {} completions", stream.checked_messages(),
+                  stream.checked_bytes(), stream.completions()));
 }
 
 void ReportRetransmissions(const Node& node, Outcome& outcome) {
@@ -145,8 +147,8 @@ void RunLatency(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   const double mean = static_cast<double>(delivery.total) / messages;
   outcome.Measure("latency_ns", "latency, doorbell to data", mean * kNanosecondsPerCycle, "ns");
   outcome.Measure("latency_cycles", "doorbell to data, mean", mean, "cycles");
-  outcome.Measure("latency_min_cycles", "doorbell to data, least", static_cast<double>(delivery.min),
-                  "cycles");
+  outcome.Measure("latency_min_cycles", "doorbell to data, least",
+                  static_cast<double>(delivery.min), "cycles");
   outcome.Measure("latency_max_cycles", "doorbell to data, most", static_cast<double>(delivery.max),
                   "cycles");
   outcome.Measure("completion_cycles", "doorbell to completion, mean",

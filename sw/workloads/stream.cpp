@@ -44,7 +44,8 @@ StreamSpec Normalized(StreamSpec spec) {
 
 uint64_t SlotCount(const StreamSpec& spec) {
   if (spec.serial) return 1;
-  const uint64_t affordable = std::max<uint64_t>(1, kMemoryBudget / std::max<uint64_t>(1, spec.size));
+  const uint64_t affordable =
+      std::max<uint64_t>(1, kMemoryBudget / std::max<uint64_t>(1, spec.size));
   return std::min({spec.messages, uint64_t{spec.qps} * spec.depth, affordable, kMaxSlots});
 }
 
@@ -79,14 +80,17 @@ Stream::Stream(Node& requester, Node& responder, const StreamSpec& spec)
       receive_cq_(responder,
                   static_cast<int>(spec_.operation == Operation::kSend ? slots_ : spec_.qps)),
       slot_busy_(slots_),
-      request_{.opcode = OpcodesOf(spec_.operation).request, .sges = SgeList(1), .compare_add = kAddend} {
+      request_{.opcode = OpcodesOf(spec_.operation).request,
+               .sges = SgeList(1),
+               .compare_add = kAddend} {
   const auto depth = static_cast<uint32_t>((slots_ + spec_.qps - 1) / spec_.qps);
   const bool sends = spec_.operation == Operation::kSend;
   lanes_.reserve(spec_.qps);
   for (uint32_t i = 0; i < spec_.qps; ++i) {
     lanes_.push_back({
         Qp(requester, send_cq_, send_cq_, {.send_depth = depth, .receive_depth = 1}),
-        Qp(responder, receive_cq_, receive_cq_, {.send_depth = 1, .receive_depth = sends ? depth : 1}),
+        Qp(responder, receive_cq_, receive_cq_,
+           {.send_depth = 1, .receive_depth = sends ? depth : 1}),
     });
     Connect(lanes_.back().requester, lanes_.back().responder, spec_.path);
   }
@@ -141,7 +145,8 @@ bool Stream::PostNext() {
   } else if (spec_.size != 0) {
     request_.remote = remote_.At(offset);
     const Pattern pattern = PatternOf(message);
-    pattern.Fill((spec_.operation == Operation::kRead ? remote_ : local_).bytes(offset, spec_.size));
+    pattern.Fill(
+        (spec_.operation == Operation::kRead ? remote_ : local_).bytes(offset, spec_.size));
     Destination(message).back() = ~pattern.At(spec_.size - 1);
     awaiting_last_byte_ = spec_.serial && spec_.operation == Operation::kWrite;
   }
@@ -260,8 +265,9 @@ void Stream::CheckEnd() {
   for (size_t i = 0; i < lanes_.size(); ++i) {
     const uint64_t sum = LoadWord(remote_.bytes(), i * spec_.size);
     if (sum != lanes_[i].posted * kAddend) {
-      throw Failure(fmt::format("{} atomics on QP {} added up to {:#x}, not {:#x}", lanes_[i].posted,
-                                lanes_[i].requester.number(), sum, lanes_[i].posted * kAddend));
+      throw Failure(fmt::format("{} atomics on QP {} added up to {:#x}, not {:#x}",
+                                lanes_[i].posted, lanes_[i].requester.number(), sum,
+                                lanes_[i].posted * kAddend));
     }
   }
 }

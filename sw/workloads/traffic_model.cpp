@@ -81,16 +81,15 @@ TrafficEnd::TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size
       local_(host.NewMemory(fmt::format("QP {}'s request buffer", qpn_), plan_.local_bytes,
                             DrawAccess(random, paging, true), random)),
       // An unreliable packet that faults is lost, and overlapping writes need their order.
-      target_(host.NewMemory(fmt::format("QP {}'s RDMA target", qpn_),
-                             connection.ends.at(1 - side).target_bytes,
-                             DrawAccess(random, paging && connection.type == IBV_QPT_RC, false),
-                             random)) {
+      target_(host.NewMemory(
+          fmt::format("QP {}'s RDMA target", qpn_), connection.ends.at(1 - side).target_bytes,
+          DrawAccess(random, paging && connection.type == IBV_QPT_RC, false), random)) {
   if (plan_.uses_srq) return;
   const unsigned access = DrawAccess(random, paging && connection.type == IBV_QPT_RC, true);
-  own_inbox_.emplace(Inbox{
-      plan_.inbox,
-      host.NewMemory(fmt::format("QP {}'s receive buffer", qpn_), plan_.inbox.bytes, access, random),
-      &qp_});
+  own_inbox_.emplace(Inbox{plan_.inbox,
+                           host.NewMemory(fmt::format("QP {}'s receive buffer", qpn_),
+                                          plan_.inbox.bytes, access, random),
+                           &qp_});
 }
 
 void TrafficEnd::ConnectTo(TrafficEnd& peer) {
@@ -144,7 +143,8 @@ void TrafficEnd::PostNext() {
 
   const bool is_inline = (message.flags & IBV_SEND_INLINE) != 0;
   for (size_t i = 0; is_inline && i < request.sges.size(); ++i) {
-    request.sges[i].addr = std::bit_cast<uintptr_t>(&local_.buffer().bytes()[message.local[i].offset]);
+    request.sges[i].addr =
+        std::bit_cast<uintptr_t>(&local_.buffer().bytes()[message.local[i].offset]);
     request.sges[i].lkey = 0;
   }
   qp_.Post(request);
@@ -266,7 +266,9 @@ void TrafficEnd::OnReceiveCompletion(const ibv_wc& completion) {
 }
 
 void TrafficEnd::CheckGrh(ConstBytes received) const {
-  const auto ip_of = [](const TrafficEnd& end) { return std::span(end.host_.node.gid().raw).last(4); };
+  const auto ip_of = [](const TrafficEnd& end) {
+    return std::span(end.host_.node.gid().raw).last(4);
+  };
   if (received[20] != 0x45 || !std::ranges::equal(received.subspan(32, 4), ip_of(*peer_)) ||
       !std::ranges::equal(received.subspan(36, 4), ip_of(*this))) {
     Fail("a GRH does not hold the IPv4 header");

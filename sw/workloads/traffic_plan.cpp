@@ -197,7 +197,8 @@ ConnectionPlan PlanConnection(Random& random, const PlanLimits& limits, uint64_t
     end.inbox.late = reliable && random.Percent(25);
   }
   auto& [first, second] = connection.ends;
-  if (first.host == second.host && random.Percent(60)) second.host = (first.host + 1) % limits.hosts;
+  if (first.host == second.host && random.Percent(60))
+    second.host = (first.host + 1) % limits.hosts;
   // A failure would cut the other direction short at a point that no model can know.
   const uint64_t forward = fails ? messages : random.Between(0, messages);
   LanePlanner planner(random, limits, connection, 0);
