@@ -61,7 +61,14 @@ int CompletionQueue::Take(std::span<ibv_wc> into, uint64_t& timestamp) {
     completion.FreeSlots();
     sink_.ready.pop_front();
   }
+  // Overrun detection needs less, but this write is how a run's log knows of the poll.
+  if (consumer_ != reported_) ReportConsumer();
   return static_cast<int>(count);
+}
+
+void CompletionQueue::ReportConsumer() {
+  reported_ = consumer_;
+  owner_.doorbells().ReportConsumer(handle, DoorbellIndex(consumer_));
 }
 
 CompletionQueue::Slot CompletionQueue::DecodeNext() {
@@ -77,10 +84,7 @@ CompletionQueue::Slot CompletionQueue::DecodeNext() {
   const Cqe entry = slot;
   ++consumer_;
   ring_used_ = true;
-  if (consumer_ - reported_ + 1 >= report_interval_) {
-    reported_ = consumer_;
-    owner_.doorbells().ReportConsumer(handle, DoorbellIndex(consumer_));
-  }
+  if (consumer_ - reported_ + 1 >= report_interval_) ReportConsumer();
   // This CQE has raised the event. One that was solicited cannot be told from one that was not.
   if (arming_ == Arming::kAny || entry.type() == CqeType::kError) arming_ = Arming::kNone;
   Dispatch(entry);

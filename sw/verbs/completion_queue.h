@@ -74,6 +74,7 @@ class CompletionQueue : public ibv_cq_ex {
   Slot DecodeNext();
   bool DecodeAll();
   void Dispatch(const Cqe& entry);
+  void ReportConsumer();
   void RaiseEvent();
   void UseRing(Ring ring, const uapi::CqRing& shape);
   int Take(std::span<ibv_wc> into, uint64_t& timestamp);
