@@ -7,6 +7,7 @@ belfry_add_program(belfry
   SOURCES
     command.cpp
     main.cpp
+    regress_command.cpp
     run_command.cpp
     sim_command.cpp
   LIBRARIES belfry_simulation belfry_server CLI11::CLI11)

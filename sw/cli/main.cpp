@@ -6,5 +6,6 @@ int main(int argc, char** argv) {
   return cli::Main(argc, argv, [](cli::Command& belfry) {
     cli::AddSimCommand(belfry);
     cli::AddRunCommands(belfry);
+    cli::AddRegressCommand(belfry);
   });
 }
