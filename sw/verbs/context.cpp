@@ -51,7 +51,7 @@ Ring Context::Map(const uapi::Ring& ring, uint32_t queue_id) const {
   if (ring.bytes == 0) return {};
   auto mapped = connection_->MapRing(ring);
   if (!mapped) throw std::bad_alloc();
-  return {std::move(mapped), 0, queue_id};
+  return {std::move(mapped), ring.bus_address, queue_id};
 }
 
 int Context::NextEvent(uapi::Channel& channel, uapi::Event& event) const {

@@ -1,0 +1,121 @@
+#include "sw/preload/mapping_change.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+
+namespace belfry::preload {
+
+namespace kernel {
+
+uint64_t Map(uint64_t address, size_t length, int protection, int flags, int fd, int64_t offset) {
+  return static_cast<uint64_t>(syscall(SYS_mmap, address, length, protection, flags, fd, offset));
+}
+
+uint64_t Remap(uint64_t address, size_t length, size_t new_length, int flags, uint64_t to) {
+  return static_cast<uint64_t>(syscall(SYS_mremap, address, length, new_length, flags, to));
+}
+
+int Unmap(uint64_t address, size_t length) {
+  return static_cast<int>(syscall(SYS_munmap, address, length));
+}
+
+}  // namespace kernel
+
+namespace {
+
+constexpr uint64_t kPageSize = 4096;
+constexpr int kPlaceholder = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+// Leaves the source mapped, or another thread could be given its addresses before the program's
+// own call has replaced or released them.
+bool MoveOneMapping(PageRange from, uint64_t to) {
+  const auto move = [&](int flags) {
+    return kernel::Remap(from.start, from.size(), from.size(),
+                         MREMAP_MAYMOVE | MREMAP_FIXED | flags, to) != kernel::kFailed;
+  };
+  if (move(MREMAP_DONTUNMAP)) return true;
+  if (errno != EINVAL || !move(0)) return false;
+  kernel::Map(from.start, from.size(), PROT_NONE, kPlaceholder | MAP_FIXED_NOREPLACE, -1, 0);
+  return true;
+}
+
+// mremap takes one mapping at a time, so a range that spans several is halved until each part fits.
+void MovePages(PageRange from, uint64_t to) {  // NOLINT(misc-no-recursion)
+  if (MoveOneMapping(from, to) || from.size() == kPageSize) return;
+  const uint64_t half = from.size() / kPageSize / 2 * kPageSize;
+  MovePages({from.start, from.start + half}, to);
+  MovePages({from.start + half, from.end}, to + half);
+}
+
+}  // namespace
+
+bool MappingChange::Needed() {
+  return !verbs::RegionTable::IsEmpty() && !verbs::RegionTable::Lock::HeldByThisThread();
+}
+
+MappingChange::Step* MappingChange::Begin(PageRange range) {
+  std::vector<uapi::Connection*> drivers = table_.DriversAt(range);
+  if (drivers.empty()) return nullptr;
+  Step& step = steps_.emplace_back();
+  step.pages = range;
+  step.drivers = std::move(drivers);
+  for (uapi::Connection* driver : step.drivers) {
+    driver->Call(uapi::BeginMappingChange{.address = range.start, .length = range.size()});
+  }
+  return &step;
+}
+
+void MappingChange::Alter(PageRange range) { Begin(range); }
+
+void MappingChange::Relocate(PageRange range) {
+  if (Step* step = Begin(range)) step->relocating = true;
+}
+
+void MappingChange::Remove(PageRange range) {
+  if (Begin(range) == nullptr) return;
+  for (const PageRange pinned : table_.PinnedAt(range)) {
+    const uint64_t size = pinned.size();
+    const uint64_t place = kernel::Map(0, size, PROT_NONE, kPlaceholder, -1, 0);
+    if (place == kernel::kFailed) throw std::bad_alloc();
+    std::shared_ptr<void> aside(std::bit_cast<void*>(place),
+                                [place, size](void*) { kernel::Unmap(place, size); });
+    Step* step = Begin(pinned);
+    step->aside = std::move(aside);
+    step->moved_to = place;
+    MovePages(pinned, place);
+  }
+}
+
+void MappingChange::Commit(uint64_t relocated_to) {
+  committed_ = true;
+  for (Step& step : steps_) {
+    if (step.relocating && relocated_to != step.pages.start) step.moved_to = relocated_to;
+    if (step.moved_to != 0) table_.MovePinned(step.pages, step.moved_to, step.aside);
+  }
+}
+
+MappingChange::~MappingChange() {
+  const int error = errno;
+  if (!committed_) {
+    for (Step& step : steps_) {
+      if (step.aside)
+        MovePages({step.moved_to, step.moved_to + step.pages.size()}, step.pages.start);
+      step.moved_to = 0;
+    }
+  }
+  // In order: a relocation may land where other pinned pages were until they were moved aside.
+  for (const Step& step : steps_) {
+    for (uapi::Connection* driver : step.drivers) {
+      driver->Call(uapi::EndMappingChange{
+          .address = step.pages.start, .length = step.pages.size(), .moved_to = step.moved_to});
+    }
+  }
+  steps_.clear();
+  errno = error;
+}
+
+}  // namespace belfry::preload
