@@ -150,6 +150,12 @@ void Context::Dispatch(uapi::Kind kind, std::span<const std::byte> request,
 
 void Context::RingDoorbell(uint32_t offset, uint64_t value) {
   if (closed() || offset >= hal::kPageSize || offset % sizeof value != 0) return;
+  if (offset == uapi::kPollTraceDoorbell) {
+    namespace consumer = nic_regs::doorbell::cq_consumer;
+    device_->Trace("polled", "cq.id={} index={}", consumer::kId.Get(value),
+                   consumer::kIndex.Get(value));
+    return;
+  }
   // A client can arm CQs without end while no handler runs.
   if (offset == nic_regs::doorbell::cq::kOffset % hal::kPageSize) MakeRoomForEvents(*device_);
   device_->nic.RingDoorbell(doorbell_page_, offset, value);

@@ -30,7 +30,8 @@ uint64_t CqRingWord(const hal::DmaBuffer& ring) {
 uapi::CqRing OfferCqRing(Context& context, const std::shared_ptr<hal::DmaBuffer>& ring) {
   return {.ring = context.OfferRing(ring),
           .capacity = SlotsOf(*ring) / 2,
-          .report_interval = SlotsOf(*ring) / 8};
+          .report_interval = SlotsOf(*ring) / 8,
+          .trace_polls = context.device().host.tracing()};
 }
 
 uapi::CreateCq::Reply CreateCq(Context& context, const uapi::CreateCq& request) {

@@ -231,11 +231,15 @@ struct EndMappingChange {
 
 // ---- Completion queues --------------------------------------------------------------------------
 
+// Has the format of doorbell 0x808, but goes to the run's record and never to the NIC.
+inline constexpr uint32_t kPollTraceDoorbell = 0x810;
+
 struct CqRing {
   Ring ring;              // both sides' indices start at bytes / 64
   uint32_t capacity = 0;  // to report as ibv_cq::cqe
   // Report the consumer index (doorbell 0x808) before this many CQEs have gone unreported.
   uint32_t report_interval = 0;
+  uint32_t trace_polls = 0;  // if set, ring kPollTraceDoorbell for each CQE that is consumed
 };
 
 struct CreateCq {
