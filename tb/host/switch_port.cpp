@@ -66,8 +66,7 @@ void SwitchPort::Receive(const Packet& packet) {
   const bool request =
       packet.kind == PacketKind::kMemoryWrite || packet.kind == PacketKind::kMemoryRead;
   if (answer && reading_) {
-    completion_ = packet;
-    reading_ = false;
+    arrived_.push_back({environment_.cycle, packet});  // PCIe: it may not pass earlier writes
   } else if (request && packet.length >= 1 && packet.length <= kLineBytes) {
     const Options& options = environment_.options;
     const uint64_t latency = options.memory_latency + random_.UpTo(options.memory_jitter);
@@ -81,6 +80,11 @@ void SwitchPort::Receive(const Packet& packet) {
 }
 
 void SwitchPort::Serve(const Packet& packet) {
+  if (packet.kind == PacketKind::kCompletion || packet.kind == PacketKind::kUnsupported) {
+    completion_ = packet;
+    reading_ = false;
+    return;
+  }
   const HostMemory::Access access{.address = packet.address, .from_nic = false};
   Packet answer = packet;
   const auto bytes = std::as_writable_bytes(std::span(answer.data).first(packet.length));
