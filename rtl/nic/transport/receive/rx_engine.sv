@@ -166,7 +166,7 @@ module rx_engine
     .clk_i, .rst_ni,
     .write_i     (set_limit || (retire_valid_o && retire_o.below_limit)),
     .write_addr_i(set_limit ? qp_t'(command_i.index >> 2) : qp_t'(packet_q.rq >> 2)),
-    .write_data_i(set_limit ? command_i.limit_units : '0),
+    .write_data_i(set_limit && !set_rq_i ? command_i.limit_units : '0),
     .read_i(packet_ready_o), .read_addr_i(qp_t'(packet_i.rq >> 2)), .data_o(limit)
   );
 
