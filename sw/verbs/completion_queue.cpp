@@ -27,6 +27,7 @@ void CompletionQueue::UseRing(Ring ring, const uapi::CqRing& shape) {
   ring_ = std::move(ring);
   consumer_ = reported_ = entries_ = ring_.size() / sizeof(Cqe);
   report_interval_ = shape.report_interval;
+  traced_ = shape.trace_polls != 0;
   ring_used_ = false;
   cqe = static_cast<int>(shape.capacity);
 }
@@ -61,14 +62,7 @@ int CompletionQueue::Take(std::span<ibv_wc> into, uint64_t& timestamp) {
     completion.FreeSlots();
     sink_.ready.pop_front();
   }
-  // Overrun detection needs less, but this write is how a run's log knows of the poll.
-  if (consumer_ != reported_) ReportConsumer();
   return static_cast<int>(count);
-}
-
-void CompletionQueue::ReportConsumer() {
-  reported_ = consumer_;
-  owner_.doorbells().ReportConsumer(handle, DoorbellIndex(consumer_));
 }
 
 CompletionQueue::Slot CompletionQueue::DecodeNext() {
@@ -84,7 +78,11 @@ CompletionQueue::Slot CompletionQueue::DecodeNext() {
   const Cqe entry = slot;
   ++consumer_;
   ring_used_ = true;
-  if (consumer_ - reported_ + 1 >= report_interval_) ReportConsumer();
+  if (traced_) owner_.doorbells().TracePoll(handle, DoorbellIndex(consumer_));
+  if (consumer_ - reported_ + 1 >= report_interval_) {
+    reported_ = consumer_;
+    owner_.doorbells().ReportConsumer(handle, DoorbellIndex(consumer_));
+  }
   // This CQE has raised the event. One that was solicited cannot be told from one that was not.
   if (arming_ == Arming::kAny || entry.type() == CqeType::kError) arming_ = Arming::kNone;
   Dispatch(entry);

@@ -74,7 +74,6 @@ class CompletionQueue : public ibv_cq_ex {
   Slot DecodeNext();
   bool DecodeAll();
   void Dispatch(const Cqe& entry);
-  void ReportConsumer();
   void RaiseEvent();
   void UseRing(Ring ring, const uapi::CqRing& shape);
   int Take(std::span<ibv_wc> into, uint64_t& timestamp);
@@ -87,6 +86,7 @@ class CompletionQueue : public ibv_cq_ex {
   uint32_t consumer_ = 0;
   uint32_t reported_ = 0;
   uint32_t report_interval_ = 0;
+  bool traced_ = false;
   bool ring_used_ = false;
   Arming arming_ = Arming::kNone;
   CompletionSink sink_;

@@ -46,6 +46,10 @@ class Doorbells {
     Ring(0x800, cq, solicited_only ? 1 : 0, index | 1U << 31);
   }
   void ReportConsumer(uint32_t cq, uint32_t index) const { Ring(0x808, cq, 0, index); }
+  // Goes to the run's record, not to the NIC.
+  void TracePoll(uint32_t cq, uint32_t index) const {
+    Ring(uapi::kPollTraceDoorbell, cq, 0, index);
+  }
 
  private:
   void Ring(uint32_t offset, uint32_t id, uint32_t flags, uint32_t high) const {

@@ -208,8 +208,9 @@ TEST_CASE_METHOD(FakeDevice, "the CQ is read, armed and reported over nine laps 
     REQUIRE(ibv_req_notify_cq(cq, 1) == 0);
 
     const uint64_t index = (kCqEntries + i + 1) % (8 * kCqEntries);
-    REQUIRE(std::exchange(doorbells, {}) ==
-            Rung{{0x808, index << 32 | 5}, {0x800, 0x80000000'01000005 | index << 32}});
+    Rung expected{{0x800, 0x80000000'01000005 | index << 32}};
+    if (i % 8 == 7) expected.insert(expected.begin(), {0x808, index << 32 | 5});
+    REQUIRE(std::exchange(doorbells, {}) == expected);
   }
 }
 
