@@ -20,6 +20,7 @@ int ErrorOf(regs::Result result) {
   switch (result) {
     case regs::Result::kBusy:
       return EBUSY;
+    case regs::Result::kBadArgument:
     case regs::Result::kTooSmall:
     case regs::Result::kQueueFailed:
       return EINVAL;
