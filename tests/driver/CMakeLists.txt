@@ -1,0 +1,2 @@
+belfry_add_test(driver_test SOURCES objects_test.cpp regions_test.cpp rules_test.cpp
+  LIBRARIES belfry_simulation)
