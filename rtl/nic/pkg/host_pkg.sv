@@ -12,10 +12,10 @@ package host_pkg;
 
   // ---- Rings that the NIC fills -----------------------------------------------------------------
 
-  parameter int MinLogCqes = 6;
-  parameter int MaxLogCqes = 22;
-  parameter int MinLogEqes = 2;
-  parameter int MaxLogEqes = 20;
+  parameter int unsigned MinLogCqes = 6;
+  parameter int unsigned MaxLogCqes = 22;
+  parameter int unsigned MinLogEqes = 2;
+  parameter int unsigned MaxLogEqes = 20;
 
   // Counts entries modulo eight laps. The lap is the entry's owner field.
   typedef logic [MaxLogCqes+2:0] index_t;

@@ -1,0 +1,81 @@
+// One MMU and the key table, with their structs taken apart.
+module mmu_bench_top
+  import nic_pkg::*;
+  import transport_pkg::*;
+(
+  input  logic         clk_i, rst_ni, flush_i,
+
+  input  logic         command_valid_i, free_i, on_demand_i,
+  output logic         command_done_o, command_busy_o,
+  input  logic [31:0]  new_key_i,
+  input  pd_t          new_pd_i,
+  input  logic [4:0]   access_i,
+  input  addr_t        start_i, size_i, root_i, first_i,
+  input  logic [2:0]   levels_i,
+  input  logic [3:0]   page_shift_i,
+
+  input  logic         request_valid_i,
+  output logic         request_ready_o,
+  input  logic [2:0]   purpose_i,
+  input  pd_t          pd_i,
+  input  logic [31:0]  key_i, span_i,
+  input  addr_t        va_i,
+  input  logic [12:0]  length_i,
+
+  output logic         piece_valid_o, last_o,
+  input  logic         piece_ready_i,
+  output logic [2:0]   status_o,
+  output addr_t        address_o,
+  output logic [12:0]  length_o,
+
+  output logic         read_valid_o,
+  input  logic         read_ready_i, read_data_valid_i, read_error_i,
+  output logic [57:0]  read_line_o,
+  input  beat_t        read_beat_i
+);
+  transport_command_t command;
+  translate_t request;
+  piece_t piece;
+  dma_read_t read;
+  key_entry_t entry;
+  key_index_t lookup;
+  logic lookup_valid;
+  logic [1:0] lookup_ready;
+
+  always_comb begin
+    command       = '0;
+    command.op    = free_i ? OpFreeKey : OpSetKey;
+    command.index = new_key_i[23:8];
+    command.key   = '{
+      kind: KeyRegion, tag: new_key_i[7:0], pd: new_pd_i, access: access_i, start: start_i,
+      length: size_i,
+      pages: '{root: root_i[63:12], levels: levels_i, page_shift: page_shift_i,
+               first_page: first_i[63:12], on_demand: on_demand_i, relaxed: 1'b0}
+    };
+    request         = '0;
+    request.purpose = key_use_e'(purpose_i);
+    request.pd      = pd_i;
+    request.key     = key_i;
+    request.va      = va_i;
+    request.span    = span_i;
+    request.length  = length_i;
+  end
+
+  assign status_o    = piece.status;
+  assign address_o   = piece.address;
+  assign length_o    = piece.length;
+  assign last_o      = piece.last;
+  assign read_line_o = read.line;
+
+  key_table u_keys (
+    .lookup_valid_i({1'b0, lookup_valid}), .lookup_ready_o(lookup_ready), .lookup_i({2{lookup}}),
+    .entry_o(entry), .operation_valid_i('0), .operation_done_o(), .local_operation_i('0),
+    .remote_operation_i('0), .operation_result_o(), .command_i(command), .*
+  );
+
+  mmu u_mmu (
+    .miss_o(), .request_i(request), .piece_o(piece), .lookup_valid_o(lookup_valid),
+    .lookup_ready_i(lookup_ready[0]), .lookup_o(lookup), .entry_i(entry), .read_o(read),
+    .read_data_i({read_error_i, read_beat_i}), .*
+  );
+endmodule
