@@ -1,5 +1,5 @@
 belfry_add_library(belfry_simulation OPTIMIZE -O0
-  SOURCES simulation.cpp terminal.cpp
+  SOURCES link_fault.cpp simulation.cpp terminal.cpp
   LIBRARIES belfry_tb belfry_workloads belfry_verbs belfry_driver belfry_ntb
             nlohmann_json::nlohmann_json)
 

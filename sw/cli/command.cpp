@@ -166,6 +166,18 @@ void Command::SimulationFlags(SimulationOptions& options) {
   chance("--corrupt", system.corrupt, "Chance that one of its bits is flipped");
   chance("--duplicate", system.duplicate, "Chance that it arrives twice");
   chance("--reorder", system.reorder, "Chance that later frames pass it");
+  for (const auto& [kind, help] :
+       {std::pair{LinkFault::Kind::kLinkDown, "Take a host's link down, such as 1@20us+100ms"},
+        std::pair{LinkFault::Kind::kSilence, "Stop a host's heartbeat, such as 1@1s+5s"}}) {
+    const std::string name(LinkFault{.kind = kind}.option());
+    app_->add_option(name)
+        ->description(std::string(help) + "; may be repeated")
+        ->type_name("HOST@START[+DURATION]")
+        ->take_all()
+        ->each([&options, kind = kind](const std::string& text) {
+          options.link_faults.push_back(ParseLinkFault(kind, text));
+        });
+  }
   Flag("--random-state", system.random_state, "Power up with random flip-flops and RAMs");
   OnFlag("--no-skip", "Evaluate idle cycles too", [&system] { system.skip_idle = false; });
   Number("--watchdog", system.watchdog_cycles,

@@ -116,7 +116,11 @@ int Run(const Request& request) {
   int failed_status = kFailed;
   try {
     simulation.AttendTerminal();
-    if (workload.boot == workloads::Boot::kLinked) simulation.Boot();
+    if (workload.boot == workloads::Boot::kLinked) {
+      simulation.Boot();
+    } else {
+      simulation.ScheduleLinkFaults();
+    }
     workloads::RunWorkload(workload, simulation, settings, outcome);
     failure = FirstFailure(outcome);
   } catch (const workloads::UsageError&) {

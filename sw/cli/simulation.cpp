@@ -8,6 +8,7 @@
 
 #include "sw/driver/local_connection.h"
 #include "sw/verbs/provider.h"
+#include "sw/workloads/workload.h"
 #include "tb/output_folder.h"
 
 namespace belfry::cli {
@@ -65,6 +66,32 @@ json LinksReport(ntb::Link& link, unsigned hosts) {
   return links;
 }
 
+json RefusalsReport(const ntb::Refusals& refusals) {
+  json report = {{"by_reason", json::object()}, {"by_window", json::array()}};
+  for (const auto& reason : refusals.reasons) {
+    report["by_reason"][std::string(reason.name)] = reason.count;
+  }
+  for (const auto& window : refusals.windows) {
+    json& entry = report["by_window"].emplace_back();
+    entry["port"] = refusals.port;
+    entry["window"] = window.name();
+    entry["writes"] = window.writes;
+    entry["reads"] = window.reads;
+  }
+  return report;
+}
+
+const SimulationOptions& Checked(const SimulationOptions& options) {
+  for (const LinkFault& fault : options.link_faults) {
+    if (fault.host >= options.system.hosts) {
+      throw workloads::UsageError(fmt::format("{} names host {}, but the hosts are 0 to {}",
+                                              fault.option(), fault.host,
+                                              options.system.hosts - 1));
+    }
+  }
+  return options;
+}
+
 }  // namespace
 
 struct Simulation::Node {
@@ -78,7 +105,9 @@ struct Simulation::Node {
 };
 
 Simulation::Simulation(const SimulationOptions& options)
-    : options_(options), system_(options.system), report_(std::make_unique<json>(json::object())) {}
+    : options_(Checked(options)),
+      system_(options.system),
+      report_(std::make_unique<json>(json::object())) {}
 
 Simulation::~Simulation() = default;
 
@@ -98,10 +127,41 @@ void Simulation::Boot() {
     system_.Fail("stuck: the NTB links have not come up");
     Step(cycle());
   }
+  ScheduleLinkFaults();
+}
+
+void Simulation::ScheduleLinkFaults() {
+  for (const LinkFault& fault : options_.link_faults) {
+    if (fault.kind == LinkFault::Kind::kSilence && !booted()) {
+      throw workloads::UsageError("--silence needs a workload that starts with its links up");
+    }
+    const auto schedule = [&](hal::Duration delay, bool on) {
+      fault_timers_.push_back(
+          host(fault.host).StartTimer(delay, [this, &fault, on] { ApplyLinkFault(fault, on); }));
+    };
+    schedule(fault.start, true);
+    if (fault.duration) schedule(fault.start + *fault.duration, false);
+  }
+}
+
+void Simulation::ApplyLinkFault(const LinkFault& fault, bool on) {
+  const bool faulty = (faults_on_[{fault.kind, fault.host}] += on ? 1 : -1) > 0;
+  if (fault.kind == LinkFault::Kind::kSilence) {
+    link(fault.host).SetSilent(faulty);
+  } else {
+    SetLinkUp(fault.host, !faulty);
+  }
+}
+
+void Simulation::StartLink(unsigned host, ntb::LinkOptions options) {
+  options.mac = LinkOptionsOf(host).mac;
+  bare_links_.try_emplace(host, this->host(host), options).first->second.Start();
 }
 
 driver::Device& Simulation::device(unsigned host) { return nodes_.at(host)->device; }
-ntb::Link& Simulation::link(unsigned host) { return nodes_.at(host)->link; }
+ntb::Link& Simulation::link(unsigned host) {
+  return booted() ? nodes_.at(host)->link : bare_links_.at(host);
+}
 
 ibv_context* Simulation::OpenDevice(unsigned host) {
   return verbs::OpenContext(driver::ConnectLocally(device(host), [this] { Step(tb::kNever); }));
@@ -128,6 +188,12 @@ void Simulation::ReportHosts() {
   for (unsigned index = 0; index < this->hosts(); ++index) {
     json& entry = hosts[index];
     entry["harness_counters"] = system_.Counters(index);
+    if (!system_.failure()) {
+      const ntb::Refusals refusals = ntb::ReadRefusals(host(index));
+      entry["switch_port"] = refusals.port;
+      entry["refused"] = RefusalsReport(refusals);
+      if (bare_links_.contains(index)) entry["links"] = LinksReport(link(index), this->hosts());
+    }
     if (index >= nodes_.size()) continue;
     driver::Device& nic = device(index);
     entry["device"] = nic.name();

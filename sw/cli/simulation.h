@@ -3,12 +3,14 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "sw/cli/link_fault.h"
 #include "sw/cli/terminal.h"
 #include "sw/driver/device.h"
 #include "sw/ntb/link.h"
@@ -21,6 +23,7 @@ struct SimulationOptions {
   tb::Options system;
   driver::OdpScheme odp_scheme = driver::OdpScheme::kMemory;
   size_t max_page_size = size_t{2} << 20;
+  std::vector<LinkFault> link_faults;
   std::string waves_on;  // a trigger: see docs/debugging.md
 
   bool operator==(const SimulationOptions&) const = default;
@@ -38,7 +41,12 @@ class Simulation : public workloads::Cluster {
 
   tb::System& system() { return system_; }
   driver::Device& device(unsigned host);
-  ntb::Link& link(unsigned host);
+  // Starts the clock of the options' link faults. Boot calls it.
+  void ScheduleLinkFaults();
+
+  ntb::Link& link(unsigned host) override;
+  void StartLink(unsigned host, ntb::LinkOptions options) override;
+  void SetLinkUp(unsigned host, bool up) override { system_.SetLinkUp(host, up); }
 
   [[nodiscard]] unsigned hosts() const override { return system_.hosts(); }
   hal::Host& host(unsigned index) override { return system_.host(index); }
@@ -66,11 +74,15 @@ class Simulation : public workloads::Cluster {
  private:
   struct Node;
 
+  void ApplyLinkFault(const LinkFault& fault, bool on);
   void ReportHosts();
 
   SimulationOptions options_;
   tb::System system_;
   std::vector<std::unique_ptr<Node>> nodes_;
+  std::map<unsigned, ntb::Link> bare_links_;
+  std::vector<std::unique_ptr<hal::Registration>> fault_timers_;
+  std::map<std::pair<LinkFault::Kind, unsigned>, int> faults_on_;  // by host: they may overlap
   std::unique_ptr<nlohmann::json> report_;
   std::unique_ptr<Terminal> terminal_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();

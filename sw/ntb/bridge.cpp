@@ -71,6 +71,11 @@ uint32_t Bridge::FramesDropped(unsigned peer) {
   return registers_.Read32(OfRoute(regs::route::dropped::kOffset, peer));
 }
 
+std::string Refusals::Window::name() const {
+  if (!bar) return "no window";
+  return entry ? fmt::format("BAR {} entry {}", *bar, *entry) : fmt::format("BAR {}", *bar);
+}
+
 uint32_t Refusals::Count(std::string_view reason) const {
   for (const Reason& counted : reasons) {
     if (counted.name == reason) return counted.count;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -44,6 +45,8 @@ struct Refusals {
     std::optional<unsigned> entry;  // in the BAR's lookup table
     uint32_t writes = 0;
     uint32_t reads = 0;
+
+    [[nodiscard]] std::string name() const;
   };
 
   unsigned port = 0;

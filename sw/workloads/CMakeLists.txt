@@ -3,6 +3,11 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     errors.cpp
     kit.cpp
     memory.cpp
+    ntb/fabric.cpp
+    ntb/link_faults.cpp
+    ntb/perf.cpp
+    ntb/pingpong.cpp
+    ntb/selftest.cpp
     paging.cpp
     random.cpp
     registry.cpp
@@ -14,6 +19,6 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     traffic_model.cpp
     traffic_plan.cpp
     workload.cpp
-  LIBRARIES belfry_verbs fmt::fmt)
+  LIBRARIES belfry_ntb belfry_verbs fmt::fmt)
 # These run in every cycle, or for every byte.
 set_source_files_properties(kit.cpp memory.cpp stream.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -8,6 +8,11 @@
 
 struct ibv_context;
 
+namespace belfry::ntb {
+class Link;
+struct LinkOptions;
+}  // namespace belfry::ntb
+
 namespace belfry::workloads {
 
 inline constexpr uint64_t kNanosecondsPerCycle = 4;
@@ -27,6 +32,12 @@ class Cluster {
   virtual ibv_context* OpenDevice(unsigned host) = 0;
   // A hardware counter of the host's NIC, by its name in report.json.
   virtual uint64_t Counter(unsigned host, std::string_view name) = 0;
+
+  virtual ntb::Link& link(unsigned host) = 0;
+  // Starts the link layer alone on a host that has no driver. The MAC address is filled in.
+  virtual void StartLink(unsigned host, ntb::LinkOptions options) = 0;
+  // The physical link between a host and its switch port.
+  virtual void SetLinkUp(unsigned host, bool up) = 0;
 
   // False if the wire may lose, corrupt, duplicate or reorder frames.
   [[nodiscard]] virtual bool perfect_wire() const = 0;

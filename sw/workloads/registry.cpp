@@ -1,6 +1,7 @@
 // The table behind `belfry sim --list`.
 #include <vector>
 
+#include "sw/workloads/ntb/ntb_workloads.h"
 #include "sw/workloads/rdma_workloads.h"
 #include "sw/workloads/workload.h"
 
@@ -8,7 +9,9 @@ namespace belfry::workloads {
 
 std::span<const Workload* const> AllWorkloads() {
   static const std::vector<const Workload*> kAll = {
-      &kTour, &kBandwidth, &kLatency, &kErrors, &kPaging, &kRandom,
+      &kTour,     &kBandwidth,   &kLatency,     &kErrors,  &kPaging,
+      &kRandom,   &kNtbSelftest, &kNtbPingpong, &kNtbPerf, &kNtbInactiveWindow,
+      &kLinkFlap, &kAllToAll,    &kIncast,
   };
   return kAll;
 }

@@ -95,6 +95,10 @@ Stream::Stream(Node& requester, Node& responder, const StreamSpec& spec)
     Connect(lanes_.back().requester, lanes_.back().responder, spec_.path);
   }
   for (uint64_t message = 0; sends && message < slots_; ++message) PostReceive(message);
+  if (spec_.events) {
+    send_cq_.Arm();
+    receive_cq_.Arm();
+  }
   // A register read waits for the receive doorbells, which would otherwise count as traffic.
   if (sends) static_cast<void>(responder.Counter("rx_frames"));
 }
@@ -115,12 +119,21 @@ bool Stream::IsSignalled(uint64_t message) const {
   return (message / spec_.qps + 1) % signal_interval_ == 0 || message + spec_.qps >= spec_.messages;
 }
 
+bool Stream::WorthPolling(Cq& cq) const {
+  if (!spec_.events) return true;
+  if (!cq.PollEvent()) return false;
+  cq.Arm();
+  return true;
+}
+
 void Stream::Pump() {
   if (awaiting_last_byte_) WatchSerialWrite();
-  if (spec_.operation == Operation::kSend) {
+  if (spec_.operation == Operation::kSend && WorthPolling(receive_cq_)) {
     while (const auto completion = receive_cq_.Poll()) OnReceiveCompletion(*completion);
   }
-  while (const auto completion = send_cq_.Poll()) OnSendCompletion(*completion);
+  if (WorthPolling(send_cq_)) {
+    while (const auto completion = send_cq_.Poll()) OnSendCompletion(*completion);
+  }
   for (int i = 0; i < kPostsPerPump && PostNext(); ++i) {
   }
   if (spec_.size > kWatchBytes && cluster_.cycle() >= next_watch_cycle_) WatchLongMessages();

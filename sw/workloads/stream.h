@@ -21,6 +21,7 @@ struct StreamSpec {
   uint32_t qps = 1;
   uint32_t depth = 256;  // outstanding on each QP
   bool serial = false;   // one message at a time, with its latency measured
+  bool events = false;   // a CQ is polled only after its completion event
   Path path = {};
   unsigned access = kFullAccess;
   uint64_t seed = 1;
@@ -87,6 +88,7 @@ class Stream {
   [[nodiscard]] Bytes Destination(uint64_t message) const;
   [[nodiscard]] bool IsSignalled(uint64_t message) const;
 
+  bool WorthPolling(Cq& cq) const;
   bool PostNext();
   void PostReceive(uint64_t message);
   void OnSendCompletion(const ibv_wc& completion);
