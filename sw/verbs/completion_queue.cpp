@@ -36,6 +36,7 @@ void CompletionQueue::UseRing(Ring ring, const uapi::CqRing& shape) {
 
 int CompletionQueue::Poll(std::span<ibv_wc> into, uint64_t& timestamp) {
   std::unique_lock lock(mutex_);
+  announced_ = false;
   const int count = Take(into, timestamp);
   if (count != 0 || into.empty()) return count;
   if (owner_.driver().dead()) {
@@ -108,14 +109,23 @@ void CompletionQueue::Dispatch(const Cqe& entry) {
 int CompletionQueue::Notify(bool solicited_only) {
   const std::scoped_lock lock(mutex_);
   if (owner_.driver().dead()) return EIO;
-  // One CQE can stand for many completions; those not yet polled count as if it were still there.
-  if (!solicited_only && !sink_.ready.empty()) {
+  // Completions not yet polled raise the event at once, but for the one that the last event
+  // announced: programs re-arm before they poll, and ib_send_lat fails on an event too many.
+  const size_t announced = announced_ ? 1 : 0;
+  while (sink_.ready.size() < announced && DecodeNext() == Slot::kDecoded) {
+  }
+  if (!solicited_only && sink_.ready.size() > announced) {
     RaiseEvent();
     return 0;
   }
   if (arming_ != Arming::kAny) arming_ = solicited_only ? Arming::kSolicited : Arming::kAny;
   owner_.doorbells().ArmCq(handle, DoorbellIndex(consumer_), arming_ == Arming::kSolicited);
   return 0;
+}
+
+void CompletionQueue::NoteEventTaken() {
+  const std::scoped_lock lock(mutex_);
+  announced_ = true;
 }
 
 // Arming an entry that exists raises the event at once, and leaves the NIC disarmed too.

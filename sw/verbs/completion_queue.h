@@ -36,6 +36,7 @@ class CompletionQueue : public ibv_cq_ex {
   // Returns the count, or a negated errno value. `timestamp` is that of the last completion.
   int Poll(std::span<ibv_wc> into, uint64_t& timestamp);
   int Notify(bool solicited_only);
+  void NoteEventTaken();
   int Resize(uint32_t entries);
 
   void Attach(QueuePair& qp);
@@ -89,6 +90,7 @@ class CompletionQueue : public ibv_cq_ex {
   bool traced_ = false;
   bool ring_used_ = false;
   Arming arming_ = Arming::kNone;
+  bool announced_ = false;  // the program has taken an event, and has not polled since
   CompletionSink sink_;
   std::map<uint32_t, QueuePair*> qps_;  // by table index
 };

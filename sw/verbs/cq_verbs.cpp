@@ -194,6 +194,7 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
   uapi::Channel& events = *static_cast<CompletionChannel*>(channel)->events;
   if (Report(Context::Of(channel->context).NextEvent(events, event)) != 0) return -1;
   auto* queue = std::bit_cast<CompletionQueue*>(event.cookie);
+  queue->NoteEventTaken();
   *cq = ibv_cq_ex_to_cq(queue);
   *cq_context = queue->cq_context;
   return 0;

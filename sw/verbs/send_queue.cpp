@@ -135,8 +135,9 @@ void SendQueue::Submit() {
     if (request.signaled && !request.local) ++signaled_in_flight_;
   }
   if (unannounced_scatter_lists_ != 0) AnnounceScatterLists();
-  if (submitted_ != before) doorbells_.Send(ring_.id(), At(submitted_ - 1).end_position);
+  // Armed first, or a thread that is preempted here could see the peer's answer before this CQE.
   if (reliable && !armed_) Arm();
+  if (submitted_ != before) doorbells_.Send(ring_.id(), At(submitted_ - 1).end_position);
 }
 
 // Asks for a CQE only when something waits for it, so that CQEs do not outnumber completions.

@@ -36,7 +36,7 @@ TEST_CASE_METHOD(FakeDevice, "a PSN is armed only while a signalled request is o
   Send(qp, 3, kUnsignaled);
   Send(qp, 4);
   CHECK(TakeDoorbells() ==
-        Rung{SendUpTo(128), ArmAt(0x101), SendUpTo(192), SendUpTo(256), SendUpTo(320)});
+        Rung{ArmAt(0x101), SendUpTo(128), SendUpTo(192), SendUpTo(256), SendUpTo(320)});
   Acknowledge(0x102);
   CHECK(PollIds(1) == Ids{1});
   CHECK(PollIds() == Ids{2});
@@ -65,10 +65,10 @@ TEST_CASE_METHOD(FakeDevice, "requests wait until their PSNs can be told from ea
   CHECK(TakeDoorbells() == Rung{SendUpTo(64), ArmAt(0x800004)});
   Acknowledge(0x800004);
   CHECK(Poll().empty());
-  CHECK(TakeDoorbells() == Rung{SendUpTo(128), ArmAt(4)});
+  CHECK(TakeDoorbells() == Rung{ArmAt(4), SendUpTo(128)});
   Acknowledge(4);
   CHECK(PollIds() == Ids{2});
-  CHECK(TakeDoorbells() == Rung{SendUpTo(192), ArmAt(5)});
+  CHECK(TakeDoorbells() == Rung{ArmAt(5), SendUpTo(192)});
 }
 
 TEST_CASE_METHOD(FakeDevice, "a slot is free once a completion that covers it is polled") {
@@ -193,7 +193,7 @@ TEST_CASE_METHOD(FakeDevice, "RESET removes one QP's completions and rewinds its
   Connect(qp);
   TakeDoorbells();
   Send(qp, 6);
-  CHECK(TakeDoorbells() == Rung{SendUpTo(64), ArmAt(0x100)});
+  CHECK(TakeDoorbells() == Rung{ArmAt(0x100), SendUpTo(64)});
   for (int i = 1; i < 64; ++i) Send(qp, 7, kUnsignaled);
   CHECK(PollIds() == Ids{4});
 }

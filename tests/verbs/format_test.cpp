@@ -36,7 +36,7 @@ TEST_CASE_METHOD(FakeDevice, "a send has MANA's WQE and doorbells") {
   REQUIRE(Post(qp, Request(1, IBV_WR_SEND), {kSge}) == 0);
   CheckWqe(SendRing(qp), 0,
            Words{0x00000001, 0x44000602, 0x00010042, 1, 0, 0, 0, 0} + SgeWords() + Padding());
-  CHECK(TakeDoorbells() == Rung{{0x000, 0x00000040'00000010}, {0x408, 0x00000100'01000011}});
+  CHECK(TakeDoorbells() == Rung{{0x408, 0x00000100'01000011}, {0x000, 0x00000040'00000010}});
 }
 
 TEST_CASE_METHOD(FakeDevice, "writes carry the high half of the address first") {
@@ -79,8 +79,8 @@ TEST_CASE_METHOD(FakeDevice, "a read posts its scatter list first and takes a PS
   CheckWqe(SendRing(qp), 0,
            Words{1, 0x04000602, 0x00010047, 1, 0xAAAABBBB, 0xCCCCDDD0, 0x7701, 2049} + Dummy());
   CHECK(TakeDoorbells() == Rung{{0x400, 0x00000040'01000011},
-                                {0x000, 0x00000040'00000010},
-                                {0x408, 0x00000102'01000011}});
+                                {0x408, 0x00000102'01000011},
+                                {0x000, 0x00000040'00000010}});
   Acknowledge(0x102);
   const ibv_wc wc = Poll().at(0);
   CHECK(wc.opcode == IBV_WC_RDMA_READ);
@@ -157,8 +157,8 @@ TEST_CASE_METHOD(FakeDevice, "send WQEs wrap correctly over nine laps, as do the
     CheckWqe(ring, uint64_t{i} * 96,
              Words{1, 0x44000604, psn << 8 | 0x42, i + 1, 0, 0, 0, 0} + SgeWords() + SgeWords() +
                  Words{i, 0, 9, 7} + Padding());
-    REQUIRE(TakeDoorbells() == Rung{{0x000, uint64_t{i + 1} * 96 << 32 | 0x10},
-                                    {0x408, uint64_t{psn} << 32 | 0x01000011}});
+    REQUIRE(TakeDoorbells() == Rung{{0x408, uint64_t{psn} << 32 | 0x01000011},
+                                    {0x000, uint64_t{i + 1} * 96 << 32 | 0x10}});
     Acknowledge(psn);
     REQUIRE(PollIds() == Ids{i});
   }

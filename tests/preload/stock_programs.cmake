@@ -1,0 +1,50 @@
+# The distribution's unmodified programs. Each pair has a TCP port of its own.
+set(port ${BELFRY_TEST_PORT})
+
+# add_pair_test(COMMAND_LINE [OPTION_OF_BELFRY_RUN...])
+function(add_pair_test line)
+  separate_arguments(command UNIX_COMMAND "${line}")
+  string(JOIN " " name "stock:" "${line}" ${ARGN})
+  add_test(NAME "${name}" COMMAND ${belfry} run --pair ${ARGN} -- ${command} -p ${port})
+  set_tests_properties("${name}" PROPERTIES TIMEOUT 120 LABELS stock)
+  math(EXPR port "${port} + 1")
+  set(port ${port} PARENT_SCOPE)
+endfunction()
+
+add_test(NAME "stock: ibv_devinfo -v" COMMAND ${belfry} run -- ibv_devinfo -v)
+set_tests_properties("stock: ibv_devinfo -v" PROPERTIES TIMEOUT 60 LABELS stock
+  PASS_REGULAR_EXPRESSION "belfry1.*PORT_ACTIVE.*::ffff:127.88.0.2, RoCE v2")
+
+add_pair_test("ibv_rc_pingpong")
+set_tests_properties("stock: ibv_rc_pingpong" PROPERTIES PASS_REGULAR_EXPRESSION "needs a GRH")
+
+foreach(service rc uc ud srq)
+  add_pair_test("ibv_${service}_pingpong -g 0 -c -n 100")
+  add_pair_test("ibv_${service}_pingpong -g 0 -c -n 100 -e")
+endforeach()
+add_pair_test("ibv_rc_pingpong -g 0 -c -n 100 -N -t")  # ibv_wr_* and timestamps
+add_pair_test("ibv_rc_pingpong -g 0 -c -n 100 -o -P")  # on demand, with prefetch
+add_pair_test("ibv_rc_pingpong -g 0 -c -n 100 -o -O" --odp-scheme transport)  # implicit
+
+foreach(operation send write read atomic)
+  if(operation STREQUAL atomic)
+    set(common "-F -n 160")
+  else()
+    set(common "-F -n 160 -s 1024")
+    add_pair_test("ib_${operation}_bw -F -n 20 -s 65536")
+  endif()
+  add_pair_test("ib_${operation}_lat ${common}")
+  add_pair_test("ib_${operation}_bw ${common} -b")
+  add_pair_test("ib_${operation}_bw ${common} -l 16")
+endforeach()
+
+foreach(option "-c UD" "-c UC" "-e" "--use-srq")
+  add_pair_test("ib_send_bw -F -n 160 -s 1024 ${option}")
+  add_pair_test("ib_send_lat -F -n 160 -s 1024 ${option}")
+endforeach()
+add_pair_test("ib_send_bw -F -n 16 -s 1024 -q 64")
+add_pair_test("ib_write_bw -F -n 160 -s 1024 -c UC")
+add_pair_test("ib_write_lat -F -n 160 -s 256 -I 256")
+add_pair_test("ib_read_bw -F -n 160 -s 1024 -e")
+add_pair_test("ib_write_bw -F -n 20 --odp")
+add_pair_test("ib_write_bw -F -n 20 --odp" --odp-scheme transport)
