@@ -1,9 +1,12 @@
 find_library(PCAP pcap REQUIRED)
 find_library(ZSTD zstd REQUIRED)
 
-set(model_arguments -O3 --savable --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
+# Localized variables are zeroed at every evaluation, which more than doubles its cost.
+set(model_arguments -O3 -fno-localize
+                    --savable --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
                     --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
-belfry_add_model(belfry_nic_model TOP belfry_nic FAST_FILES 2 ARGS ${model_arguments})
+belfry_add_model(belfry_nic_model TOP belfry_nic SOURCES nic_probe.sv FAST_FILES 2
+                 ARGS ${model_arguments})
 belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1 ARGS ${model_arguments})
 
 belfry_add_library(belfry_tb OPTIMIZE -O2
@@ -12,6 +15,6 @@ belfry_add_library(belfry_tb OPTIMIZE -O2
     wire.cpp
     host/axi_slave.cpp host/bus.cpp host/host.cpp host/host_memory.cpp host/mmio_master.cpp
     host/scheduler.cpp host/switch_port.cpp
-    record/chunk_file.cpp record/codec.cpp record/recorder.cpp
+    record/chunk_file.cpp record/codec.cpp record/recorder.cpp record/replay.cpp
   LIBRARIES fmt::fmt)
 target_link_libraries(belfry_tb PRIVATE belfry_nic_model belfry_switch_model ${PCAP} ${ZSTD})

@@ -158,6 +158,7 @@ void Hardware::Clock(uint64_t cycle) {
   }
   switch_active |= links_down != models.links_down;
   models.links_down = links_down;
+  clocked_ = active_nics;
   for (unsigned host = 0; host < hosts; ++host) {
     if (switch_active) DriveSwitch(*models.ntb, host, pins_[host]);
     NoteFrames(pins_[host]);
@@ -213,8 +214,8 @@ void Hardware::TraceRest() {
   models_->waves->dump(models_->next_traced * kNanosecondsPerCycle);
 }
 
-const void* Hardware::NicSignal(unsigned host, std::string_view scope, const char* name) const {
-  const std::string path = "host" + std::to_string(host) + ".belfry_nic." + std::string(scope);
+const void* Hardware::ProbeSignal(unsigned host, const char* name) const {
+  const std::string path = "host" + std::to_string(host) + ".belfry_nic.u_probe";
   const VerilatedScope* found = models_->context.scopeFind(path.c_str());
   const VerilatedVar* signal = found != nullptr ? found->varFind(name) : nullptr;
   if (signal == nullptr) throw std::logic_error("the RTL has no signal " + path + "." + name);

@@ -29,9 +29,10 @@ class Hardware {
   // cycle. Throws RtlAssertion, after which only CloseWaves may be called.
   void Clock(uint64_t cycle);
 
-  // The storage of a signal that probes.vlt makes public, such as "u_transport" and "probe_q".
-  [[nodiscard]] const void* NicSignal(unsigned host, std::string_view scope,
-                                      const char* name) const;
+  // Whether the last Clock reached this NIC.
+  [[nodiscard]] bool clocked(unsigned host) const { return (clocked_ >> host & 1) != 0; }
+  // The storage of a public variable of nic_probe.sv.
+  [[nodiscard]] const void* ProbeSignal(unsigned host, const char* name) const;
 
   // Throws InputError.
   void OpenWaves(const std::string& path);
@@ -51,6 +52,7 @@ class Hardware {
   void TraceRest();
 
   bool skip_idle_;
+  uint32_t clocked_ = 0;
   std::vector<Pins> pins_;
   std::unique_ptr<Models> models_;
 };

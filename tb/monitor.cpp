@@ -1,13 +1,39 @@
 #include "tb/monitor.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <span>
 
 namespace belfry::tb {
 
-Monitor::Monitor(const Environment& environment, unsigned host, const Hardware& /*hardware*/)
-    : environment_(environment), host_(host) {}
+Monitor::Monitor(const Environment& environment, unsigned host, const Hardware& hardware)
+    : environment_(environment),
+      host_(host),
+      fired_(*static_cast<const uint8_t*>(hardware.ProbeSignal(host, "fired"))),
+      words_(static_cast<const uint8_t*>(hardware.ProbeSignal(host, "words"))),
+      stalled_(*static_cast<const uint32_t*>(hardware.ProbeSignal(host, "stalled"))) {}
+
+void Monitor::ReadProbes() {
+  for (unsigned rest = fired_; rest != 0; rest &= rest - 1) {
+    const size_t probe = std::countr_zero(rest);
+    environment_.Note(host_, EventKind::kProbe, probe, 0,
+                      {words_ + (probe * kProbeWords * sizeof(uint64_t)), kProbeSizes.at(probe)});
+  }
+  for (uint32_t rest = stalled_ & ~stalled_before_; rest != 0; rest &= rest - 1) {
+    stalled_since_.at(std::countr_zero(rest)) = environment_.cycle;
+  }
+  stalled_before_ = stalled_;
+}
+
+void Monitor::NoteStuck() const {
+  for (uint32_t rest = stalled_before_; rest != 0; rest &= rest - 1) {
+    const size_t channel = std::countr_zero(rest);
+    environment_.Note(host_, EventKind::kStuck, stalled_since_[channel], 0,
+                      BytesOf(fmt::format("host {}'s {}", host_, kInnerChannels[channel])));
+  }
+}
 
 void Monitor::Watch(const Pins& pins) {
   const uint32_t taken = pins.TakenOutputs();

@@ -8,6 +8,7 @@
 #include "tb/environment.h"
 #include "tb/hardware.h"
 #include "tb/pins.h"
+#include "tb/record/probes.h"
 
 namespace belfry::tb {
 
@@ -17,6 +18,10 @@ class Monitor {
 
   // Call with the cycle's inputs set.
   void Watch(const Pins& pins);
+  // Call after an edge of this NIC's clock.
+  void ReadProbes();
+  // Adds an event for each channel inside the NIC that is now waiting for its ready.
+  void NoteStuck() const;
 
  private:
   struct PartialFrame {
@@ -35,6 +40,12 @@ class Monitor {
   std::deque<Burst> write_addresses_;
   std::deque<Beat> last_beats_;
   bool intx_ = false;
+
+  const uint8_t& fired_;
+  const uint8_t* words_;
+  const uint32_t& stalled_;
+  uint32_t stalled_before_ = 0;
+  std::array<uint64_t, kInnerChannels.size()> stalled_since_{};
 };
 
 }  // namespace belfry::tb

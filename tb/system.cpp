@@ -116,6 +116,9 @@ class System::Impl {
     try {
       if (environment.recorder) environment.recorder->Cycle(environment.cycle);
       hardware.Clock(environment.cycle);
+      for (unsigned index = 0; environment.recorder && index < nodes.size(); ++index) {
+        if (hardware.clocked(index)) nodes[index]->monitor.ReadProbes();
+      }
     } catch (const RtlAssertion& assertion) {
       environment.Fail(assertion.what());
     } catch (const InputError& error) {
@@ -270,7 +273,11 @@ void System::Flush() {
 void System::Close() {
   Impl& self = *impl_;
   self.hardware.CloseWaves();
-  for (const auto& node : self.nodes) node->checker.NoteStuck();
+  for (const auto& node : self.nodes) {
+    node->checker.NoteStuck();
+    node->monitor.NoteStuck();
+  }
+  self.environment.Note(0, EventKind::kEnd, self.Quiet());
   const std::unique_ptr<Recorder> recorder = std::move(self.environment.recorder);
   std::optional<Capture> capture = std::exchange(self.capture, std::nullopt);
   if (capture) capture->Flush();

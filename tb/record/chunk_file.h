@@ -24,6 +24,7 @@ struct RecordHeader {
   uint8_t random_state = 0;
   uint8_t skip_idle = 0;
   uint64_t seed = 0;
+  uint64_t longest_latency = 0;        // of host memory
   std::array<char, 32> fingerprint{};  // of the RTL
 };
 

@@ -109,7 +109,7 @@ std::optional<uint64_t> PinDecoder::NextCycle() {
   return cycle;
 }
 
-std::optional<std::string> PinDecoder::Decode(std::span<Pins> pins) {
+std::optional<std::string> PinDecoder::Decode(std::span<Pins> pins, bool compare) {
   std::optional<std::string> difference;
   const uint64_t present = from_.GetNumber();
   for (unsigned host = 0; host < pins.size(); ++host) {
@@ -120,7 +120,8 @@ std::optional<std::string> PinDecoder::Decode(std::span<Pins> pins) {
       from_.Get(&history.outputs, sizeof(history.outputs));
     }
     inputs.bits = history.inputs;
-    if (!difference) difference = CompareBits(host, pins[host].out.bits, history.outputs);
+    if (compare && !difference)
+      difference = CompareBits(host, pins[host].out.bits, history.outputs);
     if (!(present >> host & 1)) continue;
 
     for (const Port& port : kInputPorts) {
@@ -132,7 +133,8 @@ std::optional<std::string> PinDecoder::Decode(std::span<Pins> pins) {
       if (!(history.outputs & port.bit)) continue;
       uint16_t recorded = 0;
       from_.Get(&recorded, sizeof(recorded));
-      if (Digest(history.digests[index], pins[host].out, port) != recorded && !difference) {
+      if (compare && !difference &&
+          Digest(history.digests[index], pins[host].out, port) != recorded) {
         difference = PortName(host, port) + " has another value";
       }
     }

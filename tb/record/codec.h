@@ -67,7 +67,7 @@ class PinDecoder {
   // The next evaluated cycle, if the chunk has one. Call Decode before asking again.
   std::optional<uint64_t> NextCycle();
   // Sets the inputs and compares the outputs. Describes the first that differs, if any does.
-  std::optional<std::string> Decode(std::span<Pins> pins);
+  std::optional<std::string> Decode(std::span<Pins> pins, bool compare = true);
 
  private:
   uint64_t next_cycle_;

@@ -26,6 +26,7 @@ enum class EventKind : uint8_t {
   kBusError = 14,          // a: bus address, b: 1 for a write
   kStuck = 15,             // at the end of a run. a: since when, bytes: the port's name
   kProbe = 16,             // from inside the NIC. a: which probe, bytes: its value
+  kEnd = 17,               // a: the hardware is idle
 };
 
 enum class FrameFault : uint8_t { kLost, kCorrupted, kDuplicated, kReordered, kFiltered };

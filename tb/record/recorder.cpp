@@ -11,7 +11,8 @@ RecordHeader HeaderOf(const Options& options) {
   RecordHeader header{.hosts = static_cast<uint16_t>(options.hosts),
                       .random_state = options.random_state,
                       .skip_idle = options.skip_idle,
-                      .seed = options.seed};
+                      .seed = options.seed,
+                      .longest_latency = uint64_t{options.memory_latency} + options.memory_jitter};
   Hardware::Fingerprint().copy(header.fingerprint.data(), header.fingerprint.size());
   return header;
 }

@@ -1,0 +1,160 @@
+// Reports what the NIC's ports do not show, for `belfry log` and `belfry explain`. It is bound into
+// the simulated NIC only. tb/record/probes.h gives the same layouts to the C++ side.
+module nic_probe
+  import nic_pkg::*;
+  import transport_pkg::*;
+  import tx_control_pkg::*;
+(
+  input logic clk_i,
+  input logic rst_ni
+);
+  typedef enum logic [2:0] {
+    ProbeWqe, ProbeRequester, ProbeTxRefusal, ProbeRxRefusal, ProbeFault, ProbeDrop, ProbeProblem
+  } probe_e;
+
+  localparam int Probes = 7;
+  localparam int Words = 14;
+
+  if (ProblemInvalidate != 16 || WaitToFail != 5 || UseRemoteAtomic != 5 || RefusedRange != 3 ||
+      FaultReadData != 3 || KeyWindow2 != 3) begin : g_check_numbers
+    $error("an enum has changed: update tb/record/probes.h");
+  end
+
+  // The harness reads these after each edge. Nothing else does, so they need no delayed assignment.
+  /* verilator tracing_off */
+  logic [7:0] fired /* verilator public_flat_rd */;
+  logic [63:0] words[Probes * Words] /* verilator public_flat_rd */;
+  logic [31:0] stalled /* verilator public_flat_rd */;
+
+  `define EXECUTOR u_transport.u_requester.u_executor
+  `define CONTROL u_transport.u_requester.u_control
+  `define ENGINE u_transport.u_receiver.u_engine
+
+  function automatic logic [6:0] at(probe_e probe, int word);
+    return 7'(Words * int'(probe) + word);
+  endfunction
+
+  // verilator lint_off BLKSEQ
+  task automatic refusal(probe_e probe, translation_e status, translate_t request, key_entry_t entry);
+    fired[probe]     = 1'b1;
+    words[at(probe, 0)] = 64'(qpn_of(request.qp));
+    words[at(probe, 1)] = 64'(status);
+    words[at(probe, 2)] = 64'(request.purpose);
+    words[at(probe, 3)] = 64'(request.key);
+    words[at(probe, 4)] = request.va;
+    words[at(probe, 5)] = 64'(request.span);
+    words[at(probe, 6)] = 64'(request.pd);
+    words[at(probe, 7)] = request.key[31:8] < 24'(NumKeys) ? 64'(entry.cfg.kind) : 64'(KeyFree);
+    words[at(probe, 8)] = 64'(entry.cfg.tag);
+    words[at(probe, 9)] = 64'(entry.cfg.pd);
+    words[at(probe, 10)] = entry.cfg.start;
+    words[at(probe, 11)] = entry.cfg.length;
+    words[at(probe, 12)] = 64'(entry.bound);
+    words[at(probe, 13)] = 64'(qpn_of(entry.qp));
+  endtask
+
+  always_ff @(posedge clk_i) begin
+    fired = '0;
+    if (rst_ni) begin
+      if ((`EXECUTOR.began_o && `EXECUTOR.epoch == `EXECUTOR.chunk_q.epoch) ||
+          (`EXECUTOR.report_valid_o && `EXECUTOR.report_ready_i && `EXECUTOR.stop_q == StopError)) begin
+        fired[ProbeWqe]    = 1'b1;
+        words[at(ProbeWqe, 0)] = 64'(qpn_of(`EXECUTOR.chunk_q.qp));
+        words[at(ProbeWqe, 1)] = 64'({`EXECUTOR.cursor_q.position, 5'd0});
+        words[at(ProbeWqe, 2)] = 64'(`EXECUTOR.wqe_q.opcode);
+        words[at(ProbeWqe, 3)] = 64'(`EXECUTOR.wqe_q.signaled);
+        words[at(ProbeWqe, 4)] = 64'(`EXECUTOR.began_o ? `EXECUTOR.wqe_q.psn : `EXECUTOR.cursor_q.psn);
+        words[at(ProbeWqe, 5)] = 64'(`EXECUTOR.packets);
+        words[at(ProbeWqe, 6)] = 64'(`EXECUTOR.length);
+        words[at(ProbeWqe, 7)] = {`EXECUTOR.wqe_q.word[4], `EXECUTOR.wqe_q.word[5]};
+        words[at(ProbeWqe, 8)] = 64'(`EXECUTOR.wqe_q.word[6]);
+        words[at(ProbeWqe, 9)] = 64'({`EXECUTOR.at_q, 5'd0});
+        words[at(ProbeWqe, 10)] = `EXECUTOR.began_o ? '0 : 64'(`EXECUTOR.vendor_q);
+      end
+
+      if (`CONTROL.apply && (`CONTROL.next.waiting != `CONTROL.state.waiting ||
+                             `CONTROL.next.state != `CONTROL.state.state ||
+                             `CONTROL.actions.timed_out)) begin
+        fired[ProbeRequester]    = 1'b1;
+        words[at(ProbeRequester, 0)] = 64'(qpn_of(`CONTROL.qp_q));
+        words[at(ProbeRequester, 1)] = 64'(`CONTROL.next.state);
+        words[at(ProbeRequester, 2)] = 64'(`CONTROL.next.waiting);
+        words[at(ProbeRequester, 3)] = 64'(`CONTROL.actions.timed_out);
+        words[at(ProbeRequester, 4)] = 64'(`CONTROL.next.unacked);
+        words[at(ProbeRequester, 5)] = `CONTROL.next.deadline;
+      end
+
+      if (u_transport.u_transmitter.u_mmu.checking_q &&
+          u_transport.u_transmitter.u_mmu.checked_in.status != Translated) begin
+        refusal(ProbeTxRefusal, u_transport.u_transmitter.u_mmu.checked_in.status,
+                u_transport.u_transmitter.u_mmu.request_q, u_transport.u_transmitter.u_mmu.entry_i);
+      end
+      if (u_transport.u_receiver.u_mmu.checking_q &&
+          u_transport.u_receiver.u_mmu.checked_in.status != Translated) begin
+        refusal(ProbeRxRefusal, u_transport.u_receiver.u_mmu.checked_in.status,
+                u_transport.u_receiver.u_mmu.request_q, u_transport.u_receiver.u_mmu.entry_i);
+      end
+
+      if (u_transport.fault_valid_o && u_transport.fault_ready_i) begin
+        fired[ProbeFault]    = 1'b1;
+        words[at(ProbeFault, 0)] = 64'(qpn_of(u_transport.fault_o.qp));
+        words[at(ProbeFault, 1)] = 64'(u_transport.fault_o.side);
+        words[at(ProbeFault, 2)] = 64'(u_transport.fault_o.key);
+        words[at(ProbeFault, 3)] = u_transport.fault_o.va;
+        words[at(ProbeFault, 4)] = 64'(u_transport.fault_o.length);
+        words[at(ProbeFault, 5)] = 64'({u_transport.fault_o.wqe, 5'd0});
+      end
+
+      words[at(ProbeDrop, 0)] = 64'({
+        u_transport.stats_o.rx_bad_qkey, u_transport.stats_o.rx_bad_pkey,
+        u_transport.stats_o.rx_bad_qp, u_transport.stats_o.rx_bad_icrc,
+        u_transport.stats_o.rx_misaddressed, u_transport.stats_o.rx_truncated,
+        u_transport.stats_o.rx_malformed
+      });
+      fired[ProbeDrop] = words[at(ProbeDrop, 0)] != '0;
+
+      if (`ENGINE.retire_valid_o && `ENGINE.done_i && !`ENGINE.packet_q.refused &&
+          `ENGINE.result_i.problem != ProblemNone) begin
+        fired[ProbeProblem]    = 1'b1;
+        words[at(ProbeProblem, 0)] = 64'(qpn_of(`ENGINE.packet_q.qp));
+        words[at(ProbeProblem, 1)] = 64'(`ENGINE.result_i.problem);
+        words[at(ProbeProblem, 2)] = 64'(`ENGINE.packet_q.psn);
+        words[at(ProbeProblem, 3)] = 64'(`ENGINE.packet_q.traits.response);
+      end
+    end
+
+    // In the order of kInnerChannels, last first.
+    stalled = 32'({
+      u_transport.u_receiver.copy_valid && !u_transport.u_receiver.copy_ready,
+      u_transport.u_receiver.translate_valid && !u_transport.u_receiver.translate_ready,
+      u_transport.u_receiver.waiting_valid && !u_transport.u_receiver.waiting_ready,
+      u_transport.u_receiver.frame_valid && !u_transport.u_receiver.frame_ready,
+      u_transport.u_transmitter.beat_valid && !u_transport.u_transmitter.beat_ready,
+      u_transport.u_transmitter.payload_valid && !u_transport.u_transmitter.payload_ready,
+      u_transport.u_transmitter.translate_valid && !u_transport.u_transmitter.translate_ready,
+      u_transport.u_requester.chunk_valid && !u_transport.u_requester.chunk_ready,
+      u_transport.owed_valid && !u_transport.owed_done,
+      u_transport.news_valid && !u_transport.news_done,
+      u_transport.reply_valid && !u_transport.reply_ready,
+      u_transport.request_valid && !u_transport.request_ready,
+      u_transport.command_valid_i && !u_transport.command_done_o,
+      (u_dma.write_valid_i & ~u_dma.write_ready_o),
+      (u_dma.read_valid_i & ~u_dma.read_ready_o) != '0,
+      u_faults.event_valid_o && !u_faults.event_ready_i,
+      u_transport.fault_valid_o && !u_transport.fault_ready_i,
+      u_transport.event_valid_o && !u_transport.event_ready_i,
+      u_cqe_writer.notice_valid_o && !u_cqe_writer.notice_ready_i,
+      u_transport.completion_valid_o && !u_transport.completion_ready_i,
+      u_doorbell.eq_valid_o && !u_doorbell.eq_ready_i,
+      u_doorbell.cq_valid_o && !u_doorbell.cq_ready_i,
+      u_doorbell.sq_valid_o && !u_doorbell.sq_ready_i
+    });
+  end
+  // verilator lint_on BLKSEQ
+
+  `undef EXECUTOR
+  `undef CONTROL
+  `undef ENGINE
+endmodule
+
+bind belfry_nic nic_probe u_probe (.clk_i, .rst_ni);

@@ -1,0 +1,46 @@
+// Runs the RTL again from a record, with no driver and no program.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "tb/failure.h"
+#include "tb/options.h"
+#include "tb/record/chunk_file.h"
+#include "tb/record/event.h"
+
+namespace belfry::tb {
+
+struct ReplayRequest {
+  uint64_t from = 0;
+  uint64_t to = kNever;  // the last cycle
+  std::string waves;     // files to write for those cycles, if not empty
+  std::string capture;
+  // Called in each evaluated cycle. It may throw; the files are then still closed.
+  std::function<void(uint64_t cycle, uint64_t evaluated)> attend;
+};
+
+struct ReplayResult {
+  bool same_rtl = true;  // as made the record; checkpoints are of no use otherwise
+  uint64_t started = 0;  // 0, or a checkpoint's cycle
+  uint64_t ended = 0;    // one past the last cycle
+  uint64_t evaluated = 0;
+  uint64_t in_window = 0;             // of those evaluated
+  std::optional<Failure> difference;  // the first output that is not as recorded
+  std::optional<Failure> assertion;
+};
+
+// Stops at an assertion, or shortly after a difference. Throws InputError.
+ReplayResult Replay(ChunkReader& record, const ReplayRequest& request);
+
+// The cycles that lie `before` and `after` evaluated cycles away from `cycle`, within the record.
+std::pair<uint64_t, uint64_t> WindowAround(ChunkReader& record, uint64_t cycle, uint64_t before,
+                                           uint64_t after);
+
+// Visits the events in order, until `visit` returns false.
+void ReadEvents(ChunkReader& record, const std::function<bool(const Event&)>& visit);
+
+}  // namespace belfry::tb
