@@ -1,10 +1,12 @@
-// RAM with one write port and one read port. From the cycle after read_i, data_o is the present
-// value of that entry, later writes included, so a read-modify-write loop needs no forwarding of
-// its own. With Clear, reset zeroes one entry a cycle and writes are ignored for Depth cycles.
+// RAM with one write port and one read port; data_o follows a cycle after read_i, and stays.
+// With Live it is that entry's present value, later writes included, so a read-modify-write loop
+// needs no forwarding of its own. That costs a register and a LUT a bit beside a block RAM.
+// With Clear, reset zeroes one entry a cycle, and writes are ignored for Depth cycles.
 module prim_ram #(
   parameter  type T         = logic,
   parameter  int  Depth     = 2,
   parameter  bit  Clear     = 1'b1,
+  parameter  bit  Live      = 1'b1,
   localparam int  AddrWidth = $clog2(Depth)
 ) (
   input  logic                 clk_i,
@@ -18,18 +20,22 @@ module prim_ram #(
 );
   /* verilator tracing_off */
   logic [$bits(T)-1:0] entries[Depth];
-  logic [AddrWidth-1:0] read_addr_q;
+  logic [AddrWidth-1:0] write_addr, read_addr, read_addr_q;
   logic [AddrWidth:0] cleared_q;
-  logic clearing;
+  logic clearing, write;
 
-  assign clearing = Clear && cleared_q < (AddrWidth + 1)'(Depth);
-  assign data_o   = entries[read_addr_q];
+  assign clearing   = Clear && cleared_q < (AddrWidth + 1)'(Depth);
+  assign write      = clearing || write_i;
+  assign write_addr = clearing ? cleared_q[AddrWidth-1:0] : write_addr_i;
+  assign read_addr  = read_i || !Live ? read_addr_i : read_addr_q;
 
   always_ff @(posedge clk_i) begin
-    if (clearing || write_i) begin
-      entries[clearing ? cleared_q[AddrWidth-1:0] : write_addr_i] <= clearing ? '0 : write_data_i;
+    if (read_i || (Live && write)) begin
+      data_o      <= entries[read_addr];
+      read_addr_q <= read_addr;
+      if (Live && write && write_addr == read_addr) data_o <= clearing ? '0 : write_data_i;
     end
-    if (read_i) read_addr_q <= read_addr_i;
+    if (write) entries[write_addr] <= clearing ? '0 : write_data_i;
     if (clearing) cleared_q <= cleared_q + 1'b1;
     if (!rst_ni) cleared_q <= '0;
   end

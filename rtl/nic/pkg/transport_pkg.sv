@@ -1,4 +1,7 @@
 // Vendor error codes, and the channels between the transport's blocks.
+//
+// Wide combinational logic stands under `if (valid)` with 'x as its default: the simulator skips it
+// in the other cycles, and synthesis builds no gate for the condition.
 package transport_pkg;
   import nic_pkg::*;
   import roce_pkg::*;
@@ -72,6 +75,29 @@ package transport_pkg;
   // The 64-byte lines that hold `length` bytes, less one. The bytes lie within 4 KiB.
   function automatic logic [5:0] last_beat_of(logic [5:0] offset, packet_length_t length);
     return 6'((13'(offset) + length - 13'd1) >> 6);
+  endfunction
+
+  // Byte `by` becomes byte 0. Three choices among four, each of which fits one LUT a bit.
+  function automatic beat_t rotate_bytes(beat_t bytes, logic [5:0] by);
+    beat_t fine, coarse;
+    case (by[1:0])
+      2'd0:    fine = bytes;
+      2'd1:    fine = {bytes[7:0], bytes[511:8]};
+      2'd2:    fine = {bytes[15:0], bytes[511:16]};
+      default: fine = {bytes[23:0], bytes[511:24]};
+    endcase
+    case (by[3:2])
+      2'd0:    coarse = fine;
+      2'd1:    coarse = {fine[31:0], fine[511:32]};
+      2'd2:    coarse = {fine[63:0], fine[511:64]};
+      default: coarse = {fine[95:0], fine[511:96]};
+    endcase
+    case (by[5:4])
+      2'd0:    return coarse;
+      2'd1:    return {coarse[127:0], coarse[511:128]};
+      2'd2:    return {coarse[255:0], coarse[511:256]};
+      default: return {coarse[383:0], coarse[511:384]};
+    endcase
   endfunction
 
   // ---- Rings ------------------------------------------------------------------------------------

@@ -62,7 +62,7 @@ module ring_reader
     .out_o      (stretch)
   );
 
-  prim_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
+  prim_block_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
     .clk_i, .rst_ni,
     .in_valid_i (read_data_valid_i),
     .in_ready_o (unused_beat_room),

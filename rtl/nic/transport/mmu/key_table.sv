@@ -41,7 +41,7 @@ module key_table
   // Changes are rare and short, so they come first.
   assign lookup_ready_o = {!own_read && !lookup_valid_i[0], !own_read};
 
-  prim_ram #(.T(key_entry_t), .Depth(NumKeys)) u_keys (
+  prim_ram #(.T(key_entry_t), .Depth(NumKeys), .Live(1'b0)) u_keys (
     .clk_i, .rst_ni,
     .write_i     (write),
     .write_addr_i(write_index),

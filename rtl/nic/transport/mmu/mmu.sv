@@ -70,8 +70,9 @@ module mmu
   endfunction
 
   always_comb begin
-    checked_in = '0;
+    checked_in = 'x;
     if (checking_q) begin
+      checked_in        = '0;
       checked_in.length = request_q.length;
       checked_in.offset = request_q.va;
       checked_in.once   = request_q.check_only;

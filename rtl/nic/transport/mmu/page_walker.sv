@@ -25,7 +25,7 @@ module page_walker
   input  logic         read_data_valid_i,
   input  dma_data_t    read_data_i
 );
-  typedef enum logic [2:0] {Idle, Look, Fetch, Fill, Fail} state_e;
+  typedef enum logic [2:0] {Idle, Look, Fetch, Fill, LookAgain, Fail} state_e;
   typedef logic [$clog2(Lines)-1:0] slot_t;
 
   typedef struct packed {
@@ -66,7 +66,7 @@ module page_walker
     return page_i >> pages_i.page_shift >> (6'(level) * 6'd9);
   endfunction
 
-  prim_ram #(.T(tlb_line_t), .Depth(Lines), .Clear(1'b0)) u_tlb (
+  prim_ram #(.T(tlb_line_t), .Depth(Lines), .Clear(1'b0), .Live(1'b0)) u_tlb (
     .clk_i, .rst_ni,
     .write_i     (read_data_valid_i && !read_data_i.error),
     .write_addr_i(slot_of(entry_q[60:3], level_q)),
@@ -77,7 +77,7 @@ module page_walker
   );
 
   always_comb begin
-    filled = '0;
+    filled = 'x;
     if (read_data_valid_i) begin
       filled.line = entry_q[60:3];
       for (int i = 0; i < 8; i++) begin
@@ -98,7 +98,7 @@ module page_walker
     look      = 1'b0;
     found     = 1'b0;
     usable    = 1'b0;
-    pte       = '0;
+    pte       = 'x;
     unique case (state_q)
       Idle:
       if (valid_i && !hit) begin
@@ -131,7 +131,11 @@ module page_walker
       if (read_data_valid_i) begin
         fresh_d   = 1'b1;
         failure_d = BusError;
-        state_d   = read_data_i.error ? Fail : Look;
+        state_d   = read_data_i.error ? Fail : LookAgain;
+      end
+      LookAgain: begin
+        look    = 1'b1;
+        state_d = Look;
       end
       default: if (valid_i) state_d = Idle;
     endcase

@@ -50,14 +50,14 @@ module admission
   assign next_member = state_q == Member ? member.group_ip != frame_i.group_ip
                                          : state_q == Judge && multicast && packet_ready_i;
 
-  prim_ram #(.T(config_t), .Depth(NumQps)) u_configs (
+  prim_ram #(.T(config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
     .write_data_i({command_i.qp.service, command_i.qp.path.ip, command_i.qp.qkey, command_i.qp.rq}),
     .read_i(start || state_q == Member), .read_addr_i(qp), .data_o(cfg)
   );
 
-  prim_ram #(.T(member_t), .Depth(NumMulticastSlots)) u_members (
+  prim_ram #(.T(member_t), .Depth(NumMulticastSlots), .Live(1'b0)) u_members (
     .clk_i, .rst_ni,
     .write_i(set_multicast_i), .write_addr_i(slot_t'(command_i.index)),
     .write_data_i({command_i.group_ip, command_i.member}),
@@ -68,7 +68,7 @@ module admission
     traits_t traits;
     logic bad_qp, bad_pkey, bad_qkey;
     traits   = '0;
-    packet_o = '0;
+    packet_o = 'x;
     stats_o  = '0;
     bad_qp   = 1'b0;
     bad_pkey = 1'b0;
@@ -100,6 +100,7 @@ module admission
       stats_o.rx_bad_qkey = packet_ready_i && bad_qkey;
     end else if (state_q == Release) begin
       packet_o.refused = 1'b1;
+      packet_o.traits  = '0;
       packet_o.free_to = frame_i.free_to;
     end
   end

@@ -75,12 +75,12 @@ module parser
     header_t h;
     logic [16:0] overhead, last_byte;
     logic multicast;
-    h             = '0;
-    overhead      = '0;
+    h             = 'x;
+    overhead      = 'x;
     last_byte     = end_q - 17'd1;
     multicast     = 1'b0;
     stats_o       = '0;
-    frame_o       = '0;
+    frame_o       = 'x;
     frame_valid_o = 1'b0;
     if (judging_q) begin
       h         = swap_header(head_q);

@@ -44,14 +44,14 @@ module payload_writer
   assign low        = source[BeatWidth+5:6];
   assign unused_lap = store_at_i[BeatWidth];
 
-  prim_ram #(.T(beat_t), .Depth(RxBufferBeats / 2), .Clear(1'b0)) u_even (
+  prim_ram #(.T(beat_t), .Depth(RxBufferBeats / 2), .Clear(1'b0), .Live(1'b0)) u_even (
     .clk_i, .rst_ni,
     .write_i(store_i && !store_at_i[0]), .write_addr_i(store_at_i[BeatWidth-1:1]),
     .write_data_i(store_data_i),
     .read_i(step), .read_addr_i(low[BeatWidth-1:1] + (BeatWidth - 1)'(low[0])), .data_o(even)
   );
 
-  prim_ram #(.T(beat_t), .Depth(RxBufferBeats / 2), .Clear(1'b0)) u_odd (
+  prim_ram #(.T(beat_t), .Depth(RxBufferBeats / 2), .Clear(1'b0), .Live(1'b0)) u_odd (
     .clk_i, .rst_ni,
     .write_i(store_i && store_at_i[0]), .write_addr_i(store_at_i[BeatWidth-1:1]),
     .write_data_i(store_data_i),
@@ -59,18 +59,19 @@ module payload_writer
   );
 
   always_comb begin
-    write_o = '0;
+    beat_t from_odd, lanes;
+    write_o  = 'x;
+    from_odd = 'x;
+    lanes    = 'x;
     if (write_valid_o) begin
-      write_o.line      = copy_q.address[63:6];
-      write_o.last_beat = last_beat_q;
-      write_o.relaxed   = copy_q.relaxed;
-      write_o.strobe    = strobe_q;
-      if (copy_q.literal) write_o.data = {8{64'({2{copy_q.value}} >> {shift_q[2:0], 3'd0})}};
-      else write_o.data = 512'((odd_q ? {even, odd} : {odd, even}) >> {shift_q, 3'd0});
-      // Unwritten lanes would show other packets' bytes, and change as new frames arrive.
-      if (strobe_q != '1) begin
-        for (int i = 0; i < 64; i++) if (!strobe_q[i]) write_o.data[8*i+:8] = '0;
-      end
+      // The earlier beat gives the lanes from `shift_q` up, the later one the rest.
+      from_odd = '1 << {shift_q, 3'd0};
+      if (!odd_q) from_odd = ~from_odd;
+      lanes = copy_q.literal ? {8{copy_q.value}} : (odd & from_odd) | (even & ~from_odd);
+      write_o = '{
+        line: copy_q.address[63:6], last_beat: last_beat_q, relaxed: copy_q.relaxed,
+        strobe: strobe_q, data: rotate_bytes(lanes, shift_q)
+      };
     end
   end
 

@@ -94,6 +94,20 @@ module placer
     return place == PlaceScatter ? Sge : Remote;
   endfunction
 
+  function automatic progress_t beginning();
+    progress_t b;
+    b                = '0;
+    b.result.problem = job_i.problem;
+    b.part           = job_i.with_grh ? PartZeros : PartPayload;
+    b.skip           = job_i.offset;
+    if (job_i.with_grh) b.left = 13'(GrhBytes - IpBytes);
+    else if (job_i.literal || job_i.place == PlaceAtomic) b.left = 13'd8;
+    else b.left = packet_i.length;
+    if (!job_i.literal) b.source = packet_i.payload;
+    b.state = job_i.needs_wqe ? Wqe : first_step(job_i.problem, job_i.place, job_i.invalidate);
+    return b;
+  endfunction
+
   logic [31:0] in_sge;
 
   assign in_sge         = sge_i.length - q.skip;
@@ -131,19 +145,6 @@ module placer
     };
 
     unique case (q.state)
-      Idle:
-      if (start_i) begin
-        p                = '0;
-        p.result.problem = job_i.problem;
-        p.part           = job_i.with_grh ? PartZeros : PartPayload;
-        p.skip           = job_i.offset;
-        if (job_i.with_grh) p.left = 13'(GrhBytes - IpBytes);
-        else if (job_i.literal || job_i.place == PlaceAtomic) p.left = 13'd8;
-        else p.left = packet_i.length;
-        if (!job_i.literal) p.source = packet_i.payload;
-        p.state = job_i.needs_wqe ? Wqe : first_step(job_i.problem, job_i.place, job_i.invalidate);
-      end
-
       Wqe:
       if (!wqe_want_o) begin
         p.result.problem = ProblemNoWqe;
@@ -240,9 +241,16 @@ module placer
     end
   end
 
-  // The last step and the verdict share a cycle: that sets the rate of small messages.
-  assign done_o   = p.state == Done && q.state != Idle && !wqe_busy_i;
-  assign result_o = p.result;
+  // When the last piece of a packet goes well, it shares its cycle with the verdict: that sets the
+  // rate of small messages. Every other verdict comes from registers.
+  assign done_o = (q.state == Done && !wqe_busy_i) ||
+                  (q.state == Pieces && copy_valid_o && piece_i.length == q.left &&
+                   q.part == PartPayload && !job_q.invalidate && !wqe_busy_i);
+
+  always_comb begin
+    result_o = q.result;
+    if (q.state == Pieces) result_o.writes = q.result.writes + 6'd1;
+  end
 
   assign read_valid_o          = q.state == AtomicRead && quiet_i;
   assign read_o                = '{line: q.target[63:6], last_beat: '0};
@@ -257,8 +265,11 @@ module placer
   end
 
   always_ff @(posedge clk_i) begin
-    if (start_i) job_q <= job_i;
-    if (start_i || q.state != Idle) q <= p;
+    if (q.state != Idle) q <= p;
+    if (start_i) begin
+      job_q <= job_i;
+      q     <= beginning();
+    end
     if (done_o || !rst_ni) q.state <= Idle;
   end
 endmodule

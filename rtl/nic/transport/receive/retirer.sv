@@ -71,7 +71,7 @@ module retirer
 
   assign revive = configure_i && command_i.set_state && command_i.state == QpReset;
 
-  prim_ram #(.T(logic), .Depth(NumQps)) u_dead (
+  prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_dead (
     .clk_i, .rst_ni,
     .write_i(revive || (pop && dies)), .write_addr_i(revive ? qp_t'(command_i.index) : head.qp),
     .write_data_i(!revive), .read_i(busy_o), .read_addr_i(head.qp), .data_o(dead)

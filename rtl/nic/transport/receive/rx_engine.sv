@@ -114,7 +114,7 @@ module rx_engine
 
   // ---- Tables -----------------------------------------------------------------------------------
 
-  prim_ram #(.T(rx_config_t), .Depth(NumQps)) u_configs (
+  prim_ram #(.T(rx_config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
     .write_i     (configure_i),
     .write_addr_i(qp_t'(command_i.index)),
@@ -130,13 +130,13 @@ module rx_engine
     .read_i(take), .read_addr_i(next_qp), .data_o(state)
   );
 
-  prim_ram #(.T(asked_t), .Depth(NumQps)) u_asked (
+  prim_ram #(.T(asked_t), .Depth(NumQps), .Live(1'b0)) u_asked (
     .clk_i, .rst_ni,
     .write_i(asked_write_i), .write_addr_i(asked_qp_i), .write_data_i(asked_i),
     .read_i(take), .read_addr_i(next_qp), .data_o(asked)
   );
 
-  prim_ram #(.T(asked_read_t), .Depth(NumQps * MaxReads), .Clear(1'b0)) u_asked_reads (
+  prim_ram #(.T(asked_read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_asked_reads (
     .clk_i, .rst_ni,
     .write_i(asked_read_write_i), .write_addr_i({asked_qp_i, read_slot_t'(asked_i.reads)}),
     .write_data_i(asked_read_i),
@@ -144,7 +144,7 @@ module rx_engine
     .data_o(oldest_read)
   );
 
-  prim_ram #(.T(read_count_t), .Depth(NumQps)) u_served (
+  prim_ram #(.T(read_count_t), .Depth(NumQps), .Live(1'b0)) u_served (
     .clk_i, .rst_ni,
     .write_i(served_write_i), .write_addr_i(served_qp_i), .write_data_i(served_i),
     .read_i(take), .read_addr_i(next_qp), .data_o(served)
@@ -274,7 +274,7 @@ module rx_engine
   assign fault_valid_o  = finish && effects.faulted;
 
   always_comb begin
-    retire_o = '0;
+    retire_o = 'x;
     if (retire_valid_o) begin
       retire_o = '{
         effects: effects, qp: packet_q.qp, rq: cfg.rq, cq: cfg.cq,
@@ -288,7 +288,7 @@ module rx_engine
   end
 
   always_comb begin
-    fault_o = '0;
+    fault_o = 'x;
     if (fault_valid_o) begin
       fault_o = '{
         qp: packet_q.qp, side: response ? FaultResponse : FaultIncoming,

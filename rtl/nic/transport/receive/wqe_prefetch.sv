@@ -37,12 +37,12 @@ module wqe_prefetch
   assign take       = in_valid_i && in_ready_o;
   assign busy_o     = valid_q;
 
-  rq_view u_rqs (
+  rq_view #(.Live(1'b0)) u_rqs (
     .clk_i, .rst_ni, .doorbell_valid_i, .doorbell_i, .update_i, .update_rq_i, .update_state_i,
     .read_i(take), .rq_i(in_i.rq), .producer_o(producer), .state_o(rq)
   );
 
-  prim_ram #(.T(logic [7:0]), .Depth(NumRqs)) u_counted (
+  prim_ram #(.T(logic [7:0]), .Depth(NumRqs), .Live(1'b0)) u_counted (
     .clk_i, .rst_ni,
     .write_i     (empty_i || (out_valid_o && guess_o.counted)),
     .write_addr_i(empty_i ? update_rq_i : out_o.rq),

@@ -31,7 +31,7 @@ module qp_timers
   qp_t scan_q, highest_q;
   logic scanning_q, firing_q, start, due, step;
 
-  prim_ram #(.T(timer_t), .Depth(NumQps)) u_timers (
+  prim_ram #(.T(timer_t), .Depth(NumQps), .Live(1'b0)) u_timers (
     .clk_i, .rst_ni,
     .write_i     (set_i),
     .write_addr_i(set_qp_i),

@@ -25,7 +25,7 @@ module request_header
   always_comb begin
     path_o      = path_i;
     operation_o = SendOnly;
-    extension_o = '0;
+    extension_o = 'x;
     solicited_o = wqe_i.solicited && last_i;
     if (valid_i) begin
       case (wqe_i.opcode)

@@ -113,7 +113,7 @@ module sq_control
     end
   end
 
-  prim_ram #(.T(sq_config_t), .Depth(NumQps)) u_configs (
+  prim_ram #(.T(sq_config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
     .write_i     (configure_i),
     .write_addr_i(qp_t'(command_i.index)),
@@ -167,7 +167,7 @@ module sq_control
 
   always_comb begin
     position_t posted, wanted;
-    fetch_o = '0;
+    fetch_o = 'x;
     posted  = state.producer - state.fetched;
     wanted  = 27'(owned) + 27'(cfg.max_wqe_units) - 27'd1;
     if (actions.fetch) begin

@@ -87,7 +87,7 @@ module sq_executor
   assign asked_qp_o    = initialise ? qp_t'(command_i.index) : chunk_q.qp;
   assign asked_o       = initialise ? initial_cursor.asked : cursor_q.asked;
 
-  prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0)) u_configs (
+  prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
     .write_i     (configure_i),
     .write_addr_i(qp_t'(command_i.index)),
@@ -203,7 +203,7 @@ module sq_executor
   endfunction
 
   always_comb begin
-    sge           = '0;
+    sge           = 'x;
     left          = fetches ? '0 : length - offset_q;
     last_packet   = left <= 32'(mtu_bytes(cfg.mtu));
     packet_length = last_packet ? 13'(left) : mtu_bytes(cfg.mtu);
@@ -227,7 +227,7 @@ module sq_executor
   );
 
   always_comb begin
-    item_o = '0;
+    item_o = 'x;
     if (state_q == Emit) begin
       item_o.packet = '{
         origin: OriginRequest, qp: chunk_q.qp, epoch: chunk_q.epoch, path: path,

@@ -104,12 +104,12 @@ module framer
     logic [8*MaxHeaderBytes-1:0] header;
     beat_t rotated, below_fill, below_end;
     logic [6:0] total;
-    header       = '0;
-    rotated      = '0;
-    below_fill   = '0;
-    below_end    = '0;
-    total        = '0;
-    residue_d    = '0;
+    header       = 'x;
+    rotated      = 'x;
+    below_fill   = 'x;
+    below_end    = 'x;
+    total        = 'x;
+    residue_d    = 'x;
     fill_d       = '0;
     beat_valid_o = 1'b0;
     beat_o       = residue_q;
@@ -122,7 +122,7 @@ module framer
       fill_d       = header_length[5:0];
     end else if (state_q == Payload && payload_valid_i) begin
       total        = 7'(fill_q) + payload_i.length;
-      rotated      = 512'({2{payload_i.data}} >> {6'(payload_i.offset - fill_q), 3'd0});
+      rotated      = rotate_bytes(payload_i.data, payload_i.offset - fill_q);
       below_fill   = ~('1 << {fill_q, 3'd0});
       below_end    = ~('1 << {total[5:0], 3'd0});
       beat_valid_o = total[6];
@@ -132,6 +132,7 @@ module framer
     end else if (state_q == Tail) begin
       beat_valid_o = 1'b1;
       beat_last_o  = !padded_fill[6];
+      residue_d    = '0;
       fill_d       = 6'd2;  // what is left when the padding spills out of this beat
     end
   end

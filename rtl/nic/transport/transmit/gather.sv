@@ -119,7 +119,7 @@ module gather
   };
 
   always_comb begin
-    miss_in = '0;
+    miss_in = 'x;
     if (piece_valid_i && missed) begin
       miss_in = '{
         status: piece_i.status, key: pending.key, va: pending.va + 64'(translated_q),
@@ -166,7 +166,7 @@ module gather
     .out_valid_o(stretch_valid), .out_ready_i(payload_taken && stretch_ends), .out_o(stretch)
   );
 
-  prim_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
+  prim_block_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
     .clk_i, .rst_ni,
     .in_valid_i(read_data_valid_i), .in_ready_o(unused_beat_room), .in_i(read_data_i),
     .out_valid_o(beat_valid), .out_ready_i(payload_taken && stretch.length != '0), .out_o(beat)

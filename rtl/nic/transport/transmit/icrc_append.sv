@@ -65,9 +65,9 @@ module icrc_append
   endfunction
 
   stored_t held_q, stored, head;
-  logic held_valid_q, discard_q, first_q, spill_q, spills, room;
+  logic held_valid_q, discard_q, first_q, spill_q, spills, room, read;
   logic [31:0] crc, icrc;
-  pointer_t write_q, committed_q, read_q, read_d;
+  pointer_t write_q, committed_q, read_q;
 
   icrc_engine u_crc (.clk_i, .valid_i(valid_i && ready_o), .first_i(first_q), .data_i, .crc_o(crc));
 
@@ -77,7 +77,7 @@ module icrc_append
 
   always_comb begin
     stored = held_q;
-    icrc   = '0;
+    icrc   = 'x;
     if (held_valid_q && held_q.last) begin
       icrc          = icrc_of(crc, -held_q.length[5:1]);
       stored.last   = !spills;
@@ -87,22 +87,22 @@ module icrc_append
     end
   end
 
-  assign read_d = read_q + pointer_t'(tx_valid_o && tx_ready_i);
+  assign read = read_q != committed_q && (!tx_valid_o || tx_ready_i);
 
-  prim_ram #(.T(stored_t), .Depth(Beats), .Clear(1'b0)) u_frames (
+  prim_ram #(.T(stored_t), .Depth(Beats), .Clear(1'b0), .Live(1'b0)) u_frames (
     .clk_i, .rst_ni,
     .write_i(held_valid_q && room), .write_addr_i(write_q[$clog2(Beats)-1:0]), .write_data_i(stored),
-    .read_i(1'b1), .read_addr_i(read_d[$clog2(Beats)-1:0]), .data_o(head)
+    .read_i(read), .read_addr_i(read_q[$clog2(Beats)-1:0]), .data_o(head)
   );
 
-  assign tx_valid_o = read_q != committed_q;
   assign tx_data_o  = head.data;
   assign tx_last_o  = head.last;
   assign tx_keep_o  = head.last ? ~('1 << head.length) : '1;
-  assign idle_o     = !held_valid_q && !tx_valid_o;
+  assign idle_o     = !held_valid_q && !tx_valid_o && read_q == committed_q;
 
   always_ff @(posedge clk_i) begin
-    read_q <= read_d;
+    if (read) read_q <= read_q + 1'b1;
+    tx_valid_o <= read || (tx_valid_o && !tx_ready_i);
     if (held_valid_q && room) begin
       spill_q <= spills;
       write_q <= held_q.last && discard_q ? committed_q : write_q + 1'b1;
@@ -116,6 +116,7 @@ module icrc_append
     end
     if (!rst_ni) begin
       held_valid_q <= 1'b0;
+      tx_valid_o   <= 1'b0;
       first_q      <= 1'b1;
       spill_q      <= 1'b0;
       write_q      <= '0;

@@ -125,20 +125,20 @@ module reply_server
     endcase
   end
 
-  prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0)) u_configs (
+  prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
     .write_data_i({command_i.qp.pd, command_i.qp.mtu, command_i.qp.path}),
     .read_i(take), .read_addr_i(chosen_qp), .data_o(cfg)
   );
 
-  prim_ram #(.T(state_t), .Depth(NumQps)) u_states (
+  prim_ram #(.T(state_t), .Depth(NumQps), .Live(1'b0)) u_states (
     .clk_i, .rst_ni,
     .write_i(finish), .write_addr_i(qp_q), .write_data_i(s),
     .read_i(take), .read_addr_i(chosen_qp), .data_o(state)
   );
 
-  prim_ram #(.T(read_t), .Depth(NumQps * MaxReads), .Clear(1'b0)) u_reads (
+  prim_ram #(.T(read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_reads (
     .clk_i, .rst_ni,
     .write_i(store_read), .write_addr_i({qp_q, state.tail}),
     .write_data_i({owed_i.psn, owed_i.msn, owed_i.atomic, owed_i.va, owed_i.key, owed_i.length}),
@@ -186,9 +186,9 @@ module reply_server
     fault_valid_o = 1'b0;
     queue_ack     = 1'b0;
     queue_read    = 1'b0;
-    at            = '0;
-    offset        = '0;
-    left          = '0;
+    at            = 'x;
+    offset        = 'x;
+    left          = 'x;
     last_packet   = 1'b0;
     found         = 1'b0;
 
