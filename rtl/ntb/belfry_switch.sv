@@ -118,8 +118,9 @@ module belfry_switch (
   // ---- Ports and the crossbar -------------------------------------------------------------------
 
   ports_t target[NumPorts];
-  header_t header[NumPorts];
-  beat_t beat[NumPorts];
+  // Whatever a three-bit index selects exists, so a simulator checks no bounds.
+  header_t header[8];
+  beat_t beat[8];
   source_t source[NumPorts];
   ports_t last, sent, reply_valid, msi_valid, ethernet_valid, ethernet_last, room, move, port_idle;
 
@@ -128,6 +129,11 @@ module belfry_switch (
     .msi_valid_i(msi_valid), .ethernet_valid_i(ethernet_valid), .ethernet_last_i(ethernet_last),
     .room_i(room), .move_o(move), .source_o(source)
   );
+
+  for (genvar p = NumPorts; p < 8; p++) begin : gen_absent
+    assign header[p] = '0;
+    assign beat[p]   = '0;
+  end
 
   assign idle_o = !clear_q.active && event_idle && mapping_idle && port_idle == '1;
 
@@ -154,7 +160,8 @@ module belfry_switch (
     ntb_config #(.Index(p)) u_config (
       .clk_i, .rst_ni, .link_up_i(link_up[p]), .valid_i(valid[p]), .access_i(access[p]),
       .read_data_o(config_data), .control_o(control), .msi_address_o(msi_address),
-      .msi_data_o(msi_data), .global_address_o(global_address[p]), .mapping_entry_o(mapping_entry[p])
+      .msi_data_o(msi_data), .global_address_o(global_address[p]),
+      .mapping_entry_o(mapping_entry[p])
     );
 
     ntb_interrupt u_interrupt (
@@ -219,7 +226,9 @@ module belfry_switch (
     logic [511:0] host_data;
     word_t reply_data;
     requester_t read_id;
+    index_t sender;
 
+    assign sender       = index_t'(source[p]);
     assign requester[p] = host_request.id;
     assign last[p]      = beat[p].last;
 
@@ -249,7 +258,7 @@ module belfry_switch (
 
     ntb_egress u_egress (
       .clk_i, .rst_ni, .idle_o(egress_idle), .aperture_i(aperture), .room_o(room[p]),
-      .move_i(move[p]), .source_i(source[p]), .headers_i(header), .beats_i(beat),
+      .move_i(move[p]), .source_i(source[p]), .header_i(header[sender]), .beat_i(beat[sender]),
       .reply_i(reply_data), .read_id_i(read_id), .msi_address_i(msi_address), .msi_data_i(msi_data),
       .eth_tvalid_i(eth_rx_tvalid_i[p]), .eth_tready_o(eth_rx_tready_o[p]),
       .eth_tdata_i(eth_rx_tdata_i[p]), .eth_tkeep_i(eth_rx_tkeep_i[p]),

@@ -1,4 +1,4 @@
-// Turns each of the NIC's frames into a posted write to the window that its destination MAC selects.
+// Turns each frame into a posted write to the window that its destination MAC selects.
 // Frames cut through a ring in two cycles; a multicast frame stays there and is read once per copy.
 // A frame longer than the ring is cut short.
 `include "prim_assert.svh"

@@ -35,7 +35,9 @@ module ntb_bridge_registers
         BridgeControlOffset:      {flood_o, requester_o} <= data[16:0];
         BridgeMacLowOffset:       mac_o[31:0] <= data;
         BridgeMacHighOffset:      mac_o[47:32] <= data[15:0];
-        BridgeApertureLowOffset:  {aperture_o.address[15:0], aperture_o.enable} <= {data[31:16], data[0]};
+        BridgeApertureLowOffset: begin
+          {aperture_o.address[15:0], aperture_o.enable} <= {data[31:16], data[0]};
+        end
         BridgeApertureHighOffset: aperture_o.address[47:16] <= data;
         default: ;
       endcase

@@ -1,6 +1,6 @@
 // Chooses, for each port, whose beat it takes. Every port has an arbiter of its own, so a stalled
 // port holds up only those who send to it. Senders take turns by whole packets. The data itself is
-// selected in ntb_egress.
+// selected at each ntb_egress.
 `include "prim_assert.svh"
 
 module ntb_crossbar

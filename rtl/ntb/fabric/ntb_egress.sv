@@ -11,8 +11,8 @@ module ntb_egress
   output logic         room_o,
   input  logic         move_i,
   input  source_t      source_i,
-  input  header_t      headers_i [NumPorts],
-  input  beat_t        beats_i   [NumPorts],
+  input  header_t      header_i,  // of the source, if it is a port
+  input  beat_t        beat_i,
   input  word_t        reply_i,
   input  requester_t   read_id_i,
   input  addr_t        msi_address_i,
@@ -41,7 +41,6 @@ module ntb_egress
   output logic [6:0]   host_length_o,
   output logic [511:0] host_data_o
 );
-  /* verilator inline_module */
   typedef struct packed {
     logic   to_nic;
     kind_e  kind;
@@ -58,26 +57,22 @@ module ntb_egress
   logic [1:0] write_q, read_q;
   logic [$clog2(MaxFrameBeats)-1:0] beats_sent_q;  // of this packet
   logic mid_packet_q, packet_to_nic_q, waiting, to_nic, pop;
-  index_t sender;
-
-  assign sender = index_t'(source_i);
 
   function automatic label_t label();
-    header_t header = headers_i[sender];
     case (int'(source_i))
       SourceReply:    return '{kind: Completion, default: '0};
       SourceMsi:      return '{kind: MemoryWrite, address: msi_address_i, default: '0};
       SourceEthernet: return '{kind: MemoryWrite, to_nic: 1'b1, default: '0};
       default: begin
-        return '{kind: header.kind, sender: sender, address: header.address,
-                 to_nic: header.loopback || header.kind == MemoryWrite && aperture_i.enable &&
-                                            header.address[63:16] == aperture_i.address};
+        return '{kind: header_i.kind, sender: index_t'(source_i), address: header_i.address,
+                 to_nic: header_i.loopback || header_i.kind == MemoryWrite && aperture_i.enable &&
+                                              header_i.address[63:16] == aperture_i.address};
       end
     endcase
   endfunction
 
   function automatic beat_t beat();
-    if (source_i < source_t'(NumPorts)) return beats_i[sender];
+    if (source_i < source_t'(NumPorts)) return beat_i;
     if (source_i == source_t'(SourceEthernet)) return ethernet_q;
     return '{last: 1'b1, keep: 64'hf,
              data: {480'b0, source_i == source_t'(SourceMsi) ? word_t'(msi_data_i) : reply_i}};
@@ -108,7 +103,8 @@ module ntb_egress
 
   // A packet goes one way, even if the aperture moves meanwhile.
   assign to_nic = mid_packet_q ? packet_to_nic_q : labels[read_q[0]].to_nic;
-  assign pop    = waiting && (to_nic ? !nic_tvalid_o || nic_tready_i : !host_valid_o || host_ready_i);
+  assign pop    = waiting &&
+                  (to_nic ? !nic_tvalid_o || nic_tready_i : !host_valid_o || host_ready_i);
 
   always_ff @(posedge clk_i) begin
     if (nic_tready_i) nic_tvalid_o <= 1'b0;

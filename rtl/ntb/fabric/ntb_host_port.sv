@@ -38,6 +38,9 @@ module ntb_host_port
   output requester_t   read_id_o    // of the open read
 );
   logic valid_q, register_q;
+  logic [18:0] space;
+
+  assign space = in_kind_i inside {BridgeWrite, BridgeRead} ? 19'(BridgeSpace) : '0;
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic logic for_registers();
@@ -62,16 +65,15 @@ module ntb_host_port
   assign idle_o         = !valid_q && !reply_valid_o;
 
   always_ff @(posedge clk_i) begin
-    if (in_ready_o) begin
-      valid_q <= in_valid_i;
-      if (in_valid_i) begin
+    if (in_ready_o) valid_q <= in_valid_i;
+    if (in_valid_i) begin
+      if (in_ready_o) begin
         register_q <= for_registers() && !malformed();
         data_o     <= in_data_i;
-        request_o  <= '{kind: kind_e'(in_kind_i), loopback: 1'b0, malformed: malformed(), id: in_id_i,
-                        last_byte: 13'(6'(in_length_i - 1'b1)), address: in_address_i};
+        request_o  <= '{kind: kind_e'(in_kind_i), loopback: 1'b0, malformed: malformed(),
+                        id: in_id_i, last_byte: 13'(6'(in_length_i - 1'b1)), address: in_address_i};
         access_o   <= '{write: !is_read(kind_e'(in_kind_i)), data: in_data_i[31:0],
-                        offset: 19'(in_address_i[11:0]) |
-                                (in_kind_i inside {BridgeWrite, BridgeRead} ? 19'(BridgeSpace) : '0)};
+                        offset: 19'(in_address_i[11:0]) | space};
         if (is_read(kind_e'(in_kind_i))) read_id_o <= in_id_i;
       end
     end

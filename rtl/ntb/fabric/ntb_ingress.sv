@@ -1,6 +1,6 @@
 // A port's way into the crossbar. The host and the bridge take turns, by whole packets. The first
-// beat goes to ntb_window as it is registered here, and its verdict holds for the whole packet, so a
-// link that drops in mid-frame cuts nothing short.
+// beat goes to ntb_window as it is registered here, and its verdict holds for the whole packet, so
+// a link that drops in mid-frame cuts nothing short.
 module ntb_ingress
   import ntb_pkg::*;
 #(
@@ -64,7 +64,8 @@ module ntb_ingress
       from_host_q <= from_host;
       mid_frame_q <= !from_host && !bridge_beat_i.last;
       if (from_host) begin
-        beat_o <= '{last: 1'b1, keep: ~(~64'd1 << host_request_i.last_byte[5:0]), data: host_data_i};
+        beat_o <= '{last: 1'b1, keep: ~(~64'd1 << host_request_i.last_byte[5:0]),
+                    data: host_data_i};
       end else beat_o <= bridge_beat_i;
     end
     if (!rst_ni) begin

@@ -53,7 +53,9 @@ module ntb_bars
           else if (own.en) data = bars_o[b].base & ~32'(offset_mask(own.size)) | 32'(own[3:0]);
         end
         WindowSetupOffset + WindowStride * b:  data = own;
-        WindowLimitOffset + WindowStride * b:  data = bars_o[b].limit & (upper_half ? '1 : LimitBits);
+        WindowLimitOffset + WindowStride * b: begin
+          data = bars_o[b].limit & (upper_half ? '1 : LimitBits);
+        end
         WindowLtbaseOffset + WindowStride * b: data = bars_o[b].translated[31:0];
         WindowUtbaseOffset + WindowStride * b: data = bars_o[b].translated[63:32];
         default: ;

@@ -43,7 +43,9 @@ module ntb_config
         MsiaddrOffset:    msi_address_o[31:0] <= {data[31:2], 2'b00};
         MsiuaddrOffset:   msi_address_o[63:32] <= data;
         MsidataOffset:    msi_data_o <= data[15:0];
-        NtctlOffset: {attributes_q, control_o.completion_enable, control_o.skip_mapping} <= data[3:0];
+        NtctlOffset: begin
+          {attributes_q, control_o.completion_enable, control_o.skip_mapping} <= data[3:0];
+        end
         NtsdataOffset:    signal_data_q <= data;
         NtmtbladdrOffset: mapping_entry_o <= data[6:0];
         GasaaddrOffset:   global_address_o <= {data[17:2], 2'b00};
@@ -71,7 +73,7 @@ module ntb_config
         MsiuaddrOffset:    read_data_o <= msi_address_o[63:32];
         MsidataOffset:     read_data_o <= word_t'(msi_data_o);
         NtctlOffset: begin
-          read_data_o <= word_t'({attributes_q, control_o.completion_enable, control_o.skip_mapping});
+          read_data_o <= {28'b0, attributes_q, control_o.completion_enable, control_o.skip_mapping};
         end
         NtsdataOffset:     read_data_o <= signal_data_q;
         NtmtbladdrOffset:  read_data_o <= word_t'(mapping_entry_o);

@@ -30,7 +30,8 @@ module ntb_refusals
     if (valid_i) begin
       read_data_o <=
           is_in(access_i, BridgeSpace + BridgeRefusedOffset, 16) ? by_reason[access_i.offset[5:2]] :
-          is_in(access_i, BridgeSpace + BridgeRefusedWritesOffset, 128) ? by_window[access_i.offset[8:2]] :
+          is_in(access_i, BridgeSpace + BridgeRefusedWritesOffset, 128) ?
+              by_window[access_i.offset[8:2]] :
           is_at(access_i, BridgeSpace + BridgeLastRefusalOffset) ? word_t'(last_reason_q) : '0;
     end
   end

@@ -1,6 +1,6 @@
 // Checks a packet that wants to leave its partition, and translates its address. The verdict comes
-// a cycle after check_i and holds until the next. A refused write gets no target, and a refused read
-// is turned round as Unsupported Request. The lookup tables and their registers are here too.
+// a cycle after check_i and holds until the next. A refused write gets no target, and a refused
+// read is turned round as Unsupported Request. The lookup tables and their registers are here too.
 module ntb_window
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
@@ -58,7 +58,9 @@ module ntb_window
       end
     end
     if (!rst_ni) {bar_q, entry_q} <= '0;
-    else if (valid_i && writes(access_i, LutoffsetOffset)) {bar_q, entry_q} <= {data[10:8], data[4:0]};
+    else if (valid_i && writes(access_i, LutoffsetOffset)) begin
+      {bar_q, entry_q} <= {data[10:8], data[4:0]};
+    end
   end
 
   always_ff @(posedge clk_i) begin
@@ -146,8 +148,9 @@ module ntb_window
       if (!link_up_i[Index]) v.reason = RefusalLinkDown;
       else if (v.reason == RefusalNone) begin
         if (!mapped_i) v.reason = RefusalNoMapping;
-        else if (v.partition >= 4'(NumPorts) || v.partition == 4'(Index)) v.reason = RefusalBadTarget;
-        else if (!link_up_i[v.partition[2:0]]) v.reason = RefusalLinkDown;
+        else if (v.partition >= 4'(NumPorts) || v.partition == 4'(Index)) begin
+          v.reason = RefusalBadTarget;
+        end else if (!link_up_i[v.partition[2:0]]) v.reason = RefusalLinkDown;
         else if (!bus_master_i[v.partition[2:0]]) v.reason = RefusalNoBusMaster;
         else if (is_read(request_i.kind) && !completion_enable_i) v.reason = RefusalNoCompletion;
       end
@@ -171,7 +174,8 @@ module ntb_window
   assign refused   = verdict_q.reason != RefusalNone;
   assign refused_o = checked_q && refused;
   assign refusal_o = '{reason: verdict_q.reason, read: is_read(kind_q), window: verdict_q.window};
-  assign target_o  = refused ? ports_t'(is_read(kind_q)) << Index : ports_t'(1) << verdict_q.partition;
+  assign target_o  = refused ? ports_t'(is_read(kind_q)) << Index :
+                               ports_t'(1) << verdict_q.partition;
   assign header_o  = '{kind: refused ? Unsupported : kind_q, loopback: loopback_q,
                        address: verdict_q.address};
 endmodule

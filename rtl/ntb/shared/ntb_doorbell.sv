@@ -18,8 +18,11 @@ module ntb_doorbell
   word_t [7:0] may_not_ring_q, may_not_hear_q;  // by partition, where the registers go by doorbell
   word_t rung;
   logic [4:0] doorbell;
+  logic at_ring_mask, at_hear_mask;
 
-  assign doorbell = global_i.offset[6:2];
+  assign doorbell     = global_i.offset[6:2];
+  assign at_ring_mask = is_in(global_i, GasGodbellmskOffset, 32);
+  assign at_hear_mask = is_in(global_i, GasGidbellmskOffset, 32);
 
   always_comb begin
     rung = '0;
@@ -53,8 +56,8 @@ module ntb_doorbell
       may_not_hear_q <= '0;
     end else if (global_valid_i && global_i.write) begin
       for (int x = 0; x < 8; x++) begin
-        if (is_in(global_i, GasGodbellmskOffset, 32)) may_not_ring_q[x][doorbell] <= global_i.data[x];
-        if (is_in(global_i, GasGidbellmskOffset, 32)) may_not_hear_q[x][doorbell] <= global_i.data[x];
+        if (at_ring_mask) may_not_ring_q[x][doorbell] <= global_i.data[x];
+        if (at_hear_mask) may_not_hear_q[x][doorbell] <= global_i.data[x];
       end
     end
   end
@@ -62,8 +65,8 @@ module ntb_doorbell
   function automatic word_t read_global();
     word_t data = '0;
     for (int x = 0; x < 8; x++) begin
-      if (is_in(global_i, GasGodbellmskOffset, 32)) data[x] = may_not_ring_q[x][doorbell];
-      if (is_in(global_i, GasGidbellmskOffset, 32)) data[x] = may_not_hear_q[x][doorbell];
+      if (at_ring_mask) data[x] = may_not_ring_q[x][doorbell];
+      if (at_hear_mask) data[x] = may_not_hear_q[x][doorbell];
     end
     if (is_at(global_i, GasGdbellstsOffset)) begin
       for (int p = 0; p < NumPorts; p++) data |= pending_q[p];

@@ -80,7 +80,8 @@ module ntb_event
   sources_t unmasked, passed;
   ports_t listening;
   assign unmasked  = pending_q & ~mask_q;
-  assign passed    = unmasked & ~{{8{class_mask_q[5]}}, {13{class_mask_q[1]}}, {13{class_mask_q[0]}}};
+  assign passed    = unmasked &
+                     ~{{8{class_mask_q[5]}}, {13{class_mask_q[1]}}, {13{class_mask_q[0]}}};
   assign listening = ~partition_mask_q[NumPorts-1:0];
   assign idle_o    = !changed_q && event_o == '0;
 

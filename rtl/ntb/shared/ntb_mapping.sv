@@ -26,7 +26,9 @@ module ntb_mapping
   assign idle_o    = !mapping_o.changed && !mapping_o.shown;
 
   always_ff @(posedge clk_i) begin
-    if (clear_i.active || write) entries[addressed] <= clear_i.active ? '0 : global_i.data & Implemented;
+    if (clear_i.active || write) begin
+      entries[addressed] <= clear_i.active ? '0 : global_i.data & Implemented;
+    end
     if (global_valid_i) global_read_data_o <= at_entry ? entries[addressed] : '0;
 
     mapping_o.changed <= write;

@@ -38,7 +38,8 @@ module ntb_message
       for (int p = 0; p < NumPorts; p++) begin
         if (valid_i[p] && access_i[p].write && is_in(access_i[p], OutmsgOffset, 4)) begin
           target[p]    = route_q[{access_i[p].offset[3:2], index_t'(p)}];
-          delivered[p] = target[p] < inbox_t'(NumInboxes) && !full_q[target[p]] && !filled[target[p]];
+          delivered[p] = target[p] < inbox_t'(NumInboxes) && !full_q[target[p]] &&
+                         !filled[target[p]];
           if (delivered[p]) filled[target[p]] = 1'b1;
           else failed[{index_t'(p), access_i[p].offset[3:2]}] = 1'b1;
         end

@@ -86,7 +86,9 @@ module ntb_register_bus
         serving   = ports_t'(1) << chosen;
         addressed = ports_t'(resolved.to_function) << resolved.target;
       end else begin
-        for (int p = 0; p < NumPorts; p++) serving[p] = request_valid_i[p] && !is_shared(request_i[p]);
+        for (int p = 0; p < NumPorts; p++) begin
+          serving[p] = request_valid_i[p] && !is_shared(request_i[p]);
+        end
         addressed = serving;
       end
     end
