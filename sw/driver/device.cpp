@@ -48,7 +48,7 @@ ibv_device_attr BasicAttributes(DeviceState& device) {
   fmt::format_to_n(attributes.fw_ver, sizeof attributes.fw_ver - 1, "{}.{}",
                    regs::id::kMajor.Get(version), regs::id::kMinor.Get(version));
   attributes.node_guid = attributes.sys_image_guid = htobe64(device.guid());
-  attributes.max_mr_size = (kMaxPinnedPages - 1) * device.options.max_page_size;
+  attributes.max_mr_size = (kMaxRegionPages - 1) * device.options.max_page_size;
   attributes.page_size_cap = 2 * device.options.max_page_size - hal::kPageSize;
   attributes.vendor_id = kVendorId;
   attributes.vendor_part_id = 1;

@@ -117,7 +117,7 @@ Region::Region(hal::Host& host, std::shared_ptr<Process> process, const uapi::Re
   page_size_ = BestPageSize(shape_.address, shape_.iova, shape_.length, max_page_size);
   if (previous != nullptr) pinned_ = previous->pinned_;
   if (!pinned_ || (writable() && !previous->writable())) CheckProtection();
-  Require(pages() <= kMaxPinnedPages, ENOMEM);
+  Require(pages() <= kMaxRegionPages, ENOMEM);
   Pin();
 }
 
@@ -194,6 +194,9 @@ Region::Entered Region::Enter(uint64_t iova, uint64_t length, Rights rights, Wit
     }
     for (uint64_t page = range.begin; page < range.end; page += page_size_) {
       if (resident_only && !resident[(page - range.begin) / hal::kPageSize]) continue;
+      if (present_.size() == kMaxRegionPages && !present_.contains(page)) {
+        return {entered.changed, false};
+      }
       if (EnterPage(page, may_write, withdrawn)) ++entered.changed;
     }
   }

@@ -17,7 +17,7 @@ namespace belfry::driver {
 
 inline constexpr uint64_t kAddressSpaceBytes = uint64_t{1} << 48;
 inline constexpr uint64_t kHugePageSize = uint64_t{2} << 20;
-inline constexpr uint64_t kMaxPinnedPages = uint64_t{1} << 22;  // in one region
+inline constexpr uint64_t kMaxRegionPages = uint64_t{1} << 22;  // pinned, or entered on demand
 
 // The largest page size at which host and I/O addresses agree, but no larger than the smallest
 // that holds the whole region.
