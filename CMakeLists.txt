@@ -41,3 +41,5 @@ foreach(part IN LISTS parts)
   cmake_path(GET part PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/install.cmake)
