@@ -165,6 +165,7 @@ TEST_CASE("a read-only page of a writable region serves reads and fails writes")
   const Remote remote{AddressOf(pages), region->rkey};
   CHECK(target.Access(IBV_WR_RDMA_READ, remote, 8) == IBV_WC_SUCCESS);
   CHECK(target.local.bytes()[5] == 42);
+  CHECK(target.Count("page_faults_failed", 1) == 0);
   CHECK(target.Access(IBV_WR_RDMA_WRITE, remote, 8) == IBV_WC_REM_ACCESS_ERR);
   REQUIRE(mprotect(pages.bytes().data(), kPage, PROT_READ | PROT_WRITE) == 0);
   target.CheckWrite(remote, pages.bytes());
