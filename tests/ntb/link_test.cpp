@@ -1,6 +1,8 @@
 // The link layer on the whole machine, with no RDMA driver.
 #include "sw/ntb/link.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
 #include <memory>
@@ -141,6 +143,24 @@ TEST_CASE("both ends hear of a link that drops, stops or is loaded again") {
   CHECK(rig.AllUpWithin(1ms));
   CHECK(rig.changes[0] == std::vector{true, false, true});
   CHECK(rig.Refused(0, "inactive_window") == 0);
+}
+
+TEST_CASE("a hundred flaps leave the heap as it was") {
+  Rig rig(Machine(3));
+  rig.StartAll();
+  const auto heap_after = [&](int flaps) {
+    for (int flap = 0; flap < flaps; ++flap) {
+      rig.system.SetLinkUp(1, false);
+      rig.Wait(100ms);
+      rig.system.SetLinkUp(1, true);
+      if (!rig.AllUpWithin(1ms)) FAIL("flap " << flap << " did not end");
+      rig.changes[1].clear();
+    }
+    return mallinfo2().uordblks;
+  };
+  const size_t warm = heap_after(20);
+  CHECK(heap_after(100) < warm + 100 * 32);  // less than one smallest block a flap
+  CHECK(rig.Status(0, 1).times_up == 121);
 }
 
 TEST_CASE("the links settle after any run of faults, whatever their timing") {
