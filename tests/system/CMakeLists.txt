@@ -1,0 +1,17 @@
+belfry_add_library(belfry_test_rig OPTIMIZE -O0
+  SOURCES packet.cpp rig.cpp
+  LIBRARIES belfry_simulation Catch2::Catch2 ZLIB::ZLIB)
+set_target_properties(belfry_test_rig PROPERTIES EXCLUDE_FROM_ALL ON)
+
+belfry_add_test(system
+  SOURCES
+    data_path_test.cpp
+    faults_test.cpp
+    hostile_test.cpp
+    paging_test.cpp
+    queues_test.cpp
+    requester_test.cpp
+    responder_test.cpp
+    services_test.cpp
+    workloads_test.cpp
+  LIBRARIES belfry_test_rig)

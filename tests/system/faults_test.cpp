@@ -1,0 +1,386 @@
+// Keys that are refused, WQEs that are malformed and memory that fails: each has its vendor code.
+#include <cstring>
+
+#include "sw/verbs/provider.h"
+#include "tests/system/rig.h"
+
+namespace belfry::test {
+namespace {
+
+constexpr size_t kSize = 2 * kPage;
+
+enum class Wrong { kTag, kIndex, kHugeIndex, kStale, kDomain, kRights, kBefore, kAfter };
+constexpr Wrong kWrongs[] = {Wrong::kTag,    Wrong::kIndex,  Wrong::kHugeIndex, Wrong::kStale,
+                             Wrong::kDomain, Wrong::kRights, Wrong::kBefore,    Wrong::kAfter};
+
+// Eight bytes that a QP of `node` must not reach with the right that `lacking` names.
+class Forbidden {
+ public:
+  Forbidden(Node& node, Wrong wrong, unsigned lacking)
+      : stranger_(node.cluster(), node.host()),
+        buffer_(wrong == Wrong::kDomain ? stranger_ : node, kSize,
+                wrong == Wrong::kRights ? kFullAccess & ~lacking : kFullAccess),
+        sge(buffer_.Sge(64, 8)) {
+    if (wrong == Wrong::kTag) sge.lkey ^= 0x01;
+    if (wrong == Wrong::kIndex) sge.lkey ^= 0x80000;
+    if (wrong == Wrong::kHugeIndex) sge.lkey ^= 0x40000000;
+    if (wrong == Wrong::kStale) buffer_.Deregister();
+    if (wrong == Wrong::kBefore) sge.addr -= 72;
+    if (wrong == Wrong::kAfter) sge = buffer_.Sge(kSize, 8);
+  }
+  [[nodiscard]] bool untouched() const { return AllZero(buffer_.bytes()); }
+
+ private:
+  Node stranger_;
+  Buffer buffer_;
+
+ public:
+  ibv_sge sge;
+};
+
+uint32_t CodeFor(Wrong wrong, uint32_t invalid, uint32_t rights, uint32_t range) {
+  if (wrong == Wrong::kRights) return rights;
+  return wrong == Wrong::kBefore || wrong == Wrong::kAfter ? range : invalid;
+}
+
+// The request, unsignalled, stands between one that must succeed and one that must be flushed.
+void PostBetween(Endpoint& a, Request request) {
+  request.id = 2;
+  request.flags = 0;
+  a.qp.Post({.id = 1, .opcode = IBV_WR_RDMA_WRITE});
+  a.qp.Post(request);
+  a.qp.Post({.id = 3, .opcode = IBV_WR_RDMA_WRITE, .flags = IBV_SEND_FENCE});
+}
+
+void ExpectSendError(Endpoint& a, ibv_wc_status status, std::initializer_list<uint32_t> codes) {
+  Completes(a.send_cq, 1);
+  Completes(a.send_cq, 2, status, codes);
+  Flushes(a.send_cq, {3});
+  CHECK(a.qp.state() == IBV_QPS_ERR);
+}
+
+void ExpectNak(Rig& rig, unsigned syndrome) {
+  const std::vector<Packet> answers = rig.TakeSent(1);
+  REQUIRE(!answers.empty());
+  CHECK((answers.back().opcode == kAcknowledge && answers.back().syndrome == syndrome));
+  CHECK(answers.back().psn == Path{}.send_psn + 1);
+}
+
+TEST_CASE("a bad L_Key in a send WQE or a read's destination is LOC_PROT_ERR") {
+  const ibv_wr_opcode opcode = GENERATE(IBV_WR_SEND, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD);
+  Rig rig;
+  for (const Wrong wrong : kWrongs) {
+    if (opcode == IBV_WR_SEND && wrong == Wrong::kRights) continue;  // any region may be read
+    CAPTURE(opcode, wrong);
+    Pair pair(rig.first, rig.second);
+    Fill(pair.b.buffer.bytes(), 1);
+    const Forbidden local(rig.first, wrong, kFullAccess);
+    pair.b.qp.PostReceive(1, {pair.b.buffer.Sge(0, 8)});
+    PostBetween(pair.a, {.opcode = opcode, .sges = {local.sge}, .remote = pair.b.buffer.At(0)});
+    ExpectSendError(pair.a, IBV_WC_LOC_PROT_ERR,
+                    {opcode == IBV_WR_SEND ? CodeFor(wrong, 0x208, 0x206, 0x207)
+                                           : CodeFor(wrong, 0x143, 0x183, 0x1c3)});
+    rig.ExpectNoEvent();
+    CHECK((local.untouched() && !pair.b.receive_cq.Poll() && pair.b.qp.state() == IBV_QPS_RTS));
+  }
+}
+
+TEST_CASE("a bad L_Key in a receive is LOC_PROT_ERR there and REM_OP_ERR at the sender") {
+  Rig rig;
+  for (const Wrong wrong : kWrongs) {
+    CAPTURE(wrong);
+    Pair pair(rig.first, rig.second);
+    Fill(pair.a.buffer.bytes(), 1);
+    const Forbidden local(rig.second, wrong, kFullAccess);
+    pair.b.qp.PostReceive(1, {local.sge});
+    pair.b.qp.PostReceive(2, {});
+    PostBetween(pair.a, {.sges = {pair.a.buffer.Sge(0, 8)}});
+    ExpectSendError(pair.a, IBV_WC_REM_OP_ERR, {0x163});
+    ExpectNak(rig, kOperationNak);
+    Completes(pair.b.receive_cq, 1, IBV_WC_LOC_PROT_ERR, {CodeFor(wrong, 0x143, 0x183, 0x1c3)});
+    Flushes(pair.b.receive_cq, {2});
+    rig.ExpectNoEvent();
+    CHECK((local.untouched() && pair.b.qp.state() == IBV_QPS_ERR));
+  }
+}
+
+constexpr std::pair<ibv_wr_opcode, unsigned> kRemoteOperations[] = {
+    {IBV_WR_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE},
+    {IBV_WR_RDMA_WRITE_WITH_IMM, IBV_ACCESS_REMOTE_WRITE},
+    {IBV_WR_RDMA_READ, IBV_ACCESS_REMOTE_READ},
+    {IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_ACCESS_REMOTE_ATOMIC}};
+
+TEST_CASE("a bad R_Key is REM_ACCESS_ERR, and an event unless a receive takes it") {
+  const auto [opcode, right] = kRemoteOperations[GENERATE(0, 1, 2, 3)];
+  Rig rig;
+  for (const Wrong wrong : kWrongs) {
+    INFO("opcode " << opcode << ", case " << static_cast<int>(wrong));
+    Pair pair(rig.first, rig.second);
+    const Data data = Fill(pair.a.buffer.bytes(), 1);
+    const Forbidden remote(rig.second, wrong, right);
+    pair.b.qp.PostReceive(1, {});
+    PostBetween(pair.a, {.opcode = opcode,
+                         .sges = {pair.a.buffer.Sge(0, 8)},
+                         .remote = {remote.sge.addr, remote.sge.lkey},
+                         .compare_add = 1});
+    ExpectSendError(pair.a, IBV_WC_REM_ACCESS_ERR, {0x162});
+    ExpectNak(rig, kAccessNak);
+    if (opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
+      Completes(pair.b.receive_cq, 1, IBV_WC_LOC_ACCESS_ERR, {CodeFor(wrong, 0x043, 0x083, 0x0c3)});
+    } else {
+      Flushes(pair.b.receive_cq, {1});
+      Raises(pair.b.qp, IBV_EVENT_QP_ACCESS_ERR);
+    }
+    rig.ExpectNoEvent();
+    CHECK((remote.untouched() && Same(pair.a.buffer.bytes(), data)));
+    CHECK(pair.b.qp.state() == IBV_QPS_ERR);
+  }
+}
+
+TEST_CASE("a region's bounds hold to the byte") {
+  Rig rig;
+  const workloads::Pages pages(kSize);
+  const Owned<ibv_mr> region(ibv_reg_mr(rig.second.pd(), &pages.bytes()[101], 5000, kFullAccess),
+                             ibv_dereg_mr);
+  const auto start = reinterpret_cast<uintptr_t>(region->addr);
+  for (const auto& [offset, size] : {std::pair{-1, 2}, {4999, 2}, {0, 5001}, {0, 5000}}) {
+    Pair pair(rig.first, rig.second);
+    const Data data = Fill(pair.a.buffer.bytes(0, size), 1);
+    pair.a.qp.Post(
+        {1, IBV_WR_RDMA_WRITE, {pair.a.buffer.Sge(0, size)}, {start + offset, region->rkey}});
+    const bool fits = size == 5000;
+    Completes(pair.a.send_cq, 1, fits ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR);
+    CHECK((fits ? Same(pages.bytes().subspan(101, 5000), data) : AllZero(pages.bytes())));
+  }
+}
+
+TEST_CASE("an operation that the QP's access flags leave out is an invalid request") {
+  Rig rig;
+  for (const auto& [opcode, right] : kRemoteOperations) {
+    if (opcode == IBV_WR_RDMA_WRITE_WITH_IMM) continue;
+    Pair pair(rig.first, rig.second, {}, {.access = workloads::kRemoteAccess & ~right});
+    pair.b.qp.PostReceive(1, {});
+    pair.b.qp.PostReceive(2, {});
+    pair.a.qp.Post({.id = 1});
+    pair.a.qp.Post({2, opcode, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0), 0});
+    pair.a.qp.Post({.id = 3});
+    ExpectSendError(pair.a, IBV_WC_REM_INV_REQ_ERR, {0x161});
+    ExpectNak(rig, kInvalidRequestNak);
+    Completes(pair.b.receive_cq, 1);
+    Flushes(pair.b.receive_cq, {2});
+    Raises(pair.b.qp, IBV_EVENT_QP_REQ_ERR);
+    CHECK(pair.b.qp.state() == IBV_QPS_ERR);
+    rig.ExpectNoEvent();
+  }
+}
+
+TEST_CASE("a send that exceeds its receive is LOC_LEN_ERR there, and stays inside the buffer") {
+  const size_t room = GENERATE(0, 99);
+  Rig rig;
+  Pair pair(rig.first, rig.second);
+  Fill(pair.a.buffer.bytes(), 1);
+  pair.b.qp.PostReceive(1, {pair.b.buffer.Sge(0, room)});
+  PostBetween(pair.a, {.sges = {pair.a.buffer.Sge(0, room + 1)}});
+  ExpectSendError(pair.a, IBV_WC_REM_INV_REQ_ERR, {0x161});
+  ExpectNak(rig, kInvalidRequestNak);
+  Completes(pair.b.receive_cq, 1, IBV_WC_LOC_LEN_ERR, {0x102});
+  CHECK((AllZero(pair.b.buffer.bytes().subspan(room)) && pair.b.qp.state() == IBV_QPS_ERR));
+  rig.ExpectNoEvent();
+}
+
+TEST_CASE("a message above 2 GiB is LOC_LEN_ERR, and nothing of it is sent") {
+  Rig rig;
+  Pair pair(rig.first, rig.second, {.sges = 2});
+  const Buffer huge(rig.first, size_t{1} << 31);
+  PostBetween(pair.a, {.sges = {huge.Sge(0, size_t{1} << 31), huge.Sge(0, 1)}});
+  ExpectSendError(pair.a, IBV_WC_LOC_LEN_ERR, {0x302});
+  CHECK(rig.sent[0].size() == 1);
+}
+
+// No time passes between a post and the next step, so a test can still change the WQE.
+void Patch(const verbs::RawRing& ring, size_t offset, uint32_t mask, uint32_t value) {
+  const uint32_t word = (Word32(ring.bytes, offset) & ~mask) | value;
+  std::memcpy(&ring.bytes[offset], &word, sizeof word);
+}
+
+TEST_CASE("a malformed send WQE is LOC_QP_OP_ERR, with a vendor code that names the field") {
+  struct Case {
+    const char* name;
+    ibv_wr_opcode opcode;
+    size_t offset;
+    uint32_t mask, value;
+    uint32_t vendor;
+  };
+  constexpr Case kCases[] = {
+      {"more SGEs than a WQE holds", IBV_WR_SEND, 4, 0xff, 200, 0x201},
+      {"more padding than SGEs", IBV_WR_SEND, 0, 0x1f, 9, 0x201},
+      {"an OOB size that a send has not", IBV_WR_SEND, 4, 0x700, 0x200, 0x210},
+      {"the OOB in the list", IBV_WR_SEND, 4, 0x800, 0x800, 0x201},
+      {"an unknown opcode", IBV_WR_SEND, 8, 0x1f, 20, 0x215},
+      {"a UD send on an RC QP", IBV_WR_SEND, 8, 0x1f, 0, 0x215},
+      {"a length unlike its list's", IBV_WR_RDMA_WRITE, 28, ~0U, 9, 0x216},
+      {"another MTU", IBV_WR_SEND, 4, 0x3fff0000, 300 << 16, 0x217},
+      {"a PSN that does not follow", IBV_WR_SEND, 8, 0x400000, 0x400000, 0x211},
+  };
+  Rig rig;
+  for (const Case& bad : kCases) {
+    INFO(bad.name);
+    Pair pair(rig.first, rig.second);
+    PostBetween(
+        pair.a,
+        {.opcode = bad.opcode, .sges = {pair.a.buffer.Sge(0, 8)}, .remote = pair.b.buffer.At(0)});
+    Patch(verbs::SendRing(pair.a.qp.get()), 64 + bad.offset, bad.mask, bad.value);
+    ExpectSendError(pair.a, IBV_WC_LOC_QP_OP_ERR, {bad.vendor});
+    rig.ExpectNoEvent();
+    CHECK((rig.TakeSent(0).size() == 1 && pair.b.qp.state() == IBV_QPS_RTS));
+  }
+}
+
+TEST_CASE("a read on a QP that allows none fails, and does not hang") {
+  Rig rig;
+  Pair pair(rig.first, rig.second, {}, {.max_rd_atomic = 0});
+  PostBetween(pair.a, {0, IBV_WR_RDMA_READ, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
+  ExpectSendError(pair.a, IBV_WC_LOC_QP_OP_ERR, {0x215});
+}
+
+TEST_CASE("a send doorbell that comes too early, or overruns the ring, fails the QP") {
+  const bool early = GENERATE(false, true);
+  Rig rig;
+  Endpoint a(rig.first, {}, kPage);
+  a.qp.ToInit({});
+  a.qp.ToRtr(rig.second.gid(), 4, {});
+  if (!early) a.qp.ToRts({});
+  const verbs::RawRing ring = verbs::SendRing(a.qp.get());
+  verbs::RingDoorbell(rig.first.context(), 0, (early ? 64 : 2 * ring.bytes.size()) << 32 | ring.id);
+  rig.Settle();
+  CHECK(Word32(verbs::CompletionRing(a.send_cq.get()).bytes, 0) ==
+        ((early ? 0x20a : 0x20b) << 8 | 34));
+  CHECK((a.qp.state() == IBV_QPS_ERR && rig.sent[0].empty()));
+}
+
+TEST_CASE("a malformed receive WQE is an internal fault of the responder") {
+  Rig rig;
+  for (const auto& [mask, value] : {std::pair{0xffU, 100U}, {0x700, 0x600}}) {
+    Pair pair(rig.first, rig.second);
+    pair.b.qp.PostReceive(1, {pair.b.buffer.Sge(0, 8)});
+    Patch(verbs::ReceiveRing(pair.b.qp.get()), 4, mask, value);
+    PostBetween(pair.a, {.sges = {pair.a.buffer.Sge(0, 8)}});
+    ExpectSendError(pair.a, IBV_WC_REM_OP_ERR, {0x163});
+    ExpectNak(rig, kOperationNak);
+    Completes(pair.b.receive_cq, 1, IBV_WC_LOC_QP_OP_ERR, {0x109});
+    CHECK(pair.b.qp.state() == IBV_QPS_ERR);
+  }
+}
+
+TEST_CASE("a read whose scatter WQE is short or missing fails") {
+  Rig rig;
+  Pair pair(rig.first, rig.second);
+  Fill(pair.b.buffer.bytes(), 1);
+  SECTION("short") {
+    PostBetween(pair.a, {0, IBV_WR_RDMA_READ, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
+    Patch(verbs::ScatterRing(pair.a.qp.get()), 28, ~0U, 4);
+    ExpectSendError(pair.a, IBV_WC_LOC_LEN_ERR, {0x10f});
+  }
+  SECTION("missing") {
+    PostBetween(pair.a, {0, IBV_WR_RDMA_WRITE, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
+    const verbs::RawRing ring = verbs::SendRing(pair.a.qp.get());
+    Patch(ring, 64 + 8, 0x1f, 7);
+    Patch(ring, 64 + 44, ~0U, 0);
+    ExpectSendError(pair.a, IBV_WC_FATAL_ERR, {0x111});
+  }
+  CHECK(AllZero(pair.a.buffer.bytes().subspan(4)));
+}
+
+void FailBuffer(Rig& rig, const Buffer& buffer) {
+  rig.hooks().bus_error = [&buffer](const tb::Dma& dma) {
+    return dma.application_address - buffer.At(0).address < buffer.bytes().size();
+  };
+}
+
+void FailRing(Rig& rig, unsigned host, const verbs::RawRing& ring) {
+  rig.hooks().bus_error = [=](const tb::Dma& dma) {
+    return dma.host == host && dma.address - ring.bus_address < ring.bytes.size();
+  };
+}
+
+void ExpectWorks(Pair& pair) {
+  const Data data = Fill(pair.a.buffer.bytes(0, 5000), 7);
+  pair.b.qp.PostReceive(1, {pair.b.buffer.Sge(0, 5000)});
+  pair.a.qp.Post({.id = 1, .sges = {pair.a.buffer.Sge(0, 5000)}});
+  Completes(pair.a.send_cq, 1);
+  Completes(pair.b.receive_cq, 1);
+  CHECK(Same(pair.b.buffer.bytes(0, 5000), data));
+}
+
+TEST_CASE("a bus error fails its own QP, and no other") {
+  Rig rig;
+  Pair pair(rig.first, rig.second);
+  Pair bystander(rig.first, rig.second);
+  Endpoint& a = pair.a;
+  Endpoint& b = pair.b;
+  const auto request = [&](ibv_wr_opcode opcode) {
+    const size_t size = opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ? 8 : 3000;
+    return Request{.opcode = opcode, .sges = {a.buffer.Sge(0, size)}, .remote = b.buffer.At(0)};
+  };
+  b.qp.PostReceive(1, {b.buffer.Sge(0, 3000)});
+
+  SECTION("on a send WQE") {
+    FailRing(rig, 0, verbs::SendRing(a.qp.get()));
+    a.qp.Post({.id = 1});
+    Completes(a.send_cq, 1, IBV_WC_LOC_QP_OP_ERR, {0x205});
+    CHECK(rig.sent[0].empty());
+  }
+  SECTION("on a gather") {
+    FailBuffer(rig, a.buffer);
+    PostBetween(a, request(IBV_WR_SEND));
+    ExpectSendError(a, IBV_WC_LOC_QP_OP_ERR, {0x209});
+    CHECK((!b.receive_cq.Poll() && b.qp.state() == IBV_QPS_RTS));
+  }
+  SECTION("on a read's destination or its scatter WQE") {
+    if (GENERATE(false, true)) {
+      FailBuffer(rig, a.buffer);
+    } else {
+      FailRing(rig, 0, verbs::ScatterRing(a.qp.get()));
+    }
+    PostBetween(a, request(IBV_WR_RDMA_READ));
+    ExpectSendError(a, IBV_WC_FATAL_ERR, {0x10c});
+  }
+  SECTION("on a receive or its WQE") {
+    if (GENERATE(false, true)) {
+      FailBuffer(rig, b.buffer);
+    } else {
+      FailRing(rig, 1, verbs::ReceiveRing(b.qp.get()));
+    }
+    PostBetween(a, request(IBV_WR_SEND));
+    ExpectSendError(a, IBV_WC_REM_OP_ERR, {0x163});
+    ExpectNak(rig, kOperationNak);
+    Completes(b.receive_cq, 1, IBV_WC_FATAL_ERR, {0x10c});
+    Raises(b.qp, IBV_EVENT_QP_FATAL);
+    CHECK(b.qp.state() == IBV_QPS_ERR);
+  }
+  SECTION("on the target of a write, read or atomic") {
+    const auto opcode = GENERATE(IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD);
+    CAPTURE(opcode);
+    FailBuffer(rig, b.buffer);
+    PostBetween(a, request(opcode));
+    ExpectSendError(a, IBV_WC_REM_OP_ERR, {0x163});
+    ExpectNak(rig, kOperationNak);
+    Raises(b.qp, IBV_EVENT_QP_FATAL);
+    Flushes(b.receive_cq, {1});
+    CHECK(b.qp.state() == IBV_QPS_ERR);
+  }
+  SECTION("on a CQ") {
+    FailRing(rig, 1, verbs::CompletionRing(b.receive_cq.get()));
+    a.qp.Post(request(IBV_WR_SEND));
+    const ibv_async_event event = rig.second.AwaitEvent();
+    CHECK((event.event_type == IBV_EVENT_CQ_ERR && event.element.cq == b.receive_cq.get()));
+    Raises(b.qp, IBV_EVENT_QP_FATAL);
+    CHECK(b.qp.state() == IBV_QPS_ERR);
+  }
+  ExpectWorks(bystander);
+  rig.ExpectNoEvent();
+  rig.hooks().bus_error = {};
+}
+
+}  // namespace
+}  // namespace belfry::test

@@ -1,0 +1,317 @@
+// On-demand paging: the events' bytes, each fault site in both schemes, resumes and invalidation.
+#include <sys/mman.h>
+
+#include <deque>
+#include <map>
+
+#include "tests/system/rig.h"
+
+namespace belfry::test {
+namespace {
+
+using driver::OdpScheme;
+
+constexpr size_t kSize = 8 * kPage;
+constexpr size_t kStart = 1000;          // of the message in the region
+constexpr size_t kLength = 5 * kPage;    // of the message
+constexpr size_t kResident = 2 * kPage;  // the fault falls here, in the middle of it
+constexpr uint32_t kMtu = 1024;
+
+struct Site {
+  const char* name;
+  ibv_wr_opcode opcode;
+  bool at_requester;
+  bool in_wqe;
+  unsigned type;  // in the transport scheme
+  ibv_wc_status failure;
+
+  // A read response that is under way can only pause, and the requester times out meanwhile.
+  [[nodiscard]] bool pauses() const { return opcode == IBV_WR_RDMA_READ && !at_requester; }
+};
+
+constexpr Site kSites[] = {
+    {"gather", IBV_WR_SEND, true, true, 1, IBV_WC_LOC_PROT_ERR},
+    {"receive scatter", IBV_WR_SEND, false, true, 2, IBV_WC_REM_OP_ERR},
+    {"read response", IBV_WR_RDMA_READ, true, true, 3, IBV_WC_LOC_PROT_ERR},
+    {"incoming write", IBV_WR_RDMA_WRITE, false, false, 6, IBV_WC_REM_ACCESS_ERR},
+    {"incoming read", IBV_WR_RDMA_READ, false, false, 4, IBV_WC_REM_ACCESS_ERR},
+};
+
+// One message whose first pages are there, and whose fault stays open until Release.
+class HeldFault {
+ public:
+  HeldFault(OdpScheme scheme, const Site& site)
+      : rig({.odp_scheme = scheme}),
+        node(site.at_requester ? rig.first : rig.second),
+        paged(node, kSize, kOnDemandAccess, 0x7f00'0000'0000),
+        // No other fault may use up retries, so there are none.
+        pair(rig.first, rig.second, {},
+             {.mtu = kMtu,
+              .ack_timeout = 8,
+              .retry_count = static_cast<uint8_t>(site.pauses() ? 7 : 0),
+              .min_rnr_timer = 12}),
+        faulting(site.at_requester ? pair.a.qp : pair.b.qp) {
+    const Buffer& local = site.at_requester ? paged : pair.a.buffer;
+    const Buffer& remote = site.at_requester ? pair.b.buffer : paged;
+    const bool reads = site.opcode == IBV_WR_RDMA_READ;
+    data = Fill((reads ? remote : local).bytes(kStart, kLength), 1);
+    destination = (reads ? local : remote).bytes(kStart, kLength);
+    REQUIRE(node.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, paged.Sge(0, kResident)) == 0);
+    device().HoldFaults(faulting.number(), true);
+    // An earlier request, so that the WQE is not the ring's first.
+    pair.b.qp.PostReceive(0, {});
+    pair.a.qp.Post({.id = 0});
+    Completes(pair.a.send_cq, 0);
+    Completes(pair.b.receive_cq, 0);
+    pair.b.qp.PostReceive(1, {remote.Sge(kStart, kLength)});
+    pair.a.qp.Post({1, site.opcode, {local.Sge(kStart, kLength)}, remote.At(kStart)});
+    rig.Settle();
+  }
+
+  driver::Device& device() { return rig.simulation.device(node.host()); }
+  void Release() { device().HoldFaults(faulting.number(), false); }
+  ConstBytes Event(size_t index) {
+    const auto* const ring = reinterpret_cast<const uint8_t*>(device().EventRing(1).bytes().data());
+    return {ring + 64 * index, 64};
+  }
+
+  Rig rig;
+  Node& node;
+  Buffer paged;
+  Pair pair;
+  Qp& faulting;
+  Data data;
+  Bytes destination;
+};
+
+void CheckMemoryEvent(HeldFault& test, const Site& site) {
+  const ConstBytes event = test.Event(0);
+  CHECK(BigEndian(event, 0, 4) == 0x000c0002);
+  CHECK(BigEndian(event, 32, 6) == 0x8000'000f'0000);  // last; 15 pages after, none before
+  CHECK(BigEndian(event, 38, 6) > uint64_t{1} << 32);
+  const bool one_packet = site.in_wqe && !site.at_requester;
+  CHECK(BigEndian(event, 44, 4) == (one_packet ? 1 : 4) * kPage);
+  CHECK(BigEndian(event, 48, 4) == test.paged.At(0).key);
+  CHECK(BigEndian(event, 52, 8) == test.paged.At(kResident).address);
+}
+
+void CheckTransportEvent(HeldFault& test, const Site& site) {
+  const ConstBytes event = test.Event(0);
+  CHECK(BigEndian(event, 0, 4) == (site.in_wqe ? 0x000c0000 : 0x000c0001));
+  CHECK(BigEndian(event, 32, 4) == kResident - kStart);
+  CHECK(BigEndian(event, 40, 2) == 0);
+  if (!site.at_requester && site.opcode != IBV_WR_RDMA_READ) CHECK(BigEndian(event, 42, 2) == kMtu);
+  CHECK(event[56] == site.type);
+  if (site.in_wqe) {
+    const unsigned units_before = site.type == 1 ? 2 : site.type == 2 ? 1 : 0;
+    CHECK(BigEndian(event, 36, 4) == units_before);
+    CHECK(BigEndian(event, 48, 8) == 0);
+    CHECK(BigEndian(event, 57, 3) == test.faulting.number());
+  } else {
+    CHECK(BigEndian(event, 36, 4) == test.paged.At(0).key);
+    CHECK(BigEndian(event, 44, 4) == kLength);
+    CHECK(BigEndian(event, 48, 8) == test.paged.At(kStart).address);
+  }
+}
+
+TEST_CASE("a fault in mid-message raises one mlx5 event, waits, and goes on at the resume") {
+  const OdpScheme scheme = GENERATE(OdpScheme::kMemory, OdpScheme::kTransport);
+  const Site& site = kSites[GENERATE(range(0, 5))];
+  CAPTURE(scheme, site.name);
+  HeldFault test(scheme, site);
+  Rig& rig = test.rig;
+  if (scheme == OdpScheme::kMemory) {
+    CheckMemoryEvent(test, site);
+  } else {
+    CheckTransportEvent(test, site);
+  }
+  CHECK((test.Event(0)[2] == 0 && AllZero(test.Event(0).subspan(4, 28))));
+  CHECK(BigEndian(test.Event(0), 60, 4) == 0);  // the first lap's owner bit is 0
+
+  // Three ACK timeouts, and several RNR waits.
+  rig.simulation.RunFor(3 * (1024 << 8));
+  CHECK((!test.pair.a.send_cq.Poll() && test.Event(1)[63] == 1));
+  CHECK(test.node.Counter("page_faults") == 1);
+  if (!site.pauses()) CHECK((rig.second.Counter("rnr_naks_sent") > 1) == !site.at_requester);
+  CHECK(AllZero(test.destination.subspan(kResident - kStart)));
+
+  test.Release();
+  const uint64_t resumed = rig.cycle();
+  Completes(test.pair.a.send_cq, 1);
+  if (site.at_requester) CHECK(rig.cycle() - resumed < 3000);
+  CHECK(Same(test.destination, test.data));
+  if (site.opcode == IBV_WR_SEND) CHECK(Completes(test.pair.b.receive_cq, 1).byte_len == kLength);
+  CHECK(test.node.Counter("page_faults") == 1);
+  rig.ExpectNoEvent();
+}
+
+TEST_CASE("a page that cannot be had fails the request as a bad key would") {
+  const OdpScheme scheme = GENERATE(OdpScheme::kMemory, OdpScheme::kTransport);
+  const Site& site = kSites[GENERATE(range(0, 5))];
+  CAPTURE(scheme, site.name);
+  HeldFault test(scheme, site);
+  REQUIRE(mprotect(&test.paged.bytes()[kResident], kPage, PROT_NONE) == 0);
+  test.Release();
+  const ibv_wc failure = Completes(test.pair.a.send_cq, 1, site.failure);
+  if (site.at_requester) {
+    CHECK((failure.vendor_err == 0x301 && test.pair.b.qp.state() == IBV_QPS_RTS));
+  } else if (site.in_wqe) {
+    Completes(test.pair.b.receive_cq, 1, IBV_WC_LOC_PROT_ERR, {0x301});
+  } else {
+    Raises(test.pair.b.qp, IBV_EVENT_QP_ACCESS_ERR);
+  }
+  CHECK(test.faulting.state() == IBV_QPS_ERR);
+  test.rig.ExpectNoEvent();
+}
+
+// The memory scheme's PAGE_FAULT_RESUME, written to the command registers as raw bytes.
+void Resume(HeldFault& test, uint64_t token, bool error) {
+  hal::Registers& nic = test.rig.simulation.host(test.node.host()).nic();
+  nic.Write64(0x100, __builtin_bswap64(uint64_t{0x0204} << 48));
+  nic.Write64(0x108, __builtin_bswap64(uint64_t{error} << 63 | token));
+  nic.Write64(0x140, 0x9);
+  test.rig.Settle();
+}
+
+TEST_CASE("a resume that is early, late or repeated does no harm") {
+  const Site& site = kSites[GENERATE(range(0, 5))];
+  CAPTURE(site.name);
+  HeldFault test(OdpScheme::kMemory, site);
+  const uint64_t token = BigEndian(test.Event(0), 38, 6);
+  Resume(test, token, false);  // the page is still absent, so it faults again
+  test.rig.simulation.RunUntil([&] { return test.Event(1)[63] == 0; });
+  CHECK(BigEndian(test.Event(1), 38, 6) != token);
+  Resume(test, token, true);
+  CHECK(test.node.Counter("stale_resumes") == 1);
+  SECTION("then the real one") {
+    test.Release();
+    Completes(test.pair.a.send_cq, 1);
+    CHECK(Same(test.destination, test.data));
+  }
+  SECTION("then a reset") {
+    for (Qp* qp : {&test.pair.a.qp, &test.pair.b.qp}) qp->MoveTo(IBV_QPS_RESET);
+    Connect(test.pair.a.qp, test.pair.b.qp);
+  }
+  Resume(test, BigEndian(test.Event(1), 38, 6), true);
+  test.pair.a.qp.Post(
+      {2, IBV_WR_RDMA_READ, {test.pair.a.buffer.Sge(0, 8)}, test.pair.b.buffer.At(0)});
+  Completes(test.pair.a.send_cq, 2);
+  test.rig.ExpectNoEvent();
+}
+
+TEST_CASE("an open fault delays neither an invalidation nor the QP's end") {
+  const Site& site = kSites[GENERATE(range(0, 5))];
+  CAPTURE(site.name);
+  HeldFault test(OdpScheme::kMemory, site);
+  const uint64_t start = test.rig.cycle();
+  test.node.Evict(test.paged.bytes());
+  test.faulting.MoveTo(IBV_QPS_ERR);
+  Flushes(site.at_requester ? test.pair.a.send_cq : test.pair.b.receive_cq, {1});
+  test.Release();
+  test.paged.Deregister();
+  CHECK(test.rig.cycle() - start < 5000);
+  test.rig.ExpectNoEvent();
+}
+
+TEST_CASE("an atomic faults at its target and at its result, and adds once") {
+  Rig rig({.odp_scheme = GENERATE(OdpScheme::kMemory, OdpScheme::kTransport)});
+  Pair pair(rig.first, rig.second, {}, {}, kPage, kOnDemandAccess);
+  StoreWord(pair.b.buffer.bytes(), 0, 40);
+  pair.a.qp.Post({.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
+                  .sges = {pair.a.buffer.Sge(0, 8)},
+                  .remote = pair.b.buffer.At(0),
+                  .compare_add = 2});
+  Completes(pair.a.send_cq, 0);
+  CHECK((LoadWord(pair.a.buffer.bytes()) == 40 && LoadWord(pair.b.buffer.bytes()) == 42));
+  CHECK((rig.first.Counter("page_faults") == 1 && rig.second.Counter("page_faults") == 1));
+}
+
+TEST_CASE("a page entered read-only serves reads, and faults on a write") {
+  Rig rig({.odp_scheme = GENERATE(OdpScheme::kMemory, OdpScheme::kTransport)});
+  Pair pair(rig.first, rig.second);
+  const Buffer paged(rig.second, kSize, kOnDemandAccess);
+  const auto faults_after = [&](ibv_wr_opcode opcode, ibv_wc_status status = IBV_WC_SUCCESS) {
+    pair.a.qp.Post({0, opcode, {pair.a.buffer.Sge(0, kSize)}, paged.At(0)});
+    Completes(pair.a.send_cq, 0, status);
+    return rig.second.Counter("page_faults");
+  };
+  REQUIRE(rig.second.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH, paged.Sge(0, kSize)) == 0);
+  CHECK(faults_after(IBV_WR_RDMA_READ) == 0);
+  const Data data = Fill(pair.a.buffer.bytes(0, kSize), 1);
+  CHECK(faults_after(IBV_WR_RDMA_WRITE) == 1);
+  CHECK(Same(paged.bytes(), data));
+
+  rig.second.Evict(paged.bytes());
+  REQUIRE(rig.second.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT, paged.Sge(0, kSize)) == 0);
+  CHECK(faults_after(IBV_WR_RDMA_READ) == 1);
+
+  rig.second.Evict(paged.bytes());
+  REQUIRE(mprotect(paged.bytes().data(), kSize, PROT_READ) == 0);
+  CHECK(faults_after(IBV_WR_RDMA_READ) == 2);
+  faults_after(IBV_WR_RDMA_WRITE, IBV_WC_REM_ACCESS_ERR);
+}
+
+TEST_CASE("key, bounds and rights are checked before any fault") {
+  Rig rig;
+  const Buffer paged(rig.second, kPage, kOnDemandAccess & ~IBV_ACCESS_REMOTE_READ);
+  for (const auto& [opcode, size] :
+       {std::pair{IBV_WR_RDMA_READ, kPage}, {IBV_WR_RDMA_WRITE, kPage + 1}}) {
+    Pair pair(rig.first, rig.second);
+    pair.a.qp.Post({0, opcode, {pair.a.buffer.Sge(0, size)}, paged.At(0)});
+    Completes(pair.a.send_cq, 0, IBV_WC_REM_ACCESS_ERR);
+  }
+  CHECK(rig.second.Counter("page_faults") == 0);
+}
+
+TEST_CASE("a sparse region of 1 TiB costs only the pages that are touched") {
+  constexpr size_t kHuge = size_t{1} << 40;
+  Rig rig;
+  Pair pair(rig.first, rig.second);
+  const auto objects = [&](const char* kind) {
+    return rig.simulation.device(1).ObjectCounts().at(kind);
+  };
+  const uint64_t tables = objects("page_tables");
+  const Buffer paged(rig.second, kHuge, kOnDemandAccess);
+  CHECK(objects("on_demand_pages") == 0);
+  for (const size_t offset : {size_t{0}, kHuge / 3, kHuge - 100}) {
+    const Data data = Fill(pair.a.buffer.bytes(0, 100), offset);
+    pair.a.qp.Post({0, IBV_WR_RDMA_WRITE, {pair.a.buffer.Sge(0, 100)}, paged.At(offset)});
+    Completes(pair.a.send_cq, 0);
+    CHECK(Same(paged.bytes(offset, 100), data));
+  }
+  CHECK(objects("on_demand_pages") <= 3 * 16);
+  CHECK(objects("page_tables") - tables <= 1 + 3 * 3);
+}
+
+TEST_CASE("many QPs fault at once, on an SRQ too") {
+  Rig rig({.odp_scheme = GENERATE(OdpScheme::kMemory, OdpScheme::kTransport)});
+  constexpr size_t kQps = 24;
+  constexpr size_t kApart = 32 * kPage;
+  const Buffer source(rig.first, kQps * kApart, kOnDemandAccess);
+  const Buffer target(rig.second, kQps * kApart, kOnDemandAccess);
+  workloads::Srq srq(rig.second, kQps);
+  Cq sends(rig.first);
+  Cq receives(rig.second);
+  std::deque<Qp> qps;
+  for (size_t i = 0; i < kQps; ++i) {
+    Qp& sender = qps.emplace_back(rig.first, sends, sends);
+    Connect(sender, qps.emplace_back(rig.second, receives, receives, QpShape{.srq = srq.get()}));
+    srq.PostReceive(i, {target.Sge(i * kApart, 5000)});
+  }
+  std::map<uint32_t, Data> messages;
+  for (size_t i = 0; i < kQps; ++i) {
+    messages[qps[2 * i + 1].number()] = Fill(source.bytes(i * kApart, 5000), i);
+    qps[2 * i].Post({.sges = {source.Sge(i * kApart, 5000)}});
+  }
+  for (size_t i = 0; i < kQps; ++i) {
+    Completes(sends, 0);
+    const ibv_wc arrival = receives.Await();
+    REQUIRE(arrival.status == IBV_WC_SUCCESS);
+    CHECK(Same(target.bytes(arrival.wr_id * kApart, 5000),
+               messages.extract(arrival.qp_num).mapped()));
+  }
+  CHECK((rig.first.Counter("page_faults") == kQps && rig.second.Counter("page_faults") >= kQps));
+}
+
+}  // namespace
+}  // namespace belfry::test
