@@ -1,0 +1,246 @@
+#!/usr/bin/env python3
+"""Plants random one-line mistakes in the RTL, and reports those that no test notices.
+
+Each runs against its block's bench, and only a survivor against the system tests. Run it again to
+resume: a catch stands while the mutant's file is unchanged, and a survivor is tried again once the
+tests have changed.
+"""
+
+import argparse
+import hashlib
+import json
+import re
+import sys
+import threading
+import tomllib
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mutants
+import suite
+from mutants import Mutant
+from suite import ROOT, Test
+
+HERE = Path(__file__).resolve().parent
+STATE_VERSION = 1
+TARGET_PERCENT = 95
+LONGEST_TEST = 300.0
+
+
+@dataclass
+class Block:
+    name: str
+    files: list[str]
+    share: int
+    bench: str
+    system: str
+
+
+def digest(*contents: bytes) -> str:
+    return hashlib.sha256(b"\0".join(contents)).hexdigest()[:16]
+
+
+def load_blocks() -> list[Block]:
+    """A file belongs to the first block that names it."""
+    plan = tomllib.loads((HERE / "blocks.toml").read_text())
+    left = sorted(path for path in ROOT.glob("rtl/**/*.sv") if not path.stem.endswith("_pkg"))
+    blocks = []
+    for entry in plan["block"]:
+        named = {path for pattern in entry["files"] for path in ROOT.glob(pattern)}
+        files = [str(path.relative_to(ROOT)) for path in left if path in named]
+        left = [path for path in left if path not in named]
+        system = entry.get("system", plan["system"])
+        blocks.append(Block(entry["name"], files, entry["share"], entry.get("bench", "$^"), system))
+    if left:
+        sys.exit(f"mutate: blocks.toml puts {left[0].relative_to(ROOT)} in no block")
+    return blocks
+
+
+def draw(blocks: list[Block], count: int, seed: int) -> dict[Mutant, Block]:
+    total = sum(block.share for block in blocks)
+    drawn = {}
+    for block in blocks:
+        found = [m for file in block.files for m in mutants.find(file, (ROOT / file).read_text())]
+        for mutant in mutants.draw(found, -(-count * block.share // total), seed):
+            drawn[mutant] = block
+    return drawn
+
+
+class Campaign:
+    """Runs mutants against tests, and keeps what it learns on disk."""
+
+    def __init__(self, path: Path, fresh: bool, budget: float) -> None:
+        self.path = path
+        self.budget = budget
+        self.tests: dict[str, Test] = {}
+        self.sound: dict[str, bool] = {}  # whether a test passes with no mutant, in this build
+        self.lock = threading.Lock()
+        self.measuring = threading.Lock()
+        self.stopping = False
+        self.state: dict[str, Any] = {"version": STATE_VERSION, "seconds": {}, "mutants": {}}
+        if path.exists() and not fresh:
+            try:
+                self.state = json.loads(path.read_text())
+            except ValueError:
+                sys.exit(f"mutate: {path} is damaged; start again with --fresh")
+            if self.state.get("version") != STATE_VERSION:
+                sys.exit(f"mutate: {path} has another version; start again with --fresh")
+
+    def record(self, table: str, key: str, value: Any) -> None:
+        with self.lock:
+            self.state[table][key] = value
+            scratch = self.path.with_suffix(".tmp")
+            scratch.write_text(json.dumps(self.state, indent=1))
+            scratch.replace(self.path)
+
+    def result(self, mutant: Mutant) -> dict[str, Any]:
+        return dict(self.state["mutants"].get(str(mutant.number), {}))
+
+    def passes_unmutated(self, name: str) -> bool:
+        if name not in self.sound:
+            passed, seconds = self.tests[name].run(0, LONGEST_TEST)
+            self.sound[name] = bool(passed)
+            self.record("seconds", name, round(seconds, 3))
+            if not passed:
+                print(f"warning: left out, because it fails with no mutant: {name}", flush=True)
+        return self.sound[name]
+
+    def seconds(self, name: str) -> float:
+        with self.measuring:
+            if name not in self.state["seconds"]:
+                self.passes_unmutated(name)
+        return float(self.state["seconds"][name])
+
+    def catcher(self, mutant: Mutant, pattern: str, budget: float) -> str | None:
+        """Tries first the tests that are short, or have caught others."""
+        with self.lock:
+            catches = Counter(result["test"] for result in self.state["mutants"].values())
+        names = [name for name in self.tests if re.search(pattern, name) and not self.stopping]
+        for name in sorted(names, key=lambda n: self.seconds(n) / (1 + 4 * catches[n])):
+            budget -= self.seconds(name)
+            if budget < 0 or self.stopping:
+                break
+            if self.sound.get(name, True):
+                passed, _ = self.tests[name].run(mutant.number, 20 + 20 * self.seconds(name))
+                if not passed and self.passes_unmutated(name):
+                    return name
+        return None
+
+    def judge(self, mutant: Mutant, block: Block, waived: bool, stamps: dict[str, str]) -> None:
+        stage, test = "bench", self.catcher(mutant, block.bench, float("inf"))
+        if not test and not waived:
+            stage, test = "system", self.catcher(mutant, block.system, self.budget)
+        if self.stopping:
+            return
+        verdict = stage if test else "survived"
+        first = self.result(mutant).get("first", verdict)
+        result = {"mutant": str(mutant), "verdict": verdict, "test": test, "first": first}
+        self.record("mutants", str(mutant.number), result | stamps)
+        print(f"{verdict:9} {mutant.number} {mutant}", flush=True)
+
+
+def report(campaign: Campaign, drawn: dict[Mutant, Block], waivers: dict[str, str]) -> bool:
+    def verdict(mutant: Mutant, which: str) -> str:
+        found = str(campaign.result(mutant)[which])
+        return "equivalent" if found == "survived" and str(mutant.number) in waivers else found
+
+    def score(which: str) -> tuple[int, int]:
+        counts = Counter(verdict(mutant, which) for mutant in drawn)
+        return counts["bench"] + counts["system"], len(drawn) - counts["equivalent"]
+
+    columns = ["bench", "system", "equivalent", "survived"]
+    print(f"\n{'block':18} mutants" + "".join(f"{column:>12}" for column in columns))
+    for name in dict.fromkeys(block.name for block in drawn.values()):
+        counts = Counter(verdict(m, "verdict") for m, block in drawn.items() if block.name == name)
+        print(f"{name:18} {counts.total():7}" + "".join(f"{counts[c]:12}" for c in columns))
+
+    wrongly_waived = False
+    for mutant in drawn:
+        found = verdict(mutant, "verdict")
+        if found == "survived":
+            print(f"survived: {mutant.number} {mutant}")
+        elif found != "equivalent" and str(mutant.number) in waivers:
+            print(f"caught, though equivalent.toml lists it: {mutant.number} {mutant}")
+            wrongly_waived = True
+    for label, which in (("At the first try", "first"), ("Now", "verdict")):
+        caught, changing = score(which)
+        print(f"{label}: {caught} of {changing} caught ({100 * caught / max(changing, 1):.1f}%)")
+    caught, changing = score("verdict")
+    return 100 * caught >= TARGET_PERCENT * changing and not wrongly_waived
+
+
+def parse_options() -> argparse.Namespace:
+    def positive(text: str) -> int:
+        if not text.isdigit() or int(text) == 0:
+            raise argparse.ArgumentTypeError(f"'{text}' is not a positive number")
+        return int(text)
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=positive, default=120, help="mutants (default 120)")
+    parser.add_argument("--jobs", type=positive, default=2)
+    parser.add_argument("--block", action="append", help="run only this block's; may be repeated")
+    parser.add_argument(
+        "--budget", type=float, default=float("inf"), metavar="SECONDS",
+        help="processor time of system tests for each mutant (default: all of them)",
+    )  # fmt: skip
+    parser.add_argument("--out", type=Path, default=ROOT / "build/mutate")
+    parser.add_argument("--fresh", action="store_true", help="forget earlier results")
+    parser.add_argument("--list", action="store_true", help="only print the mutants")
+    parser.add_argument("-D", action="append", default=[], metavar="NAME=VALUE", help="for CMake")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    blocks = load_blocks()
+    names = [block.name for block in blocks]
+    if unknown := set(options.block or []) - set(names):
+        print(f"mutate: no block {min(unknown)}; there are {', '.join(names)}", file=sys.stderr)
+        return 2
+    planted = draw(blocks, options.count, options.seed)
+    drawn = {m: block for m, block in planted.items() if block.name in (options.block or names)}
+    if options.list:
+        print("\n".join(f"{mutant.number} {mutant}" for mutant in drawn))
+        return 0
+
+    options.out.mkdir(parents=True, exist_ok=True)
+    campaign = Campaign(options.out / "results.json", options.fresh, options.budget)
+    waivers = tomllib.loads((HERE / "equivalent.toml").read_text())
+    files = suite.project_files()
+    judges = (files[name] for name in files if not name.startswith(("docs/", "tests/mutation/")))
+    tests_stamp = digest(*judges, str(options.budget).encode())
+    work = []
+    for mutant, block in drawn.items():
+        waived = str(mutant.number) in waivers
+        stamps = {"source": digest(files[mutant.file]), "tests": f"{tests_stamp} {waived}"}
+        old = campaign.result(mutant)
+        if old.get("source") != stamps["source"] or (
+            old["verdict"] == "survived" and old["tests"] != stamps["tests"]
+        ):
+            work.append((mutant, block, waived, stamps))
+
+    if work:
+        print(f"Building {len(planted)} mutants, to run {len(work)}", flush=True)
+        files[mutants.PACKAGE_FILE] = mutants.PACKAGE.encode()
+        for file in {mutant.file for mutant in planted}:
+            own = [mutant for mutant in planted if mutant.file == file]
+            files[file] = mutants.plant(files[file].decode(), own).encode()
+        tree = options.out.resolve() / "tree"
+        suite.write_tree(tree, files)
+        campaign.tests = suite.build(tree, options.jobs, [f"-D{entry}" for entry in options.D])
+        with ThreadPoolExecutor(options.jobs) as pool:
+            try:
+                list(pool.map(lambda job: campaign.judge(*job), work))
+            except KeyboardInterrupt:
+                campaign.stopping = True
+                print("mutate: interrupted; the same command resumes", file=sys.stderr)
+                return 130
+    return 0 if report(campaign, drawn, waivers) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

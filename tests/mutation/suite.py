@@ -1,0 +1,96 @@
+"""A copy of the project with mutants planted in it, and its CTest tests."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutants import VARIABLE
+
+ROOT = Path(__file__).resolve().parents[2]
+COPIED = ["CMakeLists.txt", "cmake", "docs", "examples", "rtl", "sw", "tb", "tests"]
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    command: tuple[str, ...]
+    folder: str
+    environment: tuple[str, ...]
+
+    def run(self, mutant: int, limit: float) -> tuple[bool | None, float]:
+        """Whether it passed, or None past the limit, and its seconds of processor time."""
+        environment = os.environ | dict(entry.split("=", 1) for entry in self.environment)
+        process = subprocess.Popen(
+            self.command,
+            cwd=self.folder,
+            env=environment | {VARIABLE: str(mutant)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        deadline = time.monotonic() + limit
+        try:
+            while time.monotonic() < deadline:
+                pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+                if pid:
+                    process.returncode = os.waitstatus_to_exitcode(status)
+                    return status == 0, usage.ru_utime + usage.ru_stime
+                time.sleep(0.005)
+            return None, limit
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+
+
+def project_files() -> dict[str, bytes]:
+    paths = [path for name in COPIED for path in [ROOT / name, *sorted((ROOT / name).rglob("*"))]]
+    return {
+        str(path.relative_to(ROOT)): path.read_bytes()
+        for path in paths
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+def write_tree(tree: Path, files: dict[str, bytes]) -> None:
+    """Touches only what differs, so that the next build is short."""
+    for name in COPIED:
+        for path in (tree / name).rglob("*"):
+            if path.is_file() and str(path.relative_to(tree)) not in files:
+                path.unlink()
+    for name, content in files.items():
+        path = tree / name
+        if not path.exists() or path.read_bytes() != content:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+            if (ROOT / name).exists():
+                path.chmod((ROOT / name).stat().st_mode)
+
+
+def build(tree: Path, jobs: int, cmake_options: list[str]) -> dict[str, Test]:
+    log = tree.parent / "build.log"
+    with log.open("w") as output:
+        for command in (
+            ["cmake", "-B", "build", "-G", "Ninja", *cmake_options],
+            ["cmake", "--build", "build", "-j", str(jobs), "--target", "all", "tests"],
+        ):
+            if subprocess.run(command, cwd=tree, stdout=output, stderr=output).returncode != 0:
+                sys.exit(f"mutate: the build failed; see {log}")
+    listing = subprocess.check_output(["ctest", "--show-only=json-v1"], cwd=tree / "build")
+    tests = {}
+    for entry in json.loads(listing)["tests"]:
+        properties = {item["name"]: item["value"] for item in entry.get("properties", [])}
+        if "command" in entry and "WILL_FAIL" not in properties:
+            tests[entry["name"]] = Test(
+                entry["name"],
+                tuple(entry["command"]),
+                properties["WORKING_DIRECTORY"],
+                tuple(properties.get("ENVIRONMENT", [])),
+            )
+    return tests
