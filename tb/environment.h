@@ -46,7 +46,7 @@ struct Environment {
   void Fail(const std::string& cause, uint64_t as_of = kNever) {
     if (failure) return;
     failure.emplace(std::min(as_of, cycle), cause);
-    Note(0, EventKind::kFailure, failure->cycle(), 0, BytesOf(cause));
+    Note(0, EventKind::kFailure, failure->cycle(), as_of != kNever, BytesOf(cause));
   }
 };
 

@@ -22,7 +22,8 @@ void MakeOutputFolder(const std::string& path) {
 }
 
 void RemoveOldOutputs(const std::string& path) {
-  for (const char* name : {kRecordName, "report.json", "waves.fst", "waves.gtkw", "wire.pcap"}) {
+  for (const char* name :
+       {kRecordName, "report.json", "waves.fst", "waves.gtkw", "wire.pcap", "timeline.json"}) {
     unlink((path + "/" + name).c_str());
   }
 }

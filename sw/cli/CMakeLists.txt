@@ -1,11 +1,14 @@
+add_subdirectory(debug)
+
 belfry_add_library(belfry_simulation OPTIMIZE -O0
   SOURCES link_fault.cpp simulation.cpp terminal.cpp
-  LIBRARIES belfry_tb belfry_workloads belfry_verbs belfry_driver belfry_ntb
+  LIBRARIES belfry_tb belfry_debug belfry_workloads belfry_verbs belfry_driver belfry_ntb
             nlohmann_json::nlohmann_json)
 
 belfry_add_program(belfry
   SOURCES
     command.cpp
+    debug_commands.cpp
     main.cpp
     regress_command.cpp
     run_command.cpp

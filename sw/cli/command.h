@@ -63,6 +63,7 @@ int Main(int argc, char** argv, const std::function<void(Command&)>& declare);
 
 // Each adds its subcommands to `belfry`; main.cpp calls them.
 void AddSimCommand(Command& belfry);
+void AddDebugCommands(Command& belfry);
 void AddRegressCommand(Command& belfry);
 
 }  // namespace belfry::cli

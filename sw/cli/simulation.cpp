@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "sw/cli/debug/aftermath.h"
 #include "sw/driver/local_connection.h"
 #include "sw/verbs/provider.h"
 #include "sw/workloads/workload.h"
@@ -25,6 +26,11 @@ ntb::LinkOptions LinkOptionsOf(unsigned host) {
   for (size_t index = 0; index < options.mac.size(); ++index) {
     options.mac[index] = static_cast<uint8_t>(mac >> (40 - (8 * index)));
   }
+  return options;
+}
+
+const SimulationOptions& Checked(const SimulationOptions& options) {
+  debug::CheckTrigger(options.waves_on, options.system);
   return options;
 }
 
@@ -106,7 +112,7 @@ struct Simulation::Node {
 
 Simulation::Simulation(const SimulationOptions& options)
     : options_(Checked(options)),
-      system_(options.system),
+      system_(Checked(options).system),
       report_(std::make_unique<json>(json::object())) {}
 
 Simulation::~Simulation() = default;
@@ -234,6 +240,7 @@ bool Simulation::Finish(const std::string& failure) {
     tb::WriteFile(out + "/report.json",
                   result.dump(2, ' ', false, json::error_handler_t::replace) + "\n");
   }
+  debug::FollowUp(options_.system, options_.waves_on, system_.failure().has_value());
   return !system_.failure();
 }
 

@@ -20,9 +20,11 @@ inline constexpr const char* kRecordName = "record.bin";
 struct RecordHeader {
   std::array<char, 8> magic = {'B', 'E', 'L', 'F', 'R', 'Y', 'R', 'C'};
   uint32_t version = kRecordVersion;
-  uint16_t hosts = 0;
-  uint8_t random_state = 0;
-  uint8_t skip_idle = 0;
+  uint32_t hosts = 0;
+  uint16_t random_state = 0;
+  uint16_t skip_idle = 0;
+  uint16_t wrote_waves = 0;
+  uint16_t wrote_pcap = 0;
   uint64_t seed = 0;
   uint64_t longest_latency = 0;        // of host memory
   std::array<char, 32> fingerprint{};  // of the RTL

@@ -10,7 +10,7 @@ namespace belfry::tb {
 // The numbers are part of the record's format.
 enum class EventKind : uint8_t {
   kText = 0,               // from the driver. bytes: "name key=value key=value"
-  kFailure = 1,            // a: its cycle, bytes: the cause
+  kFailure = 1,            // a: its cycle, b: software found it, bytes: the cause
   kMmioPosted = 2,         // software wrote. a: offset, b: value
   kMmioWrite = 3,          // the NIC took it. a: offset, b: data, bytes: the strobe
   kMmioRead = 4,           // a: offset, b: data

@@ -8,9 +8,11 @@ constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr uint64_t kChunkCycles = 10'000;
 
 RecordHeader HeaderOf(const Options& options) {
-  RecordHeader header{.hosts = static_cast<uint16_t>(options.hosts),
+  RecordHeader header{.hosts = options.hosts,
                       .random_state = options.random_state,
                       .skip_idle = options.skip_idle,
+                      .wrote_waves = options.waves,
+                      .wrote_pcap = options.pcap,
                       .seed = options.seed,
                       .longest_latency = uint64_t{options.memory_latency} + options.memory_jitter};
   Hardware::Fingerprint().copy(header.fingerprint.data(), header.fingerprint.size());

@@ -1,0 +1,16 @@
+# The views are built in, so that the program needs no data files.
+file(GLOB views CONFIGURE_DEPENDS views/*.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${views})
+foreach(view IN LISTS views)
+  cmake_path(GET view STEM name)
+  file(READ ${view} signals)
+  string(APPEND table "{\"${name}\", R\"view(${signals})view\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT views.inc CONTENT "@table@" @ONLY)
+
+belfry_add_library(belfry_debug
+  SOURCES
+    aftermath.cpp explain.cpp log.cpp packet.cpp qp_causes.cpp qp_model.cpp qp_traffic.cpp
+    queue_model.cpp story.cpp switch_model.cpp trigger.cpp views.cpp words.cpp
+  LIBRARIES belfry_tb belfry_verbs)
+target_include_directories(belfry_debug PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
