@@ -239,6 +239,8 @@ void System::InjectEthernetFrame(unsigned host, std::span<const uint8_t> frame) 
   impl_->nodes.at(host)->host.wire().InjectFromEthernet(frame);
 }
 
+void System::SetBackPressure(double chance) { impl_->environment.options.back_pressure = chance; }
+
 void System::SetRequesterId(unsigned host, uint16_t id) {
   impl_->nodes.at(host)->host.port().set_requester_id(id);
 }

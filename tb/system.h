@@ -72,6 +72,8 @@ class System {
   void InjectFrame(unsigned host, std::span<const uint8_t> frame);
   // Gives the switch a frame from a NIC's Ethernet side.
   void InjectEthernetFrame(unsigned host, std::span<const uint8_t> frame);
+  // Replaces options.back_pressure. With 1, the hosts take nothing.
+  void SetBackPressure(double chance);
   // The PCI requester id of the host's packets to the switch.
   void SetRequesterId(unsigned host, uint16_t id);
 

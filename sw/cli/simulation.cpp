@@ -29,11 +29,6 @@ ntb::LinkOptions LinkOptionsOf(unsigned host) {
   return options;
 }
 
-const SimulationOptions& Checked(const SimulationOptions& options) {
-  debug::CheckTrigger(options.waves_on, options.system);
-  return options;
-}
-
 json OptionsReport(const SimulationOptions& options) {
   const tb::Options& system = options.system;
   json report;
@@ -88,6 +83,7 @@ json RefusalsReport(const ntb::Refusals& refusals) {
 }
 
 const SimulationOptions& Checked(const SimulationOptions& options) {
+  debug::CheckTrigger(options.waves_on, options.system);
   for (const LinkFault& fault : options.link_faults) {
     if (fault.host >= options.system.hosts) {
       throw workloads::UsageError(fmt::format("{} names host {}, but the hosts are 0 to {}",
@@ -112,7 +108,7 @@ struct Simulation::Node {
 
 Simulation::Simulation(const SimulationOptions& options)
     : options_(Checked(options)),
-      system_(Checked(options).system),
+      system_(options.system),
       report_(std::make_unique<json>(json::object())) {}
 
 Simulation::~Simulation() = default;

@@ -1,0 +1,69 @@
+# A thin front for CMake. `make help` lists the targets.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+WORKLOAD ?= tour
+SEED ?= 1
+ARGS ?=
+CMAKE_ARGS ?=
+
+BELFRY := $(BUILD)/bin/belfry
+NINJA := cmake --build $(BUILD) --parallel $(JOBS)
+TOOLS := $(BUILD)/python/bin
+
+.NOTPARALLEL:
+.PHONY: all configure sim waves test pyverbs regress lint format registers screenshot clean help
+
+all: configure ## Build the belfry program and the preload library
+	@$(NINJA)
+
+configure:
+	@cmake/packages.sh build
+	@if [ ! -f $(BUILD)/build.ninja ] || [ -n "$(CMAKE_ARGS)" ]; then \
+	  cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_ARGS); fi
+
+sim: all ## Run a workload, with waves and a capture, into build/sim [WORKLOAD= SEED= ARGS=]
+	@$(BELFRY) sim $(WORKLOAD) --seed $(SEED) --out $(BUILD)/sim --waves --pcap $(ARGS)
+
+waves: ## Open that run in GTKWave [VIEW=doorbells, cqe-writer, eq-generator, transport, paging, switch]
+	@cmake/packages.sh waves
+	@[ -f $(BUILD)/sim/waves.fst ] || $(MAKE) --no-print-directory sim
+	gtkwave $(BUILD)/sim/$(or $(VIEW),waves).gtkw
+
+test: configure ## Run the block benches, the system tests and the stock programs [ARGS= for CTest]
+	@cmake/packages.sh test
+	@$(NINJA) --target all tests
+	@ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(ARGS)
+
+pyverbs: ## Run rdma-core's own test suite on the RTL
+	@cmake/packages.sh test
+	@$(MAKE) --no-print-directory all CMAKE_ARGS=--no-warn-unused-cli
+	@$(NINJA) --target pyverbs
+
+regress: all ## Run the regression into build/regress [ARGS=]
+	@$(BELFRY) regress --out $(BUILD)/regress $(ARGS)
+
+lint: configure $(TOOLS)/ruff ## Run every linter, and check the generated files
+	@.ci/lint $(BUILD) $(JOBS)
+
+format: $(TOOLS)/ruff ## Format the C++ and the Python
+	git ls-files -z '*.cpp' '*.h' '*.c' | xargs -0 clang-format -i
+	$(TOOLS)/ruff format
+
+registers: $(TOOLS)/ruff ## Generate the register maps' RTL, headers and pages again
+	$(TOOLS)/python rtl/tools/generate_registers.py
+
+screenshot: sim ## Take the picture in docs/debugging.md again
+	@cmake/packages.sh screenshot
+	docs/screenshot.sh $(BUILD)/sim/waves.gtkw docs/waves.png
+
+$(TOOLS)/ruff: .ci/requirements.txt
+	@cmake/packages.sh lint
+	python3 -m venv $(BUILD)/python
+	$(TOOLS)/pip install --quiet -r $<
+	@touch $@
+
+clean: ## Remove the build folder
+	rm -rf $(BUILD)
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12

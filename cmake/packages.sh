@@ -1,0 +1,42 @@
+#!/bin/sh
+# Installs whichever of the distribution's packages are missing from the named sets.
+set -eu
+
+wanted=""
+for set in "$@"; do
+  case "$set" in
+    build) wanted="$wanted cmake g++ libcli11-dev libfmt-dev libibverbs-dev liblz4-dev libpcap-dev
+      librdmacm-dev libspdlog-dev libtomlplusplus-dev libzstd-dev ninja-build nlohmann-json3-dev
+      catch2 verilator zlib1g-dev" ;;
+    test) wanted="$wanted gtkwave ibverbs-utils perftest python3 python3-pyverbs rdmacm-utils tshark" ;;
+    waves) wanted="$wanted gtkwave" ;;
+    screenshot) wanted="$wanted gtkwave imagemagick xauth xvfb" ;;
+    lint) wanted="$wanted clang-format clang-tidy git python3-venv shellcheck" ;;
+    *) echo "$0: there is no set of packages named $set" >&2; exit 2 ;;
+  esac
+done
+
+# Elsewhere, and for those who bring their own tools, CMake says what it cannot find.
+if [ -n "${BELFRY_NO_INSTALL:-}" ] || ! command -v dpkg-query >/dev/null; then exit 0; fi
+
+# shellcheck disable=SC2086
+installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' $wanted 2>/dev/null || true)
+missing=""
+for package in $wanted; do
+  if [ "$package" = verilator ] && command -v verilator >/dev/null; then continue; fi
+  echo "$installed" | grep -qxF "installed $package" || missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+echo "Missing packages:$missing"
+as_root=""
+if [ "$(id -u)" != 0 ]; then
+  as_root=sudo
+  if ! command -v sudo >/dev/null; then
+    echo "There is no sudo. As root, run: apt-get install$missing" >&2
+    exit 2
+  fi
+fi
+$as_root apt-get update -qq
+# shellcheck disable=SC2086
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null
