@@ -16,3 +16,5 @@ target_link_options(belfry_preload PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--no-undefined
 )
+# A sanitizer calls these functions while it starts.
+set_source_files_properties(memory_calls.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

@@ -8,11 +8,15 @@
 #include <cerrno>
 
 namespace belfry::preload {
+namespace {
 
+// The system calls themselves, which no hook sees.
 namespace kernel {
 
-uint64_t Map(uint64_t address, size_t length, int protection, int flags, int fd, int64_t offset) {
-  return static_cast<uint64_t>(syscall(SYS_mmap, address, length, protection, flags, fd, offset));
+uint64_t Reserve(uint64_t address, size_t length, int flags) {
+  flags |= MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+  return static_cast<uint64_t>(
+      syscall(SYS_mmap, address, length, PROT_NONE, flags, -1, int64_t{0}));
 }
 
 uint64_t Remap(uint64_t address, size_t length, size_t new_length, int flags, uint64_t to) {
@@ -25,21 +29,18 @@ int Unmap(uint64_t address, size_t length) {
 
 }  // namespace kernel
 
-namespace {
-
 constexpr uint64_t kPageSize = 4096;
-constexpr int kPlaceholder = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 // Leaves the source mapped, or another thread could be given its addresses before the program's
 // own call has replaced or released them.
 bool MoveOneMapping(PageRange from, uint64_t to) {
   const auto move = [&](int flags) {
     return kernel::Remap(from.start, from.size(), from.size(),
-                         MREMAP_MAYMOVE | MREMAP_FIXED | flags, to) != kernel::kFailed;
+                         MREMAP_MAYMOVE | MREMAP_FIXED | flags, to) != kFailed;
   };
   if (move(MREMAP_DONTUNMAP)) return true;
   if (errno != EINVAL || !move(0)) return false;
-  kernel::Map(from.start, from.size(), PROT_NONE, kPlaceholder | MAP_FIXED_NOREPLACE, -1, 0);
+  kernel::Reserve(from.start, from.size(), MAP_FIXED_NOREPLACE);
   return true;
 }
 
@@ -79,8 +80,8 @@ void MappingChange::Remove(PageRange range) {
   if (Begin(range) == nullptr) return;
   for (const PageRange pinned : table_.PinnedAt(range)) {
     const uint64_t size = pinned.size();
-    const uint64_t place = kernel::Map(0, size, PROT_NONE, kPlaceholder, -1, 0);
-    if (place == kernel::kFailed) throw std::bad_alloc();
+    const uint64_t place = kernel::Reserve(0, size, 0);
+    if (place == kFailed) throw std::bad_alloc();
     std::shared_ptr<void> aside(std::bit_cast<void*>(place),
                                 [place, size](void*) { kernel::Unmap(place, size); });
     Step* step = Begin(pinned);

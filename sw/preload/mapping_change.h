@@ -1,7 +1,6 @@
 // Keeps the device in step with one system call that changes the process's mappings.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -12,13 +11,7 @@ namespace belfry::preload {
 
 using verbs::PageRange;
 
-// The system calls themselves. Addresses are numbers, and failure is kFailed with errno set.
-namespace kernel {
-inline constexpr uint64_t kFailed = ~uint64_t{0};
-uint64_t Map(uint64_t address, size_t length, int protection, int flags, int fd, int64_t offset);
-uint64_t Remap(uint64_t address, size_t length, size_t new_length, int flags, uint64_t to);
-int Unmap(uint64_t address, size_t length);
-}  // namespace kernel
+inline constexpr uint64_t kFailed = ~uint64_t{0};  // as a system call's result
 
 // Describe the change, make the call, then Commit if it succeeded. The device stands still from the
 // first description that concerns a region until the destructor, which keeps errno.

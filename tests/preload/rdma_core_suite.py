@@ -63,7 +63,7 @@ def unpack(source: Path, target: Path) -> None:
 class WatchedResult(unittest.TextTestResult):
     """Ends a test that hangs, with its traceback."""
 
-    def startTest(self, test: unittest.TestCase) -> None:  # noqa: N802
+    def startTest(self, test: unittest.TestCase) -> None:
         faulthandler.dump_traceback_later(SECONDS_PER_TEST, exit=True)
         super().startTest(test)
 
@@ -74,7 +74,8 @@ def run(names: list[str]) -> unittest.TestResult:
     suite = unittest.defaultTestLoader.loadTestsFromNames(
         [f"tests.{name}" for name in names]
     )
-    return unittest.TextTestRunner(verbosity=2, resultclass=WatchedResult).run(suite)
+    runner = unittest.TextTestRunner(verbosity=2, resultclass=WatchedResult)  # type: ignore[arg-type]
+    return runner.run(suite)
 
 
 def main() -> int:
