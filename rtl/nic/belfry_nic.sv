@@ -77,6 +77,7 @@ module belfry_nic (
   localparam logic [1:0] Okay = 2'b00;
   localparam logic [1:0] Incrementing = 2'b01;
   localparam logic [2:0] LogBeatBytes = 3'd6;
+  localparam logic [3:0] PortArpReceived = 4'd15;  // a port event that mlx5 does not have
 
   // AXI ids of the writers.
   localparam int PayloadWriter = 0;
@@ -86,7 +87,7 @@ module belfry_nic (
   localparam int Writers = 4;
 
   logic port_idle, doorbell_idle, command_idle, counters_idle, transport_idle;
-  logic cqe_idle, eq_idle, fault_idle, dma_idle, tables_ready;
+  logic cqe_idle, eq_idle, fault_idle, dma_idle, arp_idle, tables_ready;
   cycles_t transport_deadline, eq_deadline;
   transport_stats_t transport_stats;
   host_stats_t stats;
@@ -96,7 +97,7 @@ module belfry_nic (
 
   logic request_valid, request_ready, is_doorbell, doorbell_ready, access_valid_q;
   mmio_t request, access_q;
-  logic [63:0] device_data, command_data, counter_data, msix_data;
+  logic [63:0] device_data, command_data, counter_data, msix_data, arp_data;
 
   axil_port u_port (
     .clk_i, .rst_ni, .idle_o(port_idle),
@@ -107,7 +108,7 @@ module belfry_nic (
     .rvalid_o(s_axil_rvalid_o), .rready_i(s_axil_rready_i), .rdata_o(s_axil_rdata_o),
     .request_valid_o(request_valid), .request_ready_i(request_ready), .request_o(request),
     .read_done_i(access_valid_q && !access_q.write),
-    .read_data_i(device_data | command_data | counter_data | msix_data)
+    .read_data_i(device_data | command_data | counter_data | msix_data | arp_data)
   );
 
   assign s_axil_bresp_o = Okay;
@@ -204,6 +205,9 @@ module belfry_nic (
   logic [Writers-1:0] write_valid, write_ready, write_done;
   dma_write_t write[Writers];
   logic write_error;
+  logic frame_valid, frame_ready, frame_last, received_valid, arp_event_valid;
+  logic [511:0] frame_data;
+  logic [63:0] frame_keep;
 
   transport u_transport (
     .clk_i, .rst_ni, .time_i, .idle_o(transport_idle), .deadline_o(transport_deadline),
@@ -222,10 +226,22 @@ module belfry_nic (
     .write_valid_o(write_valid[PayloadWriter]), .write_ready_i(write_ready[PayloadWriter]),
     .write_o(write[PayloadWriter]), .write_done_i(write_done[PayloadWriter]),
     .write_error_i(write_error),
+    .tx_valid_o(frame_valid), .tx_ready_i(frame_ready), .tx_data_o(frame_data),
+    .tx_keep_o(frame_keep), .tx_last_o(frame_last),
+    .rx_valid_i(received_valid), .rx_ready_o(rx_tready_o), .rx_data_i(rx_tdata_i),
+    .rx_keep_i(rx_tkeep_i), .rx_last_i(rx_tlast_i)
+  );
+
+  arp_mailbox u_arp (
+    .clk_i, .rst_ni, .idle_o(arp_idle), .ip_i(port.ip),
+    .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(arp_data),
+    .event_valid_o(arp_event_valid), .event_ready_i(port_event_ready && !port_event_valid),
+    .transport_valid_i(frame_valid), .transport_ready_o(frame_ready), .transport_data_i(frame_data),
+    .transport_keep_i(frame_keep), .transport_last_i(frame_last),
     .tx_valid_o(tx_tvalid_o), .tx_ready_i(tx_tready_i), .tx_data_o(tx_tdata_o),
     .tx_keep_o(tx_tkeep_o), .tx_last_o(tx_tlast_o),
-    .rx_valid_i(rx_tvalid_i), .rx_ready_o(rx_tready_o), .rx_data_i(rx_tdata_i),
-    .rx_keep_i(rx_tkeep_i), .rx_last_i(rx_tlast_i)
+    .rx_valid_i(rx_tvalid_i), .rx_ready_i(rx_tready_o), .rx_data_i(rx_tdata_i),
+    .rx_keep_i(rx_tkeep_i), .rx_last_i(rx_tlast_i), .rx_valid_o(received_valid)
   );
 
   // ---- Completions, faults and interrupts -------------------------------------------------------
@@ -264,8 +280,8 @@ module belfry_nic (
     .cq_command_op_i(cq_command.op), .cq_command_eq_i(cq_command.eq),
     .cq_command_moderation_i(cq_command.moderation), .cq_command_done_o(cq_command_done),
     .event_valid_i(event_valid), .event_ready_o(event_ready), .event_i(async_event),
-    .port_event_valid_i(port_event_valid), .port_event_ready_o(port_event_ready),
-    .port_event_i(port_event),
+    .port_event_valid_i(port_event_valid || arp_event_valid), .port_event_ready_o(port_event_ready),
+    .port_event_i(port_event_valid ? port_event : PortArpReceived),
     .fault_room_o(fault_event_room), .fault_valid_i(fault_event_valid),
     .fault_ready_o(fault_event_ready), .fault_i(fault_event),
     .doorbell_valid_i(eq_doorbell_valid), .doorbell_ready_o(eq_doorbell_ready),
@@ -318,6 +334,7 @@ module belfry_nic (
   assign stats.dma_write_errors = write_error;
 
   assign idle_o = tables_ready && port_idle && !access_valid_q && doorbell_idle && command_idle &&
-                  counters_idle && transport_idle && cqe_idle && eq_idle && fault_idle && dma_idle;
+                  counters_idle && transport_idle && cqe_idle && eq_idle && fault_idle && dma_idle &&
+                  arp_idle;
   assign deadline_o = transport_deadline < eq_deadline ? transport_deadline : eq_deadline;
 endmodule

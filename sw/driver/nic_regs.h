@@ -253,6 +253,37 @@ namespace reply {
 inline constexpr uint64_t kOffset = 0x150;
 }  // namespace reply
 
+// The ARP mailbox. A frame's first byte is the low byte of word 0.
+namespace arp {
+inline constexpr uint64_t kOffset = 0x200;
+// The frame to send: 60 bytes. Writes are ignored while it is being sent.
+namespace outgoing {
+inline constexpr uint64_t kOffset = 0x200;
+inline constexpr uint64_t kCount = 0x8;
+inline constexpr uint64_t kStride = 0x8;
+}  // namespace outgoing
+// The frame received.
+namespace incoming {
+inline constexpr uint64_t kOffset = 0x240;
+inline constexpr uint64_t kCount = 0x8;
+inline constexpr uint64_t kStride = 0x8;
+}  // namespace incoming
+namespace control {
+inline constexpr uint64_t kOffset = 0x280;
+inline constexpr Field kEnable{0, 1};
+}  // namespace control
+namespace action {
+inline constexpr uint64_t kOffset = 0x288;
+inline constexpr Field kSend{0, 1};
+inline constexpr Field kFree{1, 1};
+}  // namespace action
+namespace status {
+inline constexpr uint64_t kOffset = 0x290;
+inline constexpr Field kSending{0, 1};
+inline constexpr Field kReceived{1, 1};
+}  // namespace status
+}  // namespace arp
+
 // Free-running from reset.
 namespace counters {
 inline constexpr uint64_t kOffset = 0x1000;

@@ -117,6 +117,30 @@ package nic_regs_pkg;
     logic running;
   } command_status_t;
   parameter int ReplyOffset = 'h150;
+  parameter int ArpOffset = 'h200;
+  parameter int ArpOutgoingOffset = 'h200;
+  parameter int ArpOutgoingCount = 'h8;
+  parameter int ArpOutgoingStride = 'h8;
+  parameter int ArpIncomingOffset = 'h240;
+  parameter int ArpIncomingCount = 'h8;
+  parameter int ArpIncomingStride = 'h8;
+  parameter int ArpControlOffset = 'h280;
+  typedef struct packed {
+    logic [62:0] reserved1;
+    logic enable;
+  } arp_control_t;
+  parameter int ArpActionOffset = 'h288;
+  typedef struct packed {
+    logic [61:0] reserved2;
+    logic free;
+    logic send;
+  } arp_action_t;
+  parameter int ArpStatusOffset = 'h290;
+  typedef struct packed {
+    logic [61:0] reserved2;
+    logic received;
+    logic sending;
+  } arp_status_t;
   parameter int CountersOffset = 'h1000;
   parameter int CountersTxFramesOffset = 'h1000;
   parameter int CountersTxBytesOffset = 'h1008;
