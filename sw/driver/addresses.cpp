@@ -45,14 +45,25 @@ void WriteSlot(DeviceState& device, SlotIterator slot, MulticastSlot value) {
 
 }  // namespace
 
-uapi::Path ResolvePath(const ibv_ah_attr& attributes, uint32_t flow) {
+bool IsOnEthernet(const DeviceState& device, uint32_t ip) {
+  constexpr uint32_t kLoopbackNetwork = 127;
+  return device.neighbours && ip >> 24 != kLoopbackNetwork && ip != device.port.ip &&
+         !IsMulticast(ip);
+}
+
+uapi::Path ResolvePath(DeviceState& device, const ibv_ah_attr& attributes, uint32_t flow) {
   constexpr uint32_t kFlowLabelMask = 0xfffff;
   const ibv_global_route& route = attributes.grh;
   Require(attributes.is_global != 0 && attributes.port_num == uapi::kPort && route.sgid_index == 0);
   const std::optional<uint32_t> ip = IpOf(route.dgid);
   if (!ip) throw Refusal(EINVAL);
   const uint32_t label = (route.flow_label != 0 ? route.flow_label : flow) & kFlowLabelMask;
-  return {.mac = MacOf(*ip),
+  uint64_t mac = MacOf(*ip);
+  if (IsOnEthernet(device, *ip)) {
+    const int error = device.neighbours->Find(*ip, mac);
+    Require(error == 0, error);
+  }
+  return {.mac = mac,
           .ip = *ip,
           .udp_source = static_cast<uint16_t>(0xc000 + ((label & 0x3fff) ^ (label >> 14))),
           .hop_limit = route.hop_limit,
@@ -62,7 +73,7 @@ uapi::Path ResolvePath(const ibv_ah_attr& attributes, uint32_t flow) {
 uapi::CreateAh::Reply Serve(Context& context, const uapi::CreateAh& request) {
   DeviceState& device = context.device();
   Pd& pd = device.pds.Owned(context, request.pd);
-  const uapi::Path path = ResolvePath(request.attributes, 0);
+  const uapi::Path path = ResolvePath(device, request.attributes, 0);
   const uint32_t id = device.ahs.NextNumber();
   device.ahs.Add(id, {&context, id, Use(pd)});
   return {id, path};

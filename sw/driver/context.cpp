@@ -77,6 +77,7 @@ Context::~Context() { Close(); }
 
 void Context::Close() {
   if (closed()) return;
+  if (on_close_) on_close_();
   DeviceState& device = *device_;
   DestroyAll(*this, device.qps, &Qp::index, [&](Qp& qp) {
     DiscardEvents(qp.events);

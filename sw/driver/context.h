@@ -41,6 +41,8 @@ class Context {
   // Nothing if there is no such channel.
   [[nodiscard]] std::optional<bool> IsReadable(uint32_t channel) const;
 
+  // For a service that keeps state for the context. It runs first thing in Close.
+  void OnClose(hal::Handler handler) { on_close_ = std::move(handler); }
   // Destroys the context's objects. Its channels still give the events that they hold.
   void Close();
   [[nodiscard]] bool closed() const { return device_ == nullptr; }
@@ -90,6 +92,7 @@ class Context {
   std::map<uint32_t, Channel> channels_;
   std::map<uint32_t, std::weak_ptr<hal::DmaBuffer>> offered_rings_;
   Watcher watcher_;
+  hal::Handler on_close_;
 };
 
 }  // namespace belfry::driver

@@ -93,7 +93,7 @@ DeviceState::DeviceState(hal::Host& machine, const DeviceOptions& chosen)
     : host(machine),
       options(chosen),
       nic(machine),
-      port{.ip = HostIp(chosen.host)},
+      port{.ip = chosen.address != 0 ? chosen.address : HostIp(chosen.host)},
       parking_ring(machine.AllocateDma(hal::kPageSize, hal::Sharing::kPrivate)),
       doorbell_pages(nic.limits().doorbell_pages),
       pds(kPdLimit),
@@ -117,6 +117,7 @@ Device::Device(hal::Host& host, const DeviceOptions& options) {
       regs::fault_config::kReset | regs::fault_config::kTransportScheme(transport_scheme));
   CreateEventQueues(*state_);
   WritePort(*state_, regs::set_port::control::kQuiet(1));
+  if (options.ethernet) state_->neighbours = std::make_unique<Neighbours>(host, state_->port.ip);
 }
 
 Device::~Device() {
@@ -131,6 +132,13 @@ Device::~Device() {
 std::string Device::name() const { return fmt::format("belfry{}", state_->options.host); }
 uint64_t Device::guid() const { return state_->guid(); }
 bool Device::port_active() const { return state_->port.active; }
+uint32_t Device::address() const { return state_->port.ip; }
+uint16_t Device::pkey() const { return state_->port.pkey; }
+
+int Device::FindNeighbour(uint32_t ip) {
+  uint64_t mac = 0;
+  return IsOnEthernet(*state_, ip) ? state_->neighbours->Find(ip, mac) : EHOSTUNREACH;
+}
 
 std::unique_ptr<Context> Device::Open(std::shared_ptr<Process> process, Privilege privilege) {
   return std::make_unique<Context>(*state_, std::move(process), privilege);
@@ -198,6 +206,15 @@ Counters Device::DriverCounters() const {
           {"pages_prefetched", statistics.pages_prefetched},
           {"invalidations", statistics.invalidations},
           {"pages_invalidated", statistics.pages_invalidated}};
+}
+
+std::optional<QpSummary> Device::QpAfter(uint32_t qpn) {
+  for (auto& [index, qp] : state_->qps) {
+    if (qp.qpn() <= qpn) continue;
+    const ibv_qp_attr now = Serve(*qp.owner, uapi::QueryQp{qp.qpn()});
+    return QpSummary{qp.qpn(), qp.shape.type, now.qp_state, qp.path.ip, now.dest_qp_num};
+  }
+  return std::nullopt;
 }
 
 Counters Device::ObjectCounts() const {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -25,6 +26,8 @@ struct DeviceOptions {
   unsigned host = 0;  // gives the name belfryN and the address 127.88.0.(N + 1)
   OdpScheme odp_scheme = OdpScheme::kMemory;
   size_t max_page_size = size_t{2} << 20;  // of pinned regions: a power of two from 4 KiB
+  uint32_t address = 0;                    // in place of the host's usual one
+  bool ethernet = false;                   // other addresses than 127.0.0.0/8 are found by ARP
 };
 
 constexpr uint32_t HostIp(unsigned host) { return 0x7f580001 + host; }
@@ -35,6 +38,14 @@ constexpr uint64_t MacOf(uint32_t ip) {
 }
 
 using Counters = std::map<std::string, uint64_t>;
+
+struct QpSummary {
+  uint32_t qpn = 0;
+  uint32_t type = 0;
+  uint32_t state = 0;
+  uint32_t peer_ip = 0;  // 0 if it has no peer
+  uint32_t peer_qpn = 0;
+};
 
 class Device {
  public:
@@ -54,11 +65,16 @@ class Device {
   // The link layer's report. Clients hear of each change through the NIC's event queue.
   void SetPortActive(bool active);
   [[nodiscard]] bool port_active() const;
+  [[nodiscard]] uint32_t address() const;
+  [[nodiscard]] uint16_t pkey() const;
   void SetAddress(uint32_t ip);
   void SetPkey(uint16_t pkey);
   void RequestReregistration();
   // Has the NIC report a fatal error: clients get DEVICE_FATAL, and every QP goes to ERR.
   void InjectFatalError();
+
+  // For an address on the Ethernet side: 0, EHOSTUNREACH, or EINPROGRESS while ARP looks for it.
+  int FindNeighbour(uint32_t ip);
 
   // While held, the page faults of this QP stay unanswered.
   void HoldFaults(uint32_t qpn, bool held);
@@ -78,6 +94,8 @@ class Device {
   [[nodiscard]] Counters HardwareCounters();
   // Interrupts, events, page faults and invalidations so far.
   [[nodiscard]] Counters DriverCounters() const;
+  // The QP with the next higher number, of any context. Asks the NIC, so time passes.
+  std::optional<QpSummary> QpAfter(uint32_t qpn);
   // Objects alive now, by kind.
   [[nodiscard]] Counters ObjectCounts() const;
 

@@ -8,6 +8,7 @@ namespace belfry::driver {
 namespace {
 
 constexpr uint32_t kMaxCompletionVectors = 4;
+constexpr uint8_t kArpReceived = 15;  // a subtype of port change
 
 std::optional<ibv_event_type> PortEventOf(uint8_t subtype) {
   switch (subtype) {
@@ -87,6 +88,7 @@ void HandleAsyncEvent(DeviceState& device, const Eqe& eqe) {
     case EqeType::kDeviceFatal:
       return HandleFatalError(device);
     case EqeType::kPortChange:
+      if (SubtypeOf(eqe) == kArpReceived && device.neighbours) device.neighbours->Receive();
       if (const auto type = PortEventOf(SubtypeOf(eqe))) Broadcast(device, *type);
       return;
     default:  // a newer NIC's

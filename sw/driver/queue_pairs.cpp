@@ -100,7 +100,7 @@ void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_
   // Both ends of a connection get the same flow.
   const uint32_t flow = qp.qpn() * attributes.dest_qp_num;
   const uapi::Path path =
-      (request.mask & IBV_QP_AV) != 0 ? ResolvePath(attributes.ah_attr, flow) : qp.path;
+      (request.mask & IBV_QP_AV) != 0 ? ResolvePath(device, attributes.ah_attr, flow) : qp.path;
 
   uint64_t actions = from != to ? MoveTo(to) : 0;
   uint32_t send_position = 0;

@@ -13,6 +13,7 @@
 #include "sw/driver/context.h"
 #include "sw/driver/device.h"
 #include "sw/driver/event_queue.h"
+#include "sw/driver/neighbours.h"
 #include "sw/driver/nic.h"
 #include "sw/driver/region.h"
 #include "sw/driver/table.h"
@@ -131,6 +132,7 @@ struct DeviceState {
   DeviceOptions options;
   Nic nic;
   Port port;
+  std::unique_ptr<Neighbours> neighbours;  // null without an Ethernet side
   Statistics statistics;
   bool fatal = false;
   std::map<uapi::Kind, Device::Service> services;
@@ -179,8 +181,10 @@ void Serve(Context& context, const uapi::Settle& request);
 
 // ---- addresses.cpp ------------------------------------------------------------------------------
 
-// `flow` picks the UDP source port when the attributes have no flow label.
-uapi::Path ResolvePath(const ibv_ah_attr& attributes, uint32_t flow);
+bool IsOnEthernet(const DeviceState& device, uint32_t ip);
+// `flow` picks the UDP source port when the attributes have no flow label. Refuses with EINPROGRESS
+// while ARP looks for the peer.
+uapi::Path ResolvePath(DeviceState& device, const ibv_ah_attr& attributes, uint32_t flow);
 uapi::CreateAh::Reply Serve(Context& context, const uapi::CreateAh& request);
 void Serve(Context& context, const uapi::DestroyAh& request);
 void Serve(Context& context, const uapi::AttachMulticast& request);

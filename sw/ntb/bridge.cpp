@@ -34,7 +34,7 @@ Refusals::Window WindowOfCounter(unsigned index) {
 
 }  // namespace
 
-Bridge::Bridge(hal::Host& host, const MacAddress& mac) : registers_(host.bridge()) {
+Bridge::Bridge(hal::Host& host, const MacAddress& mac, bool flood) : registers_(host.bridge()) {
   const uint32_t id = registers_.Read32(regs::id::kOffset);
   if (((id ^ regs::id::kReset) & ~regs::id::kMinor.Mask()) != 0) {
     throw std::runtime_error(fmt::format("unknown frame bridge: its id is {:#010x}", id));
@@ -43,7 +43,8 @@ Bridge::Bridge(hal::Host& host, const MacAddress& mac) : registers_(host.bridge(
   aperture_ = (reservation_->bus_address() + kApertureSize - 1) & ~uint64_t{kApertureSize - 1};
 
   // The bridge writes on the host's behalf, so one mapping entry covers both.
-  registers_.Write32(regs::control::kOffset, host.ntb().Read32(ntb_regs::reqidcap::kOffset));
+  registers_.Write32(regs::control::kOffset, host.ntb().Read32(ntb_regs::reqidcap::kOffset) |
+                                                 Low(regs::control::kFlood(flood)));
   registers_.Write32(regs::mac_low::kOffset, Low(Packed(mac)));
   registers_.Write32(regs::mac_high::kOffset, High(Packed(mac)));
   registers_.Write32(regs::aperture_high::kOffset, High(aperture_));

@@ -19,7 +19,8 @@ class Bridge {
   static constexpr size_t kApertureSize = 64 * 1024;
 
   // Throws std::runtime_error if the bridge is absent, or too new.
-  Bridge(hal::Host& host, const MacAddress& mac);
+  // With `flood`, broadcast and multicast frames also leave by the Ethernet side.
+  Bridge(hal::Host& host, const MacAddress& mac, bool flood = false);
 
   // Where peers write their frames.
   [[nodiscard]] hal::BusAddress aperture() const { return aperture_; }

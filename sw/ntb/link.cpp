@@ -42,7 +42,10 @@ std::string_view Name(LinkState state) {
 class Link::Impl {
  public:
   Impl(hal::Host& host, const LinkOptions& options)
-      : host_(host), options_(options), bridge_(host, options.mac), driver_(host) {
+      : host_(host),
+        options_(options),
+        bridge_(host, options.mac, options.ethernet),
+        driver_(host) {
     peers_.reserve(driver_.peer_count());
     for (unsigned peer = 0; peer < driver_.peer_count(); ++peer) {
       peers_.emplace_back(host, driver_, bridge_, options_, peer);

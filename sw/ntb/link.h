@@ -44,6 +44,7 @@ struct LinkOptions {
   MacAddress mac{};  // the NIC's
   // False repeats a well-known mistake: pinging through windows that nobody has programmed.
   bool program_windows = true;
+  bool ethernet = false;  // the NIC's Ethernet side is connected
 };
 
 class Link {

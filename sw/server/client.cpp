@@ -30,6 +30,7 @@ constexpr unsigned kMaxDevices = 64;
 constexpr auto kSpinningGap = 50us;
 constexpr unsigned kSpinsPerNap = 16;
 constexpr timespec kNap{.tv_sec = 0, .tv_nsec = 100'000};
+constexpr timespec kArpPause{.tv_sec = 0, .tv_nsec = 5'000'000};
 
 void* RawMap(void* address, size_t size, int flags, int descriptor) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -239,7 +240,13 @@ class SocketConnection final : public uapi::Connection, ForkAware {
  protected:
   int Exchange(uapi::Kind kind, std::span<const std::byte> request,
                std::span<std::byte> reply) override {
-    return AskLocked(Operation::kCall, static_cast<uint32_t>(kind), request, reply).error;
+    const auto ask = [&] {
+      return AskLocked(Operation::kCall, static_cast<uint32_t>(kind), request, reply).error;
+    };
+    int error = ask();
+    // The simulator cannot wait for ARP inside a request, so the caller does.
+    for (; error == EINPROGRESS; error = ask()) AwaitHangUp(kArpPause);
+    return error;
   }
 
  private:
@@ -322,7 +329,11 @@ int DescribeDevice(const std::string& socket_path, unsigned host, std::string& l
 }
 
 std::unique_ptr<uapi::Connection> Connect(unsigned host) {
-  Descriptor socket = protocol::Dial(Variable(protocol::kSocketVariable));
+  return ConnectAt(Variable(protocol::kSocketVariable), host);
+}
+
+std::unique_ptr<uapi::Connection> ConnectAt(const std::string& socket_path, unsigned host) {
+  Descriptor socket = protocol::Dial(socket_path);
   if (!socket.valid()) return nullptr;
   const Descriptor folder(open("/proc/self", O_PATH | O_DIRECTORY | O_CLOEXEC));
   const Descriptor memory(folder.valid() ? openat(folder.get(), "mem", O_RDWR | O_CLOEXEC) : -1);

@@ -29,6 +29,7 @@ int DescribeDevice(const std::string& socket_path, unsigned host, std::string& l
 // Returns null and sets errno on failure. In the child of a fork the connection is dead and its
 // rings are blank private memory, so nothing that it does reaches the parent's queues.
 std::unique_ptr<uapi::Connection> Connect(unsigned host);
+std::unique_ptr<uapi::Connection> ConnectAt(const std::string& socket_path, unsigned host);
 
 // Tells `belfry run --pair` that the server now listens. Keeps errno.
 void ReportListening();

@@ -26,6 +26,9 @@ ibv_context* OpenContext(std::unique_ptr<uapi::Connection> connection,
 // regions drop their pages there. Returns 0 or an errno value.
 int InvalidateRange(ibv_context* context, const void* address, size_t length);
 
+// Makes QP1, which only the driver's internal clients may.
+ibv_qp* CreateManagementQp(ibv_pd* pd, ibv_qp_init_attr init);
+
 // The rest gives hardware tests a way around the provider. docs/queues.md has the formats.
 
 struct RawRing {

@@ -59,7 +59,8 @@ uapi::CreateQp DescribeQp(const ibv_pd& pd, const ibv_qp_init_attr& init, const 
 }
 
 // On success `cap` receives the limits that were granted.
-ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr init, ibv_qp_cap& cap, bool extended) {
+ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr init, ibv_qp_cap& cap, bool extended,
+                 bool management = false) {
   if (const int error = CheckInit(*pd, init)) return NoObject(error);
   init.cap = Grant(init);
   Context& context = Context::Of(pd->context);
@@ -68,9 +69,9 @@ ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr init, ibv_qp_cap& cap, bool extend
 
   const std::scoped_lock lock(context.qp_lifetime_mutex());
   uapi::CreateQp::Reply made;
-  if (const int error = context.driver().Call(DescribeQp(*pd, init, qp.get()), made)) {
-    return NoObject(error);
-  }
+  uapi::CreateQp request = DescribeQp(*pd, init, qp.get());
+  request.management = management ? 1 : 0;
+  if (const int error = context.driver().Call(request, made)) return NoObject(error);
   QueuePair* kept = context.Adopt(uapi::DestroyQp{.qpn = made.qpn}, [&] {
     qp->Install(init, pd, made);
     return std::move(qp);
@@ -127,6 +128,10 @@ void InstallQpOperations(verbs_context& operations) {
   operations.context.ops.post_recv = PostReceive;
   operations.context.ops.bind_mw = BindWindow;
   operations.create_qp_ex = CreateExtendedQp;
+}
+
+ibv_qp* CreateManagementQp(ibv_pd* pd, ibv_qp_init_attr init) {
+  return CatchingNoMemory([&] { return CreateQp(pd, init, init.cap, false, true); });
 }
 
 RawRing SendRing(ibv_qp* qp) { return QueuePair::Of(qp).send_queue().ring(); }
