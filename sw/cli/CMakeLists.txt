@@ -2,17 +2,20 @@ add_subdirectory(debug)
 
 belfry_add_library(belfry_simulation OPTIMIZE -O0
   SOURCES link_fault.cpp simulation.cpp terminal.cpp
-  LIBRARIES belfry_tb belfry_debug belfry_workloads belfry_verbs belfry_driver belfry_ntb
+  LIBRARIES belfry_tb belfry_debug belfry_workloads belfry_cm belfry_verbs belfry_driver belfry_ntb
             nlohmann_json::nlohmann_json)
 
 belfry_add_program(belfry
   SOURCES
     command.cpp
     debug_commands.cpp
+    ethernet.cpp
+    mad_commands.cpp
     main.cpp
     regress_command.cpp
     run_command.cpp
     sim_command.cpp
+    status.cpp
   LIBRARIES belfry_simulation belfry_server CLI11::CLI11)
 set_source_files_properties(command.cpp PROPERTIES
   COMPILE_DEFINITIONS BELFRY_VERSION="${PROJECT_VERSION}")

@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
     cli::AddSimCommand(belfry);
     cli::AddRunCommands(belfry);
     cli::AddDebugCommands(belfry);
+    cli::AddMadCommands(belfry);
     cli::AddRegressCommand(belfry);
   });
 }

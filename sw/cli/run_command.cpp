@@ -5,11 +5,16 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <memory>
+#include <optional>
 #include <system_error>
 
+#include "sw/cli/ethernet.h"
+#include "sw/cli/status.h"
 #include "sw/server/client.h"
 #include "sw/server/launcher.h"
+#include "sw/server/protocol.h"
 #include "sw/server/server.h"
 #include "sw/workloads/workload.h"
 
@@ -59,7 +64,9 @@ class SimulatedMachine : public server::Machine {
 class Service {
  public:
   Service(const SimulationOptions& options, const std::string& name)
-      : folder_(name), simulation_(options), machine_(simulation_.system()) {}
+      : folder_(name), simulation_(options), machine_(simulation_.system()) {
+    if (!options.ethernet.empty()) cable_.emplace(simulation_.system(), options.ethernet);
+  }
 
   [[nodiscard]] std::string socket_path() const { return folder_.socket_path(); }
   [[nodiscard]] unsigned hosts() const { return simulation_.hosts(); }
@@ -68,6 +75,8 @@ class Service {
   bool Start() {
     return Guarded([&] {
       simulation_.Boot();
+      OfferStatus(simulation_);
+      if (cable_) simulation_.management().Start();
       // Only an application knows whether it is getting anywhere.
       simulation_.system().EnableWatchdog(false);
       std::vector<driver::Device*> devices;
@@ -76,7 +85,12 @@ class Service {
     });
   }
   bool ServeUntil(std::span<const int> descriptors) {
-    return Guarded([&] { server_->ServeUntil(descriptors); });
+    return Guarded([&] {
+      std::vector<int> watched(descriptors.begin(), descriptors.end());
+      if (cable_) watched.push_back(cable_->descriptor());
+      server_->ServeUntil(watched);
+      if (cable_) cable_->Receive();
+    });
   }
 
   // Returns whether every hardware check passed.
@@ -127,6 +141,7 @@ class Service {
   server::Folder folder_;
   Simulation simulation_;
   SimulatedMachine machine_;
+  std::optional<EthernetCable> cable_;
   std::unique_ptr<server::Server> server_;
 };
 
@@ -139,6 +154,9 @@ void CheckUsage(const RunOptions& options) {
   if (options.command.empty()) throw UsageError("no command: try `belfry run -- ibv_devinfo`");
   if (options.pair && options.host != kEveryHost) {
     throw UsageError("--pair uses hosts 0 and 1, so it takes no --host");
+  }
+  if (options.pair && options.simulation.address != 0) {
+    throw UsageError("--pair reaches host 0 at 127.88.0.1, so it takes no --address");
   }
   if (!options.attach && !options.name.empty()) throw UsageError("--name needs --attach");
   if (options.attach && options.simulation != SimulationOptions{}) {
@@ -177,13 +195,14 @@ int RunAttached(const RunOptions& options, server::Launcher& launcher) {
 }
 
 int Status(const RunOptions& options) {
-  const std::string socket_path = server::Folder::SocketOf(NameOf(options));
+  const std::string socket_path = FindSimulator(options.name, 0);
   std::vector<client::DeviceEntry> devices;
   CheckReached(options, client::ListDevicesAt(socket_path, devices));
   for (const client::DeviceEntry& device : devices) {
     std::string line;
     CheckReached(options, client::DescribeDevice(socket_path, device.host, line));
     fmt::print("{}: {}\n", device.name, line);
+    CheckReached(options, PrintStatus(socket_path, device.host));
   }
   return 0;
 }
@@ -230,6 +249,15 @@ int Up(const RunOptions& options) {
 
 void AddSimulatorFlags(Command& command, RunOptions& options) {
   command.Flag("--quiet", options.quiet, "Do not close with the hardware's figures");
+  command.Custom("--ethernet", "SOCKET", "Connect host 0's Ethernet side to QEMU's -netdev stream",
+                 [&options](const std::string& path) { options.simulation.ethernet = path; });
+  command.Custom("--address", "IP", "Host 0's address, in place of 127.88.0.1",
+                 [&options](const std::string& text) {
+                   options.simulation.address = ParseAddress("--address", text);
+                   if (text.starts_with("127.")) {
+                     throw UsageError("--address cannot be in 127.0.0.0/8, which the switch uses");
+                   }
+                 });
   command.SimulationFlags(options.simulation);
 }
 
@@ -245,6 +273,23 @@ void OnRun(Command& command, const std::shared_ptr<RunOptions>& options,
 }
 
 }  // namespace
+
+std::string FindSimulator(const std::string& name, uint64_t host) {
+  const RunOptions options{.name = name};
+  const char* const parent =
+      std::getenv(protocol::kSocketVariable);  // NOLINT(concurrency-mt-unsafe)
+  std::string socket_path;
+  try {
+    socket_path =
+        name.empty() && parent != nullptr ? parent : server::Folder::SocketOf(NameOf(options));
+  } catch (const server::SetupError& error) {
+    throw UsageError(error.what());
+  }
+  std::vector<client::DeviceEntry> devices;
+  CheckReached(options, client::ListDevicesAt(socket_path, devices));
+  CheckHost(host, devices.size());
+  return socket_path;
+}
 
 void AddRunCommands(Command& belfry) {
   const auto options = std::make_shared<RunOptions>();
@@ -265,7 +310,7 @@ void AddRunCommands(Command& belfry) {
   AddSimulatorFlags(up, *options);
   OnRun(up, options, Up);
 
-  Command status = belfry.Subcommand("status", "Show the ports and objects of a `belfry up`");
+  Command status = belfry.Subcommand("status", "Show the ports, links and QPs of a `belfry up`");
   status.Text("--name", options->name, "The name that was given to `belfry up`");
   OnRun(status, options, Status);
 }

@@ -20,9 +20,10 @@ using nlohmann::json;
 constexpr int kReportVersion = 1;
 constexpr uint64_t kLinkTimeout = workloads::CyclesOf(std::chrono::seconds(2));
 
-ntb::LinkOptions LinkOptionsOf(unsigned host) {
+ntb::LinkOptions LinkOptionsOf(uint32_t address, bool ethernet = false) {
   ntb::LinkOptions options;
-  const uint64_t mac = driver::MacOf(driver::HostIp(host));
+  const uint64_t mac = driver::MacOf(address);
+  options.ethernet = ethernet;
   for (size_t index = 0; index < options.mac.size(); ++index) {
     options.mac[index] = static_cast<uint8_t>(mac >> (40 - (8 * index)));
   }
@@ -98,7 +99,7 @@ const SimulationOptions& Checked(const SimulationOptions& options) {
 
 struct Simulation::Node {
   Node(hal::Host& host, const driver::DeviceOptions& options)
-      : device(host, options), link(host, LinkOptionsOf(options.host)) {
+      : device(host, options), link(host, LinkOptionsOf(device.address(), options.ethernet)) {
     link.OnChange([this](bool up) { device.SetPortActive(up); });
   }
 
@@ -115,9 +116,13 @@ Simulation::~Simulation() = default;
 
 void Simulation::Boot() {
   for (unsigned index = 0; index < hosts(); ++index) {
-    const driver::DeviceOptions options{
-        .host = index, .odp_scheme = options_.odp_scheme, .max_page_size = options_.max_page_size};
+    const driver::DeviceOptions options{.host = index,
+                                        .odp_scheme = options_.odp_scheme,
+                                        .max_page_size = options_.max_page_size,
+                                        .address = index == 0 ? options_.address : 0,
+                                        .ethernet = index == 0 && !options_.ethernet.empty()};
     nodes_.push_back(std::make_unique<Node>(host(index), options));
+    management_.AddDevice(host(index), device(index));
   }
   for (const auto& node : nodes_) node->link.Start();
   const auto linked = [&](const auto& node) {
@@ -156,7 +161,7 @@ void Simulation::ApplyLinkFault(const LinkFault& fault, bool on) {
 }
 
 void Simulation::StartLink(unsigned host, ntb::LinkOptions options) {
-  options.mac = LinkOptionsOf(host).mac;
+  options.mac = LinkOptionsOf(driver::HostIp(host)).mac;
   bare_links_.try_emplace(host, this->host(host), options).first->second.Start();
 }
 

@@ -12,6 +12,7 @@
 
 #include "sw/cli/link_fault.h"
 #include "sw/cli/terminal.h"
+#include "sw/cm/stack.h"
 #include "sw/driver/device.h"
 #include "sw/ntb/link.h"
 #include "sw/workloads/cluster.h"
@@ -24,6 +25,8 @@ struct SimulationOptions {
   driver::OdpScheme odp_scheme = driver::OdpScheme::kMemory;
   size_t max_page_size = size_t{2} << 20;
   std::vector<LinkFault> link_faults;
+  uint32_t address = 0;  // of host 0, in place of its usual one
+  std::string ethernet;  // the socket that host 0's Ethernet side leads to
   std::string waves_on;  // a trigger: see docs/debugging.md
 
   bool operator==(const SimulationOptions&) const = default;
@@ -41,6 +44,7 @@ class Simulation : public workloads::Cluster {
 
   tb::System& system() { return system_; }
   driver::Device& device(unsigned host);
+  cm::Stack& management() { return management_; }
   // Starts the clock of the options' link faults. Boot calls it.
   void ScheduleLinkFaults();
 
@@ -80,6 +84,7 @@ class Simulation : public workloads::Cluster {
   SimulationOptions options_;
   tb::System system_;
   std::vector<std::unique_ptr<Node>> nodes_;
+  cm::Stack management_;
   std::map<unsigned, ntb::Link> bare_links_;
   std::vector<std::unique_ptr<hal::Registration>> fault_timers_;
   std::map<std::pair<LinkFault::Kind, unsigned>, int> faults_on_;  // by host: they may overlap

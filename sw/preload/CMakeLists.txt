@@ -4,6 +4,7 @@ add_library(belfry_preload SHARED
   mapping_change.cpp
   memory_calls.cpp
   rdma_cm.cpp
+  $<TARGET_OBJECTS:belfry_cm_functions>
   $<TARGET_OBJECTS:belfry_verbs>
 )
 belfry_configure(belfry_preload -O1)

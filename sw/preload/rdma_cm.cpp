@@ -1,39 +1,55 @@
-// librdmacm needs the kernel's connection manager, which knows nothing of these devices. Every way
-// of getting one of its objects is refused, so its other functions can never be reached.
-#include <rdma/rdma_cma.h>
+// Gives the rdma_* functions of sw/cm/api this process's devices.
+#include <pthread.h>
 
-#include <atomic>
-#include <cerrno>
-#include <cstdio>
+#include <mutex>
 
+#include "sw/cm/api/library.h"
+#include "sw/server/client.h"
+
+namespace belfry::cm::api {
 namespace {
 
-int Refuse() {
-  static std::atomic_flag explained;
-  if (!explained.test_and_set()) {
-    std::fputs("belfry: rdma_cm is not supported; connect QPs with ibv_modify_qp\n", stderr);
+// Never destroyed, because a thread may wait for an event until the process ends. The child of a
+// fork starts afresh.
+struct Instance {
+  std::mutex mutex;
+  Library* library = nullptr;
+};
+
+Instance*& TheInstance() {
+  static Instance* instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { TheInstance() = new Instance; });
+    return new Instance;
+  }();
+  return instance;
+}
+
+std::vector<ibv_context*> OpenDevices() {
+  int count = 0;
+  const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(Made(ibv_get_device_list(&count)),
+                                                                  ibv_free_device_list);
+  std::vector<ibv_context*> contexts;
+  for (ibv_device* const device : std::span(list.get(), count)) {
+    ibv_context* const context = ibv_open_device(device);
+    if (context == nullptr) {
+      const int error = errno;
+      for (ibv_context* const opened : contexts) ibv_close_device(opened);
+      throw Refusal(error);
+    }
+    contexts.push_back(context);
   }
-  errno = EOPNOTSUPP;
-  return -1;
+  return contexts;
 }
 
 }  // namespace
 
-// NOLINTBEGIN(readability-named-parameter)
-rdma_event_channel* rdma_create_event_channel() {
-  Refuse();
-  return nullptr;
+Library& TheLibrary() {
+  Instance& instance = *TheInstance();
+  const std::scoped_lock lock(instance.mutex);
+  if (instance.library == nullptr) instance.library = new Library(OpenDevices());
+  return *instance.library;
 }
 
-ibv_context** rdma_get_devices(int* num_devices) {
-  if (num_devices != nullptr) *num_devices = 0;
-  Refuse();
-  return nullptr;
-}
+void NoteListening() { client::ReportListening(); }
 
-int rdma_create_id(rdma_event_channel*, rdma_cm_id**, void*, rdma_port_space) { return Refuse(); }
-int rdma_create_ep(rdma_cm_id**, rdma_addrinfo*, ibv_pd*, ibv_qp_init_attr*) { return Refuse(); }
-int rdma_getaddrinfo(const char*, const char*, const rdma_addrinfo*, rdma_addrinfo**) {
-  return Refuse();
-}
-// NOLINTEND(readability-named-parameter)
+}  // namespace belfry::cm::api

@@ -1,5 +1,7 @@
 belfry_add_library(belfry_workloads OPTIMIZE -O0
   SOURCES
+    cm_kit.cpp
+    connect_rate.cpp
     errors.cpp
     kit.cpp
     memory.cpp
@@ -19,6 +21,6 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     traffic_model.cpp
     traffic_plan.cpp
     workload.cpp
-  LIBRARIES belfry_ntb belfry_verbs fmt::fmt)
+  LIBRARIES belfry_cm_api belfry_ntb belfry_verbs fmt::fmt)
 # These run in every cycle, or for every byte.
 set_source_files_properties(kit.cpp memory.cpp stream.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -8,6 +8,7 @@ namespace belfry::workloads {
 extern const Workload kTour;
 extern const Workload kBandwidth;
 extern const Workload kLatency;
+extern const Workload kConnectRate;
 extern const Workload kErrors;
 extern const Workload kPaging;
 extern const Workload kRandom;

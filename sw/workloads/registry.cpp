@@ -9,9 +9,9 @@ namespace belfry::workloads {
 
 std::span<const Workload* const> AllWorkloads() {
   static const std::vector<const Workload*> kAll = {
-      &kTour,     &kBandwidth,   &kLatency,     &kErrors,  &kPaging,
-      &kRandom,   &kNtbSelftest, &kNtbPingpong, &kNtbPerf, &kNtbInactiveWindow,
-      &kLinkFlap, &kAllToAll,    &kIncast,
+      &kTour,     &kBandwidth,   &kLatency,     &kErrors,      &kPaging,
+      &kRandom,   &kNtbSelftest, &kNtbPingpong, &kNtbPerf,     &kNtbInactiveWindow,
+      &kLinkFlap, &kAllToAll,    &kIncast,      &kConnectRate,
   };
   return kAll;
 }

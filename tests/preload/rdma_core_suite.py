@@ -8,12 +8,14 @@ import argparse
 import faulthandler
 import gzip
 import importlib
+import ipaddress
 import re
 import shutil
 import subprocess
 import sys
 import unittest
 from pathlib import Path
+from typing import Any
 
 SUITE = Path("usr/share/doc/rdma-core/tests")
 VENDOR_MODULES = re.compile(r"mlx5|efa|cuda")
@@ -21,7 +23,6 @@ SECONDS_PER_TEST = 300
 
 # Patterns of test names, with what Belfry or the machine lacks.
 EXPECTED_SKIPS = {
-    r"test_rdmacm\.": "rdma_cm",
     r"xrc": "XRC",
     r"test_flow\.|test_rss_traffic\.|_raw_qp_(ex_)?(no|with)_attr|query_raw_qp": "raw Ethernet",
     r"test_tag_matching\.": "tag matching",
@@ -68,9 +69,18 @@ class WatchedResult(unittest.TextTestResult):
         super().startTest(test)
 
 
+def note_address(test: Any, device: str, port: int, index: int) -> None:  # noqa: ANN401
+    """Replaces the suite's search of sysfs, where these devices are not, by a look at the GID."""
+    context = importlib.import_module("pyverbs.device").Context(name=device)
+    address = ipaddress.IPv6Address(context.query_gid(port, index).gid).ipv4_mapped
+    context.close()
+    test.args.append([device, port, index, str(address), None])
+
+
 def run(names: list[str]) -> unittest.TestResult:
     sys.argv[1:] = []
     importlib.import_module("args_parser").parser.parse_args()
+    importlib.import_module("tests.base").RDMATestCase._get_ip_mac = note_address
     suite = unittest.defaultTestLoader.loadTestsFromNames(
         [f"tests.{name}" for name in names]
     )

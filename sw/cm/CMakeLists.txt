@@ -1,0 +1,15 @@
+# The protocol needs no device, so tests and the fuzzer can give it a port of their own.
+belfry_add_library(belfry_cm_protocol OPTIMIZE -O0
+  SOURCES agents.cpp id_connections.cpp id_layer.cpp mad_layer.cpp manager.cpp manager_receive.cpp
+  LIBRARIES fmt::fmt)
+
+belfry_add_library(belfry_cm OPTIMIZE -O0
+  SOURCES nic_port.cpp stack.cpp
+  LIBRARIES belfry_cm_protocol belfry_driver belfry_verbs)
+
+# The rdma_* functions. The preload library takes the same objects, without local.cpp.
+belfry_add_library(belfry_cm_functions OPTIMIZE -O0
+  SOURCES api/endpoints.cpp api/events.cpp api/ids.cpp api/library.cpp api/queues.cpp)
+belfry_add_library(belfry_cm_api OPTIMIZE -O0
+  SOURCES api/local.cpp $<TARGET_OBJECTS:belfry_cm_functions>
+  LIBRARIES belfry_verbs)

@@ -1,0 +1,26 @@
+#include "sw/cm/api/local.h"
+
+#include "sw/cm/api/library.h"
+
+namespace belfry::cm::api {
+namespace {
+
+Library* current = nullptr;
+
+}  // namespace
+
+LocalDevices::LocalDevices(const std::vector<ibv_context*>& contexts)
+    : library_(std::make_unique<Library>(contexts)) {
+  current = library_.get();
+}
+
+LocalDevices::~LocalDevices() { current = nullptr; }
+
+Library& TheLibrary() {
+  if (current == nullptr) throw Refusal(ENODEV);
+  return *current;
+}
+
+void NoteListening() {}
+
+}  // namespace belfry::cm::api

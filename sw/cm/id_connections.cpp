@@ -1,0 +1,327 @@
+// An id's connection: what its program asks for, what the peer says, and what its QP must become.
+#include <fmt/core.h>
+#include <rdma/rdma_cma.h>
+
+#include <algorithm>
+
+#include "sw/cm/address.h"
+#include "sw/cm/id_layer.h"
+#include "sw/driver/refusal.h"
+
+namespace belfry::cm {
+namespace {
+
+using driver::Require;
+namespace ip = field::ip;
+
+constexpr uint8_t kMaxRetryCount = 7;
+constexpr unsigned kIpv4 = 4;
+
+Bytes BytesOf(const request::PrivateData& data) { return Bytes(data.bytes).first(data.size); }
+
+// No length travels, so the receiver gets the whole field.
+request::PrivateData DataIn(const Mad& mad, Field field) {
+  request::PrivateData data{.size = static_cast<uint8_t>(field.bytes())};
+  std::ranges::copy(mad.View(field), data.bytes.begin());
+  return data;
+}
+
+request::Parameters PeerOf(const Connection& connection, const Mad& mad, Field data) {
+  const Terms& peer = connection.remote;
+  return {.qpn = peer.qpn,
+          .qkey = peer.qkey,
+          .vendor = peer.vendor,
+          .vendor_options = peer.vendor_options,
+          .responder_resources = peer.initiator_depth,
+          .initiator_depth = peer.responder_resources,
+          .flow_control = static_cast<uint8_t>(peer.flow_control),
+          .retry_count = connection.path.retry_count,
+          .rnr_retry_count = peer.rnr_retry_count,
+          .srq = static_cast<uint8_t>(peer.srq),
+          .data = DataIn(mad, data)};
+}
+
+bool KnowsPeer(const Connection* connection) {
+  if (connection == nullptr) return false;
+  const State state = connection->state;
+  return state == State::kReqReceived || state == State::kRepSent || state == State::kRepReceived ||
+         state == State::kEstablished;
+}
+
+struct ReadDepths {
+  uint8_t incoming = 0;
+  uint8_t outgoing = 0;
+};
+
+// The passive side has the last word, so its own REP counts once it has sent one.
+ReadDepths DepthsOf(const Connection& connection, uint8_t most) {
+  const Terms& local = connection.local;
+  const Terms& remote = connection.remote;
+  if (connection.last_sent.Get<Message>(field::kAttribute) == Message::kRep) {
+    return {local.responder_resources, local.initiator_depth};
+  }
+  return {std::min(remote.initiator_depth, most), std::min(remote.responder_resources, most)};
+}
+
+request::QpChange DatagramChange(uint32_t state) {
+  request::QpChange change;
+  if (state == IBV_QPS_INIT) {
+    change.attributes.qkey = RDMA_UDP_QKEY;
+    change.mask = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
+  } else if (state == IBV_QPS_RTS) {
+    change.mask = IBV_QP_SQ_PSN;
+  }
+  return change;
+}
+
+request::QpChange InitChange(const Connection* connection, uint8_t max_reads) {
+  request::QpChange change{.mask = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS};
+  if (!KnowsPeer(connection)) return change;
+  change.attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+  if (connection->path.reliable && DepthsOf(*connection, max_reads).incoming != 0) {
+    change.attributes.qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+  }
+  return change;
+}
+
+request::QpChange RtrChange(const Connection& connection, uint32_t psn, uint8_t max_reads) {
+  const Path& path = connection.path;
+  request::QpChange change{.mask = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN};
+  ibv_qp_attr& attributes = change.attributes;
+  attributes.ah_attr =
+      AddressVector(connection.peer.ip, path.hop_limit, path.traffic_class, path.flow_label);
+  attributes.path_mtu = static_cast<ibv_mtu>(path.mtu);
+  attributes.dest_qp_num = connection.remote.qpn;
+  attributes.rq_psn = psn;
+  if (path.reliable) {
+    attributes.max_dest_rd_atomic = DepthsOf(connection, max_reads).incoming;
+    change.mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  }
+  return change;
+}
+
+request::QpChange RtsChange(const Connection& connection, uint8_t timeout, uint8_t max_reads) {
+  request::QpChange change{.mask = IBV_QP_SQ_PSN};
+  ibv_qp_attr& attributes = change.attributes;
+  attributes.sq_psn = connection.remote.psn;
+  if (connection.path.reliable) {
+    attributes.timeout = timeout;
+    attributes.retry_cnt = connection.path.retry_count;
+    attributes.rnr_retry = connection.remote.rnr_retry_count;
+    attributes.max_rd_atomic = DepthsOf(connection, max_reads).outgoing;
+    change.mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+  }
+  return change;
+}
+
+}  // namespace
+
+request::QpChange IdLayer::Serve(Client& client, const request::QpAttributes& request) {
+  const Id& id = Owned(client, request.id);
+  const uint32_t state = request.state;
+  Require(id.device != nullptr);
+  Require(state == IBV_QPS_INIT || state == IBV_QPS_RTR || state == IBV_QPS_RTS);
+  const uint8_t max_reads = id.device->port->info().max_reads;
+  request::QpChange change;
+  if (id.datagram()) {
+    change = DatagramChange(state);
+  } else if (state == IBV_QPS_INIT) {
+    change = InitChange(id.connection, max_reads);
+  } else {
+    Require(KnowsPeer(id.connection));
+    const Connection& connection = *id.connection;
+    change =
+        state == IBV_QPS_RTR
+            ? RtrChange(connection, id.psn, max_reads)
+            : RtsChange(connection, id.ack_timeout.value_or(connection.ack_timeout), max_reads);
+  }
+  change.attributes.qp_state = static_cast<ibv_qp_state>(state);
+  change.attributes.port_num = uapi::kPort;
+  change.mask |= IBV_QP_STATE;
+  return change;
+}
+
+void IdLayer::Serve(Client& client, const request::NoteQp& request) {
+  Id& id = Owned(client, request.id);
+  if (request.qpn == 0) {
+    Trace(id, "cm_qp_destroy", fmt::format("qp_num={}", id.qpn));
+  } else {
+    if (request.qp_type == IBV_QPT_UC && !id.datagram()) id.qp_type = IBV_QPT_UC;
+    Trace(id, "cm_qp_create",
+          fmt::format("pd.id={} qp_type={} send_wr={} recv_wr={} qp_num={}", request.pd,
+                      id.datagram() ? "UD" : (id.qp_type == IBV_QPT_UC ? "UC" : "RC"),
+                      request.send_depth, request.receive_depth, request.qpn));
+  }
+  id.qpn = request.qpn;
+}
+
+Terms IdLayer::TermsOf(const Id& id, const request::Parameters& parameters) {
+  const uint8_t max_reads = id.device->port->info().max_reads;
+  Require(parameters.qpn <= field::req::kQpn.max());
+  Require(id.datagram() ||
+          (parameters.responder_resources <= max_reads && parameters.initiator_depth <= max_reads));
+  return {.qpn = parameters.qpn,
+          .psn = id.psn,
+          .qkey = RDMA_UDP_QKEY,
+          .vendor = parameters.vendor,
+          .vendor_options = parameters.vendor_options,
+          .responder_resources = parameters.responder_resources,
+          .initiator_depth = parameters.initiator_depth,
+          .rnr_retry_count = std::min(parameters.rnr_retry_count, kMaxRetryCount),
+          .flow_control = parameters.flow_control != 0,
+          .srq = parameters.srq != 0};
+}
+
+void IdLayer::Serve(Client& client, const request::Connect& request) {
+  Id& id = Owned(client, request.id);
+  Require(id.phase == Phase::kRouteResolved);
+  const request::Route& route = id.route;
+  const request::Parameters& parameters = request.parameters;
+  const Field room = id.datagram() ? field::sidr_req::kPrivateData : field::req::kPrivateData;
+  Require(parameters.data.size <= ip::UserPart(room).bytes());
+  Mad draft;
+  draft.Set(ip::Within(room, ip::kIpVersion), kIpv4)
+      .Set(ip::Within(room, ip::kSourcePort), route.source.port)
+      .Set(ip::Within(room, ip::kSource), route.source.ip)
+      .Set(ip::Within(room, ip::kDestination), route.destination.ip)
+      .Put(ip::UserPart(room), BytesOf(parameters.data));
+  const Path path{.service = ServiceOf(id.port_space, route.destination.port),
+                  .flow_label = route.flow_label,
+                  .mtu = route.mtu,
+                  .traffic_class = route.traffic_class,
+                  .lifetime = route.lifetime,
+                  .retry_count = std::min(parameters.retry_count, kMaxRetryCount),
+                  .reliable = id.qp_type == IBV_QPT_RC};
+  Manager& manager = *id.device->manager;
+  if (id.datagram()) {
+    Follow(id, manager.FindDatagramService(route.destination.ip, path, draft.View(room)));
+    Trace(id, "cm_send_sidr_req");
+  } else {
+    Follow(id,
+           manager.Connect(route.destination.ip, path, TermsOf(id, parameters), draft.View(room)));
+    Trace(id, "cm_send_req", fmt::format("qp_num={}", parameters.qpn));
+  }
+}
+
+IdLayer::Id& IdLayer::Connecting(const Client& client, uint32_t handle) {
+  Id& id = Owned(client, handle);
+  Require(id.connection != nullptr);
+  return id;
+}
+
+void IdLayer::Serve(Client& client, const request::Accept& request) {
+  const Id& id = Connecting(client, request.id);
+  const request::Parameters& parameters = request.parameters;
+  id.device->manager->Accept(*id.connection, TermsOf(id, parameters), BytesOf(parameters.data));
+  Trace(id, id.datagram() ? "cm_send_sidr_rep" : "cm_send_rep",
+        fmt::format("qp_num={}", parameters.qpn));
+}
+
+void IdLayer::Serve(Client& client, const request::Reject& request) {
+  const Id& id = Connecting(client, request.id);
+  const auto reason = static_cast<Reason>(request.reason);
+  Require(reason == Reason::kConsumer || reason == Reason::kVendorOption);
+  id.device->manager->Reject(*id.connection, reason, BytesOf(request.data));
+  Trace(id, id.datagram() ? "cm_send_sidr_rep" : "cm_send_rej");
+}
+
+void IdLayer::Serve(Client& client, const request::Establish& request) {
+  const Id& id = Connecting(client, request.id);
+  id.device->manager->Confirm(*id.connection);
+  Trace(id, "cm_send_rtu");
+  if (id.qpn != 0) TraceEvent(id, {.type = RDMA_CM_EVENT_ESTABLISHED});
+}
+
+void IdLayer::Serve(Client& client, const request::Notify& request) {
+  const Id& id = Connecting(client, request.id);
+  id.device->manager->NoteTraffic(*id.connection);
+}
+
+void IdLayer::Serve(Client& client, const request::Disconnect& request) {
+  const Id& id = Connecting(client, request.id);
+  Require(!id.datagram());
+  const State before = id.connection->state;
+  Trace(id, "cm_disconnect");
+  id.device->manager->Disconnect(*id.connection);
+  if (before == State::kEstablished) Trace(id, "cm_sent_dreq");
+  if (before == State::kDreqReceived) Trace(id, "cm_sent_drep");
+}
+
+void IdLayer::Follow(Id& id, Connection& connection) {
+  id.phase = Phase::kConnecting;
+  id.connection = &connection;
+  connection.handler = [this, &id](Notice notice, const Mad* message) {
+    OnNotice(id, notice, message);
+  };
+}
+
+Manager::Verdict IdLayer::OnRequest(Device& device, Connection& connection, const Mad& request) {
+  const bool datagram = connection.state == State::kSidrReceived;
+  const Field room = datagram ? field::sidr_req::kPrivateData : field::req::kPrivateData;
+  const auto read = [&](Field part) { return request.Get<uint32_t>(ip::Within(room, part)); };
+  const uint64_t guid = device.port->info().guid;
+  const auto [first, last] = bindings_.equal_range(connection.path.service);
+  const auto found = std::find_if(first, last, [&](const auto& entry) {
+    const Id& id = *entry.second;
+    return id.phase == Phase::kListening && Covers(id, guid) &&
+           (id.datagram() == datagram || id.port_space == RDMA_PS_IB);
+  });
+  if (found == last || read(ip::kVersion) != 0 || read(ip::kIpVersion) != kIpv4) {
+    return Manager::Verdict::kNoListener;
+  }
+  Id& listener = *found->second;
+  if (listener.events.size() >= listener.backlog) return Manager::Verdict::kBusy;
+
+  const Path& path = connection.path;
+  Id& id = NewId(*listener.client, 0, listener.port_space,
+                 datagram ? IBV_QPT_UD : (path.reliable ? IBV_QPT_RC : IBV_QPT_UC));
+  id.ack_timeout = listener.ack_timeout;
+  id.route = {.source = listener.route.source,
+              .destination = {connection.peer.ip, read(ip::kSourcePort)},
+              .flow_label = path.flow_label,
+              .mtu = path.mtu,
+              .traffic_class = path.traffic_class,
+              .lifetime = path.lifetime};
+  Attach(id, device);
+  Follow(id, connection);
+  Trace(id, "cm_req_handler",
+        fmt::format("message={} listener={}", datagram ? "SIDR_REQ" : "REQ", listener.handle));
+  if (!datagram) Trace(id, "cm_send_mra");
+  Report(listener, {.id = id.handle,
+                    .type = RDMA_CM_EVENT_CONNECT_REQUEST,
+                    .peer = PeerOf(connection, request, ip::UserPart(room))});
+  return Manager::Verdict::kTaken;
+}
+
+void IdLayer::OnNotice(Id& id, Notice notice, const Mad* message) {
+  const Connection& connection = *id.connection;
+  switch (notice) {
+    case Notice::kReply:
+      Trace(id, "cm_send_mra");
+      return Report(id, {.type = RDMA_CM_EVENT_CONNECT_RESPONSE,
+                         .peer = PeerOf(connection, *message, field::rep::kPrivateData)});
+    case Notice::kEstablished:
+      return Report(id, {.type = RDMA_CM_EVENT_ESTABLISHED});
+    case Notice::kRejected:
+      return Report(id, {.type = RDMA_CM_EVENT_REJECTED,
+                         .status = message->Get<int32_t>(field::rej::kReason),
+                         .peer = {.data = DataIn(*message, field::rej::kPrivateData)}});
+    case Notice::kUnreachable:
+      return Report(id, {.type = RDMA_CM_EVENT_UNREACHABLE, .status = -ETIMEDOUT});
+    case Notice::kDisconnected:
+      return Report(
+          id, {.type = RDMA_CM_EVENT_DISCONNECTED, .status = message != nullptr ? 0 : -ETIMEDOUT});
+    case Notice::kTimewaitExit:
+      return Report(id, {.type = RDMA_CM_EVENT_TIMEWAIT_EXIT});
+    case Notice::kSidrReply: {
+      const auto status = message->Get<int32_t>(field::sidr_rep::kStatus);
+      return Report(id,
+                    {.type = status == 0 ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_UNREACHABLE,
+                     .status = status,
+                     .datagram_ip = status == 0 ? connection.peer.ip : 0,
+                     .peer = PeerOf(connection, *message, field::sidr_rep::kPrivateData)});
+    }
+  }
+}
+
+}  // namespace belfry::cm

@@ -1,0 +1,392 @@
+// An id's life up to its connection: binding, listening and resolving, and its events.
+#include "sw/cm/id_layer.h"
+
+#include <fmt/core.h>
+#include <rdma/rdma_cma.h>
+
+#include <algorithm>
+
+#include "sw/cm/address.h"
+#include "sw/cm/event_names.h"
+#include "sw/driver/refusal.h"
+
+namespace belfry::cm {
+namespace {
+
+using driver::Refusal;
+using driver::Require;
+using namespace std::chrono_literals;
+
+constexpr size_t kMaxIds = 65536;
+constexpr size_t kMaxDevices = 64;
+constexpr size_t kMaxBacklog = 1024;
+constexpr size_t kMaxJoinEvents = 1024;
+constexpr uint32_t kFirstEphemeralPort = 32768;
+constexpr uint32_t kEphemeralPorts = 28232;
+constexpr uint8_t kPacketLifetime = 16;
+constexpr uint8_t kMaxTimeCode = 31;
+constexpr uint32_t kMulticastQpn = 0xffffff;
+constexpr hal::Duration kNeighbourPoll = 5ms;
+
+std::string_view ShortName(uint32_t type) {
+  return std::string_view(EventName(type)).substr(std::string_view("RDMA_CM_EVENT_").size());
+}
+
+}  // namespace
+
+// ---- Devices and clients ------------------------------------------------------------------------
+
+void IdLayer::AddPort(MadLayer& mads) {
+  const PortInfo info = mads.port().info();
+  Device& device = devices_[info.guid];
+  device.port = &mads.port();
+  device.manager =
+      std::make_unique<Manager>(mads, [this, &device](Connection& connection, const Mad& request) {
+        return OnRequest(device, connection, request);
+      });
+  if (device.port->tracing()) device.port->Trace("cm_add_one", "device=" + info.name);
+}
+
+void IdLayer::RemovePort(uint64_t guid) {
+  Device* const device = DeviceOf(guid);
+  if (device == nullptr) return;
+  for (auto& [handle, id] : ids_) {
+    if (id.device != device) continue;
+    Report(id, {.type = RDMA_CM_EVENT_DEVICE_REMOVAL});
+    id.phase = Phase::kRemoved;
+    id.device = nullptr;
+    id.connection = nullptr;
+    id.resolution.reset();
+  }
+  if (device->port->tracing()) {
+    device->port->Trace("cm_remove_one", "device=" + device->port->info().name);
+  }
+  devices_.erase(guid);
+}
+
+void IdLayer::RemoveClient(Client& client) {
+  for (auto next = ids_.begin(); next != ids_.end();) {
+    const uint32_t handle = next->first;
+    if (next->second.client == &client) Destroy(next->second);
+    next = ids_.upper_bound(handle);
+  }
+}
+
+size_t IdLayer::connections() const {
+  size_t count = 0;
+  for (const auto& [guid, device] : devices_) count += device.manager->connections();
+  return count;
+}
+
+std::vector<uint32_t> IdLayer::ListeningPorts(uint64_t guid) const {
+  std::vector<uint32_t> ports;
+  for (const auto& [service, id] : bindings_) {
+    if (id->phase == Phase::kListening && Covers(*id, guid)) ports.push_back(id->route.source.port);
+  }
+  return ports;
+}
+
+void IdLayer::Serve(Client& client, const request::UseDevice& request) {
+  Require(DeviceOf(request.guid) != nullptr, ENODEV);
+  Require(client.devices.size() < kMaxDevices, ENOMEM);
+  client.devices.push_back(request.guid);
+}
+
+IdLayer::Device* IdLayer::DeviceOf(uint64_t guid) {
+  const auto found = devices_.find(guid);
+  return found == devices_.end() ? nullptr : &found->second;
+}
+
+IdLayer::Device* IdLayer::FirstDevice(const Client& client) {
+  for (const uint64_t guid : client.devices) {
+    if (Device* const device = DeviceOf(guid)) return device;
+  }
+  return nullptr;
+}
+
+IdLayer::Device* IdLayer::DeviceAt(const Client& client, uint32_t ip) {
+  if (ip == INADDR_LOOPBACK) return FirstDevice(client);
+  for (const uint64_t guid : client.devices) {
+    Device* const device = DeviceOf(guid);
+    if (device != nullptr && device->port->info().ip == ip) return device;
+  }
+  return nullptr;
+}
+
+// ---- Ids ----------------------------------------------------------------------------------------
+
+IdLayer::Id& IdLayer::Owned(const Client& client, uint32_t handle) {
+  const auto found = ids_.find(handle);
+  Require(found != ids_.end() && found->second.client == &client);
+  return found->second;
+}
+
+IdLayer::Id& IdLayer::NewId(Client& client, uint32_t channel, uint32_t port_space,
+                            uint32_t qp_type) {
+  constexpr uint32_t kScatter = 2654435761;  // so that no two connections start at near PSNs
+  do {
+    ++last_handle_;
+  } while (last_handle_ == 0 || ids_.contains(last_handle_));
+  Id& id = ids_[last_handle_];
+  id.handle = last_handle_;
+  id.client = &client;
+  id.channel = channel;
+  id.port_space = port_space;
+  id.qp_type = qp_type;
+  id.psn = last_handle_ * kScatter >> 8;
+  return id;
+}
+
+uapi::Handle IdLayer::Serve(Client& client, const request::CreateId& request) {
+  const uint32_t space = request.port_space;
+  Require(space == RDMA_PS_TCP || space == RDMA_PS_UDP || space == RDMA_PS_IB ||
+          space == RDMA_PS_IPOIB);
+  Require(request.qp_type == IBV_QPT_RC || request.qp_type == IBV_QPT_UC ||
+              request.qp_type == IBV_QPT_UD,
+          EOPNOTSUPP);
+  Require(client.HasChannel(request.channel));
+  Require(ids_.size() < kMaxIds, ENOMEM);
+  const Id& id = NewId(client, request.channel, space, request.qp_type);
+  Trace(id, "cm_id_create");
+  return {id.handle};
+}
+
+void IdLayer::Serve(Client& client, const request::DestroyId& request) {
+  Destroy(Owned(client, request.id));
+}
+
+void IdLayer::Destroy(Id& id) {
+  Trace(id, "cm_id_destroy");
+  const auto [first, last] = bindings_.equal_range(ServiceOf(id.port_space, id.route.source.port));
+  const auto binding = std::find_if(first, last, [&](auto& entry) { return entry.second == &id; });
+  if (binding != last) bindings_.erase(binding);
+  id.client->Withdraw(id.handle);
+  for (const QueuedEvent& queued : id.events) {
+    const auto unseen = ids_.find(queued.event.id);
+    if (queued.event.id != id.handle && unseen != ids_.end()) Destroy(unseen->second);
+  }
+  if (id.connection != nullptr) id.device->manager->Release(*id.connection);
+  ids_.erase(uint32_t{id.handle});
+}
+
+void IdLayer::Serve(Client& client, const request::MigrateId& request) {
+  Id& id = Owned(client, request.id);
+  Require(client.HasChannel(request.channel));
+  id.channel = request.channel;
+  AnnounceAgain(id);
+}
+
+void IdLayer::Serve(Client& client, const request::SetOption& request) {
+  Id& id = Owned(client, request.id);
+  switch (request.option) {
+    case RDMA_OPTION_ID_TOS:
+      id.route.traffic_class = static_cast<uint8_t>(request.value);
+      return;
+    case RDMA_OPTION_ID_REUSEADDR:
+      Require(id.phase == Phase::kIdle || (request.value != 0 && id.phase != Phase::kListening));
+      id.reuse_address = request.value != 0;
+      return;
+    case RDMA_OPTION_ID_AFONLY:  // there is only one family
+      return Require(id.phase == Phase::kIdle || id.phase == Phase::kBound);
+    case RDMA_OPTION_ID_ACK_TIMEOUT:
+      Require(!id.datagram() && request.value <= kMaxTimeCode);
+      id.ack_timeout = request.value;
+      return;
+    default:
+      throw Refusal(ENOSYS);
+  }
+}
+
+// ---- Addresses ----------------------------------------------------------------------------------
+
+bool IdLayer::Covers(const Id& id, uint64_t guid) {
+  if (id.phase == Phase::kRemoved) return false;
+  if (id.device != nullptr) return id.device->port->info().guid == guid;
+  return std::ranges::count(id.client->devices, guid) != 0;
+}
+
+bool IdLayer::PortIsFree(const Id& id, uint32_t port, bool sharing) const {
+  const auto [first, last] = bindings_.equal_range(ServiceOf(id.port_space, port));
+  return std::none_of(first, last, [&](const auto& entry) {
+    const Id& other = *entry.second;
+    if (&other == &id || (sharing && other.reuse_address)) return false;
+    return std::ranges::any_of(
+        id.client->devices, [&](uint64_t guid) { return Covers(id, guid) && Covers(other, guid); });
+  });
+}
+
+void IdLayer::BindTo(Id& id, request::Endpoint source) {
+  Require(id.phase == Phase::kIdle && source.port <= UINT16_MAX);
+  Device* const device = source.ip == 0 ? nullptr : DeviceAt(*id.client, source.ip);
+  Require(source.ip == 0 || device != nullptr, EADDRNOTAVAIL);
+  Id wanted;
+  wanted.client = id.client;
+  wanted.port_space = id.port_space;
+  wanted.device = device;
+  Require(source.port == 0 || PortIsFree(wanted, source.port, id.reuse_address), EADDRINUSE);
+  for (uint32_t tried = 0; source.port == 0; ++tried) {
+    Require(tried < kEphemeralPorts, EADDRNOTAVAIL);
+    const uint32_t port = kFirstEphemeralPort + ports_given_++ % kEphemeralPorts;
+    if (PortIsFree(wanted, port, false)) source.port = port;
+  }
+  bindings_.emplace(ServiceOf(id.port_space, source.port), &id);
+  id.route.source.port = source.port;
+  id.phase = Phase::kBound;
+  if (device != nullptr) Attach(id, *device);
+}
+
+void IdLayer::Attach(Id& id, Device& device) {
+  const PortInfo info = device.port->info();
+  const std::vector<uint64_t>& seen = id.client->devices;
+  id.device = &device;
+  id.route.device = static_cast<uint32_t>(std::ranges::find(seen, info.guid) - seen.begin());
+  id.route.source.ip = info.ip;
+  id.route.pkey = info.pkey;
+  Trace(id, "cm_id_attach", "device=" + info.name);
+}
+
+request::Route IdLayer::Serve(Client& client, const request::Bind& request) {
+  Id& id = Owned(client, request.id);
+  BindTo(id, request.source);
+  return id.route;
+}
+
+request::Route IdLayer::Serve(Client& client, const request::Listen& request) {
+  Id& id = Owned(client, request.id);
+  if (id.phase == Phase::kIdle) BindTo(id, {});
+  Require(id.phase == Phase::kBound || id.phase == Phase::kListening);
+  Require(PortIsFree(id, id.route.source.port, false), EADDRINUSE);
+  id.reuse_address = false;
+  id.phase = Phase::kListening;
+  id.backlog = request.backlog > 0 ? std::min<size_t>(request.backlog, kMaxBacklog) : kMaxBacklog;
+  return id.route;
+}
+
+void IdLayer::Serve(Client& client, const request::ResolveAddress& request) {
+  Id& id = Owned(client, request.id);
+  request::Endpoint destination = request.destination;
+  Require(destination.port <= UINT16_MAX);
+  Device* const first = FirstDevice(client);
+  if (first == nullptr) throw Refusal(ENODEV);
+  if (id.phase == Phase::kIdle) BindTo(id, request.source);
+  Require(id.phase == Phase::kBound);
+  if (destination.ip == 0 || destination.ip == INADDR_LOOPBACK) {
+    destination.ip = first->port->info().ip;
+  }
+  if (id.device == nullptr) {
+    Device* const own = DeviceAt(client, destination.ip);
+    Attach(id, own != nullptr ? *own : *first);
+  }
+  id.route.destination = destination;
+  id.phase = Phase::kResolving;
+  FindPeer(id);
+}
+
+void IdLayer::FindPeer(Id& id) {
+  const uint32_t ip = id.route.destination.ip;
+  const bool on_switch = std::ranges::any_of(
+      devices_, [&](const auto& entry) { return entry.second.port->info().ip == ip; });
+  const int error = on_switch || IsMulticast(ip) ? 0 : id.device->port->FindNeighbour(ip);
+  if (error == EINPROGRESS) {
+    id.resolution = id.device->port->StartTimer(kNeighbourPoll, [this, &id] { FindPeer(id); });
+    return;
+  }
+  id.phase = error == 0 ? Phase::kAddressResolved : Phase::kBound;
+  Report(id, {.type = error == 0 ? RDMA_CM_EVENT_ADDR_RESOLVED : RDMA_CM_EVENT_ADDR_ERROR,
+              .status = -error});
+}
+
+void IdLayer::Serve(Client& client, const request::ResolveRoute& request) {
+  constexpr uint32_t kFlowLabelMask = 0xfffff;
+  Id& id = Owned(client, request.id);
+  Require(id.phase == Phase::kAddressResolved);
+  request::Route& route = id.route;
+  route.mtu = id.device->port->info().mtu;
+  route.lifetime = id.ack_timeout.value_or(0) != 0 ? *id.ack_timeout - 1 : kPacketLifetime;
+  route.flow_label = (route.source.port * 31 + route.destination.port) & kFlowLabelMask;
+  id.phase = Phase::kRouteResolved;
+  Report(id, {.type = RDMA_CM_EVENT_ROUTE_RESOLVED});
+}
+
+void IdLayer::Serve(Client& client, const request::Join& request) {
+  Id& id = Owned(client, request.id);
+  Require(id.datagram() && id.device != nullptr && IsMulticast(request.group));
+  Require(id.phase == Phase::kBound || id.phase == Phase::kAddressResolved);
+  Require(id.events.size() < kMaxJoinEvents, ENOMEM);
+  Report(id, {.type = RDMA_CM_EVENT_MULTICAST_JOIN,
+              .datagram_ip = request.group,
+              .peer = {.qpn = kMulticastQpn, .qkey = RDMA_UDP_QKEY}});
+}
+
+void IdLayer::Serve(Client& client, const request::Leave& request) {
+  Id& id = Owned(client, request.id);
+  const auto is_join = [&](const QueuedEvent& queued) {
+    return queued.event.type == RDMA_CM_EVENT_MULTICAST_JOIN &&
+           queued.event.datagram_ip == request.group;
+  };
+  if (std::erase_if(id.events, is_join) != 0) AnnounceAgain(id);
+}
+
+// ---- Events -------------------------------------------------------------------------------------
+
+// A connect request names its new id, and waits in the listener's queue.
+void IdLayer::Report(Id& id, request::Event event) {
+  if (event.id == 0) event.id = id.handle;
+  const Id& subject = ids_.at(event.id);
+  event.route = subject.route;
+  event.qp_type = subject.qp_type;
+  // With a QP, the library turns the response into ESTABLISHED.
+  if (event.type != RDMA_CM_EVENT_CONNECT_RESPONSE || id.qpn == 0) TraceEvent(subject, event);
+  const Port* const port = TracePort(subject);
+  id.events.push_back({event, port != nullptr ? port->Now() : hal::Duration{}});
+  // Until its request is taken, the program does not know a new id.
+  if (id.channel != 0) id.client->Announce(id.channel, id.handle);
+}
+
+void IdLayer::AnnounceAgain(Id& id) {
+  id.client->Withdraw(id.handle);
+  for (size_t i = 0; i < id.events.size(); ++i) id.client->Announce(id.channel, id.handle);
+}
+
+request::Event IdLayer::Serve(Client& client, const request::TakeEvent& request) {
+  const auto found = ids_.find(request.id);
+  Require(found != ids_.end() && found->second.client == &client, EAGAIN);
+  Id& id = found->second;
+  Require(id.channel == request.channel && !id.events.empty(), EAGAIN);
+  const QueuedEvent queued = id.events.front();
+  id.events.pop_front();
+  Id& subject = Owned(client, queued.event.id);
+  if (&subject != &id) {
+    subject.channel = id.channel;
+    AnnounceAgain(subject);
+  }
+  if (const Port* const port = TracePort(subject); port != nullptr && port->tracing()) {
+    Trace(subject, "cm_event_done",
+          fmt::format("event={} waited_ns={}", ShortName(queued.event.type),
+                      (port->Now() - queued.queued_at).count()));
+  }
+  return queued.event;
+}
+
+Port* IdLayer::TracePort(const Id& id) {
+  const Device* const device = id.device != nullptr ? id.device : FirstDevice(*id.client);
+  return device != nullptr ? device->port : nullptr;
+}
+
+void IdLayer::Trace(const Id& id, std::string_view event, const std::string& more) {
+  Port* const port = TracePort(id);
+  if (port == nullptr || !port->tracing()) return;
+  const request::Route& route = id.route;
+  port->Trace(event, fmt::format("cm.id={} src={}:{} dst={}:{} tos={}{}{}", id.handle,
+                                 Dotted(route.source.ip), route.source.port,
+                                 Dotted(route.destination.ip), route.destination.port,
+                                 route.traffic_class, more.empty() ? "" : " ", more));
+}
+
+void IdLayer::TraceEvent(const Id& id, const request::Event& event) {
+  Trace(
+      id, "cm_event_handler",
+      fmt::format("event={} number={} status={}", ShortName(event.type), event.type, event.status));
+}
+
+}  // namespace belfry::cm

@@ -1,0 +1,276 @@
+// What a connection's owner can do, and the timers.
+#include "sw/cm/manager.h"
+
+#include "sw/driver/refusal.h"
+
+namespace belfry::cm {
+namespace {
+
+using driver::Require;
+
+constexpr uint16_t kPermissiveLid = 0xffff;
+constexpr uint8_t kRate100Gbps = 16;
+
+}  // namespace
+
+Manager::Manager(MadLayer& layer, RequestHandler on_request)
+    : port_(layer.port()),
+      on_request_(std::move(on_request)),
+      last_id_(static_cast<uint32_t>(port_.info().guid) << 24),
+      agent_(layer, kConnectionClass,
+             [this](const Mad& mad, const MadAddress& from) { Receive(mad, from); }) {}
+
+Connection& Manager::Create(const MadAddress& peer) {
+  do {
+    ++last_id_;
+  } while (last_id_ == 0 || connections_.contains(last_id_));
+  Connection& connection = connections_[last_id_];
+  connection.id = last_id_;
+  connection.peer = peer;
+  connection.transaction = agent_.Transaction(last_id_);
+  connection.timeout = DurationOf(kResponseTimeout);
+  connection.max_retries = kMaxRetries;
+  return connection;
+}
+
+Mad Manager::Begin(const Connection& connection, Message message) {
+  Mad mad = MakeMad(kConnectionClass, Method::kSend, message);
+  mad.Set(field::kTransaction, connection.transaction);
+  if (message == Message::kSidrRep) return mad.Set(field::kLocalId, connection.remote_id);
+  return mad.Set(field::kLocalId, connection.id).Set(field::kRemoteId, connection.remote_id);
+}
+
+Connection& Manager::Connect(uint32_t ip, const Path& path, const Terms& terms, Bytes data) {
+  namespace req = field::req;
+  Require(data.size() <= req::kPrivateData.bytes());
+  const PortInfo port = port_.info();
+  Connection& connection = Create({.ip = ip, .traffic_class = path.traffic_class});
+  connection.path = path;
+  connection.local = terms;
+  connection.ack_timeout = AckTimeoutOf(path.lifetime, port.ack_delay);
+  connection.timeout += 2 * DurationOf(path.lifetime);
+  Mad mad = Begin(connection, Message::kReq);
+  mad.Set(field::kModifier, terms.vendor_options)
+      .Set(req::kVendor, terms.vendor)
+      .Set(req::kService, path.service)
+      .Set(req::kGuid, port.guid)
+      .Set(req::kQpn, terms.qpn)
+      .Set(req::kResponderResources, terms.responder_resources)
+      .Set(req::kInitiatorDepth, terms.initiator_depth)
+      .Set(req::kRemoteTimeout, kResponseTimeout)
+      .Set(req::kTransport, path.reliable ? 0 : 1)
+      .Set(req::kFlowControl, terms.flow_control)
+      .Set(req::kPsn, terms.psn)
+      .Set(req::kLocalTimeout, kResponseTimeout)
+      .Set(req::kRetryCount, path.retry_count)
+      .Set(req::kPkey, port.pkey)
+      .Set(req::kMtu, path.mtu)
+      .Set(req::kRnrRetryCount, terms.rnr_retry_count)
+      .Set(req::kMaxRetries, kMaxRetries)
+      .Set(req::kSrq, terms.srq)
+      .Set(req::kLocalLid, kPermissiveLid)
+      .Set(req::kRemoteLid, kPermissiveLid)
+      .Set(req::kLocalGidRest, kIpv4Gid | port.ip)
+      .Set(req::kRemoteGidRest, kIpv4Gid | ip)
+      .Set(req::kFlowLabel, path.flow_label)
+      .Set(req::kPacketRate, kRate100Gbps)
+      .Set(req::kTrafficClass, path.traffic_class)
+      .Set(req::kHopLimit, path.hop_limit)
+      .Set(req::kAckTimeout, connection.ack_timeout)
+      .Put(req::kPrivateData, data);
+  SendUntilAnswered(connection, mad, State::kReqSent);
+  return connection;
+}
+
+Connection& Manager::FindDatagramService(uint32_t ip, const Path& path, Bytes data) {
+  Require(data.size() <= field::sidr_req::kPrivateData.bytes());
+  Connection& connection = Create({.ip = ip, .traffic_class = path.traffic_class});
+  connection.path = path;
+  SendUntilAnswered(connection,
+                    Begin(connection, Message::kSidrReq)
+                        .Set(field::sidr_req::kPkey, port_.info().pkey)
+                        .Set(field::sidr_req::kService, path.service)
+                        .Put(field::sidr_req::kPrivateData, data),
+                    State::kSidrSent);
+  return connection;
+}
+
+void Manager::Accept(Connection& connection, const Terms& terms, Bytes data) {
+  namespace rep = field::rep;
+  namespace sidr = field::sidr_rep;
+  if (connection.state == State::kSidrReceived) {
+    Require(data.size() <= sidr::kPrivateData.bytes());
+    connection.local = terms;
+    return Answer(connection, Begin(connection, Message::kSidrRep)
+                                  .Set(sidr::kQpn, terms.qpn)
+                                  .Set(sidr::kService, connection.path.service)
+                                  .Set(sidr::kQkey, terms.qkey)
+                                  .Put(sidr::kPrivateData, data));
+  }
+  Require(connection.state == State::kReqReceived && data.size() <= rep::kPrivateData.bytes());
+  const PortInfo port = port_.info();
+  connection.local = terms;
+  Mad mad = Begin(connection, Message::kRep);
+  mad.Set(field::kModifier, terms.vendor_options)
+      .Set(rep::kVendorHigh, terms.vendor >> 16)
+      .Set(rep::kVendorMiddle, terms.vendor >> 8)
+      .Set(rep::kVendorLow, terms.vendor)
+      .Set(rep::kQpn, terms.qpn)
+      .Set(rep::kPsn, terms.psn)
+      .Set(rep::kResponderResources, terms.responder_resources)
+      .Set(rep::kInitiatorDepth, terms.initiator_depth)
+      .Set(rep::kAckDelay, port.ack_delay)
+      .Set(rep::kFlowControl, terms.flow_control)
+      .Set(rep::kRnrRetryCount, terms.rnr_retry_count)
+      .Set(rep::kSrq, terms.srq)
+      .Set(rep::kGuid, port.guid)
+      .Put(rep::kPrivateData, data);
+  SendUntilAnswered(connection, mad, State::kRepSent);
+}
+
+void Manager::Reject(Connection& connection, Reason reason, Bytes data) {
+  namespace rej = field::rej;
+  namespace sidr = field::sidr_rep;
+  const State state = connection.state;
+  if (state == State::kSidrReceived) {
+    Require(data.size() <= sidr::kPrivateData.bytes());
+    return Answer(connection, Begin(connection, Message::kSidrRep)
+                                  .Set(sidr::kStatus, SidrStatus::kRejected)
+                                  .Set(sidr::kService, connection.path.service)
+                                  .Put(sidr::kPrivateData, data));
+  }
+  Require(state == State::kReqSent || state == State::kReqReceived || state == State::kRepSent ||
+          state == State::kRepReceived);
+  Require(data.size() <= rej::kPrivateData.bytes());
+  const Subject subject = state == State::kReqReceived   ? Subject::kReq
+                          : state == State::kRepReceived ? Subject::kRep
+                                                         : Subject::kOther;
+  Mad mad = Begin(connection, Message::kRej);
+  mad.Set(rej::kSubject, subject).Set(rej::kReason, reason).Put(rej::kPrivateData, data);
+  if (reason == Reason::kTimeout) {
+    mad.Set(rej::kInfoLength, rej::kInfoGuid.bytes()).Set(rej::kInfoGuid, port_.info().guid);
+  }
+  Answer(connection, mad);
+}
+
+void Manager::Confirm(Connection& connection) {
+  Require(connection.state == State::kRepReceived);
+  Send(connection, Begin(connection, Message::kRtu), State::kEstablished);
+}
+
+void Manager::NoteTraffic(Connection& connection) {
+  Require(connection.state != State::kEstablished, EISCONN);
+  Require(connection.state == State::kRepSent);
+  connection.timer.reset();
+  connection.state = State::kEstablished;
+  Tell(connection, Notice::kEstablished);
+}
+
+void Manager::Disconnect(Connection& connection) {
+  if (connection.state == State::kEstablished) {
+    SendDreq(connection);
+  } else if (connection.state == State::kDreqReceived) {
+    agent_.Send(Begin(connection, Message::kDrep), connection.peer);
+    EnterTimewait(connection);
+  }
+}
+
+void Manager::SendDreq(Connection& connection) {
+  connection.transaction = agent_.Transaction(connection.id);
+  SendUntilAnswered(
+      connection,
+      Begin(connection, Message::kDreq).Set(field::dreq::kRemoteQpn, connection.remote.qpn),
+      State::kDreqSent);
+}
+
+void Manager::Release(Connection& connection) {
+  connection.handler = nullptr;
+  switch (connection.state) {
+    case State::kReqSent:
+      return Reject(connection, Reason::kTimeout, {});
+    case State::kReqReceived:
+    case State::kRepSent:
+    case State::kRepReceived:
+    case State::kSidrReceived:
+      return Reject(connection, Reason::kConsumer, {});
+    case State::kEstablished:
+    case State::kDreqReceived:
+      return Disconnect(connection);
+    case State::kIdle:
+    case State::kSidrSent:
+      return EnterIdle(connection);
+    case State::kDreqSent:
+    case State::kTimewait:
+    case State::kAnswered:
+      return;
+  }
+}
+
+void Manager::Send(Connection& connection, const Mad& mad, State next) {
+  connection.state = next;
+  connection.last_sent = mad;
+  agent_.Send(mad, connection.peer);
+}
+
+void Manager::SendUntilAnswered(Connection& connection, const Mad& mad, State next) {
+  connection.wait = connection.timeout;
+  connection.retries_left = connection.max_retries;
+  Send(connection, mad, next);
+  AwaitAnswer(connection);
+}
+
+void Manager::AwaitAnswer(Connection& connection) {
+  connection.timer = port_.StartTimer(connection.wait, [this, &connection] { Retry(connection); });
+}
+
+void Manager::Retry(Connection& connection) {
+  if (connection.retries_left != 0) {
+    --connection.retries_left;
+    agent_.Send(connection.last_sent, connection.peer);
+    AwaitAnswer(connection);
+  } else if (connection.state == State::kDreqSent) {
+    Tell(connection, Notice::kDisconnected);
+    EnterTimewait(connection);
+  } else {
+    Tell(connection, Notice::kUnreachable);
+    EnterIdle(connection);
+  }
+}
+
+// The answer is kept for long enough to meet the peer's next retry, or the one after.
+void Manager::Answer(Connection& connection, const Mad& mad) {
+  Send(connection, mad, State::kAnswered);
+  Linger(connection, State::kAnswered, 3 * DurationOf(kResponseTimeout));
+}
+
+void Manager::EnterTimewait(Connection& connection) {
+  Linger(connection, State::kTimewait, DurationOf(connection.ack_timeout));
+}
+
+void Manager::Linger(Connection& connection, State state, hal::Duration duration) {
+  connection.state = state;
+  Forget(by_remote_qp_, {connection.remote_guid, connection.remote.qpn}, connection.id);
+  connection.timer = port_.StartTimer(duration, [this, &connection] {
+    if (connection.state == State::kTimewait) Tell(connection, Notice::kTimewaitExit);
+    EnterIdle(connection);
+  });
+}
+
+void Manager::EnterIdle(Connection& connection) {
+  connection.state = State::kIdle;
+  connection.timer.reset();
+  Forget(by_remote_id_, {connection.remote_guid, connection.remote_id}, connection.id);
+  Forget(by_remote_qp_, {connection.remote_guid, connection.remote.qpn}, connection.id);
+  if (!connection.handler) connections_.erase(uint32_t{connection.id});
+}
+
+void Manager::Forget(std::map<RemoteKey, uint32_t>& index, const RemoteKey& key, uint32_t id) {
+  const auto found = index.find(key);
+  if (found != index.end() && found->second == id) index.erase(found);
+}
+
+void Manager::Tell(const Connection& connection, Notice notice, const Mad* message) {
+  if (connection.handler) connection.handler(notice, message);
+}
+
+}  // namespace belfry::cm

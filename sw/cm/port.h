@@ -1,0 +1,57 @@
+// What management needs of a device. nic_port.h gives the real one.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "sw/cm/fields.h"
+#include "sw/hal/hal.h"
+
+namespace belfry::cm {
+
+inline constexpr uint8_t kHopLimit = 64;
+
+struct MadAddress {
+  uint32_t ip = 0;
+  uint32_t qpn = kManagementQpn;
+  uint8_t traffic_class = 0;
+};
+
+using MadHandler = std::function<void(const Mad& mad, const MadAddress& from)>;
+using Timer = std::unique_ptr<hal::Registration>;
+
+struct PortInfo {
+  std::string name;
+  uint64_t guid = 0;
+  uint32_t ip = 0;
+  uint16_t pkey = 0;
+  uint8_t mtu = 0;  // ibv_mtu
+  uint8_t max_reads = 0;
+  uint8_t ack_delay = 0;
+};
+
+class Port {
+ public:
+  virtual ~Port() = default;
+
+  [[nodiscard]] virtual PortInfo info() const = 0;
+  virtual std::map<std::string, uint64_t> ReadCounters() = 0;
+  // For an address beyond the switch: 0, EHOSTUNREACH, or EINPROGRESS to ask again later.
+  virtual int FindNeighbour(uint32_t ip) = 0;
+
+  // A datagram: it may be lost. The handler never runs inside Send.
+  virtual void Send(const Mad& mad, const MadAddress& to) = 0;
+  virtual void OnReceive(MadHandler handler) = 0;
+
+  // As in hal::Host.
+  virtual Timer StartTimer(hal::Duration delay, hal::Handler handler) = 0;
+  [[nodiscard]] virtual hal::Duration Now() const = 0;
+  [[nodiscard]] virtual bool tracing() const = 0;
+  virtual void Trace(std::string_view event, std::string_view fields) = 0;
+};
+
+}  // namespace belfry::cm
