@@ -32,6 +32,7 @@ LUTS_IN_RAM = {
     "RAM256X1S": 4,
     "RAM512X1S": 8,
 }
+PATHS_SHOWN = 6
 COLUMNS = ["LUTs", "LUT RAM", "Flip-flops", "RAMB36", "DSPs", "LUT levels"]
 
 Cell = dict[str, Any]
@@ -67,6 +68,8 @@ def script(design: Design, out: Path) -> str:
         read_slang --top {design.top} -Irtl/prim --keep-hierarchy --unroll-limit 1000000 \
             --max-constexpr-steps 100000000 {" ".join(sources(design))}
         {keep}
+        # Before flattening, or a RAM's address register may be taken for a FIFO's output register.
+        opt prim_ram*; memory_dff prim_ram*
         {synth} -run :map_ffram
         tee -q -o {out}/unmapped.txt dump t:$mem_v2
         {synth} -run map_ffram:
@@ -95,39 +98,70 @@ def input_bits(cell: Cell, pins: str = "") -> list[int]:
     ]
 
 
-def logic_levels(cells: dict[str, Cell]) -> dict[str, int]:
-    """For each storage cell, the most LUTs on a path into it. Carry chains count as none."""
-    drivers: dict[int, tuple[int, list[int]]] = {}
-    for cell in cells.values():
+class Paths:
+    """Counts the LUTs on the way to each bit. Carry chains count as none, a LUT RAM's read as one."""
+
+    def __init__(self, cells: dict[str, Cell]) -> None:
+        self.drivers: dict[int, tuple[int, list[int]]] = {}
+        self.levels: dict[int, int] = {}
+        for cell in cells.values():
+            for pin, bits in cell["connections"].items():
+                if cell["port_directions"][pin] == "output":
+                    self.add_driver(cell, pin, bits)
+
+    def add_driver(self, cell: Cell, pin: str, bits: list[int]) -> None:
         kind = cell["type"]
-        for pin, bits in cell["connections"].items():
-            if cell["port_directions"][pin] != "output":
-                continue
-            if kind.startswith(("LUT", "INV", "CARRY", "MUXF")):
-                drivers.update(dict.fromkeys(bits, (int(kind.startswith("LUT")), input_bits(cell))))
+        for place, bit in enumerate(bits):
+            if kind.startswith("CARRY"):
+                lower = [*cell["connections"]["S"][: place + 1], *cell["connections"]["DI"][: place + 1]]
+                self.drivers[bit] = 0, input_bits(cell, "C") + [b for b in lower if isinstance(b, int)]
+            elif kind.startswith(("LUT", "INV", "MUXF")):
+                self.drivers[bit] = int(kind.startswith("LUT")), input_bits(cell)
             elif re.match(r"RAM\d", kind):
-                address = f"ADDR{pin[-1]}|DPRA|A$|A\\d"
-                drivers.update(dict.fromkeys(bits, (1, input_bits(cell, address))))
+                self.drivers[bit] = 1, input_bits(cell, f"ADDR{pin[-1]}|DPRA|A$|A\\d")
 
-    levels: dict[int, int] = {}
+    def level(self, bit: int) -> int:
+        if bit not in self.levels:
+            cost, inputs = self.drivers.get(bit, (0, []))
+            self.levels[bit] = cost + max(map(self.level, inputs), default=0)
+        return self.levels[bit]
 
-    def level(bit: int) -> int:
-        if bit not in levels:
-            levels[bit] = 0  # ends the false loops that a carry chain's shared pins can make
-            cost, inputs = drivers.get(bit, (0, []))
-            levels[bit] = cost + max(map(level, inputs), default=0)
-        return levels[bit]
+    def deepest_input(self, cell: Cell) -> int:
+        return max(input_bits(cell), key=self.level, default=0)
 
-    return {
-        name: max(map(level, input_bits(cell)), default=0)
-        for name, cell in cells.items()
-        if cell["type"].startswith(("FD", "RAM", "SRL", "DSP"))
-    }
+    def trace(self, bit: int) -> list[int]:
+        inputs = self.drivers.get(bit, (0, []))[1]
+        return [*self.trace(max(inputs, key=self.level)), bit] if inputs else [bit]
 
 
-def measure(design: Design, cells: dict[str, Cell]) -> dict[str, dict[str, float]]:
+def stores(cell: Cell) -> bool:
+    return bool(cell["type"].startswith(("FD", "RAM", "SRL", "DSP")))
+
+
+def describe_paths(design: Design, netlist: dict[str, Any], paths: Paths) -> str:
+    """For each block, the named signals on the way to its deepest registers and RAMs."""
+    names: dict[int, str] = {}
+    for name, net in sorted(netlist["netnames"].items(), key=lambda item: -len(item[0])):
+        if "$" not in name:
+            names.update(dict.fromkeys(net["bits"], name))
+    ends: dict[str, dict[str, int]] = defaultdict(dict)
+    for name, cell in netlist["cells"].items():
+        if stores(cell):
+            end = names.get(cell["connections"].get("Q", [0])[0], re.sub(r"[.\d]+$", "", name))
+            block = ends[block_of(design, name)]
+            block[end] = max(block.get(end, 0), paths.deepest_input(cell), key=paths.level)
+    lines = []
+    for title, block in sorted(ends.items()):
+        lines.append(title)
+        for end, bit in sorted(block.items(), key=lambda item: -paths.level(item[1]))[:PATHS_SHOWN]:
+            steps = {names[step]: paths.level(step) for step in paths.trace(bit) if step in names}
+            route = "".join(f"{name} ({level}) > " for name, level in steps.items())
+            lines.append(f"  {paths.level(bit):2}: {route}{end}")
+    return "\n".join(lines) + "\n"
+
+
+def measure(design: Design, cells: dict[str, Cell], paths: Paths) -> dict[str, dict[str, float]]:
     rows: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(COLUMNS, 0))
-    levels = logic_levels(cells)
     for name, cell in cells.items():
         kind = cell["type"]
         for row in (rows[block_of(design, name)], rows["total"]):
@@ -136,7 +170,8 @@ def measure(design: Design, cells: dict[str, Cell]) -> dict[str, dict[str, float
             row["Flip-flops"] += kind.startswith("FD")
             row["RAMB36"] += {"RAMB36E2": 1, "RAMB18E2": 0.5}.get(kind, 0)
             row["DSPs"] += kind.startswith("DSP")
-            row["LUT levels"] = max(row["LUT levels"], levels.get(name, 0))
+            if stores(cell):
+                row["LUT levels"] = max(row["LUT levels"], paths.level(paths.deepest_input(cell)))
     return dict(sorted(rows.items(), key=lambda row: (row[0] == "total", row[0])))
 
 
@@ -150,7 +185,7 @@ def problems(design: Design, cells: dict[str, Cell], unmapped: str) -> list[str]
     return [f"{count} latches in {block}" for block, count in latches.items()] + [
         f"the table {name}, of {size} entries, became flip-flops"
         for name, size in arrays
-        if int(size) >= SMALLEST_TABLE
+        if int(size) >= SMALLEST_TABLE and "proc_rom" not in name  # those are case statements
     ]
 
 
@@ -160,9 +195,16 @@ def synthesize(design: Design, yosys: str, out: Path) -> tuple[str, list[str]]:
     command = [yosys, "-q", "-l", str(out / "yosys.log"), "-s", str(out / "synth.ys")]
     if subprocess.run(command, cwd=ROOT, check=False, capture_output=True).returncode != 0:
         return "", [f"Yosys failed; see {out / 'yosys.log'}"]
-    cells = json.loads((out / "netlist.json").read_text())["modules"][design.top]["cells"]
+    return report(design, out)
+
+
+def report(design: Design, out: Path) -> tuple[str, list[str]]:
+    netlist = json.loads((out / "netlist.json").read_text())["modules"][design.top]
+    cells = netlist["cells"]
+    paths = Paths(cells)
+    (out / "paths.txt").write_text(describe_paths(design, netlist, paths))
     lines = [f"| {design.top} | {' | '.join(COLUMNS)} |", "|---" + "|--:" * len(COLUMNS) + "|"]
-    for block, row in measure(design, cells).items():
+    for block, row in measure(design, cells, paths).items():
         lines.append(f"| {block} | {' | '.join(f'{row[column]:,g}' for column in COLUMNS)} |")
     table = "\n".join(lines) + "\n"
     (out / "report.md").write_text(table)
@@ -172,6 +214,7 @@ def synthesize(design: Design, yosys: str, out: Path) -> tuple[str, list[str]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=DESIGNS, help="one design instead of both")
+    parser.add_argument("--module", help="just this module, with its children as the blocks")
     parser.add_argument("--yosys", default="yosys", help="a Yosys that has read_slang")
     parser.add_argument("--out", type=Path, default=ROOT / "build/synth")
     options = parser.parse_args()
@@ -185,11 +228,17 @@ def main() -> int:
         )
         return 2
     sys.setrecursionlimit(20000)
-    names = [options.only] if options.only else list(DESIGNS)
+    designs = {options.only: DESIGNS[options.only]} if options.only else DESIGNS
+    if options.module:
+        files = list(ROOT.glob(f"rtl/*/**/{options.module}.sv"))
+        if not files:
+            parser.error(f"no file under rtl/ is called {options.module}.sv")
+        designs = {options.module: Design(options.module, files[0].relative_to(ROOT).parts[1])}
+    names = list(designs)
     failed = False
     with ThreadPoolExecutor() as pool:
         runs = [
-            pool.submit(synthesize, DESIGNS[name], yosys, options.out.resolve() / name)
+            pool.submit(synthesize, designs[name], yosys, options.out.resolve() / name)
             for name in names
         ]
         for name, run in zip(names, runs, strict=True):

@@ -96,7 +96,7 @@ module cq_notifier
         NoticeArm: begin
           if (!notice_q.solicited) begin
             next_state.arming = ArmedAny;
-            waiting           = notice_q.unread[$bits(index_t)-1:16] != '0 ? '1 : notice_q.unread[15:0];
+            waiting           = 32'(notice_q.unread) > 32'hffff ? '1 : 16'(notice_q.unread);
           end else begin
             if (state.arming == Unarmed) next_state.arming = ArmedSolicited;
             waiting = 16'(state.since_solicited < notice_q.unread);

@@ -1,0 +1,95 @@
+// Each completion of a live CQ becomes one CQE, in order, in the right slot with the right owner.
+// With overrun detection none passes the consumer, and no notice precedes its CQE's response.
+`include "proof.svh"
+
+module cqe_writer_proof
+  import nic_pkg::*;
+  import host_pkg::*;
+(
+  input logic         clk_i, follow_i, complete_i, ring_i, start_i, respond_i, tag_i, flag_i,
+  input logic         write_ready_i, notice_ready_i,
+  input cq_t          cq_i,
+  input cq_doorbell_t doorbell_i,
+  input logic [1:0]   op_i,
+  input logic         big_i
+);
+  localparam cq_t Watched = 1;
+
+  `PROOF_START(NumCqs)
+  logic idle_o, completion_valid_i, completion_ready_o, doorbell_valid_i, doorbell_ready_o;
+  logic command_valid_i, command_ready_o, command_running_q;
+  logic write_valid_o, write_done_i, notice_valid_o, retired;
+  cq_stats_t stats_o;
+  completion_t completion_i;
+  cq_command_t command_i;
+  cq_reply_t reply_o;
+  dma_write_t write_o;
+  cq_notice_t notice_o;
+  logic [1:0] in_flight_q, landed_q;
+
+  assign completion_valid_i = running && complete_i;
+  assign doorbell_valid_i   = running && ring_i;
+  assign write_done_i       = respond_i && in_flight_q != '0;
+  assign retired            = notice_valid_o && notice_ready_i;
+  assign completion_i = '{cq: cq_i, queue_id: rq_t'({tag_i, cq_i}), kind: CqeSend, default: '0};
+
+  cqe_writer #(.InFlight(2)) u_writer (.time_i('0), .write_error_i(1'b0), .*);
+
+  cq_op_e op_q;
+  cq_t cq_q;
+  logic big_q, flag_q;
+
+  assign command_i = '{op: op_q, cq: cq_q, ring: '{page: 52'(big_q), log_entries: big_q ? 5'd2 : 5'd1},
+                       detect_overrun: flag_q, default: '0};
+
+  always_ff @(posedge clk_i) begin
+    if (command_ready_o) command_valid_i <= 1'b0;
+    if (retired && notice_o.kind inside {NoticeCommand, NoticeRefusal}) command_running_q <= 1'b0;
+    if (!command_running_q) begin
+      op_q <= op_i[1] ? CqCreate : op_i[0] ? CqDestroy : CqFence;
+      {cq_q, big_q, flag_q} <= {cq_i, big_i, flag_i};
+      {command_valid_i, command_running_q} <= {2{running && start_i}};
+    end
+    in_flight_q <= in_flight_q + 2'(write_valid_o && write_ready_i) - 2'(write_done_i);
+    landed_q    <= landed_q + 2'(write_done_i) - 2'(retired && notice_o.kind == NoticeEntry);
+    if (!rst_ni) {command_valid_i, command_running_q, in_flight_q, landed_q} <= '0;
+  end
+
+  // The watched CQ as software would work it out, with N entries and indices modulo 8N.
+  logic live_q, overrun_q, detect_q, four_q, completes, full, arrived;
+  index_t producer_q, consumer_q;
+  logic [2:0] held;
+
+  assign completes = completion_valid_i && completion_ready_o && cq_i == Watched && live_q && !overrun_q;
+  assign full = detect_q && (four_q ? 5'(producer_q - consumer_q) >= 4 : 4'(producer_q - consumer_q) >= 2);
+
+  always_ff @(posedge clk_i) begin
+    if (completes && full) overrun_q <= 1'b1;
+    if (completes && !full) producer_q <= producer_q + 1'b1;
+    if (doorbell_valid_i && doorbell_ready_o && doorbell_i.cq == Watched && !doorbell_i.arm) begin
+      consumer_q <= doorbell_i.index;
+    end
+    if (command_ready_o && cq_q == Watched && op_q == CqDestroy) live_q <= 1'b0;
+    if (command_ready_o && cq_q == Watched && op_q == CqCreate && !live_q) begin
+      {live_q, overrun_q, detect_q, four_q} <= {2'b10, flag_q, big_q};
+      {producer_q, consumer_q} <= {2{big_q ? index_t'(4) : index_t'(2)}};
+    end
+    if (!rst_ni) live_q <= 1'b0;
+  end
+
+  order_checker #(.Width(7)) u_order (
+    .in_valid_i(completes && !full),
+    .in_i({tag_i, four_q, four_q ? producer_q[4:0] : {producer_q[3:1], 1'b0, producer_q[0]}}),
+    .out_valid_i(write_valid_o && write_ready_i && write_o.data[480] == Watched),
+    .out_i({write_o.data[481], write_o.line[6], write_o.data[511:509], write_o.line[1:0]}),
+    .held_o(held), .arrived_o(arrived), .*
+  );
+
+  `COUNT_CALM(!(complete_i || ring_i || start_i) && write_ready_i && respond_i && notice_ready_i)
+  `ASSERT(StaysInItsRing_A, !write_valid_o || (write_o.line & ~58'h43) == '0)
+  `ASSERT(NoticeFollowsItsCqe_A, !notice_valid_o || notice_o.kind != NoticeEntry || landed_q != '0)
+  `ASSERT(IdleHoldsNothing_A, !idle_o || (held == 0 && in_flight_q == '0 && landed_q == '0))
+  `ASSERT(Drains_A, calm_q < 12 || held == 0)
+  `COVER(OwnerWrapsToZero_C, arrived && write_o.data[511:509] == '0 && detect_q)
+  `COVER(Overruns_C, retired && notice_o.kind == NoticeOverrun)
+endmodule

@@ -1,0 +1,79 @@
+// A switch event is latched until it is cleared. A partition is told exactly when one fires through
+// every mask on its way, or the last such mask is lifted from a pending one.
+`include "proof.svh"
+
+module ntb_event_proof
+  import ntb_pkg::*;
+(
+  input logic    clk_i, global_valid_i,
+  input ports_t  valid_i, link_up_i,
+  input access_t access_i[NumPorts], global_i
+);
+  localparam int Classes = 3;  // link up, link down, global signal
+  localparam int Status[Classes] = '{'h3ec0c, 'h3ec14, 'h3ec30};  // each mask follows its status
+  localparam int ClassBit[Classes] = '{0, 1, 5};
+
+  `PROOF_START(0)
+  logic idle_o;
+  ports_t link_up_o, event_o, was_up_q, deaf_q;
+  word_t global_read_data_o;
+  ports_t [Classes-1:0] fires, fired_q, pending_q, mask_q, passes;
+  logic [Classes-1:0] class_mask_q;
+
+  ntb_event u_event (.*);
+
+  function automatic logic written(int offset);
+    return global_valid_i && global_i.write && global_i.offset == offset;
+  endfunction
+
+  // Link registers go by IDT's port number, signal registers by partition.
+  function automatic ports_t by_port(int kind, word_t data);
+    return kind == 2 ? data[5:0] : {data[12], data[8], data[6], data[4], data[2], data[0]};
+  endfunction
+
+  always_comb begin
+    fires[0] = link_up_i & ~was_up_q;
+    fires[1] = ~link_up_i & was_up_q;
+    for (int p = 0; p < NumPorts; p++) begin
+      fires[2][p] = valid_i[p] && access_i[p].write && access_i[p].offset == 'h410 && access_i[p].data[0];
+    end
+    for (int c = 0; c < Classes; c++) passes[c] = class_mask_q[c] ? '0 : pending_q[c] & ~mask_q[c];
+  end
+
+  always_ff @(posedge clk_i) begin
+    was_up_q <= link_up_i;
+    fired_q  <= fires;
+    for (int c = 0; c < Classes; c++) begin
+      pending_q[c] <= fires[c] | pending_q[c] & ~(written(Status[c]) ? by_port(c, global_i.data) : '0);
+      if (written(Status[c] + 4)) mask_q[c] <= by_port(c, global_i.data);
+      if (written('h3ec04)) class_mask_q[c] <= global_i.data[ClassBit[c]];
+    end
+    if (written('h3ec08)) deaf_q <= ports_t'(global_i.data);
+    if (!rst_ni) begin
+      {pending_q, fired_q} <= '0;
+      {mask_q, class_mask_q, deaf_q} <= '1;
+    end
+  end
+
+  for (genvar p = 0; p < NumPorts; p++) begin : gen_partition
+    ports_t [Classes-1:0] reaches, reached_q;
+    logic due_q;
+
+    assign reaches = deaf_q[p] ? '0 : passes;
+
+    always_ff @(posedge clk_i) begin
+      reached_q <= rst_ni ? reaches : '0;
+      due_q     <= rst_ni && (reaches & (fired_q | ~reached_q)) != '0;
+    end
+
+    `ASSERT(ToldExactlyWhenDue_A, event_o[p] == due_q)
+  end
+
+  for (genvar c = 0; c < Classes; c++) begin : gen_class
+    `ASSERT(StatusShowsIt_A, !$past(rst_ni && global_valid_i && global_i.offset == Status[c]) ||
+                             by_port(c, global_read_data_o) == $past(pending_q[c]))
+  end
+
+  `COVER(ToldWhenAMaskLifts_C, event_o != '0 && $past(fired_q) == '0)
+  `COVER(ToldTwiceInARow_C, event_o[0] && $past(rst_ni && event_o[0]))
+endmodule

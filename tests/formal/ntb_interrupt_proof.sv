@@ -1,0 +1,36 @@
+// An NT function interrupts only for an unmasked source, and owes an MSI each time one rises. A
+// switch event stays latched until it is cleared.
+`include "proof.svh"
+
+module ntb_interrupt_proof
+  import ntb_pkg::*;
+(
+  input logic    clk_i, valid_i, message_i, doorbell_i, event_i,
+  input logic    msi_enable_i, bus_master_i, intx_disable_i, msi_ready_i,
+  input access_t access_i
+);
+  `PROOF_START(0)
+  logic idle_o, intx_o, msi_valid_o, event_q, cleared, refired_q;
+  word_t read_data_o;
+  logic [2:0] mask_q, active, was_active_q, owed_q;  // event, doorbell, message
+
+  ntb_interrupt u_interrupt (.*);
+
+  assign cleared = valid_i && access_i.write && access_i.offset == 'h404 && access_i.data[3];
+  assign active  = {event_q, doorbell_i, message_i} & ~mask_q;
+
+  always_ff @(posedge clk_i) begin
+    if (valid_i && access_i.write && access_i.offset == 'h408) begin
+      mask_q <= {access_i.data[3], access_i.data[1:0]};
+    end
+    event_q      <= event_i || (event_q && !cleared);
+    refired_q    <= event_i && cleared;
+    was_active_q <= active;
+    owed_q       <= active & (~was_active_q | {refired_q, 2'b00} | (msi_valid_o && msi_ready_i ? '0 : owed_q));
+    if (!rst_ni) {mask_q, event_q, refired_q, was_active_q, owed_q} <= 11'h700;
+  end
+
+  `ASSERT(IntxIsTheLevel_A, intx_o == (active != '0 && !msi_enable_i && !intx_disable_i))
+  `ASSERT(MsiExactlyWhenOwed_A, msi_valid_o == ((owed_q & active) != '0 && msi_enable_i && bus_master_i))
+  `COVER(EventMeetsItsClear_C, $past(refired_q && was_active_q[2]) && msi_valid_o && active == 3'b100)
+endmodule
