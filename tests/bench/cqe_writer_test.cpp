@@ -91,15 +91,15 @@ TEST_CASE("An error CQE carries its vendor code, side and timestamp, and counts 
   bench.Settle();
   const Words cqe = bench.memory.Words(kRing, 16);
   CHECK(cqe == Words{0x3c622, 1, 2, 3, 4, 5, 6, 7, 0, 0, 0, 0, 6, cqe[13], 0, 0x21000010});
-  CHECK(cqe[13] == static_cast<uint32_t>(before + 1));
+  CHECK(cqe[13] == static_cast<uint32_t>(before + 3));
   CHECK(bench.notices.back().solicited);
 }
 
-TEST_CASE("The writer takes a CQE nearly every cycle at 125 cycles of latency") {
+TEST_CASE("The writer takes a CQE every three cycles at 125 cycles of latency") {
   Bench bench;
   bench.Expect({.op = CqOp::kCreate, .cq = 1, .ring = kRing, .log_entries = 10});
   bench.Complete(1, 0, 1000);
-  CHECK(bench.RunUntil([&] { return bench.cqes.landed.size() == 1000; }) <= 1150);
+  CHECK(bench.RunUntil([&] { return bench.cqes.landed.size() == 1000; }) <= 3 * 1000 + 130);
 }
 
 TEST_CASE("Interleaved CQs keep their own order, and no notice precedes its CQE") {
@@ -199,7 +199,7 @@ TEST_CASE("Resizing under traffic loses and reorders nothing") {
   CHECK(bench.Execute(resize).result == Result::kBadArgument);
 
   bench.Complete(3, 10, 250);
-  bench.Run(20);
+  bench.Run(60);
   resize.consumer = 64 + 4;
   resize.limit = 256;
   const CqReply reply = bench.Execute(resize);
@@ -224,7 +224,7 @@ TEST_CASE("Destroy waits for CQEs on their way, and later ones are dropped") {
   bench.Expect({.op = CqOp::kCreate, .cq = 3, .ring = kRing});
   CHECK(bench.Execute({.op = CqOp::kCreate, .cq = 3, .ring = kOtherRing}).result == Result::kBusy);
   bench.Complete(3, 0, 60);
-  bench.Run(10);
+  bench.Run(30);
   bench.Expect({.op = CqOp::kDestroy, .cq = 3});
   const size_t written = bench.cqes.landed.size();
   bench.Settle();

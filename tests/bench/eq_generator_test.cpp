@@ -167,7 +167,7 @@ TEST_CASE_METHOD(OneCq, "Moderation holds an event until the count or the period
   Complete(1);
   RunUntil([&] { return eqes.landed.size() == 2; });
   CHECK(eqes.landed[1].issued - cqes.landed[4].landed >= 10000);
-  CHECK(eqes.landed[1].issued - cqes.landed[4].landed <= 10012);
+  CHECK(eqes.landed[1].issued - cqes.landed[4].landed <= 10025);
   CHECK(Drain(kEq) == kOneEvent);
   CHECK(rtl().deadline_o == ~uint64_t{0});
 
@@ -339,7 +339,7 @@ TEST_CASE_METHOD(OneCq, "A bus error on an EQE or an interrupt is fatal, once") 
 
 TEST_CASE_METHOD(OneCq, "Destroying an EQ waits for its EQE and its interrupt") {
   Expect({.op = CqOp::kTestEq, .eq = kEq});
-  Run(5);
+  Run(10);
   CommandEq(false, kEq);
   CHECK(eqes.landed.size() == 1);
   CHECK(messages.landed.size() == 1);

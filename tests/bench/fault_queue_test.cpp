@@ -182,7 +182,7 @@ TEST_CASE_METHOD(Bench, "Behind a full EQ every side of every QP can fault, twic
   for (unsigned i = 0; i < 2 * 4096; ++i) {
     faults.push_back({.qp = i / 4 % 1024, .side = static_cast<Side>(i % 4), .key = i});
   }
-  CHECK(RunUntil([&] { return faults.empty(); }) < 2 * 2 * 4096);
+  CHECK(RunUntil([&] { return faults.empty(); }) < 3 * 2 * 4096);
   CHECK(events.empty());
   rtl().event_room_i = 1;
   Settle();

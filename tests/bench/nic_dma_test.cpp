@@ -119,7 +119,7 @@ TEST_CASE("Bursts reach the bus whole and in each client's order") {
 
 TEST_CASE_METHOD(Bench, "Readers take turns, one a cycle") {
   for (Bursts& bursts : reads) bursts.assign(10, {0, 64});
-  CHECK(Finish() <= 72);
+  CHECK(Finish() <= 73);
   for (size_t i = 1; i < read_order.size(); ++i) {
     REQUIRE(read_order[i] == (read_order[i - 1] + 1) % kReaders);
   }

@@ -156,10 +156,10 @@ TEST_CASE_METHOD(Bench, "Reads see earlier writes, by the byte, however the chan
   CHECK(unanswered_writes == 0);
 }
 
-TEST_CASE_METHOD(Bench, "Doorbells go in at one a cycle, and a command takes effect between them") {
+TEST_CASE_METHOD(Bench, "Writes go in at one a cycle, and a command takes effect between them") {
   REQUIRE(Command(Opcode::kSetCqOwner, 5, {3}) == Result::kOk);
   Write(0x100, 4);
-  for (int i = 0; i < 100; ++i) Write(kDoorbells + 0x3808, 5);
+  for (int i = 0; i < 100; ++i) Write(kDoorbells + 0x3800, 5);
   CHECK(RunUntil([&] { return unanswered_writes == 0; }) <= 105);
   for (int i = 0; i < 3; ++i) Write(kDoorbells + 0x3808, 5);
   REQUIRE(Command(Opcode::kSetCqOwner, 5) == Result::kOk);
@@ -242,7 +242,7 @@ TEST_CASE_METHOD(Bench, "Each change of the port raises its own event, and so do
     CHECK(Read(0x18) == ((arguments[1] & kUp) != 0 ? 3 : 1));
   }
   REQUIRE(Command(Opcode::kDeclareFatal, 0) == Result::kOk);
-  Run(50);
+  Run(100);
   uint64_t eqe = kRing;
   for (const uint32_t subtype : {4, 8, 8, 7, 9, 1}) {
     CHECK(memory.Words(eqe, 4) == Words{1, 0, 0, 0x20000000 | subtype << 8 | (192 + 9)});

@@ -1,4 +1,4 @@
-// Writes one 64-byte CQE a cycle, and keeps each CQ's ring, producer and consumer.
+// Writes a 64-byte CQE every three cycles, and keeps each CQ's ring, producer and consumer.
 //
 // Arm doorbells and commands take the same path as CQEs, and all leave as notices, in order, once
 // the CQEs before them are in memory. So the EQ generator sees one history of each CQ, and no race
@@ -9,7 +9,7 @@ module cqe_writer
   import nic_pkg::*;
   import host_pkg::*;
 #(
-  parameter int InFlight = 128  // sets the rate: InFlight CQEs in each write latency
+  parameter int InFlight = 64  // full rate needs a third of the write latency
 ) (
   input  logic         clk_i,
   input  logic         rst_ni,
@@ -52,9 +52,13 @@ module cqe_writer
 
   typedef enum logic [1:0] {None, Completion, Doorbell, Command} work_e;
 
+  // Judge is for doorbells and commands only. The next piece of work is chosen during Update.
+  typedef enum logic [2:0] {Idle, Load, Measure, Judge, Update} phase_e;
+
   // ---- Choose, and read the CQ ----
   // Doorbells go first: a consumer index must count before the CQEs of work posted after it.
 
+  phase_e phase_q;
   work_e chosen, work_q;
   cq_t chosen_cq, work_cq;
   completion_t completion_q;
@@ -77,22 +81,23 @@ module cqe_writer
 
   assign work_cq = work_q == Doorbell ? doorbell_q.cq : work_q == Command ? command_i.cq : completion_q.cq;
 
-  assign accept             = work_q == None || advance;
+  assign advance            = phase_q == Update;
+  assign accept             = phase_q == Idle || advance;
   assign doorbell_ready_o   = accept;
   assign completion_ready_o = accept && !doorbell_valid_i && !command_waited_q;
   assign command_ready_o    = accept && chosen == Command;
 
-  cq_state_t state, next_state;
+  cq_state_t stored, state_q, next_state;
   logic bus_failed, retire;
 
   prim_ram #(.T(cq_state_t), .Depth(NumCqs)) u_states (
     .clk_i, .rst_ni,
     .write_i(advance), .write_addr_i(work_cq), .write_data_i(next_state),
-    .read_i(accept && chosen != None), .read_addr_i(chosen_cq), .data_o(state)
+    .read_i(accept && chosen != None), .read_addr_i(chosen_cq), .data_o(stored)
   );
 
   // Apart from the rest, because the far end of the pipeline writes it.
-  prim_ram #(.T(logic), .Depth(NumCqs)) u_bus_failures (
+  prim_ram #(.T(logic), .Depth(NumCqs), .Live(1'b0)) u_bus_failures (
     .clk_i, .rst_ni,
     .write_i(retire && (notice_o.kind == NoticeBusError ||
                         (notice_o.kind == NoticeCommand && command_i.op == CqCreate))),
@@ -102,65 +107,60 @@ module cqe_writer
 
   // ---- Update it ----
 
-  logic failed, store, announce, entry_room, notice_room;
-  index_t reader, unread;
+  logic failed_q, behind_q, lapped, store, announce, notice_room;
+  logic [2:0] lap_q;
+  index_t reader_q, unread_q, entries_q, slot_q;
   cq_notice_t notice;
-  result_t result;
 
-  assign failed  = state.overrun || bus_failed;
-  assign advance = work_q != None && entry_room && notice_room;
+  // Whether a whole ring or more is unread.
+  assign lapped = (unread_q & (entries_q | entries_q << 1 | entries_q << 2)) != '0;
+
+  function automatic result_t judge_command();
+    if (command_i.op inside {CqFence, CqTestEq}) return nic_regs_pkg::ResultOk;
+    if (command_i.op == CqCreate) return state_q.live ? nic_regs_pkg::ResultBusy : nic_regs_pkg::ResultOk;
+    if (!state_q.live) return nic_regs_pkg::ResultNotFound;
+    if (command_i.op != CqResize) return nic_regs_pkg::ResultOk;
+    if (failed_q) return nic_regs_pkg::ResultQueueFailed;
+    if (unread_q > entries_q) return nic_regs_pkg::ResultBadArgument;
+    return unread_q > command_i.limit ? nic_regs_pkg::ResultTooSmall : nic_regs_pkg::ResultOk;
+  endfunction
 
   always_comb begin
-    next_state = state;
+    next_state = state_q;
     store      = 1'b0;
     announce   = 1'b0;
-    result     = nic_regs_pkg::ResultOk;
     notice     = '{kind: NoticeEntry, cq: work_cq, solicited: 1'b0, unread: '0};
-    reader     = work_q == Doorbell ? doorbell_q.index
-               : work_q == Command  ? command_i.consumer : state.consumer;
-    unread     = wrap_index(state.producer - reader, state.ring.log_entries);
 
-    unique case (work_q)
-      Completion: if (state.live && !failed) begin
+    if (advance) unique case (work_q)
+      Completion: if (state_q.live && !failed_q) begin
         announce = 1'b1;
-        if (state.detect_overrun && lap_of(unread, state.ring.log_entries) != '0) begin
+        if (state_q.detect_overrun && lapped) begin
           next_state.overrun = 1'b1;
           notice.kind        = NoticeOverrun;
         end else begin
           store               = 1'b1;
-          next_state.producer = state.producer + 1'b1;
+          next_state.producer = state_q.producer + 1'b1;
           notice.solicited    = completion_q.solicited || completion_q.kind == CqeError;
         end
       end
 
       Doorbell: if (doorbell_q.arm) begin
-        announce         = state.live;
+        announce         = state_q.live;
         notice.kind      = NoticeArm;
         notice.solicited = doorbell_q.solicited_only;
-        // More than four laps behind is ahead of the producer.
-        if (unread <= entries_of(state.ring.log_entries) << 2) notice.unread = unread;
+        if (behind_q) notice.unread = unread_q;
       end else begin
         next_state.consumer = doorbell_q.index;
       end
 
       Command: begin
-        if (command_i.op == CqCreate) begin
-          if (state.live) result = nic_regs_pkg::ResultBusy;
-        end else if (!(command_i.op inside {CqFence, CqTestEq}) && !state.live) begin
-          result = nic_regs_pkg::ResultNotFound;
-        end else if (command_i.op == CqResize) begin
-          if (failed) result = nic_regs_pkg::ResultQueueFailed;
-          else if (lap_of(unread, state.ring.log_entries) != '0 &&
-                   unread != entries_of(state.ring.log_entries)) result = nic_regs_pkg::ResultBadArgument;
-          else if (unread > command_i.limit) result = nic_regs_pkg::ResultTooSmall;
-        end
         announce    = 1'b1;
-        notice.kind = result == nic_regs_pkg::ResultOk ? NoticeCommand : NoticeRefusal;
+        notice.kind = reply_o.result == nic_regs_pkg::ResultOk ? NoticeCommand : NoticeRefusal;
         if (notice.kind == NoticeCommand) begin
           if (command_i.op inside {CqCreate, CqResize}) begin
             next_state.ring     = command_i.ring;
-            next_state.consumer = entries_of(command_i.ring.log_entries);
-            next_state.producer = next_state.consumer + (command_i.op == CqResize ? unread : '0);
+            next_state.consumer = entries_q;
+            next_state.producer = entries_q + (command_i.op == CqResize ? unread_q : '0);
           end
           if (command_i.op == CqCreate) begin
             next_state.live           = 1'b1;
@@ -176,44 +176,68 @@ module cqe_writer
     endcase
   end
 
-  assign entry_room = !write_valid_o || write_ready_i;
-
   always_ff @(posedge clk_i) begin
-    if (accept) begin
-      work_q           <= chosen;
-      command_waited_q <= command_valid_i && chosen != Command;
-      if (chosen == Completion) completion_q <= completion_i;
-      if (chosen == Doorbell) doorbell_q <= doorbell_i;
-    end
+    if (write_ready_i) write_valid_o <= 1'b0;
+    if (store) write_valid_o <= 1'b1;
 
-    if (entry_room) write_valid_o <= advance && store;
-    if (advance && store) begin
-      write_o.line      <= {state.ring.page, 6'd0} +
-                           58'(slot_of(state.producer, state.ring.log_entries));
+    unique case (phase_q)
+      Load: begin
+        phase_q  <= Measure;
+        state_q  <= stored;
+        failed_q <= stored.overrun || bus_failed;
+        reader_q <= work_q == Doorbell ? doorbell_q.index
+                  : work_q == Command  ? command_i.consumer : stored.consumer;
+      end
+
+      Measure: begin
+        if (!write_valid_o && notice_room) phase_q <= work_q == Completion ? Update : Judge;
+        unread_q  <= wrap_index(state_q.producer - reader_q, state_q.ring.log_entries);
+        entries_q <= entries_of(state_q.ring.log_entries);
+        slot_q    <= slot_of(state_q.producer, state_q.ring.log_entries);
+        lap_q     <= lap_of(state_q.producer, state_q.ring.log_entries);
+      end
+
+      Judge: begin
+        phase_q  <= Update;
+        behind_q <= unread_q <= entries_q << 2;  // beyond four laps, the arm is ahead of the producer
+        if (work_q == Command) begin
+          entries_q      <= entries_of(command_i.ring.log_entries);
+          reply_o.result <= judge_command();
+          reply_o.failed <= failed_q;
+          reply_o.count  <= command_i.op == CqResize
+                            ? unread_q : wrap_index(state_q.producer, state_q.ring.log_entries);
+        end
+      end
+
+      default: begin
+        phase_q <= chosen == None ? Idle : Load;
+        if (chosen != None) begin
+          work_q           <= chosen;
+          command_waited_q <= command_valid_i && chosen != Command;
+          if (completion_valid_i) completion_q <= completion_i;
+          doorbell_q <= doorbell_i;
+        end
+      end
+    endcase
+
+    if (advance) begin
+      write_o.line      <= {state_q.ring.page, 6'd0} + 58'(slot_q);
       write_o.last_beat <= '0;
       write_o.relaxed   <= 1'b0;
       write_o.strobe    <= '1;
-      write_o.data      <= {lap_of(state.producer, state.ring.log_entries), 4'd0,
-                            completion_q.is_sq, 24'(completion_q.queue_id),
+      write_o.data      <= {lap_q, 4'd0, completion_q.is_sq, 24'(completion_q.queue_id),
                             32'd0,
-                            state.timestamps ? {time_i[31:0], time_i[63:32]} : 64'd0,
+                            state_q.timestamps ? {time_i[31:0], time_i[63:32]} : 64'd0,
                             128'd0,
                             completion_q.words,
                             14'd0, completion_q.vendor, completion_q.kind};
-    end
-
-    if (advance && work_q == Command) begin
-      reply_o.result <= result;
-      reply_o.failed <= failed;
-      reply_o.count  <= command_i.op == CqResize ? unread
-                                                 : wrap_index(state.producer, state.ring.log_entries);
     end
 
     stats_o.written <= write_done_i && !write_error_i;
     stats_o.dropped <= advance && work_q == Completion && !store;
 
     if (!rst_ni) begin
-      work_q           <= None;
+      phase_q          <= Idle;
       command_waited_q <= 1'b0;
       write_valid_o    <= 1'b0;
       stats_o          <= '0;
@@ -227,7 +251,7 @@ module cqe_writer
 
   prim_fifo #(.T(cq_notice_t), .Depth(InFlight)) u_in_flight (
     .clk_i, .rst_ni,
-    .in_valid_i(advance && announce), .in_ready_o(notice_room), .in_i(notice),
+    .in_valid_i(announce), .in_ready_o(notice_room), .in_i(notice),
     .out_valid_o(oldest_valid), .out_ready_i(retire), .out_o(oldest)
   );
 
@@ -245,7 +269,7 @@ module cqe_writer
 
   assign notice_valid_o = oldest_valid && (oldest.kind != NoticeEntry || response_valid);
   assign retire         = notice_valid_o && notice_ready_i;
-  assign idle_o         = chosen == None && work_q == None && !oldest_valid && stats_o == '0;
+  assign idle_o         = chosen == None && phase_q == Idle && !oldest_valid && stats_o == '0;
 
   `ASSERT(ResponseWasExpected_A, !write_done_i || (oldest_valid && response_room))
   `COVER(Overrun_C, retire && notice_o.kind == NoticeOverrun)

@@ -1,5 +1,6 @@
-// Shares the AXI master among clients, one AXI id each, with one cycle of delay each way and no gap
-// between bursts. Readers take turns. Among writers the highest number wins: those are the CQEs,
+// Shares the AXI master among clients, one AXI id each, with no gap between bursts. Readers take
+// turns; each has a slot, so that its ready is a register, and may ask every second cycle. Among
+// writers the highest number wins: those are the CQEs,
 // EQEs and interrupts, which are single beats that only the payload traffic can cause.
 `include "prim_assert.svh"
 
@@ -64,19 +65,29 @@ module nic_dma
   logic [$clog2(Readers)-1:0] reader;
   logic read_wanted, read_room;
   logic [67:0] read_burst;
+  logic [Readers-1:0] asked_q;
+  dma_read_t [Readers-1:0] reads_q;
+
+  always_ff @(posedge clk_i) begin
+    if (read_valid_i != '0 || read_wanted) begin
+      for (int i = 0; i < Readers; i++) if (!asked_q[i]) reads_q[i] <= read_i[i];
+      asked_q <= (asked_q | read_valid_i) & ~(Readers'(read_wanted && read_room) << reader);
+    end
+    if (!rst_ni) asked_q <= '0;
+  end
 
   prim_arbiter #(.Inputs(Readers)) u_readers (
     .clk_i, .rst_ni,
-    .request_i(read_valid_i), .advance_i(read_room), .valid_o(read_wanted), .index_o(reader)
+    .request_i(asked_q), .advance_i(read_room), .valid_o(read_wanted), .index_o(reader)
   );
 
   prim_fifo #(.T(logic [67:0])) u_read_bursts (
     .clk_i, .rst_ni,
-    .in_valid_i(read_wanted), .in_ready_o(read_room), .in_i({4'(reader), read_i[reader]}),
+    .in_valid_i(read_wanted), .in_ready_o(read_room), .in_i({4'(reader), reads_q[reader]}),
     .out_valid_o(arvalid_o), .out_ready_i(arready_i), .out_o(read_burst)
   );
 
-  assign read_ready_o = Readers'(read_wanted && read_room) << reader;
+  assign read_ready_o = ~asked_q;
   assign arid_o       = read_burst[67:64];
   assign araddr_o     = {read_burst[63:6], 6'd0};
   assign arlen_o      = 8'(read_burst[5:0]);
@@ -154,8 +165,8 @@ module nic_dma
     end
   end
 
-  assign idle_o = !(arvalid_o || awvalid_o || wvalid_o || read_wanted) && write_valid_i == '0 &&
-                  write_done_o == '0 && read_data_valid_o == '0;
+  assign idle_o = !(arvalid_o || awvalid_o || wvalid_o || read_wanted) && read_valid_i == '0 &&
+                  write_valid_i == '0 && write_done_o == '0 && read_data_valid_o == '0;
 
   `ASSERT(ReadStaysInItsPage_A, !arvalid_o || 7'(araddr_o[11:6]) + 7'(arlen_o) < 7'd64)
   `ASSERT(WriteStaysInItsPage_A, !awvalid_o || 7'(awaddr_o[11:6]) + 7'(awlen_o) < 7'd64)

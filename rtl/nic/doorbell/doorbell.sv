@@ -68,14 +68,14 @@ module doorbell
 
   page_t work_owner, cq_owner;
 
-  prim_ram #(.T(page_t), .Depth(2 * NumQps)) u_work_owners (
+  prim_ram #(.T(page_t), .Depth(2 * NumQps), .Live(1'b0)) u_work_owners (
     .clk_i, .rst_ni,
     .write_i(owner_valid_i && owner_i.kind != OwnerOfCq),
     .write_addr_i({owner_i.qp, owner_i.kind == OwnerOfSrq}), .write_data_i(owner_i.page),
     .read_i(take), .read_addr_i(id[$bits(rq_t)-1:1]), .data_o(work_owner)
   );
 
-  prim_ram #(.T(page_t), .Depth(NumCqs)) u_cq_owners (
+  prim_ram #(.T(page_t), .Depth(NumCqs), .Live(1'b0)) u_cq_owners (
     .clk_i, .rst_ni,
     .write_i(owner_valid_i && owner_i.kind == OwnerOfCq),
     .write_addr_i(owner_i.cq), .write_data_i(owner_i.page),
@@ -154,7 +154,7 @@ module doorbell
 
   assign idle_o = !(valid_q || sq_valid_o || rq_valid_o || cq_valid_o || eq_valid_o) && stats_o == '0;
 
-  `ASSERT(OneOutcome_A, $onehot0(stats_o))
+  `ASSERT(OneOutcome_A, stats_o inside {3'b000, 3'b001, 3'b010, 3'b100})
   `COVER(ForeignPage_C, stats_o.foreign)
   `COVER(HeldBack_C, valid_q && !advance)
 endmodule

@@ -1,5 +1,5 @@
-// Decides when a CQ raises an event: arming, solicited-only arming and moderation. It takes one
-// notice a cycle.
+// Decides when a CQ raises an event: arming, solicited-only arming and moderation. It takes a
+// notice every three cycles.
 //
 // CQs whose moderation timer runs are on a list, which is swept when the earliest timer ends. So a
 // cycle costs the same however many timers run.
@@ -45,66 +45,74 @@ module cq_notifier
 
   typedef logic [$clog2(NumCqs):0] count_t;
 
+  // The next notice or timer is chosen during Update.
+  typedef enum logic [1:0] {Idle, Load, Measure, Update} phase_e;
+
   // ---- Choose a notice or a timer, and read the CQ ----
 
-  logic valid_q, is_timer_q, accept, advance, take_timer, timer_valid;
+  phase_e phase_q;
+  logic is_timer_q, accept, advance, take_timer, timer_valid, sweeping_q;
   cq_notice_t notice_q;
   cq_t timer_cq, chosen_cq;
-  count_t listed_q, listed_d, to_sweep_q;
-  cq_state_t state, next_state;
+  count_t listed_q, to_sweep_q;
+  cq_state_t stored, state_q, next_state;
 
-  assign accept         = !valid_q || advance;
-  assign take_timer     = to_sweep_q != '0 && !(is_timer_q && notice_valid_i);
+  assign advance        = phase_q == Update;
+  assign accept         = phase_q == Idle || advance;
+  assign take_timer     = sweeping_q && !(advance && is_timer_q);  // notices get every other turn
   assign notice_ready_o = accept && !take_timer;
   assign chosen_cq      = take_timer ? timer_cq : notice_i.cq;
 
   prim_ram #(.T(cq_state_t), .Depth(NumCqs)) u_states (
     .clk_i, .rst_ni,
     .write_i(advance), .write_addr_i(notice_q.cq), .write_data_i(next_state),
-    .read_i(accept && (take_timer || notice_valid_i)), .read_addr_i(chosen_cq), .data_o(state)
+    .read_i(accept && (take_timer || notice_valid_i)), .read_addr_i(chosen_cq), .data_o(stored)
   );
 
   // ---- Update it ----
 
-  logic raise, wake, enlist, timing, event_room, list_room;
-  logic [15:0] waiting;  // entries that the arm asks to hear of
+  logic raise, wake, enlist, timing, holding_q, expired_q, event_room, list_room;
+  logic [15:0] waiting_q;  // entries that the arm asks to hear of
+  cycles_t due_q;
   eq_event_t raised;
 
+  function automatic logic [15:0] count_waiting();
+    if (notice_q.kind == NoticeArm) begin
+      if (notice_q.solicited) return 16'(state_q.since_solicited < notice_q.unread);
+      return 32'(notice_q.unread) >> 16 != '0 ? '1 : 16'(notice_q.unread);
+    end
+    if (notice_q.kind != NoticeEntry || state_q.arming == Unarmed) return '0;
+    if (state_q.arming == ArmedSolicited && !notice_q.solicited) return '0;
+    return state_q.held == '1 ? '1 : state_q.held + 1'b1;
+  endfunction
+
   always_comb begin
-    next_state = state;
-    raised     = '{eq: state.eq, kind: EventCompletion, subtype: '0, resource: resource_t'(notice_q.cq)};
+    next_state = state_q;
+    raised     = '{eq: state_q.eq, kind: EventCompletion, subtype: '0,
+                   resource: resource_t'(notice_q.cq)};
     raise      = 1'b0;
     wake       = 1'b0;
     enlist     = 1'b0;
     timing     = 1'b0;
-    waiting    = '0;
 
-    if (valid_q && is_timer_q) begin
-      wake              = state.held != '0 && time_i >= state.due;
-      timing            = state.held != '0 && !wake;
+    if (advance && is_timer_q) begin
+      wake              = holding_q && expired_q;
+      timing            = holding_q && !expired_q;
       enlist            = timing;
       next_state.listed = timing;
-    end else if (valid_q) begin
+    end else if (advance) begin
       unique case (notice_q.kind)
         NoticeEntry: begin
           if (notice_q.solicited) next_state.since_solicited = '0;
-          else if (state.since_solicited != '1) next_state.since_solicited += 1'b1;
-          if (state.arming == ArmedAny || (state.arming == ArmedSolicited && notice_q.solicited)) begin
-            waiting = state.held + 16'(state.held != '1);
-          end
+          else if (state_q.since_solicited != '1) next_state.since_solicited += 1'b1;
         end
         NoticeArm: begin
-          if (!notice_q.solicited) begin
-            next_state.arming = ArmedAny;
-            waiting           = 32'(notice_q.unread) > 32'hffff ? '1 : 16'(notice_q.unread);
-          end else begin
-            if (state.arming == Unarmed) next_state.arming = ArmedSolicited;
-            waiting = 16'(state.since_solicited < notice_q.unread);
-          end
+          if (!notice_q.solicited) next_state.arming = ArmedAny;
+          else if (state_q.arming == Unarmed) next_state.arming = ArmedSolicited;
         end
         NoticeOverrun, NoticeBusError: begin
           next_state.failed = 1'b1;
-          raise             = !state.failed;
+          raise             = !state_q.failed;
           raised.eq         = AsyncEq;
           raised.kind       = EventCqError;
           raised.subtype    = notice_q.kind == NoticeOverrun ? SubtypeOverrun : SubtypeAccess;
@@ -112,11 +120,11 @@ module cq_notifier
         NoticeCommand: unique case (command_op_i)
           CqCreate, CqDestroy: begin
             next_state = '{eq: command_eq_i, arming: Unarmed, since_solicited: '1,
-                           listed: state.listed, default: '0};
+                           listed: state_q.listed, default: '0};
           end
           CqModify: begin
             next_state.moderation = command_moderation_i;
-            wake                  = state.held != '0;  // the old terms no longer hold
+            wake                  = holding_q;  // the old terms no longer hold
           end
           CqTestEq: begin
             raise  = 1'b1;
@@ -127,17 +135,17 @@ module cq_notifier
         default: ;
       endcase
 
-      if (waiting != '0) begin
-        wake = state.moderation.period == '0 ||
-               (state.moderation.count != '0 && waiting >= state.moderation.count);
-        if (waiting > state.held) next_state.held = waiting;
-        if (state.held == '0) next_state.due = time_i + cycles_t'(state.moderation.period);
-        timing = !wake && state.held == '0;
-        enlist = timing && !state.listed;
+      if (waiting_q != '0) begin
+        wake = state_q.moderation.period == '0 ||
+               (state_q.moderation.count != '0 && waiting_q >= state_q.moderation.count);
+        if (waiting_q > state_q.held) next_state.held = waiting_q;
+        timing = !wake && !holding_q;
+        enlist = timing && !state_q.listed;
         if (enlist) next_state.listed = 1'b1;
       end
     end
 
+    next_state.due = due_q;
     if (wake) begin
       raise             = 1'b1;
       next_state.arming = Unarmed;
@@ -145,66 +153,86 @@ module cq_notifier
     end
   end
 
-  assign advance = valid_q && event_room;
+  always_ff @(posedge clk_i) begin
+    unique case (phase_q)
+      Load: begin
+        phase_q   <= Measure;
+        state_q   <= stored;
+        holding_q <= stored.held != '0;
+      end
+      Measure: begin
+        if (event_room) phase_q <= Update;
+        waiting_q <= count_waiting();
+        expired_q <= time_i >= state_q.due;
+        due_q     <= holding_q ? state_q.due : time_i + cycles_t'(state_q.moderation.period);
+      end
+      default: begin
+        phase_q <= take_timer || notice_valid_i ? Load : Idle;
+        if (take_timer || notice_valid_i) begin
+          is_timer_q  <= take_timer;
+          notice_q    <= notice_i;
+          notice_q.cq <= chosen_cq;
+        end
+      end
+    endcase
+    command_done_o <= advance && !is_timer_q && notice_q.kind inside {NoticeCommand, NoticeRefusal};
+    if (!rst_ni) begin
+      phase_q        <= Idle;
+      command_done_o <= 1'b0;
+    end
+  end
 
   prim_fifo #(.T(eq_event_t)) u_events (
     .clk_i, .rst_ni,
-    .in_valid_i(valid_q && raise), .in_ready_o(event_room), .in_i(raised),
+    .in_valid_i(raise), .in_ready_o(event_room), .in_i(raised),
     .out_valid_o(event_valid_o), .out_ready_i(event_ready_i), .out_o(event_o)
   );
 
   // ---- Timers ----
+  // A timer joins the list, and lowers the deadline, in the cycle after Update.
 
-  logic started_valid_q;
-  cycles_t started_q;
+  logic timing_q, enlist_q, overdue_q, start_sweep, pop;
+  cq_t timed_q;
+
+  assign pop         = accept && take_timer;
+  assign start_sweep = overdue_q && !sweeping_q && !timing_q;
 
   prim_fifo #(.T(cq_t), .Depth(NumCqs)) u_timers (
     .clk_i, .rst_ni,
-    .in_valid_i(advance && enlist), .in_ready_o(list_room), .in_i(notice_q.cq),
-    .out_valid_o(timer_valid), .out_ready_i(accept && take_timer), .out_o(timer_cq)
+    .in_valid_i(enlist_q), .in_ready_o(list_room), .in_i(timed_q),
+    .out_valid_o(timer_valid), .out_ready_i(pop), .out_o(timer_cq)
   );
 
-  assign listed_d = listed_q + count_t'(advance && enlist) - count_t'(accept && take_timer);
-
   always_ff @(posedge clk_i) begin
-    if (accept) begin
-      valid_q    <= take_timer || notice_valid_i;
-      is_timer_q <= take_timer;
-      if (take_timer || notice_valid_i) begin
-        notice_q    <= notice_i;
-        notice_q.cq <= chosen_cq;
-      end
-      if (take_timer) to_sweep_q <= to_sweep_q - 1'b1;
+    timing_q  <= timing;
+    enlist_q  <= enlist;
+    timed_q   <= notice_q.cq;
+    overdue_q <= !start_sweep && time_i >= deadline_o;
+    if (enlist_q != pop) listed_q <= pop ? listed_q - 1'b1 : listed_q + 1'b1;
+    if (timing_q && due_q < deadline_o) deadline_o <= due_q;
+    if (pop) begin
+      to_sweep_q <= to_sweep_q - 1'b1;
+      sweeping_q <= to_sweep_q != 1;
     end
-    command_done_o <= advance && !is_timer_q && notice_q.kind inside {NoticeCommand, NoticeRefusal};
-
-    listed_q        <= listed_d;
-    started_valid_q <= advance && timing;
-    if (timing) started_q <= next_state.due;
-    if (to_sweep_q == '0 && time_i >= deadline_o) begin
-      to_sweep_q <= listed_d;
+    if (start_sweep) begin
+      to_sweep_q <= listed_q;
+      sweeping_q <= timer_valid;
       deadline_o <= Never;
-    end else if (started_valid_q && started_q < deadline_o) begin
-      deadline_o <= started_q;
     end
 
     if (!rst_ni) begin
-      valid_q         <= 1'b0;
-      is_timer_q      <= 1'b0;
-      command_done_o  <= 1'b0;
-      started_valid_q <= 1'b0;
-      listed_q        <= '0;
-      to_sweep_q      <= '0;
-      deadline_o      <= Never;
+      {timing_q, enlist_q, overdue_q, sweeping_q} <= '0;
+      listed_q   <= '0;
+      deadline_o <= Never;
     end
   end
 
-  assign idle_o = !(notice_valid_i || valid_q || event_valid_o || command_done_o || started_valid_q) &&
-                  to_sweep_q == '0;
+  assign idle_o = phase_q == Idle &&
+                  !(notice_valid_i || event_valid_o || command_done_o || timing_q || overdue_q || sweeping_q);
 
-  `ASSERT(ListHoldsEveryCq_A, !(advance && enlist) || list_room)
-  `ASSERT(SweepStaysOnTheList_A, !take_timer || timer_valid)
+  `ASSERT(ListHoldsEveryCq_A, !enlist_q || list_room)
+  `ASSERT(SweepStaysOnTheList_A, !sweeping_q || timer_valid)
   `ASSERT(HeldOnlyWhileArmed_A, !advance || next_state.held == '0 || next_state.arming != Unarmed)
-  `COVER(ArmFindsEntries_C, advance && !is_timer_q && notice_q.kind == NoticeArm && wake)
-  `COVER(TimerEnds_C, advance && is_timer_q && wake)
+  `COVER(ArmFindsEntries_C, !is_timer_q && notice_q.kind == NoticeArm && wake)
+  `COVER(TimerEnds_C, is_timer_q && wake)
 endmodule

@@ -1,4 +1,4 @@
-// Keeps each EQ's ring, indices and arming, writes an EQE every three cycles, and asks for the
+// Keeps each EQ's ring, indices and arming, writes an EQE every four cycles, and asks for the
 // interrupt once the EQE is in memory. EQ 1 has mlx5's 64-byte entries, the others GDMA's 16-byte.
 `include "prim_assert.svh"
 
@@ -65,7 +65,7 @@ module eqe_writer
   work_e chosen, work_q;
   eq_t chosen_eq, eq_q;
   eq_state_t state, next_state;
-  logic accept, advance, follow_up_room;
+  logic accept, measured_q, follow_up_room;
 
   always_comb begin
     if (doorbell_valid_i)     {chosen, chosen_eq} = {Doorbell, doorbell_i.eq};
@@ -76,15 +76,14 @@ module eqe_writer
   end
 
   assign accept           = work_q == None && !write_valid_o && follow_up_room;
-  assign advance          = work_q != None;
   assign doorbell_ready_o = accept;
   assign command_ready_o  = accept && chosen == Command;
   assign fault_ready_o    = accept && chosen == Fault;
-  assign event_ready_o    = accept && chosen == Event;
+  assign event_ready_o    = accept && !(doorbell_valid_i || command_valid_i || fault_valid_i);
 
-  prim_ram #(.T(eq_state_t), .Depth(NumEqs), .Clear(1'b0)) u_states (
+  prim_ram #(.T(eq_state_t), .Depth(NumEqs), .Clear(1'b0), .Live(1'b0)) u_states (
     .clk_i, .rst_ni,
-    .write_i(advance), .write_addr_i(eq_q), .write_data_i(next_state),
+    .write_i(measured_q), .write_addr_i(eq_q), .write_data_i(next_state),
     .read_i(accept), .read_addr_i(chosen_eq), .data_o(state)
   );
 
@@ -96,35 +95,29 @@ module eqe_writer
   event_type_e kind_q;
   resource_t resource_q;
   follow_up_t follow_up;
-  index_t left, slot;
-  logic [2:0] lap;
-  logic ignored;
+  index_t left_q, slot_q, entries_q;
+  logic [2:0] lap_q;
+  logic live_q, ignored;
 
   always_comb begin
     next_state = state;
     follow_up  = '{msix_vector: state.msix_vector, default: '0};
     ignored    = 1'b0;
-    left       = '0;
-    slot       = '0;
-    lap        = '0;
-    unique case (work_q)
-      Event, Fault: if (live_o[eq_q]) begin
-        slot                = slot_of(state.producer, state.ring.log_entries);
-        lap                 = lap_of(state.producer, state.ring.log_entries);
+    if (measured_q) unique case (work_q)
+      Event, Fault: if (live_q) begin
         follow_up.stored    = 1'b1;
         follow_up.announce  = state.armed;
         next_state.armed    = 1'b0;
         next_state.producer = state.producer + 1'b1;
-        next_state.unread   = state.unread + 1'b1;
+        next_state.unread   = left_q;
       end
       Doorbell: begin
-        left    = wrap_index(state.producer - consumer_q, state.ring.log_entries);
-        ignored = !live_o[eq_q] || left > state.unread;
+        ignored = !live_q || left_q > state.unread;
         if (!ignored) begin
-          next_state.unread = left;
+          next_state.unread = left_q;
           if (arm_q) begin
-            next_state.armed    = left == '0;
-            follow_up.announce  = left != '0;
+            next_state.armed   = left_q == '0;
+            follow_up.announce = left_q != '0;
           end
         end
       end
@@ -138,8 +131,18 @@ module eqe_writer
   end
 
   always_ff @(posedge clk_i) begin
-    work_q <= accept ? chosen : None;
+    measured_q <= work_q != None && !measured_q;
+    if (work_q != None) begin
+      live_q    <= live_o[eq_q];
+      entries_q <= entries_of(state.ring.log_entries);
+      slot_q    <= slot_of(state.producer, state.ring.log_entries);
+      lap_q     <= lap_of(state.producer, state.ring.log_entries);
+      left_q    <= work_q == Doorbell ? wrap_index(state.producer - consumer_q, state.ring.log_entries)
+                                      : state.unread + 1'b1;
+    end
+    if (measured_q) work_q <= None;
     if (accept && chosen != None) begin
+      work_q     <= chosen;
       eq_q       <= chosen_eq;
       consumer_q <= doorbell_i.consumer;
       arm_q      <= doorbell_i.arm;
@@ -148,7 +151,7 @@ module eqe_writer
       resource_q <= event_i.resource;
     end
 
-    // A fault's bytes go straight into the idle write register, and get their place a cycle later.
+    // A fault's bytes go straight into the idle write register, and get their place later.
     if (fault_ready_o) begin
       write_o.data <= 512'({6'd0, fault_i.subtype, 8'd0, Mlx5PageFault, 8'd0});
       for (int i = 0; i < 28; i++) write_o.data[8*(32+i)+:8] <= fault_i.data[8*(27-i)+:8];
@@ -156,27 +159,30 @@ module eqe_writer
     if (write_ready_i) write_valid_o <= 1'b0;
     if (follow_up.stored) begin
       write_valid_o     <= 1'b1;
-      write_o.line      <= {state.ring.page, 6'd0} + (work_q == Fault ? 58'(slot) : 58'(slot) >> 2);
+      write_o.line      <= {state.ring.page, 6'd0} + (work_q == Fault ? 58'(slot_q) : 58'(slot_q) >> 2);
       write_o.last_beat <= '0;
       write_o.relaxed   <= 1'b0;
       if (work_q == Fault) begin
         write_o.strobe     <= '1;
-        write_o.data[8*63] <= !lap[0];
+        write_o.data[8*63] <= !lap_q[0];
       end else begin
-        write_o.strobe <= 64'hffff << {slot[1:0], 4'd0};
-        write_o.data   <= {4{lap, 17'd0, subtype_q, kind_q, 64'd0, 32'(resource_q)}};
+        write_o.strobe <= 64'hffff << {slot_q[1:0], 4'd0};
+        write_o.data   <= {4{lap_q, 17'd0, subtype_q, kind_q, 64'd0, 32'(resource_q)}};
       end
     end
 
-    if (work_q == Command) live_o[eq_q] <= command_i.create;
-    if (work_q == Command || (advance && live_o[eq_q])) begin
-      room_o[eq_q] <= work_q == Command || next_state.unread != entries_of(state.ring.log_entries);
+    if (follow_up.command) begin
+      live_o[eq_q] <= command_i.create;
+      room_o[eq_q] <= 1'b1;
+    end else if (measured_q && live_q && !ignored) begin
+      room_o[eq_q] <= left_q != entries_q;
     end
-    dropped_o          <= work_q inside {Event, Fault} && !live_o[eq_q];
+    dropped_o          <= measured_q && work_q inside {Event, Fault} && !live_q;
     doorbell_ignored_o <= ignored;
 
     if (!rst_ni) begin
       work_q             <= None;
+      measured_q            <= 1'b0;
       write_valid_o      <= 1'b0;
       live_o             <= '0;
       room_o             <= '1;
@@ -209,9 +215,10 @@ module eqe_writer
     if (!rst_ni) responses_q <= '0;
   end
 
-  assign idle_o = chosen == None && !(advance || oldest_valid || dropped_o || doorbell_ignored_o);
+  assign idle_o = chosen == None && work_q == None &&
+                  !(oldest_valid || dropped_o || doorbell_ignored_o);
 
-  `ASSERT(NeverOverwrites_A, !follow_up.stored || state.unread < entries_of(state.ring.log_entries))
+  `ASSERT(NeverOverwrites_A, !follow_up.stored || state.unread < entries_q)
   `ASSERT(ResponseWasExpected_A, !write_done_i || oldest_valid)
   `COVER(ArmFindsEntries_C, work_q == Doorbell && follow_up.announce)
   `COVER(Full_C, room_o != '1)

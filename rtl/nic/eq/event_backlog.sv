@@ -21,8 +21,8 @@ module event_backlog
   input  eq_event_t         in_i,
 
   input  logic [NumEqs-1:0] room_i,
-  output logic              out_valid_o,  // withdrawn if the EQ fills first
-  input  logic              out_ready_i,
+  output logic              out_valid_o,
+  input  logic              out_ready_i,  // also says that room_i counts every earlier event
   output eq_event_t         out_o
 );
   // Without a further command, a CQ can raise a completion event and an error; a QP can become
@@ -39,70 +39,89 @@ module event_backlog
     eq_t  eq;
   } kept_t;
 
+  typedef enum logic [1:0] {Idle, Look, Send, Keep} phase_e;
+
+  phase_e phase_q;
   logic [NumEqs-1:0] blocked_q;
   count_t kept_q, to_sweep_q;
-  logic valid_q, from_list_q, sweeping, wants_sweep, accept, advance, oldest_valid, list_room;
-  logic is_completion, on_list, keep;
+  logic sweeping_q, wants_sweep_q, from_list_q, on_list_q, pop, oldest_valid, list_room;
+  logic is_completion, keep;
   eq_event_t oldest, chosen;
   kept_t kept;
 
-  assign sweeping    = to_sweep_q != '0;
-  assign wants_sweep = (blocked_q & room_i) != '0;
-  assign accept      = !valid_q || advance;
-  assign in_ready_o  = accept && !sweeping && !wants_sweep;
-  assign chosen      = sweeping ? oldest : in_i;
-
+  assign in_ready_o    = phase_q == Idle && !sweeping_q && !wants_sweep_q;
+  assign pop           = phase_q == Idle && sweeping_q && oldest_valid;
+  assign chosen        = sweeping_q ? oldest : in_i;
   assign is_completion = out_o.kind == EventCompletion;
-  assign on_list       = is_completion && kept.valid && kept.eq == out_o.eq;
-  assign out_valid_o   = valid_q && room_i[out_o.eq] && !blocked_q[out_o.eq];
-  assign keep          = valid_q && !out_valid_o && (from_list_q || !on_list);
-  assign advance       = valid_q && (out_valid_o ? out_ready_i : list_room);
+  assign out_valid_o   = phase_q == Send;
+  assign keep          = phase_q == Keep && (from_list_q || !on_list_q);
 
-  prim_ram #(.T(kept_t), .Depth(NumCqs)) u_kept (
+  prim_ram #(.T(kept_t), .Depth(NumCqs), .Live(1'b0)) u_kept (
     .clk_i, .rst_ni,
-    .write_i(advance && (from_list_q ? on_list && !keep : is_completion && keep)),
-    .write_addr_i(cq_t'(out_o.resource)), .write_data_i({keep, out_o.eq}),
-    .read_i(accept), .read_addr_i(cq_t'(chosen.resource)), .data_o(kept)
+    .write_i(from_list_q ? out_valid_o && on_list_q : keep && is_completion),
+    .write_addr_i(cq_t'(out_o.resource)), .write_data_i({!from_list_q, out_o.eq}),
+    .read_i(phase_q == Idle), .read_addr_i(cq_t'(chosen.resource)), .data_o(kept)
   );
 
-  prim_fifo #(.T(eq_event_t), .Depth(Depth)) u_list (
+  prim_block_fifo #(.T(eq_event_t), .Depth(Depth)) u_list (
     .clk_i, .rst_ni,
     .in_valid_i(keep), .in_ready_o(list_room), .in_i(out_o),
-    .out_valid_o(oldest_valid), .out_ready_i(accept && sweeping), .out_o(oldest)
+    .out_valid_o(oldest_valid), .out_ready_i(pop), .out_o(oldest)
   );
 
   always_ff @(posedge clk_i) begin
-    if (accept) begin
-      valid_q <= sweeping || (in_valid_i && in_ready_o);
-      if (sweeping || in_valid_i) begin
-        from_list_q <= sweeping;
+    wants_sweep_q <= (blocked_q & room_i) != '0;
+    delayed_o     <= keep && !from_list_q;
+    crowded_o     <= kept_q >= count_t'(Depth - Unprompted - InPipelines);
+
+    unique case (phase_q)
+      Idle: if (pop || (in_valid_i && in_ready_o)) begin
+        phase_q     <= Look;
+        from_list_q <= sweeping_q;
         out_o       <= chosen;
+        if (pop) begin
+          kept_q     <= kept_q - 1'b1;
+          to_sweep_q <= to_sweep_q - 1'b1;
+          sweeping_q <= to_sweep_q != 1;
+        end
+      end else if (wants_sweep_q && !sweeping_q) begin
+        sweeping_q    <= 1'b1;
+        to_sweep_q    <= kept_q;
+        blocked_q     <= '0;
+        wants_sweep_q <= 1'b0;
       end
-      if (sweeping) to_sweep_q <= to_sweep_q - 1'b1;
-    end
-    if (advance && keep) blocked_q[out_o.eq] <= 1'b1;
-    if (wants_sweep && !sweeping && !valid_q) begin
-      to_sweep_q <= kept_q;
-      blocked_q  <= '0;
-    end
-    kept_q    <= kept_q + count_t'(advance && keep) - count_t'(accept && sweeping);
-    delayed_o <= advance && keep && !from_list_q;
+      Look: begin
+        on_list_q <= is_completion && kept.valid && kept.eq == out_o.eq;
+        if (out_ready_i) phase_q <= room_i[out_o.eq] && !blocked_q[out_o.eq] ? Send : Keep;
+      end
+      Send: if (out_ready_i) phase_q <= Idle;
+      Keep: begin
+        phase_q <= Idle;
+        if (keep) begin
+          kept_q              <= kept_q + 1'b1;
+          blocked_q[out_o.eq] <= 1'b1;
+        end
+      end
+    endcase
 
     if (!rst_ni) begin
-      valid_q    <= 1'b0;
-      blocked_q  <= '0;
-      kept_q     <= '0;
-      to_sweep_q <= '0;
-      delayed_o  <= 1'b0;
+      phase_q   <= Idle;
+      blocked_q <= '0;
+      kept_q    <= '0;
+      {sweeping_q, wants_sweep_q, delayed_o, crowded_o} <= '0;
     end
   end
 
-  assign crowded_o = kept_q >= count_t'(Depth - Unprompted - InPipelines);
-  assign settled_o = !(sweeping || wants_sweep || (valid_q && from_list_q));
-  assign idle_o    = settled_o && !(in_valid_i || valid_q || delayed_o);
+  // The registers that follow the list need one more cycle after its last change.
+  logic was_busy_q;
+  always_ff @(posedge clk_i) was_busy_q <= phase_q != Idle;
 
-  `ASSERT(ListNeverFills_A, list_room)
-  `ASSERT(SweepStaysOnTheList_A, !sweeping || oldest_valid)
-  `COVER(Merged_C, advance && !out_valid_o && !keep)
-  `COVER(KeptAgain_C, advance && keep && from_list_q)
+  assign settled_o = !(sweeping_q || wants_sweep_q || (phase_q != Idle && from_list_q)) &&
+                     (blocked_q & room_i) == '0;
+  assign idle_o    = settled_o && phase_q == Idle && !(in_valid_i || was_busy_q);
+
+  `ASSERT(ListNeverFills_A, !keep || list_room)
+  `ASSERT(SweepStaysOnTheList_A, !sweeping_q || (to_sweep_q != '0 && to_sweep_q <= kept_q))
+  `COVER(Merged_C, phase_q == Keep && !keep)
+  `COVER(KeptAgain_C, keep && from_list_q)
 endmodule

@@ -56,16 +56,20 @@ module msix
 
   // ---- Messages ----
 
-  logic wanted, send;
-  vector_t vector;
+  logic wanted, chosen_q, send;
+  vector_t choice, vector_q;
 
   prim_arbiter #(.Inputs(NumVectors)) u_vectors (
     .clk_i, .rst_ni,
-    .request_i(function_masked_q ? '0 : pending_q & ~masked_q), .advance_i(send),
-    .valid_o(wanted), .index_o(vector)
+    .request_i(function_masked_q ? '0 : pending_q & ~masked_q), .advance_i(!chosen_q),
+    .valid_o(wanted), .index_o(choice)
   );
 
-  assign send = wanted && !write_valid_o && in_flight_q != '1;
+  // The masks are looked at again, because software may have set one since the choice.
+  logic room, allowed;
+  assign room    = !write_valid_o && in_flight_q != '1;
+  assign allowed = !masked_q[vector_q] && !function_masked_q;
+  assign send    = chosen_q && room && allowed;
 
   always_ff @(posedge clk_i) begin
     if (writing && in_table) begin
@@ -80,12 +84,15 @@ module msix
       function_masked_q <= access_i.data[0];
     end
 
+    if (!chosen_q) vector_q <= choice;
+    chosen_q <= chosen_q ? !room : wanted;
+
     if (write_ready_i) write_valid_o <= 1'b0;
     if (send) begin
-      pending_q[vector] <= 1'b0;
-      write_valid_o     <= 1'b1;
-      write_o <= '{line: addresses[vector][63:6], last_beat: '0, relaxed: 1'b0,
-                   strobe: 64'hf << {addresses[vector][5:2], 2'b00}, data: {16{messages[vector]}}};
+      pending_q[vector_q] <= 1'b0;
+      write_valid_o       <= 1'b1;
+      write_o <= '{line: addresses[vector_q][63:6], last_beat: '0, relaxed: 1'b0,
+                   strobe: 64'hf << {addresses[vector_q][5:2], 2'b00}, data: {16{messages[vector_q]}}};
     end
     if (request_valid_i) pending_q[request_i] <= 1'b1;
     in_flight_q <= in_flight_q + 4'(send) - 4'(write_done_i);
@@ -95,12 +102,13 @@ module msix
       pending_q         <= '0;
       function_masked_q <= 1'b0;
       write_valid_o     <= 1'b0;
+      chosen_q          <= 1'b0;
       in_flight_q       <= '0;
     end
   end
 
-  assign idle_o = !wanted && in_flight_q == '0;
+  assign idle_o = !wanted && !chosen_q && in_flight_q == '0;
 
-  `ASSERT(MaskedStaysSilent_A, !send || !(masked_q[vector] || function_masked_q))
+  `ASSERT(SendsOnlyWhatIsPending_A, !send || pending_q[vector_q])
   `COVER(HeldByAMask_C, (pending_q & masked_q) != '0)
 endmodule

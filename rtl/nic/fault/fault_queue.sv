@@ -53,6 +53,7 @@ module fault_queue
   page_fault_t fault;
   logic [1:0] cancelled_q;
   logic oldest_valid, queue_room, formatted_q;
+  logic advance_q;  // the second of the two cycles that work_q lasts
 
   always_comb begin
     chosen      = None;
@@ -72,13 +73,13 @@ module fault_queue
 
   assign fault_ready_o = work_q == None;
 
-  prim_ram #(.T(slot_state_t), .Depth(4 * NumQps)) u_states (
+  prim_ram #(.T(slot_state_t), .Depth(4 * NumQps), .Live(1'b0)) u_states (
     .clk_i, .rst_ni,
-    .write_i(work_q != None), .write_addr_i(slot_q), .write_data_i(next_state),
+    .write_i(advance_q), .write_addr_i(slot_q), .write_data_i(next_state),
     .read_i(chosen != None), .read_addr_i(chosen_slot), .data_o(state)
   );
 
-  prim_ram #(.T(page_fault_t), .Depth(4 * NumQps), .Clear(1'b0)) u_faults (
+  prim_ram #(.T(page_fault_t), .Depth(4 * NumQps), .Clear(1'b0), .Live(1'b0)) u_faults (
     .clk_i, .rst_ni,
     .write_i(chosen == Open), .write_addr_i(chosen_slot), .write_data_i(fault_i),
     .read_i(chosen == Report), .read_addr_i(oldest), .data_o(fault)
@@ -86,7 +87,8 @@ module fault_queue
 
   prim_fifo #(.T(slot_t), .Depth(4 * NumQps)) u_queue (
     .clk_i, .rst_ni,
-    .in_valid_i(work_q == Open && !state.queued), .in_ready_o(queue_room), .in_i(slot_q),
+    .in_valid_i(advance_q && work_q == Open && !state.queued), .in_ready_o(queue_room),
+    .in_i(slot_q),
     .out_valid_o(oldest_valid), .out_ready_i(chosen == Report), .out_o(oldest)
   );
 
@@ -97,8 +99,7 @@ module fault_queue
   assign token = transport_scheme_i ? 48'(24'({state.generation, slot_q}))
                                     : {state.generation, 32'(slot_q)};
 
-  assign command_stale_o = !state.open || token != command_i.token;
-  assign command_done_o  = work_q == Close && (!command_i.cancel || cancelled_q == '1);
+  assign command_done_o = advance_q && work_q == Close && (!command_i.cancel || cancelled_q == '1);
 
   always_comb begin
     next_state = state;
@@ -128,12 +129,14 @@ module fault_queue
   endfunction
 
   always_ff @(posedge clk_i) begin
-    work_q <= chosen;
+    advance_q <= work_q != None && !advance_q;
+    if (work_q == None || advance_q) work_q <= chosen;
+    if (work_q == Close) command_stale_o <= !state.open || token != command_i.token;
     if (chosen != None) slot_q <= chosen_slot;
-    if (work_q == Close && command_i.cancel) cancelled_q <= cancelled_q + 1'b1;
+    if (advance_q && work_q == Close && command_i.cancel) cancelled_q <= cancelled_q + 1'b1;
 
     if (event_valid_o && event_ready_i) formatted_q <= 1'b0;
-    if (work_q == Report && state.open) begin
+    if (advance_q && work_q == Report && state.open) begin
       formatted_q <= 1'b1;
       if (!transport_scheme_i) begin
         event_o <= {FaultMemory, LastEvent, 8'd0, pages_after_i, pages_before_i, token,
@@ -150,6 +153,7 @@ module fault_queue
 
     if (!rst_ni) begin
       work_q      <= None;
+      advance_q   <= 1'b0;
       cancelled_q <= '0;
       formatted_q <= 1'b0;
     end
