@@ -102,6 +102,14 @@ TEST_CASE("The writer takes a CQE every three cycles at 125 cycles of latency") 
   CHECK(bench.RunUntil([&] { return bench.cqes.landed.size() == 1000; }) <= 3 * 1000 + 130);
 }
 
+TEST_CASE("A flood of doorbells does not starve CQEs") {
+  Bench bench;
+  bench.Expect({.op = CqOp::kCreate, .cq = 1, .ring = kRing});
+  bench.doorbells.assign(10000, {.cq = 2});
+  bench.Complete(1, 0, 10);
+  CHECK(bench.RunUntil([&] { return bench.cqes.landed.size() == 10; }) < 300);
+}
+
 TEST_CASE("Interleaved CQs keep their own order, and no notice precedes its CQE") {
   Bench bench(GENERATE(range(1U, 4U)));
   bench.write_readiness = 0.8;

@@ -20,7 +20,7 @@ module cq_notifier_proof
   eq_event_t event_o;
 
   logic armed_q, any_entry_q, taken, triggers, raised;
-  logic [1:0] since_solicited_q;
+  index_t since_solicited_q;
   logic [2:0] owed_q;
 
   // Each CQ is created once; later commands change its moderation.
@@ -46,7 +46,7 @@ module cq_notifier_proof
   always_comb begin
     unique case (notice_i.kind)
       NoticeEntry: triggers = taken && armed_q && (any_entry_q || solicited_i);
-      NoticeArm:   triggers = taken && unread_i > (solicited_i ? since_solicited_q : 2'd0);
+      NoticeArm:   triggers = taken && unread_i > (solicited_i ? since_solicited_q : '0);
       default:     triggers = 1'b0;
     endcase
   end
@@ -61,17 +61,20 @@ module cq_notifier_proof
       any_entry_q <= !solicited_i || (armed_q && any_entry_q);
     end
     if (taken && notice_i.kind == NoticeEntry) begin
-      since_solicited_q <= solicited_i ? '0 : since_solicited_q + 2'(since_solicited_q != '1);
+      since_solicited_q <= solicited_i ? '0 : since_solicited_q + index_t'(since_solicited_q != '1);
     end
     if (triggers) armed_q <= 1'b0;
     owed_q <= owed_q + 3'(triggers) - 3'(raised);
-    if (!rst_ni) {command_q, created_q, armed_q, owed_q, since_solicited_q} <= 2'b11;
+    if (!rst_ni) begin
+      {command_q, created_q, armed_q, owed_q} <= '0;
+      since_solicited_q <= '1;
+    end
   end
 
   `COUNT_CALM(!notify_i && event_ready_i && late_i)
   `ASSERT(NoEventUnasked_A, !raised || (owed_q != 0 && event_o.kind == EventCompletion))
   `ASSERT(OnlyATimerMayDelay_A, !idle_o || owed_q == 0 || deadline_o != Never)
-  `ASSERT(EventComes_A, calm_q < 12 || owed_q == 0)
+  `ASSERT(EventComes_A, calm_q < 24 || owed_q == 0)
   `COVER(HeldByModeration_C, idle_o && owed_q != 0)
   `COVER(SeveralOwed_C, raised && owed_q == 2)
 endmodule

@@ -6,7 +6,7 @@ module cqe_writer_proof
   import nic_pkg::*;
   import host_pkg::*;
 (
-  input logic         clk_i, follow_i, complete_i, ring_i, start_i, respond_i, tag_i, flag_i,
+  input logic         clk_i, complete_i, ring_i, start_i, respond_i, tag_i, flag_i,
   input logic         write_ready_i, notice_ready_i,
   input cq_t          cq_i,
   input cq_doorbell_t doorbell_i,
@@ -55,41 +55,56 @@ module cqe_writer_proof
     if (!rst_ni) {command_valid_i, command_running_q, in_flight_q, landed_q} <= '0;
   end
 
-  // The watched CQ as software would work it out, with N entries and indices modulo 8N.
-  logic live_q, overrun_q, detect_q, four_q, completes, full, arrived;
-  index_t producer_q, consumer_q;
-  logic [2:0] held;
+  // The watched CQ as software would work it out, with N entries and indices modulo 8N. It changes
+  // in the cycle in which the writer's own table does, which keeps the proof small.
+  logic live_q, overrun_q, detect_q, four_q, completes, full;
+  index_t producer_q, consumer_q, reported_q;
+  logic completing_q, reporting_q, commanding_q, working_q, tag_q;
 
-  assign completes = completion_valid_i && completion_ready_o && cq_i == Watched && live_q && !overrun_q;
+  assign completes = u_writer.advance && completing_q && live_q && !overrun_q;
   assign full = detect_q && (four_q ? 5'(producer_q - consumer_q) >= 4 : 4'(producer_q - consumer_q) >= 2);
 
+  logic taken, due_q;
+  logic [6:0] expected_q;  // tag, page, owner, slot
+
+  assign taken = completion_valid_i && completion_ready_o || doorbell_valid_i && doorbell_ready_o ||
+                 command_ready_o;
+
   always_ff @(posedge clk_i) begin
-    if (completes && full) overrun_q <= 1'b1;
-    if (completes && !full) producer_q <= producer_q + 1'b1;
-    if (doorbell_valid_i && doorbell_ready_o && doorbell_i.cq == Watched && !doorbell_i.arm) begin
-      consumer_q <= doorbell_i.index;
+    if (u_writer.advance) working_q <= 1'b0;
+    if (taken) begin
+      working_q    <= 1'b1;
+      completing_q <= completion_valid_i && completion_ready_o && cq_i == Watched;
+      reporting_q  <= doorbell_valid_i && doorbell_ready_o && doorbell_i.cq == Watched && !doorbell_i.arm;
+      commanding_q <= command_ready_o && cq_q == Watched;
+      reported_q   <= doorbell_i.index;
+      tag_q        <= tag_i;
     end
-    if (command_ready_o && cq_q == Watched && op_q == CqDestroy) live_q <= 1'b0;
-    if (command_ready_o && cq_q == Watched && op_q == CqCreate && !live_q) begin
+    if (write_ready_i) due_q <= 1'b0;
+    if (completes && full) overrun_q <= 1'b1;
+    if (completes && !full) begin
+      producer_q <= producer_q + 1'b1;
+      due_q      <= 1'b1;
+      expected_q <= {tag_q, four_q, four_q ? producer_q[4:0] : {producer_q[3:1], 1'b0, producer_q[0]}};
+    end
+    if (u_writer.advance && reporting_q) consumer_q <= reported_q;
+    if (u_writer.advance && commanding_q && op_q == CqDestroy) live_q <= 1'b0;
+    if (u_writer.advance && commanding_q && op_q == CqCreate && !live_q) begin
       {live_q, overrun_q, detect_q, four_q} <= {2'b10, flag_q, big_q};
       {producer_q, consumer_q} <= {2{big_q ? index_t'(4) : index_t'(2)}};
     end
-    if (!rst_ni) live_q <= 1'b0;
+    if (!rst_ni) {live_q, working_q, due_q, producer_q, consumer_q} <= '0;
   end
 
-  order_checker #(.Width(7)) u_order (
-    .in_valid_i(completes && !full),
-    .in_i({tag_i, four_q, four_q ? producer_q[4:0] : {producer_q[3:1], 1'b0, producer_q[0]}}),
-    .out_valid_i(write_valid_o && write_ready_i && write_o.data[480] == Watched),
-    .out_i({write_o.data[481], write_o.line[6], write_o.data[511:509], write_o.line[1:0]}),
-    .held_o(held), .arrived_o(arrived), .*
-  );
-
   `COUNT_CALM(!(complete_i || ring_i || start_i) && write_ready_i && respond_i && notice_ready_i)
-  `ASSERT(StaysInItsRing_A, !write_valid_o || (write_o.line & ~58'h43) == '0)
+  `ASSERT(OneAtATime_A, u_writer.advance ? working_q : !(taken && working_q))
+  `ASSERT(WritesExactlyWhenDue_A, (write_valid_o && write_o.data[480] == Watched) == due_q)
+  `ASSERT(NeverReplacesAWaitingCqe_A, !(u_writer.advance && write_valid_o))
+  `ASSERT(RightSlotAndOwner_A, !due_q || (expected_q[1:0] | 58'(expected_q[5]) << 6) == write_o.line &&
+                               {expected_q[6], expected_q[4:2]} == {write_o.data[481], write_o.data[511:509]})
   `ASSERT(NoticeFollowsItsCqe_A, !notice_valid_o || notice_o.kind != NoticeEntry || landed_q != '0)
-  `ASSERT(IdleHoldsNothing_A, !idle_o || (held == 0 && in_flight_q == '0 && landed_q == '0))
-  `ASSERT(Drains_A, calm_q < 12 || held == 0)
-  `COVER(OwnerWrapsToZero_C, arrived && write_o.data[511:509] == '0 && detect_q)
+  `ASSERT(IdleHoldsNothing_A, !idle_o || !(working_q || due_q || in_flight_q != '0 || landed_q != '0))
+  `ASSERT(Drains_A, calm_q < 12 || !(working_q || due_q))
+  `COVER(OwnerWrapsToZero_C, due_q && write_o.data[511:509] == '0 && detect_q)
   `COVER(Overruns_C, retired && notice_o.kind == NoticeOverrun)
 endmodule

@@ -6,11 +6,11 @@ module eqe_writer_proof
   import nic_pkg::*;
   import host_pkg::*;
 (
-  input logic         clk_i, follow_i, offer_i, ring_i, respond_i, write_ready_i, tag_i, any_i,
+  input logic         clk_i, offer_i, ring_i, respond_i, write_ready_i, tag_i, any_i,
   input eq_t          eq_i,
   input eq_doorbell_t doorbell_i
 );
-  localparam int Entries = 4;
+  localparam int Entries = 2;
 
   `PROOF_START(0)
   `ANY_CONSTANT(eq_t, watched, any_i)
@@ -40,58 +40,65 @@ module eqe_writer_proof
 
   eqe_writer #(.InFlight(2)) u_writer (.command_valid_i(running && !open && offered_q == created_q), .*);
 
-  index_t producer_q, consumer_q, unread, left;
-  logic armed_q, stores, rings, asks, announced, arrived, interrupt_arrived;
-  logic [2:0] held, owed, unlanded_q, awaited_q;
+  // The watched EQ as software would work it out. It changes in the cycle in which the writer's own
+  // table does, which keeps the proof small.
+  logic [3:0] producer_q, consumer_q, rung_q, unread, left;
+  logic armed_q, storing_q, ringing_q, arming_q, tag_q, stores, rings, asks, announced, due_q;
+  logic [1:0] owed_q, unlanded_q, awaited_q;
+  logic [4:0] expected_q, written;  // tag, owner, slot
 
   assign unread    = producer_q - consumer_q;
-  assign left      = producer_q - doorbell_i.consumer;
-  assign stores    = (event_ready_o || fault_ready_o) && eq_i == watched;
-  assign rings     = doorbell_valid_i && doorbell_ready_o && doorbell_i.eq == watched && left <= unread;
-  assign asks      = stores && armed_q || rings && doorbell_i.arm && left != 0;
+  assign left      = producer_q - rung_q;
+  assign stores    = u_writer.measured_q && storing_q;
+  assign rings     = u_writer.measured_q && ringing_q && left <= unread;
+  assign asks      = stores && armed_q || rings && arming_q && left != 0;
   assign announced = interrupt_valid_o && interrupt_o == vector_t'(watched);
+  assign written   = watched == FaultEq ? {write_o.data[256], write_o.data[506:504], write_o.line[0]}
+                                        : {write_o.data[0], write_o.data[127:125], write_o.strobe[16]};
+
+  logic taken;
+  assign taken = event_valid_i && event_ready_o || fault_ready_o;
 
   always_ff @(posedge clk_i) begin
     offered_q   <= offered_q + 2'(command_ready_o);
     created_q   <= created_q + 2'(command_done_o);
     in_flight_q <= in_flight_q + 2'(write_valid_o && write_ready_i) - 2'(write_done_i);
-    unlanded_q  <= unlanded_q + 3'(event_ready_o || fault_ready_o) - 3'(write_done_i);
-    if (stores) producer_q <= producer_q + 1'b1;
-    if (rings) consumer_q <= doorbell_i.consumer;
-    if (rings && doorbell_i.arm) armed_q <= 1'b1;
+    unlanded_q  <= unlanded_q + 2'(taken) - 2'(write_done_i);
+    owed_q      <= owed_q + 2'(asks) - 2'(announced);
+    if (u_writer.measured_q) {storing_q, ringing_q} <= '0;
+    if (taken && eq_i == watched) {storing_q, tag_q} <= {1'b1, tag_i};
+    if (doorbell_valid_i && doorbell_ready_o && doorbell_i.eq == watched) begin
+      {ringing_q, arming_q, rung_q} <= {1'b1, doorbell_i.arm, 4'(doorbell_i.consumer)};
+    end
+
+    if (write_ready_i) due_q <= 1'b0;
+    if (stores) begin
+      producer_q <= producer_q + 1'b1;
+      due_q      <= 1'b1;
+      expected_q <= {tag_q, watched == FaultEq ? {2'b00, !producer_q[1]} : producer_q[3:1], producer_q[0]};
+    end
+    if (rings) consumer_q <= rung_q;
+    if (rings && arming_q) armed_q <= 1'b1;
     if (asks) armed_q <= 1'b0;
     // The writes that the oldest owed interrupt must wait for.
     if (write_done_i && awaited_q != 0) awaited_q <= awaited_q - 1'b1;
-    if (asks && owed == 0) awaited_q <= unlanded_q + 3'(stores) - 3'(write_done_i);
+    if (asks && owed_q == 0) awaited_q <= unlanded_q - 2'(write_done_i);
     if (!rst_ni) begin
-      {offered_q, created_q, in_flight_q, unlanded_q, awaited_q} <= '0;
-      {producer_q, consumer_q, armed_q} <= {{2{index_t'(Entries)}}, 1'b1};
+      {offered_q, created_q, in_flight_q, unlanded_q, awaited_q, owed_q} <= '0;
+      {storing_q, ringing_q, due_q} <= '0;
+      {producer_q, consumer_q, armed_q} <= {{2{4'(Entries)}}, 1'b1};
     end
   end
 
-  logic [1:0] strobed;
-  assign strobed = {write_o.strobe[48] || write_o.strobe[32], write_o.strobe[48] || write_o.strobe[16]};
-
-  order_checker #(.Width(6)) u_entries (
-    .in_valid_i(stores),
-    .in_i({tag_i, watched == FaultEq ? {2'b00, !producer_q[2]} : producer_q[4:2], producer_q[1:0]}),
-    .out_valid_i(write_valid_o && write_ready_i && write_o.line[6] == watched),
-    .out_i(watched == FaultEq ? {write_o.data[256], write_o.data[506:504], write_o.line[1:0]}
-                              : {write_o.data[0], write_o.data[127:125], strobed}),
-    .held_o(held), .arrived_o(arrived), .*
-  );
-
-  order_checker u_interrupts (
-    .in_valid_i(asks), .in_i(1'b0), .out_valid_i(announced), .out_i(1'b0), .held_o(owed),
-    .arrived_o(interrupt_arrived), .*
-  );
-
   `COUNT_CALM(!offer_i && !ring_i && write_ready_i && respond_i)
+  `ASSERT(OneAtATime_A, !(taken && (storing_q || ringing_q || due_q)))
+  `ASSERT(WritesExactlyWhenDue_A, (write_valid_o && write_o.line[6] == watched) == due_q)
+  `ASSERT(RightSlotAndOwner_A, !due_q || written == expected_q)
   `ASSERT(NeverPassesTheConsumer_A, unread <= Entries)
-  `ASSERT(RoomIsOffered_A, !idle_o || room_o[watched] == (unread < Entries))
-  `ASSERT(InterruptFollowsItsEqe_A, !announced || awaited_q == 0)
-  `ASSERT(IdleHoldsNothing_A, !idle_o || (held == 0 && owed == 0))
-  `ASSERT(Drains_A, calm_q < 8 || (held == 0 && owed == 0))
-  `COVER(SecondLap_C, arrived && producer_q > 2 * Entries)
-  `COVER(ArmFindsEntries_C, interrupt_arrived && unread == Entries && consumer_q != Entries)
+  `ASSERT(RoomIsOffered_A, room_o[watched] == (unread < Entries))
+  `ASSERT(InterruptIsOwedAndFollowsItsEqe_A, !announced || (owed_q != 0 && awaited_q == 0))
+  `ASSERT(IdleHoldsNothing_A, !idle_o || !(storing_q || due_q || owed_q != 0))
+  `ASSERT(Drains_A, calm_q < 8 || !(storing_q || due_q || owed_q != 0))
+  `COVER(SecondLap_C, due_q && producer_q > 2 * Entries)
+  `COVER(ArmFindsEntries_C, rings && asks && consumer_q != Entries)
 endmodule

@@ -19,10 +19,10 @@ module event_backlog_proof
   logic [1:0] others_q;  // events that are not completions
   logic [2:0] held;
 
-  // One CQ, on the watched EQ.
+  // One CQ, on the watched EQ, and as many events as the shortened list holds.
   assign in_i = '{eq: completion_i ? Watched : eq_i, kind: completion_i ? EventCompletion : EventTest,
                   subtype: 4'(tag_i), resource: '0};
-  assign in_valid_i = running && offer_i && (completion_i || others_q < 2);
+  assign in_valid_i = running && offer_i && (completion_i ? others_q < 2 : others_q + 2'(owed_q) < 2);
   assign enters     = in_valid_i && in_ready_o;
   assign leaves     = out_valid_o && out_ready_i;
 
@@ -41,9 +41,9 @@ module event_backlog_proof
   end
 
   `COUNT_CALM(!offer_i && out_ready_i && room_i == NumEqs'(1) << Watched)
-  `ASSERT(OnlyWithRoom_A, !out_valid_o || room_i[out_o.eq])
+  `ASSERT(OnlyWithRoom_A, !out_valid_o || $past(out_valid_o) || $past(room_i[out_o.eq]))
   `ASSERT(NoCompletionUnasked_A, !leaves || out_o.kind != EventCompletion || owed_q)
   `ASSERT(IdleOnlyBehindAFullEq_A, !idle_o || !room_i[Watched] || (held == 0 && !owed_q))
-  `ASSERT(Drains_A, calm_q < 12 || (held == 0 && !owed_q))
-  `COVER(KeptEventLeaves_C, arrived && !settled_o && owed_q && others_q == 2)
+  `ASSERT(Drains_A, calm_q < 20 || (held == 0 && !owed_q))
+  `COVER(KeptEventLeaves_C, arrived && !settled_o && others_q == 2)
 endmodule

@@ -1,12 +1,12 @@
 // A FIFO keeps order, and is full and empty exactly when it should be.
 `include "proof.svh"
 
-module fifo_proof #(
-  parameter int Depth = 4
-) (
+module fifo_proof (
   input logic       clk_i, follow_i, in_valid_i, out_ready_i,
   input logic [1:0] in_i
 );
+  localparam int Depth = 4;
+
   `PROOF_START(0)
   logic in_ready_o, out_valid_o, arrived;
   logic [1:0] out_o;

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Proves the RTL's properties for all time, with Yosys and ABC's property-directed reachability.
+"""Proves the RTL's properties for all time, with Yosys and ABC.
 
 Each proof in proofs.toml must hold, must reach its covers, and must fail on each planted bug.
 """
@@ -8,6 +8,7 @@ import argparse
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -24,6 +25,8 @@ PACKAGES: dict[str, list[str]] = {
     "nic": ["nic_pkg", "nic_regs_pkg", "host_pkg"],
     "ntb": ["ntb_pkg", "ntb_regs_pkg"],
 }
+DEEPEST = 80  # cycles within which a cover or a planted bug must show
+FAILS = "was asserted in frame"
 
 
 class ProofError(Exception):
@@ -37,13 +40,14 @@ class Tools:
     seconds: int
 
     def run(self, command: list[str], folder: Path, log: str) -> str:
+        """The limit is on processor time, so that a busy machine gives the same verdicts."""
+        limited = ["sh", "-c", f'ulimit -t {self.seconds}; exec "$@"', "sh", *command]
         with (folder / log).open("w") as file:
-            try:
-                subprocess.run(command, cwd=folder, stdout=file, stderr=file, check=True, timeout=self.seconds)
-            except subprocess.TimeoutExpired:
-                raise ProofError(f"no answer in {self.seconds} s; see {folder / log}") from None
-            except subprocess.CalledProcessError:
-                raise ProofError(f"{Path(command[0]).name} failed; see {folder / log}") from None
+            status = subprocess.run(limited, cwd=folder, stdout=file, stderr=file, check=False).returncode
+        if status in (-signal.SIGKILL, -signal.SIGXCPU):
+            raise ProofError(f"no answer in {self.seconds} s; see {folder / log}")
+        if status != 0:
+            raise ProofError(f"{Path(command[0]).name} failed; see {folder / log}")
         return (folder / log).read_text()
 
 
@@ -86,13 +90,20 @@ def write_model(name: str, files: list[str], covers: bool, folder: Path, tools: 
     tools.run([tools.yosys, "-s", "model.ys"], folder, "yosys.log")
 
 
-def find_counterexample(folder: Path, tools: Tools) -> bool:
-    log = tools.run([tools.abc, "-c", "read model.aig; strash; scorr; dc2; pdr"], folder, "abc.log")
-    if "Property proved" in log:
-        return False
-    if "was asserted in frame" not in log:
+def abc(commands: str, folder: Path, tools: Tools) -> str:
+    return tools.run([tools.abc, "-c", f"read model.aig; strash; {commands}"], folder, "abc.log")
+
+
+def holds(inductive: bool, folder: Path, tools: Tools) -> bool:
+    if inductive:
+        log = abc("bmc3 -F 4; orpos; ind -F 4", folder, tools)
+        proved = "No output asserted in 4 frames" in log and "Networks are equivalent" in log
+    else:
+        log = abc("scorr; dc2; pdr", folder, tools)
+        proved = "Property proved" in log
+    if not proved and FAILS not in log:
         raise ProofError(f"ABC gave no verdict; see {folder / 'abc.log'}")
-    return True
+    return proved
 
 
 def explain(folder: Path, tools: Tools) -> str:
@@ -110,17 +121,17 @@ def check(name: str, proof: dict[str, Any], sizes: dict[str, int], out: Path, to
         return folder
 
     folder = prepare("proof", [])
-    if find_counterexample(folder, tools):
+    if not holds(proof.get("inductive", False), folder, tools):
         raise ProofError(f"{explain(folder, tools)} fails; the waves are {folder / 'trace.fst'}")
 
     folder = prepare("covers", [], covers=True)
-    log = tools.run([tools.abc, "-c", "read model.aig; strash; bmc3 -a -F 60"], folder, "abc.log")
+    log = abc(f"bmc3 -a -F {DEEPEST}", folder, tools)
     reached = re.search(r"All (\d+) outputs are found to be SAT", log)
     if not reached:
         raise ProofError(f"a cover is out of reach; see {folder / 'abc.log'}")
 
     for number, bug in enumerate(proof["bugs"]):
-        if not find_counterexample(prepare(f"bug{number}", bug), tools):
+        if FAILS not in abc(f"bmc3 -F {DEEPEST}", prepare(f"bug{number}", bug), tools):
             raise ProofError(f"it still holds with `{bug[1]}` planted for `{bug[0]}`")
     return f"proved; covers reached: {reached[1]}; planted bugs caught: {len(proof['bugs'])}"
 
@@ -132,7 +143,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(proofs)}")
     parser.add_argument("--yosys", default="yosys", help="a Yosys that has read_slang")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--timeout", type=int, default=900, help="seconds for each step")
+    parser.add_argument("--timeout", type=int, default=900, help="processor seconds for each step")
     parser.add_argument("--out", type=Path, default=ROOT / "build/formal")
     options = parser.parse_args()
     if unknown := set(options.names) - set(proofs):

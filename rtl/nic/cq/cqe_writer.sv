@@ -56,19 +56,24 @@ module cqe_writer
   typedef enum logic [2:0] {Idle, Load, Measure, Judge, Update} phase_e;
 
   // ---- Choose, and read the CQ ----
-  // Doorbells go first: a consumer index must count before the CQEs of work posted after it.
+  // Doorbells go first: a consumer index must count before the CQEs of work posted after it. The
+  // doorbell block queues two, so after three in a row the others may have a turn.
 
   phase_e phase_q;
   work_e chosen, work_q;
   cq_t chosen_cq, work_cq;
   completion_t completion_q;
   cq_doorbell_t doorbell_q;
-  logic accept, advance, command_waited_q;
+  logic [1:0] doorbells_ahead_q;
+  logic accept, advance, others_wait, doorbell_turn, command_waited_q;
+
+  assign others_wait   = completion_valid_i || command_valid_i;
+  assign doorbell_turn = doorbell_valid_i && doorbells_ahead_q != '1;
 
   always_comb begin
     chosen    = None;
     chosen_cq = command_i.cq;
-    if (doorbell_valid_i) begin
+    if (doorbell_turn) begin
       chosen    = Doorbell;
       chosen_cq = doorbell_i.cq;
     end else if (completion_valid_i && !command_waited_q) begin
@@ -83,8 +88,8 @@ module cqe_writer
 
   assign advance            = phase_q == Update;
   assign accept             = phase_q == Idle || advance;
-  assign doorbell_ready_o   = accept;
-  assign completion_ready_o = accept && !doorbell_valid_i && !command_waited_q;
+  assign doorbell_ready_o   = accept && doorbells_ahead_q != '1;
+  assign completion_ready_o = accept && !doorbell_turn && !command_waited_q;
   assign command_ready_o    = accept && chosen == Command;
 
   cq_state_t stored, state_q, next_state;
@@ -210,7 +215,8 @@ module cqe_writer
       end
 
       default: begin
-        phase_q <= chosen == None ? Idle : Load;
+        phase_q           <= chosen == None ? Idle : Load;
+        doorbells_ahead_q <= doorbell_turn && others_wait ? doorbells_ahead_q + 1'b1 : '0;
         if (chosen != None) begin
           work_q           <= chosen;
           command_waited_q <= command_valid_i && chosen != Command;
@@ -237,10 +243,11 @@ module cqe_writer
     stats_o.dropped <= advance && work_q == Completion && !store;
 
     if (!rst_ni) begin
-      phase_q          <= Idle;
-      command_waited_q <= 1'b0;
-      write_valid_o    <= 1'b0;
-      stats_o          <= '0;
+      phase_q           <= Idle;
+      doorbells_ahead_q <= '0;
+      command_waited_q  <= 1'b0;
+      write_valid_o     <= 1'b0;
+      stats_o           <= '0;
     end
   end
 
@@ -269,7 +276,7 @@ module cqe_writer
 
   assign notice_valid_o = oldest_valid && (oldest.kind != NoticeEntry || response_valid);
   assign retire         = notice_valid_o && notice_ready_i;
-  assign idle_o         = chosen == None && phase_q == Idle && !oldest_valid && stats_o == '0;
+  assign idle_o         = phase_q == Idle && !(doorbell_valid_i || others_wait || oldest_valid) && stats_o == '0;
 
   `ASSERT(ResponseWasExpected_A, !write_done_i || (oldest_valid && response_room))
   `COVER(Overrun_C, retire && notice_o.kind == NoticeOverrun)

@@ -1,7 +1,7 @@
 // Shares the AXI master among clients, one AXI id each, with no gap between bursts. Readers take
 // turns; each has a slot, so that its ready is a register, and may ask every second cycle. Among
-// writers the highest number wins: those are the CQEs,
-// EQEs and interrupts, which are single beats that only the payload traffic can cause.
+// writers the highest number wins: those are the CQEs, EQEs and interrupts, which are single beats
+// and come a few cycles apart.
 `include "prim_assert.svh"
 
 module nic_dma
