@@ -47,6 +47,16 @@ function(belfry_rtl_arguments result)
   set(${result} ${folders} ${first_packages} ${packages} PARENT_SCOPE)
 endfunction()
 
+add_custom_target(model_headers)
+
+belfry_rtl_arguments(nic_inputs nic)
+belfry_rtl_arguments(ntb_inputs ntb)
+set(lint ${VERILATOR} --lint-only -Wall --assert rtl/lint.vlt)
+add_custom_target(lint_rtl
+  COMMAND ${lint} ${nic_inputs} rtl/nic/belfry_nic.sv tb/nic_probe.sv --top-module belfry_nic
+  COMMAND ${lint} ${ntb_inputs} rtl/ntb/belfry_switch.sv --top-module belfry_switch
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
 # belfry_add_model(NAME TOP module [SOURCES file...] [ARGS argument...] [FAST_FILES n])
 # A library with the class V<module>. The module is in <module>.sv under rtl/, or in SOURCES.
 # FAST_FILES turns optimisation on, and spreads the code that runs each cycle over n files.
@@ -90,7 +100,11 @@ function(belfry_add_model name)
     COMMENT "Verilating ${arg_TOP}"
     VERBATIM)
 
+  add_custom_target(${name}_headers DEPENDS ${outputs})
+  add_dependencies(model_headers ${name}_headers)
+
   add_library(${name} STATIC EXCLUDE_FROM_ALL ${outputs})
+  add_dependencies(${name} ${name}_headers)
   target_include_directories(${name} SYSTEM PUBLIC ${folder})
   target_link_libraries(${name} PUBLIC belfry_verilated)
   target_compile_options(${name} PRIVATE -w -fno-sanitize=all -fcf-protection=none)

@@ -1,6 +1,5 @@
 // `belfry run` and `belfry up`, from outside.
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -13,83 +12,12 @@
 #include <vector>
 
 #include "sw/server/protocol.h"
-#include "tests/support/catch.h"
+#include "tests/support/program.h"
 
 namespace belfry {
 namespace {
 
 namespace fs = std::filesystem;
-using Words = std::vector<std::string>;
-
-// A `belfry` process, with its standard output and error in one pipe.
-class Belfry {
- public:
-  explicit Belfry(Words words) {
-    const char* const program = std::getenv("BELFRY");  // NOLINT(concurrency-mt-unsafe)
-    REQUIRE(program != nullptr);
-    words.insert(words.begin(), program);
-    std::vector<char*> arguments;
-    for (std::string& word : words) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
-    std::array<int, 2> ends{};
-    REQUIRE(pipe2(ends.data(), O_CLOEXEC) == 0);
-    pipe_ = Descriptor(ends[0]);
-    const Descriptor writer(ends[1]);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, writer.get(), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, writer.get(), STDERR_FILENO);
-    REQUIRE(posix_spawn(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ) == 0);
-    posix_spawn_file_actions_destroy(&actions);
-  }
-  ~Belfry() {
-    if (pid_ == 0) return;
-    kill(pid_, SIGTERM);
-    waitpid(pid_, nullptr, 0);
-  }
-  Belfry(const Belfry&) = delete;
-  Belfry& operator=(const Belfry&) = delete;
-
-  [[nodiscard]] pid_t pid() const { return pid_; }
-  [[nodiscard]] const std::string& output() const { return output_; }
-
-  // Returns the rest of the first line that holds the text.
-  std::string Await(const std::string& text) {
-    while (output_.find('\n', output_.find(text)) == std::string::npos) {
-      INFO(output_);
-      REQUIRE(ReadMore());
-    }
-    return output_.substr(output_.find(text) + text.size());
-  }
-
-  int Finish() {
-    while (ReadMore()) {
-    }
-    int status = 0;
-    waitpid(std::exchange(pid_, 0), &status, 0);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-  }
-
- private:
-  bool ReadMore() {
-    std::array<char, 4096> chunk{};
-    const ssize_t got = read(pipe_.get(), chunk.data(), chunk.size());
-    if (got > 0) output_.append(chunk.data(), static_cast<size_t>(got));
-    return got > 0;
-  }
-
-  pid_t pid_ = 0;
-  Descriptor pipe_;
-  std::string output_;
-};
-
-std::string Expect(int status, const Words& words) {
-  Belfry belfry(words);
-  const int result = belfry.Finish();
-  INFO(belfry.output());
-  REQUIRE(result == status);
-  return belfry.output();
-}
 
 // Gives each test simulators of its own, and shows what they leave behind.
 struct Sandbox {

@@ -15,6 +15,7 @@ constexpr uint32_t kRnrRetriesUsed = 0x164;
 constexpr uint32_t kRetriesUsed = 0x1c6;
 constexpr uint32_t kFlushed = 0x1c7;
 constexpr uint32_t kFaultFailed = 0x301;
+constexpr uint64_t kFetchAdd = 30;  // compare-and-swap follows
 
 bool IsKeyError(uint32_t vendor) {
   return (vendor >= 0x206 && vendor <= 0x208) ||
@@ -46,6 +47,9 @@ QpModel::Fact QpModel::WhySendFailed(Qp& qp, const Send& send, uint32_t vendor) 
     if (peer->fault &&
         (!peer->problem || peer->problem->text == ProblemText(tb::ProblemProbe::kFault))) {
       return refused(*peer->fault, unresolved(*peer->fault));
+    }
+    if (send.wqe.opcode >= kFetchAdd && send.wqe.remote_address % 8 != 0) {
+      return refused(peer->problem.value_or(Fact{now}), "the address is not aligned to 8 bytes");
     }
     if (peer->problem) return refused(*peer->problem, peer->problem->text);
   }

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <deque>
+#include <filesystem>
 #include <map>
 #include <sstream>
 #include <string_view>
@@ -109,12 +110,15 @@ Scene SceneOf(const Scout& scout, const WaveWindow& window, unsigned hosts) {
   return scene;
 }
 
-std::string Header(const Scene& scene) {
+std::string Header(const Scene& scene, const std::string& folder, std::string_view name) {
   // At zoom z, 200 pixels show 2^-z nanoseconds; the window leaves about 1000 for the waves.
   const double zoom = -std::log2(static_cast<double>(scene.cycles * tb::kNanosecondsPerCycle) / 5);
+  // Given both paths, GTKWave finds the waves after the folder has moved.
   std::string text = fmt::format(
-      "[*] Belfry view, format 1. A cycle is 4 ns.\n[dumpfile] \"waves.fst\"\n[timestart] {}\n"
-      "[size] 1500 950\n[sst_expanded] 0\n[sst_width] 1\n[signals_width] 400\n*{:.3f} {}",
+      "[*] A cycle is 4 ns.\n[dumpfile] \"{0}/waves.fst\"\n[savefile] \"{0}/{1}.gtkw\"\n"
+      "[timestart] {2}\n[size] 1450 950\n[sst_expanded] 0\n[sst_width] 1\n[signals_width] 380\n"
+      "*{3:.3f} {4}",
+      std::filesystem::absolute(folder).lexically_normal().string(), name,
       scene.first * tb::kNanosecondsPerCycle, zoom, scene.cursor * tb::kNanosecondsPerCycle);
   std::string names;
   for (size_t index = 0; index < kMarkers; ++index) {
@@ -157,7 +161,7 @@ std::string Group(const std::string& description) {
 std::string Traces(std::string_view signals, const Scene& scene, unsigned hosts) {
   std::string text = Replaced(std::string(signals), "$SENDER", std::to_string(scene.sender));
   text = Replaced(text, "$RECEIVER", std::to_string(scene.receiver)) + "\n";
-  std::string traces;
+  std::string traces = "@24\n+{cycle} host0.belfry_nic.time_i[63:0]\n";
   for (size_t at = 0, end = 0; (end = text.find("\n\n", at)) != std::string::npos; at = end + 2) {
     const std::string group = text.substr(at, end + 1 - at);
     const unsigned copies = group.find("$N") == std::string::npos ? 1 : hosts;
@@ -177,7 +181,7 @@ void WriteViews(const std::string& folder, unsigned hosts, tb::ChunkReader* reco
   const Scene scene = SceneOf(scout, window, hosts);
   for (const View& view : kViews) {
     tb::WriteFile(fmt::format("{}/{}.gtkw", folder, view.name),
-                  Header(scene) + Traces(view.signals, scene, hosts));
+                  Header(scene, folder, view.name) + Traces(view.signals, scene, hosts));
   }
 }
 

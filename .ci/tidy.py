@@ -1,0 +1,119 @@
+#!/usr/bin/env python3
+"""Runs clang-tidy on every C++ file of the project that a build compiles.
+
+Nearly all of its time goes to library headers, so files whose private names do not clash are
+checked together as one unit. A unit that still fails to compile is split.
+"""
+
+import argparse
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+LARGEST_UNIT = 24
+# clang-format leaves what a namespace holds in the first column.
+NAMESPACE = re.compile(r"^namespace ([\w:]+) \{", re.MULTILINE)
+DEFINITION = re.compile(
+    r"^(?:(?:class|struct|enum class|enum|namespace) (\w+)|\w[^(={\n]*?[ *&:](\w+)(?:\[\])? ?[(={])",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    flags: tuple[str, ...]
+    names: frozenset[str]
+
+
+def read_source(entry: dict[str, str]) -> Source:
+    path = Path(entry["file"])
+    command = entry["command"].replace("-isystem ", "-isystem")
+    flags = tuple(word for word in shlex.split(command) if word.startswith(("-I", "-isys", "-D")))
+    text = path.read_text()
+    outermost = NAMESPACE.search(text)
+    scope = outermost.group(1) if outermost else ""
+    private = "".join(re.findall(r"^namespace \{.*?^\}  // namespace$", text, re.M | re.S))
+    names = {f"{scope}::{kind or other}" for kind, other in DEFINITION.findall(private)}
+    if re.search(r"^int main\(", text, re.MULTILINE):
+        names.add("main")
+    return Source(path, flags, frozenset(names))
+
+
+def gather(sources: list[Source]) -> list[list[Source]]:
+    """Tests stay apart from the product, whose names they bring into scope or replace."""
+    units: list[list[Source]] = []
+    for source in sources:
+        for unit in units:
+            if (
+                len(unit) < LARGEST_UNIT
+                and family(unit[0]) == family(source)
+                and not any(source.names & other.names for other in unit)
+            ):
+                unit.append(source)
+                break
+        else:
+            units.append([source])
+    return sorted(units, key=len, reverse=True)
+
+
+def family(source: Source) -> tuple[str, ...]:
+    parts = source.path.relative_to(ROOT).parts
+    return parts[:2] if parts[0] == "tests" or parts[1] == "preload" else parts[:1]
+
+
+def check(unit: list[Source]) -> str:
+    """Returns the findings."""
+    flags = dict.fromkeys(flag for source in unit for flag in source.flags)
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+        joined.write("".join(f'#include "{source.path}"\n' for source in unit))
+        joined.flush()
+        tidy = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", joined.name]
+        result = subprocess.run(
+            [*tidy, "--", "-std=c++20", "-w", *flags], capture_output=True, text=True, check=False
+        )
+    if "clang-diagnostic-error" in result.stdout and len(unit) > 1:
+        first_error = next(line for line in result.stdout.splitlines() if "-error]" in line)
+        print(f"splitting a unit of {len(unit)} files: {first_error}", flush=True)
+        return check(unit[: len(unit) // 2]) + check(unit[len(unit) // 2 :])
+    return "" if result.returncode == 0 else result.stdout or result.stderr
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a folder in which everything has been built")
+    parser.add_argument("only", nargs="*", type=Path, help="files or folders; by default all")
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+
+    wanted = [path.resolve() for path in options.only] or [
+        ROOT / folder for folder in ("examples", "sw", "tb", "tests")
+    ]
+    entries = {
+        Path(entry["file"]): entry
+        for entry in json.loads((options.build / "compile_commands.json").read_text())
+    }
+    sources = [
+        read_source(entry)
+        for path, entry in sorted(entries.items())
+        if path.suffix == ".cpp"
+        and any(path.is_relative_to(folder) for folder in wanted)
+        and path != ROOT / "tests/support/main.cpp"  # Catch2's code alone
+    ]
+    units = gather(sources)
+    print(f"clang-tidy: {len(sources)} files in {len(units)} units", flush=True)
+    with ThreadPoolExecutor(options.jobs) as pool:
+        findings = "".join(pool.map(check, units))
+    print(findings, end="")
+    return 1 if findings else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,2 @@
+belfry_add_test(harness_test SOURCES command_test.cpp host_test.cpp story_test.cpp
+  LIBRARIES belfry_simulation DEPENDS belfry belfry_preload)
