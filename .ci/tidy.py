@@ -40,7 +40,9 @@ def read_source(entry: dict[str, str]) -> Source:
     text = path.read_text()
     outermost = NAMESPACE.search(text)
     scope = outermost.group(1) if outermost else ""
-    private = "".join(re.findall(r"^namespace \{.*?^\}  // namespace$", text, re.M | re.S))
+    private = "".join(
+        re.findall(r"^namespace \{.*?^\}  // namespace$", text, re.MULTILINE | re.DOTALL)
+    )
     names = {f"{scope}::{kind or other}" for kind, other in DEFINITION.findall(private)}
     if re.search(r"^int main\(", text, re.MULTILINE):
         names.add("main")

@@ -51,7 +51,7 @@ Words Lossy(const Words& more) {
 
 TEST_CASE("wrong usage gives one line that names the cause, and status 2") {
   const auto [words, cause] = GENERATE(table<Words, std::string>({
-      {{}, "name a command"},
+      {Words(), "name a command"},
       {{"simulate"}, "simulate"},
       {{"sim"}, "name a workload"},
       {{"sim", "nonesuch"}, "unknown workload 'nonesuch'"},
