@@ -34,6 +34,17 @@ module nic_probe
     return 7'(Words * int'(probe) + word);
   endfunction
 
+  // sq_control has read another QP's state by the time that it applies an input.
+  tx_control_pkg::wait_e waiting_was;
+  qp_state_e state_was;
+
+  always_ff @(posedge clk_i) begin
+    if (`CONTROL.advance) begin
+      waiting_was <= `CONTROL.state.waiting;
+      state_was   <= `CONTROL.state.state;
+    end
+  end
+
   // verilator lint_off BLKSEQ
   task automatic refusal(probe_e probe, translation_e status, translate_t request, key_entry_t entry);
     fired[probe]     = 1'b1;
@@ -72,8 +83,8 @@ module nic_probe
         words[at(ProbeWqe, 10)] = `EXECUTOR.began_o ? '0 : 64'(`EXECUTOR.vendor_q);
       end
 
-      if (`CONTROL.apply && (`CONTROL.next.waiting != `CONTROL.state.waiting ||
-                             `CONTROL.next.state != `CONTROL.state.state ||
+      if (`CONTROL.apply && (`CONTROL.next.waiting != waiting_was ||
+                             `CONTROL.next.state != state_was ||
                              `CONTROL.actions.timed_out)) begin
         fired[ProbeRequester]    = 1'b1;
         words[at(ProbeRequester, 0)] = 64'(qpn_of(`CONTROL.qp_q));

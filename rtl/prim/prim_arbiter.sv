@@ -17,14 +17,13 @@ module prim_arbiter #(
   assign valid_o = request_i != '0;
 
   always_comb begin
-    index_o = '0;
+    logic [Inputs-1:0] later, candidates, winner;
+    later      = request_i & ({Inputs{1'b1}} << 1 << served_q);
+    candidates = later != '0 ? later : request_i;
+    winner     = candidates & -candidates;
+    index_o    = '0;
     if (valid_o) begin
-      for (int i = Inputs - 1; i >= 0; i--) begin
-        if (request_i[i]) index_o = IndexWidth'(i);
-      end
-      for (int i = Inputs - 1; i > 0; i--) begin
-        if (request_i[i] && IndexWidth'(i) > served_q) index_o = IndexWidth'(i);
-      end
+      for (int i = 1; i < Inputs; i++) index_o |= winner[i] ? IndexWidth'(i) : '0;
     end
   end
 

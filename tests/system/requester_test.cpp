@@ -110,6 +110,23 @@ TEST_CASE("silence gives retry_cnt + 1 attempts, an ACK timeout apart, then RETR
   }
 }
 
+TEST_CASE("a silent peer gets one turn again, not all that is outstanding") {
+  constexpr uint32_t kRequests = 30;
+  constexpr uint32_t kPackets = Scripted::kBytes / kMtu;  // in a request
+  Rig rig;
+  Scripted peer(rig, PathWith(8, 7));
+  for (uint64_t id = 1; id <= kRequests; ++id) {
+    peer.qp.Post({id, IBV_WR_RDMA_WRITE, {peer.buffer.Sge(0, Scripted::kBytes)}, kRemote, 0});
+  }
+  REQUIRE(peer.Drain().size() == kRequests * kPackets);
+  peer.Expect(kWriteFirst, Out(0));
+  const std::vector<Packet> resent = peer.Drain();
+  CHECK(1 + resent.size() == 65536 / kMtu);
+  CHECK(resent.back().ack_request);
+  peer.Answer(kAck, resent.back().psn);
+  CHECK(1 + resent.size() + peer.Drain().size() == kRequests * kPackets);
+}
+
 TEST_CASE("an ACK timeout of 0 waits for ever") {
   Rig rig;
   Scripted peer(rig, PathWith(0, 7));

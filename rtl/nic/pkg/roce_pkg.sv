@@ -188,9 +188,10 @@ package roce_pkg;
     return (b - a - 24'd1) < 24'h80_0000;
   endfunction
 
-  // In cycles of 4 ns.
+  // In cycles of 4 ns. The timer starts before the packet has left, so it allows for a full
+  // transmit pipeline; the shortest still fires within four times its nominal length.
   function automatic cycles_t ack_timeout_cycles(logic [4:0] code);
-    return 64'd1024 << code;
+    return (64'd1024 << code) + 64'd4096;
   endfunction
 
   // The waits run 10, 20, 30, 40, 60, 80, 120 us and so on; code 0 stands for 32.

@@ -1,4 +1,4 @@
-// The requester's state for each QP, shared by sq_control and sq_rules.
+// The requester's state for each QP, shared by sq_control, sq_rules and sq_upkeep.
 package tx_control_pkg;
   import nic_pkg::*;
   import transport_pkg::*;
@@ -53,6 +53,7 @@ package tx_control_pkg;
     logic [2:0]   retries;     // used since the last progress
     logic [2:0]   rnr_retries;
     logic         retrying;
+    logic         silent;      // nothing has been heard since a time-out
     logic         timing;
     cycles_t      deadline;
     fault_state_t gather_fault;
@@ -60,7 +61,6 @@ package tx_control_pkg;
   } sq_state_t;
 
   typedef struct packed {
-    logic        fetch;
     logic        enqueue;
     logic        set_timer;
     cqe_type_e   cqe;
@@ -73,9 +73,35 @@ package tx_control_pkg;
     logic        failed;
   } sq_actions_t;
 
+  // What one input did, for sq_upkeep to finish.
+  typedef struct packed {
+    sq_state_t   state;
+    sq_actions_t actions;
+    logic        progress;
+    logic        rewind;
+    logic        gather_failed;  // with rewind; the QP's `vendor` says why
+    psn_t        failed_psn;     // the first of that request
+    vendor_e     failure;        // the send side's own
+    logic        was_timing;
+  } sq_step_t;
+
   typedef struct packed {
     chunk_t     chunk;
     ring_t      ring;
     logic [4:0] units;
   } fetch_t;
+
+  parameter position_t ChunkUnits = 27'd16;
+  // 64 small WQEs: enough to hide the memory latency at four cycles each.
+  parameter position_t WindowUnits = 27'd128;
+
+  function automatic logic may_fetch(sq_state_t qp);
+    return qp.state inside {QpRts, QpSqd} && qp.waiting == WaitNone && !qp.gather_fault.open &&
+           !qp.response_fault;
+  endfunction
+
+  function automatic logic has_work(sq_state_t qp);
+    return qp.fetched != qp.producer &&
+           (qp.narrow ? qp.fetched == qp.sent.position : qp.fetched - qp.sent.position < WindowUnits);
+  endfunction
 endpackage

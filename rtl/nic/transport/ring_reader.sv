@@ -30,8 +30,8 @@ module ring_reader
 
   logic [4:0] issued_q, burst_units, handed_q;
   position_t position;
-  credit_t credits_q, burst_beats;
-  logic stretch_room, issue, upper_half, beat_done;
+  credit_t credits_q;
+  logic stretch_room, split, issue, burst_valid_q, sent, upper_half, beat_done;
   stretch_t stretch;
   dma_data_t beat;
 
@@ -39,16 +39,14 @@ module ring_reader
   always_comb begin
     position    = request_i.position + 27'(issued_q);
     burst_units = request_i.units - issued_q;
-    if (8'(position[6:0]) + 8'(burst_units) > 8'd128) burst_units = 5'(-position[4:0]);
-    read_o.line      = 58'(ring_address(request_i.ring, position) >> 6);
-    read_o.last_beat = (6'(position[0]) + 6'(burst_units) - 6'd1) >> 1;
-    burst_beats      = credit_t'(read_o.last_beat) + 1'b1;
+    split       = 8'(request_i.position[6:0]) + 8'(request_i.units) > 8'd128;
+    if (split && issued_q == '0) burst_units = 5'(-position[4:0]);
   end
 
-  assign read_valid_o = request_valid_i && credits_q >= burst_beats &&
-                        (stretch_room || issued_q != '0);
-  assign issue = read_valid_o && read_ready_i;
-  assign request_ready_o = issue && issued_q + burst_units == request_i.units;
+  assign issue           = request_valid_i && !burst_valid_q && (stretch_room || issued_q != '0);
+  assign request_ready_o = issue && (issued_q != '0 || !split);
+  assign read_valid_o    = burst_valid_q && credits_q > credit_t'(read_o.last_beat);
+  assign sent            = read_valid_o && read_ready_i;
 
   logic unused_stretch_valid, unused_beat_room;
 
@@ -81,13 +79,19 @@ module ring_reader
   assign beat_done = unit_valid_o && unit_ready_i && (upper_half || unit_o.last);
 
   always_ff @(posedge clk_i) begin
-    if (issue) issued_q <= request_ready_o ? '0 : issued_q + burst_units;
+    if (issue) begin
+      issued_q         <= request_ready_o ? '0 : burst_units;
+      read_o.line      <= 58'(ring_address(request_i.ring, position) >> 6);
+      read_o.last_beat <= (6'(position[0]) + 6'(burst_units) - 6'd1) >> 1;
+    end
+    burst_valid_q <= issue || (burst_valid_q && !sent);
     if (unit_valid_o && unit_ready_i) handed_q <= unit_o.last ? '0 : handed_q + 5'd1;
-    credits_q <= credits_q - (issue ? burst_beats : '0) + credit_t'(beat_done);
+    credits_q <= credits_q - (sent ? credit_t'(read_o.last_beat) + 1'b1 : '0) + credit_t'(beat_done);
     if (!rst_ni) begin
-      issued_q  <= '0;
-      handed_q  <= '0;
-      credits_q <= credit_t'(Beats);
+      issued_q      <= '0;
+      handed_q      <= '0;
+      burst_valid_q <= 1'b0;
+      credits_q     <= credit_t'(Beats);
     end
   end
 endmodule

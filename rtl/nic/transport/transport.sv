@@ -127,7 +127,7 @@ module transport
   tx_item_t request, reply;
   epoch_update_t request_epoch, reply_epoch;
   notice_t notice;
-  qp_t retired_qp, asked_qp;
+  qp_t news_qp, owed_qp, asked_qp;
   news_t news;
   owed_t owed;
   kill_t kill, stop;
@@ -147,7 +147,7 @@ module transport
     .reply_o(requester_reply), .configure_i(configure),
     .doorbell_valid_i(sq_doorbell_valid_i), .doorbell_ready_o(sq_doorbell_ready_o),
     .doorbell_i(sq_doorbell_i),
-    .news_valid_i(news_valid), .news_done_o(news_done), .news_qp_i(retired_qp), .news_i(news),
+    .news_valid_i(news_valid), .news_done_o(news_done), .news_qp_i(news_qp), .news_i(news),
     .notice_valid_i(request_notice_valid), .notice_done_o(request_notice_done), .notice_i(notice),
     .kill_valid_i(kill_valid), .kill_done_o(kill_done), .kill_i(kill),
     .item_valid_o(request_valid), .item_ready_i(request_ready), .item_o(request),
@@ -191,8 +191,8 @@ module transport
     .asked_write_i(asked_write), .asked_qp_i(asked_qp), .asked_i(asked),
     .asked_read_write_i(asked_read_write), .asked_read_i(asked_read),
     .served_write_i(reply_epoch.write), .served_qp_i(reply_epoch.qp), .served_i(served),
-    .qp_o(retired_qp), .owed_valid_o(owed_valid), .owed_done_i(owed_done), .owed_o(owed),
-    .news_valid_o(news_valid), .news_done_i(news_done), .news_o(news),
+    .owed_valid_o(owed_valid), .owed_done_i(owed_done), .owed_qp_o(owed_qp), .owed_o(owed),
+    .news_valid_o(news_valid), .news_done_i(news_done), .news_qp_o(news_qp), .news_o(news),
     .completion_valid_o(completion_valid[1]), .completion_ready_i(completion_room[1]),
     .completion_o(completions[1]),
     .event_valid_o(event_valid[1]), .event_ready_i(event_room[1]), .event_o(events[1]),
@@ -210,7 +210,7 @@ module transport
   reply_server u_replies (
     .clk_i, .rst_ni, .hold_reads_i(hold_transmit), .reading_o(reading), .acking_o(acking),
     .busy_o(replying), .idle_o(replies_idle), .stats_o(replies_stats),
-    .owed_valid_i(owed_valid), .owed_done_o(owed_done), .owed_qp_i(retired_qp), .owed_i(owed),
+    .owed_valid_i(owed_valid), .owed_done_o(owed_done), .owed_qp_i(owed_qp), .owed_i(owed),
     .notice_valid_i(reply_notice_valid), .notice_done_o(reply_notice_done), .notice_i(notice),
     .command_valid_i(block_valid[2]), .command_done_o(block_done[2]), .command_i,
     .configure_i(configure),

@@ -126,7 +126,7 @@ module parser
       if (beats_q == 7'd1) head_q[8*MaxHeaderBytes-1:512] <= in.data[8*MaxHeaderBytes-513:0];
       if (beats_q == 7'(MaxBeats)) oversize_q <= 1'b1;
       else beats_q <= beats_q + 7'd1;
-      if (in.last ? (in.keep & (in.keep + 64'd1)) != '0 : in.keep != '1) gapped_q <= 1'b1;
+      if (in.last ? (~in.keep & (in.keep >> 1)) != '0 : in.keep != '1) gapped_q <= 1'b1;
       end_q       <= frame_end;
       last_keep_q <= in.keep;
       judging_q   <= in.last;

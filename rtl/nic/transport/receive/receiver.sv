@@ -36,12 +36,13 @@ module receiver
   input  qp_t                served_qp_i,
   input  read_count_t        served_i,
 
-  output qp_t                qp_o,  // of owed_o and news_o
   output logic               owed_valid_o,
   input  logic               owed_done_i,
+  output qp_t                owed_qp_o,
   output owed_t              owed_o,
   output logic               news_valid_o,
   input  logic               news_done_i,
+  output qp_t                news_qp_o,
   output news_t              news_o,
   output logic               completion_valid_o,
   input  logic               completion_ready_i,
@@ -244,7 +245,7 @@ module receiver
     .clk_i, .rst_ni, .busy_o(retiring), .failed_o(failed), .configure_i, .command_i,
     .retire_valid_i(retire_valid), .retire_room_o(retire_room), .retire_i(retire), .freed_o(freed),
     .may_write_o(may_write), .write_started_i(write_started), .write_done_i, .write_error_i,
-    .qp_o, .owed_valid_o, .owed_done_i, .owed_o, .news_valid_o, .news_done_i, .news_o,
+    .owed_valid_o, .owed_done_i, .owed_qp_o, .owed_o, .news_valid_o, .news_done_i, .news_qp_o, .news_o,
     .completion_valid_o, .completion_ready_i, .completion_o, .event_valid_o, .event_ready_i, .event_o
   );
 

@@ -26,12 +26,13 @@ module retirer
   input  logic               write_done_i,
   input  logic               write_error_i,
 
-  output qp_t                qp_o,
   output logic               owed_valid_o,
   input  logic               owed_done_i,
+  output qp_t                owed_qp_o,
   output owed_t              owed_o,
   output logic               news_valid_o,
   input  logic               news_done_i,
+  output qp_t                news_qp_o,
   output news_t              news_o,
   output logic               completion_valid_o,
   input  logic               completion_ready_i,
@@ -55,12 +56,13 @@ module retirer
   logic [$clog2(Depth):0] open_writes_q;
   logic [5:0] answered_q;
   logic answer_valid, answer_error, take_answer, answer_room;
+  logic head_valid, owed_room, news_room, told;
   logic landed_q, error_q, dead, pop, dies, shared, revive;
 
   prim_fifo #(.T(retire_t), .Depth(Depth)) u_packets (
     .clk_i, .rst_ni,
     .in_valid_i(retire_valid_i), .in_ready_o(retire_room_o), .in_i(retire_i),
-    .out_valid_o(busy_o), .out_ready_i(pop), .out_o(head)
+    .out_valid_o(head_valid), .out_ready_i(pop), .out_o(head)
   );
 
   prim_fifo #(.T(logic), .Depth(Depth)) u_answers (
@@ -74,11 +76,11 @@ module retirer
   prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_dead (
     .clk_i, .rst_ni,
     .write_i(revive || (pop && dies)), .write_addr_i(revive ? qp_t'(command_i.index) : head.qp),
-    .write_data_i(!revive), .read_i(busy_o), .read_addr_i(head.qp), .data_o(dead)
+    .write_data_i(!revive), .read_i(head_valid), .read_addr_i(head.qp), .data_o(dead)
   );
 
   assign may_write_o = open_writes_q != $bits(open_writes_q)'(Depth);
-  assign take_answer = busy_o && answer_valid && answered_q != head.writes;
+  assign take_answer = head_valid && answer_valid && answered_q != head.writes;
   assign shared      = head.rq[1:0] == RqShared;
 
   always_comb begin
@@ -114,20 +116,30 @@ module retirer
     end
   end
 
-  assign todo               = due & ~sent_q;
-  assign qp_o               = head.qp;
-  assign owed_valid_o       = todo.owed;
-  assign owed_o             = e.owed;
-  assign news_valid_o       = todo.news;
-  assign news_o             = e.news;
+  assign todo   = due & ~sent_q;
+  assign busy_o = head_valid || owed_valid_o || news_valid_o;
+
+  prim_fifo #(.T(logic [$bits(qp_t)+$bits(owed_t)-1:0]), .Depth(2)) u_owed (
+    .clk_i, .rst_ni,
+    .in_valid_i(todo.owed), .in_ready_o(owed_room), .in_i({head.qp, e.owed}),
+    .out_valid_o(owed_valid_o), .out_ready_i(owed_done_i), .out_o({owed_qp_o, owed_o})
+  );
+
+  prim_fifo #(.T(logic [$bits(qp_t)+$bits(news_t)-1:0]), .Depth(2)) u_news (
+    .clk_i, .rst_ni,
+    .in_valid_i(todo.news), .in_ready_o(news_room), .in_i({head.qp, e.news}),
+    .out_valid_o(news_valid_o), .out_ready_i(news_done_i), .out_o({news_qp_o, news_o})
+  );
+
   // Whoever hears of an error must find the QP in ERR, so sq_control is told first.
-  assign completion_valid_o = todo.cqe && !todo.news;
-  assign event_valid_o      = (todo.raise || todo.limit || todo.last_wqe) && !todo.cqe && !todo.news;
+  assign told               = !dies || !(todo.news || news_valid_o);
+  assign completion_valid_o = todo.cqe && told;
+  assign event_valid_o      = (todo.raise || todo.limit || todo.last_wqe) && !todo.cqe;
 
   always_comb begin
     sent = sent_q;
-    if (owed_done_i) sent.owed = 1'b1;
-    if (news_done_i) sent.news = 1'b1;
+    if (owed_room) sent.owed = 1'b1;
+    if (news_room) sent.news = 1'b1;
     if (completion_valid_o && completion_ready_i) sent.cqe = 1'b1;
     if (event_valid_o && event_ready_i) begin
       if (todo.raise) sent.raise = 1'b1;
@@ -167,12 +179,12 @@ module retirer
   always_ff @(posedge clk_i) begin
     open_writes_q <= open_writes_q + $bits(open_writes_q)'(write_started_i) -
                      $bits(open_writes_q)'(take_answer);
-    sent_q <= sent;
+    if (landed_q) sent_q <= sent;
     if (take_answer) begin
       answered_q <= answered_q + 6'd1;
       if (answer_error) error_q <= 1'b1;
     end
-    if (busy_o && answered_q + 6'(take_answer) == head.writes) landed_q <= 1'b1;
+    if (head_valid && answered_q + 6'(take_answer) == head.writes) landed_q <= 1'b1;
     if (pop) freed_o <= head.free_to;
     if (pop || !rst_ni) begin
       landed_q   <= 1'b0;

@@ -1,6 +1,7 @@
-// Owns the requester's state. Each cycle it takes one input, reads that QP's state, and in the
-// next applies sq_rules and writes it back. An input holds still until it is done. Nothing here
-// waits for the transmit pipeline: a QP's turn comes only when its chunk has room.
+// Owns the requester's state, in three stages: take an input and read its QP's state; sq_rules;
+// sq_upkeep and the write. It takes an input a cycle, or every second cycle for one QP. An input
+// holds still until it is done. Nothing here waits for the transmit pipeline: a QP's turn comes
+// only when its chunk has room.
 `include "prim_assert.svh"
 
 module sq_control
@@ -63,24 +64,38 @@ module sq_control
 
   logic [Inputs-1:0] offered, done;
   logic [2:0] chosen;
-  logic chosen_valid, valid_q, apply, take;
-  sq_input_e input_q;
-  qp_t chosen_qp, qp_q, turn_qp, expired_qp;
+  logic chosen_valid, ruling_q, valid_q, advance, apply, take;
+  sq_input_e ruled_input_q, input_q;
+  qp_t chosen_qp, ruled_qp_q, qp_q, turn_qp, expired_qp;
   logic turn_valid, turn_room, expired_valid, timers_idle;
-  sq_config_t cfg;
+  sq_config_t cfg, cfg_q;
+  sq_step_t step, step_q;
   sq_state_t state, next;
   sq_actions_t actions;
   logic [4:0] owned;
 
+  // While a QP's doorbells keep coming its turn waits, up to a chunk's worth, because a turn and its
+  // report cost as much for one WQE as for eight.
+  logic [2:0] batched_q;
+  logic batching;
+
+  assign batching = doorbell_valid_i && doorbell_i.qp == turn_qp && batched_q != '1;
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni || done[OnTurn]) batched_q <= '0;
+    else if (done[OnDoorbell] && turn_valid && batching) batched_q <= batched_q + 3'd1;
+  end
+
   always_comb begin
     offered[OnDoorbell] = doorbell_valid_i && !hold_doorbells_i;
-    offered[OnTurn]     = turn_valid && fetch_room_i && !hold_turns_i;
+    offered[OnTurn]     = turn_valid && fetch_room_i && !hold_turns_i && !batching;
     offered[OnReport]   = report_valid_i;
     offered[OnNews]     = news_valid_i;
     offered[OnNotice]   = notice_valid_i;
     offered[OnTimer]    = expired_valid && !hold_doorbells_i;
     offered[OnKill]     = kill_valid_i;
     offered[OnCommand]  = command_valid_i;
+    if (ruling_q) offered[ruled_input_q] = 1'b0;
     if (valid_q) offered[input_q] = 1'b0;
   end
 
@@ -101,15 +116,29 @@ module sq_control
     endcase
   end
 
-  assign apply = valid_q && outputs_room_i;
-  assign take  = chosen_valid && (!valid_q || apply);
-  assign done  = Inputs'(apply) << input_q;
+  assign advance = !valid_q || outputs_room_i;
+  assign apply   = valid_q && outputs_room_i;
+  assign take    = chosen_valid && advance && !(ruling_q && ruled_qp_q == chosen_qp);
+  assign done    = Inputs'(apply) << input_q;
 
   always_ff @(posedge clk_i) begin
-    valid_q <= rst_ni && (take || (valid_q && !apply));
+    if (advance) begin
+      ruling_q <= take;
+      valid_q  <= ruling_q;
+    end
     if (take) begin
-      input_q <= sq_input_e'(chosen);
-      qp_q    <= chosen_qp;
+      ruled_input_q <= sq_input_e'(chosen);
+      ruled_qp_q    <= chosen_qp;
+    end
+    if (advance && ruling_q) begin
+      input_q <= ruled_input_q;
+      qp_q    <= ruled_qp_q;
+      cfg_q   <= cfg;
+      step_q  <= step;
+    end
+    if (!rst_ni) begin
+      ruling_q <= 1'b0;
+      valid_q  <= 1'b0;
     end
   end
 
@@ -132,14 +161,17 @@ module sq_control
   );
 
   sq_rules u_rules (
-    .valid_i  (valid_q),
-    .input_i  (input_q),
+    .valid_i  (ruling_q),
+    .input_i  (ruled_input_q),
     .config_i (cfg),
     .state_i  (state),
     .time_i, .doorbell_i, .report_i, .news_i, .notice_i, .kill_i, .command_i,
-    .state_o  (next),
-    .actions_o(actions),
+    .step_o   (step),
     .owned_o  (owned)
+  );
+
+  sq_upkeep u_upkeep (
+    .valid_i(valid_q), .time_i, .config_i(cfg_q), .step_i(step_q), .state_o(next), .actions_o(actions)
   );
 
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_turns (
@@ -157,7 +189,7 @@ module sq_control
     .idle_o         (timers_idle),
     .set_i          (apply && actions.set_timer),
     .set_qp_i       (qp_q),
-    .was_running_i  (state.timing),
+    .was_running_i  (step_q.was_timing),
     .running_i      (next.timing),
     .set_deadline_i (next.deadline),
     .expired_valid_o(expired_valid),
@@ -169,10 +201,10 @@ module sq_control
     position_t posted, wanted;
     fetch_o = 'x;
     posted  = state.producer - state.fetched;
-    wanted  = 27'(owned) + 27'(cfg.max_wqe_units) - 27'd1;
-    if (actions.fetch) begin
+    wanted  = ChunkUnits + 27'(cfg.max_wqe_units) - 27'd1;
+    if (owned != '0) begin
       fetch_o.chunk = '{
-        qp: qp_q, epoch: state.epoch, position: state.fetched, owned: owned,
+        qp: ruled_qp_q, epoch: state.epoch, position: state.fetched, owned: owned,
         restart: state.restart, psn: state.sent.psn, unacked: state.unacked,
         reads_done: state.reads_done, draining: state.state == QpSqd, probing: state.probing
       };
@@ -183,7 +215,7 @@ module sq_control
 
   always_comb begin
     completion_o          = '0;
-    completion_o.cq       = cfg.cq;
+    completion_o.cq       = cfg_q.cq;
     completion_o.kind     = actions.cqe;
     completion_o.is_sq    = actions.cqe != CqeArmed;
     completion_o.queue_id = {qp_q, actions.cqe == CqeArmed ? RqScatter : RqReceive};
@@ -232,7 +264,7 @@ module sq_control
   assign reply_o = '{
     busy: 1'b0, state: next.state, draining: next.draining, send_psn: next.unacked, receive_psn: '0
   };
-  assign fetch_valid_o      = apply && actions.fetch;
+  assign fetch_valid_o      = advance && owned != '0;
   assign epoch_o            = '{write: apply, qp: qp_q, epoch: next.epoch};
   assign stop_valid_o       = apply && actions.kill;
   assign stop_o             = '{qp: qp_q, raise: actions.raise};
@@ -243,9 +275,9 @@ module sq_control
   assign timed_out_o        = apply && actions.timed_out;
   assign implied_nak_o      = apply && actions.implied_nak;
   assign failed_o           = apply && actions.failed;
-  assign busy_o             = valid_q;
-  assign fetching_o         = valid_q && input_q == OnTurn;
-  assign idle_o             = !valid_q && !turn_valid && timers_idle;
+  assign busy_o             = ruling_q || valid_q;
+  assign fetching_o         = ruling_q && ruled_input_q == OnTurn;
+  assign idle_o             = !busy_o && !turn_valid && timers_idle;
 
   `ASSERT(TurnQueueHasRoom_A, !(apply && actions.enqueue) || turn_room)
   `ASSERT(FetchHasRoom_A, !fetch_valid_o || fetch_room_i)

@@ -47,7 +47,7 @@ module sq_executor
   localparam logic [10:0] Quantum = 11'd1024;
   localparam logic [10:0] Bulk = 11'd256;
 
-  typedef enum logic [2:0] {Idle, Start, Load, Check, Emit, Local, Finish} state_e;
+  typedef enum logic [2:0] {Idle, Start, Load, Decode, Check, Emit, Local, Finish} state_e;
 
   typedef struct packed {
     service_e    service;
@@ -139,30 +139,49 @@ module sq_executor
 
   // ---- Deciding ---------------------------------------------------------------------------------
 
-  logic is_local, is_atomic, fetches, is_new, new_q, silent_q;
+  typedef struct packed {
+    logic        is_local;
+    logic        atomic;
+    logic        fetches;
+    logic [31:0] length;
+    vendor_e     error;
+  } decoded_t;
+
+  decoded_t decoded, decoded_q;
+  logic is_local, fetches, is_new, silent_q;
   logic [31:0] length;
-  vendor_e wqe_error, vendor_q, verdict_vendor;
+  vendor_e vendor_q, verdict_vendor;
   psn_t packets, resume_at, in_flight;
   stop_e stop_q, verdict;
   read_count_t reads_open;
 
   send_wqe_check u_check (
     .wqe_i(wqe_q), .gathered_i(gathered_q), .service_i(cfg.service), .mtu_i(cfg.mtu),
-    .may_read_i(cfg.max_reads != '0), .local_o(is_local), .atomic_o(is_atomic), .fetches_o(fetches),
-    .length_o(length), .error_o(wqe_error)
+    .may_read_i(cfg.max_reads != '0), .local_o(decoded.is_local), .atomic_o(decoded.atomic),
+    .fetches_o(decoded.fetches), .length_o(decoded.length), .error_o(decoded.error)
   );
 
+  assign is_local = decoded_q.is_local;
+  assign fetches  = decoded_q.fetches;
+  assign length   = decoded_q.length;
+
+  always_ff @(posedge clk_i) begin
+    if (state_q == Decode) begin
+      decoded_q  <= decoded;
+      is_new     <= !position_before(cursor_q.position, cursor_q.frontier);
+      packets    <= decoded.is_local ? '0 : packets_in(decoded.length, cfg.mtu);
+      resume_at  <= cursor_q.psn - wqe_q.psn;
+      in_flight  <= cursor_q.psn - chunk_q.unacked;
+      reads_open <= cursor_q.asked.reads - chunk_q.reads_done;
+    end
+  end
+
   always_comb begin
-    is_new         = !position_before(cursor_q.position, cursor_q.frontier);
-    packets        = is_local ? '0 : packets_in(length, cfg.mtu);
-    resume_at      = cursor_q.psn - wqe_q.psn;
-    in_flight      = cursor_q.psn - chunk_q.unacked;
-    reads_open     = cursor_q.asked.reads - chunk_q.reads_done;
     verdict        = StopNone;
-    verdict_vendor = wqe_error;
+    verdict_vendor = decoded_q.error;
     if (is_new && chunk_q.draining) begin
       verdict = StopDrained;
-    end else if (wqe_error != VendorOk) begin
+    end else if (decoded_q.error != VendorOk) begin
       verdict = StopError;
     end else if (is_new && (resume_at != '0 || cursor_q.psn != cursor_q.asked.end_psn)) begin
       verdict        = StopError;
@@ -179,7 +198,7 @@ module sq_executor
   // ---- Emitting ---------------------------------------------------------------------------------
 
   logic [4:0] slot_q;
-  logic [31:0] offset_q, skip_q, left, available;  // skip_q: bytes from the slot's start
+  logic [31:0] offset_q, skip_q, left_q, available;  // skip_q: bytes from the slot's start
   packet_length_t filled_q, packet_length, wanted;
   logic [10:0] spent_q, spent;
   logic last_packet, in_slot, packet_done, turn_over;
@@ -204,17 +223,16 @@ module sq_executor
 
   always_comb begin
     sge           = 'x;
-    left          = fetches ? '0 : length - offset_q;
-    last_packet   = left <= 32'(mtu_bytes(cfg.mtu));
-    packet_length = last_packet ? 13'(left) : mtu_bytes(cfg.mtu);
+    last_packet   = left_q[31:13] == '0 && left_q[12:0] <= mtu_bytes(cfg.mtu);
+    packet_length = last_packet ? 13'(left_q) : mtu_bytes(cfg.mtu);
     if (state_q == Emit) begin
       sge = wqe_q.header.sgl_direct ? inline_sge(slot_q != 5'(first_sge_slot(wqe_q.header.oob_size)))
                                     : units[slot_q[4:1]][128*slot_q[0]+:128];
     end
-    in_slot     = packet_length == '0 || skip_q < sge.length;
+    in_slot     = left_q == '0 || skip_q < sge.length;
     available   = sge.length - skip_q;
     wanted      = packet_length - filled_q;
-    packet_done = packet_length == '0 || available >= 32'(wanted);
+    packet_done = left_q == '0 || available[31:13] != '0 || available[12:0] >= wanted;
     next_psn    = fetches ? wqe_q.psn + packets : cursor_q.psn + 24'd1;
     spent       = spent_q + 11'(packet_length >> 6);
     turn_over   = spent >= Quantum || hurry_i || epoch != chunk_q.epoch;
@@ -255,8 +273,8 @@ module sq_executor
   // A turn ends only on a packet that asks for an ACK, or the timer would run on it.
   assign asked_ack    = filled_q == '0 ? turn_over : asked_ack_q;
 
-  assign asked_read_write_o = sent_packet && fetches && new_q;
-  assign asked_read_o       = '{psn: wqe_q.psn, length: length, atomic: is_atomic};
+  assign asked_read_write_o = sent_packet && fetches && is_new;
+  assign asked_read_o       = '{psn: wqe_q.psn, length: length, atomic: decoded_q.atomic};
   assign resent_o           = sent_packet && cursor_q.psn != cursor_q.asked.end_psn;
   assign began_o            = state_q == Check && verdict == StopNone && is_new;
 
@@ -327,21 +345,23 @@ module sq_executor
           stop(StopError, TxWqeBusError);
         end else if (8'(loaded_q) + 8'd1 == wqe_size) begin
           loaded_q <= '0;
-          state_q  <= Check;
+          state_q  <= Decode;
         end else if (unit_i.last || wqe_size > 8'(MaxSendUnits)) begin
           stop(StopError, TxCorruptedWqe);
         end
       end
 
+      Decode: state_q <= Check;
+
       Check: begin
         slot_q   <= 5'(first_sge_slot(wqe_q.header.oob_size));
         offset_q <= bytes_in(resume_at, cfg.mtu);
         skip_q   <= bytes_in(resume_at, cfg.mtu);
+        left_q   <= fetches ? '0 : length - bytes_in(resume_at, cfg.mtu);
         filled_q <= '0;
-        new_q    <= is_new;
         if (epoch != chunk_q.epoch) begin
           stop(StopYield);
-        end else if (!is_new && wqe_error == VendorOk && resume_at >= packets) begin
+        end else if (!is_new && decoded_q.error == VendorOk && resume_at >= packets) begin
           cursor_q.position <= at_q;
           state_q           <= more_wqes ? Load : Finish;
         end else if (verdict != StopNone) begin
@@ -364,6 +384,7 @@ module sq_executor
       end else if (item_ready_i) begin
         skip_q       <= skip_q + 32'(wanted);
         offset_q     <= offset_q + 32'(packet_length);
+        left_q       <= left_q - 32'(mtu_bytes(cfg.mtu));
         filled_q     <= '0;
         spent_q      <= spent;
         cursor_q.psn <= next_psn;

@@ -1,5 +1,4 @@
-// The requester's rules: from a QP's state and one input, its next state and what is to be done.
-// Combinational.
+// The requester's rules: what one input does to a QP's state. Combinational.
 module sq_rules
   import nic_pkg::*;
   import roce_pkg::*;
@@ -17,25 +16,15 @@ module sq_rules
   input  notice_t            notice_i,
   input  kill_t              kill_i,
   input  transport_command_t command_i,
-  output sq_state_t          state_o,
-  output sq_actions_t        actions_o,
-  output logic [4:0]         owned_o  // units of the chunk to fetch
+  output sq_step_t           step_o,
+  output logic [4:0]         owned_o  // units of the chunk to fetch, if any
 );
-  localparam position_t ChunkUnits = 27'd16;
-  // 64 small WQEs: enough to hide the memory latency at four cycles each.
-  localparam position_t WindowUnits = 27'd128;
   localparam logic [2:0] EndlessRnrRetry = 3'd7;
 
   sq_state_t s;
   sq_actions_t act;
-  logic sending, progress, rewind, retry, outstanding, run_timer;
-  vendor_e failure;  // the send side's own
-
-  function automatic logic may_fetch(sq_state_t qp);
-    return qp.state inside {QpRts, QpSqd} && qp.waiting == WaitNone && !qp.gather_fault.open &&
-           !qp.response_fault && qp.fetched != qp.producer &&
-           qp.fetched - qp.sent.position < (qp.narrow ? 27'd1 : WindowUnits);
-  endfunction
+  logic sending, progress, rewind, retry, gather_failed;
+  vendor_e failure;
 
   function automatic vendor_e gather_error(translation_e status);
     case (status)
@@ -48,16 +37,15 @@ module sq_rules
   endfunction
 
   always_comb begin
-    s           = state_i;
-    act         = '0;
-    owned_o     = '0;
-    sending     = state_i.state inside {QpRts, QpSqd};
-    progress    = 1'b0;
-    rewind      = 1'b0;
-    retry       = 1'b0;
-    outstanding = 1'b0;
-    run_timer   = 1'b0;
-    failure     = VendorOk;
+    s             = state_i;
+    act           = '0;
+    owned_o       = '0;
+    sending       = state_i.state inside {QpRts, QpSqd};
+    progress      = 1'b0;
+    rewind        = 1'b0;
+    retry         = 1'b0;
+    gather_failed = 1'b0;
+    failure       = VendorOk;
 
     if (valid_i) begin
       unique case (input_i)
@@ -78,8 +66,7 @@ module sq_rules
 
         OnTurn: begin
           s.queued = 1'b0;
-          if (may_fetch(state_i)) begin
-            act.fetch = 1'b1;
+          if (may_fetch(state_i) && has_work(state_i)) begin
             owned_o   = 5'(s.producer - s.fetched < ChunkUnits ? s.producer - s.fetched : ChunkUnits);
             s.fetched = s.fetched + 27'(owned_o);
             s.restart = 1'b0;
@@ -89,7 +76,9 @@ module sq_rules
         OnReport:
         if (sending && report_i.epoch == s.epoch) begin
           s.sent   = '{position: report_i.position, psn: report_i.psn};
-          s.narrow = report_i.bulk || report_i.stop != StopNone;
+          s.narrow = report_i.bulk || report_i.stop != StopNone || s.silent;
+          // One turn finds out whether the peer is back; gigabytes may be outstanding.
+          if (s.silent && report_i.bulk) s.waiting = WaitAcks;
           if (report_i.stop != StopNone) s.restart = 1'b1;
           if (report_i.stop != StopNone || position_before(s.fetched, report_i.position)) begin
             s.fetched = report_i.position;
@@ -126,9 +115,11 @@ module sq_rules
           s.unacked = notice_i.psn + 24'd1;
           if (notice_i.signaled) act.cqe = CqeDatagram;
         end else if (sending) begin
-          rewind = 1'b1;
-          act.fault = notice_i.miss.status == PageAbsent && !s.gather_fault.failed;
+          rewind              = 1'b1;
+          act.fault           = notice_i.miss.status == PageAbsent && !s.gather_fault.failed;
+          gather_failed       = !act.fault;
           s.gather_fault.open = act.fault;
+          s.vendor            = gather_error(notice_i.miss.status);
         end
 
         OnTimer:
@@ -137,6 +128,8 @@ module sq_rules
           act.timed_out = s.waiting != WaitRnr;
           retry         = act.timed_out;
           s.waiting     = WaitNone;
+          s.silent      = act.timed_out;
+          s.narrow      = 1'b1;
         end
 
         OnKill: begin
@@ -186,6 +179,7 @@ module sq_rules
         s.rnr_retries         = '0;
         s.retrying            = 1'b0;
         s.probing             = 1'b0;
+        s.silent              = 1'b0;
         s.gather_fault.failed = 1'b0;
       end
 
@@ -209,7 +203,6 @@ module sq_rules
             s.probing     = 1'b1;
             s.waiting     = WaitRnr;
             s.timing      = 1'b1;
-            s.deadline    = time_i + rnr_wait_cycles(news_i.syndrome[4:0]);
             act.set_timer = 1'b1;
           end
           NewsFatal: failure = news_i.vendor;
@@ -228,79 +221,11 @@ module sq_rules
         s.retries  = s.retries + 3'd1;
         s.retrying = 1'b1;
       end
-
-      if (!psn_before(s.unacked, s.candidate.psn)) begin
-        if (position_before(s.checkpoint, s.candidate.position)) s.checkpoint = s.candidate.position;
-        if (!rewind) s.candidate = s.sent;
-      end
-      if (!rewind && !psn_before(s.unacked, s.sent.psn) &&
-          position_before(s.checkpoint, s.sent.position)) begin
-        s.checkpoint = s.sent.position;
-      end
-
-      if (rewind) begin
-        s.epoch   = s.epoch + 1'b1;
-        s.sent    = '{position: s.checkpoint, psn: s.unacked};
-        s.fetched = s.checkpoint;
-        s.restart = 1'b1;
-        if (s.waiting != WaitRnr) s.waiting = WaitNone;
-        // A request that cannot be gathered fails once those before it have succeeded.
-        if (input_i == OnNotice && !act.fault) begin
-          s.waiting  = WaitToFail;
-          s.vendor   = gather_error(notice_i.miss.status);
-          s.sent.psn = psn_before(s.unacked, notice_i.message_psn) ? notice_i.message_psn : s.unacked;
-        end
-      end
-
-      outstanding = psn_before(s.unacked, s.sent.psn);
-      if (!outstanding && s.waiting == WaitAcks) s.waiting = WaitNone;
-      if (!outstanding && s.waiting == WaitToFail && failure == VendorOk && act.cqe == CqeNop) begin
-        failure = s.vendor;
-      end
-
-      act.failed = failure != VendorOk;
-      if (act.failed && config_i.service != ServiceRc && sending) begin
-        act.cqe = CqeError;
-        s.state = QpSqe;
-      end else if (act.failed || act.kill) begin
-        act.kill = 1'b1;
-        s.state  = QpError;
-      end
-      if (act.failed || act.kill) begin
-        s.vendor   = act.failed ? failure : Flushed;
-        s.epoch    = s.epoch + 1'b1;
-        s.waiting  = WaitNone;
-        s.armed    = 1'b0;
-        s.draining = 1'b0;
-      end
-
-      if (s.armed && act.cqe == CqeNop && psn_before(s.armed_psn, s.unacked)) begin
-        act.cqe = CqeArmed;
-        s.armed = 1'b0;
-      end
-
-      if (s.draining && !outstanding &&
-          (s.waiting == WaitDrained || s.sent.position == s.producer)) begin
-        act.drained = s.tell_drained;
-        s.draining  = 1'b0;
-      end
-
-      if (s.waiting != WaitRnr) begin
-        run_timer = outstanding && s.state inside {QpRts, QpSqd} && config_i.service == ServiceRc &&
-                    config_i.ack_timeout != '0;
-        if (run_timer && (progress || !s.timing)) begin
-          s.deadline    = time_i + ack_timeout_cycles(config_i.ack_timeout);
-          act.set_timer = 1'b1;
-        end
-        s.timing = run_timer;
-      end
-      if (s.timing != state_i.timing) act.set_timer = 1'b1;
-
-      act.enqueue = !s.queued && may_fetch(s);
-      if (act.enqueue) s.queued = 1'b1;
     end
   end
 
-  assign state_o   = s;
-  assign actions_o = act;
+  assign step_o = '{
+    state: s, actions: act, progress: progress, rewind: rewind, gather_failed: gather_failed,
+    failed_psn: notice_i.message_psn, failure: failure, was_timing: state_i.timing
+  };
 endmodule

@@ -64,8 +64,8 @@ module gather
   } stretch_t;
 
   typedef struct packed {
-    logic [57:0] line;
-    stretch_t    stretch;
+    dma_read_t read;
+    stretch_t  stretch;
   } burst_t;
 
   typedef logic [$clog2(Beats):0] credit_t;
@@ -113,7 +113,7 @@ module gather
   assign piece_taken   = piece_valid_i && piece_ready_o;
   assign missed        = piece_i.status != Translated;
   assign burst_in = '{
-    line: piece_i.address[63:6],
+    read: '{line: piece_i.address[63:6], last_beat: last_beat_of(piece_i.address[5:0], piece_i.length)},
     stretch: '{offset: piece_i.address[5:0], length: missed || pending.doomed ? '0 : piece_i.length,
                missed: missed, last: pending.last && piece_i.last}
   };
@@ -151,12 +151,10 @@ module gather
     .out_valid_o(burst_valid), .out_ready_i(burst_done), .out_o(burst)
   );
 
-  assign read_o = '{
-    line: burst.line, last_beat: last_beat_of(burst.stretch.offset, burst.stretch.length)
-  };
+  assign read_o       = burst.read;
   assign burst_beats  = credit_t'(read_o.last_beat) + 1'b1;
   assign read_valid_o = burst_valid && stretch_room && burst.stretch.length != '0 &&
-                        credits_q >= burst_beats;
+                        credits_q > credit_t'(read_o.last_beat);
   assign burst_done   = read_valid_o ? read_ready_i
                                      : burst_valid && stretch_room && burst.stretch.length == '0;
 

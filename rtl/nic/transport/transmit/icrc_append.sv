@@ -47,21 +47,23 @@ module icrc_append
     return columns;
   endfunction
 
-  localparam matrix_t [4:0] Rewind = {
-    rewind_matrix(32), rewind_matrix(16), rewind_matrix(8), rewind_matrix(4), rewind_matrix(2)
+  // The CRC ran on over 2 + 4 * words zero bytes. They are taken back in two steps.
+  localparam matrix_t [3:0] Fine = {
+    rewind_matrix(14), rewind_matrix(10), rewind_matrix(6), rewind_matrix(2)
+  };
+  localparam matrix_t [3:0] Coarse = {
+    rewind_matrix(48), rewind_matrix(32), rewind_matrix(16), rewind_matrix(0)
   };
 
-  function automatic logic [31:0] icrc_of(logic [31:0] padded_crc, logic [4:0] zero_pairs);
-    logic [31:0] crc, product;
-    crc = padded_crc;
-    for (int step = 0; step < 5; step++) begin
-      if (step == 0 || zero_pairs[step]) begin
-        product = '0;
-        for (int i = 0; i < 32; i++) product ^= Rewind[step][i] & {32{crc[i]}};
-        crc = product;
-      end
-    end
-    return ~crc;
+  function automatic logic [31:0] times(matrix_t matrix, logic [31:0] crc);
+    logic [31:0] product;
+    product = '0;
+    for (int i = 0; i < 32; i++) product ^= matrix[i] & {32{crc[i]}};
+    return product;
+  endfunction
+
+  function automatic logic [31:0] icrc_of(logic [31:0] padded_crc, logic [3:0] words);
+    return ~times(Coarse[words[3:2]], times(Fine[words[1:0]], padded_crc));
   endfunction
 
   stored_t held_q, stored, head;
@@ -79,7 +81,7 @@ module icrc_append
     stored = held_q;
     icrc   = 'x;
     if (held_valid_q && held_q.last) begin
-      icrc          = icrc_of(crc, -held_q.length[5:1]);
+      icrc          = icrc_of(crc, ~held_q.length[5:2]);
       stored.last   = !spills;
       stored.length = held_q.length + 6'(IcrcBytes);
       stored.data   = spill_q ? 512'(icrc[31:16])

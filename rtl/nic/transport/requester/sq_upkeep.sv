@@ -1,0 +1,100 @@
+// What follows from any change to a requester: its checkpoint, a rewind, a failure, the armed CQE,
+// the drained event, its timer and its next turn. Combinational.
+module sq_upkeep
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+  import tx_control_pkg::*;
+(
+  input  logic        valid_i,
+  input  cycles_t     time_i,
+  input  sq_config_t  config_i,
+  input  sq_step_t    step_i,
+  output sq_state_t   state_o,
+  output sq_actions_t actions_o
+);
+  sq_state_t was, s;
+  sq_actions_t act;
+  vendor_e failure;
+  logic outstanding, passed;
+
+  assign was = step_i.state;
+
+  always_comb begin
+    s           = was;
+    act         = step_i.actions;
+    failure     = step_i.failure;
+    outstanding = 1'b0;
+    passed      = 1'b0;
+
+    if (valid_i) begin
+      outstanding = psn_before(was.unacked, was.sent.psn);
+      passed      = !psn_before(was.unacked, was.candidate.psn);
+      if (passed && position_before(was.checkpoint, was.candidate.position)) begin
+        s.checkpoint = was.candidate.position;
+      end
+
+      if (step_i.rewind) begin
+        // A request that cannot be gathered fails once those before it have succeeded.
+        outstanding = step_i.gather_failed && psn_before(was.unacked, step_i.failed_psn);
+        s.sent      = '{position: s.checkpoint, psn: outstanding ? step_i.failed_psn : was.unacked};
+        s.fetched   = s.checkpoint;
+        s.restart   = 1'b1;
+        if (was.waiting != WaitRnr) s.waiting = step_i.gather_failed ? WaitToFail : WaitNone;
+      end else begin
+        if (passed) s.candidate = was.sent;
+        if (!outstanding && position_before(s.checkpoint, was.sent.position)) begin
+          s.checkpoint = was.sent.position;
+        end
+      end
+
+      if (!outstanding && s.waiting == WaitAcks) s.waiting = WaitNone;
+      if (!outstanding && s.waiting == WaitToFail && failure == VendorOk) failure = was.vendor;
+
+      act.failed = failure != VendorOk;
+      if (act.failed && config_i.service != ServiceRc && was.state inside {QpRts, QpSqd}) begin
+        act.cqe = CqeError;  // it also completes the requests before the failing one
+        s.state = QpSqe;
+      end else if (act.failed || act.kill) begin
+        act.kill = 1'b1;
+        s.state  = QpError;
+      end
+      if (act.failed || act.kill) begin
+        s.vendor   = act.failed ? failure : Flushed;
+        s.waiting  = WaitNone;
+        s.armed    = 1'b0;
+        s.draining = 1'b0;
+      end
+      if (step_i.rewind || act.failed || act.kill) s.epoch = was.epoch + 1'b1;
+
+      if (s.armed && act.cqe == CqeNop && psn_before(was.armed_psn, was.unacked)) begin
+        act.cqe = CqeArmed;
+        s.armed = 1'b0;
+      end
+
+      if (s.draining && !outstanding &&
+          (s.waiting == WaitDrained || s.sent.position == was.producer)) begin
+        act.drained = was.tell_drained;
+        s.draining  = 1'b0;
+      end
+
+      if (s.waiting != WaitRnr) begin
+        s.timing = outstanding && s.state inside {QpRts, QpSqd} && config_i.service == ServiceRc &&
+                   config_i.ack_timeout != '0;
+        act.set_timer = s.timing && (step_i.progress || !was.timing);
+      end
+      if (act.set_timer) begin
+        s.deadline = time_i + (was.waiting == WaitRnr ? rnr_wait_cycles(was.syndrome[4:0])
+                                                      : ack_timeout_cycles(config_i.ack_timeout));
+      end
+      if (s.timing != step_i.was_timing) act.set_timer = 1'b1;
+
+      // A turn that finds nothing to fetch is harmless, so after a rewind the QP just takes one.
+      act.enqueue = !was.queued && may_fetch(s) && (step_i.rewind || has_work(was));
+      if (act.enqueue) s.queued = 1'b1;
+    end
+  end
+
+  assign state_o   = s;
+  assign actions_o = act;
+endmodule
