@@ -11,7 +11,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 TOOLS := $(BUILD)/python/bin
 
 .NOTPARALLEL:
-.PHONY: all configure sim waves test pyverbs regress lint format registers screenshot clean help
+.PHONY: all bench configure sim waves test pyverbs regress lint format registers screenshot clean help
 
 all: configure ## Build the belfry program and the preload library
 	@$(NINJA)
@@ -41,6 +41,10 @@ pyverbs: ## Run rdma-core's own test suite on the RTL
 
 regress: all ## Run the regression into build/regress [ARGS=]
 	@$(BELFRY) regress --out $(BUILD)/regress $(ARGS)
+
+bench: all ## Measure the hardware and the simulator against their targets [ARGS=]
+	@cmake/packages.sh bench
+	@/usr/bin/python3 -B tests/bench/bench.py $(BELFRY) --out $(BUILD)/bench $(ARGS)
 
 lint: configure $(TOOLS)/ruff ## Run every linter, and check the generated files
 	@.ci/lint $(BUILD) $(JOBS)

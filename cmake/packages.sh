@@ -9,6 +9,8 @@ for set in "$@"; do
       librdmacm-dev libspdlog-dev libtomlplusplus-dev libzstd-dev ninja-build nlohmann-json3-dev
       catch2 make verilator zlib1g-dev" ;;
     test) wanted="$wanted gtkwave ibverbs-utils perftest python3 python3-pyverbs rdmacm-utils tshark" ;;
+    bench) wanted="$wanted busybox-static ibverbs-providers ibverbs-utils iproute2 perftest
+      python3-matplotlib qemu-system-x86 time" ;;
     waves) wanted="$wanted gtkwave" ;;
     screenshot) wanted="$wanted gtkwave imagemagick xauth xvfb" ;;
     lint) wanted="$wanted clang-format clang-tidy git python3-venv shellcheck" ;;

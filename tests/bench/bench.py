@@ -1,0 +1,218 @@
+"""Measures the hardware and the simulator, and prints each figure beside its target.
+
+The hardware's figures are exact, so a miss there gives exit status 1. The simulator's depend on the
+machine: a miss is only marked.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Literal
+
+import plots
+import runs
+
+MANUAL = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
+OPERATIONS = ["write", "send", "read"]
+SIZES = [64, 256, 1024, 4096, 16384, 65536]
+SMALL_WRITES = runs.Writes(size=64, count=20_000)
+LARGE_WRITES = runs.Writes(size=65536, count=200)
+FEW_MESSAGES = 10_000
+REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    value: float
+    bound: Literal["at least", "at most"]
+    target: float
+    detail: str = ""
+
+    def met(self) -> bool:
+        return self.value >= self.target if self.bound == "at least" else self.value <= self.target
+
+    def cells(self) -> list[str]:
+        verdict = "yes" if self.met() else "**no**"
+        target = f"{self.bound} {self.target:g}"
+        return [self.measure, f"{self.value:.2f}", target, verdict, self.detail]
+
+
+def table(rows: list[Row]) -> str:
+    lines = [["Measure", "Result", "Target", "Met", "Detail"], *(row.cells() for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def stream(operation: str, size: int, count: int, options: str = "") -> str:
+    return f"bandwidth --op {operation} --size {size} --iters {count} {options}"
+
+
+def figures_of(belfry: Path, commands: list[str]) -> list[dict[str, float]]:
+    """Cycle counts do not depend on the machine's load, so these runs share it."""
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(lambda command: runs.simulate(belfry, command).figures, commands))
+
+
+def hardware_rows(belfry: Path) -> Iterator[Row]:
+    for options, way, target in [("", "", 60), ("--bidirectional", " each way at once", 55)]:
+        commands = [stream(operation, 65536, 200, options) for operation in OPERATIONS]
+        for operation, figures in zip(OPERATIONS, figures_of(belfry, commands), strict=True):
+            yield Row(
+                f"64 KiB {operation}, bytes a cycle{way}",
+                figures["bytes_per_cycle"],
+                "at least",
+                target,
+                f"{figures['gigabits_per_second']:.1f} Gb/s",
+            )
+
+    small = [
+        ("64 B write, 1 QP", stream("write", 64, FEW_MESSAGES), 6),
+        ("64 B write, 1,000 QPs", stream("write", 64, 2 * FEW_MESSAGES, "--qps 1000"), 6),
+        ("64 B send with its receive CQE", stream("send", 64, FEW_MESSAGES), 10),
+    ]
+    results = figures_of(belfry, [command for _, command, _ in small])
+    for (name, _, target), figures in zip(small, results, strict=True):
+        cycles = figures["cycles_per_message"]
+        rate = f"{250 / cycles:.1f} million a second"
+        yield Row(f"{name}, cycles a message", cycles, "at most", target, rate)
+
+    figures = runs.simulate(belfry, "latency --op write --size 64 --memory-latency 0").figures
+    yield Row(
+        "64 B write, cycles from doorbell to remote memory",
+        figures["latency_cycles"],
+        "at most",
+        80,
+        "with no memory latency",
+    )
+
+
+def draw_plots(belfry: Path, folder: Path) -> None:
+    bandwidth: plots.Curves = {}
+    latency: plots.Curves = {}
+    for operation in OPERATIONS:
+        streams = [stream(operation, size, min(4000, (8 << 20) // size)) for size in SIZES]
+        singles = [f"latency --op {operation} --size {size} --iters 10" for size in SIZES]
+        bandwidth[operation] = {
+            size: figures["gigabits_per_second"]
+            for size, figures in zip(SIZES, figures_of(belfry, streams), strict=True)
+        }
+        latency[operation] = {
+            size: figures["latency_ns"] / 1000
+            for size, figures in zip(SIZES, figures_of(belfry, singles), strict=True)
+        }
+    plots.draw(folder / "bandwidth.png", bandwidth, "Payload bandwidth of one QP", "Gb/s")
+    plots.draw(folder / "latency.png", latency, "Latency from doorbell to data", "microseconds")
+
+
+def spread(rates: list[float], scale: float, digits: int) -> str:
+    low, middle, high = (f"{pick(rates) * scale:,.{digits}f}" for pick in (min, median, max))
+    return f"{middle} ({low} to {high})"
+
+
+def rxe_rows(belfry: Path) -> Iterator[Row]:
+    theirs = runs.rates_on_rxe([SMALL_WRITES, LARGE_WRITES], REPEATS)
+    for writes, target, unit, scale, digits in [
+        (SMALL_WRITES, 2, "messages/s", 1, 0),
+        (LARGE_WRITES, 0.5, "MB/s", LARGE_WRITES.size / 1e6, 1),
+    ]:
+        ours = runs.rates_on_belfry(belfry, writes, REPEATS)
+        yield Row(
+            f"`ib_write_bw -s {writes.size}`, times Soft-RoCE's rate",
+            median(ours) / median(theirs[writes]),
+            "at least",
+            target,
+            f"{spread(ours, scale, digits)} against {spread(theirs[writes], scale, digits)} {unit}",
+        )
+
+
+def simulator_rows(belfry: Path) -> Iterator[Row]:
+    def short_and_long(options: str) -> tuple[runs.Simulation, runs.Simulation]:
+        return (
+            runs.simulate(belfry, stream("write", 64, FEW_MESSAGES, options)),
+            runs.simulate(belfry, stream("write", 64, 10 * FEW_MESSAGES, options)),
+        )
+
+    def cycle_rate(short: runs.Simulation, long: runs.Simulation) -> float:
+        """Of the traffic alone: the difference leaves out starting and connecting."""
+        return (long.cycles - short.cycles) / (long.seconds - short.seconds)
+
+    short, long = short_and_long("")
+    usual = cycle_rate(short, long)
+    for name, options in [("1,000 busy QPs", "--qps 1000"), ("four more idle hosts", "--hosts 6")]:
+        rate = cycle_rate(*short_and_long(options))
+        detail = f"{rate:,.0f} against {usual:,.0f} cycles/s"
+        yield Row(f"Cycle rate with {name}, times the usual", rate / usual, "at least", 0.8, detail)
+
+    times = f"{long.seconds:.2f} against {short.seconds:.2f} s"
+    yield Row("Ten times the messages, time", long.seconds / short.seconds, "at most", 11, times)
+    growth = long.megabytes / short.megabytes
+    yield Row("Ten times the messages, memory", growth, "at most", 1.05)
+    yield Row("Memory for two hosts, MB", long.megabytes, "at most", 300)
+    start = median(runs.seconds_to_list_devices(belfry) for _ in range(REPEATS))
+    yield Row("`belfry run -- ibv_devices`, seconds", start, "at most", 0.5)
+
+
+def machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    name = model[1] if model else os.uname().machine
+    return f"Measured on {len(os.sched_getaffinity(0))} cores ({name})."
+
+
+def replace_in_manual(part: str, text: str) -> None:
+    before, rest = MANUAL.read_text().split(f"<!-- {part} -->\n")
+    _, after = rest.split(f"<!-- /{part} -->\n")
+    MANUAL.write_text(f"{before}<!-- {part} -->\n{text}\n<!-- /{part} -->\n{after}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("belfry", type=Path, help="the program to measure")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the plots")
+    parser.add_argument("--only", choices=["hardware", "plots", "simulator"])
+    parser.add_argument("--no-rxe", action="store_true", help="leave out the runs that need QEMU")
+    parser.add_argument("--update-manual", action="store_true", help="rewrite its figures")
+    options = parser.parse_args()
+    if options.no_rxe and options.update_manual and options.only in (None, "simulator"):
+        parser.error("the manual's table needs the runs against Soft-RoCE")
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+
+    def publish(part: str, text: str) -> None:
+        print(f"{text}\n")
+        if options.update_manual:
+            replace_in_manual(part, text)
+
+    missed = False
+    if options.only in (None, "hardware"):
+        print("Hardware, at 250 MHz with 125 cycles of memory latency and MTU 4096\n")
+        rows = list(hardware_rows(options.belfry))
+        publish("hardware", table(rows))
+        missed = not all(row.met() for row in rows)
+    if options.only in (None, "plots"):
+        options.out.mkdir(parents=True, exist_ok=True)
+        draw_plots(options.belfry, options.out)
+        for name in ("bandwidth.png", "latency.png"):
+            print(f"Drew {options.out / name}")
+            if options.update_manual:
+                shutil.copy(options.out / name, MANUAL.parent)
+    if options.only in (None, "simulator"):
+        print("\nSimulator: leave the machine alone meanwhile\n")
+        rows = [] if options.no_rxe else list(rxe_rows(options.belfry))
+        rows += simulator_rows(options.belfry)
+        publish("simulator", f"{table(rows)}\n\n{machine()}")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except runs.RunError as failure:
+        sys.exit(f"bench: {failure}")
