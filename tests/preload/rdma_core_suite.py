@@ -40,9 +40,7 @@ def find_suite(scratch: Path) -> Path:
     if ("/" / SUITE / "__init__.py").exists():
         return "/" / SUITE
     if not (scratch / SUITE).exists():
-        subprocess.run(
-            ["apt-get", "download", "python3-pyverbs"], cwd=scratch, check=True
-        )
+        subprocess.run(["apt-get", "download", "python3-pyverbs"], cwd=scratch, check=True)
         package = next(scratch.glob("python3-pyverbs_*.deb"))
         subprocess.run(["dpkg", "-x", package, scratch], check=True)
     return scratch / SUITE
@@ -56,9 +54,7 @@ def unpack(source: Path, target: Path) -> None:
         if name.startswith("test_") and VENDOR_MODULES.search(name):
             continue
         data = file.read_bytes()
-        (target / name).write_bytes(
-            gzip.decompress(data) if file.suffix == ".gz" else data
-        )
+        (target / name).write_bytes(gzip.decompress(data) if file.suffix == ".gz" else data)
 
 
 class WatchedResult(unittest.TextTestResult):
@@ -69,7 +65,7 @@ class WatchedResult(unittest.TextTestResult):
         super().startTest(test)
 
 
-def note_address(test: Any, device: str, port: int, index: int) -> None:  # noqa: ANN401
+def note_address(test: Any, device: str, port: int, index: int) -> None:
     """Replaces the suite's search of sysfs, where these devices are not, by a look at the GID."""
     context = importlib.import_module("pyverbs.device").Context(name=device)
     address = ipaddress.IPv6Address(context.query_gid(port, index).gid).ipv4_mapped
@@ -81,9 +77,7 @@ def run(names: list[str]) -> unittest.TestResult:
     sys.argv[1:] = []
     importlib.import_module("args_parser").parser.parse_args()
     importlib.import_module("tests.base").RDMATestCase._get_ip_mac = note_address
-    suite = unittest.defaultTestLoader.loadTestsFromNames(
-        [f"tests.{name}" for name in names]
-    )
+    suite = unittest.defaultTestLoader.loadTestsFromNames([f"tests.{name}" for name in names])
     runner = unittest.TextTestRunner(verbosity=2, resultclass=WatchedResult)  # type: ignore[arg-type]
     return runner.run(suite)
 
@@ -99,9 +93,7 @@ def main() -> int:
     unpack(find_suite(scratch), scratch / "tests")
     sys.path[:0] = [str(scratch), str(scratch / "tests")]
     faulthandler.enable()
-    result = run(
-        options.names or sorted(file.stem for file in scratch.glob("tests/test_*.py"))
-    )
+    result = run(options.names or sorted(file.stem for file in scratch.glob("tests/test_*.py")))
 
     unexpected = [
         f"{test.id()}: {reason}"
