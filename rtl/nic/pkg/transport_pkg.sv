@@ -220,7 +220,8 @@ package transport_pkg;
 
   typedef enum logic [2:0] {
     NewsProgress, NewsSequenceNak, NewsImpliedNak, NewsRnrNak, NewsFatal, NewsFault,
-    NewsFlushed  // the receive side has stopped for good
+    NewsFlushed,  // the receive side has stopped for good
+    NewsResumed   // ends NewsFault, and takes the same path so that it cannot overtake it
   } news_e;
 
   // From the receive side to the requester, once earlier payload is in memory.

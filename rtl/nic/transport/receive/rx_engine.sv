@@ -78,7 +78,7 @@ module rx_engine
   read_count_t served;
   position_t limit;
 
-  assign finish = phase_q == Place ? done_i : phase_q == Command || (phase_q == Stop && outputs_room_i);
+  assign finish = phase_q == Place ? done_i : phase_q inside {Stop, Command} && outputs_room_i;
   assign free   = phase_q == Idle || (finish && phase_q != Command);
 
   assign stop_ready_o   = free && stop_valid_i;
@@ -88,7 +88,7 @@ module rx_engine
   assign next_qp = stop_valid_i ? stop_i.qp : command_valid_i ? qp_t'(command_i.index) : packet_i.qp;
   assign start_o        = phase_q == Plan && outputs_room_i;
   assign busy_o         = phase_q != Idle;
-  assign command_done_o = phase_q == Command;
+  assign command_done_o = phase_q == Command && finish;
   assign receive_psn_o  = next.responder.expected;
   assign packet_o       = packet_q;
   assign pd_o           = cfg.pd;
@@ -235,6 +235,8 @@ module rx_engine
       end
       if (command_i.fault_side == FaultResponse && state.completer.fault.open) begin
         next.completer.fault = '{open: 1'b0, failed: command_i.fault_failed};
+        effects.has_news     = 1'b1;
+        effects.news.kind    = NewsResumed;
       end
     end
   end
@@ -270,7 +272,7 @@ module rx_engine
     else if (packet_ready_o) free_to_q <= packet_i.free_to;
   end
 
-  assign retire_valid_o = finish && phase_q != Command;
+  assign retire_valid_o = finish && (phase_q != Command || effects.has_news);
   assign fault_valid_o  = finish && effects.faulted;
 
   always_comb begin

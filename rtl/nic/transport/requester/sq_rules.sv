@@ -100,6 +100,8 @@ module sq_rules
         if (news_i.kind == NewsFlushed) begin
           act.cqe  = CqeError;
           act.kill = s.state != QpError;
+        end else if (news_i.kind == NewsResumed) begin
+          s.response_fault = 1'b0;
         end else if (sending) begin
           progress = news_i.unacked != s.unacked;
           if (news_i.reads_done != s.reads_done && s.waiting == WaitRead) s.waiting = WaitNone;
@@ -139,7 +141,6 @@ module sq_rules
 
         OnCommand:
         if (command_i.op == OpResume) begin
-          if (command_i.fault_side == FaultResponse) s.response_fault = 1'b0;
           if (command_i.fault_side == FaultGather && s.gather_fault.open) begin
             s.gather_fault = '{open: 1'b0, failed: command_i.fault_failed};
           end
