@@ -40,7 +40,7 @@ pyverbs: ## Run rdma-core's own test suite on the RTL
 	@$(NINJA) --target pyverbs
 
 regress: all ## Run the regression into build/regress [ARGS=]
-	@$(BELFRY) regress --out $(BUILD)/regress $(ARGS)
+	@$(BELFRY) regress --scenarios tests/scenarios --out $(BUILD)/regress $(ARGS)
 
 bench: all ## Measure the hardware and the simulator against their targets [ARGS=]
 	@cmake/packages.sh bench

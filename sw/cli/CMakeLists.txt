@@ -1,4 +1,5 @@
 add_subdirectory(debug)
+add_subdirectory(regress)
 
 belfry_add_library(belfry_simulation OPTIMIZE -O0
   SOURCES link_fault.cpp simulation.cpp terminal.cpp
@@ -12,10 +13,10 @@ belfry_add_program(belfry
     ethernet.cpp
     mad_commands.cpp
     main.cpp
-    regress_command.cpp
+    regress/regress_command.cpp
     run_command.cpp
     sim_command.cpp
     status.cpp
-  LIBRARIES belfry_simulation belfry_server CLI11::CLI11)
+  LIBRARIES belfry_simulation belfry_regress belfry_server CLI11::CLI11)
 set_source_files_properties(command.cpp PROPERTIES
   COMPILE_DEFINITIONS BELFRY_VERSION="${PROJECT_VERSION}")

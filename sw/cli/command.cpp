@@ -134,6 +134,11 @@ void Command::Rest(const std::string& name, std::vector<std::string>& values,
   Footer(fmt::format("After the options: -- {}...\n  {}", name, help));
 }
 
+void Command::Default(const std::string& name, const std::string& value) const {
+  CLI::Option* const option = app_->get_option(name);
+  if (option->count() == 0) option->add_result(value)->run_callback();
+}
+
 void Command::Footer(const std::string& text) {
   const std::string earlier = app_->get_footer();
   app_->footer(earlier.empty() ? text : earlier + "\n\n" + text);

@@ -51,6 +51,8 @@ class Command {
   void Rest(const std::string& name, std::vector<std::string>& values, const std::string& help);
   // --hosts, --seed, --loss, --out and the others that describe a simulation.
   void SimulationFlags(SimulationOptions& options);
+  // From inside the action: gives the option this value, unless the command line has.
+  void Default(const std::string& name, const std::string& value) const;
   void Footer(const std::string& text);
 
  private:

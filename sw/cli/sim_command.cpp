@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "sw/cli/command.h"
+#include "sw/workloads/scenario.h"
 #include "sw/workloads/workload.h"
 
 namespace belfry::cli {
@@ -98,7 +99,23 @@ std::string FirstFailure(const Outcome& outcome) {
   return outcome.passed() ? "" : "the workload checked nothing";
 }
 
-int Run(const Request& request) {
+// A workload's name stands for a scenario that holds nothing else. The command line overrides a
+// file.
+workloads::Scenario ScenarioOf(const Request& request, const Command& command) {
+  if (request.workload.find_first_of("./") == std::string::npos)
+    return {.workload = request.workload};
+  workloads::Scenario scenario = workloads::LoadScenario(request.workload);
+  for (const workloads::Setting& setting : scenario.system) {
+    try {
+      command.Default("--" + setting.name, setting.value);
+    } catch (const workloads::UsageError& error) {
+      throw workloads::UsageError(ComplaintAt(scenario, setting, error.what()));
+    }
+  }
+  return scenario;
+}
+
+int Run(const Request& request, const Command& command) {
   if (request.list) {
     fmt::print("{}\n", Catalogue());
     return kPassed;
@@ -106,8 +123,12 @@ int Run(const Request& request) {
   if (request.workload.empty()) {
     throw workloads::UsageError("name a workload; 'belfry sim --list' shows them");
   }
-  const Workload& workload = workloads::FindWorkload(request.workload);
+  const workloads::Scenario scenario = ScenarioOf(request, command);
+  const bool own_traffic = scenario.workload.empty();
+  const Workload workload =
+      own_traffic ? Workload{.name = request.workload} : workloads::FindWorkload(scenario.workload);
   workloads::Settings settings(workload.options, request.simulation.system.seed);
+  for (const workloads::Setting& option : scenario.options) settings.Set(option.name, option.value);
   for (const auto& [name, value] : request.settings) settings.Set(name, value);
 
   Simulation simulation(request.simulation);
@@ -121,7 +142,12 @@ int Run(const Request& request) {
     } else {
       simulation.ScheduleLinkFaults();
     }
-    workloads::RunWorkload(workload, simulation, settings, outcome);
+    if (own_traffic) {
+      RunTraffic(scenario, simulation, settings.seed(), outcome);
+    } else {
+      RunWorkload(workload, simulation, settings, outcome);
+    }
+    if (outcome.passed()) CheckCounters(scenario, simulation, outcome);
     failure = FirstFailure(outcome);
   } catch (const workloads::UsageError&) {
     throw;
@@ -143,8 +169,8 @@ int Run(const Request& request) {
 
 void AddSimCommand(Command& belfry) {
   const auto request = std::make_shared<Request>();
-  Command sim = belfry.Subcommand("sim", "Run a built-in workload");
-  sim.Text("WORKLOAD", request->workload, "Its name");
+  Command sim = belfry.Subcommand("sim", "Run a built-in workload or a scenario file");
+  sim.Text("WORKLOAD", request->workload, "Its name, or the file");
   sim.Flag("--list", request->list, "Show the workloads");
   sim.SimulationFlags(request->simulation);
 
@@ -165,7 +191,7 @@ void AddSimCommand(Command& belfry) {
     }
   }
   sim.Footer(Catalogue());
-  sim.OnRun([request] { return Run(*request); });
+  sim.OnRun([request, sim] { return Run(*request, sim); });
 }
 
 }  // namespace belfry::cli

@@ -183,6 +183,24 @@ uint64_t Simulation::Counter(unsigned host, std::string_view name) {
   throw std::invalid_argument("there is no counter named " + key);
 }
 
+void Simulation::Observe(workloads::Observer* observer) {
+  tb::Hooks& hooks = system_.hooks();
+  hooks.on_frame = nullptr;
+  hooks.on_dma = nullptr;
+  if (observer == nullptr) return;
+  hooks.on_frame = [observer](unsigned sender, auto frame) { observer->OnFrame(sender, frame); };
+  hooks.on_dma = [observer](const tb::Dma& dma) {
+    if (dma.write) observer->OnWrite(dma.host, dma.address, dma.bytes);
+  };
+}
+
+void Simulation::FilterFrames(std::function<bool(unsigned sender)> filter) {
+  auto& hook = system_.hooks().filter_frame;
+  hook = nullptr;
+  if (filter)
+    hook = [filter = std::move(filter)](unsigned sender, tb::Frame&) { return filter(sender); };
+}
+
 void Simulation::Step(uint64_t limit) {
   system_.Step(limit);
   if (terminal_) terminal_->Attend(system_.cycle(), system_.evaluated_cycles());

@@ -58,7 +58,13 @@ class Simulation : public workloads::Cluster {
   uint64_t Counter(unsigned host, std::string_view name) override;
   [[nodiscard]] bool perfect_wire() const override {
     const tb::Options& wire = options_.system;
-    return wire.loss + wire.corrupt + wire.duplicate + wire.reorder == 0;
+    return wire.loss + wire.corrupt + wire.duplicate + wire.reorder == 0 &&
+           options_.link_faults.empty();
+  }
+  void Observe(workloads::Observer* observer) override;
+  void FilterFrames(std::function<bool(unsigned sender)> filter) override;
+  const hal::DmaBuffer& EventRing(unsigned host, uint32_t eq) override {
+    return device(host).EventRing(eq);
   }
   [[nodiscard]] uint64_t cycle() const override { return system_.cycle(); }
   void Step(uint64_t limit) override;

@@ -283,8 +283,7 @@ int Qp::TryPost(const Request& request) {
   work.imm_data = request.immediate;
   if (qp_->qp_type == IBV_QPT_UD) {
     work.wr.ud = {request.to.address, request.to.qpn, request.to.qkey};
-  } else if (request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
-             request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
+  } else if (IsAtomic(request.opcode)) {
     work.wr.atomic = {request.remote.address, request.compare_add, request.swap,
                       request.remote.key};
   } else {

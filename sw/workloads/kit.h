@@ -25,6 +25,23 @@ inline constexpr unsigned kFullAccess = IBV_ACCESS_LOCAL_WRITE | kRemoteAccess;
 inline constexpr unsigned kOnDemandAccess = kFullAccess | IBV_ACCESS_ON_DEMAND;
 inline constexpr uint32_t kGrhBytes = 40;
 
+constexpr bool IsSend(ibv_wr_opcode opcode) {
+  return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_SEND_WITH_INV;
+}
+constexpr bool IsWrite(ibv_wr_opcode opcode) {
+  return opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+}
+constexpr bool IsAtomic(ibv_wr_opcode opcode) {
+  return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+constexpr bool ReturnsData(ibv_wr_opcode opcode) {
+  return opcode == IBV_WR_RDMA_READ || IsAtomic(opcode);
+}
+constexpr bool HasImmediate(ibv_wr_opcode opcode) {
+  return opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+}
+constexpr bool TakesReceive(ibv_wr_opcode opcode) { return IsSend(opcode) || HasImmediate(opcode); }
+
 // "RETRY_EXC_ERR", as the enumerator is spelled.
 std::string_view StatusName(ibv_wc_status status);
 std::string Describe(const ibv_wc& completion);

@@ -1,243 +1,215 @@
-// The workload `random`: seeded traffic of every kind at once, at random moments.
+// The workload `random`: draws a scenario with traffic of every kind, and runs it.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <deque>
-#include <map>
-#include <utility>
-#include <vector>
 
 #include "sw/workloads/rdma_workloads.h"
-#include "sw/workloads/steps.h"
-#include "sw/workloads/traffic_model.h"
+#include "sw/workloads/scenario.h"
 
 namespace belfry::workloads {
 namespace {
 
 using Kind = Option::Kind;
 
-constexpr uint64_t kQuietCycles = 5000;  // in which anything that should not come would come
+constexpr uint32_t kPsnMask = 0xffffff;
+constexpr uint32_t kLongestToSrq = 9000;    // every receive of an SRQ must fit the longest message
+constexpr uint64_t kCyclesPerMessage = 80;  // roughly: it places the faults within the traffic
 
 constexpr Option kOptions[] = {
     {"iters", Kind::kNumber, "messages in all", "300", 1, 10000},
-    {"qps", Kind::kNumber, "connections; 0 lets the seed choose", "0", 0, 400},
+    {"qps", Kind::kNumber, "connections; 0 lets the seed choose", "0", 0, kScenarioConnections},
     {"size", Kind::kNumber, "bytes in the longest message", "20000", 1, 1 << 17},
-    {"rc-only", Kind::kFlag, "only RC send, write and read, with no SRQ or inline data", "0", 0, 1},
     {"odp", Kind::kFlag, "on-demand regions, whose pages are invalidated at random", "0", 0, 1},
+    {"link-faults", Kind::kFlag, "links go down for a moment, and frames are dropped", "0", 0, 1},
 };
 
-class RandomTraffic {
+class Drawing {
  public:
-  RandomTraffic(Cluster& cluster, const Settings& settings)
-      : cluster_(cluster), random_(settings.seed()), paging_(settings.Flag("odp")) {
-    const uint64_t asked = settings.Number("qps");
-    const PlanLimits limits = {
-        .hosts = cluster.hosts(),
-        .connections = asked != 0 ? asked : random_.Pick({1U, 2U, 4U, 7U, 12U}),
-        .messages = settings.Number("iters"),
-        .longest = static_cast<uint32_t>(settings.Number("size")),
-        .rc_only = settings.Flag("rc-only"),
-        .perfect_wire = cluster.perfect_wire()};
-    plan_ = PlanTraffic(random_, limits);
-    for (unsigned i = 0; i < cluster.hosts(); ++i) {
-      AddHost(i, static_cast<int>(2 * limits.messages + 8 * limits.connections));
-    }
-    for (const ConnectionPlan& connection : plan_.connections) AddConnection(connection);
-    for (Inbox* inbox : inboxes_) {
-      while (!inbox->plan.late && inbox->can_post()) inbox->PostNext();
-    }
-    for (TrafficHost& host : hosts_) {
-      for (ShadowedBuffer& memory : host.memories) {
-        if (memory.on_demand()) paged_.push_back(&memory);
-        if (memory.on_demand() && random_.Percent(70)) memory.EvictAll();
-      }
-      static_cast<void>(host.node.Counter("doorbells"));  // a read waits for the receives above
-    }
-  }
+  Drawing(const Settings& settings, unsigned hosts, bool perfect_wire)
+      : random_(~settings.seed()),
+        settings_(settings),
+        hosts_(hosts),
+        link_faults_(settings.Flag("link-faults")),
+        perfect_wire_(perfect_wire && !link_faults_) {}
 
-  void Run() {
-    while (true) {
-      for (TrafficHost& host : hosts_) Poll(host);
-      if (std::ranges::all_of(ends_, &TrafficEnd::done)) break;
-      if (cluster_.cycle() >= next_post_) PostSome();
-      if (cluster_.cycle() >= next_eviction_) Evict();
-      const uint64_t wake = std::min(next_post_, next_eviction_);
-      if (cluster_.cycle() < wake) cluster_.Step(wake);
+  Scenario Draw() {
+    scenario_.random_pauses = true;
+    scenario_.random_invalidation = settings_.Flag("odp");
+    const uint64_t asked = settings_.Number("qps");
+    const uint64_t connections = asked != 0 ? asked : random_.Pick({1U, 2U, 3U, 5U, 8U});
+    for (uint64_t i = 0; i < connections; ++i) {
+      DrawConnection((settings_.Number("iters") + i) / connections);
     }
-    cluster_.RunFor(kQuietCycles);
-    for (TrafficHost& host : hosts_) {
-      host.waits_for_events = false;
-      Poll(host);
-    }
+    for (uint64_t i = link_faults_ ? random_.Between(1, 3) : 0; i > 0; --i) DrawLinkFault();
+    return scenario_;
   }
-
-  void CheckEvents() {
-    for (TrafficHost& host : hosts_) {
-      auto owed = std::ranges::count_if(ends_, [&](const TrafficEnd& end) {
-        return end.host() == host.node.host() && end.refuses_access();
-      });
-      while (const auto event = host.node.PollEvent()) {
-        Verify(event->event_type == IBV_EVENT_QP_ACCESS_ERR && owed-- > 0 &&
-                   EndOf(host, event->element.qp->qp_num).refuses_access(),
-               fmt::format("host {} got the event '{}'", host.node.host(),
-                           ibv_event_type_str(event->event_type)));
-      }
-      Verify(owed == 0, fmt::format("host {} missed an access error event", host.node.host()));
-    }
-    for (TrafficEnd& end : ends_) end.Finish();
-  }
-
-  // Returns how many bytes it compared.
-  uint64_t CheckMemory() {
-    uint64_t bytes = 0;
-    for (const TrafficHost& host : hosts_) {
-      for (const ShadowedBuffer& memory : host.memories) {
-        memory.CheckAll();
-        bytes += memory.buffer().bytes().size();
-      }
-      const uint64_t sum = LoadWord(host.counter.bytes());
-      Verify(sum == host.counter_additions,
-             fmt::format("{} additions on host {} came to {}", host.counter_additions,
-                         host.node.host(), sum));
-    }
-    return bytes;
-  }
-
-  [[nodiscard]] size_t connections() const { return plan_.connections.size(); }
-  [[nodiscard]] uint64_t completions() const { return completions_; }
-  [[nodiscard]] uint64_t evictions() const { return evictions_; }
 
  private:
-  void AddHost(unsigned index, int completions) {
-    TrafficHost& host = hosts_.emplace_back(cluster_, index, completions);
-    host.waits_for_events = random_.Percent(40);
-    if (host.waits_for_events) host.cq.Arm();
-    const ReceivePlan& shared = plan_.shared_inboxes[index];
-    Srq& srq =
-        host.srq.emplace(host.node, static_cast<uint32_t>(shared.receives.size() + 1), kPlanSges);
-    ShadowedBuffer& memory = host.NewMemory("the SRQ's buffer", shared.bytes,
-                                            paging_ ? kOnDemandAccess : kFullAccess, random_);
-    inboxes_.push_back(&host.shared_inbox.emplace(Inbox{shared, memory, nullptr, &srq}));
+  uint64_t Variant() { return random_.Next() >> 32; }
+  uint64_t Moment() { return random_.Below(settings_.Number("iters") * kCyclesPerMessage); }
+  unsigned Host() { return random_.Below(hosts_); }
+
+  uint32_t Psn() {
+    const uint64_t psn = random_.Next();
+    if (random_.Percent(40)) return psn & kPsnMask;
+    return (random_.Pick({0U, 0U, 0x800000U}) - psn % 40) & kPsnMask;
   }
 
-  void AddConnection(const ConnectionPlan& connection) {
-    for (size_t side = 0; side < 2; ++side) {
-      const EndPlan& plan = connection.ends.at(side);
-      TrafficEnd& end = ends_.emplace_back(hosts_[plan.host], connection, side, paging_, random_);
-      by_number_[{plan.host, end.qpn()}] = &end;
-      if (!plan.uses_srq) inboxes_.push_back(&end.inbox());
-    }
-    TrafficEnd& first = ends_[ends_.size() - 2];
-    first.ConnectTo(ends_.back());
-    ends_.back().ConnectTo(first);
+  Path DrawPath() {
+    const auto reads = random_.Pick<uint8_t>({1, 2, 5, 16, 16});
+    // Seven retries must outlast a link's handshake.
+    const uint8_t shortest_timeout = link_faults_ ? 10 : 5;
+    return {.mtu = 256U << random_.Below(5),
+            .send_psn = Psn(),
+            .receive_psn = Psn(),
+            .ack_timeout = random_.Pick<uint8_t>({shortest_timeout, 10, 14}),
+            .min_rnr_timer = random_.Pick<uint8_t>({1, 1, 2, 12}),
+            .max_rd_atomic = reads,
+            .max_dest_rd_atomic = reads};
   }
 
-  TrafficEnd& EndOf(const TrafficHost& host, uint32_t qpn) {
-    const auto found = by_number_.find({host.node.host(), qpn});
-    if (found == by_number_.end()) {
-      throw Failure(fmt::format("host {} reports QP {}, which it has not", host.node.host(), qpn));
+  uint32_t Length(const ConnectionSpec& connection) {
+    uint64_t longest = settings_.Number("size");
+    if (connection.srq) longest = std::min<uint64_t>(longest, kLongestToSrq);
+    if (connection.type == IBV_QPT_UD) longest = std::min<uint64_t>(longest, 4096);
+    const uint64_t mtu = connection.path.mtu;
+    const uint64_t kind = random_.Below(100);
+    uint64_t length = random_.Between(0, longest);
+    if (kind < 5) {
+      length = 0;
+    } else if (kind < 45) {
+      length = random_.Between(1, 140);
+    } else if (kind < 65) {
+      length = mtu * random_.Between(1, 3);
+      length += random_.Between(0, 8) - 4;
+    } else if (kind < 94) {
+      length = random_.Between(1, 2 * mtu);
     }
-    return *found->second;
+    return static_cast<uint32_t>(std::min(length, longest));
   }
 
-  // A host that waits for events polls only after one, so a lost wake-up stops the run.
-  void Poll(TrafficHost& host) {
-    if (host.waits_for_events) {
-      if (!host.cq.PollEvent()) return;
-      host.cq.Arm();
+  ibv_wr_opcode Opcode(ibv_qp_type type) {
+    if (type == IBV_QPT_UD) return random_.Pick({IBV_WR_SEND, IBV_WR_SEND_WITH_IMM});
+    if (type == IBV_QPT_RC && random_.Percent(25)) return IBV_WR_RDMA_READ;
+    if (type == IBV_QPT_RC && random_.Percent(20)) {
+      return random_.Pick({IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP});
     }
-    while (const auto completion = host.cq.Poll()) {
-      EndOf(host, completion->qp_num).OnCompletion(*completion);
-      ++completions_;
-      if (next_post_ == kForever) next_post_ = cluster_.cycle() + Pause();
-      NoteActivity();
-    }
+    return random_.Pick({IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE,
+                         IBV_WR_RDMA_WRITE_WITH_IMM});
   }
 
-  uint64_t Pause() {
-    return 1 + random_.Below(random_.Pick({1U, 1U, 1U, 10U, 10U, 100U, 100U, 1000U}));
+  TrafficSpec DrawMessage(const ConnectionSpec& connection, bool may_fail,
+                          unsigned signal_percent) {
+    TrafficSpec traffic = {.connection = scenario_.connections.size(),
+                           .opcode = Opcode(connection.type),
+                           .size = Length(connection),
+                           .flags = 0,
+                           .variant = Variant()};
+    if (IsAtomic(traffic.opcode)) traffic.size = sizeof(uint64_t);
+    traffic.shared_word =
+        traffic.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD && !may_fail && random_.Percent(50);
+    const bool fits = !ReturnsData(traffic.opcode) && traffic.size <= kScenarioInlineBytes;
+    if (random_.Percent(signal_percent)) traffic.flags |= IBV_SEND_SIGNALED;
+    if (fits && random_.Percent(30)) traffic.flags |= IBV_SEND_INLINE;
+    if (TakesReceive(traffic.opcode) && random_.Percent(20)) traffic.flags |= IBV_SEND_SOLICITED;
+    if (connection.type == IBV_QPT_RC && random_.Percent(3)) traffic.flags |= IBV_SEND_FENCE;
+    return traffic;
   }
 
-  void PostSome() {
-    std::vector<TrafficEnd*> ends;
-    std::vector<Inbox*> inboxes;
-    for (TrafficEnd& end : ends_) {
-      if (end.can_post()) ends.push_back(&end);
+  void DrawConnection(uint64_t messages) {
+    ConnectionSpec connection = {.name = fmt::format("q{}", scenario_.connections.size()),
+                                 .hosts = {Host(), Host()},
+                                 .path = DrawPath(),
+                                 .depth = random_.Pick({1U, 4U, 16U, 64U, 200U}),
+                                 .odp = settings_.Flag("odp") && random_.Percent(85),
+                                 .variant = Variant()};
+    auto& [first, second] = connection.hosts;
+    if (first == second && random_.Percent(60)) second = (first + 1) % hosts_;
+    if (random_.Percent(30)) connection.type = random_.Pick({IBV_QPT_UC, IBV_QPT_UD});
+    const bool reliable = connection.type == IBV_QPT_RC;
+    const bool fails = reliable && messages != 0 && random_.Percent(30);
+    connection.srq = reliable && !fails && random_.Percent(30);
+    connection.late_receives = reliable && random_.Percent(25);
+
+    const size_t start = scenario_.traffic.size();
+    const unsigned reverse_percent = random_.Pick({0U, 0U, 30U, 50U});
+    const unsigned signal_percent = random_.Pick({0U, 20U, 100U});
+    for (uint64_t i = 0; i < messages; ++i) {
+      scenario_.traffic.push_back(DrawMessage(connection, fails, signal_percent));
+      scenario_.traffic.back().reverse = random_.Percent(reverse_percent);
     }
-    std::ranges::copy_if(inboxes_, std::back_inserter(inboxes), &Inbox::can_post);
-    if (ends.empty() && inboxes.empty()) {
-      next_post_ = kForever;
-      return;
+    if (fails && random_.Percent(70)) {
+      Spoil(connection, scenario_.traffic[start + random_.Below(messages)], reverse_percent != 0);
+    } else if (fails) {
+      scenario_.faults.push_back({.kind = FaultSpec::Kind::kQpError,
+                                  .at = Moment(),
+                                  .connection = scenario_.connections.size()});
+      connection.expect = {IBV_WC_SUCCESS, IBV_WC_WR_FLUSH_ERR, IBV_WC_RETRY_EXC_ERR};
     }
-    const size_t choice = random_.Below(ends.size() + inboxes.size());
-    const auto post_burst = [this](auto& queue) {
-      for (int n = random_.Pick({1, 1, 2, 5, 20}); n > 0 && queue.can_post(); --n) queue.PostNext();
-    };
-    if (choice < ends.size()) {
-      post_burst(*ends[choice]);
+    scenario_.connections.push_back(connection);
+  }
+
+  void Spoil(ConnectionSpec& connection, TrafficSpec& traffic, bool both_ways) {
+    traffic.flaw =
+        random_.Pick({Flaw::kLocalKey, Flaw::kRemoteKey, Flaw::kShortReceive, Flaw::kNoReceive});
+    // Any other RNR NAK would use up the same retries.
+    if (traffic.flaw == Flaw::kNoReceive && (connection.odp || !perfect_wire_)) {
+      traffic.flaw = Flaw::kRemoteKey;
+    }
+    traffic.flags &= ~IBV_SEND_INLINE;
+    traffic.size = std::max(traffic.size, 1U);
+    traffic.opcode = IBV_WR_SEND;
+    if (traffic.flaw == Flaw::kLocalKey) {
+      traffic.opcode = random_.Pick({IBV_WR_SEND, IBV_WR_RDMA_WRITE});
+      connection.expect = {IBV_WC_LOC_PROT_ERR};
+    } else if (traffic.flaw == Flaw::kRemoteKey) {
+      traffic.opcode = random_.Pick({IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE});
+      connection.expect = {IBV_WC_REM_ACCESS_ERR};
+    } else if (traffic.flaw == Flaw::kShortReceive) {
+      connection.expect = {IBV_WC_REM_INV_REQ_ERR};
     } else {
-      post_burst(*inboxes[choice - ends.size()]);
+      connection.late_receives = false;
+      connection.path.rnr_retry = random_.Below(4);
+      connection.expect = {IBV_WC_RNR_RETRY_EXC_ERR};
     }
-    next_post_ = cluster_.cycle() + Pause();
-    NoteActivity();
-  }
-
-  // Evictions follow the traffic and not the clock, which would fill every long time-out with them.
-  void NoteActivity() {
-    cluster_.NoteProgress();
-    if (!paged_.empty() && next_eviction_ == kForever) {
-      next_eviction_ = cluster_.cycle() + random_.Between(1, 800);
+    // The other direction is cut short too. A QP in ERR does not repeat a NAK that was lost, nor
+    // read data that a page fault made the requester drop.
+    const bool by_nak = traffic.flaw != Flaw::kLocalKey;
+    if (both_ways || (by_nak && (!perfect_wire_ || connection.odp))) {
+      connection.expect.push_back(IBV_WC_RETRY_EXC_ERR);
+      connection.expect.push_back(IBV_WC_WR_FLUSH_ERR);
     }
   }
 
-  void Evict() {
-    paged_[random_.Below(paged_.size())]->EvictSomePages(random_);
-    ++evictions_;
-    next_eviction_ = random_.Percent(50) ? cluster_.cycle() + random_.Between(1, 800) : kForever;
+  void DrawLinkFault() {
+    FaultSpec fault = {.at = Moment(), .host = Host()};
+    if (random_.Percent(60)) {
+      fault.duration = random_.Between(1, random_.Pick({20U, 2000U, 200000U}));
+    } else {
+      fault.kind = FaultSpec::Kind::kDrop;
+      fault.count = random_.Between(1, 2);  // three of them may not use up seven retries
+    }
+    scenario_.faults.push_back(fault);
   }
 
-  Cluster& cluster_;
   Random random_;
-  bool paging_;
-  TrafficPlan plan_;
-  std::deque<TrafficHost> hosts_;
-  std::deque<TrafficEnd> ends_;
-  std::map<std::pair<unsigned, uint32_t>, TrafficEnd*> by_number_;
-  std::vector<Inbox*> inboxes_;
-  std::vector<ShadowedBuffer*> paged_;
-  uint64_t next_post_ = 0;
-  uint64_t next_eviction_ = kForever;
-  uint64_t completions_ = 0;
-  uint64_t evictions_ = 0;
+  const Settings& settings_;
+  unsigned hosts_;
+  bool link_faults_;
+  bool perfect_wire_;
+  Scenario scenario_;
 };
 
 void RunRandom(Cluster& cluster, const Settings& settings, Outcome& outcome) {
-  RandomTraffic traffic(cluster, settings);
-  RunStep(outcome, "completions match the model", [&] {
-    traffic.Run();
-    return fmt::format("{} on {} connections", traffic.completions(), traffic.connections());
-  });
-  if (!outcome.passed()) return;
-  RunStep(outcome, "events and QP states match the model", [&] {
-    traffic.CheckEvents();
-    return "";
-  });
-  RunStep(outcome, "memory matches the model",
-          [&] { return fmt::format("{} bytes", traffic.CheckMemory()); });
-
-  const auto total = [&](std::string_view counter) {
-    uint64_t sum = 0;
-    for (unsigned host = 0; host < cluster.hosts(); ++host) sum += cluster.Counter(host, counter);
-    return static_cast<double>(sum);
-  };
-  outcome.Measure("frames", "frames sent", total("tx_frames"));
-  outcome.Measure("retransmitted_packets", "packets sent again", total("retransmitted_packets"));
-  if (!settings.Flag("odp")) return;
-  outcome.Measure("page_faults", "page faults", total("page_faults"));
-  outcome.Measure("invalidations", "invalidations", static_cast<double>(traffic.evictions()));
+  RunTraffic(DrawScenario(settings, cluster.hosts(), cluster.perfect_wire()), cluster,
+             settings.seed(), outcome);
 }
 
 }  // namespace
+
+Scenario DrawScenario(const Settings& settings, unsigned hosts, bool perfect_wire) {
+  return Drawing(settings, hosts, perfect_wire).Draw();
+}
 
 const Workload kRandom = {"random", "seeded traffic of every kind, checked against a model",
                           kOptions, RunRandom};

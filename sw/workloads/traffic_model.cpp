@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <utility>
 
@@ -23,24 +22,19 @@ std::vector<uint8_t> Payload(const Message& message) {
 }
 
 ibv_wc_opcode CompletionOpcode(const Message& message) {
-  if (message.is_send()) return IBV_WC_SEND;
-  if (message.is_write()) return IBV_WC_RDMA_WRITE;
+  if (IsSend(message.opcode)) return IBV_WC_SEND;
+  if (IsWrite(message.opcode)) return IBV_WC_RDMA_WRITE;
   if (message.opcode == IBV_WR_RDMA_READ) return IBV_WC_RDMA_READ;
   return message.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? IBV_WC_COMP_SWAP : IBV_WC_FETCH_ADD;
 }
 
-ibv_wc_status ExpectedStatus(const Message& message) {
-  static constexpr std::array kStatuses = {IBV_WC_SUCCESS, IBV_WC_LOC_PROT_ERR,
-                                           IBV_WC_REM_ACCESS_ERR, IBV_WC_WR_FLUSH_ERR};
-  return kStatuses.at(static_cast<size_t>(message.flaw));
+// Errors that a request can meet through no fault of its own.
+bool Blameless(ibv_wc_status status) {
+  return status == IBV_WC_WR_FLUSH_ERR || status == IBV_WC_RETRY_EXC_ERR;
 }
 
-bool Completes(const Message& message) {
-  return (message.flags & IBV_SEND_SIGNALED) != 0 || message.flaw != Flaw::kNone;
-}
-
-unsigned DrawAccess(Random& random, bool may_page, bool may_relax) {
-  return (may_page && random.Percent(80) ? kOnDemandAccess : kFullAccess) |
+unsigned DrawAccess(Random& random, bool on_demand, bool may_relax) {
+  return (on_demand ? kOnDemandAccess : kFullAccess) |
          (may_relax && random.Percent(30) ? unsigned{IBV_ACCESS_RELAXED_ORDERING} : 0);
 }
 
@@ -65,54 +59,50 @@ ShadowedBuffer& TrafficHost::NewMemory(std::string name, size_t size, unsigned a
 }
 
 TrafficEnd::TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size_t side,
-                       bool paging, Random& random)
+                       bool lossy_wire, Random& random)
     : host_(host),
-      connection_(connection),
+      spec_(connection.spec),
       plan_(connection.ends.at(side)),
-      path_(side == 0 ? connection.path : connection.path.Reversed()),
+      loses_messages_(lossy_wire && spec_.type != IBV_QPT_RC),
+      path_(side == 0 ? spec_.path : spec_.path.Reversed()),
       qp_(host.node, host.cq, host.cq,
-          {.type = connection.type,
-           .send_depth = plan_.depth,
+          {.type = spec_.type,
+           .send_depth = spec_.depth,
            .receive_depth = static_cast<uint32_t>(plan_.inbox.receives.size() + 1),
-           .sges = kPlanSges,
-           .inline_bytes = kPlanInlineBytes,
-           .srq = plan_.uses_srq ? host.srq.value().get() : nullptr}),
+           .sges = kScenarioSges,
+           .inline_bytes = kScenarioInlineBytes,
+           .srq = spec_.srq ? host.srq.value().get() : nullptr}),
       qpn_(qp_.number()),
       local_(host.NewMemory(fmt::format("QP {}'s request buffer", qpn_), plan_.local_bytes,
-                            DrawAccess(random, paging, true), random)),
+                            DrawAccess(random, spec_.odp, true), random)),
       // An unreliable packet that faults is lost, and overlapping writes need their order.
       target_(host.NewMemory(
           fmt::format("QP {}'s RDMA target", qpn_), connection.ends.at(1 - side).target_bytes,
-          DrawAccess(random, paging && connection.type == IBV_QPT_RC, false), random)) {
-  if (plan_.uses_srq) return;
-  const unsigned access = DrawAccess(random, paging && connection.type == IBV_QPT_RC, true);
-  own_inbox_.emplace(Inbox{plan_.inbox,
-                           host.NewMemory(fmt::format("QP {}'s receive buffer", qpn_),
-                                          plan_.inbox.bytes, access, random),
-                           &qp_});
+          DrawAccess(random, spec_.odp && spec_.type == IBV_QPT_RC, false), random)) {
+  if (spec_.srq) return;
+  const unsigned access = DrawAccess(random, plan_.inbox.on_demand, true);
+  const std::string name = fmt::format("QP {}'s receive buffer", qpn_);
+  own_inbox_.emplace(
+      Inbox{plan_.inbox, host.NewMemory(name, plan_.inbox.bytes, access, random), &qp_});
 }
 
 void TrafficEnd::ConnectTo(TrafficEnd& peer) {
   peer_ = &peer;
   qp_.Connect(peer.host_.node.gid(), peer.qpn_, path_);
-  if (connection_.type == IBV_QPT_UD) address_ = host_.node.AddressOf(peer.host_.node.gid());
-  if (!loses_messages()) {
-    arrivals_owed_ = std::ranges::count_if(peer.plan_.messages, &Message::takes_receive);
-  }
+  if (spec_.type == IBV_QPT_UD) address_ = host_.node.AddressOf(peer.host_.node.gid());
 }
 
-bool TrafficEnd::loses_messages() const {
-  return connection_.type != IBV_QPT_RC && !host_.node.cluster().perfect_wire();
+uint64_t TrafficEnd::next_post() const {
+  const bool can = posted_ < plan_.messages.size() && posted_ - completed_ < spec_.depth;
+  return can ? plan_.messages[posted_].at : kForever;
 }
 
-bool TrafficEnd::can_post() const {
-  return posted_ < plan_.messages.size() && posted_ - completed_ < plan_.depth;
+bool TrafficEnd::done() const {
+  return completed_ == plan_.messages.size() && (loses_messages_ || arrivals_ >= peer_->delivered_);
 }
 
-bool TrafficEnd::done() const { return completed_ == plan_.messages.size() && arrivals_owed_ == 0; }
-
-bool TrafficEnd::refuses_access() const {
-  return std::ranges::count(peer_->plan_.messages, Flaw::kRemoteKey, &Message::flaw) != 0;
+bool TrafficEnd::Allows(ibv_wc_status status) const {
+  return std::ranges::count(spec_.expect, status) != 0;
 }
 
 void TrafficEnd::PostNext() {
@@ -126,14 +116,15 @@ void TrafficEnd::PostNext() {
                      .flags = message.flags,
                      .immediate = message.immediate,
                      .to = {address_.get(), peer_->qpn_, path_.qkey}};
-  if (message.is_send() || message.is_write()) local_.Store(message.local, Payload(message));
+  if (IsSend(message.opcode) || IsWrite(message.opcode))
+    local_.Store(message.local, Payload(message));
   if (message.flaw == Flaw::kLocalKey) {
     for (ibv_sge& sge : request.sges) sge.lkey ^= kWrongTag;
   } else if (message.flaw == Flaw::kRemoteKey) {
     request.remote.key ^= kWrongTag;
-  } else if (message.flaw == Flaw::kFlushed || message.is_send()) {
+  } else if (message.inert || IsSend(message.opcode)) {
     // It changes nothing that is known yet.
-  } else if (message.is_write()) {
+  } else if (IsWrite(message.opcode)) {
     target.Predict(range, Payload(message));
   } else if (message.opcode == IBV_WR_RDMA_READ) {
     local_.Predict(message.local, target.Expected(range));
@@ -152,7 +143,7 @@ void TrafficEnd::PostNext() {
 }
 
 void TrafficEnd::PredictAtomic(const Message& message, Request& request) {
-  if (message.on_counter) {
+  if (message.shared_word) {
     request.remote = peer_->host_.counter.At(0);
     request.compare_add = 1;
     ++peer_->host_.counter_additions;
@@ -183,86 +174,133 @@ void TrafficEnd::OnCompletion(const ibv_wc& completion) {
 
 void TrafficEnd::OnSendCompletion(const ibv_wc& completion) {
   size_t next = completed_;
-  while (next < posted_ && !Completes(plan_.messages[next])) ++next;
-  if (next == posted_) Fail(fmt::format("expected no completion, got {}", Describe(completion)));
-  const Message& message = plan_.messages[next];
-  const bool returns_data = !message.is_send() && !message.is_write();
-  if (completion.wr_id != next || completion.status != ExpectedStatus(message) ||
-      (completion.status == IBV_WC_SUCCESS &&
-       (completion.opcode != CompletionOpcode(message) ||
-        (returns_data && completion.byte_len != message.length)))) {
-    Fail(fmt::format("expected {} for request {} (opcode {}, {} bytes), got {}",
-                     StatusName(ExpectedStatus(message)), next, static_cast<int>(message.opcode),
-                     message.length, Describe(completion)));
+  while (next < posted_ && (plan_.messages[next].flags & IBV_SEND_SIGNALED) == 0) ++next;
+  if (completion.status != IBV_WC_SUCCESS) return OnSendError(completion, next);
+  if (next == posted_ || error_ || plan_.messages[next].inert) {
+    Fail(fmt::format("expected no success, got {}", Describe(completion)));
   }
-  for (; completed_ <= next; ++completed_) CheckResult(plan_.messages[completed_]);
+  const Message& message = plan_.messages[next];
+  if (completion.wr_id != next || completion.opcode != CompletionOpcode(message) ||
+      (ReturnsData(message.opcode) && completion.byte_len != message.length)) {
+    Fail(fmt::format("expected request {} (opcode {}, {} bytes), got {}", next,
+                     static_cast<int>(message.opcode), message.length, Describe(completion)));
+  }
+  while (completed_ <= next) Retire(true);
 }
 
-void TrafficEnd::CheckResult(const Message& message) {
-  if (message.on_counter) {
+// The first error may fall on an unsignalled request. Every later request is flushed, one by one.
+void TrafficEnd::OnSendError(const ibv_wc& completion, size_t next_signalled) {
+  const uint64_t index = completion.wr_id;
+  if (index < completed_ || index >= posted_ || index > (error_ ? completed_ : next_signalled)) {
+    Fail(fmt::format("a completion is out of order: {}", Describe(completion)));
+  }
+  if (error_) {
+    if (completion.status != IBV_WC_WR_FLUSH_ERR) {
+      Fail(fmt::format("expected a flush, got {}", Describe(completion)));
+    }
+  } else if (!Allows(completion.status) ||
+             (plan_.flaw != Flaw::kNone && !Blameless(completion.status) &&
+              plan_.messages[index].flaw == Flaw::kNone)) {
+    Fail(fmt::format("did not expect {}", Describe(completion)));
+  } else {
+    error_ = completion.status;
+  }
+  while (completed_ < index) Retire(true);
+  Retire(false);
+}
+
+void TrafficEnd::Retire(bool succeeded) {
+  const Message& message = plan_.messages[completed_];
+  if (succeeded && message.inert)
+    Fail(fmt::format("request {} has a flaw, yet succeeded", completed_));
+  if (succeeded && message.shared_word) {
     const std::vector<uint8_t> word = local_.Actual(message.local);
     if (LoadWord(word) >= peer_->host_.counter_additions ||
         !peer_->host_.counter_values.insert(LoadWord(word)).second) {
-      Fail(fmt::format("request {} fetched {} from the shared counter, which is not its to have",
+      Fail(fmt::format("request {} fetched {} from the shared word, which is not its to have",
                        completed_, LoadWord(word)));
     }
     local_.Predict(message.local, word);
   }
-  local_.Check(message.local);
-  // The application owns the buffer again, so a late retransmission must not use it.
+  if (succeeded) local_.Check(message.local);
+  if (succeeded && spec_.may_fail() && !IsSend(message.opcode)) {
+    peer_->target_.Check({{message.remote, message.length}});
+  }
+  if (succeeded && TakesReceive(message.opcode)) ++delivered_;
+  // The application owns the buffer again, so the NIC must neither send nor change it any more.
   local_.Store(message.local, std::vector<uint8_t>(message.length));
+  ++completed_;
 }
 
 bool TrafficEnd::Explains(const Message& message, const ibv_wc& completion,
                           ConstBytes received) const {
-  const bool datagram = connection_.type == IBV_QPT_UD;
+  const bool datagram = spec_.type == IBV_QPT_UD;
   const uint32_t header = datagram ? kGrhBytes : 0;
   const unsigned flags =
-      (message.has_immediate() ? IBV_WC_WITH_IMM : 0) | (datagram ? IBV_WC_GRH : 0);
-  return message.takes_receive() && completion.wc_flags == flags &&
-         completion.opcode == (message.is_send() ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM) &&
+      (HasImmediate(message.opcode) ? IBV_WC_WITH_IMM : 0) | (datagram ? IBV_WC_GRH : 0);
+  return TakesReceive(message.opcode) && !message.inert && completion.wc_flags == flags &&
+         completion.opcode == (IsSend(message.opcode) ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM) &&
          completion.byte_len == header + message.length &&
-         (!message.has_immediate() || completion.imm_data == message.immediate) &&
+         (!HasImmediate(message.opcode) || completion.imm_data == message.immediate) &&
          (!datagram || completion.src_qp == peer_->qpn_) &&
-         (!loses_messages() || !message.is_send() ||
+         (!loses_messages_ || !IsSend(message.opcode) ||
           !Pattern(message.seed).Mismatch(received.subspan(header, message.length)));
 }
 
 void TrafficEnd::OnReceiveCompletion(const ibv_wc& completion) {
   Inbox& queue = inbox();
   const uint64_t index = completion.wr_id - kReceiveId;
-  if (completion.status != IBV_WC_SUCCESS || !queue.open.contains(index) ||
-      (own_inbox_ && index != *queue.open.begin())) {
-    Fail(fmt::format("expected the oldest receive to succeed, got {}", Describe(completion)));
+  if (!queue.open.contains(index) || (own_inbox_ && index != *queue.open.begin())) {
+    Fail(fmt::format("expected the oldest receive, got {}", Describe(completion)));
   }
   queue.open.erase(index);
   const Pieces& pieces = queue.plan.receives[index];
+  if (completion.status != IBV_WC_SUCCESS || receive_failed_)
+    return OnReceiveError(completion, pieces);
   std::vector<uint8_t> data = queue.memory.Actual(pieces);
 
   // Where messages may be lost, repeated or overtaken, any that was sent will do.
   const auto sent = std::span(peer_->plan_.messages).first(peer_->posted_);
   auto candidates = sent;
-  if (!loses_messages()) {
-    while (next_arrival_ < sent.size() && !sent[next_arrival_].takes_receive()) ++next_arrival_;
+  if (!loses_messages_) {
+    while (next_arrival_ < sent.size() && !TakesReceive(sent[next_arrival_].opcode))
+      ++next_arrival_;
     candidates = sent.subspan(next_arrival_, next_arrival_ < sent.size() ? 1 : 0);
     ++next_arrival_;
-    --arrivals_owed_;
+    ++arrivals_;
   }
   const auto message = std::ranges::find_if(
       candidates, [&](const Message& candidate) { return Explains(candidate, completion, data); });
   if (message == candidates.end()) {
     Fail(fmt::format("no message that is due explains {}", Describe(completion)));
   }
-  if (message->is_write()) {
-    if (connection_.type == IBV_QPT_UC) target_.Check({{message->remote, message->length}});
+  if (IsWrite(message->opcode)) {
+    if (spec_.type == IBV_QPT_UC) target_.Check({{message->remote, message->length}});
   } else {
-    if (connection_.type == IBV_QPT_UD) CheckGrh(data);
+    if (spec_.type == IBV_QPT_UD) CheckGrh(data);
     data.resize(completion.byte_len);
     Pattern(message->seed).Fill(std::span(data).last(message->length));
     queue.memory.Predict(pieces, data);
   }
   // An abandoned UC message leaves its first packets in the receive that the next one uses.
-  if (!loses_messages()) queue.memory.Check(pieces);
+  if (!loses_messages_) queue.memory.Check(pieces);
+}
+
+void TrafficEnd::OnReceiveError(const ibv_wc& completion, const Pieces& pieces) {
+  const bool too_short = peer_->plan_.flaw == Flaw::kShortReceive && !receive_failed_ &&
+                         completion.wr_id - kReceiveId + 1 == plan_.inbox.receives.size();
+  if (!spec_.may_fail() || (completion.status != IBV_WC_WR_FLUSH_ERR &&
+                            (!too_short || completion.status != IBV_WC_LOC_LEN_ERR))) {
+    Fail(fmt::format("did not expect the receive's {}", Describe(completion)));
+  }
+  receive_failed_ = true;
+  inbox().memory.Predict(pieces, inbox().memory.Actual(pieces));
+}
+
+void TrafficEnd::OnAccessError() {
+  if (peer_->plan_.flaw != Flaw::kRemoteKey || std::exchange(access_error_, true)) {
+    Fail("did not expect an access error event");
+  }
 }
 
 void TrafficEnd::CheckGrh(ConstBytes received) const {
@@ -276,21 +314,34 @@ void TrafficEnd::CheckGrh(ConstBytes received) const {
 }
 
 void TrafficEnd::Finish() {
-  const bool failed =
-      refuses_access() || (!plan_.messages.empty() && plan_.messages.back().flaw != Flaw::kNone);
-  if (const ibv_qp_state state = qp_.state(); state != (failed ? IBV_QPS_ERR : IBV_QPS_RTS)) {
+  if (!Allows(IBV_WC_SUCCESS) && !error_ && !peer_->error_) {
+    Fail(fmt::format("expected {}, but every request succeeded", StatusName(spec_.expect.at(0))));
+  }
+  if (peer_->error_ == IBV_WC_REM_ACCESS_ERR && !access_error_)
+    Fail("its access error has no event");
+  const bool refused =
+      peer_->error_ == IBV_WC_REM_ACCESS_ERR || peer_->error_ == IBV_WC_REM_INV_REQ_ERR;
+  const bool failed = error_ || receive_failed_ || refused;
+  const ibv_qp_state state = qp_.state();
+  if (state != IBV_QPS_ERR ? failed || state != IBV_QPS_RTS : !spec_.may_fail()) {
     Fail(fmt::format("it ends in state {}", static_cast<int>(state)));
   }
+  Inbox& queue = inbox();
+  if (failed && !queue.open.empty()) Fail("it is in ERR, yet a receive has not been flushed");
   qp_.Destroy();
-  if (!loses_messages()) return;
+  if (!loses_messages_ && !spec_.may_fail()) return;
+  // A message that was cut short has left some of its bytes.
   target_.ExcuseUnwritten();
-  ShadowedBuffer& memory = inbox().memory;
-  for (const Pieces& pieces : plan_.inbox.receives) memory.Predict(pieces, memory.Actual(pieces));
+  for (size_t i = 0; i < queue.posted; ++i) {
+    const Pieces& pieces = queue.plan.receives[i];
+    if (loses_messages_ || queue.open.contains(i))
+      queue.memory.Predict(pieces, queue.memory.Actual(pieces));
+  }
 }
 
 void TrafficEnd::Fail(const std::string& complaint) const {
-  throw Failure(fmt::format("at cycle {}, QP {} of host {}: {}", host_.node.cluster().cycle(), qpn_,
-                            host(), complaint));
+  throw Failure(fmt::format("at cycle {}, QP {} of host {} ({}): {}", host_.node.cluster().cycle(),
+                            qpn_, host_.node.host(), spec_.name, complaint));
 }
 
 }  // namespace belfry::workloads

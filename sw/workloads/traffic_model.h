@@ -47,41 +47,44 @@ struct TrafficHost {
 
 class TrafficEnd {
  public:
-  TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size_t side, bool paging,
+  TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size_t side, bool lossy_wire,
              Random& random);
   TrafficEnd(const TrafficEnd&) = delete;
   TrafficEnd& operator=(const TrafficEnd&) = delete;
 
   void ConnectTo(TrafficEnd& peer);
 
-  [[nodiscard]] unsigned host() const { return host_.node.host(); }
-  [[nodiscard]] uint32_t qpn() const { return qpn_; }
+  [[nodiscard]] Qp& qp() { return qp_; }
   [[nodiscard]] Inbox& inbox() { return own_inbox_ ? *own_inbox_ : host_.shared_inbox.value(); }
-  [[nodiscard]] bool can_post() const;
+  // The time from which its next message may be posted; kForever while there is none, or no room.
+  [[nodiscard]] uint64_t next_post() const;
   // Everything has completed that is sure to.
   [[nodiscard]] bool done() const;
-  // Its peer's request must raise an access error here.
-  [[nodiscard]] bool refuses_access() const;
 
+  // These throw Failure when the model disagrees.
   void PostNext();
   void OnCompletion(const ibv_wc& completion);
-  // Stops the QP, so that memory can be compared.
+  void OnAccessError();
+  // Checks how it has ended, and stops the QP, so that memory can be compared.
   void Finish();
 
  private:
-  [[nodiscard]] bool loses_messages() const;
+  [[nodiscard]] bool Allows(ibv_wc_status status) const;
   void PredictAtomic(const Message& message, Request& request);
   void OnSendCompletion(const ibv_wc& completion);
-  void CheckResult(const Message& message);
+  void OnSendError(const ibv_wc& completion, size_t next_signalled);
+  void Retire(bool succeeded);
   void OnReceiveCompletion(const ibv_wc& completion);
+  void OnReceiveError(const ibv_wc& completion, const Pieces& pieces);
   [[nodiscard]] bool Explains(const Message& message, const ibv_wc& completion,
                               ConstBytes received) const;
   void CheckGrh(ConstBytes received) const;
   [[noreturn]] void Fail(const std::string& complaint) const;
 
   TrafficHost& host_;
-  const ConnectionPlan& connection_;
+  const ConnectionSpec& spec_;
   const EndPlan& plan_;
+  bool loses_messages_;
   Path path_;
   Qp qp_;
   uint32_t qpn_;
@@ -92,8 +95,12 @@ class TrafficEnd {
   Owned<ibv_ah> address_{nullptr, nullptr};
   size_t posted_ = 0;
   size_t completed_ = 0;
+  size_t delivered_ = 0;  // messages that succeeded and took a receive
+  std::optional<ibv_wc_status> error_;
   size_t next_arrival_ = 0;  // among the peer's messages
-  size_t arrivals_owed_ = 0;
+  size_t arrivals_ = 0;
+  bool receive_failed_ = false;
+  bool access_error_ = false;
 };
 
 }  // namespace belfry::workloads

@@ -3,32 +3,33 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
+#include <cmath>
 #include <optional>
 #include <utility>
 
 namespace belfry::workloads {
 namespace {
 
-std::optional<uint64_t> ParseNumber(std::string_view text) {
-  static constexpr std::pair<std::string_view, unsigned> kSuffixes[] = {
-      {"", 0},     {"k", 10}, {"K", 10},   {"KiB", 10}, {"M", 20},
-      {"MiB", 20}, {"G", 30}, {"GiB", 30}, {"TiB", 40}};
-  int base = 10;
-  if (text.starts_with("0x")) {
-    text.remove_prefix(2);
-    base = 16;
-  }
-  uint64_t value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, value, base);
-  if (error != std::errc()) return std::nullopt;
-  for (const auto& [suffix, shift] : kSuffixes) {
-    if (std::string_view(rest, end) == suffix && value <= UINT64_MAX >> shift) {
-      return value << shift;
-    }
-  }
-  return std::nullopt;
+struct Unit {
+  std::string_view name;
+  double scale;
+};
+
+// A space may stand before the unit, whose case does not matter.
+std::optional<double> ParseQuantity(std::string_view text, std::span<const Unit> units) {
+  double value = 0;
+  const auto [rest, error] =
+      std::from_chars(text.begin(), text.end(), value, std::chars_format::fixed);
+  std::string unit(rest, text.end());
+  if (unit.size() > 1 && unit.starts_with(' ')) unit.erase(0, 1);
+  for (char& letter : unit)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const auto found = std::ranges::find(units, unit, &Unit::name);
+  if (error != std::errc() || found == units.end()) return std::nullopt;
+  value *= found->scale;
+  return value >= 0 && value <= 0x1p53 ? std::optional(value) : std::nullopt;
 }
 
 bool IsChoice(std::string_view choices, std::string_view value) {
@@ -37,6 +38,29 @@ bool IsChoice(std::string_view choices, std::string_view value) {
 }
 
 }  // namespace
+
+std::optional<uint64_t> ParseNumber(std::string_view text) {
+  // KB and MB are left out: they mean 1000 to some and 1024 to others.
+  static constexpr Unit kUnits[] = {{"b", 1},        {"k", 0x1p10},   {"kib", 0x1p10},
+                                    {"m", 0x1p20},   {"mib", 0x1p20}, {"g", 0x1p30},
+                                    {"gib", 0x1p30}, {"tib", 0x1p40}};
+  const bool hexadecimal = text.starts_with("0x");
+  uint64_t number = 0;
+  const auto [rest, error] = std::from_chars(text.begin() + (hexadecimal ? 2 : 0), text.end(),
+                                             number, hexadecimal ? 16 : 10);
+  if (error == std::errc() && rest == text.end()) return number;
+  const auto bytes = ParseQuantity(text, kUnits);
+  if (!bytes || *bytes != std::floor(*bytes)) return std::nullopt;
+  return static_cast<uint64_t>(*bytes);
+}
+
+std::optional<hal::Duration> ParseTime(std::string_view text) {
+  static constexpr Unit kUnits[] = {{"ns", 1},        {"us", 1e3}, {"\u00b5s", 1e3},
+                                    {"\u03bcs", 1e3}, {"ms", 1e6}, {"s", 1e9}};
+  if (text == "0") return hal::Duration(0);
+  const auto nanoseconds = ParseQuantity(text, kUnits);
+  return nanoseconds ? std::optional(hal::Duration(std::llround(*nanoseconds))) : std::nullopt;
+}
 
 Settings::Settings(std::span<const Option> options, uint64_t seed)
     : options_(options), seed_(seed) {
@@ -49,6 +73,9 @@ Settings& Settings::Set(std::string_view name, std::string_view value) {
   const auto option = std::ranges::find(options_, name, &Option::name);
   if (option == options_.end()) {
     throw UsageError(fmt::format("this workload has no option --{}", name));
+  }
+  if (option->kind == Option::Kind::kFlag && (value == "true" || value == "false")) {
+    value = value == "true" ? "1" : "0";
   }
   if (option->kind == Option::Kind::kChoice) {
     if (!IsChoice(option->choices, value)) {

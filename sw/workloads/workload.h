@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -25,6 +26,11 @@ class Failure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Decimal or hexadecimal, or a size such as "64K" or "1.5 MiB".
+std::optional<uint64_t> ParseNumber(std::string_view text);
+// "0", or a number with ns, us, ms or s.
+std::optional<hal::Duration> ParseTime(std::string_view text);
+
 struct Option {
   enum class Kind { kFlag, kNumber, kChoice };
 
@@ -42,8 +48,7 @@ class Settings {
  public:
   explicit Settings(std::span<const Option> options, uint64_t seed = 1);
 
-  // Throws UsageError for an unknown name or a bad value. A number may be hexadecimal, or end in
-  // K, M, G, KiB, MiB or GiB. A flag takes "1" or "0".
+  // Throws UsageError for an unknown name or a bad value. A flag takes 1, 0, true or false.
   Settings& Set(std::string_view name, std::string_view value);
 
   [[nodiscard]] uint64_t seed() const { return seed_; }

@@ -1,6 +1,6 @@
 belfry_add_library(belfry_test_rig OPTIMIZE -O0
-  SOURCES packet.cpp rig.cpp
-  LIBRARIES belfry_simulation Catch2::Catch2 ZLIB::ZLIB)
+  SOURCES rig.cpp
+  LIBRARIES belfry_simulation Catch2::Catch2)
 set_target_properties(belfry_test_rig PROPERTIES EXCLUDE_FROM_ALL ON)
 
 belfry_add_test(system

@@ -25,11 +25,6 @@ constexpr Family kFamilies[] = {
     {IBV_WR_RDMA_READ, kReadFirst, kReadMiddle, kReadLast, kReadOnly},
 };
 
-bool Sends(ibv_wr_opcode opcode) { return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM; }
-bool HasImmediate(ibv_wr_opcode opcode) {
-  return opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-}
-
 void CheckSegments(const std::vector<Packet>& packets, const Family& family, const Data& data,
                    uint32_t mtu, uint32_t psn) {
   const size_t count = std::max<size_t>(1, (data.size() + mtu - 1) / mtu);
@@ -43,7 +38,7 @@ void CheckSegments(const std::vector<Packet>& packets, const Family& family, con
     const auto rest = std::span(data).subspan(i * mtu);
     CHECK(Same(packets[i].payload, last ? rest : rest.first(mtu)));
     CHECK(packets[i].solicited ==
-          (last && (Sends(family.request) || HasImmediate(family.request))));
+          (last && (IsSend(family.request) || HasImmediate(family.request))));
   }
 }
 
@@ -52,7 +47,7 @@ void Transfer(Rig& rig, Pair& pair, const Family& family, uint32_t size, uint32_
               uint32_t psn) {
   auto& [a, b] = pair;
   const bool reads = family.request == IBV_WR_RDMA_READ;
-  const bool received = Sends(family.request) || HasImmediate(family.request);
+  const bool received = IsSend(family.request) || HasImmediate(family.request);
   const Buffer& destination = reads ? a.buffer : b.buffer;
   std::ranges::fill(destination.bytes(0, size + 200), 0);
   const Data data = Fill((reads ? b : a).buffer.bytes(77, size), size);
@@ -68,7 +63,7 @@ void Transfer(Rig& rig, Pair& pair, const Family& family, uint32_t size, uint32_
   if (received) {
     const ibv_wc arrival = Completes(b.receive_cq, size);
     CHECK(arrival.byte_len == size);
-    CHECK(arrival.opcode == (Sends(family.request) ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM));
+    CHECK(arrival.opcode == (IsSend(family.request) ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM));
     CHECK(arrival.wc_flags == (HasImmediate(family.request) ? unsigned{IBV_WC_WITH_IMM} : 0));
     if (HasImmediate(family.request)) CHECK(ntohl(arrival.imm_data) == kImmediate);
   }
@@ -80,7 +75,7 @@ void Transfer(Rig& rig, Pair& pair, const Family& family, uint32_t size, uint32_
   CheckSegments(reads ? responses : requests, family, data, mtu, psn);
   if (!reads) CHECK((requests.back().ack_request && responses.back().psn == requests.back().psn));
   if (HasImmediate(family.request)) CHECK(requests.back().immediate == kImmediate);
-  if (!Sends(family.request)) {
+  if (!IsSend(family.request)) {
     const Packet& head = requests.at(0);
     CHECK((head.address == b.buffer.At(77).address && head.key == b.buffer.At(0).key));
     CHECK(head.length == size);

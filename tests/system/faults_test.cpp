@@ -139,7 +139,7 @@ TEST_CASE("a bad R_Key is REM_ACCESS_ERR, and an event unless a receive takes it
 
 TEST_CASE("a region's bounds hold to the byte") {
   Rig rig;
-  const workloads::Pages pages(kSize);
+  const Pages pages(kSize);
   const Owned<ibv_mr> region(ibv_reg_mr(rig.second.pd(), &pages.bytes()[101], 5000, kFullAccess),
                              ibv_dereg_mr);
   const auto start = reinterpret_cast<uintptr_t>(region->addr);
@@ -158,7 +158,7 @@ TEST_CASE("an operation that the QP's access flags leave out is an invalid reque
   Rig rig;
   for (const auto& [opcode, right] : kRemoteOperations) {
     if (opcode == IBV_WR_RDMA_WRITE_WITH_IMM) continue;
-    Pair pair(rig.first, rig.second, {}, {.access = workloads::kRemoteAccess & ~right});
+    Pair pair(rig.first, rig.second, {}, {.access = kRemoteAccess & ~right});
     pair.b.qp.PostReceive(1, {});
     pair.b.qp.PostReceive(2, {});
     pair.a.qp.Post({.id = 1});

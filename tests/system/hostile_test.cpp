@@ -10,9 +10,6 @@
 namespace belfry::test {
 namespace {
 
-using workloads::Operation;
-using workloads::Stream;
-
 constexpr int kRounds = 12;
 
 class Bystanders {
@@ -44,7 +41,7 @@ class Bystanders {
   }
 
  private:
-  static workloads::StreamSpec Spec(Operation operation) {
+  static StreamSpec Spec(Operation operation) {
     return {.operation = operation, .size = 700, .messages = 1 << 30, .qps = 2, .depth = 2};
   }
 
@@ -68,7 +65,7 @@ class Fence {
   }
 
  private:
-  workloads::Pages pages_;
+  Pages pages_;
   Node& node_;
   Owned<ibv_mr> region_{ibv_reg_mr(node_.pd(), inside().data(), inside().size(), kFullAccess),
                         ibv_dereg_mr};

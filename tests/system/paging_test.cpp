@@ -289,7 +289,7 @@ TEST_CASE("many QPs fault at once, on an SRQ too") {
   constexpr size_t kApart = 32 * kPage;
   const Buffer source(rig.first, kQps * kApart, kOnDemandAccess);
   const Buffer target(rig.second, kQps * kApart, kOnDemandAccess);
-  workloads::Srq srq(rig.second, kQps);
+  Srq srq(rig.second, kQps);
   Cq sends(rig.first);
   Cq receives(rig.second);
   std::deque<Qp> qps;

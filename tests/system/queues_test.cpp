@@ -385,7 +385,7 @@ void ExpectOrderlyEnd(Cq& cq) {
   bool failed = false;
   for (uint64_t id = 0; id < 6; ++id) {
     const ibv_wc completion = cq.Await();
-    INFO(workloads::Describe(completion));
+    INFO(Describe(completion));
     REQUIRE(completion.wr_id == id);
     if (failed) CHECK(completion.status == IBV_WC_WR_FLUSH_ERR);
     failed = failed || completion.status != IBV_WC_SUCCESS;

@@ -14,7 +14,7 @@ SimulationOptions ForTests(SimulationOptions options) {
   return options;
 }
 
-workloads::Cluster& Booted(cli::Simulation& simulation) {
+Cluster& Booted(cli::Simulation& simulation) {
   if (!simulation.booted()) simulation.Boot();
   return simulation;
 }
@@ -47,9 +47,9 @@ uint32_t Word32(std::span<const std::byte> ring, size_t offset) {
 
 ibv_wc Completes(Cq& cq, uint64_t id, ibv_wc_status status,
                  std::initializer_list<uint32_t> vendor_codes) {
-  INFO("expected request " << id << ": " << workloads::StatusName(status));
+  INFO("expected request " << id << ": " << StatusName(status));
   const ibv_wc completion = cq.Await();
-  INFO("got " << workloads::Describe(completion));
+  INFO("got " << Describe(completion));
   REQUIRE(completion.wr_id == id);
   REQUIRE(completion.status == status);
   if (vendor_codes.size() != 0) CHECK(std::ranges::count(vendor_codes, completion.vendor_err) == 1);
@@ -68,21 +68,19 @@ void Raises(Qp& qp, ibv_event_type type) {
   CHECK(event.element.qp == qp.get());
 }
 
-workloads::Outcome RunNamed(cli::Simulation& simulation, std::string_view workload,
-                            Arguments arguments) {
-  const workloads::Workload& found = workloads::FindWorkload(workload);
-  workloads::Settings settings(found.options, simulation.system().options().seed);
+Outcome RunNamed(cli::Simulation& simulation, std::string_view workload, Arguments arguments) {
+  const Workload& found = FindWorkload(workload);
+  Settings settings(found.options, simulation.system().options().seed);
   for (const auto& [name, value] : arguments) settings.Set(name, value);
-  workloads::Outcome outcome;
+  Outcome outcome;
   RunWorkload(found, Booted(simulation), settings, outcome);
   return outcome;
 }
 
-workloads::Outcome Passes(const SimulationOptions& options, std::string_view workload,
-                          Arguments arguments) {
+Outcome Passes(const SimulationOptions& options, std::string_view workload, Arguments arguments) {
   cli::Simulation simulation(ForTests(options));
-  workloads::Outcome outcome = RunNamed(simulation, workload, arguments);
-  for (const workloads::Check& check : outcome.checks) {
+  Outcome outcome = RunNamed(simulation, workload, arguments);
+  for (const Check& check : outcome.checks) {
     INFO(check.name << ": " << check.detail);
     CHECK(check.passed);
   }
@@ -132,7 +130,7 @@ std::vector<Packet> Rig::TakeSent(unsigned host) { return std::exchange(sent[hos
 
 Scripted::Scripted(Rig& rig, const Path& path, const QpShape& shape, unsigned access)
     : Endpoint(rig.first, shape, kBytes, access), rig_(rig), next_(rig.sent[0].size()) {
-  qp.Connect(workloads::GidOf(kPeerIp), kPeerQpn, path);
+  qp.Connect(GidOf(kPeerIp), kPeerQpn, path);
 }
 
 Data Scripted::FrameOf(Packet packet) const {

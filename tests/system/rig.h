@@ -12,33 +12,14 @@
 
 #include "sw/cli/simulation.h"
 #include "sw/workloads/kit.h"
+#include "sw/workloads/packet.h"
 #include "sw/workloads/workload.h"
 #include "tests/support/catch.h"
-#include "tests/system/packet.h"
 
 namespace belfry::test {
 
 using cli::SimulationOptions;
-using workloads::Buffer;
-using workloads::Bytes;
-using workloads::ConstBytes;
-using workloads::Cq;
-using workloads::Endpoint;
-using workloads::kFullAccess;
-using workloads::kOnDemandAccess;
-using workloads::LoadWord;
-using workloads::Node;
-using workloads::Owned;
-using workloads::Pair;
-using workloads::Path;
-using workloads::Pattern;
-using workloads::Qp;
-using workloads::QpShape;
-using workloads::Random;
-using workloads::Remote;
-using workloads::Request;
-using workloads::SgeList;
-using workloads::StoreWord;
+using namespace workloads;  // NOLINT(google-build-using-namespace): the kit is their language
 
 inline constexpr size_t kPage = 4096;
 inline constexpr uint32_t kFlushVendor = 0xfff;
@@ -58,11 +39,10 @@ void Flushes(Cq& cq, std::initializer_list<uint64_t> ids);
 void Raises(Qp& qp, ibv_event_type type);
 
 using Arguments = std::initializer_list<std::pair<std::string_view, std::string_view>>;
-workloads::Outcome RunNamed(cli::Simulation& simulation, std::string_view workload,
-                            Arguments arguments = {});
+Outcome RunNamed(cli::Simulation& simulation, std::string_view workload, Arguments arguments = {});
 // On a system of its own; it must pass.
-workloads::Outcome Passes(const SimulationOptions& options, std::string_view workload,
-                          Arguments arguments = {});
+Outcome Passes(const SimulationOptions& options, std::string_view workload,
+               Arguments arguments = {});
 
 // Every frame is parsed strictly, so each test also checks the ICRC and headers of what it sends.
 class Rig {

@@ -9,9 +9,6 @@
 namespace belfry::test {
 namespace {
 
-using workloads::kGrhBytes;
-using workloads::Srq;
-
 constexpr uint32_t kMtu = Scripted::kMtu;
 constexpr auto In = Scripted::In;  // NOLINT(readability-identifier-naming)
 constexpr uint32_t kQkey = Path{}.qkey;
@@ -170,7 +167,7 @@ TEST_CASE(
 TEST_CASE("multicast reaches every member, the sender's host included, and no other QP") {
   Rig rig({.system = {.hosts = 3}});
   Node third(rig.simulation, 2);
-  const ibv_gid group = workloads::GidOf(0xef010203);
+  const ibv_gid group = GidOf(0xef010203);
   std::deque<Endpoint> ends;
   for (Node* node : {&rig.first, &rig.second, &rig.second, &third, &third}) {
     Endpoint& end = ends.emplace_back(*node, QpShape{.type = IBV_QPT_UD}, kPage);

@@ -12,8 +12,6 @@ namespace belfry::test {
 namespace {
 
 using driver::OdpScheme;
-using workloads::Operation;
-using workloads::Stream;
 
 tb::Options Lossy(uint64_t seed) {
   return {.seed = seed, .loss = 0.02, .corrupt = 0.01, .duplicate = 0.01, .reorder = 0.01};
@@ -82,16 +80,15 @@ TEST_CASE("the workloads notice a wrong byte that the ICRC does not") {
     Seal(frame);
     return true;
   };
-  const workloads::Outcome outcome = name == "latency"
-                                         ? RunNamed(simulation, name, {{"size", "100"}})
-                                         : RunNamed(simulation, name);
+  const Outcome outcome = name == "latency" ? RunNamed(simulation, name, {{"size", "100"}})
+                                            : RunNamed(simulation, name);
   CHECK(!outcome.passed());
 }
 
 TEST_CASE("a dead wire ends in RETRY_EXC_ERR after retry_cnt + 1 attempts, and says so") {
   Rig rig({.system = {.loss = 1}});
-  const workloads::Outcome outcome = RunNamed(
-      rig.simulation, "bandwidth", {{"size", "64"}, {"iters", "20"}, {"retry-count", "5"}});
+  const Outcome outcome = RunNamed(rig.simulation, "bandwidth",
+                                   {{"size", "64"}, {"iters", "20"}, {"retry-count", "5"}});
   REQUIRE(!outcome.passed());
   CHECK_THAT(outcome.checks.at(0).detail, ContainsSubstring("RETRY_EXC_ERR"));
   CHECK_THAT(outcome.checks.at(0).detail, ContainsSubstring("6 attempts"));
@@ -176,7 +173,7 @@ TEST_CASE("1000 QPs carry traffic at once, and the device works on past its limi
 }
 
 TEST_CASE("a wrong option or workload is a usage error that names it") {
-  workloads::Settings settings(workloads::FindWorkload("bandwidth").options);
+  Settings settings(FindWorkload("bandwidth").options);
   CHECK(settings.Set("size", "64KiB").Number("size") == 65536);
   CHECK(settings.Set("size", "0x80000000").Number("size") == 1U << 31);
   for (const char* value : {"", "-1", "3G", "1.5", "12 ", "99999999999999999999", "16777216TiB"}) {
@@ -185,8 +182,8 @@ TEST_CASE("a wrong option or workload is a usage error that names it") {
   for (const char* value : {"", "wri", "send|write"}) {
     CHECK_THROWS_WITH(settings.Set("op", value), ContainsSubstring("send|write|read|atomic"));
   }
-  CHECK_THROWS_AS(settings.Set("colour", "1"), workloads::UsageError);
-  CHECK_THROWS_WITH(workloads::FindWorkload("bandwith"), ContainsSubstring("bandwidth"));
+  CHECK_THROWS_AS(settings.Set("colour", "1"), UsageError);
+  CHECK_THROWS_WITH(FindWorkload("bandwith"), ContainsSubstring("bandwidth"));
 }
 
 }  // namespace

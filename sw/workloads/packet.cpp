@@ -1,4 +1,4 @@
-#include "tests/system/packet.h"
+#include "sw/workloads/packet.h"
 
 #include <zlib.h>
 
@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace belfry::test {
+namespace belfry::workloads {
 namespace {
 
 constexpr size_t kIcrcBytes = 4;
@@ -61,7 +61,7 @@ uint16_t IpChecksum(std::span<const uint8_t> frame) {
 }
 
 void Demand(bool condition, const char* rule) {
-  if (!condition) throw std::runtime_error(std::string("a NIC sent a frame with a wrong ") + rule);
+  if (!condition) throw std::runtime_error(std::string("a frame has a wrong ") + rule);
 }
 
 }  // namespace
@@ -153,4 +153,4 @@ Packet ParseFrame(std::span<const uint8_t> frame) {
   return packet;
 }
 
-}  // namespace belfry::test
+}  // namespace belfry::workloads

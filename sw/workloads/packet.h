@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-namespace belfry::test {
+namespace belfry::workloads {
 
 using Data = std::vector<uint8_t>;
 
@@ -73,4 +73,4 @@ Packet ParseFrame(std::span<const uint8_t> frame);
 uint32_t Icrc(std::span<const uint8_t> ip_packet);
 uint64_t BigEndian(std::span<const uint8_t> bytes, size_t offset, size_t size);
 
-}  // namespace belfry::test
+}  // namespace belfry::workloads

@@ -1,0 +1,44 @@
+// How a test ended. Each result is a file of its own, which is all that resuming, shards and a
+// farm need to share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace belfry::regress {
+
+struct Result {
+  std::string suite;
+  uint64_t seed = 0;
+  std::string fingerprint;  // of the program and the test: a result counts only for the same
+  bool passed = false;
+  double seconds = 0;
+  std::string command;
+  // Of a failure. The paths start at the regression's folder.
+  std::string cause = {};
+  std::string log = {};
+  std::optional<uint64_t> cycle = {};
+  std::string waves = {};
+  std::string shrunk_path = {};
+  std::string shrunk = {};
+};
+
+// Whole or not at all, even if the process is killed.
+void WriteAtomically(const std::string& path, const std::string& text);
+void SaveResult(const std::string& path, const Result& result);
+// Nothing if the file is absent, damaged or of another version.
+std::optional<Result> LoadResult(const std::string& path);
+
+struct Summary {
+  std::string title;
+  std::vector<Result> results;
+  std::vector<std::pair<std::string, uint64_t>> not_run;  // suite and seed
+};
+
+std::string TextReport(const Summary& summary);
+std::string JunitReport(const Summary& summary);
+std::string HtmlReport(const Summary& summary);
+
+}  // namespace belfry::regress

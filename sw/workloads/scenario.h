@@ -1,0 +1,115 @@
+// A test as plain data: what a scenario file says, or what the workload `random` draws.
+// docs/scenarios.md describes each field.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sw/workloads/kit.h"
+#include "sw/workloads/workload.h"
+
+namespace belfry::workloads {
+
+inline constexpr uint32_t kScenarioSges = 8;
+inline constexpr uint32_t kScenarioInlineBytes = 256;
+inline constexpr uint64_t kScenarioConnections = 400;
+inline constexpr uint64_t kScenarioMessages = 16000;
+
+// An option of the command line, without its dashes. A flag is "true" or "false".
+struct Setting {
+  std::string name;
+  std::string value;
+  unsigned line = 0;
+};
+
+struct ConnectionSpec {
+  std::string name;
+  ibv_qp_type type = IBV_QPT_RC;
+  std::array<unsigned, 2> hosts = {0, 1};
+  Path path = {};
+  uint32_t depth = 64;
+  bool srq = false;
+  bool odp = false;
+  bool late_receives = false;
+  // What each end's first error may be; SUCCESS allows the connection to have none.
+  std::vector<ibv_wc_status> expect = {IBV_WC_SUCCESS};
+  // Seeds all that is left open. Without it, the run's seed does.
+  std::optional<uint64_t> variant = {};
+
+  [[nodiscard]] bool may_fail() const { return expect != std::vector{IBV_WC_SUCCESS}; }
+};
+
+enum class Flaw { kNone, kLocalKey, kRemoteKey, kNoReceive, kShortReceive };
+
+struct TrafficSpec {
+  size_t connection = 0;
+  bool reverse = false;
+  ibv_wr_opcode opcode = IBV_WR_SEND;
+  uint32_t size = 0;
+  uint32_t count = 1;
+  uint64_t at = 0;  // cycles after the traffic starts, as are all times here
+  std::optional<uint32_t> sges = {};
+  unsigned flags = IBV_SEND_SIGNALED;
+  bool shared_word = false;
+  Flaw flaw = Flaw::kNone;
+  std::optional<uint64_t> variant = {};
+};
+
+struct FaultSpec {
+  enum class Kind { kLinkDown, kDrop, kInvalidate, kQpError };
+
+  Kind kind = Kind::kLinkDown;
+  uint64_t at = 0;
+  unsigned host = 0;
+  std::optional<uint64_t> duration = {};  // kLinkDown
+  uint32_t skip = 0;                      // kDrop
+  uint32_t count = 1;
+  size_t connection = 0;  // kQpError
+  bool reverse = false;
+};
+
+struct CounterSpec {
+  unsigned host = 0;
+  std::string name;
+  uint64_t min = 0;
+  uint64_t max = UINT64_MAX;
+  unsigned line = 0;
+};
+
+struct Scenario {
+  std::string origin;  // the file, for messages
+  std::string description;
+  std::vector<Setting> system;
+  // Either a built-in workload and its options, or the traffic below.
+  std::string workload;
+  std::vector<Setting> options;
+
+  bool random_pauses = false;
+  bool random_invalidation = false;
+  std::vector<ConnectionSpec> connections;
+  std::vector<TrafficSpec> traffic;
+  std::vector<FaultSpec> faults;
+  std::vector<CounterSpec> counters;
+};
+
+// These throw UsageError with the file, the line and the cause.
+Scenario LoadScenario(const std::string& path);
+Scenario ParseScenario(std::string_view text, const std::string& origin);
+// Turns the command line's complaint about an option into one about the file's line.
+std::string ComplaintAt(const Scenario& scenario, const Setting& setting, std::string complaint);
+// The text of a file that reads back as the same scenario.
+std::string FormatScenario(const Scenario& scenario);
+
+// What the workload `random` runs with these settings.
+Scenario DrawScenario(const Settings& settings, unsigned hosts, bool perfect_wire);
+
+// Runs its traffic against the model, with the protocol checkers watching.
+void RunTraffic(const Scenario& scenario, Cluster& cluster, uint64_t seed, Outcome& outcome);
+void CheckCounters(const Scenario& scenario, Cluster& cluster, Outcome& outcome);
+
+}  // namespace belfry::workloads
