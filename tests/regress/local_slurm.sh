@@ -19,6 +19,16 @@ for program in mungekey munged slurmctld slurmd sbatch; do
   fi
 done
 
+# Slurm can listen on every address, or on that of the machine's name.
+address=$(getent ahostsv4 "$(uname -n)" | awk '{ print $1; exit }')
+case "$address" in
+  127.*) ;;
+  *)
+    echo "$0: the name $(uname -n) must stand for a loopback address, not for '$address'" >&2
+    exit 2
+    ;;
+esac
+
 port=${SLURM_PORT:-18417}
 user=$(id -un)
 folder=$(mktemp -d)
@@ -40,7 +50,7 @@ mkdir "$folder/state" "$folder/spool"
 export SLURM_CONF="$folder/slurm.conf"
 cat >"$SLURM_CONF" <<END
 ClusterName=belfry
-SlurmctldHost=localhost(127.0.0.1)
+SlurmctldHost=localhost($address)
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmctldPort=$port
 SlurmdPort=$((port + 1))
@@ -60,7 +70,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=$(nproc) State=UNKNOWN
+NodeName=localhost NodeAddr=$address CPUs=$(nproc) State=UNKNOWN
 PartitionName=local Nodes=localhost Default=YES State=UP
 END
 

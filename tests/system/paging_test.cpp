@@ -213,6 +213,27 @@ TEST_CASE("an open fault delays neither an invalidation nor the QP's end") {
   test.rig.ExpectNoEvent();
 }
 
+TEST_CASE("a fault whose resume overtakes the writes before it is resumed all the same") {
+  const bool reads = GENERATE(true, false);
+  CAPTURE(reads);
+  Rig rig({.system = {.memory_latency = 0, .memory_jitter = 400}});
+  Pair pair(rig.first, rig.second);
+  Node& node = reads ? rig.first : rig.second;
+  const Buffer paged(node, 2 * kPage, kOnDemandAccess);
+  const Buffer& local = reads ? paged : pair.a.buffer;
+  const Buffer& remote = reads ? pair.b.buffer : paged;
+  for (uint64_t id = 0; id < 60; ++id) {
+    const Data data = Fill((reads ? remote : local).bytes(kPage - 100, 200), id);
+    node.Evict(paged.bytes(kPage, kPage));
+    pair.a.qp.Post({id,
+                    reads ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+                    {local.Sge(kPage - 100, 200)},
+                    remote.At(kPage - 100)});
+    Completes(pair.a.send_cq, id);
+    CHECK(Same((reads ? local : remote).bytes(kPage - 100, 200), data));
+  }
+}
+
 TEST_CASE("an atomic faults at its target and at its result, and adds once") {
   Rig rig({.odp_scheme = GENERATE(OdpScheme::kMemory, OdpScheme::kTransport)});
   Pair pair(rig.first, rig.second, {}, {}, kPage, kOnDemandAccess);
