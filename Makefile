@@ -11,7 +11,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 TOOLS := $(BUILD)/python/bin
 
 .NOTPARALLEL:
-.PHONY: all bench configure sim waves test pyverbs regress lint format registers screenshot clean help
+.PHONY: all bench configure sim waves test pyverbs regress mutate lint format registers screenshot clean help
 
 all: configure ## Build the belfry program and the preload library
 	@$(NINJA)
@@ -41,6 +41,11 @@ pyverbs: ## Run rdma-core's own test suite on the RTL
 
 regress: all ## Run the regression into build/regress [ARGS=]
 	@$(BELFRY) regress --scenarios tests/scenarios --out $(BUILD)/regress $(ARGS)
+
+mutate: ## Plant mistakes in the RTL, and see that the tests catch them [SEED= ARGS=]
+	@cmake/packages.sh build
+	@cmake/packages.sh test
+	@/usr/bin/python3 -B tests/mutation/mutate.py --seed $(SEED) --jobs $(JOBS) --out $(BUILD)/mutate $(ARGS)
 
 bench: all ## Measure the hardware and the simulator against their targets [ARGS=]
 	@cmake/packages.sh bench

@@ -102,7 +102,7 @@ class Campaign:
     def passes_unmutated(self, name: str) -> bool:
         if name not in self.sound:
             passed, seconds = self.tests[name].run(0, LONGEST_TEST)
-            self.sound[name] = bool(passed)
+            self.sound[name] = passed
             self.record("seconds", name, round(seconds, 3))
             if not passed:
                 print(f"warning: left out, because it fails with no mutant: {name}", flush=True)
@@ -123,10 +123,13 @@ class Campaign:
             budget -= self.seconds(name)
             if budget < 0 or self.stopping:
                 break
-            if self.sound.get(name, True):
-                passed, _ = self.tests[name].run(mutant.number, 20 + 20 * self.seconds(name))
-                if not passed and self.passes_unmutated(name):
-                    return name
+            # It must fail twice, because the timing of a stock program's run varies.
+            runs = (
+                self.tests[name].run(mutant.number, 3 + 5 * self.seconds(name)) for _ in range(2)
+            )
+            failed = self.sound.get(name, True) and not any(passed for passed, _ in runs)
+            if failed and self.passes_unmutated(name):
+                return name
         return None
 
     def judge(self, mutant: Mutant, block: Block, waived: bool, stamps: dict[str, str]) -> None:
@@ -187,6 +190,7 @@ def parse_options() -> argparse.Namespace:
         "--budget", type=float, default=float("inf"), metavar="SECONDS",
         help="processor time of system tests for each mutant (default: all of them)",
     )  # fmt: skip
+    parser.add_argument("--system", metavar="REGEX", help="the CTest names of the system tests")
     parser.add_argument("--out", type=Path, default=ROOT / "build/mutate")
     parser.add_argument("--fresh", action="store_true", help="forget earlier results")
     parser.add_argument("--list", action="store_true", help="only print the mutants")
@@ -198,6 +202,8 @@ def main() -> int:
     options = parse_options()
     blocks = load_blocks()
     names = [block.name for block in blocks]
+    for block in blocks:
+        block.system = options.system or block.system
     if unknown := set(options.block or []) - set(names):
         print(f"mutate: no block {min(unknown)}; there are {', '.join(names)}", file=sys.stderr)
         return 2
@@ -212,7 +218,7 @@ def main() -> int:
     waivers = tomllib.loads((HERE / "equivalent.toml").read_text())
     files = suite.project_files()
     judges = (files[name] for name in files if not name.startswith(("docs/", "tests/mutation/")))
-    tests_stamp = digest(*judges, str(options.budget).encode())
+    tests_stamp = digest(*judges, f"{options.budget} {options.system}".encode())
     work = []
     for mutant, block in drawn.items():
         waived = str(mutant.number) in waivers

@@ -1,6 +1,7 @@
 """A copy of the project with mutants planted in it, and its CTest tests."""
 
 import json
+import math
 import os
 import signal
 import subprocess
@@ -12,7 +13,10 @@ from pathlib import Path
 from mutants import VARIABLE
 
 ROOT = Path(__file__).resolve().parents[2]
-COPIED = ["CMakeLists.txt", "cmake", "docs", "examples", "rtl", "sw", "tb", "tests"]
+COPIED = ["CMakeLists.txt", "README.md", "cmake", "docs", "examples", "rtl", "sw", "tb", "tests"]
+LONGEST_SLEEP = 600  # wall-clock seconds, so many that a busy machine does not pass for a hang
+# These tests' exit status is not their verdict.
+UNUSUAL = {"WILL_FAIL", "PASS_REGULAR_EXPRESSION"}
 
 
 @dataclass(frozen=True)
@@ -22,19 +26,19 @@ class Test:
     folder: str
     environment: tuple[str, ...]
 
-    def run(self, mutant: int, limit: float) -> tuple[bool | None, float]:
-        """Whether it passed, or None past the limit, and its seconds of processor time."""
+    def run(self, mutant: int, limit: float) -> tuple[bool, float]:
+        """Whether it passed within `limit` seconds of processor time, and how many it took."""
         environment = os.environ | dict(entry.split("=", 1) for entry in self.environment)
         process = subprocess.Popen(
-            self.command,
+            ["prlimit", f"--cpu={math.ceil(limit)}", "--core=0", *self.command],
             cwd=self.folder,
             env=environment | {VARIABLE: str(mutant)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            process_group=0,
         )
-        deadline = time.monotonic() + limit
+        deadline = time.monotonic() + LONGEST_SLEEP
         try:
             while time.monotonic() < deadline:
                 pid, status, usage = os.wait4(process.pid, os.WNOHANG)
@@ -42,7 +46,7 @@ class Test:
                     process.returncode = os.waitstatus_to_exitcode(status)
                     return status == 0, usage.ru_utime + usage.ru_stime
                 time.sleep(0.005)
-            return None, limit
+            return False, limit
         finally:
             if process.returncode is None:
                 os.killpg(process.pid, signal.SIGKILL)
@@ -80,13 +84,13 @@ def build(tree: Path, jobs: int, cmake_options: list[str]) -> dict[str, Test]:
             ["cmake", "-B", "build", "-G", "Ninja", *cmake_options],
             ["cmake", "--build", "build", "-j", str(jobs), "--target", "all", "tests"],
         ):
-            if subprocess.run(command, cwd=tree, stdout=output, stderr=output).returncode != 0:
+            if subprocess.call(command, cwd=tree, stdout=output, stderr=output) != 0:
                 sys.exit(f"mutate: the build failed; see {log}")
     listing = subprocess.check_output(["ctest", "--show-only=json-v1"], cwd=tree / "build")
     tests = {}
     for entry in json.loads(listing)["tests"]:
         properties = {item["name"]: item["value"] for item in entry.get("properties", [])}
-        if "command" in entry and "WILL_FAIL" not in properties:
+        if "command" in entry and not UNUSUAL & properties.keys():
             tests[entry["name"]] = Test(
                 entry["name"],
                 tuple(entry["command"]),
