@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(belfry VERSION 0.1.0 LANGUAGES C CXX)
 
 set(BELFRY_SANITIZE "" CACHE STRING "Sanitizers for the C++ code: address,undefined or thread")
+set(BELFRY_COVERAGE "" CACHE STRING "Coverage counters in the RTL: line or toggle")
 option(BELFRY_WERROR "Treat compiler warnings as errors" ON)
 
 set(CMAKE_CXX_STANDARD 20)

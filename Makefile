@@ -11,7 +11,7 @@ NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 TOOLS := $(BUILD)/python/bin
 
 .NOTPARALLEL:
-.PHONY: all bench configure sim waves test pyverbs regress mutate lint format registers screenshot clean help
+.PHONY: $(shell sed -n 's/^\([a-z-]*\):.*/\1/p' $(MAKEFILE_LIST))
 
 all: configure ## Build the belfry program and the preload library
 	@$(NINJA)
@@ -51,6 +51,10 @@ bench: all ## Measure the hardware and the simulator against their targets [ARGS
 	@cmake/packages.sh bench
 	@/usr/bin/python3 -B tests/bench/bench.py $(BELFRY) --out $(BUILD)/bench $(ARGS)
 
+coverage: configure ## Measure the RTL's coverage against the test plan, into build/coverage
+	@cmake/packages.sh test
+	@tests/coverage/run $(BUILD) $(JOBS)
+
 lint: configure $(TOOLS)/ruff ## Run every linter, and check the generated files
 	@.ci/lint $(BUILD) $(JOBS)
 
@@ -71,8 +75,8 @@ $(TOOLS)/ruff: .ci/requirements.txt
 	$(TOOLS)/pip install --quiet -r $<
 	@touch $@
 
-clean: ## Remove the build folder
-	rm -rf $(BUILD)
+clean: ## Remove the build folders
+	rm -rf $(BUILD) $(BUILD)-lines $(BUILD)-toggles
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12

@@ -27,6 +27,10 @@ if(LZ4)
 endif()
 belfry_optimize(belfry_verilated -O1)
 
+if(BELFRY_COVERAGE)
+  target_sources(belfry_verilated PRIVATE ${verilator_root}/include/verilated_cov.cpp tb/coverage.cpp)
+endif()
+
 # Verilator's arguments for finding the modules under some folders: their packages, then a search
 # path. A package named after its folder (nic_pkg under rtl/nic) comes before the others.
 function(belfry_rtl_arguments result)
@@ -90,6 +94,9 @@ function(belfry_add_model name)
   endif()
   set(arguments --cc --assert -Wno-fatal -Wno-lint -Wno-style --x-assign fast --x-initial unique
                 --top-module ${arg_TOP} ${arg_ARGS} ${inputs})
+  if(BELFRY_COVERAGE)
+    list(APPEND arguments --coverage-${BELFRY_COVERAGE} --coverage-user)
+  endif()
   add_custom_command(OUTPUT ${outputs}
     COMMAND ${CMAKE_COMMAND} -DVERILATOR=${VERILATOR} "-DARGUMENTS=${arguments}" -DFOLDER=${folder}
             -DPREFIX=V${arg_TOP} -DFAST_FILES=${arg_FAST_FILES} -P cmake/run_verilator.cmake

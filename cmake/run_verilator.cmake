@@ -5,6 +5,14 @@ file(REMOVE ${stale} ${FOLDER}/${PREFIX}__verFiles.dat)
 execute_process(COMMAND ${VERILATOR} ${ARGUMENTS} --Mdir ${FOLDER} --prefix ${PREFIX}
                 COMMAND_ERROR_IS_FATAL ANY)
 
+# Counts live in the model, so they must be saved before it goes, whoever owns it.
+if(ARGUMENTS MATCHES "--coverage")
+  file(READ ${FOLDER}/${PREFIX}.cpp text)
+  string(REPLACE "::~${PREFIX}() {" "::~${PREFIX}() { belfry::tb::SaveCoverage(*contextp());"
+         text "${text}")
+  file(WRITE ${FOLDER}/${PREFIX}.cpp "#include \"tb/coverage.h\"\n${text}")
+endif()
+
 set(groups rest)
 if(FAST_FILES)
   list(APPEND groups trace)

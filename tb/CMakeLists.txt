@@ -1,13 +1,22 @@
 find_library(PCAP pcap REQUIRED)
 find_library(ZSTD zstd REQUIRED)
 
+if(BELFRY_COVERAGE)
+  set(nic_covers ../tests/coverage/nic_cover.sv)
+  set(ntb_covers ../tests/coverage/ntb_cover.sv)
+  set_source_files_properties(hardware.cpp PROPERTIES COMPILE_DEFINITIONS BELFRY_NO_CHECKPOINTS)
+else()
+  set(savable --savable)  # Verilator cannot do both
+endif()
+
 # Localized variables are zeroed at every evaluation, which more than doubles its cost.
-set(model_arguments -O3 -fno-localize
-                    --savable --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
+set(model_arguments -O3 -fno-localize ${savable}
+                    --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
                     --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
-belfry_add_model(belfry_nic_model TOP belfry_nic SOURCES nic_probe.sv FAST_FILES 2
+belfry_add_model(belfry_nic_model TOP belfry_nic SOURCES nic_probe.sv ${nic_covers} FAST_FILES 2
                  ARGS ${model_arguments})
-belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1 ARGS ${model_arguments})
+belfry_add_model(belfry_switch_model TOP belfry_switch SOURCES ${ntb_covers} FAST_FILES 1
+                 ARGS ${model_arguments})
 
 belfry_add_library(belfry_tb OPTIMIZE -O2
   SOURCES

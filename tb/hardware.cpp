@@ -13,6 +13,7 @@
 
 #include "Vbelfry_nic_fingerprint.h"
 #include "Vbelfry_switch_fingerprint.h"
+#include "tb/assertion.h"
 #include "tb/failure.h"
 #include "tb/model_pins.h"
 
@@ -249,6 +250,12 @@ void Hardware::CloseWaves() {
   models_->waves.reset();
 }
 
+#ifdef BELFRY_NO_CHECKPOINTS
+void Hardware::Save(std::vector<uint8_t>& /*into*/) {}
+void Hardware::Restore(std::span<const uint8_t> /*from*/) {
+  throw RtlAssertion("this build has no checkpoints");
+}
+#else
 void Hardware::Save(std::vector<uint8_t>& into) {
   MemorySave stream(into);
   stream.write(pins_.data(), pins_.size() * sizeof(Pins));
@@ -265,6 +272,7 @@ void Hardware::Restore(std::span<const uint8_t> from) {
   for (const auto& nic : models_->nics) stream >> *nic;
   stream >> *models_->ntb;
 }
+#endif
 
 std::string_view Hardware::Fingerprint() {
   return FINGERPRINT_Vbelfry_nic FINGERPRINT_Vbelfry_switch;

@@ -39,7 +39,8 @@ class Hardware {
   void FlushWaves();
   void CloseWaves();
 
-  // A checkpoint is of use only to a build with the same fingerprint.
+  // A checkpoint is of use only to a build with the same fingerprint. A coverage build saves
+  // nothing.
   void Save(std::vector<uint8_t>& into);
   void Restore(std::span<const uint8_t> from);
   static std::string_view Fingerprint();

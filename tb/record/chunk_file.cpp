@@ -30,7 +30,8 @@ ChunkWriter::ChunkWriter(const std::string& path, const RecordHeader& header)
       compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!file_) throw InputError(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
   std::setvbuf(file_.get(), nullptr, _IONBF, 0);
-  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, 1);
+  // A negative level leaves out entropy coding, which would double the cost.
+  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, -1);
   ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
   Put(&header, sizeof(header));
 }

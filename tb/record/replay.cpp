@@ -57,7 +57,9 @@ class Player {
     const std::vector<Chunk>& chunks = record_.chunks();
     for (size_t index = chunks.size(); result_.same_rtl && index-- > 0;) {
       const Chunk& chunk = chunks[index];
-      if (chunk.kind != ChunkKind::kCheckpoint || chunk.first_cycle > request_.from) continue;
+      if (chunk.kind != ChunkKind::kCheckpoint || chunk.bytes == 0 ||
+          chunk.first_cycle > request_.from)
+        continue;
       try {
         hardware_.Restore(record_.Read(chunk));
       } catch (const RtlAssertion&) {

@@ -1,0 +1,218 @@
+#!/usr/bin/env python3
+"""Merges Verilator's coverage files, judges them against the test plan, and writes a report."""
+
+import argparse
+import re
+import subprocess
+import sys
+import tomllib
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from html import escape
+from pathlib import Path
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+LINE_TARGET = 98.0
+KINDS = {"v_line": "line", "v_branch": "line", "v_toggle": "toggle", "v_user": "cover"}
+STYLE = """
+body { font: 15px system-ui, sans-serif; margin: 2em auto; max-width: 70em; padding: 0 1em; }
+table { border-collapse: collapse; margin-bottom: 1.5em; }
+td, th { padding: .2em .8em; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd; }
+.number { text-align: right; white-space: nowrap; }
+pre { font-size: 13px; overflow-x: auto; }
+pre span { display: block; }
+.missed { background: #fdd; }
+.waived { background: #ffd; }
+.hit { background: #efe; }
+"""
+
+
+class Point(NamedTuple):
+    """The same place in every instance of a module."""
+
+    kind: str
+    file: str
+    line: int
+    column: int
+    name: str
+
+
+@dataclass
+class Source:
+    """The results for one file."""
+
+    lines: dict[int, int] = field(default_factory=dict)  # the least count of a line's points
+    waivers: dict[int, str] = field(default_factory=dict)
+    toggles: int = 0
+    still: list[str] = field(default_factory=list)
+
+    @property
+    def hit(self) -> int:
+        return sum(count > 0 for count in self.lines.values())
+
+    @property
+    def missed(self) -> list[int]:
+        return sorted(n for n, count in self.lines.items() if count == 0 and n not in self.waivers)
+
+
+def merge(folders: list[Path]) -> tuple[Counter[Point], dict[Point, str]]:
+    """Returns each point's count, and the ranges of the lines that it stands for."""
+    totals: Counter[str] = Counter()
+    for folder in folders:
+        for path in folder.iterdir():
+            for row in path.read_text().splitlines():
+                if row.startswith("C '"):
+                    key, _, count = row[3:].rpartition("' ")
+                    totals[key] += int(count)
+    counts: Counter[Point] = Counter()
+    spans: dict[Point, str] = {}
+    for key, total in totals.items():
+        fields = dict(item.split("\x02", 1) for item in key.split("\x01")[1:])
+        kind = KINDS.get(fields["page"].split("/")[0])
+        file = fields["f"]
+        if kind == "cover" or (kind and file.startswith("rtl/")):
+            point = Point(kind, file, int(fields["l"]), int(fields.get("n", 0)), fields["o"])
+            counts[point] += total
+            spans[point] = fields.get("S", fields["l"])
+    return counts, spans
+
+
+def by_source(counts: Counter[Point], spans: dict[Point, str]) -> dict[str, Source]:
+    sources: dict[str, Source] = defaultdict(Source)
+    for point, count in sorted(counts.items()):
+        if point.kind == "toggle":
+            sources[point.file].toggles += 1
+            sources[point.file].still += [point.name] if count == 0 else []
+        elif point.kind == "line":
+            lines = sources[point.file].lines
+            for span in spans[point].split(","):
+                first, _, last = span.partition("-")
+                for line in range(int(first), int(last or first) + 1):
+                    lines[line] = min(lines.get(line, count), count)
+    return dict(sorted(sources.items()))
+
+
+def waive(sources: dict[str, Source], waivers: list[dict[str, str]]) -> list[str]:
+    problems = []
+    for waiver in waivers:
+        source = sources.get(waiver["file"], Source())
+        text = (ROOT / waiver["file"]).read_text().splitlines() if source.lines else []
+        lines = [line for line in source.missed if waiver["text"] in text[line - 1]]
+        source.waivers |= dict.fromkeys(lines, waiver["reason"])
+        if not lines:
+            problems.append(f"the waiver of '{waiver['text']}' in {waiver['file']} is not needed")
+    return problems
+
+
+def judge_plan(plan: list[dict[str, Any]], covers: Counter[str], tests: str) -> list[str]:
+    patterns = [pattern for point in plan for pattern in point["covers"]]
+    problems = [f"cover point {name} is never hit" for name, hits in covers.items() if hits == 0]
+    for name in covers:
+        if not any(fnmatchcase(name, pattern) for pattern in patterns):
+            problems.append(f"cover point {name} is not in plan.toml")
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in covers):
+            problems.append(f"plan.toml: {pattern} matches no cover point")
+    for point in plan:
+        problems += [f"plan.toml: no test has '{t}'" for t in point["tests"] if t not in tests]
+    return problems
+
+
+def share(part: int, whole: int) -> str:
+    return f"{100 * part / whole:.1f}% ({part} of {whole})" if whole else ""
+
+
+def page(title: str, body: str) -> str:
+    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{STYLE}</style>'
+    return f'<!doctype html><html lang="en">{head}<h1>{escape(title)}</h1>\n{body}</html>\n'
+
+
+def source_page(name: str, source: Source) -> str:
+    rows = []
+    for number, text in enumerate((ROOT / name).read_text().splitlines(), 1):
+        count = source.lines.get(number)
+        state = "" if count is None else "hit" if count else "missed"
+        if number in source.waivers:
+            state, text = "waived", f"{text}  <- waived: {source.waivers[number]}"
+        shown = "" if count is None else count
+        rows.append(f'<span class="{state}">{number:4} {shown:>12}  {escape(text)}</span>')
+    still = Counter(re.sub(r"\[\d+\](:.*)?$", "", bit) for bit in source.still)
+    signals = ", ".join(f"{escape(signal)} ({bits})" for signal, bits in still.items())
+    return page(name, f"<pre>{''.join(rows)}</pre><h2>Bits that never toggled</h2><p>{signals}</p>")
+
+
+def plan_table(plan: list[dict[str, Any]], covers: Counter[str]) -> str:
+    rows = []
+    for point in plan:
+        names = [name for name in covers if any(fnmatchcase(name, p) for p in point["covers"])]
+        hits = ", ".join(
+            f'<span class="{"" if covers[name] else "missed"}">'
+            f"{escape(name.partition('.')[2])}&nbsp;{covers[name]}</span>"
+            for name in names
+        )
+        tests = "<br>".join(escape(test) for test in point["tests"])
+        rows.append(f"<tr><td>{escape(point['intent'])}<td>{hits}<td>{tests}")
+    return f"<table><tr><th>Intent<th>Cover points and hits<th>Tests{''.join(rows)}</table>"
+
+
+def write_report(out: Path, summary: list[str], plan_html: str, sources: dict[str, Source]) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for name, source in sources.items():
+        link = f"{Path(name).stem}.html"
+        (out / link).write_text(source_page(name, source))
+        rows.append(
+            f'<tr class="{"missed" if source.missed else ""}">'
+            f'<td><a href="{escape(link)}">{escape(name)}</a>'
+            f'<td class="number">{share(source.hit, len(source.lines))}'
+            f'<td class="number">{len(source.waivers) or ""}'
+            f'<td class="number">{share(source.toggles - len(source.still), source.toggles)}'
+        )
+    files = f"<table><tr><th>File<th>Lines<th>Waived<th>Toggles{''.join(rows)}</table>"
+    items = "".join(f"<li>{escape(line)}" for line in summary)
+    body = f"<ul>{items}</ul><h2>Test plan</h2>{plan_html}<h2>Files</h2>{files}"
+    (out / "index.html").write_text(page("Belfry RTL coverage", body))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="+", type=Path, help="folders of coverage files")
+    parser.add_argument("--build", type=Path, required=True, help="where CTest lists the tests")
+    parser.add_argument("--out", type=Path, required=True)
+    options = parser.parse_args()
+
+    counts, spans = merge(options.data)
+    sources = by_source(counts, spans)
+    covers: Counter[str] = Counter()
+    for point, count in sorted(counts.items()):
+        if point.kind == "cover":
+            covers[f"{Path(point.file).stem}.{point.name}"] += count
+    plan = tomllib.loads((HERE / "plan.toml").read_text())
+    listing = ["ctest", "--test-dir", str(options.build), "--show-only"]
+    tests = subprocess.run(listing, capture_output=True, text=True, check=True).stdout
+    problems = waive(sources, plan.get("waiver", [])) + judge_plan(plan["point"], covers, tests)
+
+    files = sources.values()
+    hit, lines = sum(s.hit for s in files), sum(len(s.lines) for s in files)
+    waived, toggles = sum(len(s.waivers) for s in files), sum(s.toggles for s in files)
+    if lines == 0 or 100 * (hit + waived) < LINE_TARGET * lines:
+        problems.append(f"line coverage is below {LINE_TARGET}%")
+    summary = [
+        f"Lines: {share(hit, lines)}; with waivers {share(hit + waived, lines)}",
+        f"Cover points: {share(sum(count > 0 for count in covers.values()), len(covers))}",
+        f"Toggles: {share(toggles - sum(len(s.still) for s in files), toggles)}",
+        *(f"FAILED: {problem}" for problem in problems),
+    ]
+    write_report(options.out, summary, plan_table(plan["point"], covers), sources)
+    for name, source in sources.items():
+        if source.missed:
+            print(f"not reached: {name}:{','.join(map(str, source.missed))}")
+    print(*summary, f"Report: {options.out}/index.html", sep="\n")
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,204 @@
+// Functional cover points of the transport, bound into the NIC by the coverage build.
+`include "prim_assert.svh"
+
+module nic_cover
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+  import tx_control_pkg::*;
+  import wqe_pkg::*;
+(
+  input logic clk_i,
+  input logic rst_ni
+);
+  /* verilator tracing_off */
+  logic began, judged, executed, updated, completed, faulted;
+  send_wqe_t wqe;
+  logic [31:0] length;
+  psn_t packets;
+  operation_e operation;
+  problem_e problem;
+  sq_state_t requester;
+  completion_t completion;
+  logic [9:0] error;
+  event_type_e raised;
+  page_fault_t fault;
+  transport_stats_t stats;
+
+  assign began      = u_transport.u_requester.u_executor.began_o;
+  assign wqe        = u_transport.u_requester.u_executor.wqe_q;
+  assign length     = u_transport.u_requester.u_executor.length;
+  assign packets    = u_transport.u_requester.u_executor.packets;
+  assign updated    = u_transport.u_requester.u_control.apply;
+  assign requester  = u_transport.u_requester.u_control.next;
+  assign judged     = u_transport.u_receiver.u_engine.retire_valid_o &&
+                      u_transport.u_receiver.u_engine.done_i &&
+                      !u_transport.u_receiver.u_engine.packet_q.refused;
+  assign operation  = u_transport.u_receiver.u_engine.packet_q.operation;
+  assign problem    = u_transport.u_receiver.u_engine.result_i.problem;
+  assign executed   = judged && problem == ProblemNone;
+  assign completed  = u_transport.completion_valid_o;
+  assign completion = u_transport.completion_o;
+  assign error      = completed && completion.kind == CqeError ? completion.vendor : VendorOk;
+  assign raised     = u_transport.event_valid_o ? u_transport.event_o.kind : EventNone;
+  assign faulted    = u_transport.fault_valid_o;
+  assign fault      = u_transport.fault_o;
+  assign stats      = u_transport.stats_o;
+
+  // Each kind of send WQE begins
+  `COVER(WqeUdSend_C, began && wqe.opcode == WqeUdSend)
+  `COVER(WqeUdSendImm_C, began && wqe.opcode == WqeUdSendImm)
+  `COVER(WqeSend_C, began && wqe.opcode == WqeSend)
+  `COVER(WqeSendImm_C, began && wqe.opcode == WqeSendImm)
+  `COVER(WqeSendInv_C, began && wqe.opcode == WqeSendInv)
+  `COVER(WqeWrite_C, began && wqe.opcode == WqeWrite)
+  `COVER(WqeWriteImm_C, began && wqe.opcode == WqeWriteImm)
+  `COVER(WqeRead_C, began && wqe.opcode == WqeRead)
+  `COVER(WqeInvalidate_C, began && wqe.opcode == WqeInvalidate)
+  `COVER(WqeBind_C, began && wqe.opcode == WqeBind)
+  `COVER(WqeFetchAdd_C, began && wqe.opcode == WqeFetchAdd)
+  `COVER(WqeCompareSwap_C, began && wqe.opcode == WqeCompareSwap)
+  `COVER(WqeInline_C, began && wqe.header.sgl_direct)
+  `COVER(WqeFenced_C, began && wqe.fence)
+  `COVER(WqeEmpty_C, began && wqe.opcode == WqeSend && length == '0)
+  `COVER(WqeAcrossPsnWrap_C, began && wqe.psn + packets < wqe.psn)
+
+  // Each kind of packet is executed
+  `COVER(PacketSendFirst_C, executed && operation == SendFirst)
+  `COVER(PacketSendMiddle_C, executed && operation == SendMiddle)
+  `COVER(PacketSendLast_C, executed && operation == SendLast)
+  `COVER(PacketSendLastImm_C, executed && operation == SendLastImm)
+  `COVER(PacketSendOnly_C, executed && operation == SendOnly)
+  `COVER(PacketSendOnlyImm_C, executed && operation == SendOnlyImm)
+  `COVER(PacketWriteFirst_C, executed && operation == WriteFirst)
+  `COVER(PacketWriteMiddle_C, executed && operation == WriteMiddle)
+  `COVER(PacketWriteLast_C, executed && operation == WriteLast)
+  `COVER(PacketWriteLastImm_C, executed && operation == WriteLastImm)
+  `COVER(PacketWriteOnly_C, executed && operation == WriteOnly)
+  `COVER(PacketWriteOnlyImm_C, executed && operation == WriteOnlyImm)
+  `COVER(PacketReadRequest_C, executed && operation == ReadRequest)
+  `COVER(PacketReadFirst_C, executed && operation == ReadFirst)
+  `COVER(PacketReadMiddle_C, executed && operation == ReadMiddle)
+  `COVER(PacketReadLast_C, executed && operation == ReadLast)
+  `COVER(PacketReadOnly_C, executed && operation == ReadOnly)
+  `COVER(PacketAcknowledge_C, executed && operation == Acknowledge)
+  `COVER(PacketAtomicAcknowledge_C, executed && operation == AtomicAcknowledge)
+  `COVER(PacketCompareSwap_C, executed && operation == CompareSwap)
+  `COVER(PacketFetchAdd_C, executed && operation == FetchAdd)
+  `COVER(PacketSendLastInv_C, executed && operation == SendLastInv)
+  `COVER(PacketSendOnlyInv_C, executed && operation == SendOnlyInv)
+
+  // Each reason not to execute one
+  `COVER(ProblemIgnored_C, judged && problem == ProblemIgnored)
+  `COVER(ProblemDuplicate_C, judged && problem == ProblemDuplicate)
+  `COVER(ProblemAhead_C, judged && problem == ProblemAhead)
+  `COVER(ProblemSequence_C, judged && problem == ProblemSequence)
+  `COVER(ProblemNotPermitted_C, judged && problem == ProblemNotPermitted)
+  `COVER(ProblemResources_C, judged && problem == ProblemResources)
+  `COVER(ProblemLength_C, judged && problem == ProblemLength)
+  `COVER(ProblemNoWqe_C, judged && problem == ProblemNoWqe)
+  `COVER(ProblemBadWqe_C, judged && problem == ProblemBadWqe)
+  `COVER(ProblemOverflow_C, judged && problem == ProblemOverflow)
+  `COVER(ProblemKey_C, judged && problem == ProblemKey)
+  `COVER(ProblemRights_C, judged && problem == ProblemRights)
+  `COVER(ProblemRange_C, judged && problem == ProblemRange)
+  `COVER(ProblemFault_C, judged && problem == ProblemFault)
+  `COVER(ProblemBus_C, judged && problem == ProblemBus)
+  `COVER(ProblemInvalidate_C, judged && problem == ProblemInvalidate)
+
+  // Each reason to drop a frame
+  `COVER(DropMalformed_C, stats.rx_malformed)
+  `COVER(DropTruncated_C, stats.rx_truncated)
+  `COVER(DropMisaddressed_C, stats.rx_misaddressed)
+  `COVER(DropBadIcrc_C, stats.rx_bad_icrc)
+  `COVER(DropBadQp_C, stats.rx_bad_qp)
+  `COVER(DropBadPkey_C, stats.rx_bad_pkey)
+  `COVER(DropBadQkey_C, stats.rx_bad_qkey)
+  `COVER(DropUnreliableDrops_C, stats.rx_unreliable_drops)
+
+  // Each way to recover, and each wait
+  `COVER(RetrySequenceNak_C, stats.sequence_naks_received)
+  `COVER(RetryImpliedNak_C, stats.implied_naks)
+  `COVER(RetryRnrNak_C, stats.rnr_naks_received)
+  `COVER(RetryTimeout_C, stats.ack_timeouts)
+  `COVER(RetryDuplicateRead_C, judged && problem == ProblemDuplicate && operation == ReadRequest)
+  `COVER(RetryDuplicateAtomic_C, judged && problem == ProblemDuplicate && operation == FetchAdd)
+  `COVER(WaitRead_C, updated && requester.waiting == WaitRead)
+  `COVER(WaitAcks_C, updated && requester.waiting == WaitAcks)
+  `COVER(WaitRnr_C, updated && requester.waiting == WaitRnr)
+  `COVER(WaitDrained_C, updated && requester.waiting == WaitDrained)
+  `COVER(WaitToFail_C, updated && requester.waiting == WaitToFail)
+
+  // Each type of CQE, and each vendor error. Every region may be read, so TxKeyRights has no cause.
+  `COVER(CqeDatagram_C, completed && completion.kind == CqeDatagram)
+  `COVER(CqeDatagramImm_C, completed && completion.kind == CqeDatagramImm)
+  `COVER(CqeSend_C, completed && completion.kind == CqeSend)
+  `COVER(CqeSendImm_C, completed && completion.kind == CqeSendImm)
+  `COVER(CqeSendInv_C, completed && completion.kind == CqeSendInv)
+  `COVER(CqeWriteImm_C, completed && completion.kind == CqeWriteImm)
+  `COVER(CqeArmed_C, completed && completion.kind == CqeArmed)
+  `COVER(CqeLocalRequest_C, completed && completion.kind == CqeLocalRequest)
+  `COVER(CqeShared_C, completed && completion.queue_id[1:0] == RqShared)
+  `COVER(CqeSolicited_C, completed && completion.solicited)
+  `COVER(ErrorRxInvalidRequest_C, error == RxInvalidRequest)
+  `COVER(ErrorRxPacketLength_C, error == RxPacketLength)
+  `COVER(ErrorRxRkeyInvalid_C, error == RxRkeyInvalid)
+  `COVER(ErrorRxRkeyRights_C, error == RxRkeyRights)
+  `COVER(ErrorRxRkeyRange_C, error == RxRkeyRange)
+  `COVER(ErrorRxMessageOverflow_C, error == RxMessageOverflow)
+  `COVER(ErrorRxMalformedWqe_C, error == RxMalformedWqe)
+  `COVER(ErrorRxBusError_C, error == RxBusError)
+  `COVER(ErrorRxReadLengthMismatch_C, error == RxReadLengthMismatch)
+  `COVER(ErrorRxNoWqe_C, error == RxNoWqe)
+  `COVER(ErrorRxSgeInvalid_C, error == RxSgeInvalid)
+  `COVER(ErrorRxInvalidRequestNak_C, error == RxInvalidRequestNak)
+  `COVER(ErrorRxRemoteAccessNak_C, error == RxRemoteAccessNak)
+  `COVER(ErrorRxRemoteOperationNak_C, error == RxRemoteOperationNak)
+  `COVER(ErrorRxRnrNak_C, error == RxRnrNak)
+  `COVER(ErrorRxSgeRights_C, error == RxSgeRights)
+  `COVER(ErrorRxSgeRange_C, error == RxSgeRange)
+  `COVER(ErrorTxRetryLimit_C, error == TxRetryLimit)
+  `COVER(ErrorFlushed_C, error == Flushed)
+  `COVER(ErrorTxCorruptedWqe_C, error == TxCorruptedWqe)
+  `COVER(ErrorTxWqeBusError_C, error == TxWqeBusError)
+  `COVER(ErrorTxKeyRange_C, error == TxKeyRange)
+  `COVER(ErrorTxKeyInvalid_C, error == TxKeyInvalid)
+  `COVER(ErrorTxPayloadBusError_C, error == TxPayloadBusError)
+  `COVER(ErrorTxInvalidState_C, error == TxInvalidState)
+  `COVER(ErrorTxMisbehavingClient_C, error == TxMisbehavingClient)
+  `COVER(ErrorTxMalformedSize_C, error == TxMalformedSize)
+  `COVER(ErrorTxMalformedField_C, error == TxMalformedField)
+  `COVER(ErrorTxUnsupported_C, error == TxUnsupported)
+  `COVER(ErrorTxLengthError_C, error == TxLengthError)
+  `COVER(ErrorTxMtuError_C, error == TxMtuError)
+  `COVER(ErrorKeyOpAbsent_C, error == KeyOpAbsent)
+  `COVER(ErrorKeyOpBadIndex_C, error == KeyOpBadIndex)
+  `COVER(ErrorKeyOpBadTag_C, error == KeyOpBadTag)
+  `COVER(ErrorKeyOpWrongDomain_C, error == KeyOpWrongDomain)
+  `COVER(ErrorKeyOpRights_C, error == KeyOpRights)
+  `COVER(ErrorKeyOpRange_C, error == KeyOpRange)
+  `COVER(ErrorKeyOpIllegal_C, error == KeyOpIllegal)
+  `COVER(ErrorRxBadResponse_C, error == RxBadResponse)
+  `COVER(ErrorPageFaultFailed_C, error == PageFaultFailed)
+  `COVER(ErrorTxMessageTooLong_C, error == TxMessageTooLong)
+
+  // Each event of the transport
+  `COVER(EventQpFatal_C, raised == EventQpFatal)
+  `COVER(EventEstablished_C, raised == EventEstablished)
+  `COVER(EventSqDrained_C, raised == EventSqDrained)
+  `COVER(EventRequestError_C, raised == EventRequestError)
+  `COVER(EventAccessError_C, raised == EventAccessError)
+  `COVER(EventLastWqe_C, raised == EventLastWqe)
+  `COVER(EventSrqLimit_C, raised == EventSrqLimit)
+
+  // Each place of a page fault
+  `COVER(FaultGather_C, faulted && fault.side == FaultGather)
+  `COVER(FaultResponse_C, faulted && fault.side == FaultResponse)
+  `COVER(FaultIncoming_C, faulted && fault.side == FaultIncoming)
+  `COVER(FaultReadData_C, faulted && fault.side == FaultReadData)
+  `COVER(FaultMidMessage_C, faulted && fault.committed != '0)
+  `COVER(FaultShared_C, faulted && fault.shared)
+  `COVER(FaultTransportScheme_C, faulted && u_faults.transport_scheme_i)
+endmodule
+
+bind belfry_nic nic_cover u_cover (.clk_i, .rst_ni);
