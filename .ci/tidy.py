@@ -50,7 +50,6 @@ def read_source(entry: dict[str, str]) -> Source:
 
 
 def gather(sources: list[Source]) -> list[list[Source]]:
-    """Tests stay apart from the product, whose names they bring into scope or replace."""
     units: list[list[Source]] = []
     for source in sources:
         for unit in units:
@@ -67,8 +66,9 @@ def gather(sources: list[Source]) -> list[list[Source]]:
 
 
 def family(source: Source) -> tuple[str, ...]:
+    """Tests bring the product's names into scope, and the libraries undefine macros of verbs."""
     parts = source.path.relative_to(ROOT).parts
-    return parts[:2] if parts[0] == "tests" or parts[1] == "preload" else parts[:1]
+    return parts[:2] if parts[0] == "tests" or parts[1] in ("preload", "verbs") else parts[:1]
 
 
 def check(unit: list[Source]) -> str:
@@ -111,10 +111,12 @@ def main() -> int:
     ]
     units = gather(sources)
     print(f"clang-tidy: {len(sources)} files in {len(units)} units", flush=True)
+    failed = False
     with ThreadPoolExecutor(options.jobs) as pool:
-        findings = "".join(pool.map(check, units))
-    print(findings, end="")
-    return 1 if findings else 0
+        for findings in pool.map(check, units):
+            print(findings, end="", flush=True)
+            failed |= bool(findings)
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -187,6 +187,28 @@ TEST_CASE("the watchdog ends a hang, and explain says what it waits for") {
   CHECK_THAT(run.Explanation(), ContainsSubstring(expected));
 }
 
+TEST_CASE("a response that does not count is not taken for an acknowledgement") {
+  Recording run({}, {.ack_timeout = 0}, workloads::kOnDemandAccess);
+  auto& [a, b] = run.pair;
+  std::string expected;
+  SECTION("its page is absent") {
+    run.simulation.device(0).HoldFaults(a.qp.number(), true);
+    expected = "waits for the driver to resolve the page fault";
+  }
+  SECTION("its ICRC is wrong") {
+    run.simulation.system().hooks().filter_frame = [](unsigned sender, tb::Frame& frame) {
+      constexpr uint8_t kReadResponseOnly = 0x10;
+      if (sender == 1 && frame[42] == kReadResponseOnly) frame.back() ^= 1;
+      return true;
+    };
+    REQUIRE(run.first.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, a.buffer.Sge(0, 100)) == 0);
+    expected = "waits for an acknowledgement";
+  }
+  a.qp.Post({.opcode = IBV_WR_RDMA_READ, .sges = {a.buffer.Sge(0, 100)}, .remote = b.buffer.At(0)});
+  run.simulation.RunFor(20000);
+  CHECK_THAT(run.Explanation(), ContainsSubstring(expected));
+}
+
 TEST_CASE("explain names a channel that is stuck on valid without ready") {
   Recording run;
   run.simulation.system().SetBackPressure(1);

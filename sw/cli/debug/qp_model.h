@@ -96,6 +96,9 @@ class QpModel {
     uint32_t ip = 0;
     std::optional<Fact> drop;
     std::optional<Fact> link_down;
+    // What the latest frame acknowledged, in case the parser goes on to drop it.
+    Qp* answered = nullptr;
+    uint32_t answered_from = 0;
   };
 
   Qp& QpOf(unsigned host, uint32_t qpn);
@@ -104,6 +107,7 @@ class QpModel {
   Qp* RequesterOf(const Packet& packet);
   static Send* SendWith(Qp* qp, uint32_t psn);
   static Request* Oldest(Qp* qp);
+  static void Unacknowledge(Qp& qp, uint32_t psn);
 
   void SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& arguments);
   void AddDoorbellSteps(Request& request, const Doorbell& doorbell);

@@ -45,6 +45,13 @@ Request* QpModel::Oldest(Qp* qp) {
              : nullptr;
 }
 
+// A response that arrived has turned out not to count.
+void QpModel::Unacknowledge(Qp& qp, uint32_t psn) {
+  while (qp.acknowledged > 0 && PsnDistance(qp.sends[qp.acknowledged - 1].end_psn(), psn) > 0) {
+    qp.sends[--qp.acknowledged].acknowledged = false;
+  }
+}
+
 void QpModel::OnFrame(const tb::Event& event) {
   const bool fault = event.kind == tb::EventKind::kFrameFault;
   const bool sent = event.kind == tb::EventKind::kFrameSent;
@@ -100,6 +107,8 @@ void QpModel::OnReceived(const Packet& packet, Qp* qp, Send* send, Step step) {
   if (packet.nak()) step.mark = Mark::kNak;
   // A response also acknowledges every request before it, but for reads and atomics.
   Requests covered;
+  HostFacts& host = hosts_.at(step.host);
+  host.answered = nullptr;
   for (; qp != nullptr && packet.response() && qp->acknowledged < qp->sends.size();
        ++qp->acknowledged) {
     Send& earlier = qp->sends[qp->acknowledged];
@@ -107,6 +116,10 @@ void QpModel::OnReceived(const Packet& packet, Qp* qp, Send* send, Step step) {
     if (PsnDistance(earlier.end_psn(), packet.psn + (packet.nak() ? 0 : 1)) > 0 ||
         (fetches && (&earlier != send || packet.acknowledge()))) {
       break;
+    }
+    if (covered.empty()) {
+      host.answered = qp;
+      host.answered_from = earlier.psn();
     }
     earlier.acknowledged = true;
     covered.push_back(earlier.request);
@@ -135,7 +148,9 @@ void QpModel::OnProbe(const tb::Event& event) {
       return OnProblem(event.host, Load<tb::ProblemProbe>(event.bytes));
     case tb::Probe::kDrop: {
       const std::string why(DropText(Load<tb::DropProbe>(event.bytes).reasons));
-      hosts_.at(event.host).drop = {narrator_.cycle(), why};
+      HostFacts& host = hosts_.at(event.host);
+      host.drop = {narrator_.cycle(), why};
+      if (host.answered != nullptr) Unacknowledge(*host.answered, host.answered_from);
       return narrator_.Say(
           {.host = event.host, .block = Block::kReceiver, .name = "frame dropped", .detail = why});
     }
@@ -221,6 +236,9 @@ void QpModel::OnProblem(unsigned host, const tb::ProblemProbe& problem) {
   const std::string why(ProblemText(problem.problem));
   if (problem.response == 0 && problem.problem > tb::ProblemProbe::kAhead) {
     qp.problem = {narrator_.cycle(), why};
+  }
+  if (problem.response != 0 && problem.problem > tb::ProblemProbe::kAhead) {
+    Unacknowledge(qp, problem.psn);
   }
   const Send* send = SendWith(problem.response != 0 ? &qp : PeerOf(qp), problem.psn);
   narrator_.SayPacket({.host = host,
