@@ -237,7 +237,7 @@ void IdLayer::Serve(Client& client, const request::Notify& request) {
   id.device->manager->NoteTraffic(*id.connection);
 }
 
-void IdLayer::Serve(Client& client, const request::Disconnect& request) {
+request::Disconnecting IdLayer::Serve(Client& client, const request::Disconnect& request) {
   const Id& id = Connecting(client, request.id);
   Require(!id.datagram());
   const State before = id.connection->state;
@@ -245,6 +245,7 @@ void IdLayer::Serve(Client& client, const request::Disconnect& request) {
   id.device->manager->Disconnect(*id.connection);
   if (before == State::kEstablished) Trace(id, "cm_sent_dreq");
   if (before == State::kDreqReceived) Trace(id, "cm_sent_drep");
+  return {.sent = id.connection->state != before ? 1U : 0U};
 }
 
 void IdLayer::Follow(Id& id, Connection& connection) {

@@ -61,7 +61,7 @@ class IdLayer {
   void Serve(Client& client, const request::Reject& request);
   void Serve(Client& client, const request::Establish& request);
   void Serve(Client& client, const request::Notify& request);
-  void Serve(Client& client, const request::Disconnect& request);
+  request::Disconnecting Serve(Client& client, const request::Disconnect& request);
 
  private:
   struct Device {

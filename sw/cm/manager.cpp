@@ -237,10 +237,11 @@ void Manager::Retry(Connection& connection) {
   }
 }
 
-// The answer is kept for long enough to meet the peer's next retry, or the one after.
+// The answer is kept for long enough to meet the peer's next retry, which an MRA has put off.
 void Manager::Answer(Connection& connection, const Mad& mad) {
   Send(connection, mad, State::kAnswered);
-  Linger(connection, State::kAnswered, 3 * DurationOf(kResponseTimeout));
+  const hal::Duration delay = connection.mra_sent ? DurationOf(kServiceTimeout) : hal::Duration{};
+  Linger(connection, State::kAnswered, delay + 3 * DurationOf(kResponseTimeout));
 }
 
 void Manager::EnterTimewait(Connection& connection) {

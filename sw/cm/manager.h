@@ -85,6 +85,7 @@ struct Connection {
   Timer timer;
   hal::Duration timeout{};  // for an answer to a REQ, a REP or a DREQ
   hal::Duration wait{};     // the same, unless an MRA has lengthened it
+  bool mra_sent = false;
   unsigned max_retries = 0;
   unsigned retries_left = 0;
 };
@@ -139,7 +140,7 @@ class Manager {
   Connection* ByRemoteId(const RemoteKey& key, const MadAddress& from);
   bool ClaimRemoteQp(const Connection& connection);
   void Refuse(const Mad& mad, const MadAddress& from, Subject subject, Reason reason);
-  void SendMra(const Connection& connection, Subject subject);
+  void SendMra(Connection& connection, Subject subject);
   void Offer(Connection& connection, const Mad& request);
   void OnReq(const Mad& mad, const MadAddress& from);
   void OnRep(const Mad& mad, const MadAddress& from);

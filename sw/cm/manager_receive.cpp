@@ -126,7 +126,8 @@ void Manager::Refuse(const Mad& mad, const MadAddress& from, Subject subject, Re
               from);
 }
 
-void Manager::SendMra(const Connection& connection, Subject subject) {
+void Manager::SendMra(Connection& connection, Subject subject) {
+  connection.mra_sent = true;
   agent_.Send(Begin(connection, Message::kMra)
                   .Set(field::mra::kSubject, subject)
                   .Set(field::mra::kServiceTimeout, kServiceTimeout),
@@ -154,7 +155,7 @@ void Manager::Offer(Connection& connection, const Mad& request) {
 void Manager::OnReq(const Mad& mad, const MadAddress& from) {
   namespace req = field::req;
   const uint64_t guid = mad.Get(req::kGuid);
-  if (const Connection* known = ByRemoteId({guid, mad.Get<uint32_t>(field::kLocalId)}, from)) {
+  if (Connection* const known = ByRemoteId({guid, mad.Get<uint32_t>(field::kLocalId)}, from)) {
     if (known->state == State::kReqReceived) SendMra(*known, Subject::kReq);
     if (known->state == State::kAnswered) agent_.Send(known->last_sent, from);
     if (known->state == State::kTimewait) Refuse(mad, from, Subject::kReq, Reason::kStale);

@@ -172,7 +172,11 @@ struct Notify : Request<Operation::kNotify> {
   uint32_t id = 0;
 };
 
-struct Disconnect : Request<Operation::kDisconnect> {
+struct Disconnecting {
+  uint32_t sent = 0;  // a DREQ or a DREP, so there is an event to wait for
+};
+
+struct Disconnect : Request<Operation::kDisconnect, Disconnecting> {
   uint32_t id = 0;
 };
 

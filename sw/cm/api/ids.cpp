@@ -200,9 +200,9 @@ int rdma_disconnect(rdma_cm_id* id) {
   return Guarded([&] {
     Id& ours = Id::Of(id);
     FailQp(ours);
-    ours.library->Call(request::Disconnect{.id = ours.handle});
-    // A second call has no event to wait for.
-    if (!std::exchange(ours.disconnected, true)) ours.library->Complete(ours);
+    if (ours.library->Call(request::Disconnect{.id = ours.handle}).sent != 0) {
+      ours.library->Complete(ours);
+    }
   });
 }
 

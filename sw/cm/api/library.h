@@ -50,7 +50,6 @@ struct Id : rdma_cm_id {
   Device* device = nullptr;
   std::shared_ptr<Channel> queue;
   bool synchronous = false;
-  bool disconnected = false;
   ibv_sa_path_rec path{};
   // Offered when the program gives no parameters: the peer's wish, within the device's limit.
   uint8_t responder_resources = 0;
