@@ -39,6 +39,16 @@ pyverbs: ## Run rdma-core's own test suite on the RTL
 	@$(MAKE) --no-print-directory all CMAKE_ARGS=--no-warn-unused-cli
 	@$(NINJA) --target pyverbs
 
+.PHONY: interop fuzz
+interop: all ## Run against Linux Soft-RoCE in QEMU, with each side as the client
+	@cmake/packages.sh interop
+	@$(NINJA) --target interop
+
+fuzz: ## Run libFuzzer on the connection manager for 30 seconds
+	@cmake/packages.sh fuzz
+	@$(MAKE) --no-print-directory configure CMAKE_ARGS=--no-warn-unused-cli
+	@$(NINJA) --target fuzz
+
 regress: all ## Run the regression into build/regress [ARGS=]
 	@$(BELFRY) regress --scenarios tests/scenarios --out $(BUILD)/regress $(ARGS)
 

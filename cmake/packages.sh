@@ -11,6 +11,8 @@ for set in "$@"; do
     test) wanted="$wanted gtkwave ibverbs-utils perftest python3 python3-pyverbs rdmacm-utils tshark" ;;
     bench) wanted="$wanted busybox-static ibverbs-providers ibverbs-utils iproute2 perftest
       python3-matplotlib qemu-system-x86 time" ;;
+    interop) wanted="$wanted busybox-static ibverbs-providers iproute2 qemu-system-x86 rdmacm-utils" ;;
+    fuzz) wanted="$wanted clang libclang-rt-dev" ;;
     waves) wanted="$wanted gtkwave" ;;
     screenshot) wanted="$wanted gtkwave imagemagick xauth xvfb" ;;
     lint) wanted="$wanted clang-format clang-tidy git python3-venv shellcheck" ;;

@@ -196,6 +196,7 @@ int main(int argc, char** argv) {
   } else {
     datagram ? UdClient() : RcClient();
   }
+  rdma_destroy_ep(id);
   printf("%s %s: every byte checked\n", argv[2], argv[1]);
   return 0;
 }
