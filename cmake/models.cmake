@@ -114,6 +114,8 @@ function(belfry_add_model name)
   add_dependencies(${name} ${name}_headers)
   target_include_directories(${name} SYSTEM PUBLIC ${folder})
   target_link_libraries(${name} PUBLIC belfry_verilated)
+  # Generated code gets no sanitizer, so every build compiles it alike and ccache can share it.
+  set_target_properties(${name} PROPERTIES COMPILE_OPTIONS "")
   target_compile_options(${name} PRIVATE -w -fno-sanitize=all -fcf-protection=none)
   belfry_optimize(${name} -O0)
   if(fast_files AND NOT CMAKE_BUILD_TYPE)

@@ -130,7 +130,9 @@ void Launcher::Spawn(std::vector<std::string> arguments, std::optional<unsigned>
                      const std::string& listen_report) {
   std::vector<std::string> environment;
   for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
-  // Ours goes last, because a sanitizer's library insists on being first.
+  // AddressSanitizer insists on being the first library, for the sake of malloc, which we leave
+  // alone.
+  Assign(environment, "ASAN_OPTIONS", "verify_asan_link_order=0:" + Variable("ASAN_OPTIONS"));
   const std::string preloaded = Variable("LD_PRELOAD");
   Assign(environment, "LD_PRELOAD", preloaded.empty() ? library_ : preloaded + ":" + library_);
   Assign(environment, protocol::kSocketVariable, socket_path_);
