@@ -35,7 +35,10 @@ Duration Pacer::BeginIdle(Deadlines deadlines) {
     return deadlines.any <= Duration::zero() ? Duration::zero() : std::max(deadlines.any, rest_);
   }
   const Duration wait = std::max(deadlines.any - owed_, Duration::zero());
-  if (wait != Duration::zero()) holding_ = false;
+  if (holding_ && wait != Duration::zero()) {
+    holding_ = false;
+    patience_ = kMinPatience;
+  }
   return wait;
 }
 
@@ -45,11 +48,7 @@ Duration Pacer::EndIdle(Duration wall, Deadlines deadlines) {
   rest_ -= std::min(rest_, wall);
   unprompted_ = deadlines.nic == kNever;
   // A debt buys one time-out. More would use up a QP's retries before its peer could act.
-  if (skip >= deadlines.nic) {
-    if (holding_) patience_ = kMinPatience;
-    holding_ = false;
-    owed_ = {};
-  }
+  if (skip >= deadlines.nic) owed_ = {};
   return skip;
 }
 

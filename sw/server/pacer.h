@@ -3,7 +3,8 @@
 // Idle time passes at the wall clock's rate. Busy time passes thousands of times slower, so one
 // busy QP would put off another's time-out for minutes. The pacer therefore counts the wall time
 // that a NIC's timer is owed. Once the timer is overdue it has new doorbells held back, so that
-// the hardware drains and the wait can be skipped.
+// the hardware drains and the wait can be skipped. A NIC's deadline is only a lower bound, which
+// healthy traffic leaves standing too; the hold then ends with no timer left.
 #pragma once
 
 #include <chrono>
@@ -34,7 +35,7 @@ class Pacer {
   Duration EndIdle(Duration wall, Deadlines deadlines);
 
  private:
-  static constexpr Duration kMinPatience = std::chrono::milliseconds(50);
+  static constexpr Duration kMinPatience = std::chrono::milliseconds(250);
 
   bool holding_ = false;
   Duration held_for_{};

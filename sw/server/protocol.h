@@ -47,7 +47,7 @@ struct ListedDevice {
 };
 
 struct DoorbellQueue {
-  static constexpr uint32_t kEntries = 2048;
+  static constexpr uint32_t kEntries = 16384;
   struct Entry {
     std::atomic<uint64_t> offset;
     std::atomic<uint64_t> value;

@@ -117,7 +117,13 @@ bool Server::ForwardDoorbells(Peer& peer, uint32_t limit) {
 void Server::Run(uint64_t cycles) {
   const auto start = Clock::now();
   const uint64_t evaluated = machine_.Run(cycles);
+  const bool was_holding = pacer_.holding_doorbells();
   pacer_.Worked(Clock::now() - start, machine_.deadlines().nic);
+  // Only new doorbells are held. Cutting a burst in two would let its first QPs finish before its
+  // last have begun, which real hardware never does and perftest does not survive.
+  if (!was_holding && pacer_.holding_doorbells()) {
+    for (const auto& peer : peers_) ForwardDoorbells(*peer, protocol::DoorbellQueue::kEntries);
+  }
   if (in_traffic_) traffic_cycles_ += evaluated;
   if (machine_.idle()) in_traffic_ = false;
 }

@@ -28,8 +28,8 @@ TEST_CASE("an overdue timer holds doorbells until it has been skipped to") {
   CHECK(pacer.holding_doorbells());
   CHECK(pacer.BeginIdle({57ms, 57ms}) == 0ms);
   CHECK(pacer.EndIdle(0ms, {57ms, 57ms}) == 57ms);
-  CHECK_FALSE(pacer.holding_doorbells());
   CHECK(pacer.BeginIdle({67ms, 67ms}) == 67ms);
+  CHECK_FALSE(pacer.holding_doorbells());
 }
 
 TEST_CASE("holds that find nothing stuck become rare, and no hold lasts") {
@@ -39,6 +39,8 @@ TEST_CASE("holds that find nothing stuck become rare, and no hold lasts") {
     pacer.Worked(1ms, 67ms);
     if (!pacer.holding_doorbells()) continue;
     ++holds;
+    // The deadline that healthy traffic has left behind, at which nothing expires.
+    pacer.EndIdle(pacer.BeginIdle({67ms, 67ms}), {67ms, 67ms});
     pacer.BeginIdle({});
   }
   CHECK(holds <= 15);
