@@ -5,6 +5,8 @@ WORKLOAD ?= tour
 SEED ?= 1
 ARGS ?=
 CMAKE_ARGS ?=
+SANITIZE ?= address,undefined
+PREFIX ?= /usr/local
 
 BELFRY := $(BUILD)/bin/belfry
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
@@ -87,6 +89,20 @@ $(TOOLS)/ruff: .ci/requirements.txt
 
 clean: ## Remove the build folders
 	rm -rf $(BUILD) $(BUILD)-lines $(BUILD)-toggles
+.PHONY: install package sanitize
+install: all ## Install the program, its manual, the RTL and the libraries [PREFIX= DESTDIR=]
+	@cmake --install $(BUILD) --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
+
+package: all ## Build a Debian package in build/
+	@cmake/packages.sh package
+	@cd $(BUILD) && cpack
+
+sanitize: ## Run the tests under sanitizers, in build-sanitize [SANITIZE=address,undefined or thread]
+	@$(MAKE) --no-print-directory test BUILD=build-sanitize \
+	  CMAKE_ARGS=-DBELFRY_SANITIZE=$(SANITIZE)
+
+clean: ## Remove the build folder
+	rm -rf $(BUILD)
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12

@@ -13,6 +13,7 @@ for set in "$@"; do
       python3-matplotlib qemu-system-x86 time" ;;
     interop) wanted="$wanted busybox-static ibverbs-providers iproute2 qemu-system-x86 rdmacm-utils" ;;
     fuzz) wanted="$wanted clang libclang-rt-dev" ;;
+    package) wanted="$wanted dpkg-dev file" ;;
     waves) wanted="$wanted gtkwave" ;;
     screenshot) wanted="$wanted gtkwave imagemagick xauth xvfb" ;;
     lint) wanted="$wanted clang-format clang-tidy git python3-venv shellcheck" ;;
