@@ -87,8 +87,6 @@ $(TOOLS)/ruff: .ci/requirements.txt
 	$(TOOLS)/pip install --quiet -r $<
 	@touch $@
 
-clean: ## Remove the build folders
-	rm -rf $(BUILD) $(BUILD)-lines $(BUILD)-toggles
 .PHONY: install package sanitize
 install: all ## Install the program, its manual, the RTL and the libraries [PREFIX= DESTDIR=]
 	@cmake --install $(BUILD) --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
@@ -98,11 +96,11 @@ package: all ## Build a Debian package in build/
 	@cd $(BUILD) && cpack
 
 sanitize: ## Run the tests under sanitizers, in build-sanitize [SANITIZE=address,undefined or thread]
-	@$(MAKE) --no-print-directory test BUILD=build-sanitize \
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize \
 	  CMAKE_ARGS=-DBELFRY_SANITIZE=$(SANITIZE)
 
-clean: ## Remove the build folder
-	rm -rf $(BUILD)
+clean: ## Remove the build folders
+	rm -rf $(BUILD) $(BUILD)-lines $(BUILD)-toggles $(BUILD)-sanitize
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
