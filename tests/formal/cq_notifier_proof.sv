@@ -5,76 +5,126 @@ module cq_notifier_proof
   import nic_pkg::*;
   import host_pkg::*;
 (
-  input logic       clk_i, notify_i, event_ready_i, solicited_i, late_i,
-  input logic [1:0] kind_i, unread_i, now_i,
-  input cq_t        cq_i,
-  input logic [2:0] any_i
+  input logic       clk_i, notify_i, event_ready_i, solicited_i, now_i, any_i,
+  input logic [1:0] kind_i, unread_i, count_i,
+  input cq_t        cq_i
 );
   localparam cq_t Watched = 1;
 
   `PROOF_START(NumCqs)
-  `ANY_CONSTANT(logic [2:0], terms, any_i)
+  `ANY_CONSTANT(logic, moderated, any_i)
+  `COUNT_CALM(!notify_i && event_ready_i)
   logic idle_o, notice_valid_i, notice_ready_o, command_done_o, event_valid_o;
   cycles_t deadline_o;
-  cq_notice_t notice_i;
+  cq_notice_t notice_i, notice;
   eq_event_t event_o;
 
-  logic armed_q, any_entry_q, taken, triggers, raised;
+  logic armed_q, any_entry_q, handled, triggers, raised;
   index_t since_solicited_q;
   logic [2:0] owed_q;
 
-  // Each CQ is created once; later commands change its moderation.
-  logic [NumCqs-1:0] created_q;
-  logic command_q, creating_q;
-
-  // Time may jump about. Under moderation an arm merges with an event that is held back, so there
-  // software waits for its event before it arms again.
+  // Commands change the moderation. An arm merges with an event that moderation holds back, so
+  // there software waits for its event before it arms again. Time may even go back.
   assign notice_i = '{kind: kind_i[1] ? NoticeEntry : kind_i[0] ? NoticeArm : NoticeCommand,
                       cq: cq_i, solicited: solicited_i, unread: index_t'(unread_i)};
-  assign notice_valid_i = running && notify_i && (created_q[cq_i] || notice_i.kind == NoticeCommand) &&
-                          !(notice_i.kind == NoticeCommand && command_q) &&
-                          !(notice_i.kind == NoticeArm && cq_i == Watched && terms[0] && owed_q != 0);
+  assign notice_valid_i = running && notify_i && !(moderated && (owed_q != 0 || triggers) &&
+                                                   notice_i.kind == NoticeArm && cq_i == Watched);
 
   cq_notifier u_notifier (
-    .time_i(late_i ? 64'd7 : 64'(now_i)), .command_op_i(creating_q ? CqCreate : CqModify),
-    .command_eq_i('0), .command_moderation_i('{count: 16'(terms[2:1]), period: 24'(terms[0]) * 2}), .*
+    .time_i(calm_q > 4 ? cycles_t'(3) : cycles_t'(now_i)), .command_op_i(CqModify), .command_eq_i('0),
+    .command_moderation_i('{count: 16'(count_i), period: 24'({moderated, 1'b0})}), .*
   );
 
-  assign taken  = notice_valid_i && notice_ready_o && cq_i == Watched;
-  assign raised = event_valid_o && event_ready_i && event_o.resource == resource_t'(Watched);
+  // The watched CQ as verbs defines it. It changes in the same cycle as the notifier's table.
+  assign notice  = u_notifier.notice_q;
+  assign handled = u_notifier.advance && !u_notifier.is_timer_q && notice.cq == Watched;
+  assign raised  = event_valid_o && event_ready_i && event_o.resource == resource_t'(Watched);
 
   always_comb begin
-    unique case (notice_i.kind)
-      NoticeEntry: triggers = taken && armed_q && (any_entry_q || solicited_i);
-      NoticeArm:   triggers = taken && unread_i > (solicited_i ? since_solicited_q : '0);
-      default:     triggers = 1'b0;
-    endcase
+    triggers = 1'b0;
+    if (notice.kind == NoticeEntry) triggers = handled && armed_q && (any_entry_q || notice.solicited);
+    if (notice.kind == NoticeArm) triggers = handled && notice.unread > (notice.solicited ? since_solicited_q : '0);
   end
 
   always_ff @(posedge clk_i) begin
-    if (command_done_o) command_q <= 1'b0;
-    if (notice_valid_i && notice_ready_o && notice_i.kind == NoticeCommand) begin
-      {command_q, creating_q, created_q[cq_i]} <= {1'b1, !created_q[cq_i], 1'b1};
-    end
-    if (taken && notice_i.kind == NoticeArm) begin
+    if (handled && notice.kind == NoticeArm) begin
       armed_q     <= 1'b1;
-      any_entry_q <= !solicited_i || (armed_q && any_entry_q);
+      any_entry_q <= !notice.solicited || (armed_q && any_entry_q);
     end
-    if (taken && notice_i.kind == NoticeEntry) begin
-      since_solicited_q <= solicited_i ? '0 : since_solicited_q + index_t'(since_solicited_q != '1);
+    if (handled && notice.kind == NoticeEntry) begin
+      since_solicited_q <= notice.solicited ? '0 : since_solicited_q + index_t'(since_solicited_q != '1);
     end
     if (triggers) armed_q <= 1'b0;
     owed_q <= owed_q + 3'(triggers) - 3'(raised);
-    if (!rst_ni) begin
-      {command_q, created_q, armed_q, owed_q} <= '0;
-      since_solicited_q <= '1;
-    end
+    if (!rst_ni) {armed_q, owed_q, since_solicited_q} <= '0;
   end
 
-  `COUNT_CALM(!notify_i && event_ready_i && late_i)
+  `ASSERT(TakesEachNotice_A, !$past(notice_valid_i && notice_ready_o) ||
+          (notice == $past(notice_i) && !u_notifier.is_timer_q && u_notifier.phase_q == 1))
   `ASSERT(NoEventUnasked_A, !raised || (owed_q != 0 && event_o.kind == EventCompletion))
   `ASSERT(OnlyATimerMayDelay_A, !idle_o || owed_q == 0 || deadline_o != Never)
   `ASSERT(EventComes_A, calm_q < 24 || owed_q == 0)
   `COVER(HeldByModeration_C, idle_o && owed_q != 0)
   `COVER(SeveralOwed_C, raised && owed_q == 2)
+
+  // ---- Invariants ----
+
+  typedef struct packed {
+    eq_t         eq;
+    logic        failed;
+    logic [1:0]  arming;
+    index_t      since_solicited;
+    moderation_t moderation;
+    logic [15:0] held;
+    cycles_t     due;
+    logic        listed;
+  } cq_state_t;
+
+  cq_state_t states[NumCqs], state;
+  logic [2:0] queued, listings[NumCqs];
+  logic working, holding, unswept, sound;
+
+  assign working = u_notifier.phase_q != 0;
+  assign state   = states[Watched];
+  assign holding = state.held != '0;
+
+  always_comb begin
+    eq_event_t item;
+    {queued, unswept} = '0;
+    sound = 1'b1;
+    for (int cq = 0; cq < NumCqs; cq++) begin
+      listings[cq] = 3'(working && u_notifier.is_timer_q && notice.cq == cq) +
+                     3'(u_notifier.enlist_q && u_notifier.timed_q == cq);
+    end
+    for (int i = 0; i < 2; i++) begin
+      item = `ITEM(u_notifier.u_events, i);
+      if (i < `COUNT(u_notifier.u_events)) begin
+        queued += 3'(item.resource == resource_t'(Watched));
+        sound  &= item.kind == EventCompletion;
+      end
+      if (i < `COUNT(u_notifier.u_timers)) listings[`ITEM(u_notifier.u_timers, i)] += 1;
+      if (u_notifier.sweeping_q && i < u_notifier.to_sweep_q) unswept |= `ITEM(u_notifier.u_timers, i) == Watched;
+    end
+  end
+
+  for (genvar cq = 0; cq < NumCqs; cq++) begin : gen_cq
+    assign states[cq] = u_notifier.u_states.entries[cq];
+    `INVARIANT(Listed_A, listings[cq] == 3'(states[cq].listed))
+    `INVARIANT(Held_A, states[cq].held == '0 || (states[cq].arming != 0 && states[cq].listed))
+  end
+
+  `INVARIANT(Cleared_A, u_notifier.u_states.cleared_q == 2)
+  `INVARIANT(SameCq_A, state.since_solicited == since_solicited_q &&
+      (holding ? !armed_q && moderated : state.arming == (armed_q ? 2'd1 + 2'(any_entry_q) : 2'd0)) &&
+      (state.moderation.period == '0 || (moderated && state.moderation.period == 2)))
+  `INVARIANT(Owed_A, `COUNT(u_notifier.u_events) <= 2 && sound && owed_q == queued + 3'(holding))
+  `INVARIANT(Notice_A, !working || u_notifier.is_timer_q || notice.kind inside {NoticeEntry, NoticeCommand} ||
+                       (notice.kind == NoticeArm && !(notice.cq == Watched && holding)))
+  `INVARIANT(Loaded_A, u_notifier.phase_q != 2 || (u_notifier.state_q == states[notice.cq] &&
+                                                  u_notifier.holding_q == (states[notice.cq].held != '0)))
+  `INVARIANT(Sweep_A, u_notifier.listed_q == `COUNT(u_notifier.u_timers) && u_notifier.listed_q <= 2 &&
+      (!u_notifier.sweeping_q || (u_notifier.to_sweep_q != 0 && u_notifier.to_sweep_q <= u_notifier.listed_q)))
+  `INVARIANT(Timed_A, !holding || (state.due <= 3 && (deadline_o <= state.due || unswept ||
+      (working && u_notifier.is_timer_q && notice.cq == Watched) ||
+      (u_notifier.timing_q && u_notifier.due_q == state.due))))
 endmodule

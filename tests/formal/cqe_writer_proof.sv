@@ -56,7 +56,7 @@ module cqe_writer_proof
   end
 
   // The watched CQ as software would work it out, with N entries and indices modulo 8N. It changes
-  // in the cycle in which the writer's own table does, which keeps the proof small.
+  // in the same cycle as the writer's table.
   logic live_q, overrun_q, detect_q, four_q, completes, full;
   index_t producer_q, consumer_q, reported_q;
   logic completing_q, reporting_q, commanding_q, working_q, tag_q;
@@ -96,15 +96,54 @@ module cqe_writer_proof
     if (!rst_ni) {live_q, working_q, due_q, producer_q, consumer_q} <= '0;
   end
 
-  `COUNT_CALM(!(complete_i || ring_i || start_i) && write_ready_i && respond_i && notice_ready_i)
+  `COUNT_CALM(!(complete_i || ring_i || command_valid_i) && write_ready_i && respond_i && notice_ready_i)
   `ASSERT(OneAtATime_A, u_writer.advance ? working_q : !(taken && working_q))
   `ASSERT(WritesExactlyWhenDue_A, (write_valid_o && write_o.data[480] == Watched) == due_q)
   `ASSERT(NeverReplacesAWaitingCqe_A, !(u_writer.advance && write_valid_o))
-  `ASSERT(RightSlotAndOwner_A, !due_q || (expected_q[1:0] | 58'(expected_q[5]) << 6) == write_o.line &&
-                               {expected_q[6], expected_q[4:2]} == {write_o.data[481], write_o.data[511:509]})
+  `ASSERT(RightSlotAndOwner_A, !due_q || expected_q == {write_o.data[481], write_o.line[6],
+                                                        write_o.data[511:509], write_o.line[1:0]})
   `ASSERT(NoticeFollowsItsCqe_A, !notice_valid_o || notice_o.kind != NoticeEntry || landed_q != '0)
   `ASSERT(IdleHoldsNothing_A, !idle_o || !(working_q || due_q || in_flight_q != '0 || landed_q != '0))
   `ASSERT(Drains_A, calm_q < 12 || !(working_q || due_q))
-  `COVER(OwnerWrapsToZero_C, due_q && write_o.data[511:509] == '0 && detect_q)
+  `COVER(SecondLap_C, due_q && write_o.data[511:509] == 3'd2 && detect_q)
   `COVER(Overruns_C, retired && notice_o.kind == NoticeOverrun)
+
+  // ---- Invariants ----
+
+  logic [70:0] entry;
+  logic [2:0] cqes, commands;
+  logic errors;
+
+  assign entry = u_writer.u_states.entries[Watched];
+
+  always_comb begin
+    cq_notice_t notice;
+    cqes     = '0;
+    commands = 3'(command_valid_i) + 3'(working_q && u_writer.work_q == 3);
+    errors   = u_writer.u_bus_failures.entries[Watched];
+    for (int i = 0; i < 2; i++) begin
+      notice = `ITEM(u_writer.u_in_flight, i);
+      if (i < `COUNT(u_writer.u_in_flight)) begin
+        cqes     += 3'(notice.kind == NoticeEntry);
+        commands += 3'(notice.kind inside {NoticeCommand, NoticeRefusal});
+        errors   |= notice.kind == NoticeBusError;
+      end
+      if (i < `COUNT(u_writer.u_responses)) errors |= `ITEM(u_writer.u_responses, i);
+    end
+  end
+
+  `INVARIANT(Cleared_A, u_writer.u_states.cleared_q == 2 && u_writer.u_bus_failures.cleared_q == 2)
+  `INVARIANT(SameCq_A, live_q ? entry == {1'b1, overrun_q, detect_q, 1'b0, 52'(four_q),
+                                          four_q ? 5'd2 : 5'd1, producer_q, consumer_q} : !entry[70])
+  `INVARIANT(Phase_A, u_writer.phase_q <= 4 && working_q == (u_writer.phase_q != 0))
+  `INVARIANT(SameWork_A, !working_q || (u_writer.work_q != 0 &&
+      completing_q == (u_writer.work_q == 1 && u_writer.completion_q.cq == Watched) &&
+      reporting_q == (u_writer.work_q == 2 && u_writer.doorbell_q.cq == Watched && !u_writer.doorbell_q.arm) &&
+      commanding_q == (u_writer.work_q == 3 && cq_q == Watched) && reported_q == u_writer.doorbell_q.index &&
+      (u_writer.work_q != 1 || u_writer.completion_q.queue_id[1:0] == {tag_q, u_writer.completion_q.cq})))
+  `INVARIANT(Loaded_A, u_writer.phase_q != 2 || u_writer.work_cq != Watched || (u_writer.state_q == entry &&
+      u_writer.failed_q == entry[69] && (!completing_q || u_writer.reader_q == entry[4:0])))
+  `INVARIANT(OneCommand_A, commands == 3'(command_running_q) && op_q inside {CqFence, CqCreate, CqDestroy})
+  `INVARIANT(InFlight_A, `COUNT(u_writer.u_in_flight) <= 2 && `COUNT(u_writer.u_responses) == landed_q &&
+                         cqes == 3'(write_valid_o) + 3'(in_flight_q) + 3'(landed_q) && !errors)
 endmodule

@@ -56,13 +56,13 @@ module doorbell_proof
       Sq: begin
         wanted = id < NumRqs && (offset == 'h000 && id[1:0] == 0 ||
                                  offset == 'h408 && id[1:0] == 1 && write_data_i[31:24] == 1);
-        owner  = qp_owners_q[qp_t'(id / 4)];
-        sent   = {3'(id / 4), offset != 0, offset != 0 ? write_data_i[33:32] : write_data_i[38:37]};
+        owner  = qp_owners_q[qp_t'(id[23:2])];
+        sent   = {3'(id[23:2]), offset != 0, offset != 0 ? write_data_i[33:32] : write_data_i[38:37]};
         {leaves, delivered} = {sq_valid_o && sq_ready_i, 3'(sq_o.qp), sq_o.arm, sq_o.value[1:0]};
       end
       Rq: begin
         wanted = id < NumRqs && offset == 'h400 && id[1:0] != 3;
-        owner  = id[1:0] == 2 ? srq_owners_q[qp_t'(id / 4)] : qp_owners_q[qp_t'(id / 4)];
+        owner  = id[1:0] == 2 ? srq_owners_q[qp_t'(id[23:2])] : qp_owners_q[qp_t'(id[23:2])];
         sent   = {id[2:0], 1'b0, write_data_i[38:37]};
         {leaves, delivered} = {rq_valid_o, 3'(rq_o.rq), 1'b0, rq_o.producer[1:0]};
       end

@@ -12,7 +12,7 @@ module eqe_writer_proof
 );
   localparam int Entries = 2;
 
-  `PROOF_START(0)
+  `PROOF_START(10)
   `ANY_CONSTANT(eq_t, watched, any_i)
   logic idle_o, event_valid_i, event_ready_o, fault_valid_i, fault_ready_o, dropped_o;
   logic doorbell_valid_i, doorbell_ready_o, doorbell_ignored_o, command_ready_o, command_done_o;
@@ -25,23 +25,20 @@ module eqe_writer_proof
 
   // Both EQs are created first, each on the page and vector of its own number.
   logic [1:0] offered_q, created_q, in_flight_q;
-  logic open;
   eq_command_t command_i;
 
   assign command_i = '{create: 1'b1, eq: created_q[0], msix_vector: vector_t'(created_q[0]),
                        ring: '{page: 52'(created_q[0]), log_entries: 5'($clog2(Entries))}};
-  assign open             = created_q == 2;
-  assign event_valid_i    = open && offer_i && eq_i != FaultEq && room_o[eq_i];
-  assign fault_valid_i    = open && offer_i && eq_i == FaultEq && room_o[eq_i];
-  assign doorbell_valid_i = open && ring_i;
+  assign event_valid_i    = running && offer_i && eq_i != FaultEq && room_o[eq_i];
+  assign fault_valid_i    = running && offer_i && eq_i == FaultEq && room_o[eq_i];
+  assign doorbell_valid_i = running && ring_i;
   assign write_done_i     = respond_i && in_flight_q != '0;
   assign event_i          = '{eq: eq_i, kind: EventTest, subtype: '0, resource: resource_t'(tag_i)};
   assign fault_i          = '{subtype: FaultMemory, data: {8'(tag_i), 216'd0}};
 
-  eqe_writer #(.InFlight(2)) u_writer (.command_valid_i(running && !open && offered_q == created_q), .*);
+  eqe_writer #(.InFlight(2)) u_writer (.command_valid_i(!running && created_q != 2 && offered_q == created_q), .*);
 
-  // The watched EQ as software would work it out. It changes in the cycle in which the writer's own
-  // table does, which keeps the proof small.
+  // The watched EQ as software would work it out. It changes in the same cycle as the writer's table.
   logic [3:0] producer_q, consumer_q, rung_q, unread, left;
   logic armed_q, storing_q, ringing_q, arming_q, tag_q, stores, rings, asks, announced, due_q;
   logic [1:0] owed_q, unlanded_q, awaited_q;
@@ -98,7 +95,42 @@ module eqe_writer_proof
   `ASSERT(RoomIsOffered_A, room_o[watched] == (unread < Entries))
   `ASSERT(InterruptIsOwedAndFollowsItsEqe_A, !announced || (owed_q != 0 && awaited_q == 0))
   `ASSERT(IdleHoldsNothing_A, !idle_o || !(storing_q || due_q || owed_q != 0))
-  `ASSERT(Drains_A, calm_q < 8 || !(storing_q || due_q || owed_q != 0))
+  `ASSERT(Drains_A, calm_q < 9 || !(storing_q || due_q || owed_q != 0))
   `COVER(SecondLap_C, due_q && producer_q > 2 * Entries)
   `COVER(ArmFindsEntries_C, rings && asks && consumer_q != Entries)
+
+  // ---- Invariants ----
+
+  logic [2:0] stored, owed, stored_until_owed;
+  logic commands;
+
+  always_comb begin
+    logic [6:0] follow_up;  // stored, announce, vector, command
+    {stored, owed, stored_until_owed, commands} = '0;
+    for (int i = 0; i < 2; i++) begin
+      follow_up = `ITEM(u_writer.u_follow_ups, i);
+      if (i < `COUNT(u_writer.u_follow_ups)) begin
+        stored += 3'(follow_up[6]);
+        if (owed == 0) stored_until_owed = stored;
+        owed     += 3'(follow_up[5] && follow_up[4:1] == vector_t'(watched));
+        commands |= follow_up[0];
+      end
+    end
+  end
+
+  for (genvar eq = 0; eq < NumEqs; eq++) begin : gen_eq
+    logic [69:0] entry;
+    assign entry = u_writer.u_states.entries[eq];
+    `INVARIANT(Created_A, live_o[eq] && entry[69:9] == {52'(eq), 5'd1, 4'(eq)})
+    `INVARIANT(Room_A, entry[3:0] <= Entries && room_o[eq] == (entry[3:0] < Entries))
+    `INVARIANT(SameEq_A, eq != watched || entry[8:0] == {armed_q, producer_q, unread})
+  end
+
+  `INVARIANT(Working_A, u_writer.work_q <= 3 && (u_writer.work_q != 0 || !(storing_q || ringing_q)))
+  `INVARIANT(InFlight_A, `COUNT(u_writer.u_follow_ups) <= 2 && !commands && owed == 3'(owed_q) &&
+                         stored == 3'(write_valid_o) + 3'(in_flight_q) + 3'(u_writer.responses_q))
+  `INVARIANT(Unlanded_A, 3'(unlanded_q) ==
+                         3'(u_writer.work_q inside {1, 2}) + 3'(write_valid_o) + 3'(in_flight_q))
+  `INVARIANT(Awaited_A, awaited_q == 0 ||
+                        (owed != 0 && 3'(awaited_q) + 3'(u_writer.responses_q) == stored_until_owed))
 endmodule

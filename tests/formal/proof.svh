@@ -19,3 +19,10 @@
 `define COUNT_CALM(condition) \
   logic [4:0] calm_q; \
   always_ff @(posedge clk_i) calm_q <= running && (condition) ? calm_q + 5'(calm_q != '1) : '0;
+
+// A fact about the block's insides that is proved with the rest, and makes the rest inductive.
+`define INVARIANT(name, condition) `ASSERT(name, !running || (condition))
+
+// Looks into a prim_fifo of two entries; item 0 is the oldest.
+`define COUNT(fifo) 2'(fifo.write_q - fifo.read_q)
+`define ITEM(fifo, i) fifo.slots[1'(fifo.read_q + i)]

@@ -62,6 +62,8 @@ def copy_sources(proof: dict[str, Any], sizes: dict[str, int], bug: list[str], f
         text = path.read_text()
         for name, value in sizes.items():
             text = re.sub(rf"((?:parameter|localparam) int (?:unsigned )?{name} = )[^;,\n]+;", rf"\g<1>{value};", text)
+        if "time_bits" in proof:
+            text = text.replace("[63:0] cycles_t", f"[{proof['time_bits'] - 1}:0] cycles_t")
         if bug and path == block:
             if text.count(bug[0]) != 1:
                 raise ProofError(f"cannot plant a bug: {block.name} has `{bug[0]}` {text.count(bug[0])} times")
@@ -94,10 +96,10 @@ def abc(commands: str, folder: Path, tools: Tools) -> str:
     return tools.run([tools.abc, "-c", f"read model.aig; strash; {commands}"], folder, "abc.log")
 
 
-def holds(inductive: bool, folder: Path, tools: Tools) -> bool:
-    if inductive:
-        log = abc("bmc3 -F 4; orpos; ind -F 4", folder, tools)
-        proved = "No output asserted in 4 frames" in log and "Networks are equivalent" in log
+def holds(cycles: int, folder: Path, tools: Tools) -> bool:
+    if cycles:
+        log = abc(f"bmc3 -F {cycles + 1}; orpos; ind -F {cycles + 1}", folder, tools)
+        proved = f"No output asserted in {cycles + 1} frames" in log and "Networks are equivalent" in log
     else:
         log = abc("scorr; dc2; pdr", folder, tools)
         proved = "Property proved" in log
@@ -121,7 +123,7 @@ def check(name: str, proof: dict[str, Any], sizes: dict[str, int], out: Path, to
         return folder
 
     folder = prepare("proof", [])
-    if not holds(proof.get("inductive", False), folder, tools):
+    if not holds(proof.get("induction", 0), folder, tools):
         raise ProofError(f"{explain(folder, tools)} fails; the waves are {folder / 'trace.fst'}")
 
     folder = prepare("covers", [], covers=True)
