@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Synthesizes the NIC and the switch for UltraScale+ with Yosys, and prints what each block costs.
 
-It fails on a latch, or on a table that became flip-flops.
+It fails on a latch, on a table that became flip-flops, and over a budget in constraints/.
 """
 
 import argparse
@@ -10,11 +10,12 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 ROOT = Path(__file__).resolve().parents[2]
 SMALLEST_TABLE = 32  # entries; a shallower array may stay in flip-flops
@@ -51,9 +52,30 @@ DESIGNS = {
 }
 
 
-def sources(design: Design) -> list[str]:
-    files = [*ROOT.glob("rtl/prim/*.sv"), *ROOT.glob(f"rtl/{design.folder}/**/*.sv")]
-    return sorted(str(file.relative_to(ROOT)) for file in files)
+def design_of(module: str) -> Design:
+    for file in ROOT.glob(f"rtl/*/**/{module}.sv"):
+        return Design(module, file.relative_to(ROOT).parts[1])
+    refuse(f"no file under rtl/ is called {module}.sv")
+
+
+def refuse(message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(2)
+
+
+def find_yosys(name: str) -> str:
+    path = shutil.which(name)
+    command = [path or name, "-p", "help read_slang"]
+    if not path or b"--top" not in subprocess.run(command, check=False, capture_output=True).stdout:
+        refuse(f"`{name}` is not a Yosys with read_slang; environment.yml pins one")
+    return str(Path(path).absolute())
+
+
+def read_command(design: Design) -> str:
+    files = {*ROOT.glob("rtl/prim/*.sv"), *ROOT.glob(f"rtl/{design.folder}/**/*.sv")}
+    names = " ".join(sorted(str(file.relative_to(ROOT)) for file in files))
+    limits = "--unroll-limit 1000000 --max-constexpr-steps 100000000"
+    return f"read_slang --top {design.top} -Irtl/prim {limits} {names}"
 
 
 def script(design: Design, out: Path) -> str:
@@ -61,12 +83,11 @@ def script(design: Design, out: Path) -> str:
     synth = f"synth_xilinx -family xcup -top {design.top} -flatten -nowidelut -noiopad -noclkbuf"
     parents = [design.top, *(f"{design.top}.{name}" for name in design.opened)]
     keep = "\n".join(
-        f"setattr -mod -set keep_hierarchy 1 *${parent}.* *${parent}.*.* %d prim_* %d"
+        f"setattr -mod -set keep_hierarchy 1 *${parent}.* *${parent}.*u_*.u_* %d prim_* %d"
         for parent in parents
     )
     return f"""
-        read_slang --top {design.top} -Irtl/prim --keep-hierarchy --unroll-limit 1000000 \
-            --max-constexpr-steps 100000000 {" ".join(sources(design))}
+        {read_command(design)} --keep-hierarchy
         {keep}
         # Before flattening, or a RAM's address register may be taken for a FIFO's output register.
         opt prim_ram*; memory_dff prim_ram*
@@ -82,6 +103,7 @@ def script(design: Design, out: Path) -> str:
 
 def block_of(design: Design, cell_name: str) -> str:
     path = cell_name.replace("$flatten", "").replace("\\", "").split("$")[0].split(".")[:-1]
+    path = [name for name in path if not name.startswith("gen_")]  # copies count as one block
     if not path:
         return "(glue)"
     kept = path[:2] if path[0] in design.opened else path[:1]
@@ -113,8 +135,14 @@ class Paths:
         kind = cell["type"]
         for place, bit in enumerate(bits):
             if kind.startswith("CARRY"):
-                lower = [*cell["connections"]["S"][: place + 1], *cell["connections"]["DI"][: place + 1]]
-                self.drivers[bit] = 0, input_bits(cell, "C") + [b for b in lower if isinstance(b, int)]
+                lower = [
+                    *cell["connections"]["S"][: place + 1],
+                    *cell["connections"]["DI"][: place + 1],
+                ]
+                self.drivers[bit] = (
+                    0,
+                    input_bits(cell, "C") + [b for b in lower if isinstance(b, int)],
+                )
             elif kind.startswith(("LUT", "INV", "MUXF")):
                 self.drivers[bit] = int(kind.startswith("LUT")), input_bits(cell)
             elif re.match(r"RAM\d", kind):
@@ -198,17 +226,37 @@ def synthesize(design: Design, yosys: str, out: Path) -> tuple[str, list[str]]:
     return report(design, out)
 
 
+def judge(design: Design, total: dict[str, float]) -> tuple[list[str], list[str]]:
+    """Each total beside its aim and budget, and those that are over budget."""
+    limits = tomllib.loads((ROOT / "constraints/budgets.toml").read_text()).get(design.top, {})
+    aims, budgets = limits.get("aims", {}), limits.get("budgets", {})
+    total = total | {"All LUTs": total["LUTs"] + total["LUT RAM"]}
+    lines, excesses = [], []
+    for name in budgets | aims:
+        line = f"{name}: {total[name]:,g}"
+        if name in aims:
+            line += f"; aim {aims[name]:,}, {'met' if total[name] <= aims[name] else 'missed'}"
+        if name in budgets:
+            line += f"; budget {budgets[name]:,}"
+            if total[name] > budgets[name]:
+                excesses.append(f"over budget: {line}")
+        lines.append(line)
+    return lines, excesses
+
+
 def report(design: Design, out: Path) -> tuple[str, list[str]]:
     netlist = json.loads((out / "netlist.json").read_text())["modules"][design.top]
     cells = netlist["cells"]
     paths = Paths(cells)
     (out / "paths.txt").write_text(describe_paths(design, netlist, paths))
     lines = [f"| {design.top} | {' | '.join(COLUMNS)} |", "|---" + "|--:" * len(COLUMNS) + "|"]
-    for block, row in measure(design, cells, paths).items():
+    rows = measure(design, cells, paths)
+    for block, row in rows.items():
         lines.append(f"| {block} | {' | '.join(f'{row[column]:,g}' for column in COLUMNS)} |")
-    table = "\n".join(lines) + "\n"
+    verdicts, excesses = judge(design, rows["total"])
+    table = "\n".join([*lines, "", *verdicts]) + "\n"
     (out / "report.md").write_text(table)
-    return table, problems(design, cells, (out / "unmapped.txt").read_text())
+    return table, problems(design, cells, (out / "unmapped.txt").read_text()) + excesses
 
 
 def main() -> int:
@@ -218,22 +266,11 @@ def main() -> int:
     parser.add_argument("--yosys", default="yosys", help="a Yosys that has read_slang")
     parser.add_argument("--out", type=Path, default=ROOT / "build/synth")
     options = parser.parse_args()
-    yosys = shutil.which(options.yosys)
-    if not yosys or subprocess.run(
-        [yosys, "-q", "-p", "read_slang --version"], check=False, capture_output=True
-    ).stderr.count(b"No such command"):
-        print(
-            f"{options.yosys} is not a Yosys with read_slang; environment.yml pins one",
-            file=sys.stderr,
-        )
-        return 2
+    yosys = find_yosys(options.yosys)
     sys.setrecursionlimit(20000)
     designs = {options.only: DESIGNS[options.only]} if options.only else DESIGNS
     if options.module:
-        files = list(ROOT.glob(f"rtl/*/**/{options.module}.sv"))
-        if not files:
-            parser.error(f"no file under rtl/ is called {options.module}.sv")
-        designs = {options.module: Design(options.module, files[0].relative_to(ROOT).parts[1])}
+        designs = {options.module: design_of(options.module)}
     names = list(designs)
     failed = False
     with ThreadPoolExecutor() as pool:

@@ -43,7 +43,9 @@ class Tools:
         """The limit is on processor time, so that a busy machine gives the same verdicts."""
         limited = ["sh", "-c", f'ulimit -t {self.seconds}; exec "$@"', "sh", *command]
         with (folder / log).open("w") as file:
-            status = subprocess.run(limited, cwd=folder, stdout=file, stderr=file, check=False).returncode
+            status = subprocess.run(
+                limited, cwd=folder, stdout=file, stderr=file, check=False
+            ).returncode
         if status in (-signal.SIGKILL, -signal.SIGXCPU):
             raise ProofError(f"no answer in {self.seconds} s; see {folder / log}")
         if status != 0:
@@ -51,9 +53,13 @@ class Tools:
         return (folder / log).read_text()
 
 
-def copy_sources(proof: dict[str, Any], sizes: dict[str, int], bug: list[str], folder: Path) -> list[str]:
+def copy_sources(
+    proof: dict[str, Any], sizes: dict[str, int], bug: list[str], folder: Path
+) -> list[str]:
     """The real modules, with small tables and perhaps a bug. Packages come first."""
-    packages = [next(ROOT.glob(f"rtl/**/{name}.sv")) for name in PACKAGES[proof.get("part", "prim")]]
+    packages = [
+        next(ROOT.glob(f"rtl/**/{name}.sv")) for name in PACKAGES[proof.get("part", "prim")]
+    ]
     block = next(ROOT.glob(f"rtl/**/{proof['block']}.sv"))
     files = dict.fromkeys([*packages, *ROOT.glob("rtl/prim/*.sv"), block])
     shutil.rmtree(folder, ignore_errors=True)
@@ -61,12 +67,18 @@ def copy_sources(proof: dict[str, Any], sizes: dict[str, int], bug: list[str], f
     for path in files:
         text = path.read_text()
         for name, value in sizes.items():
-            text = re.sub(rf"((?:parameter|localparam) int (?:unsigned )?{name} = )[^;,\n]+;", rf"\g<1>{value};", text)
+            text = re.sub(
+                rf"((?:parameter|localparam) int (?:unsigned )?{name} = )[^;,\n]+;",
+                rf"\g<1>{value};",
+                text,
+            )
         if "time_bits" in proof:
             text = text.replace("[63:0] cycles_t", f"[{proof['time_bits'] - 1}:0] cycles_t")
         if bug and path == block:
             if text.count(bug[0]) != 1:
-                raise ProofError(f"cannot plant a bug: {block.name} has `{bug[0]}` {text.count(bug[0])} times")
+                raise ProofError(
+                    f"cannot plant a bug: {block.name} has `{bug[0]}` {text.count(bug[0])} times"
+                )
             text = text.replace(*bug)
         (folder / path.name).write_text(text)
     return [path.name for path in files]
@@ -99,7 +111,9 @@ def abc(commands: str, folder: Path, tools: Tools) -> str:
 def holds(cycles: int, folder: Path, tools: Tools) -> bool:
     if cycles:
         log = abc(f"bmc3 -F {cycles + 1}; orpos; ind -F {cycles + 1}", folder, tools)
-        proved = f"No output asserted in {cycles + 1} frames" in log and "Networks are equivalent" in log
+        proved = (
+            f"No output asserted in {cycles + 1} frames" in log and "Networks are equivalent" in log
+        )
     else:
         log = abc("scorr; dc2; pdr", folder, tools)
         proved = "Property proved" in log
@@ -110,16 +124,28 @@ def holds(cycles: int, folder: Path, tools: Tools) -> bool:
 
 def explain(folder: Path, tools: Tools) -> str:
     """Replays the shortest counterexample, for its waves and the names of what it breaks."""
-    tools.run([tools.abc, "-c", "read model.aig; strash; bmc3; write_cex -a trace.aiw"], folder, "trace.log")
+    tools.run(
+        [tools.abc, "-c", "read model.aig; strash; bmc3; write_cex -a trace.aiw"],
+        folder,
+        "trace.log",
+    )
     replay = "read_rtlil design.il; sim -r trace.aiw -map model.aim -fst trace.fst"
     log = tools.run([tools.yosys, "-p", replay], folder, "replay.log")
-    return ", ".join(dict.fromkeys(re.findall(r"Assert \w+\.(\S+) .*failed", log))) or "an assertion"
+    return (
+        ", ".join(dict.fromkeys(re.findall(r"Assert \w+\.(\S+) .*failed", log))) or "an assertion"
+    )
 
 
 def check(name: str, proof: dict[str, Any], sizes: dict[str, int], out: Path, tools: Tools) -> str:
     def prepare(step: str, bug: list[str], covers: bool = False) -> Path:
         folder = out / name / step
-        write_model(name, copy_sources(proof, sizes | proof.get("sizes", {}), bug, folder), covers, folder, tools)
+        write_model(
+            name,
+            copy_sources(proof, sizes | proof.get("sizes", {}), bug, folder),
+            covers,
+            folder,
+            tools,
+        )
         return folder
 
     folder = prepare("proof", [])
@@ -152,13 +178,18 @@ def main() -> int:
         parser.error(f"no proof is called {', '.join(sorted(unknown))}")
     yosys = shutil.which(options.yosys)
     if not yosys or not (abc := shutil.which("yosys-abc", path=Path(yosys).parent)):
-        parser.error(f"cannot find {options.yosys} with yosys-abc beside it; environment.yml pins them")
+        parser.error(
+            f"cannot find {options.yosys} with yosys-abc beside it; environment.yml pins them"
+        )
     tools = Tools(str(Path(yosys).absolute()), str(Path(abc).absolute()), options.timeout)
 
     def report(name: str) -> bool:
         start = time.monotonic()
         try:
-            passed, verdict = True, check(name, proofs[name], plan["sizes"], options.out.resolve(), tools)
+            passed, verdict = (
+                True,
+                check(name, proofs[name], plan["sizes"], options.out.resolve(), tools),
+            )
         except ProofError as error:
             passed, verdict = False, f"FAILED: {error}"
         print(f"{name:14} {time.monotonic() - start:4.0f} s  {verdict}", flush=True)
