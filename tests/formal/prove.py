@@ -79,7 +79,7 @@ def copy_sources(
                 raise ProofError(
                     f"cannot plant a bug: {block.name} has `{bug[0]}` {text.count(bug[0])} times"
                 )
-            text = text.replace(*bug)
+            text = text.replace(bug[0], bug[1])
         (folder / path.name).write_text(text)
     return [path.name for path in files]
 
