@@ -16,7 +16,6 @@ TOOLS := $(BUILD)/python/bin
 
 .NOTPARALLEL:
 .PHONY: $(shell sed -n 's/^\([a-z-]*\):.*/\1/p' $(MAKEFILE_LIST))
-.PHONY: formal synth pnr
 
 all: configure ## Build the belfry program and the preload library
 	@$(NINJA)
