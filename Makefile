@@ -48,7 +48,7 @@ interop: all ## Run against Linux Soft-RoCE in QEMU, with each side as the clien
 	@cmake/packages.sh interop
 	@$(NINJA) --target interop
 
-fuzz: ## Run libFuzzer on the connection manager for 30 seconds
+fuzz: ## Run libFuzzer on the connection manager, for 5,000 inputs
 	@cmake/packages.sh fuzz
 	@$(MAKE) --no-print-directory configure CMAKE_ARGS=--no-warn-unused-cli
 	@$(NINJA) --target fuzz

@@ -164,11 +164,14 @@ void Manager::NoteTraffic(Connection& connection) {
   connection.timer.reset();
   connection.state = State::kEstablished;
   Tell(connection, Notice::kEstablished);
+  if (connection.disconnect_owed) SendDreq(connection);
 }
 
 void Manager::Disconnect(Connection& connection) {
   if (connection.state == State::kEstablished) {
     SendDreq(connection);
+  } else if (connection.state == State::kRepSent) {
+    connection.disconnect_owed = true;
   } else if (connection.state == State::kDreqReceived) {
     agent_.Send(Begin(connection, Message::kDrep), connection.peer);
     EnterTimewait(connection);

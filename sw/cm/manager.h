@@ -86,6 +86,7 @@ struct Connection {
   hal::Duration timeout{};  // for an answer to a REQ, a REP or a DREQ
   hal::Duration wait{};     // the same, unless an MRA has lengthened it
   bool mra_sent = false;
+  bool disconnect_owed = false;  // asked for while the RTU was awaited
   unsigned max_retries = 0;
   unsigned retries_left = 0;
 };

@@ -261,7 +261,7 @@ void Manager::OnDreq(const Mad& mad, const MadAddress& from) {
   connection->state = State::kDreqReceived;
   Tell(*connection, Notice::kDisconnected, &mad);
   // The DREQs have crossed: our owner has disconnected already, and need not do so again.
-  if (state == State::kDreqSent) Disconnect(*connection);
+  if (state == State::kDreqSent || connection->disconnect_owed) Disconnect(*connection);
 }
 
 void Manager::OnDrep(const Mad& mad, const MadAddress& from) {

@@ -43,7 +43,7 @@ if(CLANGXX)
     COMMAND ${CLANGXX} -std=c++20 -g1 -O1 -fsanitize=fuzzer,address,undefined
             -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR} ${sources}
             ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_mads.cpp -lfmt -o fuzz_mads
-    COMMAND ./fuzz_mads -seed=1 -max_total_time=30 -max_len=512 -len_control=0 -verbosity=0
+    COMMAND ./fuzz_mads -seed=1 -runs=5000 -max_len=512 -len_control=0 -verbosity=0
             -print_final_stats=1
     USES_TERMINAL)
 endif()

@@ -32,8 +32,8 @@ class FakePort : public Port {
     return std::make_unique<Cancel>(*this, key);
   }
   [[nodiscard]] hal::Duration Now() const override { return now_; }
-  [[nodiscard]] bool tracing() const override { return true; }
-  void Trace(std::string_view event, std::string_view /*fields*/) override { last_trace = event; }
+  [[nodiscard]] bool tracing() const override { return false; }
+  void Trace(std::string_view /*event*/, std::string_view /*fields*/) override {}
 
   void Advance(hal::Duration duration) {
     const hal::Duration end = now_ + duration;
@@ -53,7 +53,6 @@ class FakePort : public Port {
       {"rx_malformed", 0}, {"rx_multicast", 0}, {"rx_misaddressed", 0}, {"rx_truncated", 0},
       {"tx_bytes", 0},     {"tx_frames", 0},    {"tx_multicast", 0}};
   int neighbour_error = 0;
-  std::string last_trace;
 
  private:
   using Key = std::pair<hal::Duration, uint64_t>;

@@ -210,6 +210,16 @@ TEST_CASE_METHOD(Server, "data may stand in for the RTU") {
   CHECK(port.sent.empty());
 }
 
+TEST_CASE_METHOD(Server, "a disconnect that comes before the RTU is not forgotten") {
+  Ask(request::Disconnect{.id = Accept()});
+  CHECK(port.sent.empty());
+  Give(Later(2));
+  Expect(RDMA_CM_EVENT_ESTABLISHED);
+  Sent(Message::kDreq);
+  Give(Later(4).Set(field::kLocalId, kClientId));
+  Expect(RDMA_CM_EVENT_DISCONNECTED);
+}
+
 TEST_CASE_METHOD(Server, "a QP that is offered again ends its old connection") {
   Accept();
   Give(Later(2));
