@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <iterator>
 
 #include "sw/verbs/queue_pair.h"
 #include "sw/verbs/vendor_error.h"
@@ -114,7 +115,11 @@ int CompletionQueue::Notify(bool solicited_only) {
   const size_t announced = announced_ ? 1 : 0;
   while (sink_.ready.size() < announced && DecodeNext() == Slot::kDecoded) {
   }
-  if (!solicited_only && sink_.ready.size() > announced) {
+  const auto wakes = [&](const Completion& done) {
+    return !solicited_only || done.wc.status != IBV_WC_SUCCESS;
+  };
+  if (sink_.ready.size() > announced &&
+      std::any_of(std::next(sink_.ready.begin(), announced), sink_.ready.end(), wakes)) {
     RaiseEvent();
     return 0;
   }

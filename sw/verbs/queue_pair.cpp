@@ -122,6 +122,9 @@ void QueuePair::Follow(const ibv_qp_attr& attributes, uint32_t mask,
       break;
     case IBV_QPS_ERR:
       send_->ExpectError();
+      // Even an idle QP writes two error CQEs, for which the program has not sized its CQs.
+      send_cq().Drain();
+      receive_cq().Drain();
       break;
     default:
       break;

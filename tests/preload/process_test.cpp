@@ -101,6 +101,22 @@ TEST_CASE_METHOD(Loop, "a request posted in ERR wakes a waiter") {
   CHECK(ibv_destroy_comp_channel(channel) == 0);
 }
 
+TEST_CASE_METHOD(Device, "moving idle QPs to ERR does not overrun their CQ") {
+  ibv_comp_channel* channel = ibv_create_comp_channel(context);
+  ibv_cq* cq = ibv_create_cq(context, 16, nullptr, channel, 0);
+  ibv_qp* qp = nullptr;
+  for (int i = 0; i < 100; ++i) {
+    qp = MakeQp(cq);
+    Connect(qp, MakeQp(cq));
+    if (i == 99) REQUIRE(PostReceive(qp, 7) == 0);
+    MoveTo(qp, IBV_QPS_ERR);
+  }
+  REQUIRE(ibv_req_notify_cq(cq, 1) == 0);
+  REQUIRE_FALSE(Readable(context->async_fd, 100));
+  CHECK(Readable(channel->fd, kPatience));
+  CHECK(Await(cq).wr_id == 7);
+}
+
 TEST_CASE_METHOD(Loop, "the asynchronous descriptor works with poll and O_NONBLOCK") {
   MakeNonBlocking(context->async_fd);
   ibv_async_event event{};

@@ -43,6 +43,7 @@ foreach(option "-c UD" "-c UC" "-e" "--use-srq")
   add_pair_test("ib_send_lat -F -n 160 -s 1024 ${option}")
 endforeach()
 add_pair_test("ib_send_bw -F -n 16 -s 1024 -q 64")
+add_pair_test("ib_write_bw -F -n 160 -s 1024 -q 64")  # hangs if some QPs get far ahead
 add_pair_test("ib_write_bw -F -n 160 -s 1024 -c UC")
 add_pair_test("ib_write_lat -F -n 160 -s 256 -I 256")
 add_pair_test("ib_read_bw -F -n 160 -s 1024 -e")
