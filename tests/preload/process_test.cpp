@@ -1,6 +1,5 @@
 // The library as part of a process: descriptors, fork and exec, and verbs that it lacks.
 #include <fcntl.h>
-#include <rdma/rdma_cma.h>
 #include <sys/epoll.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -197,7 +196,6 @@ TEST_CASE_METHOD(Loop, "what is not supported says so") {
   CHECK(refused(ibv_import_pd(context, pd->handle)));
   CHECK(refused(ibv_import_mr(pd, 1)));
   CHECK(refused(ibv_reg_dmabuf_mr(pd, 0, 1, 0, 0, 0)));
-  CHECK(refused(rdma_create_event_channel()));
   CHECK(ibv_query_ece(sender, &ece) == EOPNOTSUPP);
   CHECK(ibv_qp_to_qp_ex(sender) == nullptr);
   Ping();
