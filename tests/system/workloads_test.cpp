@@ -28,6 +28,19 @@ TEST_CASE("paging passes in both schemes") {
   Passes({.odp_scheme = GENERATE(OdpScheme::kMemory, OdpScheme::kTransport)}, "paging");
 }
 
+TEST_CASE("reads that fault at both ends recover with no time-out") {
+  const std::string size = GENERATE("65536", "20000");
+  const std::string qps = GENERATE("2", "4");
+  CAPTURE(size, qps);
+  Passes({}, "bandwidth",
+         {{"op", "read"},
+          {"odp", "1"},
+          {"qps", qps},
+          {"size", size},
+          {"iters", "24"},
+          {"ack-timeout", "0"}});
+}
+
 TEST_CASE("a write of 16 MiB to a cold region takes at most one fault for 16 pages") {
   CHECK(Passes({}, "paging", {{"size", "16M"}}).figure("cold_write_faults") <= 4096 / 16);
 }

@@ -293,15 +293,17 @@ package transport_pkg;
     logic       last;
   } payload_t;
 
-  // From the framer: a packet could not be built, or a UC or UD packet has left.
+  // From the framer: a packet could not be built, a UC or UD packet has left, or a read response
+  // was discarded for its epoch.
   typedef struct packed {
-    qp_t           qp;
-    psn_t          psn;
-    psn_t          message_psn;
-    position_t     wqe;
-    logic          signaled;
+    qp_t            qp;
+    psn_t           psn;
+    psn_t           message_psn;
+    position_t      wqe;
+    logic           signaled;
+    logic           stale;
     packet_length_t length;
-    miss_t         miss;
+    miss_t          miss;
   } notice_t;
 
   // ---- Receive ----------------------------------------------------------------------------------

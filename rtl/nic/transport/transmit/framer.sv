@@ -65,7 +65,8 @@ module framer
   assign failed        = miss_q.status != Translated;
   assign stale = packet_i.origin != OriginAck &&
                  packet_i.epoch != (packet_i.origin == OriginRequest ? request_epoch : response_epoch);
-  assign needs_notice = !stale && (failed || packet_i.service != ServiceRc);
+  assign needs_notice = stale ? packet_i.origin == OriginReadResponse
+                              : failed || packet_i.service != ServiceRc;
 
   function automatic logic [15:0] frame_bytes();
     return 16'(header_length) + 16'(packet_i.length) + 16'(pad) + 16'(IcrcBytes);
@@ -146,7 +147,7 @@ module framer
   assign notice_valid_o  = state_q == Notice;
   assign notice_o = '{
     qp: packet_i.qp, psn: packet_i.psn, message_psn: packet_i.message_psn, wqe: packet_i.wqe,
-    signaled: packet_i.signaled, length: packet_i.length, miss: miss_q
+    signaled: packet_i.signaled, stale: stale, length: packet_i.length, miss: miss_q
   };
 
   always_comb begin

@@ -12,7 +12,7 @@ module reply_server
   input  logic               rst_ni,
   input  logic               hold_reads_i,
   output logic               reading_o,  // a read response is on its way out
-  output logic               acking_o,
+  output logic               acking_o,   // an ACK that was owed before hold_reads_i is still queued
   output logic               busy_o,
   output logic               idle_o,
   output transport_stats_t   stats_o,
@@ -94,7 +94,7 @@ module reply_server
   logic [Inputs-1:0] offered;
   logic [2:0] chosen;
   logic chosen_valid, take, finish, emit, kill, store_read;
-  logic ack_turn_valid, read_turn_valid, ack_room, read_room, queue_ack, queue_read;
+  logic ack_turn_valid, read_turn_valid, ack_room, read_room, queue_ack, queue_read, ack_served;
   qp_t chosen_qp, qp_q, ack_turn_qp, read_turn_qp;
   read_slot_t slot_q, slot_d;
   config_t cfg;
@@ -148,7 +148,7 @@ module reply_server
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_ack_turns (
     .clk_i, .rst_ni,
     .in_valid_i(queue_ack), .in_ready_o(ack_room), .in_i(qp_q),
-    .out_valid_o(ack_turn_valid), .out_ready_i(finish && input_q == OnAckTurn), .out_o(ack_turn_qp)
+    .out_valid_o(ack_turn_valid), .out_ready_i(ack_served), .out_o(ack_turn_qp)
   );
 
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_read_turns (
@@ -157,6 +157,17 @@ module reply_server
     .out_valid_o(read_turn_valid), .out_ready_i(finish && input_q == OnReadTurn),
     .out_o(read_turn_qp)
   );
+
+  logic [$clog2(NumQps):0] acks_d, acks_q, older_acks_q;
+
+  assign ack_served = finish && input_q == OnAckTurn;
+  assign acks_d     = acks_q + $bits(acks_q)'(queue_ack) - $bits(acks_q)'(ack_served);
+
+  always_ff @(posedge clk_i) begin
+    acks_q <= rst_ni ? acks_d : '0;
+    if (!hold_reads_i) older_acks_q <= acks_d;
+    else if (ack_served && acking_o) older_acks_q <= older_acks_q - 1'b1;
+  end
 
   function automatic read_slot_t oldest_pending();
     read_slot_t oldest;
@@ -167,8 +178,10 @@ module reply_server
     return oldest;
   endfunction
 
-  function automatic logic no_newer_than(read_slot_t a, read_slot_t b);
-    return read_slot_t'(a - state.tail) <= read_slot_t'(b - state.tail);
+  // The cursor belongs to the oldest read that needs one.
+  function automatic logic leads(read_slot_t slot);
+    return !state.cursor.valid ||
+           read_slot_t'(slot - state.tail) <= read_slot_t'(state.cursor.slot - state.tail);
   endfunction
 
   cursor_t at;  // in `entry`
@@ -202,6 +215,7 @@ module reply_server
           OnOwed:
           if (owed_i.kind == OweNoMore) begin
             s.pending = '0;
+            s.known   = '0;
             s.closed  = 1'b1;
             s.epoch   = state.epoch + 1'b1;
           end else if (state.closed) begin
@@ -217,6 +231,7 @@ module reply_server
             s.tail                = state.tail + 1'b1;
             s.ack_owed            = 1'b0;  // the response says as much
             s.msn                 = owed_i.msn;
+            s.fault.failed        = 1'b0;
             if (state.cursor.slot == state.tail) s.cursor.valid = 1'b0;
           end else if (owed_i.kind != OweRepeatedAck || !state.ack_owed) begin
             s.ack_owed = 1'b1;
@@ -270,25 +285,33 @@ module reply_server
               (entry.atomic || (owed_i.key == entry.key && owed_i.va == entry.va + 64'(offset) &&
                                 owed_i.length <= entry.length - offset))) begin
             s.pending[slot_q] = 1'b1;
-            if (!state.cursor.valid || no_newer_than(slot_q, state.cursor.slot)) s.cursor = at;
+            if (leads(slot_q)) s.cursor = at;
           end
+        end else if (finish && !notice_i.stale &&
+                     (notice_i.miss.status != PageAbsent || state.fault.failed)) begin
+          kill       = 1'b1;
+          s.epoch    = state.epoch + 1'b1;
+          s.pending  = '0;
+          s.known    = '0;
+          s.closed   = 1'b1;
+          s.ack_owed = 1'b1;
+          s.psn      = notice_i.psn;
+          s.syndrome = notice_i.miss.status == BusError ? NakRemoteOperation : NakRemoteAccess;
         end else if (finish) begin
-          s.epoch = state.epoch + 1'b1;
-          if (notice_i.miss.status == PageAbsent && !state.fault.failed) begin
+          // The packet that faulted is owed again, and so is each one discarded behind it, which
+          // may be the replay of an older read.
+          if (!notice_i.stale) begin
             fault_valid_o = 1'b1;
             s.fault.open  = 1'b1;
-            at.first      = at.packet == '0;
-            if (found) s.cursor = at;
-            for (int i = 0; i < MaxReads; i++) begin
-              if (found && no_newer_than(slot_q, read_slot_t'(i))) s.pending[i] = 1'b1;
+            s.epoch       = state.epoch + 1'b1;
+          end
+          at.first = at.packet == '0;
+          if (found) begin
+            s.pending[slot_q] = 1'b1;
+            if (state.cursor.valid && slot_q == state.cursor.slot ? at.packet < state.cursor.packet
+                : !state.pending[slot_q] && leads(slot_q)) begin
+              s.cursor = at;
             end
-          end else begin
-            kill       = 1'b1;
-            s.pending  = '0;
-            s.closed   = 1'b1;
-            s.ack_owed = 1'b1;
-            s.psn      = notice_i.psn;
-            s.syndrome = notice_i.miss.status == BusError ? NakRemoteOperation : NakRemoteAccess;
           end
         end
       end
@@ -404,7 +427,7 @@ module reply_server
   assign served_o       = s.served;
   assign reading_o      = (phase_q != Pick && input_q == OnReadTurn) || kill_valid_o ||
                           (item_valid_o && item_o.packet.origin != OriginAck);
-  assign acking_o       = ack_turn_valid;
+  assign acking_o       = older_acks_q != '0;
   assign busy_o         = phase_q != Pick;
   assign idle_o = !busy_o && !ack_turn_valid && !read_turn_valid && !item_valid_o && !kill_valid_o;
 
