@@ -60,7 +60,9 @@ module command_sequencer
       Idle:
       if (command_valid_i) begin
         reply_o <= '0;
-        if (command_i.op inside {OpQueryQp, OpSetRqLimit, OpSetKey, OpResume}) begin
+        // Read responses resume in order only once all that their fault discarded is owed again.
+        if (command_i.op inside {OpQueryQp, OpSetRqLimit, OpSetKey} ||
+            (command_i.op == OpResume && command_i.fault_side != FaultReadData)) begin
           drains_q <= 1'b0;
           valid_o  <= blocks_for(command_i.op);
           state_q  <= Apply;

@@ -304,6 +304,7 @@ module reply_server
             fault_valid_o = 1'b1;
             s.fault.open  = 1'b1;
             s.epoch       = state.epoch + 1'b1;
+            s.ack_owed    = state.syndrome != '0;  // the last one may overtake the discarded data
           end
           at.first = at.packet == '0;
           if (found) begin
