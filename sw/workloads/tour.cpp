@@ -1,4 +1,5 @@
 // The workload `tour`: every feature once, in few enough cycles to trace them all.
+// No send is empty, because Wireshark takes an empty one for a malformed RPC.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -119,12 +120,15 @@ class Tour {
                 .binding = {b_.buffer.region(), address, 512, IBV_ACCESS_REMOTE_WRITE}});
     AwaitSuccess(b_.send_cq, 7, IBV_WC_BIND_MW);
     const Pattern data = Fill(a_.buffer.bytes(0, 512));
-    b_.qp.PostReceive(8, {});
+    b_.qp.PostReceive(8, {b_.buffer.Sge(0, 64)});
     a_.qp.Post({.opcode = IBV_WR_RDMA_WRITE,
                 .sges = {a_.buffer.Sge(0, 512)},
                 .remote = {address, key},
                 .flags = 0});
-    a_.qp.Post({.id = 8, .opcode = IBV_WR_SEND_WITH_INV, .immediate = key});
+    a_.qp.Post({.id = 8,
+                .opcode = IBV_WR_SEND_WITH_INV,
+                .sges = {a_.buffer.Sge(0, 64)},
+                .immediate = key});
     const ibv_wc arrival = AwaitSuccess(b_.receive_cq, 8, IBV_WC_RECV);
     Verify((arrival.wc_flags & IBV_WC_WITH_INV) != 0 && arrival.invalidated_rkey == key,
            "the receive does not name the key");
@@ -183,7 +187,7 @@ class Tour {
                 .opcode = IBV_WR_RDMA_WRITE,
                 .sges = {a_.buffer.Sge(0, 64)},
                 .remote = b_.buffer.At(kBufferBytes - 63)});
-    a_.qp.Post({.id = 13});
+    a_.qp.Post({.id = 13, .sges = {a_.buffer.Sge(0, 64)}});
     const ibv_wc refused = a_.send_cq.Await();
     const bool nak_lost = !cluster_.perfect_wire() && refused.status == IBV_WC_RETRY_EXC_ERR;
     Verify(refused.wr_id == 12 && (refused.status == IBV_WC_REM_ACCESS_ERR || nak_lost),

@@ -65,6 +65,12 @@ Ending Run(const std::string& program, std::vector<std::string> words, unsigned 
   return ending;
 }
 
+std::optional<uint64_t> NumberAfter(const std::string& log, std::string_view words) {
+  const size_t found = log.find(words);
+  if (found == std::string::npos) return std::nullopt;
+  return std::strtoull(&log[found + words.size()], nullptr, 10);
+}
+
 }  // namespace
 
 bool Ending::timed_out() const { return WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM; }
@@ -81,11 +87,8 @@ std::string Ending::Cause() const {
   return log.substr(start, log.find('\n', start) - start);
 }
 
-std::optional<uint64_t> Ending::FailingCycle() const {
-  const size_t found = log.find(kFailedAt);
-  if (found == std::string::npos) return std::nullopt;
-  return std::strtoull(&log[found + kFailedAt.size()], nullptr, 10);
-}
+std::optional<uint64_t> Ending::FailingCycle() const { return NumberAfter(log, kFailedAt); }
+std::optional<uint64_t> Ending::SuspectCycle() const { return NumberAfter(log, " --around "); }
 
 Ending RunProgram(const std::string& program, std::vector<std::string> arguments,
                   unsigned time_limit) {

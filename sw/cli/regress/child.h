@@ -19,6 +19,8 @@ struct Ending {
   // One line, without the cycle.
   [[nodiscard]] std::string Cause() const;
   [[nodiscard]] std::optional<uint64_t> FailingCycle() const;
+  // Where a recorded run says to look, which in a hang is long before the watchdog fires.
+  [[nodiscard]] std::optional<uint64_t> SuspectCycle() const;
 };
 
 // A time limit of 0 seconds is none.

@@ -202,6 +202,7 @@ class Regression {
     arguments.insert(arguments.end(), {"--out", folder, "--pcap"});
     const Ending recorded = RunBelfry(arguments, 2 * request_.time_limit);
     if (recorded.FailingCycle() == cycle) result.log = recorded.log;  // it explains more
+    cycle = recorded.SuspectCycle().value_or(cycle);
     RunBelfry({"replay", folder, "--around", std::to_string(cycle), "--waves"},
               2 * request_.time_limit);
     if (std::filesystem::exists(folder + "/waves.gtkw"))
