@@ -200,5 +200,24 @@ TEST_CASE_METHOD(Bench, "Back-pressure loses no doorbell and keeps each block's 
   CHECK(found == expected);
 }
 
+TEST_CASE_METHOD(Bench, "The block is not idle while any one doorbell waits for its taker") {
+  readiness = 0;
+  Ring(0, GENERATE(0x000U, 0x808U, 0xff8U), 4);
+  Run(10);
+  CHECK_FALSE(rtl().idle_o);
+  readiness = 1;
+  CHECK(Finish().size() == 1);
+}
+
+TEST_CASE_METHOD(Bench, "One cycle of reset drops a doorbell on its way") {
+  Ring(0, GENERATE(0x000U, 0x400U, 0x808U, 0xff8U), 4);
+  Step();
+  rtl().rst_ni = 0;
+  Step();
+  rtl().rst_ni = 1;
+  CHECK(Finish().empty());
+  CHECK(delivered == 0);
+}
+
 }  // namespace
 }  // namespace belfry::bench

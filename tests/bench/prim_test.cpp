@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "Vprim_bench_top.h"
 #include "tests/bench/bench.h"
 
@@ -27,6 +29,8 @@ class Bench : public Clocked<Vprim_bench_top> {
     top.write_addr_i = Below(8);
     top.read_addr_i = Below(8);
     top.write_data_i = Below(65536);
+    top.merge_valid_i = watcher_ ? Below(8) & Below(8) : 0;
+    for (unsigned input = 0; input < 3; ++input) top.merge_i[input] = input << 14 | Below(1 << 14);
   }
 
   void Sample() override {
@@ -66,6 +70,30 @@ TEST_CASE_METHOD(Bench, "A RAM starts zeroed, and shows the present value of the
     if (shown != nullptr) REQUIRE(top.data_o == *shown);
     if (top.write_i) entries[top.write_addr_i] = top.write_data_i;
     if (top.read_i) shown = &entries[top.read_addr_i];
+  });
+}
+
+TEST_CASE_METHOD(Bench, "A merge keeps each input's order, and holds its output until taken") {
+  std::array<std::deque<uint16_t>, 3> held;
+  std::optional<uint16_t> offered;
+  Watch([&](auto& top) {
+    REQUIRE(top.merged_valid_o == !(held[0].empty() && held[1].empty() && held[2].empty()));
+    if (offered) REQUIRE(top.merged_o == *offered);
+    offered.reset();
+    if (top.merged_valid_o) {
+      std::deque<uint16_t>& source = held.at(top.merged_o >> 14);
+      REQUIRE((!source.empty() && top.merged_o == source.front()));
+      if (top.out_ready_i) {
+        source.pop_front();
+      } else {
+        offered = top.merged_o;
+      }
+    }
+    for (unsigned input = 0; input < 3; ++input) {
+      if (Slice(top.merge_valid_i & top.merge_ready_o, input, 1) != 0) {
+        held[input].push_back(top.merge_i[input]);
+      }
+    }
   });
 }
 

@@ -121,6 +121,8 @@ TEST_CASE("The NIC names itself at once, and takes commands when its tables are 
   CHECK(bench.Read(0x8) == 0x0100'1000'0800'0400);
   CHECK(bench.Read(0x10) == 0x00fa'0040'0010'1010);
   CHECK(bench.Read(0x18) == 0);
+  CHECK(bench.Read(0x148) == 0);
+  CHECK(bench.Read(0x150) == 0);
   CHECK(bench.Command(Opcode::kNop, 0) == Result::kNotReady);
   bench.Run(kClearCycles);
   CHECK(bench.Read(0x18) == 1);

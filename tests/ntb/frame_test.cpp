@@ -209,5 +209,24 @@ TEST_CASE_METHOD(Bridged, "a frame of more than 8 KiB is cut short, and the next
   CHECK((Contents(hosts[1].nic_rx) == std::vector{giant, next}));
 }
 
+TEST_CASE_METHOD(Bridged, "a reset discards every frame that waits in the switch") {
+  hosts[0].nic_rx.stall = hosts[1].eth_tx.stall = 1;
+  for (int i = 0; i < 4; ++i) {
+    Send(0, 0, 60);
+    Send(1, kStranger, 60);
+    Send(2, 0, 60);
+  }
+  Run(30);
+  hosts[0].eth_rx.waiting.push_back(RandomBytes(60));
+  Run(30);
+  rtl().rst_ni = 0;
+  Step();
+  rtl().rst_ni = 1;
+  hosts[0].nic_rx.stall = hosts[1].eth_tx.stall = 0;
+  Settle();
+  CHECK(hosts[0].nic_rx.frames.empty());
+  CHECK(hosts[1].eth_tx.frames.empty());
+}
+
 }  // namespace
 }  // namespace belfry::bench

@@ -199,6 +199,18 @@ TEST_CASE("a resume that is early, late or repeated does no harm") {
   test.rig.ExpectNoEvent();
 }
 
+TEST_CASE("a resume with an error is forgotten once the request has succeeded after all") {
+  HeldFault test(OdpScheme::kMemory, kSites[0]);
+  REQUIRE(test.node.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, test.paged.Sge(0, kSize)) == 0);
+  Resume(test, BigEndian(test.Event(0), 38, 6), true);
+  Completes(test.pair.a.send_cq, 1);
+  test.Release();
+  test.node.Evict(test.paged.bytes());
+  test.pair.a.qp.Post({2, IBV_WR_RDMA_WRITE, {test.paged.Sge(0, 8)}, test.pair.b.buffer.At(0)});
+  Completes(test.pair.a.send_cq, 2);
+  CHECK(test.node.Counter("page_faults") == 2);
+}
+
 TEST_CASE("an open fault delays neither an invalidation nor the QP's end") {
   const Site& site = kSites[GENERATE(range(0, 5))];
   CAPTURE(site.name);

@@ -127,6 +127,33 @@ TEST_CASE("a silent peer gets one turn again, not all that is outstanding") {
   CHECK(1 + resent.size() + peer.Drain().size() == kRequests * kPackets);
 }
 
+TEST_CASE("a read of half the PSN space holds the next request back") {
+  Rig rig;
+  Scripted peer(rig);
+  constexpr uint32_t kHalf = 1 << 23;
+  const Buffer sparse(rig.first, size_t{kHalf} * kMtu, kOnDemandAccess);
+  REQUIRE(rig.first.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, sparse.Sge(0, kPage)) == 0);
+  peer.qp.Post({0, IBV_WR_RDMA_READ, {sparse.Sge(0, size_t{kHalf} * kMtu)}, kRemote});
+  CHECK(peer.Expect(kReadRequest, Out(0)).length == kHalf * kMtu);
+  Post(peer, 1, IBV_WR_SEND);
+  peer.ExpectSilence();
+  CHECK(peer.qp.state() == IBV_QPS_RTS);
+}
+
+TEST_CASE("a QP with many long requests has few of them ahead of another QP's") {
+  Rig rig;
+  Pair busy(rig.first, rig.second, {.send_depth = 256});
+  Pair quiet(rig.first, rig.second);
+  for (uint64_t id = 0; id < 256; ++id) {
+    busy.a.qp.Post({id, IBV_WR_RDMA_WRITE, {busy.a.buffer.Sge(0, kPage)}, busy.b.buffer.At(0), 0});
+  }
+  rig.simulation.RunFor(7000);
+  const uint64_t start = rig.cycle();
+  quiet.a.qp.Post({0, IBV_WR_RDMA_WRITE, {quiet.a.buffer.Sge(0, 8)}, quiet.b.buffer.At(0)});
+  Completes(quiet.a.send_cq, 0);
+  CHECK(rig.cycle() - start < 48 * 65);  // frames of 65 beats; the window for small ones is 64
+}
+
 TEST_CASE("an ACK timeout of 0 waits for ever") {
   Rig rig;
   Scripted peer(rig, PathWith(0, 7));
