@@ -228,13 +228,14 @@ TEST_CASE("an open fault delays neither an invalidation nor the QP's end") {
 TEST_CASE("a fault whose resume overtakes the writes before it is resumed all the same") {
   const bool reads = GENERATE(true, false);
   CAPTURE(reads);
-  Rig rig({.system = {.memory_latency = 0, .memory_jitter = 400}});
+  Rig rig({.system = {.memory_latency = 0, .memory_jitter = 200}});
   Pair pair(rig.first, rig.second);
   Node& node = reads ? rig.first : rig.second;
-  const Buffer paged(node, 2 * kPage, kOnDemandAccess);
+  // With relaxed writes, and enough rounds, the race is sure to come up.
+  const Buffer paged(node, 2 * kPage, kOnDemandAccess | IBV_ACCESS_RELAXED_ORDERING);
   const Buffer& local = reads ? paged : pair.a.buffer;
   const Buffer& remote = reads ? pair.b.buffer : paged;
-  for (uint64_t id = 0; id < 60; ++id) {
+  for (uint64_t id = 0; id < 150; ++id) {
     const Data data = Fill((reads ? remote : local).bytes(kPage - 100, 200), id);
     node.Evict(paged.bytes(kPage, kPage));
     pair.a.qp.Post({id,
