@@ -213,7 +213,7 @@ def problems(design: Design, cells: dict[str, Cell], unmapped: str) -> list[str]
     return [f"{count} latches in {block}" for block, count in latches.items()] + [
         f"the table {name}, of {size} entries, became flip-flops"
         for name, size in arrays
-        if int(size) >= SMALLEST_TABLE and "proc_rom" not in name  # those are case statements
+        if int(size) >= SMALLEST_TABLE and "$auto" not in name  # ROMs that Yosys made of logic
     ]
 
 
