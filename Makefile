@@ -65,6 +65,9 @@ bench: all ## Measure the hardware and the simulator against their targets [ARGS
 	@cmake/packages.sh bench
 	@/usr/bin/python3 -B tests/bench/bench.py $(BELFRY) --out $(BUILD)/bench $(ARGS)
 
+interop: all ## Run Belfry against Linux's Soft-RoCE in QEMU
+	@$(NINJA) --target interop
+
 coverage: configure ## Measure the RTL's coverage against the test plan, into build/coverage
 	@cmake/packages.sh test
 	@tests/coverage/run $(BUILD) $(JOBS)
@@ -99,7 +102,6 @@ $(TOOLS)/ruff: .ci/requirements.txt
 	$(TOOLS)/pip install --quiet -r $<
 	@touch $@
 
-.PHONY: install package sanitize
 install: all ## Install the program, its manual, the RTL and the libraries [PREFIX= DESTDIR=]
 	@cmake --install $(BUILD) --prefix "$(patsubst ~/%,$(HOME)/%,$(PREFIX))"
 

@@ -1,9 +1,11 @@
 // `belfry sim` and `belfry replay`, from outside.
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <set>
 #include <thread>
 
+#include "sw/workloads/packet.h"
 #include "tests/support/program.h"
 
 namespace belfry {
@@ -93,6 +95,34 @@ TEST_CASE("a seed gives the same capture twice, with waves, without a record, an
   CHECK((ContentsOf(scratch / "b/wire.pcap") != capture));
 }
 
+TEST_CASE("tshark decodes every frame of the tour, and each has its ICRC") {
+  const Scratch scratch;
+  Expect(0, {"sim", "tour", "--pcap", "--out", scratch.path});
+  const std::string capture = ContentsOf(scratch / "wire.pcap");
+  const auto word = [&](size_t at) {
+    uint32_t value = 0;
+    std::memcpy(&value, &capture.at(at), sizeof(value));
+    return value;
+  };
+  const std::vector<uint8_t> bytes(capture.begin(), capture.end());
+  std::string numbers;
+  int frames = 0;
+  for (size_t at = 24; at < bytes.size(); at += 16 + word(at + 8)) {
+    const size_t ip = at + 16 + 14;
+    const size_t icrc = ip + (bytes.at(ip + 2) << 8 | bytes.at(ip + 3)) - 4;
+    CHECK(word(icrc) == workloads::Icrc(std::span(bytes).subspan(ip, icrc - ip)));
+    numbers += std::to_string(++frames) + "\n";
+  }
+  REQUIRE(frames > 100);
+  const std::string decoded =
+      Program({"tshark", "-n", "-r", scratch / "wire.pcap", "-Y",
+               "infiniband.bth && !_ws.malformed", "-T", "fields", "-e", "frame.number"})
+          .Expect(0);
+  CHECK_THAT(decoded, ContainsSubstring(numbers));
+}
+
+// The distribution's programs cannot load a library that was built with a sanitizer.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST_CASE("a stock program's run replays without the program") {
   const Scratch scratch;
   // Its status does not matter: the last ACK may be lost after its peer has gone.
@@ -103,6 +133,7 @@ TEST_CASE("a stock program's run replays without the program") {
   REQUIRE(fs::file_size(scratch / "a/wire.pcap") > size_t{200} * 4096);
   CHECK((ContentsOf(scratch / "a/wire.pcap") == ContentsOf(scratch / "b/wire.pcap")));
 }
+#endif
 
 TEST_CASE("a truncated, foreign, newer or damaged record gives a clear message") {
   const Scratch scratch;

@@ -187,6 +187,15 @@ TEST_CASE("the watchdog ends a hang, and explain says what it waits for") {
   CHECK_THAT(run.Explanation(), ContainsSubstring(expected));
 }
 
+TEST_CASE("tearing a QP down does not hide what it waited for") {
+  Recording run;
+  run.pair.a.qp.Post({.sges = {run.pair.a.buffer.Sge(0, 100)}});
+  run.simulation.RunFor(5000);
+  run.pair.a.qp.Destroy();
+  CHECK_THAT(run.Explanation(), ContainsSubstring("while request 1 waited for") &&
+                                    ContainsSubstring("no receive is posted"));
+}
+
 TEST_CASE("a response that does not count is not taken for an acknowledgement") {
   Recording run({}, {.ack_timeout = 0}, workloads::kOnDemandAccess);
   auto& [a, b] = run.pair;
@@ -195,16 +204,17 @@ TEST_CASE("a response that does not count is not taken for an acknowledgement") 
     run.simulation.device(0).HoldFaults(a.qp.number(), true);
     expected = "waits for the driver to resolve the page fault";
   }
-  SECTION("its ICRC is wrong") {
-    run.simulation.system().hooks().filter_frame = [](unsigned sender, tb::Frame& frame) {
-      constexpr uint8_t kReadResponseOnly = 0x10;
-      if (sender == 1 && frame[42] == kReadResponseOnly) frame.back() ^= 1;
+  SECTION("the ICRC of the first or the last is wrong") {
+    const uint8_t opcode = GENERATE(0x0d, 0x0f);
+    run.simulation.system().hooks().filter_frame = [opcode](unsigned, tb::Frame& frame) {
+      if (frame[42] == opcode) frame.back() ^= 1;
       return true;
     };
-    REQUIRE(run.first.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, a.buffer.Sge(0, 100)) == 0);
+    REQUIRE(run.first.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, a.buffer.Sge(0, 8192)) == 0);
     expected = "waits for an acknowledgement";
   }
-  a.qp.Post({.opcode = IBV_WR_RDMA_READ, .sges = {a.buffer.Sge(0, 100)}, .remote = b.buffer.At(0)});
+  a.qp.Post(
+      {.opcode = IBV_WR_RDMA_READ, .sges = {a.buffer.Sge(0, 8192)}, .remote = b.buffer.At(0)});
   run.simulation.RunFor(20000);
   CHECK_THAT(run.Explanation(), ContainsSubstring(expected));
 }

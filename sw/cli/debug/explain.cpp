@@ -52,7 +52,9 @@ class Collector final : public Listener {
       last_failed = {request.reason_cycle, {}, fmt::format("{} {}", subject, request.reason)};
       failed.Add(last_failed->text);
     } else if (request.fate == Fate::kFlushed) {
-      Join(flushed, request);
+      if (Join(flushed, request) && request.reason.find(" waited for ") != std::string::npos) {
+        last_abandoned = {request.reason_cycle, {}, request.Label() + ": " + request.reason};
+      }
     } else if (request.fate == Fate::kUnfinished && request.title == "receive") {
       Join(receives, request);
     } else if (request.fate == Fate::kUnfinished) {
@@ -72,11 +74,14 @@ class Collector final : public Listener {
   Groups receives;
   std::optional<Finding> last_failed;
   std::optional<Finding> oldest_unfinished;
+  std::optional<Finding> last_abandoned;
 
  private:
-  static void Join(Groups& groups, const Request& request) {
+  // True for the first of a group.
+  static bool Join(Groups& groups, const Request& request) {
     Group& group = groups[{request.host, request.qpn, request.receive, request.reason}];
     if (group.count++ == 0) group.label = request.Label();
+    return group.count == 1;
   }
 };
 
@@ -114,6 +119,7 @@ std::optional<Finding> Likeliest(const Ending& ending, const Collector& requests
     return failed;
   }
   if (unfinished) return unfinished;
+  if (ending.failure && requests.last_abandoned) return requests.last_abandoned;
   if (ending.failure) return Finding{ending.failure->cycle};
   return std::nullopt;
 }

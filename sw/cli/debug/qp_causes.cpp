@@ -135,7 +135,7 @@ std::string QpModel::WaitOf(Qp& qp, const Send* send) {
     return fmt::format("a retry at cycle {} after an RNR NAK: {}", qp.requester.deadline,
                        WhyNotReady(qp));
   }
-  if (send != nullptr && send->rnr_naks != 0) {
+  if (send != nullptr && send->not_ready) {
     return fmt::format("an answer, after {}: {}", Count(send->rnr_naks, "RNR NAK"),
                        WhyNotReady(qp));
   }

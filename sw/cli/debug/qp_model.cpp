@@ -50,13 +50,22 @@ void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& 
   Qp& qp = QpOf(host, QpnOf(4 * index));
   const auto state = QpState(control::kState.Get(arguments[0]));
   const bool moves = control::kSetState.Get(arguments[0]) != 0;
+  if (moves && (state == QpState::kReset || state == QpState::kErr) && !qp.stopped) {
+    // A program that gives up waiting tears its QPs down, which must not hide what it waited for.
+    Fact stopped{narrator_.cycle(), state == QpState::kErr ? "software moved the QP to ERR"
+                                                           : "software reset or destroyed the QP"};
+    if (qp.acknowledged < qp.sends.size() && qp.reliable) {
+      const Send& oldest = qp.sends[qp.acknowledged];
+      stopped.cycle = oldest.request->steps.back().cycle;
+      stopped.text += fmt::format(" while request {} waited for {}", oldest.request->number,
+                                  WaitOf(qp, &oldest));
+    }
+    qp.stopped = std::move(stopped);
+  }
   if (moves && state == QpState::kReset) {
     Abandon(qp, false);
     qp = {.host = host, .qpn = qp.qpn};
     return;
-  }
-  if (moves && state == QpState::kErr && !qp.stopped) {
-    qp.stopped = {narrator_.cycle(), "software moved the QP to ERR"};
   }
   if (moves) qp.state = state;
   if (control::kStartSend.Get(arguments[0]) != 0) {
@@ -242,8 +251,7 @@ void QpModel::Abandon(Qp& qp, bool at_end) {
       request.fate = Fate::kSucceeded;
     } else if (qp.state == QpState::kErr || qp.state == QpState::kSqe || !at_end) {
       request.fate = Fate::kFlushed;
-      request.reason = at_end || qp.state == QpState::kErr ? WhyReceiveFailed(qp, kFlushed).text
-                                                           : "software reset or destroyed the QP";
+      request.reason = WhyReceiveFailed(qp, kFlushed).text;
     } else {
       request.reason = request.receive ? "a message to arrive" : WaitOf(qp, send);
     }

@@ -56,10 +56,12 @@ class QpModel {
     uint64_t packets_arrived = 0;
     uint64_t packets_lost = 0;
     uint64_t responses_lost = 0;
+    uint64_t responses_taken = 0;  // of a read or atomic: only those with no gap before them
     uint64_t timeouts = 0;
     uint64_t rnr_naks = 0;
     uint64_t last_sent = 0;
     bool acknowledged = false;
+    bool not_ready = false;  // the latest response was an RNR NAK
 
     [[nodiscard]] uint32_t psn() const { return static_cast<uint32_t>(wqe.psn); }
     [[nodiscard]] uint32_t end_psn() const { return (wqe.psn + wqe.packets) & kPsnMask; }

@@ -48,7 +48,13 @@ Request* QpModel::Oldest(Qp* qp) {
 // A response that arrived has turned out not to count.
 void QpModel::Unacknowledge(Qp& qp, uint32_t psn) {
   while (qp.acknowledged > 0 && PsnDistance(qp.sends[qp.acknowledged - 1].end_psn(), psn) > 0) {
-    qp.sends[--qp.acknowledged].acknowledged = false;
+    Send& send = qp.sends[--qp.acknowledged];
+    send.acknowledged = false;
+    if (PsnDistance(send.psn(), psn) > 0) send.responses_taken = 0;
+  }
+  if (Send* send = SendWith(&qp, psn)) {
+    send->responses_taken =
+        std::min<uint64_t>(send->responses_taken, PsnDistance(psn, send->psn()));
   }
 }
 
@@ -104,23 +110,27 @@ void QpModel::OnSent(const Packet& packet, Qp* qp, Send* send, Step step) {
 void QpModel::OnReceived(const Packet& packet, Qp* qp, Send* send, Step step) {
   if (send != nullptr && !packet.response()) ++send->packets_arrived;
   if (send != nullptr && packet.rnr_nak()) ++send->rnr_naks;
+  if (send != nullptr && packet.response()) send->not_ready = packet.rnr_nak();
   if (packet.nak()) step.mark = Mark::kNak;
   // A response also acknowledges every request before it, but for reads and atomics.
   Requests covered;
   HostFacts& host = hosts_.at(step.host);
-  host.answered = nullptr;
+  host.answered = packet.response() ? qp : nullptr;
+  host.answered_from = packet.psn + 1;
+  if (send != nullptr && packet.response() && !packet.acknowledge() &&
+      PsnDistance(packet.psn, send->psn() + send->responses_taken) == 0) {
+    ++send->responses_taken;
+    host.answered_from = packet.psn;
+  }
   for (; qp != nullptr && packet.response() && qp->acknowledged < qp->sends.size();
        ++qp->acknowledged) {
     Send& earlier = qp->sends[qp->acknowledged];
     const bool fetches = earlier.wqe.opcode == 7 || earlier.wqe.opcode >= 30;
     if (PsnDistance(earlier.end_psn(), packet.psn + (packet.nak() ? 0 : 1)) > 0 ||
-        (fetches && (&earlier != send || packet.acknowledge()))) {
+        (fetches && (&earlier != send || earlier.responses_taken < earlier.wqe.packets))) {
       break;
     }
-    if (covered.empty()) {
-      host.answered = qp;
-      host.answered_from = earlier.psn();
-    }
+    if (covered.empty() && !fetches) host.answered_from = earlier.psn();
     earlier.acknowledged = true;
     covered.push_back(earlier.request);
   }

@@ -285,9 +285,14 @@ void Narrator::Fault(uint64_t cycle, Block block, std::string text) {
     ending_.faults.push_back({cycle, block, std::move(text)});
 }
 
-Ending Tell(tb::ChunkReader& record, Listener& listener) {
+Ending Tell(tb::ChunkReader& record, Listener& listener, uint64_t from) {
   Teller teller(record.header(), listener);
   tb::ReadEvents(record, [&](const tb::Event& event) {
+    const bool command =
+        (event.kind == EventKind::kMmioWrite || event.kind == EventKind::kMmioRead) &&
+        event.a < regs::doorbell::kOffset;
+    const bool text = event.kind == EventKind::kText && event.text().starts_with("ntb_link");
+    if (event.cycle < from && !command && !text) return true;
     teller.On(event);
     return !listener.satisfied();
   });

@@ -94,7 +94,8 @@ struct Ending {
   std::vector<Finding> waits;     // stuck channels, and what else holds work up at the end
 };
 
-// Throws tb::InputError.
-Ending Tell(tb::ChunkReader& record, Listener& listener);
+// Before the cycle `from` it follows only the commands, which is quick, but leaves earlier requests
+// unknown and the ending meaningless. Throws tb::InputError.
+Ending Tell(tb::ChunkReader& record, Listener& listener, uint64_t from = 0);
 
 }  // namespace belfry::debug

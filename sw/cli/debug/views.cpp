@@ -15,6 +15,7 @@
 
 #include "sw/cli/debug/story.h"
 #include "tb/output_folder.h"
+#include "tb/record/replay.h"
 
 namespace belfry::debug {
 namespace {
@@ -177,7 +178,11 @@ std::string Traces(std::string_view signals, const Scene& scene, unsigned hosts)
 void WriteViews(const std::string& folder, unsigned hosts, tb::ChunkReader* record,
                 const WaveWindow& window) {
   Scout scout(window);
-  if (record != nullptr) Tell(*record, scout);
+  if (record != nullptr) {
+    // A packet is known for a retransmission only if its first sending was seen.
+    constexpr uint64_t kRunUp = 50'000;
+    Tell(*record, scout, tb::WindowAround(*record, window.from, kRunUp, 0).first);
+  }
   const Scene scene = SceneOf(scout, window, hosts);
   for (const View& view : kViews) {
     tb::WriteFile(fmt::format("{}/{}.gtkw", folder, view.name),
