@@ -65,9 +65,6 @@ bench: all ## Measure the hardware and the simulator against their targets [ARGS
 	@cmake/packages.sh bench
 	@/usr/bin/python3 -B tests/bench/bench.py $(BELFRY) --out $(BUILD)/bench $(ARGS)
 
-interop: all ## Run Belfry against Linux's Soft-RoCE in QEMU
-	@$(NINJA) --target interop
-
 coverage: configure ## Measure the RTL's coverage against the test plan, into build/coverage
 	@cmake/packages.sh test
 	@tests/coverage/run $(BUILD) $(JOBS)
