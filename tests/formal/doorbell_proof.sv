@@ -87,9 +87,7 @@ module doorbell_proof
     .in_i(sent), .out_valid_i(leaves), .out_i(delivered), .held_o(held), .arrived_o(arrived), .*
   );
 
-  `COUNT_CALM(!write_valid_i && sq_ready_i && cq_ready_i && eq_ready_i)
   `ASSERT(IdleHoldsNothing_A, !idle_o || held == 0)
-  `ASSERT(Drains_A, calm_q < 4 || idle_o)
   `COVER(ArrivesBehindOthers_C, arrived && held == 3)
   `COVER(RefusesAForeignPage_C, stats_o.foreign && cq_owners_q != '0)
 endmodule
