@@ -9,4 +9,4 @@ fi
 gtkwave --rcvar 'splash_disable on' "$2" &
 trap 'kill $!' EXIT
 sleep "${WAIT:-10}"
-import -window root +dither -colors 64 "$3"
+import -window root -crop 1450x900+4+100 +repage +dither -colors 64 "$3"

@@ -46,6 +46,7 @@ module nic_probe
   end
 
   // verilator lint_off BLKSEQ
+  // verilator lint_off UNUSEDSIGNAL
   task automatic refusal(probe_e probe, translation_e status, translate_t request, key_entry_t entry);
     fired[probe]     = 1'b1;
     words[at(probe, 0)] = 64'(qpn_of(request.qp));
@@ -63,6 +64,7 @@ module nic_probe
     words[at(probe, 12)] = 64'(entry.bound);
     words[at(probe, 13)] = 64'(qpn_of(entry.qp));
   endtask
+  // verilator lint_on UNUSEDSIGNAL
 
   always_ff @(posedge clk_i) begin
     fired = '0;
@@ -74,7 +76,8 @@ module nic_probe
         words[at(ProbeWqe, 1)] = 64'({`EXECUTOR.cursor_q.position, 5'd0});
         words[at(ProbeWqe, 2)] = 64'(`EXECUTOR.wqe_q.opcode);
         words[at(ProbeWqe, 3)] = 64'(`EXECUTOR.wqe_q.signaled);
-        words[at(ProbeWqe, 4)] = 64'(`EXECUTOR.began_o ? `EXECUTOR.wqe_q.psn : `EXECUTOR.cursor_q.psn);
+        words[at(ProbeWqe, 4)] = `EXECUTOR.began_o ? 64'(`EXECUTOR.wqe_q.psn)
+                                                   : 64'(`EXECUTOR.cursor_q.psn);
         words[at(ProbeWqe, 5)] = 64'(`EXECUTOR.packets);
         words[at(ProbeWqe, 6)] = 64'(`EXECUTOR.length);
         words[at(ProbeWqe, 7)] = {`EXECUTOR.wqe_q.word[4], `EXECUTOR.wqe_q.word[5]};

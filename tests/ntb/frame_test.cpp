@@ -163,6 +163,7 @@ TEST_CASE_METHOD(Bridged, "a link that drops in mid-frame loses whole frames, an
   const unsigned victim = GENERATE(0U, 1U);
   const unsigned to = GENERATE(1U, unsigned{kGroup});
   std::vector<Bytes> sent;
+  sent.reserve(6);
   for (int i = 0; i < 6; ++i) sent.push_back(Send(0, to, kFullFrame));
   Run(30);
   SetLink(victim, false);

@@ -42,7 +42,7 @@ TEST_CASE("reads that fault at both ends recover with no time-out") {
 }
 
 TEST_CASE("a write of 16 MiB to a cold region takes at most one fault for 16 pages") {
-  CHECK(Passes({}, "paging", {{"size", "16M"}}).figure("cold_write_faults") <= 4096 / 16);
+  CHECK(Passes({}, "paging", {{"size", "16M"}}).figure("cold_write_faults") <= 4096.0 / 16);
 }
 
 TEST_CASE("writes of 64 KiB move 50 bytes a cycle, and writes of 64 bytes take 12 cycles") {
