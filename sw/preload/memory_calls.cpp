@@ -118,6 +118,8 @@ void* mremap(void* addr, size_t old_len, size_t new_len, int flags, ...) noexcep
   }
   const auto describe = [&](MappingChange& change) {
     const PageRange kept = PageRange::Covering(Number(addr), std::min(old_len, new_len));
+    // Invalidating lets the hardware run, so all of it comes before any pinned page moves.
+    change.Alter(PageRange::Covering(Number(addr), old_len));
     if ((flags & MREMAP_FIXED) != 0) change.Remove(PageRange::Covering(Number(target), new_len));
     change.Remove({kept.end, PageRange::Covering(Number(addr), old_len).end});
     if ((flags & MREMAP_MAYMOVE) != 0) change.Relocate(kept);

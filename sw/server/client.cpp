@@ -12,6 +12,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <mutex>
+#include <new>
 #include <set>
 
 #include "sw/server/protocol.h"
@@ -134,6 +135,16 @@ Answer Ask(int socket, Operation operation, uint32_t argument,
           .descriptor = std::move(received.descriptors[0])};
 }
 
+// One for all connections: any request can make the hardware run, which it must not do while
+// another thread has pages in transit. The child of a fork gets a new one.
+std::recursive_mutex& CallMutex() {
+  static std::recursive_mutex* mutex = [] {
+    pthread_atfork(nullptr, nullptr, [] { new (&CallMutex()) std::recursive_mutex; });
+    return new std::recursive_mutex;
+  }();
+  return *mutex;
+}
+
 class SocketChannel final : public uapi::Channel {
  public:
   SocketChannel(uapi::Connection& connection, uapi::ChannelKind kind, uint32_t handle,
@@ -240,6 +251,9 @@ class SocketConnection final : public uapi::Connection, ForkAware {
  protected:
   int Exchange(uapi::Kind kind, std::span<const std::byte> request,
                std::span<std::byte> reply) override {
+    if (kind == uapi::Kind::kBeginMappingChange || kind == uapi::Kind::kEndMappingChange) {
+      return Bracket(kind, request, reply);
+    }
     const auto ask = [&] {
       return AskLocked(Operation::kCall, static_cast<uint32_t>(kind), request, reply).error;
     };
@@ -250,11 +264,25 @@ class SocketConnection final : public uapi::Connection, ForkAware {
   }
 
  private:
+  // Keeps other threads' requests out from a Begin to its End.
+  int Bracket(uapi::Kind kind, std::span<const std::byte> request, std::span<std::byte> reply) {
+    const std::scoped_lock lock(CallMutex());
+    const int error =
+        AskLocked(Operation::kCall, static_cast<uint32_t>(kind), request, reply).error;
+    if (kind == uapi::Kind::kBeginMappingChange && error == 0) {
+      ++open_changes_;
+      CallMutex().lock();
+    } else if (kind == uapi::Kind::kEndMappingChange && open_changes_ != 0) {
+      --open_changes_;
+      CallMutex().unlock();
+    }
+    return error;
+  }
+
   Answer AskLocked(Operation operation, uint32_t argument, std::span<const std::byte> request = {},
                    std::span<std::byte> reply = {}) {
-    // Before the lock, which a thread that a fork left behind may hold.
     if (dead()) return {.error = EIO};
-    const std::scoped_lock lock(call_mutex_);
+    const std::scoped_lock lock(CallMutex());
     Answer answer = Ask(socket_.get(), operation, argument, request, reply);
     if (answer.lost) dead_ = true;
     return answer;
@@ -272,13 +300,14 @@ class SocketConnection final : public uapi::Connection, ForkAware {
   // Holding the socket would keep a dead parent's objects alive.
   void AfterFork() override {
     dead_ = true;
+    open_changes_ = 0;
     socket_.Close();
   }
 
   Descriptor socket_;
   std::unique_ptr<SharedMemory> memory_;
   DoorbellQueue& queue_;
-  std::mutex call_mutex_;
+  unsigned open_changes_ = 0;  // each holds CallMutex once
   std::mutex doorbell_mutex_;
   uint32_t produced_ = 0;
   std::atomic<bool> dead_ = false;

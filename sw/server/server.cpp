@@ -209,7 +209,7 @@ void Server::AwaitMappingChanges(pid_t pid) {
       if (watched[i].revents == 0) continue;
       std::optional<Request> request = own[i]->Receive();
       if (!request) continue;
-      // Another thread's request still follows its doorbells, and takes a little time itself.
+      // Our own client sends no other request meanwhile, but one must follow its doorbells.
       if (!request->Is(uapi::Kind::kBeginMappingChange) &&
           !request->Is(uapi::Kind::kEndMappingChange)) {
         ForwardDoorbells(*own[i], protocol::DoorbellQueue::kEntries);

@@ -4,13 +4,16 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <thread>
 #include <vector>
 
+#include "sw/server/client.h"
 #include "sw/server/protocol.h"
 #include "tests/support/program.h"
 
@@ -141,6 +144,21 @@ TEST_CASE_METHOD(Sandbox, "a client of another version is told so") {
   REQUIRE(protocol::Send(connection.get(), protocol::BytesOf(version)));
   CHECK(protocol::Receive(connection.get(), protocol::BytesOf(status), {}).bytes == sizeof status);
   CHECK(status == EPROTONOSUPPORT);
+}
+
+TEST_CASE_METHOD(Sandbox, "no request of another thread runs during a mapping change") {
+  const Up up;
+  const auto changing = client::ConnectAt(socket(), 0);
+  const auto other = client::ConnectAt(socket(), 1);
+  REQUIRE((changing && other));
+  REQUIRE(changing->Call(uapi::BeginMappingChange{}) == 0);
+  std::atomic<int> result = -1;
+  std::thread caller([&] { result = other->Call(uapi::QueryClock{}); });
+  usleep(200'000);
+  CHECK(result == -1);
+  CHECK(changing->Call(uapi::EndMappingChange{}) == 0);
+  caller.join();
+  CHECK(result == 0);
 }
 
 TEST_CASE_METHOD(Sandbox, "another user cannot attach") {
