@@ -117,10 +117,12 @@ Device::Device(hal::Host& host, const DeviceOptions& options) {
       regs::fault_config::kReset | regs::fault_config::kTransportScheme(transport_scheme));
   CreateEventQueues(*state_);
   WritePort(*state_, regs::set_port::control::kQuiet(1));
+  state_->nic.OnLoss([&device = *state_] { ReportDeviceFatal(device); });
   if (options.ethernet) state_->neighbours = std::make_unique<Neighbours>(host, state_->port.ip);
 }
 
 Device::~Device() {
+  state_->nic.OnLoss(nullptr);
   while (state_->doorbell_pages.size() != 0) {
     Context& context = *state_->doorbell_pages.begin()->second.owner;
     context.PostDeviceEvent(IBV_EVENT_DEVICE_FATAL);

@@ -34,8 +34,8 @@ void Broadcast(DeviceState& device, ibv_event_type type) {
 }
 
 void HandleFatalError(DeviceState& device) {
-  if (std::exchange(device.fatal, true)) return;
-  Broadcast(device, IBV_EVENT_DEVICE_FATAL);
+  if (device.fatal) return;
+  ReportDeviceFatal(device);
   for (auto& [index, qp] : device.qps) FailQp(device, qp, /*notify=*/false);
 }
 
@@ -107,7 +107,7 @@ void HandleCollected(DeviceState& device, EventQueue& eq) {
         HandleAsyncEvent(device, *eqe);
       }
     } catch (const Refusal&) {  // a command failed, and there is no caller to tell
-      if (!std::exchange(device.fatal, true)) Broadcast(device, IBV_EVENT_DEVICE_FATAL);
+      ReportDeviceFatal(device);
     }
   }
 }
@@ -148,6 +148,10 @@ void CreateEventQueues(DeviceState& device) {
   }
   device.eqs[kAsyncEq]->Drain();
   device.nic.OnStall([&device] { MakeRoomForEvents(device); });
+}
+
+void ReportDeviceFatal(DeviceState& device) {
+  if (!std::exchange(device.fatal, true)) Broadcast(device, IBV_EVENT_DEVICE_FATAL);
 }
 
 void NotifyCq(DeviceState& device, Cq& cq) {

@@ -92,6 +92,7 @@ regs::Result Nic::AwaitResult(regs::Opcode opcode) {
     if (polls % kPollsBeforeStall == 0 && make_room_) make_room_();
   }
   lost_ = true;
+  if (report_loss_) report_loss_();
   if (host_.tracing()) host_.Trace("command_timeout", fmt::format("opcode={}", Name(opcode)));
   throw Refusal(EIO, fmt::format("the NIC did not finish the command {}", Name(opcode)));
 }

@@ -34,6 +34,9 @@ class Nic {
   // Handlers cannot run during a command, so a slow one calls this to make room in the EQs.
   void OnStall(hal::Handler make_room) { make_room_ = std::move(make_room); }
 
+  // Called once, as the NIC is given up for lost.
+  void OnLoss(hal::Handler report) { report_loss_ = std::move(report); }
+
   // The arguments go to the argument registers in order. Throws Refusal unless the result is ok.
   void Run(nic_regs::Opcode opcode, uint32_t index, std::initializer_list<uint64_t> arguments = {});
   uint64_t Reply() { return registers().Read64(nic_regs::reply::kOffset); }
@@ -46,6 +49,7 @@ class Nic {
   hal::Host& host_;
   NicLimits limits_;
   hal::Handler make_room_;
+  hal::Handler report_loss_;
   bool lost_ = false;
 };
 

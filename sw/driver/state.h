@@ -162,6 +162,8 @@ struct DeviceState {
 // ---- events.cpp ---------------------------------------------------------------------------------
 
 void CreateEventQueues(DeviceState& device);
+// Tells every client, once.
+void ReportDeviceFatal(DeviceState& device);
 void NotifyCq(DeviceState& device, Cq& cq);
 // Collects from the EQs that are filling up, and leaves the entries to a later handler.
 void MakeRoomForEvents(DeviceState& device);

@@ -266,8 +266,13 @@ TEST_CASE_METHOD(Bench, "objects are destroyed by force when the NIC has stopped
   const Counters before = simulation.device(0).ObjectCounts();
   auto connection = Connect();
   FailedQpOnSrq(*connection);
-  simulation.system().Fail("stopped by the test");
-  CHECK(connection->Call(uapi::CreateCq{.entries = 1}) == EIO);
+  {
+    const auto bystander = Connect();
+    const auto events = bystander->OpenChannel(ChannelKind::kAsync);
+    simulation.system().Fail("stopped by the test");
+    CHECK(connection->Call(uapi::CreateCq{.entries = 1}) == EIO);
+    CHECK(TakeAll(*events) == std::vector<uint32_t>{IBV_EVENT_DEVICE_FATAL});
+  }
   connection.reset();
   CHECK(simulation.device(0).ObjectCounts() == before);
 }
