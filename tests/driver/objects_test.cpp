@@ -157,10 +157,10 @@ TEST_CASE_METHOD(Bench, "only an internal client gets QP1, and a service adds a 
   MoveTo(*internal, 1, IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_QKEY);
 
   const auto context = simulation.device(0).Open(Process::Self(), Privilege::kApplication);
-  CHECK(context->Call(uapi::Kind::kFirstExtension, {}, {}) == EOPNOTSUPP);
-  simulation.device(0).AddService(uapi::Kind::kFirstExtension,
-                                  [](auto&, auto, auto) { return EDOM; });
-  CHECK(context->Call(uapi::Kind::kFirstExtension, {}, {}) == EDOM);
+  constexpr uapi::Kind kUnused{0x10000};  // past the connection manager's
+  CHECK(context->Call(kUnused, {}, {}) == EOPNOTSUPP);
+  simulation.device(0).AddService(kUnused, [](auto&, auto, auto) { return EDOM; });
+  CHECK(context->Call(kUnused, {}, {}) == EDOM);
 }
 
 TEST_CASE_METHOD(Bench, "port events keep their types, and the cached data is ahead of them") {
