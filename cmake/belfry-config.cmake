@@ -4,6 +4,7 @@ find_dependency(Threads)
 find_dependency(ZLIB)
 find_dependency(fmt)
 find_dependency(nlohmann_json)
+find_dependency(tomlplusplus)
 find_dependency(spdlog)
 
 include("${CMAKE_CURRENT_LIST_DIR}/belfry-targets.cmake")

@@ -74,5 +74,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION electronics)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gtkwave, ibverbs-utils, perftest, rdmacm-utils")
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS cmake g++ libfmt-dev libibverbs-dev liblz4-dev
-       libpcap-dev librdmacm-dev libspdlog-dev libzstd-dev nlohmann-json3-dev zlib1g-dev tshark)
+       libpcap-dev librdmacm-dev libspdlog-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
+       zlib1g-dev tshark)
 include(CPack)
