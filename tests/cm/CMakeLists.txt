@@ -25,6 +25,9 @@ if(NOT BELFRY_SANITIZE)
   add_cm_test(udaddy ${belfry} run -- ${pair} udaddy "udaddy -s 127.88.0.1")
   add_cm_test(rdma_client ${belfry} run -- ${pair} rdma_server "rdma_client -s 127.88.0.1")
   add_cm_test("ib_write_bw -R" ${belfry} run --pair -- ib_write_bw -R -F -n 100 -s 4096)
+  # perftest connects to its server's second listener without waiting for it, so a server that is
+  # starved of the processor loses the race.
+  set_tests_properties("cm: ib_write_bw -R" PROPERTIES RUN_SERIAL ON)
   foreach(service rc ud)
     add_cm_test("${service} traffic from C" ${belfry} run -- ${pair}
                 "${traffic} server ${service} 127.88.0.1" "${traffic} client ${service} 127.88.0.1")
