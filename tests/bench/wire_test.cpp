@@ -249,7 +249,8 @@ TEST_CASE_METHOD(Bench, "The parser rejects each frame once any bit under the IC
                                             : verdict != kAccepted;
       if (!right) misjudged.push_back(bit);
     }
-    REQUIRE(misjudged == std::vector<size_t>{});
+    CAPTURE(misjudged);
+    REQUIRE(misjudged.empty());
   }
 }
 

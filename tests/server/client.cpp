@@ -163,7 +163,9 @@ void OutliveKilledPeer() {
   EXPECT(write(socket, &end.address, sizeof other) > 0 && read(socket, &other, sizeof other) > 0);
   end.Connect(other, 12);
   EXPECT(write(socket, "", 1) == 1 && read(socket, &other, 1) == 1);
-  while (child == 0) pause();
+  if (child == 0) {
+    while (true) pause();
+  }
 
   Pair bystander;
   end.Write();
