@@ -26,6 +26,11 @@ if(LZ4)
   target_link_libraries(belfry_verilated PUBLIC ${LZ4})
 endif()
 belfry_optimize(belfry_verilated -O1)
+if(BELFRY_SANITIZE)
+  # GTKWave's FST writer, which Verilator ships, stores words at unaligned addresses on purpose.
+  set_source_files_properties(${verilator_root}/include/verilated_fst_c.cpp
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=alignment)
+endif()
 
 if(BELFRY_COVERAGE)
   target_sources(belfry_verilated PRIVATE ${verilator_root}/include/verilated_cov.cpp tb/coverage.cpp)
