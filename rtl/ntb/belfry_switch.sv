@@ -61,16 +61,29 @@ module belfry_switch (
 );
   import ntb_pkg::*;
 
+  // The registers share one clock gate, and each port's data path has its own.
+  logic control_clk, control_idle;
+  ports_t link_up, function_idle, port_idle, port_wanted, port_calls;
+
+  prim_clock_gate u_control_gate (
+    .clk_i, .clk_o(control_clk),
+    .enable_i(!rst_ni || !control_idle || port_calls != '0 || host_in_valid_i != '0 ||
+              link_up_i != link_up)
+  );
+
+  ports_t port_enable;
+  assign port_enable = {NumPorts{!rst_ni}} | port_wanted | nic_tx_tvalid_i | eth_rx_tvalid_i;
+
   clear_t clear_q;
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge control_clk) begin
     if (!rst_ni) clear_q <= '{active: 1'b1, index: '0};
     else if (clear_q.active) clear_q <= clear_q + 1'b1;  // the carry ends it
   end
 
   // ---- Registers that span the functions --------------------------------------------------------
 
-  ports_t request_valid, done, valid, link_up, bus_master, searching;
+  ports_t request_valid, done, valid, bus_master, searching;
   ports_t doorbell_interrupt, message_interrupt, switch_event;
   access_t request[NumPorts], access[NumPorts], global_access;
   requester_t requester[NumPorts];
@@ -79,55 +92,57 @@ module belfry_switch (
   word_t reply[NumPorts], read_data[NumPorts];
   word_t [NumPorts-1:0] doorbell_data, message_data;
   word_t doorbell_global_data, message_global_data, event_global_data, mapping_global_data;
-  logic global_valid, event_idle, mapping_idle;
+  logic global_valid, message_idle, event_idle, mapping_idle;
   mapping_t mapping;
 
   ntb_register_bus u_register_bus (
-    .clk_i, .rst_ni, .request_valid_i(request_valid), .request_i(request), .requester_i(requester),
-    .global_address_i(global_address), .mapping_entry_i(mapping_entry), .done_o(done),
-    .reply_o(reply), .valid_o(valid), .access_o(access), .read_data_i(read_data),
+    .clk_i(control_clk), .rst_ni, .request_valid_i(request_valid), .request_i(request),
+    .requester_i(requester), .global_address_i(global_address), .mapping_entry_i(mapping_entry),
+    .done_o(done), .reply_o(reply), .valid_o(valid), .access_o(access), .read_data_i(read_data),
     .global_valid_o(global_valid), .global_o(global_access),
     .global_read_data_i(doorbell_global_data | message_global_data | event_global_data |
                         mapping_global_data)
   );
 
   ntb_doorbell u_doorbell (
-    .clk_i, .rst_ni, .valid_i(valid), .access_i(access), .read_data_o(doorbell_data),
+    .clk_i(control_clk), .rst_ni, .valid_i(valid), .access_i(access), .read_data_o(doorbell_data),
     .global_valid_i(global_valid), .global_i(global_access),
     .global_read_data_o(doorbell_global_data), .interrupt_o(doorbell_interrupt)
   );
 
   ntb_message u_message (
-    .clk_i, .rst_ni, .valid_i(valid), .access_i(access), .read_data_o(message_data),
-    .global_valid_i(global_valid), .global_i(global_access),
+    .clk_i(control_clk), .rst_ni, .idle_o(message_idle), .valid_i(valid), .access_i(access),
+    .read_data_o(message_data), .global_valid_i(global_valid), .global_i(global_access),
     .global_read_data_o(message_global_data), .interrupt_o(message_interrupt)
   );
 
   ntb_event u_event (
-    .clk_i, .rst_ni, .idle_o(event_idle), .link_up_i, .link_up_o(link_up), .valid_i(valid),
-    .access_i(access), .global_valid_i(global_valid), .global_i(global_access),
+    .clk_i(control_clk), .rst_ni, .idle_o(event_idle), .link_up_i, .link_up_o(link_up),
+    .valid_i(valid), .access_i(access), .global_valid_i(global_valid), .global_i(global_access),
     .global_read_data_o(event_global_data), .event_o(switch_event)
   );
 
   ntb_mapping u_mapping (
-    .clk_i, .rst_ni, .idle_o(mapping_idle), .clear_i(clear_q), .global_valid_i(global_valid),
-    .global_i(global_access), .global_read_data_o(mapping_global_data), .searching_i(searching),
-    .mapping_o(mapping)
+    .clk_i(control_clk), .rst_ni, .idle_o(mapping_idle), .clear_i(clear_q),
+    .global_valid_i(global_valid), .global_i(global_access),
+    .global_read_data_o(mapping_global_data), .searching_i(searching), .mapping_o(mapping)
   );
 
   // ---- Ports and the crossbar -------------------------------------------------------------------
 
-  ports_t target[NumPorts];
+  ports_t [NumPorts-1:0] target;
   // Whatever a three-bit index selects exists, so a simulator checks no bounds.
   header_t header[8];
   beat_t beat[8];
-  source_t source[NumPorts];
-  ports_t last, sent, reply_valid, msi_valid, ethernet_valid, ethernet_last, room, move, port_idle;
+  source_t [NumPorts-1:0] source;
+  ports_t last, sent, reply_valid, reply_ready, msi_valid, msi_ready, room, move, host_valid;
+  ports_t ethernet_valid, ethernet_last, ethernet_ready;
 
   ntb_crossbar u_crossbar (
     .clk_i, .rst_ni, .valid_i(target), .last_i(last), .ready_o(sent), .reply_valid_i(reply_valid),
-    .msi_valid_i(msi_valid), .ethernet_valid_i(ethernet_valid), .ethernet_last_i(ethernet_last),
-    .room_i(room), .move_o(move), .source_o(source)
+    .reply_ready_o(reply_ready), .msi_valid_i(msi_valid), .msi_ready_o(msi_ready),
+    .ethernet_valid_i(ethernet_valid), .ethernet_last_i(ethernet_last),
+    .ethernet_ready_o(ethernet_ready), .room_i(room), .move_o(move), .source_o(source)
   );
 
   for (genvar p = NumPorts; p < 8; p++) begin : gen_absent
@@ -135,59 +150,64 @@ module belfry_switch (
     assign beat[p]   = '0;
   end
 
-  assign idle_o = !clear_q.active && event_idle && mapping_idle && port_idle == '1;
+  assign control_idle = !clear_q.active && message_idle && event_idle && mapping_idle &&
+                        function_idle == '1;
+  assign port_wanted  = ~port_idle | host_valid | move | {NumPorts{mapping.changed}};
+  assign idle_o       = control_idle && port_idle == '1;
 
   for (genvar p = 0; p < NumPorts; p++) begin : gen_port
-    word_t config_data, interrupt_data, bars_data, window_data, refusals_data, bridge_data;
-    logic interrupt_idle, host_idle, bridge_idle, ingress_idle, egress_idle;
+    word_t config_data, interrupt_data, bars_data, lookup_data, refusals_data, bridge_data;
+    logic port_clk, interrupt_idle, host_idle, bridge_idle, ingress_idle, egress_idle;
 
-    assign read_data[p] = config_data | interrupt_data | bars_data | window_data | refusals_data |
+    assign read_data[p] = config_data | interrupt_data | bars_data | lookup_data | refusals_data |
                           bridge_data | doorbell_data[p] | message_data[p];
-    assign port_idle[p] = interrupt_idle && host_idle && bridge_idle && ingress_idle && egress_idle;
+    assign function_idle[p] = interrupt_idle && host_idle;
+    assign port_idle[p]     = bridge_idle && ingress_idle && egress_idle;
+
+    prim_clock_gate u_gate (.clk_i, .enable_i(port_enable[p]), .clk_o(port_clk));
 
     // The NT function
     control_t control;
     addr_t msi_address;
     logic [15:0] msi_data;
     bar_t [5:0] bars;
-    logic check, mapped, refused;
-    request_t checked_request;
-    ports_t verdict;
+    logic [5:0] lookup_slot;
+    logic [4:0] lookup_target;
+    addr_t lookup_base;
+    logic refused;
     refusal_t refusal;
 
     assign bus_master[p] = control.bus_master;
 
     ntb_config #(.Index(p)) u_config (
-      .clk_i, .rst_ni, .link_up_i(link_up[p]), .valid_i(valid[p]), .access_i(access[p]),
-      .read_data_o(config_data), .control_o(control), .msi_address_o(msi_address),
-      .msi_data_o(msi_data), .global_address_o(global_address[p]),
+      .clk_i(control_clk), .rst_ni, .link_up_i(link_up[p]), .valid_i(valid[p]),
+      .access_i(access[p]), .read_data_o(config_data), .control_o(control),
+      .msi_address_o(msi_address), .msi_data_o(msi_data), .global_address_o(global_address[p]),
       .mapping_entry_o(mapping_entry[p])
     );
 
     ntb_interrupt u_interrupt (
-      .clk_i, .rst_ni, .idle_o(interrupt_idle), .valid_i(valid[p]), .access_i(access[p]),
-      .read_data_o(interrupt_data), .message_i(message_interrupt[p]),
+      .clk_i(control_clk), .rst_ni, .idle_o(interrupt_idle), .valid_i(valid[p]),
+      .access_i(access[p]), .read_data_o(interrupt_data), .message_i(message_interrupt[p]),
       .doorbell_i(doorbell_interrupt[p]), .event_i(switch_event[p]),
       .msi_enable_i(control.msi_enable), .bus_master_i(control.bus_master),
       .intx_disable_i(control.intx_disable), .intx_o(intx_o[p]), .msi_valid_o(msi_valid[p]),
-      .msi_ready_i(move[p] && source[p] == source_t'(SourceMsi))
+      .msi_ready_i(msi_ready[p])
     );
 
     ntb_bars u_bars (
-      .clk_i, .rst_ni, .valid_i(valid[p]), .access_i(access[p]), .read_data_o(bars_data),
-      .bars_o(bars)
+      .clk_i(control_clk), .rst_ni, .valid_i(valid[p]), .access_i(access[p]),
+      .read_data_o(bars_data), .bars_o(bars)
     );
 
-    ntb_window #(.Index(p)) u_window (
-      .clk_i, .rst_ni, .clear_i(clear_q), .valid_i(valid[p]), .access_i(access[p]),
-      .read_data_o(window_data), .bars_i(bars), .memory_enable_i(control.memory_enable),
-      .completion_enable_i(control.completion_enable), .link_up_i(link_up),
-      .bus_master_i(bus_master), .check_i(check), .request_i(checked_request), .mapped_i(mapped),
-      .target_o(verdict), .header_o(header[p]), .refused_o(refused), .refusal_o(refusal)
+    ntb_lookup u_lookup (
+      .clk_i(control_clk), .rst_ni, .clear_i(clear_q), .valid_i(valid[p]), .access_i(access[p]),
+      .read_data_o(lookup_data), .slot_i(lookup_slot), .base_o(lookup_base),
+      .target_o(lookup_target)
     );
 
     ntb_refusals u_refusals (
-      .clk_i, .clear_i(clear_q), .valid_i(valid[p]), .access_i(access[p]),
+      .clk_i(control_clk), .clear_i(clear_q), .valid_i(valid[p]), .access_i(access[p]),
       .read_data_o(refusals_data), .refused_i(refused), .refusal_i(refusal)
     );
 
@@ -202,13 +222,13 @@ module belfry_switch (
     beat_t bridge_beat;
 
     ntb_bridge_registers u_bridge_registers (
-      .clk_i, .rst_ni, .valid_i(valid[p]), .access_i(access[p]), .read_data_o(bridge_data),
-      .mac_o(mac), .requester_o(bridge_requester), .flood_o(flood), .aperture_o(aperture),
-      .routes_o(routes), .dropped_i(dropped)
+      .clk_i(control_clk), .rst_ni, .valid_i(valid[p]), .access_i(access[p]),
+      .read_data_o(bridge_data), .mac_o(mac), .requester_o(bridge_requester), .flood_o(flood),
+      .aperture_o(aperture), .routes_o(routes), .dropped_i(dropped)
     );
 
     ntb_bridge u_bridge (
-      .clk_i, .rst_ni, .idle_o(bridge_idle), .mac_i(mac), .requester_i(bridge_requester),
+      .clk_i(port_clk), .rst_ni, .idle_o(bridge_idle), .mac_i(mac), .requester_i(bridge_requester),
       .flood_i(flood), .routes_i(routes), .dropped_o(dropped), .nic_tvalid_i(nic_tx_tvalid_i[p]),
       .nic_tready_o(nic_tx_tready_o[p]), .nic_tdata_i(nic_tx_tdata_i[p]),
       .nic_tkeep_i(nic_tx_tkeep_i[p]), .nic_tlast_i(nic_tx_tlast_i[p]), .beat_o(bridge_beat),
@@ -221,55 +241,73 @@ module belfry_switch (
     assign eth_tx_tlast_o[p] = bridge_beat.last;
 
     // The way in, and the way out
-    logic host_valid, host_ready, crossing;
-    request_t host_request;
+    logic host_ready, crossing, check_valid, check_ready, mapped, found, verdict_valid, verdict_next;
+    request_t host_request, checked_request;
+    finding_t finding;
+    addr_t translated;
+    ports_t verdict;
     logic [511:0] host_data;
     word_t reply_data;
     requester_t read_id;
     index_t sender;
 
-    assign sender       = index_t'(source[p]);
-    assign requester[p] = host_request.id;
-    assign last[p]      = beat[p].last;
+    assign sender        = index_t'(source[p]);
+    assign requester[p]  = host_request.id;
+    assign port_calls[p] = searching[p] || refused || dropped != '0;
 
     ntb_host_port u_host_port (
-      .clk_i, .rst_ni, .idle_o(host_idle), .enable_i(!clear_q.active),
+      .clk_i(control_clk), .rst_ni, .idle_o(host_idle), .enable_i(!clear_q.active),
       .memory_enable_i(control.memory_enable), .bar0_setup_i(bars[0].setup),
       .bar0_base_i({bars[1].base, bars[0].base}), .in_valid_i(host_in_valid_i[p]),
       .in_ready_o(host_in_ready_o[p]), .in_kind_i(host_in_kind_i[p]), .in_id_i(host_in_id_i[p]),
       .in_address_i(host_in_address_i[p]), .in_length_i(host_in_length_i[p]),
-      .in_data_i(host_in_data_i[p]), .cross_valid_o(host_valid), .cross_ready_i(host_ready),
+      .in_data_i(host_in_data_i[p]), .cross_valid_o(host_valid[p]), .cross_ready_i(host_ready),
       .request_o(host_request), .data_o(host_data), .crossing_i(crossing),
       .access_valid_o(request_valid[p]), .access_o(request[p]), .access_done_i(done[p]),
-      .access_data_i(reply[p]), .reply_valid_o(reply_valid[p]),
-      .reply_ready_i(move[p] && source[p] == source_t'(SourceReply)), .reply_o(reply_data),
-      .read_id_o(read_id)
+      .access_data_i(reply[p]), .reply_valid_o(reply_valid[p]), .reply_ready_i(reply_ready[p]),
+      .reply_o(reply_data), .read_id_o(read_id)
     );
 
     ntb_ingress #(.Index(p)) u_ingress (
-      .clk_i, .rst_ni, .idle_o(ingress_idle), .host_valid_i(host_valid), .host_ready_o(host_ready),
-      .host_request_i(host_request), .host_data_i(host_data), .host_crossing_o(crossing),
-      .bridge_valid_i(bridge_valid), .bridge_ready_o(bridge_ready),
+      .clk_i(port_clk), .rst_ni, .idle_o(ingress_idle), .host_valid_i(host_valid[p]),
+      .host_ready_o(host_ready), .host_request_i(host_request), .host_data_i(host_data),
+      .host_crossing_o(crossing), .bridge_valid_i(bridge_valid), .bridge_ready_o(bridge_ready),
       .bridge_request_i(bridge_request), .bridge_beat_i(bridge_beat),
       .skip_mapping_i(control.skip_mapping), .mapping_i(mapping), .searching_o(searching[p]),
-      .check_o(check), .request_o(checked_request), .mapped_o(mapped), .target_i(verdict),
-      .valid_o(target[p]), .ready_i(sent[p]), .beat_o(beat[p])
+      .check_valid_o(check_valid), .check_ready_i(check_ready), .request_o(checked_request),
+      .mapped_o(mapped), .verdict_valid_i(verdict_valid), .verdict_next_o(verdict_next),
+      .target_i(verdict), .valid_o(target[p]), .ready_i(sent[p]), .last_o(last[p]), .beat_o(beat[p])
+    );
+
+    ntb_window #(.Index(p)) u_window (
+      .clk_i(port_clk), .rst_ni, .bars_i(bars), .bars_changing_i(valid[p]),
+      .memory_enable_i(control.memory_enable), .slot_o(lookup_slot), .slot_base_i(lookup_base),
+      .slot_target_i(lookup_target), .valid_i(check_valid), .ready_o(check_ready),
+      .request_i(checked_request), .mapped_i(mapped), .valid_o(found), .finding_o(finding),
+      .address_o(translated)
+    );
+
+    ntb_verdict #(.Index(p)) u_verdict (
+      .clk_i(port_clk), .rst_ni, .completion_enable_i(control.completion_enable),
+      .link_up_i(link_up), .bus_master_i(bus_master), .valid_i(found), .finding_i(finding),
+      .address_i(translated), .valid_o(verdict_valid), .next_i(verdict_next), .target_o(verdict),
+      .header_o(header[p]), .refused_o(refused), .refusal_o(refusal)
     );
 
     ntb_egress u_egress (
-      .clk_i, .rst_ni, .idle_o(egress_idle), .aperture_i(aperture), .room_o(room[p]),
+      .clk_i(port_clk), .rst_ni, .idle_o(egress_idle), .aperture_i(aperture), .room_o(room[p]),
       .move_i(move[p]), .source_i(source[p]), .header_i(header[sender]), .beat_i(beat[sender]),
       .reply_i(reply_data), .read_id_i(read_id), .msi_address_i(msi_address), .msi_data_i(msi_data),
       .eth_tvalid_i(eth_rx_tvalid_i[p]), .eth_tready_o(eth_rx_tready_o[p]),
       .eth_tdata_i(eth_rx_tdata_i[p]), .eth_tkeep_i(eth_rx_tkeep_i[p]),
       .eth_tlast_i(eth_rx_tlast_i[p]), .ethernet_valid_o(ethernet_valid[p]),
-      .ethernet_last_o(ethernet_last[p]), .nic_tvalid_o(nic_rx_tvalid_o[p]),
-      .nic_tready_i(nic_rx_tready_i[p]), .nic_tdata_o(nic_rx_tdata_o[p]),
-      .nic_tkeep_o(nic_rx_tkeep_o[p]), .nic_tlast_o(nic_rx_tlast_o[p]),
-      .host_valid_o(host_out_valid_o[p]), .host_ready_i(host_out_ready_i[p]),
-      .host_kind_o(host_out_kind_o[p]), .host_id_o(host_out_id_o[p]),
-      .host_address_o(host_out_address_o[p]), .host_length_o(host_out_length_o[p]),
-      .host_data_o(host_out_data_o[p])
+      .ethernet_last_o(ethernet_last[p]), .ethernet_ready_i(ethernet_ready[p]),
+      .nic_tvalid_o(nic_rx_tvalid_o[p]), .nic_tready_i(nic_rx_tready_i[p]),
+      .nic_tdata_o(nic_rx_tdata_o[p]), .nic_tkeep_o(nic_rx_tkeep_o[p]),
+      .nic_tlast_o(nic_rx_tlast_o[p]), .host_valid_o(host_out_valid_o[p]),
+      .host_ready_i(host_out_ready_i[p]), .host_kind_o(host_out_kind_o[p]),
+      .host_id_o(host_out_id_o[p]), .host_address_o(host_out_address_o[p]),
+      .host_length_o(host_out_length_o[p]), .host_data_o(host_out_data_o[p])
     );
   end
 endmodule

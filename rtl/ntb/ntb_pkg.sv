@@ -124,7 +124,22 @@ package ntb_pkg;
     addr_t       address;
   } request_t;
 
-  // And after it.
+  // What its window makes of it.
+  typedef struct packed {
+    kind_e      kind;
+    logic       loopback;
+    logic       windowed;  // not a completion, a loopback or malformed
+    logic       mapped;    // the requester may cross
+    logic [3:0] reason;    // for a refusal
+    logic [5:0] window;
+    logic [3:0] partition;
+  } finding_t;
+
+  // Packets and beats wait in queues of this depth for their verdict.
+  parameter int QueueDepth = 16;
+  typedef logic [$clog2(QueueDepth)-1:0] slot_t;
+
+  // The header after the verdict.
   typedef struct packed {
     kind_e kind;
     logic  loopback;

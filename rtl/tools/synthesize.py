@@ -176,6 +176,7 @@ def describe_paths(design: Design, netlist: dict[str, Any], paths: Paths) -> str
     for name, cell in netlist["cells"].items():
         if stores(cell):
             end = names.get(cell["connections"].get("Q", [0])[0], re.sub(r"[.\d]+$", "", name))
+            end = re.sub(r"(gen_\w+)\[\d+\]", r"\1[*]", end)  # copies count as one
             block = ends[block_of(design, name)]
             block[end] = max(block.get(end, 0), paths.deepest_input(cell), key=paths.level)
     lines = []

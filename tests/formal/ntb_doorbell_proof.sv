@@ -1,5 +1,6 @@
 // In the switch, a ring that the global masks allow stays pending until it is cleared, even if the
-// clear comes in the same cycle. A port's interrupt is up exactly while one is pending and unmasked.
+// clear comes in the same cycle. A port's interrupt is up exactly while one is pending and unmasked,
+// a cycle later.
 `include "proof.svh"
 
 module ntb_doorbell_proof
@@ -42,7 +43,7 @@ module ntb_doorbell_proof
     `ASSERT(SameState_A, {u_doorbell.pending_q[p], u_doorbell.mask_q[p], u_doorbell.may_not_ring_q[p],
                           u_doorbell.may_not_hear_q[p]} ==
                          {pending_q[p], mask_q[p], outbound_mask_q[p], inbound_mask_q[p]})
-    `ASSERT(InterruptsUnlessMasked_A, interrupt_o[p] == ((pending_q[p] & ~mask_q[p]) != '0))
+    `ASSERT(InterruptsUnlessMasked_A, interrupt_o[p] == $past(rst_ni && (pending_q[p] & ~mask_q[p]) != '0))
     `ASSERT(StatusShowsIt_A, !$past(rst_ni && valid_i[p] && access_i[p].offset == 'h428) ||
                              read_data_o[p] == $past(pending_q[p]))
   end

@@ -66,12 +66,15 @@ struct Bridged : SwitchBench {
   }
 };
 
-TEST_CASE_METHOD(Bridged, "a frame cuts through in five cycles") {
+TEST_CASE_METHOD(Bridged, "a frame cuts through in ten cycles, and one more from a new sender") {
   const unsigned to = GENERATE(0U, 3U);
-  const Bytes frame = Send(0, to, kFullFrame);
-  Settle();
-  REQUIRE(Contents(hosts[to].nic_rx) == std::vector<Bytes>{frame});
-  CHECK(hosts[to].nic_rx.frames[0].first_cycle - hosts[0].nic_tx.first_cycle == 5);
+  for (const unsigned cycles : {11U, 10U}) {
+    const Bytes frame = Send(0, to, kFullFrame);
+    Settle();
+    REQUIRE(Contents(hosts[to].nic_rx) == std::vector<Bytes>{frame});
+    CHECK(hosts[to].nic_rx.frames[0].first_cycle - hosts[0].nic_tx.first_cycle == cycles);
+    hosts[to].nic_rx.frames.clear();
+  }
 }
 
 TEST_CASE_METHOD(Bridged, "all six ports carry a beat in every cycle, with no gap between frames") {
@@ -103,7 +106,7 @@ TEST_CASE_METHOD(Bridged, "a stalled port delays only those who send to it") {
     Send(5, 4, kFullFrame);
     Send(0, 1, kFullFrame);
   }
-  Run(5 * 65 + 5);
+  Run(5 * 65 + 11);
   CHECK(hosts[1].nic_rx.frames.size() == 5);
   CHECK(hosts[4].nic_rx.frames.size() == 5);
   CHECK(R(4, 0x000) == 0x8091111d);

@@ -155,12 +155,12 @@ TEST_CASE_METHOD(Listening, "a set beats a clear in the same cycle") {
   SECTION("link status") {
     W(0, 0xff8, 0x3ec14);
     Post(0, 0xffc, 0xffffffff);
-    Run(2);
+    Run(5);
     SetLink(5, false);
     CHECK(R(0, 0xffc) == 0x1000);
     SetLink(5, true);
     Post(0, 0xffc, 0xffffffff);  // a cycle later, the clear wins
-    Run(1);
+    Run(4);
     SetLink(5, false);
     CHECK(R(0, 0xffc) == 0);
   }

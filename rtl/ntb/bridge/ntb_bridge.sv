@@ -99,16 +99,15 @@ module ntb_bridge
 
   copies_t made_q;  // copies of the oldest frame that have left
   addr_t window_q;
-  logic loopback_q, room;
+  logic loopback_q;
 
-  assign room   = valid_o ? ready_i : !ethernet_valid_o || ethernet_ready_i;
   assign idle_o = write_q == read_q && !valid_o && !ethernet_valid_o && dropped_o == '0;
   // The length is not known yet, so the window must have room for the longest frame.
   assign request_o = '{kind: MemoryWrite, loopback: loopback_q, malformed: 1'b0, id: requester_i,
                        last_byte: 13'(64 * MaxFrameBeats - 1), address: window_q};
 
   always_ff @(posedge clk_i) begin
-    if (room) begin
+    if (valid_o ? ready_i : !ethernet_valid_o || ethernet_ready_i) begin
       valid_o          <= 1'b0;
       ethernet_valid_o <= 1'b0;
       if (write_q != read_q) begin

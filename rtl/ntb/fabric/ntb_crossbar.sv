@@ -1,59 +1,96 @@
 // Chooses, for each port, whose beat it takes. Every port has an arbiter of its own, so a stalled
 // port holds up only those who send to it. Senders take turns by whole packets. The data itself is
 // selected at each ntb_egress.
+//
+// The turn is a register. It passes with a packet's last beat, and stays with the last sender while
+// nobody else waits. So only a port that was idle needs a cycle to turn to a new sender.
 `include "prim_assert.svh"
 
 module ntb_crossbar
   import ntb_pkg::*;
 (
-  input  logic    clk_i,
-  input  logic    rst_ni,
+  input  logic                   clk_i,
+  input  logic                   rst_ni,
 
-  input  ports_t  valid_i [NumPorts],  // by sender: its one target
-  input  ports_t  last_i,
-  output ports_t  ready_o,
+  input  ports_t  [NumPorts-1:0] valid_i,  // by sender: its one target
+  input  ports_t                 last_i,
+  output ports_t                 ready_o,
 
   // By target: what its own side has for it
-  input  ports_t  reply_valid_i,
-  input  ports_t  msi_valid_i,
-  input  ports_t  ethernet_valid_i,
-  input  ports_t  ethernet_last_i,
+  input  ports_t                 reply_valid_i,
+  output ports_t                 reply_ready_o,
+  input  ports_t                 msi_valid_i,
+  output ports_t                 msi_ready_o,
+  input  ports_t                 ethernet_valid_i,
+  input  ports_t                 ethernet_last_i,
+  output ports_t                 ethernet_ready_o,
 
-  input  ports_t  room_i,
-  output ports_t  move_o,
-  output source_t source_o [NumPorts]
+  input  ports_t                 room_i,
+  output ports_t                 move_o,
+  output source_t [NumPorts-1:0] source_o
 );
-  ports_t granted[NumPorts];
+  typedef ports_t [NumSources-1:0] matrix_t;  // by source, then target
+  typedef logic [NumSources-1:0] sources_t;
 
-  always_comb begin
-    ready_o = '0;
-    for (int t = 0; t < NumPorts; t++) ready_o |= granted[t];
+  matrix_t offers, turn_q, moving;
+  ports_t mid_packet_q;
+
+  function automatic ports_t targets(matrix_t matrix);
+    return matrix[0] | matrix[1] | matrix[2] | matrix[3] | matrix[4] | matrix[5] |
+           matrix[SourceReply] | matrix[SourceMsi] | matrix[SourceEthernet];
+  endfunction
+
+  // The first that waits after `served`, going round.
+  function automatic sources_t next_turn(sources_t waiting, source_t served);
+    sources_t later = waiting & (~sources_t'(1) << served);
+    sources_t candidates = later != '0 ? later : waiting;
+    sources_t turn;
+    for (int s = 0; s < NumSources; s++) begin
+      turn[s] = candidates[s] && (candidates & ~(sources_t'('1) << s)) == '0;
+    end
+    return turn;
+  endfunction
+
+  assign offers           = {ethernet_valid_i, msi_valid_i, reply_valid_i, valid_i};
+  assign moving           = offers & turn_q & {NumSources{room_i}};
+  assign move_o           = targets(moving);
+  assign reply_ready_o    = moving[SourceReply];
+  assign msi_ready_o      = moving[SourceMsi];
+  assign ethernet_ready_o = moving[SourceEthernet];
+
+  for (genvar s = 0; s < NumPorts; s++) begin : gen_sender
+    assign ready_o[s] = moving[s] != '0;
   end
 
-  for (genvar t = 0; t < NumPorts; t++) begin : gen_target
-    logic [NumSources-1:0] requests, last, allowed_q;  // in mid-packet, only its sender is allowed
-    logic any;
+  always_ff @(posedge clk_i) begin
+    if (offers != '0) begin
+      automatic matrix_t waiting = offers & ~turn_q;
+      automatic ports_t ending = reply_ready_o | msi_ready_o | ethernet_ready_o & ethernet_last_i;
+      for (int s = 0; s < NumPorts; s++) ending |= moving[s] & {NumPorts{last_i[s]}};
 
-    always_comb begin
-      requests = '0;
-      for (int s = 0; s < NumPorts; s++) requests[s] = valid_i[s][t];
-      requests[SourceReply]    = reply_valid_i[t];
-      requests[SourceMsi]      = msi_valid_i[t];
-      requests[SourceEthernet] = ethernet_valid_i[t];
+      if (waiting != '0) begin
+        automatic ports_t free = ending | ~(mid_packet_q | targets(offers & turn_q));
+        automatic ports_t passing = free & targets(waiting);
+        for (int t = 0; t < NumPorts; t++) begin
+          if (passing[t]) begin
+            automatic sources_t turn;
+            automatic source_t source = '0;
+            for (int s = 0; s < NumSources; s++) turn[s] = waiting[s][t];
+            turn = next_turn(turn, source_o[t]);
+            for (int s = 0; s < NumSources; s++) begin
+              turn_q[s][t] <= turn[s];
+              source |= turn[s] ? source_t'(s) : '0;
+            end
+            source_o[t] <= source;
+          end
+        end
+      end
+      mid_packet_q <= (mid_packet_q | move_o) & ~ending;
     end
-
-    prim_arbiter #(.Inputs(NumSources)) u_turn (
-      .clk_i, .rst_ni, .request_i(requests & allowed_q), .advance_i(room_i[t]), .valid_o(any),
-      .index_o(source_o[t])
-    );
-
-    assign last       = {ethernet_last_i[t], 2'b11, last_i};
-    assign move_o[t]  = any && room_i[t];
-    assign granted[t] = ports_t'(move_o[t]) << source_o[t];
-
-    always_ff @(posedge clk_i) begin
-      if (!rst_ni) allowed_q <= '1;
-      else if (move_o[t]) allowed_q <= last[source_o[t]] ? '1 : NumSources'(1) << source_o[t];
+    if (!rst_ni) begin
+      turn_q       <= matrix_t'({NumPorts{1'b1}});
+      source_o     <= '0;
+      mid_packet_q <= '0;
     end
   end
 

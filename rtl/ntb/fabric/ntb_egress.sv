@@ -26,6 +26,7 @@ module ntb_egress
   input  logic         eth_tlast_i,
   output logic         ethernet_valid_o,
   output logic         ethernet_last_o,
+  input  logic         ethernet_ready_i,
 
   output logic         nic_tvalid_o,
   input  logic         nic_tready_i,
@@ -56,7 +57,7 @@ module ntb_egress
   /* verilator tracing_on */
   logic [1:0] write_q, read_q;
   logic [$clog2(MaxFrameBeats)-1:0] beats_sent_q;  // of this packet
-  logic mid_packet_q, packet_to_nic_q, waiting, to_nic, pop;
+  logic mid_packet_q, packet_to_nic_q, waiting, to_nic;
 
   function automatic label_t label();
     case (int'(source_i))
@@ -78,9 +79,18 @@ module ntb_egress
              data: {480'b0, source_i == source_t'(SourceMsi) ? word_t'(msi_data_i) : reply_i}};
   endfunction
 
+  // A beat's bytes are packed from bit 0 up, so its length is where they stop.
+  function automatic logic [6:0] length_of(logic [63:0] keep);
+    logic [63:0] stop = keep << 1 & ~keep;
+    if (keep[63]) return 7'd64;
+    return {1'b0, |stop[63:32], |(stop & {2{32'hffff_0000}}),
+            |(stop & {4{16'hff00}}), |(stop & {8{8'hf0}}), |(stop & {16{4'hc}}),
+            |(stop & {32{2'b10}})};
+  endfunction
+
   assign room_o          = (write_q ^ read_q) != 2'b10;
   assign waiting         = write_q != read_q;
-  assign eth_tready_o    = !ethernet_valid_o || move_i && source_i == source_t'(SourceEthernet);
+  assign eth_tready_o    = !ethernet_valid_o || ethernet_ready_i;
   assign ethernet_last_o = ethernet_q.last;
   assign idle_o          = !waiting && !nic_tvalid_o && !host_valid_o && !ethernet_valid_o;
 
@@ -103,13 +113,11 @@ module ntb_egress
 
   // A packet goes one way, even if the aperture moves meanwhile.
   assign to_nic = mid_packet_q ? packet_to_nic_q : labels[read_q[0]].to_nic;
-  assign pop    = waiting &&
-                  (to_nic ? !nic_tvalid_o || nic_tready_i : !host_valid_o || host_ready_i);
 
   always_ff @(posedge clk_i) begin
     if (nic_tready_i) nic_tvalid_o <= 1'b0;
     if (host_ready_i) host_valid_o <= 1'b0;
-    if (pop) begin
+    if (waiting && (to_nic ? !nic_tvalid_o || nic_tready_i : !host_valid_o || host_ready_i)) begin
       read_q          <= read_q + 1'b1;
       mid_packet_q    <= !slots[read_q[0]].last;
       packet_to_nic_q <= to_nic;
@@ -125,7 +133,7 @@ module ntb_egress
         host_id_o      <= labels[read_q[0]].kind inside {Completion, Unsupported} ?
                           read_id_i : requester_t'(labels[read_q[0]].sender);
         host_address_o <= labels[read_q[0]].address + addr_t'({beats_sent_q, 6'b0});
-        host_length_o  <= 7'($countones(slots[read_q[0]].keep));
+        host_length_o  <= length_of(slots[read_q[0]].keep);
         host_data_o    <= slots[read_q[0]].data;
       end
     end

@@ -1,6 +1,8 @@
-// A port's way into the crossbar. The host and the bridge take turns, by whole packets. The first
-// beat goes to ntb_window as it is registered here, and its verdict holds for the whole packet, so
-// a link that drops in mid-frame cuts nothing short.
+// A port's way into the crossbar. The host and the bridge take turns, by whole packets. Beats wait
+// in a queue while the packet's header goes through ntb_window and ntb_verdict. The verdict holds
+// for the whole packet, so a link that drops in mid-frame cuts nothing short.
+`include "prim_assert.svh"
+
 module ntb_ingress
   import ntb_pkg::*;
 #(
@@ -25,76 +27,135 @@ module ntb_ingress
   input  mapping_t     mapping_i,
   output logic         searching_o,
 
-  output logic         check_o,
+  output logic         check_valid_o,
+  input  logic         check_ready_i,
   output request_t     request_o,
   output logic         mapped_o,
-  input  ports_t       target_i,
+
+  input  logic         verdict_valid_i,
+  output logic         verdict_next_o,
+  input  ports_t       target_i,  // from the cycle after verdict_next_o
 
   output ports_t       valid_o,  // by target
   input  logic         ready_i,
+  output logic         last_o,
   output beat_t        beat_o
 );
-  logic valid_q, from_host_q, mid_frame_q, from_host, offered, unknown, room, take;
+  /* verilator tracing_off */
+  beat_t queue[QueueDepth];
+  /* verilator tracing_on */
+  logic [QueueDepth-1:0] lasts_q;
+  slot_t write_q, read_q, head_q, host_slot_q;
+
+  // ---- Into the queue ---------------------------------------------------------------------------
+
+  logic open_q, request_valid_q, from_host_q, mid_frame_q, from_host, accept, take;
+
+  assign from_host      = !mid_frame_q && host_valid_i && !(bridge_valid_i && from_host_q);
+  assign accept         = open_q && (!request_valid_q || !searching_o && check_ready_i);
+  assign take           = accept && (from_host || bridge_valid_i);
+  assign host_ready_o   = accept && from_host;
+  assign bridge_ready_o = accept && !from_host;
+  assign check_valid_o  = request_valid_q && !searching_o;
 
   // The mapping table's answer for the last requester
   requester_t requester_q;
   logic known_q, found_q;
   logic [5:0] entries_seen_q;
 
-  assign from_host = !mid_frame_q && host_valid_i && !(bridge_valid_i && from_host_q);
-  assign offered   = from_host || bridge_valid_i;
-  assign request_o = from_host ? host_request_i : bridge_request_i;
-  assign unknown   = offered && !mid_frame_q && !skip_mapping_i && !request_o.loopback &&
-                     request_o.kind inside {MemoryWrite, MemoryRead} &&
-                     !(known_q && requester_q == request_o.id);
-  assign room      = !valid_q || ready_i || target_i == '0;
-  assign take      = offered && !unknown && room;
-
-  assign host_ready_o    = take && from_host;
-  assign bridge_ready_o  = take && !from_host;
-  assign check_o         = take && !mid_frame_q;
-  assign mapped_o        = skip_mapping_i || found_q;
-  assign valid_o         = valid_q ? target_i : '0;
-  assign host_crossing_o = valid_q && from_host_q;
-  assign idle_o          = !valid_q && !searching_o;
+  function automatic logic unknown(kind_e kind, logic loopback, requester_t id);
+    return !skip_mapping_i && !loopback && kind inside {MemoryWrite, MemoryRead} &&
+           !(known_q && requester_q == id);
+  endfunction
 
   always_ff @(posedge clk_i) begin
-    if (room) valid_q <= take;
-    if (take) begin
-      from_host_q <= from_host;
-      mid_frame_q <= !from_host && !bridge_beat_i.last;
-      if (from_host) begin
-        beat_o <= '{last: 1'b1, keep: ~(~64'd1 << host_request_i.last_byte[5:0]),
-                    data: host_data_i};
-      end else beat_o <= bridge_beat_i;
-    end
-    if (!rst_ni) begin
-      valid_q     <= 1'b0;
-      from_host_q <= 1'b0;
-      mid_frame_q <= 1'b0;
-    end
-  end
+    open_q <= slot_t'(write_q - read_q) < slot_t'(QueueDepth / 2);
+    if (check_valid_o && check_ready_i) request_valid_q <= 1'b0;
 
-  always_ff @(posedge clk_i) begin
-    if (!rst_ni || mapping_i.changed) begin
-      known_q     <= 1'b0;
-      searching_o <= 1'b0;
-    end else if (searching_o) begin
-      if (mapping_i.shown) begin
+    if (searching_o) begin
+      if (mapping_i.changed) begin
+        mapped_o       <= 1'b0;
+        found_q        <= 1'b0;
+        entries_seen_q <= '0;
+      end else if (mapping_i.shown) begin
         if (mapping_i.valid && mapping_i.partition == index_t'(Index) &&
-            mapping_i.requester == requester_q) begin
-          found_q <= 1'b1;
+            mapping_i.requester == request_o.id) begin
+          mapped_o <= 1'b1;
+          found_q  <= 1'b1;
+        end
+        if (entries_seen_q == '1) begin
+          requester_q <= request_o.id;
+          known_q     <= 1'b1;
+          searching_o <= 1'b0;
         end
         entries_seen_q <= entries_seen_q + 1'b1;
-        known_q        <= entries_seen_q == '1;
-        searching_o    <= entries_seen_q != '1;
       end
-    end else if (unknown) begin
-      requester_q    <= request_o.id;
-      known_q        <= 1'b0;
-      found_q        <= 1'b0;
-      entries_seen_q <= '0;
-      searching_o    <= 1'b1;
+    end
+
+    if (take) begin
+      if (!mid_frame_q) begin
+        automatic logic search = from_host ?
+            unknown(host_request_i.kind, 1'b0, host_request_i.id) :
+            unknown(MemoryWrite, bridge_request_i.loopback, bridge_request_i.id);
+        request_valid_q <= 1'b1;
+        request_o       <= from_host ? host_request_i : bridge_request_i;
+        mapped_o        <= skip_mapping_i || found_q && !search;
+        searching_o     <= search;
+        if (search) found_q <= 1'b0;
+      end
+      queue[write_q]   <= !from_host ? bridge_beat_i :
+          '{last: 1'b1, keep: ~(~64'd1 << host_request_i.last_byte[5:0]), data: host_data_i};
+      lasts_q[write_q] <= from_host || bridge_beat_i.last;
+      write_q          <= write_q + 1'b1;
+      from_host_q      <= from_host;
+      mid_frame_q      <= !from_host && !bridge_beat_i.last;
+    end
+
+    if (mapping_i.changed) known_q <= 1'b0;
+    if (!rst_ni) begin
+      open_q          <= 1'b1;
+      request_valid_q <= 1'b0;
+      write_q         <= '0;
+      from_host_q     <= 1'b0;
+      mid_frame_q     <= 1'b0;
+      known_q         <= 1'b0;
+      searching_o     <= 1'b0;
+      entries_seen_q  <= '0;
     end
   end
+
+  // ---- Out of it --------------------------------------------------------------------------------
+
+  logic valid_q, room;
+
+  assign room           = !valid_q || ready_i || target_i == '0;
+  assign verdict_next_o = room && last_o && verdict_valid_i;
+  assign valid_o        = valid_q ? target_i : '0;
+  assign beat_o         = queue[head_q];
+  assign idle_o         = write_q == read_q && !valid_q;
+
+  always_ff @(posedge clk_i) begin
+    if (room) begin
+      if (valid_q && head_q == host_slot_q) host_crossing_o <= 1'b0;
+      valid_q <= 1'b0;
+      if (last_o ? verdict_valid_i : write_q != read_q) begin
+        valid_q <= 1'b1;
+        last_o  <= lasts_q[read_q];
+        head_q  <= read_q;
+        read_q  <= read_q + 1'b1;
+      end
+    end
+    if (host_ready_o) begin
+      host_crossing_o <= 1'b1;
+      host_slot_q     <= write_q;
+    end
+    if (!rst_ni) begin
+      valid_q         <= 1'b0;
+      last_o          <= 1'b1;
+      read_q          <= '0;
+      host_crossing_o <= 1'b0;
+    end
+  end
+
+  `ASSERT(NeverOverwritesTheHead_A, !(take && valid_q && write_q == head_q))
 endmodule

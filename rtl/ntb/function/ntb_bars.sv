@@ -40,6 +40,10 @@ module ntb_bars
     end
   end
 
+  function automatic word_t shown(int offset, word_t value);
+    return value & {32{is_at(access_i, offset)}};
+  endfunction
+
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic word_t read();
     word_t data = '0;
@@ -47,19 +51,14 @@ module ntb_bars
       window_setup_t own = bars_o[b].setup;
       window_setup_t even = bars_o[b&~1].setup;
       logic upper_half = b % 2 == 1 && even.en && even.kind == 2'd2;
-      case (int'(access_i.offset))
-        BarOffset + BarStride * b: begin
-          if (upper_half) data = bars_o[b].base & ~32'(offset_mask(even.size) >> 32);
-          else if (own.en) data = bars_o[b].base & ~32'(offset_mask(own.size)) | 32'(own[3:0]);
-        end
-        WindowSetupOffset + WindowStride * b:  data = own;
-        WindowLimitOffset + WindowStride * b: begin
-          data = bars_o[b].limit & (upper_half ? '1 : LimitBits);
-        end
-        WindowLtbaseOffset + WindowStride * b: data = bars_o[b].translated[31:0];
-        WindowUtbaseOffset + WindowStride * b: data = bars_o[b].translated[63:32];
-        default: ;
-      endcase
+      word_t address = upper_half ? bars_o[b].base & ~32'(offset_mask(even.size) >> 32) :
+                       own.en ? bars_o[b].base & ~32'(offset_mask(own.size)) | 32'(own[3:0]) : '0;
+      data |= shown(BarOffset + BarStride * b, address) |
+              shown(WindowSetupOffset + WindowStride * b, own) |
+              shown(WindowLimitOffset + WindowStride * b,
+                    bars_o[b].limit & (upper_half ? '1 : LimitBits)) |
+              shown(WindowLtbaseOffset + WindowStride * b, bars_o[b].translated[31:0]) |
+              shown(WindowUtbaseOffset + WindowStride * b, bars_o[b].translated[63:32]);
     end
     return data;
   endfunction

@@ -1,6 +1,5 @@
-// Checks a packet that wants to leave its partition, and translates its address. The verdict comes
-// a cycle after check_i and holds until the next. A refused write gets no target, and a refused
-// read is turned round as Unsupported Request. The lookup tables and their registers are here too.
+// Finds the window of a packet that wants to leave its partition, checks its range and translates
+// its address. It takes a packet every cycle, and gives its finding three cycles later.
 module ntb_window
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
@@ -9,173 +8,169 @@ module ntb_window
 ) (
   input  logic       clk_i,
   input  logic       rst_ni,
-  input  clear_t     clear_i,
-  input  logic       valid_i,
-  input  access_t    access_i,
-  output word_t      read_data_o,
 
   input  bar_t [5:0] bars_i,
+  input  logic       bars_changing_i,  // they may differ in the next cycle
   input  logic       memory_enable_i,
-  input  logic       completion_enable_i,
-  input  ports_t     link_up_i,
-  input  ports_t     bus_master_i,
 
-  input  logic       check_i,
+  // ntb_lookup
+  output logic [5:0] slot_o,
+  input  addr_t      slot_base_i,
+  input  logic [4:0] slot_target_i,
+
+  input  logic       valid_i,
+  output logic       ready_o,
   input  request_t   request_i,
-  input  logic       mapped_i,  // the requester may cross
-  output ports_t     target_o,  // one-hot, or none
-  output header_t    header_o,
-  output logic       refused_o, // a pulse
-  output refusal_t   refusal_o
+  input  logic       mapped_i,
+
+  output logic       valid_o,
+  output finding_t   finding_o,
+  output addr_t      address_o
 );
   localparam logic [5:0] NoWindow = 6'd7;
   localparam logic [5:0] FirstOfBar2 = 6'd8;
   localparam logic [5:0] FirstOfBar4 = 6'd32;
 
-  // ---- Lookup tables, by {BAR 4, entry} ---------------------------------------------------------
-
-  /* verilator tracing_off */
-  logic [31:2] lut_low[64];
-  word_t lut_high[64];
-  logic [4:0] lut_target[64];  // {valid, partition}
-  /* verilator tracing_on */
-  logic [4:0] entry_q;
-  logic [2:0] bar_q;
-  logic [5:0] selected;
-  logic exists;
-  word_t data;
-
-  assign selected = clear_i.active ? 6'(clear_i.index) : {bar_q[2], entry_q};
-  assign exists   = entry_q < 5'd24 && bar_q inside {3'd2, 3'd4};
-  assign data     = clear_i.active ? '0 : access_i.data;
-
-  always_ff @(posedge clk_i) begin
-    if (clear_i.active || valid_i && exists) begin
-      if (clear_i.active || writes(access_i, LutldataOffset)) lut_low[selected] <= data[31:2];
-      if (clear_i.active || writes(access_i, LutmdataOffset)) lut_high[selected] <= data;
-      if (clear_i.active || writes(access_i, LutudataOffset)) begin
-        lut_target[selected] <= {data[31], data[3:0]};
-      end
-    end
-    if (!rst_ni) {bar_q, entry_q} <= '0;
-    else if (valid_i && writes(access_i, LutoffsetOffset)) begin
-      {bar_q, entry_q} <= {data[10:8], data[4:0]};
-    end
-  end
-
-  always_ff @(posedge clk_i) begin
-    if (valid_i) begin
-      read_data_o <= '0;
-      if (is_at(access_i, LutoffsetOffset)) read_data_o <= word_t'({bar_q, 3'b000, entry_q});
-      if (exists) begin
-        if (is_at(access_i, LutldataOffset)) read_data_o <= {lut_low[selected], 2'b00};
-        if (is_at(access_i, LutmdataOffset)) read_data_o <= lut_high[selected];
-        if (is_at(access_i, LutudataOffset)) begin
-          read_data_o <= {lut_target[selected][4], 27'b0, lut_target[selected][3:0]};
-        end
-      end
-    end
-  end
-
-  // ---- Translation ------------------------------------------------------------------------------
-
-  typedef struct packed {
-    logic [3:0] reason;
-    logic [5:0] window;
-    logic [3:0] partition;
-    addr_t      address;
-  } verdict_t;
+  // The first two stages both read the BARs, and must see the same.
+  assign ready_o = !bars_changing_i;
 
   /* verilator lint_off UNUSEDSIGNAL */
-  function automatic verdict_t translate(addr_t address, logic [12:0] last_byte);
-    verdict_t v = '{reason: RefusalNoWindow, window: NoWindow, default: '0};
-    window_setup_t setup = '0;
-    addr_t limit = '0, base = '0, mask, last = address + addr_t'(last_byte);
-    logic open = 1'b1;
+  function automatic logic is_64_bit(window_setup_t setup);
+    return setup.en && setup.kind == 2'd2;
+  endfunction
 
-    for (int b = 5; b >= 0; b--) begin
-      window_setup_t own = bars_i[b].setup;
-      window_setup_t even = bars_i[b&~1].setup;
-      logic paired = even.en && even.kind == 2'd2;
-      addr_t start = {paired ? bars_i[b|1].base : 32'b0, bars_i[b].base};
-      if (memory_enable_i && own.en && !own.io && !own.mode && !(paired && b % 2 == 1) &&
-          ((address ^ start) & ~offset_mask(own.size)) == '0) begin
-        v.reason = RefusalNone;
-        v.window = 6'(b);
-        setup    = own;
-        limit    = {paired ? bars_i[b|1].limit : 32'b0, bars_i[b].limit};
-        base     = bars_i[b].translated;
-      end
-    end
-    if (v.reason != RefusalNone) return v;
-
-    mask        = offset_mask(setup.size);
-    v.partition = 4'(setup.tpart);
-    if (setup.atran != TranslationDirect) begin
-      logic many = setup.atran == TranslationLut24;
-      logic [5:0] slot_size = setup.size - (many ? 6'd5 : 6'd4);
-      logic [4:0] entry = 5'((address & mask) >> slot_size);
-      logic [5:0] slot = {v.window[2], entry};
-      mask = offset_mask(slot_size);
-      base = {lut_high[slot], lut_low[slot], 2'b00};
-      {open, v.partition} = lut_target[slot];
-      if (v.window inside {6'd2, 6'd4} && entry < (many ? 5'd24 : 5'd12)) begin
-        v.window = (v.window[2] ? FirstOfBar4 : FirstOfBar2) + 6'(entry);
-      end else begin
-        v.reason = RefusalOutOfRange;
-        return v;
-      end
-    end
-
-    v.address = base + (address & mask);
-    if (!open || limit[63:10] == '0) v.reason = RefusalInactiveWindow;
-    else if (last[63:10] > limit[63:10] || ((last ^ address) & ~mask) != '0) begin
-      v.reason = RefusalOutOfRange;
-    end
-    return v;
+  function automatic logic is_window(window_setup_t setup);
+    return setup.en && !setup.io && !setup.mode;
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  function automatic verdict_t judge();
-    verdict_t v = '{reason: RefusalNone, window: NoWindow, partition: 4'(Index), default: '0};
-    if (request_i.malformed) v.reason = RefusalMalformed;
-    else if (request_i.kind inside {Completion, Unsupported}) begin
-      // Its read was checked, and the reader waits for it even if a link has dropped since.
-      v.partition = 4'(request_i.id);
-      if (request_i.id >= requester_t'(NumPorts)) v.reason = RefusalMalformed;
-    end else if (!request_i.loopback) begin
-      v = translate(request_i.address, request_i.last_byte);
-      if (!link_up_i[Index]) v.reason = RefusalLinkDown;
-      else if (v.reason == RefusalNone) begin
-        if (!mapped_i) v.reason = RefusalNoMapping;
-        else if (v.partition >= 4'(NumPorts) || v.partition == 4'(Index)) begin
-          v.reason = RefusalBadTarget;
-        end else if (!link_up_i[v.partition[2:0]]) v.reason = RefusalLinkDown;
-        else if (!bus_master_i[v.partition[2:0]]) v.reason = RefusalNoBusMaster;
-        else if (is_read(request_i.kind) && !completion_enable_i) v.reason = RefusalNoCompletion;
+  // ---- 1: the BARs that hold the address --------------------------------------------------------
+
+  logic matched_q;
+  finding_t matched_finding_q;
+  addr_t matched_address_q, matched_last_q;
+  logic [5:0] hits_q;
+
+  function automatic logic [5:0] hits();
+    logic [5:0] found = '0;
+    for (int b = 0; b < 6; b++) begin
+      /* verilator lint_off UNUSEDSIGNAL */
+      window_setup_t setup = bars_i[b].setup;
+      /* verilator lint_on UNUSEDSIGNAL */
+      if (is_window(setup)) begin
+        logic paired = is_64_bit(bars_i[b&~1].setup);
+        addr_t start = {paired ? bars_i[b|1].base : 32'b0, bars_i[b].base};
+        found[b] = !(paired && b % 2 == 1) &&
+                   ((request_i.address ^ start) & ~offset_mask(setup.size)) == '0;
       end
     end
-    return v;
+    return found;
   endfunction
 
-  verdict_t verdict_q;
-  kind_e kind_q;
-  logic loopback_q, checked_q, refused;
+  function automatic finding_t classify();
+    finding_t finding = '{kind: request_i.kind, loopback: request_i.loopback, mapped: mapped_i,
+                          reason: RefusalNone, window: NoWindow, partition: 4'(Index), default: '0};
+    if (request_i.malformed) finding.reason = RefusalMalformed;
+    else if (request_i.kind inside {Completion, Unsupported}) begin
+      // Its read was checked, and the reader waits for it even if a link has dropped since.
+      finding.partition = 4'(request_i.id);
+      if (request_i.id >= requester_t'(NumPorts)) finding.reason = RefusalMalformed;
+    end else finding.windowed = !request_i.loopback;
+    return finding;
+  endfunction
+
+  // ---- 2: the lowest of them --------------------------------------------------------------------
+
+  logic chosen_q, chosen_hit_q;
+  finding_t chosen_finding_q;
+  addr_t chosen_address_q, chosen_last_q, chosen_base_q;
+  logic [63:10] limit_q;
+  logic [1:0] chosen_mode_q;
+  logic [5:0] bar_size_q, window_size_q;
+
+  // ---- 3: the range, and the entry of a lookup table --------------------------------------------
+
+  finding_t finding_q;
+  addr_t base_q, offset_q;
+  logic [1:0] mode_q;
+  logic hit_q, shut_q, beyond_q;
 
   always_ff @(posedge clk_i) begin
-    checked_q <= check_i && rst_ni;
-    if (check_i) begin
-      verdict_q  <= judge();
-      kind_q     <= request_i.kind;
-      loopback_q <= request_i.loopback;
+    if (chosen_q) begin
+      automatic addr_t mask = offset_mask(window_size_q);
+      finding_q <= chosen_finding_q;
+      hit_q     <= chosen_hit_q;
+      mode_q    <= chosen_mode_q;
+      base_q    <= chosen_base_q;
+      offset_q  <= chosen_address_q & mask;
+      slot_o    <= {chosen_finding_q.window[2],
+                    5'((chosen_address_q & offset_mask(bar_size_q)) >> window_size_q)};
+      shut_q    <= limit_q == '0;
+      beyond_q  <= chosen_last_q[63:10] > limit_q ||
+                   ((chosen_last_q ^ chosen_address_q) & ~mask) != '0;
     end
+
+    if (matched_q) begin
+      /* verilator lint_off UNUSEDSIGNAL */
+      automatic window_setup_t setup = '0;
+      automatic addr_t limit = '0;
+      /* verilator lint_on UNUSEDSIGNAL */
+      automatic addr_t base = '0;
+      automatic finding_t finding = matched_finding_q;
+      for (int b = 5; b >= 0; b--) begin
+        if (hits_q[b]) begin
+          finding.window = 6'(b);
+          setup = bars_i[b].setup;
+          base  = bars_i[b].translated;
+          limit = {b % 2 == 0 && is_64_bit(setup) ? bars_i[b|1].limit : 32'b0, bars_i[b].limit};
+        end
+      end
+      if (finding.windowed) finding.partition = 4'(setup.tpart);
+      chosen_finding_q <= finding;
+      chosen_hit_q     <= hits_q != '0;
+      chosen_address_q <= matched_address_q;
+      chosen_last_q    <= matched_last_q;
+      chosen_base_q    <= base;
+      chosen_mode_q    <= setup.atran;
+      limit_q          <= limit[63:10];
+      bar_size_q       <= setup.size;
+      window_size_q    <= setup.size - (setup.atran == TranslationDirect ? 6'd0 :
+                                        setup.atran == TranslationLut24 ? 6'd5 : 6'd4);
+    end
+
+    if (valid_i) begin
+      automatic finding_t finding = classify();
+      matched_finding_q <= finding;
+      matched_address_q <= request_i.address;
+      matched_last_q    <= request_i.address + addr_t'(request_i.last_byte);
+      hits_q            <= hits() & {6{finding.windowed && memory_enable_i}};
+    end
+
+    valid_o   <= rst_ni && chosen_q;
+    chosen_q  <= rst_ni && matched_q;
+    matched_q <= rst_ni && valid_i && ready_o;
   end
 
-  assign refused   = verdict_q.reason != RefusalNone;
-  assign refused_o = checked_q && refused;
-  assign refusal_o = '{reason: verdict_q.reason, read: is_read(kind_q), window: verdict_q.window};
-  assign target_o  = refused ? ports_t'(is_read(kind_q)) << Index :
-                               ports_t'(1) << verdict_q.partition;
-  assign header_o  = '{kind: refused ? Unsupported : kind_q, loopback: loopback_q,
-                       address: verdict_q.address};
+  // ---- 4: the translation -----------------------------------------------------------------------
+
+  always_comb begin
+    logic open, in_table;
+    finding_o = finding_q;
+    address_o = '0;
+    open      = 1'b1;
+    in_table  = 1'b1;
+    if (valid_o && finding_q.windowed) begin
+      if (mode_q != TranslationDirect) begin
+        {open, finding_o.partition} = slot_target_i;
+        in_table = finding_q.window inside {6'd2, 6'd4} &&
+                   slot_o[4:0] < (mode_q == TranslationLut24 ? 5'd24 : 5'd12);
+        if (in_table) finding_o.window = (slot_o[5] ? FirstOfBar4 : FirstOfBar2) + 6'(slot_o[4:0]);
+      end
+      address_o = (mode_q == TranslationDirect ? base_q : slot_base_i) + offset_q;
+      if (!hit_q) finding_o.reason = RefusalNoWindow;
+      else if (!in_table) finding_o.reason = RefusalOutOfRange;
+      else if (!open || shut_q) finding_o.reason = RefusalInactiveWindow;
+      else if (beyond_q) finding_o.reason = RefusalOutOfRange;
+    end
+  end
 endmodule

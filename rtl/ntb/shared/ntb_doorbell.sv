@@ -12,7 +12,7 @@ module ntb_doorbell
   input  logic                  global_valid_i,
   input  access_t               global_i,
   output word_t                 global_read_data_o,
-  output ports_t                interrupt_o
+  output ports_t                interrupt_o  // follows the registers by a cycle
 );
   word_t [NumPorts-1:0] pending_q, mask_q;
   word_t [7:0] may_not_ring_q, may_not_hear_q;  // by partition, where the registers go by doorbell
@@ -33,8 +33,9 @@ module ntb_doorbell
     end
   end
 
-  always_comb begin
-    for (int p = 0; p < NumPorts; p++) interrupt_o[p] = (pending_q[p] & ~mask_q[p]) != '0;
+  always_ff @(posedge clk_i) begin
+    for (int p = 0; p < NumPorts; p++) interrupt_o[p] <= (pending_q[p] & ~mask_q[p]) != '0;
+    if (!rst_ni) interrupt_o <= '0;
   end
 
   always_ff @(posedge clk_i) begin

@@ -1,12 +1,14 @@
 // The four message registers of each function, and their routes. A word for a full register, or for
 // a partition that does not exist, is dropped and the sender sees a failure. Of several senders in
 // one cycle the lowest partition wins. A register freed in that same cycle still counts as full.
+// A write takes effect a cycle late, once its route is known, so access_i must stay for that cycle.
 module ntb_message
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
 (
   input  logic                  clk_i,
   input  logic                  rst_ni,
+  output logic                  idle_o,
   input  ports_t                valid_i,
   input  access_t               access_i [NumPorts],
   output word_t  [NumPorts-1:0] read_data_o,
@@ -24,34 +26,32 @@ module ntb_message
   index_t [NumInboxes-1:0] sender_q;
   logic [NumInboxes-1:0] full_q, failed_q, full_mask_q, failed_mask_q;
 
-  // This cycle's sends
-  logic [NumInboxes-1:0] filled, failed;
-  inbox_t [NumPorts-1:0] target;
-  ports_t delivered;
+  // Last cycle's writes
+  ports_t sending_q, clearing_q, masking_q;
+  inbox_t [NumPorts-1:0] target_q;
+  logic written_q, changed_q;
 
-  always_comb begin
-    filled    = '0;
-    failed    = '0;
-    target    = '0;
-    delivered = '0;
-    if (valid_i != '0) begin
-      for (int p = 0; p < NumPorts; p++) begin
-        if (valid_i[p] && access_i[p].write && is_in(access_i[p], OutmsgOffset, 4)) begin
-          target[p]    = route_q[{access_i[p].offset[3:2], index_t'(p)}];
-          delivered[p] = target[p] < inbox_t'(NumInboxes) && !full_q[target[p]] &&
-                         !filled[target[p]];
-          if (delivered[p]) filled[target[p]] = 1'b1;
-          else failed[{index_t'(p), access_i[p].offset[3:2]}] = 1'b1;
-        end
-      end
+  assign idle_o = !written_q && !changed_q;
+
+  always_ff @(posedge clk_i) begin
+    for (int p = 0; p < NumPorts; p++) begin
+      sending_q[p]  <= valid_i[p] && access_i[p].write && is_in(access_i[p], OutmsgOffset, 4);
+      clearing_q[p] <= valid_i[p] && writes(access_i[p], MsgstsOffset);
+      masking_q[p]  <= valid_i[p] && writes(access_i[p], MsgstsmskOffset);
+      if (valid_i[p]) target_q[p] <= route_q[{access_i[p].offset[3:2], index_t'(p)}];
     end
+    written_q <= rst_ni && valid_i != '0;
+    changed_q <= rst_ni && written_q;
   end
 
-  logic [NumInboxes-1:0] unmasked;
-  assign unmasked = full_q & ~full_mask_q | failed_q & ~failed_mask_q;
-  always_comb begin
-    for (int p = 0; p < NumPorts; p++) interrupt_o[p] = unmasked[4*p+:4] != '0;
-  end
+  // Those who send to an inbox, unless a lower partition does too.
+  function automatic ports_t first_senders();
+    ports_t first = sending_q;
+    for (int p = 0; p < NumPorts; p++) begin
+      for (int q = 0; q < p; q++) first[p] &= !(sending_q[q] && target_q[q] == target_q[p]);
+    end
+    return first;
+  endfunction
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
@@ -59,32 +59,46 @@ module ntb_message
       failed_q      <= '0;
       full_mask_q   <= '1;
       failed_mask_q <= '1;
-    end else if (valid_i != '0) begin
+      word_q        <= '0;
+      sender_q      <= '0;
+    end else if (written_q) begin
+      automatic ports_t first = first_senders();
+      automatic logic [31:0] free = {8'b0, ~full_q};
+
       for (int p = 0; p < NumPorts; p++) begin
-        full_q[4*p+:4] <= filled[4*p+:4] |
-            full_q[4*p+:4] & ~4'(ones_to(valid_i[p], access_i[p], MsgstsOffset) >> 16);
-        failed_q[4*p+:4] <= failed[4*p+:4] |
-            failed_q[4*p+:4] & ~4'(ones_to(valid_i[p], access_i[p], MsgstsOffset));
-        if (valid_i[p] && writes(access_i[p], MsgstsmskOffset)) begin
+        if (clearing_q[p]) begin
+          full_q[4*p+:4]   <= full_q[4*p+:4] & ~access_i[p].data[19:16];
+          failed_q[4*p+:4] <= failed_q[4*p+:4] & ~access_i[p].data[3:0];
+        end
+        if (masking_q[p]) begin
           full_mask_q[4*p+:4]   <= access_i[p].data[19:16];
           failed_mask_q[4*p+:4] <= access_i[p].data[3:0];
+        end
+        if (sending_q[p] && !(first[p] && free[target_q[p]])) begin
+          failed_q[4*p+:4] <= failed_q[4*p+:4] | 4'b1 << access_i[p].offset[3:2];
+        end
+      end
+
+      if (sending_q != '0) begin
+        for (int inbox = 0; inbox < NumInboxes; inbox++) begin
+          for (int p = NumPorts - 1; p >= 0; p--) begin
+            if (free[inbox] && sending_q[p] && target_q[p] == inbox_t'(inbox)) begin
+              full_q[inbox]   <= 1'b1;
+              word_q[inbox]   <= access_i[p].data;
+              sender_q[inbox] <= index_t'(p);
+            end
+          end
         end
       end
     end
   end
 
+  logic [NumInboxes-1:0] unmasked;
+  assign unmasked = full_q & ~full_mask_q | failed_q & ~failed_mask_q;
+
   always_ff @(posedge clk_i) begin
-    if (!rst_ni) begin
-      word_q   <= '0;
-      sender_q <= '0;
-    end else if (delivered != '0) begin
-      for (int p = 0; p < NumPorts; p++) begin
-        if (delivered[p]) begin
-          word_q[target[p]]   <= access_i[p].data;
-          sender_q[target[p]] <= index_t'(p);
-        end
-      end
-    end
+    for (int p = 0; p < NumPorts; p++) interrupt_o[p] <= unmasked[4*p+:4] != '0;
+    if (!rst_ni) interrupt_o <= '0;
   end
 
   logic at_route;

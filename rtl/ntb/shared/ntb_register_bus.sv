@@ -1,5 +1,6 @@
 // Carries out the hosts' register accesses, in three cycles each. Accesses to a host's own function
-// run side by side; one that reaches shared state (GASADATA, NTMTBLDATA) runs alone.
+// run side by side. One that reaches shared state (GASADATA, NTMTBLDATA) first takes three more
+// cycles to find its register, and runs alone.
 `include "prim_assert.svh"
 
 module ntb_register_bus
@@ -28,83 +29,84 @@ module ntb_register_bus
   localparam int FunctionBase = 'h1000;
   localparam int FunctionStride = 'h2000;
 
-  typedef struct packed {
-    logic    to_function;
-    index_t  target;
-    access_t access;
-  } resolved_t;
+  typedef enum logic [1:0] {Choose, FollowAddress, FollowEntry, Issue} step_e;
 
-  ports_t running_q;
-  logic alone_q, to_function_q, start, any;
-  index_t target_q, chosen;
-
-  function automatic logic is_shared(access_t access);
-    return is_at(access, GasadataOffset) || is_at(access, NtmtbldataOffset);
-  endfunction
-
-  function automatic resolved_t resolve(index_t port);
-    resolved_t r = '{to_function: 1'b1, target: port, access: request_i[port]};
-    if (is_at(r.access, GasadataOffset)) begin
-      r.to_function   = 1'b0;
-      r.access.offset = 19'(global_address_i[port]);
-      for (int p = 0; p < NumPorts; p++) begin
-        if (global_address_i[port][17:12] ==
-            6'((FunctionBase + FunctionStride * port_number(p)) >> 12)) begin
-          r.to_function   = 1'b1;
-          r.target        = index_t'(p);
-          r.access.offset = 19'(global_address_i[port][11:0]);
-        end
-      end
-    end
-    if (r.to_function && is_at(r.access, NtmtbldataOffset)) begin
-      r.to_function   = 1'b0;
-      r.access.offset = 19'(MappingSpace) | 19'({mapping_entry_i[r.target], 2'b00});
-    end
-    return r;
-  endfunction
-
-  assign start = any && running_q == '0 && done_o == '0;
-
-  prim_arbiter #(.Inputs(NumPorts)) u_turn (
-    .clk_i, .rst_ni, .request_i(request_valid_i), .advance_i(start), .valid_o(any), .index_o(chosen)
-  );
-
-  // What each port's function is given when a round starts.
-  ports_t serving, addressed;
-  logic alone;
-  resolved_t resolved;
+  ports_t shared, running_q;
+  logic alone_q, free;
 
   always_comb begin
-    alone     = 1'b0;
-    resolved  = '0;
-    serving   = '0;
-    addressed = '0;
-    if (start) begin
-      alone = is_shared(request_i[chosen]);
-      if (alone) begin
-        resolved  = resolve(chosen);
-        serving   = ports_t'(1) << chosen;
-        addressed = ports_t'(resolved.to_function) << resolved.target;
-      end else begin
-        for (int p = 0; p < NumPorts; p++) begin
-          serving[p] = request_valid_i[p] && !is_shared(request_i[p]);
-        end
-        addressed = serving;
-      end
+    for (int p = 0; p < NumPorts; p++) begin
+      shared[p] = is_at(request_i[p], GasadataOffset) || is_at(request_i[p], NtmtbldataOffset);
     end
   end
+
+  assign free = running_q == '0 && done_o == '0;
+
+  // ---- Find the register of one shared access ---------------------------------------------------
+
+  step_e step_q;
+  index_t chosen, port_q, target_q;
+  logic any, choosing, to_function_q;
+
+  // The last one is still asked for, and its reply still needs what was found, until it is done.
+  assign choosing = step_q == Choose && (free || !alone_q);
+
+  prim_arbiter #(.Inputs(NumPorts)) u_turn (
+    .clk_i, .rst_ni, .request_i(request_valid_i & shared), .advance_i(choosing), .valid_o(any),
+    .index_o(chosen)
+  );
+
+  always_ff @(posedge clk_i) begin
+    unique case (step_q)
+      Choose: if (any && choosing) begin
+        step_q <= FollowAddress;
+        port_q <= chosen;
+      end
+      FollowAddress: begin
+        step_q        <= FollowEntry;
+        global_o      <= request_i[port_q];
+        to_function_q <= 1'b1;
+        target_q      <= port_q;
+        if (is_at(request_i[port_q], GasadataOffset)) begin
+          to_function_q   <= 1'b0;
+          global_o.offset <= 19'(global_address_i[port_q]);
+          for (int p = 0; p < NumPorts; p++) begin
+            if (global_address_i[port_q][17:12] ==
+                6'((FunctionBase + FunctionStride * port_number(p)) >> 12)) begin
+              to_function_q   <= 1'b1;
+              target_q        <= index_t'(p);
+              global_o.offset <= 19'(global_address_i[port_q][11:0]);
+            end
+          end
+        end
+      end
+      FollowEntry: begin
+        step_q <= Issue;
+        if (to_function_q && is_at(global_o, NtmtbldataOffset)) begin
+          to_function_q   <= 1'b0;
+          global_o.offset <= 19'(MappingSpace) | 19'({mapping_entry_i[target_q], 2'b00});
+        end
+      end
+      Issue: if (free) step_q <= Choose;
+    endcase
+    if (!rst_ni) step_q <= Choose;
+  end
+
+  // ---- Run a round: that access, or all the others ----------------------------------------------
+
+  ports_t serving, addressed;
+  logic alone;
+
+  assign alone     = step_q == Issue;
+  assign serving   = !free ? '0 : alone ? ports_t'(1) << port_q : request_valid_i & ~shared;
+  assign addressed = free && alone ? ports_t'(to_function_q) << target_q : serving;
 
   always_ff @(posedge clk_i) begin
     done_o         <= running_q;
     running_q      <= serving;
     valid_o        <= addressed;
-    global_valid_o <= alone && !resolved.to_function;
-    if (start) begin
-      alone_q       <= alone;
-      to_function_q <= resolved.to_function;
-      target_q      <= resolved.target;
-      global_o      <= resolved.access;
-    end
+    global_valid_o <= free && alone && !to_function_q;
+    if (free) alone_q <= alone;
     if (!rst_ni) begin
       done_o         <= '0;
       running_q      <= '0;
@@ -115,7 +117,7 @@ module ntb_register_bus
 
   for (genvar p = 0; p < NumPorts; p++) begin : gen_port
     always_ff @(posedge clk_i) begin
-      if (addressed[p]) access_o[p] <= alone ? resolved.access : request_i[p];
+      if (addressed[p]) access_o[p] <= alone ? global_o : request_i[p];
     end
 
     // REQIDCAP belongs to the read, not to a function.
