@@ -1,6 +1,7 @@
 # Verilated models. Verilator's own verilate() runs at configure time and compiles each generated
 # file alone; here a model is made only when it is needed, and compiled as a few large files.
 find_program(VERILATOR verilator REQUIRED)
+find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
 execute_process(COMMAND ${VERILATOR} --getenv VERILATOR_ROOT OUTPUT_VARIABLE verilator_root
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
@@ -104,8 +105,10 @@ function(belfry_add_model name)
   endif()
   add_custom_command(OUTPUT ${outputs}
     COMMAND ${CMAKE_COMMAND} -DVERILATOR=${VERILATOR} "-DARGUMENTS=${arguments}" -DFOLDER=${folder}
-            -DPREFIX=V${arg_TOP} -DFAST_FILES=${arg_FAST_FILES} -P cmake/run_verilator.cmake
+            -DPREFIX=V${arg_TOP} -DFAST_FILES=${arg_FAST_FILES} -DPYTHON=${PYTHON}
+            -P cmake/run_verilator.cmake
     DEPENDS ${PROJECT_SOURCE_DIR}/cmake/run_verilator.cmake
+            ${PROJECT_SOURCE_DIR}/cmake/direct_cycle.py
     BYPRODUCTS ${folder}/V${arg_TOP}.h ${folder}/V${arg_TOP}_fingerprint.h
     DEPFILE ${folder}/inputs.d
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
@@ -124,7 +127,7 @@ function(belfry_add_model name)
   target_compile_options(${name} PRIVATE -w -fno-sanitize=all -fcf-protection=none)
   belfry_optimize(${name} -O0)
   if(fast_files AND NOT CMAKE_BUILD_TYPE)
-    set_source_files_properties(${fast_files} PROPERTIES COMPILE_OPTIONS -O1)
+    set_source_files_properties(${fast_files} PROPERTIES COMPILE_OPTIONS "-O2;-g1")
   endif()
 endfunction()
 

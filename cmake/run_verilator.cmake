@@ -15,6 +15,8 @@ endif()
 
 set(groups rest)
 if(FAST_FILES)
+  execute_process(COMMAND ${PYTHON} -B ${CMAKE_CURRENT_LIST_DIR}/direct_cycle.py ${FOLDER} ${PREFIX}
+                  COMMAND_ERROR_IS_FATAL ANY)
   list(APPEND groups trace)
   foreach(index RANGE 1 ${FAST_FILES})
     list(APPEND groups fast${index})

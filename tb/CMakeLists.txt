@@ -13,10 +13,10 @@ endif()
 set(model_arguments -O3 -fno-localize ${savable}
                     --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
                     --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
-belfry_add_model(belfry_nic_model TOP belfry_nic SOURCES nic_probe.sv ${nic_covers} FAST_FILES 2
-                 ARGS ${model_arguments})
-belfry_add_model(belfry_switch_model TOP belfry_switch SOURCES ${ntb_covers} FAST_FILES 1
-                 ARGS ${model_arguments})
+belfry_add_model(belfry_nic_model TOP belfry_nic FAST_FILES 2
+                 SOURCES prim_clock_gate.sv nic_probe.sv ${nic_covers} ARGS ${model_arguments})
+belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1
+                 SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments})
 
 belfry_add_library(belfry_tb OPTIMIZE -O2
   SOURCES

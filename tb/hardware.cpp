@@ -9,13 +9,19 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <optional>
 #include <stdexcept>
 
 #include "Vbelfry_nic_fingerprint.h"
 #include "Vbelfry_switch_fingerprint.h"
 #include "tb/assertion.h"
 #include "tb/failure.h"
+#include "tb/model_clock.h"
 #include "tb/model_pins.h"
+
+// From cmake/direct_cycle.py. False if it did nothing, and the edges are needed.
+bool DirectCycle(Vbelfry_nic& model);
+bool DirectCycle(Vbelfry_switch& model);
 
 namespace belfry::tb {
 namespace {
@@ -72,6 +78,8 @@ struct Hardware::Models {
   VerilatedContext context;
   std::vector<std::unique_ptr<Vbelfry_nic>> nics;
   std::unique_ptr<Vbelfry_switch> ntb;
+  std::vector<ModelClock<Vbelfry_nic>> nic_clocks;
+  std::optional<ModelClock<Vbelfry_switch>> ntb_clock;
   std::unique_ptr<VerilatedFstC> waves;
   uint64_t next_traced = kNever;  // the cycle after the last one in the waves
   uint32_t links_down = 0;
@@ -93,8 +101,10 @@ Hardware::Hardware(const Options& options)
   for (unsigned host = 0; host < options.hosts; ++host) {
     const std::string name = "host" + std::to_string(host);
     models_->nics.push_back(std::make_unique<Vbelfry_nic>(&context, name.c_str()));
+    models_->nic_clocks.emplace_back(*models_->nics.back());
   }
   models_->ntb = std::make_unique<Vbelfry_switch>(&context, "ntb");
+  models_->ntb_clock.emplace(*models_->ntb);
   Reset();
 }
 
@@ -115,21 +125,20 @@ void Hardware::Reset() {
   for (unsigned host = 0; host < pins_.size(); ++host) {
     DriveNic(*models_->nics[host], pins_[host], 0);
   }
-  const auto set = [&](bool clock, bool running) {
-    for (const auto& nic : models_->nics) {
-      nic->clk_i = clock;
-      nic->rst_ni = running;
+  const auto reset = [](auto& model, auto& clock) {
+    model.rst_ni = 0;
+    for (int cycle = 0; cycle < kResetCycles; ++cycle) {
+      clock.Fall();
+      clock.Rise(true);
     }
-    ntb.clk_i = clock;
-    ntb.rst_ni = running;
-    models_->EvalAll();
+    model.rst_ni = 1;
+    model.eval();
   };
   models_->context.assertOn(false);  // `unique case` would object to the power-on state
-  for (int cycle = 0; cycle < kResetCycles; ++cycle) {
-    set(false, false);
-    set(true, false);
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    reset(*models_->nics[host], models_->nic_clocks[host]);
   }
-  set(true, true);
+  reset(ntb, *models_->ntb_clock);
   models_->context.assertOn(true);
   for (unsigned host = 0; host < pins_.size(); ++host) {
     SampleNic(*models_->nics[host], pins_[host].out);
@@ -166,27 +175,28 @@ void Hardware::Clock(uint64_t cycle) {
     pins_[host].out.bits &= ~out::kDeadlineMoved;
   }
 
-  const auto edge = [](auto& model, bool level) {
-    model.clk_i = level;
-    model.eval();
-  };
   if (models.waves) {
     for (unsigned host = 0; host < hosts; ++host) {
-      if (active_nics >> host & 1) edge(*models.nics[host], false);
+      if (active_nics >> host & 1) models.nic_clocks[host].Fall();
     }
-    if (switch_active) edge(*models.ntb, false);
+    if (switch_active) models.ntb_clock->Fall();
     models.waves->dump((cycle * kNanosecondsPerCycle) + (kNanosecondsPerCycle / 2));
   }
-  // Both edges of one model together, while its state is in the cache.
+  const auto finish_cycle = [&](auto& model, auto& clock) {
+    if (!models.waves) {
+      if (skip_idle_ && DirectCycle(model)) return;
+      clock.Fall();
+    }
+    clock.Rise(!skip_idle_);
+  };
+  Verilated::threadContextp(&models.context);
   for (unsigned host = 0; host < hosts; ++host) {
     if (!(active_nics >> host & 1)) continue;
-    if (!models.waves) edge(*models.nics[host], false);
-    edge(*models.nics[host], true);
+    finish_cycle(*models.nics[host], models.nic_clocks[host]);
     SampleNic(*models.nics[host], pins_[host].out);
   }
   if (switch_active) {
-    if (!models.waves) edge(*models.ntb, false);
-    edge(*models.ntb, true);
+    finish_cycle(*models.ntb, *models.ntb_clock);
     for (unsigned host = 0; host < hosts; ++host) SampleSwitch(*models.ntb, host, pins_[host].out);
   }
 }

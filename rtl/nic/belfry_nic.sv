@@ -88,6 +88,7 @@ module belfry_nic (
 
   logic port_idle, doorbell_idle, command_idle, counters_idle, transport_idle;
   logic cqe_idle, eq_idle, fault_idle, dma_idle, arp_idle, tables_ready;
+  logic port_clk, command_clk, counters_clk, cqe_clk, eq_clk;
   cycles_t transport_deadline, eq_deadline;
   transport_stats_t transport_stats;
   host_stats_t stats;
@@ -100,7 +101,7 @@ module belfry_nic (
   logic [63:0] device_data, command_data, counter_data, msix_data, arp_data;
 
   axil_port u_port (
-    .clk_i, .rst_ni, .idle_o(port_idle),
+    .clk_i(port_clk), .rst_ni, .idle_o(port_idle),
     .awvalid_i(s_axil_awvalid_i), .awready_o(s_axil_awready_o), .awaddr_i(s_axil_awaddr_i[20:3]),
     .wvalid_i(s_axil_wvalid_i), .wready_o(s_axil_wready_o), .wdata_i(s_axil_wdata_i),
     .wstrb_i(s_axil_wstrb_i), .bvalid_o(s_axil_bvalid_o), .bready_i(s_axil_bready_i),
@@ -116,7 +117,7 @@ module belfry_nic (
   assign is_doorbell    = request.write && request.address[$clog2(nic_regs_pkg::DoorbellOffset)];
   assign request_ready  = is_doorbell ? doorbell_ready : doorbell_idle;
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge command_clk) begin
     access_valid_q <= rst_ni && request_valid && !is_doorbell && doorbell_idle;
     if (request_valid && !is_doorbell) access_q <= request;
   end
@@ -126,13 +127,13 @@ module belfry_nic (
   logic [15:0] pages_before, pages_after;
 
   device_registers u_registers (
-    .clk_i, .rst_ni, .time_i, .port_up_i(port_up), .fatal_i(fatal), .tables_ready_o(tables_ready),
+    .clk_i(command_clk), .rst_ni, .time_i, .port_up_i(port_up), .fatal_i(fatal), .tables_ready_o(tables_ready),
     .transport_scheme_o(transport_scheme), .pages_before_o(pages_before), .pages_after_o(pages_after),
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(device_data)
   );
 
   counters u_counters (
-    .clk_i, .rst_ni, .idle_o(counters_idle), .transport_i(transport_stats), .host_i(stats),
+    .clk_i(counters_clk), .rst_ni, .idle_o(counters_idle), .transport_i(transport_stats), .host_i(stats),
     .read_i(access_valid_q), .read_address_i(access_q.address), .read_data_o(counter_data)
   );
 
@@ -155,7 +156,7 @@ module belfry_nic (
   logic [NumEqs-1:0] eq_live;
 
   command_interface u_command (
-    .clk_i, .rst_ni, .idle_o(command_idle), .ended_o(stats.commands), .failed_o(stats.commands_failed),
+    .clk_i(command_clk), .rst_ni, .idle_o(command_idle), .ended_o(stats.commands), .failed_o(stats.commands_failed),
     .tables_ready_i(tables_ready), .transport_scheme_i(transport_scheme),
     .events_crowded_i(events_crowded), .eq_live_i(eq_live),
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(command_data),
@@ -182,7 +183,7 @@ module belfry_nic (
   eq_doorbell_t eq_doorbell;
 
   doorbell u_doorbell (
-    .clk_i, .rst_ni, .tables_ready_i(tables_ready), .idle_o(doorbell_idle), .stats_o(stats.doorbell),
+    .clk_i(port_clk), .rst_ni, .tables_ready_i(tables_ready), .idle_o(doorbell_idle), .stats_o(stats.doorbell),
     .write_valid_i(request_valid && is_doorbell), .write_ready_o(doorbell_ready),
     .write_address_i(request.address[19:3]), .write_strobe_i(request.strobe),
     .write_data_i(request.data),
@@ -251,7 +252,7 @@ module belfry_nic (
   fault_event_t fault_event;
 
   cqe_writer u_cqe_writer (
-    .clk_i, .rst_ni, .time_i, .idle_o(cqe_idle), .stats_o(stats.cq),
+    .clk_i(cqe_clk), .rst_ni, .time_i, .idle_o(cqe_idle), .stats_o(stats.cq),
     .completion_valid_i(completion_valid), .completion_ready_o(completion_ready),
     .completion_i(completion),
     .doorbell_valid_i(cq_doorbell_valid), .doorbell_ready_o(cq_doorbell_ready),
@@ -264,7 +265,7 @@ module belfry_nic (
   );
 
   fault_queue u_faults (
-    .clk_i, .rst_ni, .idle_o(fault_idle), .transport_scheme_i(transport_scheme),
+    .clk_i(eq_clk), .rst_ni, .idle_o(fault_idle), .transport_scheme_i(transport_scheme),
     .pages_before_i(pages_before), .pages_after_i(pages_after),
     .fault_valid_i(fault_valid), .fault_ready_o(fault_ready), .fault_i(fault),
     .command_valid_i(fault_command_valid), .command_i(fault_command),
@@ -274,7 +275,7 @@ module belfry_nic (
   );
 
   eq_generator u_eq_generator (
-    .clk_i, .rst_ni, .time_i, .idle_o(eq_idle), .deadline_o(eq_deadline), .stats_o(stats.eq),
+    .clk_i(eq_clk), .rst_ni, .time_i, .idle_o(eq_idle), .deadline_o(eq_deadline), .stats_o(stats.eq),
     .live_o(eq_live), .crowded_o(events_crowded), .declare_fatal_i(declare_fatal), .fatal_o(fatal),
     .notice_valid_i(notice_valid), .notice_ready_o(notice_ready), .notice_i(notice),
     .cq_command_op_i(cq_command.op), .cq_command_eq_i(cq_command.eq),
@@ -325,6 +326,36 @@ module belfry_nic (
   // Strobes pick the bytes of a register, and readers count their own beats.
   logic unused;
   assign unused = ^{s_axil_awaddr_i[2:0], s_axil_araddr_i[2:0], m_axi_rlast_i};
+
+  // ---- Clocks -----------------------------------------------------------------------------------
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_port_gate (
+    .clk_i, .rst_ni, .clk_o(port_clk),
+    .enable_i(s_axil_awvalid_i || s_axil_wvalid_i || s_axil_arvalid_i || !port_idle ||
+              !doorbell_idle || owner_valid)
+  );
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_command_gate (
+    .clk_i, .rst_ni, .clk_o(command_clk),
+    .enable_i((request_valid && !is_doorbell) || access_valid_q || !command_idle)
+  );
+
+  prim_clock_gate u_counters_gate (
+    .clk_i, .rst_ni, .clk_o(counters_clk),
+    .enable_i(!counters_idle)
+  );
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_cqe_gate (
+    .clk_i, .rst_ni, .clk_o(cqe_clk),
+    .enable_i(!cqe_idle || completion_valid || cq_doorbell_valid || cq_command_valid)
+  );
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_eq_gate (
+    .clk_i, .rst_ni, .clk_o(eq_clk),
+    .enable_i(!eq_idle || !fault_idle || !command_idle || access_valid_q || notice_valid ||
+              event_valid || arp_event_valid || eq_doorbell_valid ||
+              write_done[MessageWriter:EqeWriter] != '0 || stats.eq != '0 || time_i >= eq_deadline)
+  );
 
   // ---- Status -----------------------------------------------------------------------------------
 

@@ -66,7 +66,7 @@ module belfry_switch (
   ports_t link_up, function_idle, port_idle, port_wanted, port_calls;
 
   prim_clock_gate u_control_gate (
-    .clk_i, .clk_o(control_clk),
+    .clk_i, .rst_ni, .clk_o(control_clk),
     .enable_i(!rst_ni || !control_idle || port_calls != '0 || host_in_valid_i != '0 ||
               link_up_i != link_up)
   );
@@ -164,7 +164,7 @@ module belfry_switch (
     assign function_idle[p] = interrupt_idle && host_idle;
     assign port_idle[p]     = bridge_idle && ingress_idle && egress_idle;
 
-    prim_clock_gate u_gate (.clk_i, .enable_i(port_enable[p]), .clk_o(port_clk));
+    prim_clock_gate u_gate (.clk_i, .rst_ni, .enable_i(port_enable[p]), .clk_o(port_clk));
 
     // The NT function
     control_t control;

@@ -6,6 +6,15 @@
 `ifdef SYNTHESIS
 `define ASSERT(name, condition)
 `define COVER(name, condition)
+`elsif VERILATOR
+// The same checks: a concurrent one would copy its signals at every evaluation.
+`define ASSERT(name, condition) \
+  always_ff @(posedge clk_i) if (!(condition) && rst_ni) begin \
+    /* verilator coverage_block_off */ \
+    name: assert (1'b0); \
+  end
+`define COVER(name, condition) \
+  name: cover property (@(posedge clk_i) disable iff (!rst_ni) (condition));
 `else
 `define ASSERT(name, condition) \
   name: assert property (@(posedge clk_i) disable iff (!rst_ni) (condition));

@@ -1,14 +1,16 @@
-// Withholds the clock from logic that has nothing to do, which then costs a simulator nothing.
-// That logic must keep its state if it is clocked while enable_i is low, because synthesis gets a
-// plain wire. enable_i must hold during reset.
-module prim_clock_gate (
+// Marks a block whose clock may be stopped: none of its registers needs to change unless enable_i
+// holds, or reset ended less than WakeCycles ago. This version, for FPGAs, passes every edge. The
+// simulator takes tb/prim_clock_gate.sv, which really gates, and so skips the block's logic.
+module prim_clock_gate #(
+  parameter int WakeCycles = 0
+) (
   input  logic clk_i,
+  input  logic rst_ni,
   input  logic enable_i,
   output logic clk_o
 );
-`ifdef SYNTHESIS
   assign clk_o = clk_i;
-`else
-  assign clk_o = clk_i || !enable_i;  // rests high, so an enable that follows an edge makes none
-`endif
+
+  logic unused;
+  assign unused = ^{rst_ni, enable_i, WakeCycles};
 endmodule

@@ -60,6 +60,8 @@ module nic_dma
     logic [5:0]  last_beat;
   } burst_t;
 
+  logic read_clk, read_data_clk, write_clk;
+
   // ---- Reads ----
 
   logic [$clog2(Readers)-1:0] reader;
@@ -68,7 +70,7 @@ module nic_dma
   logic [Readers-1:0] asked_q;
   dma_read_t [Readers-1:0] reads_q;
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge read_clk) begin
     if (read_valid_i != '0 || read_wanted) begin
       for (int i = 0; i < Readers; i++) if (!asked_q[i]) reads_q[i] <= read_i[i];
       asked_q <= (asked_q | read_valid_i) & ~(Readers'(read_wanted && read_room) << reader);
@@ -77,12 +79,12 @@ module nic_dma
   end
 
   prim_arbiter #(.Inputs(Readers)) u_readers (
-    .clk_i, .rst_ni,
+    .clk_i(read_clk), .rst_ni,
     .request_i(asked_q), .advance_i(read_room), .valid_o(read_wanted), .index_o(reader)
   );
 
   prim_fifo #(.T(logic [67:0])) u_read_bursts (
-    .clk_i, .rst_ni,
+    .clk_i(read_clk), .rst_ni,
     .in_valid_i(read_wanted), .in_ready_o(read_room), .in_i({4'(reader), reads_q[reader]}),
     .out_valid_o(arvalid_o), .out_ready_i(arready_i), .out_o(read_burst)
   );
@@ -91,6 +93,21 @@ module nic_dma
   assign arid_o       = read_burst[67:64];
   assign araddr_o     = {read_burst[63:6], 6'd0};
   assign arlen_o      = 8'(read_burst[5:0]);
+
+  always_ff @(posedge read_data_clk) begin
+    read_data_valid_o <= rst_ni ? Readers'(rvalid_i) << rid_i : '0;
+    if (rvalid_i) read_data_o <= '{error: rerror_i, data: rdata_i};
+  end
+
+  prim_clock_gate u_read_gate (
+    .clk_i, .rst_ni, .clk_o(read_clk),
+    .enable_i(read_valid_i != '0 || read_wanted || arvalid_o)
+  );
+
+  prim_clock_gate u_read_data_gate (
+    .clk_i, .rst_ni, .clk_o(read_data_clk),
+    .enable_i(rvalid_i || read_data_valid_o != '0)
+  );
 
   // ---- Writes ----
 
@@ -125,7 +142,7 @@ module nic_dma
   assign write_ready_o = Writers'(write_room) << writer;
 
   prim_fifo #(.T(burst_t)) u_write_bursts (
-    .clk_i, .rst_ni,
+    .clk_i(write_clk), .rst_ni,
     .in_valid_i(write_taken && first_beat), .in_ready_o(burst_room), .in_i(burst),
     .out_valid_o(awvalid_o), .out_ready_i(awready_i), .out_o(write_burst)
   );
@@ -139,7 +156,7 @@ module nic_dma
   assign wstrb_o  = strobe_q[sent_q[0]];
   assign wlast_o  = last_q[sent_q[0]];
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge write_clk) begin
     if (write_taken) begin
       data_q[filled_q[0]]   <= write_i[writer].data;
       strobe_q[filled_q[0]] <= write_i[writer].strobe;
@@ -150,20 +167,22 @@ module nic_dma
     end
     if (wvalid_o && wready_i) sent_q <= sent_q + 1'b1;
 
-    write_done_o      <= Writers'(bvalid_i) << bid_i;
-    write_error_o     <= bvalid_i && berror_i;
-    read_data_valid_o <= Readers'(rvalid_i) << rid_i;
-    if (rvalid_i) read_data_o <= '{error: rerror_i, data: rdata_i};
+    write_done_o  <= Writers'(bvalid_i) << bid_i;
+    write_error_o <= bvalid_i && berror_i;
 
     if (!rst_ni) begin
-      filled_q          <= '0;
-      sent_q            <= '0;
-      beat_q            <= '0;
-      write_done_o      <= '0;
-      write_error_o     <= 1'b0;
-      read_data_valid_o <= '0;
+      filled_q      <= '0;
+      sent_q        <= '0;
+      beat_q        <= '0;
+      write_done_o  <= '0;
+      write_error_o <= 1'b0;
     end
   end
+
+  prim_clock_gate u_write_gate (
+    .clk_i, .rst_ni, .clk_o(write_clk),
+    .enable_i(write_valid_i != '0 || awvalid_o || wvalid_o || bvalid_i || write_done_o != '0)
+  );
 
   assign idle_o = !(arvalid_o || awvalid_o || wvalid_o || read_wanted) && read_valid_i == '0 &&
                   write_valid_i == '0 && write_done_o == '0 && read_data_valid_o == '0;

@@ -17,7 +17,7 @@ module command_sequencer
   input  logic               transmitting_i,
   input  logic               acking_i,
   input  logic               receiving_i,
-  input  logic               rq_doorbell_i,
+  input  logic               rq_doorbell_i,  // one reaches the tables in the next cycle
 
   // One cycle each
   output logic               configure_o,
@@ -31,7 +31,9 @@ module command_sequencer
   input  psn_t               receive_psn_i,
   input  logic               key_busy_i
 );
-  typedef enum logic [2:0] {Idle, DrainTransmit, SendAcks, DrainReceive, Apply, Settle, Done} state_e;
+  typedef enum logic [2:0] {
+    Idle, DrainTransmit, SendAcks, DrainReceive, WriteTables, Apply, Settle, Done
+  } state_e;
 
   state_e state_q;
   logic drains_q, write_tables;
@@ -47,8 +49,8 @@ module command_sequencer
   endfunction
 
   assign hold_transmit_o = drains_q && state_q != Idle;
-  assign hold_receive_o  = drains_q && state_q inside {DrainReceive, Apply, Settle};
-  assign write_tables    = state_q == DrainReceive && !receiving_i && !transmitting_i && !rq_doorbell_i;
+  assign hold_receive_o  = drains_q && state_q inside {DrainReceive, WriteTables, Apply, Settle};
+  assign write_tables    = state_q == WriteTables;
   assign configure_o     = write_tables && command_i.op == OpSetQp;
   assign set_rq_o        = write_tables && command_i.op == OpSetRq;
   assign set_multicast_o = write_tables && command_i.op == OpSetMulticast;
@@ -74,8 +76,8 @@ module command_sequencer
       DrainTransmit: if (!transmitting_i) state_q <= SendAcks;
       // A program may destroy its QP as soon as it has a receive CQE; the peer still needs the ACK.
       SendAcks: if (!acking_i) state_q <= DrainReceive;
-      DrainReceive:
-      if (write_tables) begin
+      DrainReceive: if (!receiving_i && !transmitting_i && !rq_doorbell_i) state_q <= WriteTables;
+      WriteTables: begin
         valid_o <= blocks_for(command_i.op);
         state_q <= Apply;
       end

@@ -10,29 +10,32 @@ module icrc_engine
 );
   localparam logic [31:0] Polynomial = 32'hedb8_8320;
 
-  // The bits of a beat whose parity is one bit of the CRC.
-  function automatic beat_t taps_of(logic [4:0] crc_bit);
-    beat_t taps;
+  localparam int Nibbles = $bits(beat_t) / 4;
+
+  typedef logic [Nibbles-1:0][15:0][31:0] shares_t;
+
+  // What each value of each four bits of a beat adds to the CRC.
+  function automatic shares_t all_shares();
+    shares_t shares;
+    logic [15:0][31:0] share;
     logic [31:0] column;
     column = Polynomial;
-    for (int i = 511; i >= 0; i--) begin
-      taps[i] = column[crc_bit];
-      column  = (column >> 1) ^ (column[0] ? Polynomial : '0);
+    for (int nibble = Nibbles - 1; nibble >= 0; nibble--) begin
+      share = '0;
+      for (int place = 3; place >= 0; place--) begin
+        for (int value = 0; value < 16; value++) if (value[place]) share[value] ^= column;
+        column = (column >> 1) ^ (column[0] ? Polynomial : '0);
+      end
+      shares[nibble] = share;
     end
-    return taps;
-  endfunction
-
-  function automatic logic [31:0][511:0] all_taps();
-    logic [31:0][511:0] taps;
-    for (int i = 0; i < 32; i++) taps[i] = taps_of(5'(i));
-    return taps;
+    return shares;
   endfunction
 
   function automatic beat_t byte_range(int first, int last);
     return ('1 << 8 * first) & ~('1 << 8 * (last + 1));
   endfunction
 
-  localparam logic [31:0][511:0] Taps = all_taps();
+  localparam shares_t Shares = all_shares();
 
   // From a zero register, four bytes of ones in place of the Ethernet header are the same as the
   // standard's eight from all ones. TOS, TTL, both checksums and BTH byte 4 count as ones.
@@ -43,8 +46,13 @@ module icrc_engine
   always_ff @(posedge clk_i) begin
     if (valid_i) begin
       beat_t bits;
+      logic [31:0] sum;
       bits = first_i ? (data_i & ~Ignored) | Ones : data_i ^ 512'(crc_o);
-      for (int i = 0; i < 32; i++) crc_o[i] <= ^(bits & Taps[i]);
+      sum  = '0;
+      for (int word = 0; word < Nibbles / 8; word++) begin
+        for (int i = 0; i < 8; i++) sum ^= Shares[8*word+i][bits[32*word+4*i+:4]];
+      end
+      crc_o <= sum;
     end
   end
 endmodule

@@ -31,6 +31,7 @@ module ring_reader
   logic [4:0] issued_q, burst_units, handed_q;
   position_t position;
   credit_t credits_q;
+  logic clk, arrived_q;  // a beat takes two cycles to reach the head of u_beats
   logic stretch_room, split, issue, burst_valid_q, sent, upper_half, beat_done;
   stretch_t stretch;
   dma_data_t beat;
@@ -51,7 +52,7 @@ module ring_reader
   logic unused_stretch_valid, unused_beat_room;
 
   prim_fifo #(.T(stretch_t), .Depth(Requests)) u_stretches (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i (issue && issued_q == '0),
     .in_ready_o (stretch_room),
     .in_i       ({request_i.position[0], request_i.units}),
@@ -61,7 +62,7 @@ module ring_reader
   );
 
   prim_block_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i (read_data_valid_i),
     .in_ready_o (unused_beat_room),
     .in_i       (read_data_i),
@@ -78,12 +79,13 @@ module ring_reader
   };
   assign beat_done = unit_valid_o && unit_ready_i && (upper_half || unit_o.last);
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     if (issue) begin
       issued_q         <= request_ready_o ? '0 : burst_units;
       read_o.line      <= 58'(ring_address(request_i.ring, position) >> 6);
       read_o.last_beat <= (6'(position[0]) + 6'(burst_units) - 6'd1) >> 1;
     end
+    arrived_q     <= read_data_valid_i;
     burst_valid_q <= issue || (burst_valid_q && !sent);
     if (unit_valid_o && unit_ready_i) handed_q <= unit_o.last ? '0 : handed_q + 5'd1;
     credits_q <= credits_q - (sent ? credit_t'(read_o.last_beat) + 1'b1 : '0) + credit_t'(beat_done);
@@ -94,4 +96,9 @@ module ring_reader
       credits_q     <= credit_t'(Beats);
     end
   end
+
+  prim_clock_gate u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(issue || sent || read_data_valid_i || arrived_q || (unit_valid_o && unit_ready_i))
+  );
 endmodule

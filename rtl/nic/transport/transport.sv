@@ -57,9 +57,7 @@ module transport
   input  logic [63:0]             rx_keep_i,
   input  logic                    rx_last_i
 );
-  // A copy of the time keeps the input out of every block's combinational logic.
-  cycles_t time_q;
-
+  logic command_clk, host_clk;
   transport_stats_t requester_stats, receiver_stats, replies_stats, transmitter_stats;
   logic requester_idle, receiver_idle, replies_idle, transmitter_idle;
   logic fetching, deciding, gathering, reading, acking, replying, receiving;
@@ -77,7 +75,7 @@ module transport
   vendor_e key_result;
 
   command_sequencer u_commands (
-    .clk_i, .rst_ni, .command_valid_i, .command_done_o, .command_i, .reply_o,
+    .clk_i(command_clk), .rst_ni, .command_valid_i, .command_done_o, .command_i, .reply_o,
     .hold_transmit_o(hold_transmit), .hold_receive_o(hold_receive),
     .transmitting_i(fetching || reading || gathering), .acking_i(acking),
     .receiving_i(receiving || deciding || replying || completion_valid_o || event_valid_o ||
@@ -86,6 +84,11 @@ module transport
     .configure_o(configure), .set_rq_o(set_rq), .set_multicast_o(set_multicast), .flush_o(flush),
     .valid_o(block_valid), .done_i(block_done), .requester_reply_i(requester_reply),
     .receive_psn_i(receive_psn), .key_busy_i(key_busy)
+  );
+
+  prim_clock_gate u_command_gate (
+    .clk_i, .rst_ni, .clk_o(command_clk),
+    .enable_i(command_valid_i)
   );
 
   key_table u_keys (
@@ -108,18 +111,24 @@ module transport
   page_fault_t faults[3];
 
   prim_merge #(.T(completion_t), .Inputs(2)) u_completions (
-    .clk_i, .rst_ni, .in_valid_i(completion_valid), .in_ready_o(completion_room), .in_i(completions),
+    .clk_i(host_clk), .rst_ni, .in_valid_i(completion_valid), .in_ready_o(completion_room), .in_i(completions),
     .out_valid_o(completion_valid_o), .out_ready_i(completion_ready_i), .out_o(completion_o)
   );
 
   prim_merge #(.T(async_event_t), .Inputs(2)) u_events (
-    .clk_i, .rst_ni, .in_valid_i(event_valid), .in_ready_o(event_room), .in_i(events),
+    .clk_i(host_clk), .rst_ni, .in_valid_i(event_valid), .in_ready_o(event_room), .in_i(events),
     .out_valid_o(event_valid_o), .out_ready_i(event_ready_i), .out_o(event_o)
   );
 
   prim_merge #(.T(page_fault_t), .Inputs(3)) u_faults (
-    .clk_i, .rst_ni, .in_valid_i(fault_valid), .in_ready_o(fault_room), .in_i(faults),
+    .clk_i(host_clk), .rst_ni, .in_valid_i(fault_valid), .in_ready_o(fault_room), .in_i(faults),
     .out_valid_o(fault_valid_o), .out_ready_i(fault_ready_i), .out_o(fault_o)
+  );
+
+  prim_clock_gate u_host_gate (
+    .clk_i, .rst_ni, .clk_o(host_clk),
+    .enable_i(completion_valid != '0 || event_valid != '0 || fault_valid != '0 ||
+              completion_valid_o || event_valid_o || fault_valid_o)
   );
 
   // ---- The data path ----------------------------------------------------------------------------
@@ -137,10 +146,11 @@ module transport
   logic request_valid, request_ready, reply_valid, reply_ready;
   logic request_notice_valid, request_notice_done, reply_notice_valid, reply_notice_done;
   logic news_valid, news_done, owed_valid, owed_done, kill_valid, kill_done, stop_valid;
-  logic asked_write, asked_read_write;
+  logic asked_write, asked_read_write, arriving, rq_doorbell_valid_q;
+  rq_doorbell_t rq_doorbell_q;
 
   requester u_requester (
-    .clk_i, .rst_ni, .time_i(time_q), .hold_turns_i(hold_transmit), .hold_doorbells_i(hold_receive),
+    .clk_i, .rst_ni, .time_i, .hold_turns_i(hold_transmit), .hold_doorbells_i(hold_receive),
     .fetching_o(fetching), .deciding_o(deciding), .idle_o(requester_idle), .deadline_o,
     .stats_o(requester_stats),
     .command_valid_i(block_valid[0]), .command_done_o(block_done[0]), .command_i,
@@ -182,11 +192,11 @@ module transport
 
   receiver u_receiver (
     .clk_i, .rst_ni, .port_i, .hold_i(hold_receive), .flush_i(flush), .busy_o(receiving),
-    .idle_o(receiver_idle), .stats_o(receiver_stats),
+    .idle_o(receiver_idle), .arriving_o(arriving), .stats_o(receiver_stats),
     .command_valid_i(block_valid[1]), .command_done_o(block_done[1]), .command_i,
     .receive_psn_o(receive_psn), .configure_i(configure), .set_rq_i(set_rq),
     .set_multicast_i(set_multicast),
-    .doorbell_valid_i(rq_doorbell_valid_i), .doorbell_i(rq_doorbell_i),
+    .doorbell_valid_i(rq_doorbell_valid_q), .doorbell_i(rq_doorbell_q),
     .stop_valid_i(stop_valid), .stop_i(stop),
     .asked_write_i(asked_write), .asked_qp_i(asked_qp), .asked_i(asked),
     .asked_read_write_i(asked_read_write), .asked_read_i(asked_read),
@@ -209,7 +219,7 @@ module transport
 
   reply_server u_replies (
     .clk_i, .rst_ni, .hold_reads_i(hold_transmit), .reading_o(reading), .acking_o(acking),
-    .busy_o(replying), .idle_o(replies_idle), .stats_o(replies_stats),
+    .busy_o(replying), .idle_o(replies_idle), .stats_o(replies_stats), .arriving_i(arriving),
     .owed_valid_i(owed_valid), .owed_done_o(owed_done), .owed_qp_i(owed_qp), .owed_i(owed),
     .notice_valid_i(reply_notice_valid), .notice_done_o(reply_notice_done), .notice_i(notice),
     .command_valid_i(block_valid[2]), .command_done_o(block_done[2]), .command_i,
@@ -221,10 +231,22 @@ module transport
 
   assign idle_o = requester_idle && receiver_idle && replies_idle && transmitter_idle &&
                   !command_valid_i && !completion_valid_o && !event_valid_o && !fault_valid_o &&
-                  stats_o == '0;
+                  !rq_doorbell_valid_q && stats_o == '0;
+
+  // A receive doorbell waits a cycle, so that u_commands sees it coming.
+  logic doorbell_clk;
+
+  always_ff @(posedge doorbell_clk) begin
+    rq_doorbell_valid_q <= rst_ni && rq_doorbell_valid_i;
+    rq_doorbell_q       <= rq_doorbell_i;
+  end
+
+  prim_clock_gate u_doorbell_gate (
+    .clk_i, .rst_ni, .clk_o(doorbell_clk),
+    .enable_i(rq_doorbell_valid_i || rq_doorbell_valid_q)
+  );
 
   always_ff @(posedge clk_i) begin
-    time_q  <= time_i;
     stats_o <= rst_ni ? requester_stats | receiver_stats | replies_stats | transmitter_stats : '0;
   end
 endmodule

@@ -22,6 +22,8 @@ module key_table
   input  transport_command_t   command_i,
   output logic                 command_busy_o
 );
+  logic clk;
+
   typedef enum logic [2:0] {
     Idle, ReadKey, JudgeKey, JudgeRegion, WriteWindow, ReleaseRegion, Done
   } state_e;
@@ -42,7 +44,7 @@ module key_table
   assign lookup_ready_o = {!own_read && !lookup_valid_i[0], !own_read};
 
   prim_ram #(.T(key_entry_t), .Depth(NumKeys), .Live(1'b0)) u_keys (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .write_i     (write),
     .write_addr_i(write_index),
     .write_data_i(write_entry),
@@ -157,7 +159,7 @@ module key_table
   assign command_done_o     = state_q == Done && client_q == FromCommand;
   assign command_busy_o     = result_q != VendorOk;
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     state_q <= rst_ni ? state_d : Idle;
     if (state_q != Idle) begin
       result_q <= result_d;
@@ -170,4 +172,10 @@ module key_table
       old_region_q <= entry_o.region;
     end
   end
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(lookup_valid_i != '0 || operation_valid_i != '0 || command_valid_i ||
+              state_q != Idle)
+  );
 endmodule

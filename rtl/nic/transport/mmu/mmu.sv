@@ -27,6 +27,8 @@ module mmu
   input  logic       read_data_valid_i,
   input  dma_data_t  read_data_i
 );
+  logic clk;
+
   typedef struct packed {
     translation_e   status;
     logic           walk;    // otherwise `offset` counts from the root itself
@@ -95,7 +97,7 @@ module mmu
   translation_e walk_status;
 
   prim_fifo #(.T(checked_t), .Depth(2)) u_checked (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i (checking_q),
     .in_ready_o (checked_room),
     .in_i       (checked_in),
@@ -107,7 +109,7 @@ module mmu
   assign offset = checked.offset + 64'(done_q);
 
   page_walker u_walker (
-    .clk_i, .rst_ni, .flush_i, .miss_o,
+    .clk_i(clk), .rst_ni, .flush_i, .miss_o,
     .valid_i  (checked_valid && checked.walk && piece_room),
     .pages_i  (checked.pages),
     .page_i   (offset[63:12]),
@@ -131,7 +133,7 @@ module mmu
   end
 
   prim_fifo #(.T(piece_t), .Depth(2)) u_pieces (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i (emit),
     .in_ready_o (piece_room),
     .in_i       (piece),
@@ -140,7 +142,7 @@ module mmu
     .out_o      (piece_o)
   );
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     checking_q <= request_ready_o;
     if (request_ready_o) request_q <= request_i;
     if (emit) done_q <= piece.last ? '0 : done_q + piece.length;
@@ -149,4 +151,10 @@ module mmu
       done_q     <= '0;
     end
   end
+
+  prim_clock_gate u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(request_ready_o || checking_q || (checked_valid && piece_room) ||
+              (piece_valid_o && piece_ready_i) || flush_i)
+  );
 endmodule

@@ -36,7 +36,7 @@ module parser
   } input_t;
 
   input_t in;
-  logic in_valid, take, judging_q, oversize_q, gapped_q;
+  logic clk, in_valid, take, judging_q, oversize_q, gapped_q;
   logic [6:0] beats_q;
   logic [63:0] last_keep_q;
   logic [16:0] end_q, frame_end, to_end;  // where the IP packet ends
@@ -46,7 +46,7 @@ module parser
   logic [31:0] crc;
 
   prim_fifo #(.T(input_t), .Depth(2)) u_input (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(rx_valid_i), .in_ready_o(rx_ready_o), .in_i({rx_last_i, rx_keep_i, rx_data_i}),
     .out_valid_o(in_valid), .out_ready_i(take), .out_o(in)
   );
@@ -69,7 +69,7 @@ module parser
     end
   end
 
-  icrc_engine u_crc (.clk_i, .valid_i(take), .first_i(beats_q == '0), .data_i(covered), .crc_o(crc));
+  icrc_engine u_crc (.clk_i(clk), .valid_i(take), .first_i(beats_q == '0), .data_i(covered), .crc_o(crc));
 
   always_comb begin
     header_t h;
@@ -120,7 +120,7 @@ module parser
 
   assign idle_o = !in_valid && !judging_q;
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     if (take) begin
       if (beats_q == 7'd0) head_q[511:0] <= in.data;
       if (beats_q == 7'd1) head_q[8*MaxHeaderBytes-1:512] <= in.data[8*MaxHeaderBytes-513:0];
@@ -140,4 +140,9 @@ module parser
     end
     if (!rst_ni) start_q <= '0;
   end
+
+  prim_clock_gate u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(rx_valid_i || !idle_o)
+  );
 endmodule

@@ -23,7 +23,7 @@ module payload_writer
   localparam int BeatWidth = $clog2(RxBufferBeats);
 
   copy_t copy, copy_q;
-  logic copy_valid, step;
+  logic clk, copy_valid, step;
   logic [5:0] beat_q, last_beat, shift_q, last_beat_q;
   logic [63:0] strobe_q;
   logic odd_q, unused_lap;
@@ -32,7 +32,7 @@ module payload_writer
   beat_t even, odd;
 
   prim_fifo #(.T(copy_t), .Depth(16)) u_copies (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(copy_valid_i), .in_ready_o(copy_ready_o), .in_i(copy_i),
     .out_valid_o(copy_valid), .out_ready_i(step && beat_q == last_beat), .out_o(copy)
   );
@@ -45,14 +45,14 @@ module payload_writer
   assign unused_lap = store_at_i[BeatWidth];
 
   prim_ram #(.T(beat_t), .Depth(RxBufferBeats / 2), .Clear(1'b0), .Live(1'b0)) u_even (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .write_i(store_i && !store_at_i[0]), .write_addr_i(store_at_i[BeatWidth-1:1]),
     .write_data_i(store_data_i),
     .read_i(step), .read_addr_i(low[BeatWidth-1:1] + (BeatWidth - 1)'(low[0])), .data_o(even)
   );
 
   prim_ram #(.T(beat_t), .Depth(RxBufferBeats / 2), .Clear(1'b0), .Live(1'b0)) u_odd (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .write_i(store_i && store_at_i[0]), .write_addr_i(store_at_i[BeatWidth-1:1]),
     .write_data_i(store_data_i),
     .read_i(step), .read_addr_i(low[BeatWidth-1:1]), .data_o(odd)
@@ -75,7 +75,7 @@ module payload_writer
     end
   end
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     if (write_ready_i) write_valid_o <= 1'b0;
     if (step) begin
       logic [5:0] last_byte;
@@ -94,4 +94,9 @@ module payload_writer
       beat_q        <= '0;
     end
   end
+
+  prim_clock_gate u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(store_i || copy_valid_i || copy_valid || write_valid_o)
+  );
 endmodule

@@ -13,6 +13,7 @@ module receiver
   input  logic               flush_i,
   output logic               busy_o,   // with what was admitted
   output logic               idle_o,
+  output logic               arriving_o,  // packets wait for their payload to reach memory
   output transport_stats_t   stats_o,
 
   input  logic               command_valid_i,
@@ -88,6 +89,7 @@ module receiver
     guess_t     guess;
   } waiting_t;
 
+  logic admit_clk, execute_clk;
   transport_stats_t parser_stats, admission_stats, engine_stats;
   logic parser_idle, admitting, prefetching, executing, retiring, tlb_miss, failed;
 
@@ -118,20 +120,20 @@ module receiver
   );
 
   prim_fifo #(.T(rx_frame_t), .Depth(2)) u_frames (
-    .clk_i, .rst_ni,
+    .clk_i(admit_clk), .rst_ni,
     .in_valid_i(parsed_valid), .in_ready_o(parsed_ready), .in_i(parsed),
     .out_valid_o(frame_valid), .out_ready_i(frame_ready), .out_o(frame)
   );
 
   admission u_admission (
-    .clk_i, .rst_ni, .port_i, .hold_i, .busy_o(admitting), .stats_o(admission_stats),
+    .clk_i(admit_clk), .rst_ni, .port_i, .hold_i, .busy_o(admitting), .stats_o(admission_stats),
     .configure_i, .set_multicast_i, .command_i,
     .frame_valid_i(frame_valid), .frame_ready_o(frame_ready), .frame_i(frame),
     .packet_valid_o(admitted_valid), .packet_ready_i(admitted_ready), .packet_o(admitted)
   );
 
   wqe_prefetch u_prefetch (
-    .clk_i, .rst_ni, .busy_o(prefetching), .doorbell_valid_i(doorbell_valid), .doorbell_i(doorbell),
+    .clk_i(admit_clk), .rst_ni, .busy_o(prefetching), .doorbell_valid_i(doorbell_valid), .doorbell_i(doorbell),
     .update_i(rq_update), .update_rq_i(rq_update_rq), .update_state_i(rq_update_state),
     .empty_i(set_rq_i),
     .in_valid_i(admitted_valid), .in_ready_o(admitted_ready), .in_i(admitted),
@@ -149,9 +151,15 @@ module receiver
   );
 
   prim_fifo #(.T(waiting_t), .Depth(Waiting)) u_waiting (
-    .clk_i, .rst_ni,
+    .clk_i(execute_clk), .rst_ni,
     .in_valid_i(guessed_valid), .in_ready_o(guessed_room), .in_i(guessed),
     .out_valid_o(waiting_valid), .out_ready_i(waiting_ready), .out_o(waiting)
+  );
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_admit_gate (
+    .clk_i, .rst_ni, .clk_o(admit_clk),
+    .enable_i(parsed_valid || frame_valid || admitting || prefetching || doorbell_valid ||
+              rq_update || configure_i || set_multicast_i)
   );
 
   // ---- Execute ----------------------------------------------------------------------------------
@@ -176,13 +184,13 @@ module receiver
   logic may_write, write_started;
 
   prim_fifo #(.T(kill_t), .Depth(NumQps)) u_stops (
-    .clk_i, .rst_ni,
+    .clk_i(execute_clk), .rst_ni,
     .in_valid_i(stop_valid_i), .in_ready_o(stop_room), .in_i(stop_i),
     .out_valid_o(stop_valid), .out_ready_i(stop_ready), .out_o(stop)
   );
 
   rx_engine u_engine (
-    .clk_i, .rst_ni, .busy_o(executing), .stats_o(engine_stats),
+    .clk_i(execute_clk), .rst_ni, .busy_o(executing), .stats_o(engine_stats),
     .packet_valid_i(waiting_valid), .packet_ready_o(waiting_ready), .packet_i(waiting.packet),
     .counted_i(waiting.guess.counted),
     .stop_valid_i(stop_valid), .stop_ready_o(stop_ready), .stop_i(stop),
@@ -198,7 +206,7 @@ module receiver
   );
 
   wqe_loader u_loader (
-    .clk_i, .rst_ni, .begin_i(waiting_ready), .guess_i(waiting.guess), .busy_o(wqe_busy),
+    .clk_i(execute_clk), .rst_ni, .begin_i(waiting_ready), .guess_i(waiting.guess), .busy_o(wqe_busy),
     .want_i(wqe_want), .ring_i(rq.ring), .position_i(wqe_position), .producer_i(producer),
     .done_o(wqe_done), .bus_error_o(wqe_bus_error), .malformed_o(wqe_malformed),
     .units_o(wqe_units), .sges_o(wqe_sges), .psn_o(wqe_psn), .sge_index_i(sge_index), .sge_o(sge),
@@ -209,7 +217,7 @@ module receiver
   );
 
   placer u_placer (
-    .clk_i, .rst_ni, .start_i(start), .job_i(job), .job_o(running_job), .packet_i(packet),
+    .clk_i(execute_clk), .rst_ni, .start_i(start), .job_i(job), .job_o(running_job), .packet_i(packet),
     .pd_i(pd), .rq_i(rq), .producer_i(producer), .quiet_i(!retiring), .done_o(done),
     .result_o(result),
     .wqe_busy_i(wqe_busy), .wqe_want_o(wqe_want), .wqe_position_o(wqe_position),
@@ -233,6 +241,13 @@ module receiver
     .read_data_valid_i(read_data_valid_i[2]), .read_data_i
   );
 
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_execute_gate (
+    .clk_i, .rst_ni, .clk_o(execute_clk),
+    .enable_i(guessed_valid || waiting_valid || stop_valid_i || stop_valid || executing ||
+              command_valid_i || configure_i || doorbell_valid || asked_write_i ||
+              asked_read_write_i || served_write_i)
+  );
+
   // ---- Write and retire -------------------------------------------------------------------------
 
   payload_writer u_writer (
@@ -242,7 +257,8 @@ module receiver
   );
 
   retirer u_retirer (
-    .clk_i, .rst_ni, .busy_o(retiring), .failed_o(failed), .configure_i, .command_i,
+    .clk_i, .rst_ni, .busy_o(retiring), .waiting_o(arriving_o), .failed_o(failed),
+    .configure_i, .command_i,
     .retire_valid_i(retire_valid), .retire_room_o(retire_room), .retire_i(retire), .freed_o(freed),
     .may_write_o(may_write), .write_started_i(write_started), .write_done_i, .write_error_i,
     .owed_valid_o, .owed_done_i, .owed_qp_o, .owed_o, .news_valid_o, .news_done_i, .news_qp_o, .news_o,

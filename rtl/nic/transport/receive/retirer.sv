@@ -13,6 +13,7 @@ module retirer
   input  logic               clk_i,
   input  logic               rst_ni,
   output logic               busy_o,
+  output logic               waiting_o,  // with packets that have not been retired
   output logic               failed_o,
   input  logic               configure_i,
   input  transport_command_t command_i,
@@ -56,17 +57,17 @@ module retirer
   logic [$clog2(Depth):0] open_writes_q;
   logic [5:0] answered_q;
   logic answer_valid, answer_error, take_answer, answer_room;
-  logic head_valid, owed_room, news_room, told;
+  logic clk, lands, head_valid, owed_room, news_room, told;
   logic landed_q, error_q, dead, pop, dies, shared, revive;
 
   prim_fifo #(.T(retire_t), .Depth(Depth)) u_packets (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(retire_valid_i), .in_ready_o(retire_room_o), .in_i(retire_i),
     .out_valid_o(head_valid), .out_ready_i(pop), .out_o(head)
   );
 
   prim_fifo #(.T(logic), .Depth(Depth)) u_answers (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(write_done_i), .in_ready_o(answer_room), .in_i(write_error_i),
     .out_valid_o(answer_valid), .out_ready_i(take_answer), .out_o(answer_error)
   );
@@ -74,13 +75,14 @@ module retirer
   assign revive = configure_i && command_i.set_state && command_i.state == QpReset;
 
   prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_dead (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .write_i(revive || (pop && dies)), .write_addr_i(revive ? qp_t'(command_i.index) : head.qp),
     .write_data_i(!revive), .read_i(head_valid), .read_addr_i(head.qp), .data_o(dead)
   );
 
   assign may_write_o = open_writes_q != $bits(open_writes_q)'(Depth);
   assign take_answer = head_valid && answer_valid && answered_q != head.writes;
+  assign lands       = head_valid && answered_q + 6'(take_answer) == head.writes;
   assign shared      = head.rq[1:0] == RqShared;
 
   always_comb begin
@@ -116,17 +118,18 @@ module retirer
     end
   end
 
-  assign todo   = due & ~sent_q;
-  assign busy_o = head_valid || owed_valid_o || news_valid_o;
+  assign todo      = due & ~sent_q;
+  assign waiting_o = head_valid;
+  assign busy_o    = head_valid || owed_valid_o || news_valid_o;
 
   prim_fifo #(.T(logic [$bits(qp_t)+$bits(owed_t)-1:0]), .Depth(2)) u_owed (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(todo.owed), .in_ready_o(owed_room), .in_i({head.qp, e.owed}),
     .out_valid_o(owed_valid_o), .out_ready_i(owed_done_i), .out_o({owed_qp_o, owed_o})
   );
 
   prim_fifo #(.T(logic [$bits(qp_t)+$bits(news_t)-1:0]), .Depth(2)) u_news (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(todo.news), .in_ready_o(news_room), .in_i({head.qp, e.news}),
     .out_valid_o(news_valid_o), .out_ready_i(news_done_i), .out_o({news_qp_o, news_o})
   );
@@ -176,7 +179,7 @@ module retirer
     end
   end
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     open_writes_q <= open_writes_q + $bits(open_writes_q)'(write_started_i) -
                      $bits(open_writes_q)'(take_answer);
     if (landed_q) sent_q <= sent;
@@ -184,7 +187,7 @@ module retirer
       answered_q <= answered_q + 6'd1;
       if (answer_error) error_q <= 1'b1;
     end
-    if (head_valid && answered_q + 6'(take_answer) == head.writes) landed_q <= 1'b1;
+    if (lands) landed_q <= 1'b1;
     if (pop) freed_o <= head.free_to;
     if (pop || !rst_ni) begin
       landed_q   <= 1'b0;
@@ -197,6 +200,12 @@ module retirer
       freed_o       <= '0;
     end
   end
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(retire_valid_i || write_started_i || write_done_i || take_answer || lands ||
+              owed_done_i || news_done_i || configure_i)
+  );
 
   `ASSERT(AnswerHasRoom_A, !write_done_i || answer_room)
 endmodule

@@ -247,7 +247,8 @@ module rx_engine
 
   assign wqe = state.responder.holds_wqe && (phase_q == Stop || !response) ? state.responder.wqe
                                                                            : rq_o.consumer;
-  assign rq_update_o    = set_rq_i || (phase_q == Place && done_i && !packet_q.refused);
+  assign rq_update_o    = set_rq_i || (phase_q == Place && done_i && !packet_q.refused &&
+                                       (counted_q || result_i.has_wqe));
   assign rq_update_rq_o = set_rq_i ? rq_t'(command_i.index) : packet_q.rq;
 
   always_comb begin

@@ -74,7 +74,7 @@ module requester
   logic fetch_in_valid, fetch_room, fetch_valid, fetch_ready;
   logic chunk_room, chunk_valid, chunk_ready, unit_valid, unit_ready;
   logic report_in_valid, report_room, report_valid, report_done;
-  logic control_idle, control_fetching, executor_idle;
+  logic control_idle, control_fetching, executor_idle, executor_moving, clk;
   logic timed_out, implied_nak, failed, began, resent;
 
   sq_control u_control (
@@ -93,7 +93,7 @@ module requester
   );
 
   prim_fifo #(.T(fetch_t), .Depth(2)) u_fetches (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(fetch_in_valid), .in_ready_o(fetch_room), .in_i(fetch_in),
     .out_valid_o(fetch_valid), .out_ready_i(fetch_ready), .out_o(fetch)
   );
@@ -108,14 +108,14 @@ module requester
   );
 
   prim_fifo #(.T(chunk_t), .Depth(Chunks)) u_chunks (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(fetch_ready), .in_ready_o(chunk_room), .in_i(fetch.chunk),
     .out_valid_o(chunk_valid), .out_ready_i(chunk_ready), .out_o(chunk)
   );
 
   sq_executor u_executor (
-    .clk_i, .rst_ni, .hurry_i(hold_turns_i), .idle_o(executor_idle), .configure_i, .command_i,
-    .epoch_i(epoch_o),
+    .clk_i(clk), .rst_ni, .hurry_i(hold_turns_i), .idle_o(executor_idle), .configure_i, .command_i,
+    .moving_o(executor_moving), .epoch_i(epoch_o),
     .chunk_valid_i(chunk_valid), .chunk_ready_o(chunk_ready), .chunk_i(chunk),
     .unit_valid_i(unit_valid), .unit_ready_o(unit_ready), .unit_i(unit),
     .item_valid_o, .item_ready_i, .item_o,
@@ -126,7 +126,7 @@ module requester
   );
 
   prim_fifo #(.T(report_t), .Depth(2)) u_reports (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(report_in_valid), .in_ready_o(report_room), .in_i(report_in),
     .out_valid_o(report_valid), .out_ready_i(report_done), .out_o(report)
   );
@@ -142,4 +142,9 @@ module requester
     stats_o.send_wqes             = began;
     stats_o.retransmitted_packets = resent;
   end
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(executor_moving || fetch_in_valid || fetch_ready || report_done)
+  );
 endmodule

@@ -62,6 +62,8 @@ module sq_control
 );
   localparam int Inputs = 8;
 
+  logic clk;
+  cycles_t time_q;  // keeps the input out of the combinational logic
   logic [Inputs-1:0] offered, done;
   logic [2:0] chosen;
   logic chosen_valid, ruling_q, valid_q, advance, apply, take;
@@ -81,7 +83,7 @@ module sq_control
 
   assign batching = doorbell_valid_i && doorbell_i.qp == turn_qp && batched_q != '1;
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     if (!rst_ni || done[OnTurn]) batched_q <= '0;
     else if (done[OnDoorbell] && turn_valid && batching) batched_q <= batched_q + 3'd1;
   end
@@ -100,7 +102,7 @@ module sq_control
   end
 
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
-    .clk_i, .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid), .index_o(chosen)
+    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid), .index_o(chosen)
   );
 
   always_comb begin
@@ -121,7 +123,8 @@ module sq_control
   assign take    = chosen_valid && advance && !(ruling_q && ruled_qp_q == chosen_qp);
   assign done    = Inputs'(apply) << input_q;
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
+    time_q <= time_i;
     if (advance) begin
       ruling_q <= take;
       valid_q  <= ruling_q;
@@ -143,7 +146,7 @@ module sq_control
   end
 
   prim_ram #(.T(sq_config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .write_i     (configure_i),
     .write_addr_i(qp_t'(command_i.index)),
     .write_data_i({command_i.qp.service, command_i.qp.sq, command_i.qp.max_wqe_units,
@@ -155,7 +158,7 @@ module sq_control
   );
 
   prim_ram #(.T(sq_state_t), .Depth(NumQps)) u_states (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .write_i(apply), .write_addr_i(qp_q), .write_data_i(next),
     .read_i (take),  .read_addr_i (chosen_qp), .data_o(state)
   );
@@ -165,17 +168,17 @@ module sq_control
     .input_i  (ruled_input_q),
     .config_i (cfg),
     .state_i  (state),
-    .time_i, .doorbell_i, .report_i, .news_i, .notice_i, .kill_i, .command_i,
+    .time_i(time_q), .doorbell_i, .report_i, .news_i, .notice_i, .kill_i, .command_i,
     .step_o   (step),
     .owned_o  (owned)
   );
 
   sq_upkeep u_upkeep (
-    .valid_i(valid_q), .time_i, .config_i(cfg_q), .step_i(step_q), .state_o(next), .actions_o(actions)
+    .valid_i(valid_q), .time_i(time_q), .config_i(cfg_q), .step_i(step_q), .state_o(next), .actions_o(actions)
   );
 
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_turns (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i (apply && actions.enqueue),
     .in_ready_o (turn_room),
     .in_i       (qp_q),
@@ -185,7 +188,7 @@ module sq_control
   );
 
   qp_timers u_timers (
-    .clk_i, .rst_ni, .time_i, .deadline_o,
+    .clk_i(clk), .rst_ni, .time_i(time_q), .deadline_o,
     .idle_o         (timers_idle),
     .set_i          (apply && actions.set_timer),
     .set_qp_i       (qp_q),
@@ -265,7 +268,9 @@ module sq_control
     busy: 1'b0, state: next.state, draining: next.draining, send_psn: next.unacked, receive_psn: '0
   };
   assign fetch_valid_o      = advance && owned != '0;
-  assign epoch_o            = '{write: apply, qp: qp_q, epoch: next.epoch};
+  assign epoch_o = '{
+    write: apply && (step_q.rewind || actions.failed || actions.kill), qp: qp_q, epoch: next.epoch
+  };
   assign stop_valid_o       = apply && actions.kill;
   assign stop_o             = '{qp: qp_q, raise: actions.raise};
   assign completion_valid_o = apply && actions.cqe != CqeNop;
@@ -278,6 +283,11 @@ module sq_control
   assign busy_o             = ruling_q || valid_q;
   assign fetching_o         = ruling_q && ruled_input_q == OnTurn;
   assign idle_o             = !busy_o && !turn_valid && timers_idle;
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(offered != '0 || busy_o || !timers_idle || configure_i || time_i >= deadline_o)
+  );
 
   `ASSERT(TurnQueueHasRoom_A, !(apply && actions.enqueue) || turn_room)
   `ASSERT(FetchHasRoom_A, !fetch_valid_o || fetch_room_i)

@@ -11,6 +11,7 @@ module sq_executor
   input  logic               rst_ni,
   input  logic               hurry_i,  // yield after each packet
   output logic               idle_o,
+  output logic               moving_o,  // it needs the next edge of the clock
   input  logic               configure_i,
   input  transport_command_t command_i,
   input  epoch_update_t      epoch_i,
@@ -72,7 +73,7 @@ module sq_executor
   config_t cfg;
   cursor_t stored, cursor_q, initial_cursor;
   epoch_t epoch;
-  logic initialise;
+  logic initialise, asked_more_q;
 
   // ---- The QP's tables --------------------------------------------------------------------------
 
@@ -83,7 +84,7 @@ module sq_executor
     frontier: command_i.send_position,
     asked: '{end_psn: command_i.start_send ? command_i.send_psn : '0, reads: '0}
   };
-  assign asked_write_o = initialise || !(state_q inside {Idle, Start});
+  assign asked_write_o = initialise || asked_more_q;
   assign asked_qp_o    = initialise ? qp_t'(command_i.index) : chunk_q.qp;
   assign asked_o       = initialise ? initial_cursor.asked : cursor_q.asked;
 
@@ -101,7 +102,7 @@ module sq_executor
 
   prim_ram #(.T(cursor_t), .Depth(NumQps)) u_cursors (
     .clk_i, .rst_ni,
-    .write_i(asked_write_o), .write_addr_i(asked_qp_o),
+    .write_i(initialise || state_q == Finish), .write_addr_i(asked_qp_o),
     .write_data_i(initialise ? initial_cursor : cursor_q),
     .read_i(chunk_ready_o), .read_addr_i(chunk_i.qp), .data_o(stored)
   );
@@ -299,6 +300,8 @@ module sq_executor
   assign chunk_ready_o = chunk_valid_i && (state_q == Idle || finished);
   assign unit_ready_o  = state_q == Load || (state_q == Finish && !exhausted_q);
   assign idle_o        = state_q == Idle;
+  assign moving_o      = chunk_ready_o || configure_i || epoch_i.write || asked_more_q ||
+                         (state_q == Load ? unit_valid_i : !idle_o && (!item_valid_o || item_ready_i));
 
   task automatic stop(stop_e reason, vendor_e vendor = VendorOk);
     state_q          <= Finish;
@@ -412,6 +415,7 @@ module sq_executor
       chunk_q <= chunk_i;
       state_q <= Start;
     end
+    asked_more_q <= rst_ni && sent_packet;
     if (!rst_ni) state_q <= Idle;
   end
 endmodule

@@ -14,6 +14,7 @@ module framer
   input  epoch_update_t    request_epoch_i,
   input  epoch_update_t    response_epoch_i,
   output transport_stats_t stats_o,
+  output logic             moving_o,  // it needs the next edge of the clock
 
   input  logic             packet_valid_i,
   output logic             packet_done_o,
@@ -140,6 +141,7 @@ module framer
 
   assign step            = beat_ready_i && (state_q == Header ? packet_valid_i :
                                             state_q == Payload ? payload_valid_i : state_q == Tail);
+  assign moving_o        = step || notice_done_i || request_epoch_i.write || response_epoch_i.write;
   assign payload_ready_o = state_q == Payload && beat_ready_i;
   assign beat_length_o   = padded_fill[5:0];
   assign beat_discard_o  = stale || failed;

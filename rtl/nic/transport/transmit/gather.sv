@@ -70,6 +70,8 @@ module gather
 
   typedef logic [$clog2(Beats):0] credit_t;
 
+  logic translate_clk, read_clk;
+
   // ---- Translation ------------------------------------------------------------------------------
   // After a miss the framer drops the rest of that QP's packets. They are not translated, because
   // each would walk the table in host memory again.
@@ -84,7 +86,7 @@ module gather
   logic doomed, piece_taken, missed;
 
   prim_fifo #(.T(work_t), .Depth(2)) u_work (
-    .clk_i, .rst_ni,
+    .clk_i(translate_clk), .rst_ni,
     .in_valid_i(segment_valid_i), .in_ready_o(segment_ready_o), .in_i({segment_i, origin_i, epoch_i}),
     .out_valid_o(work_valid), .out_ready_i(translate_ready_i), .out_o(work)
   );
@@ -99,7 +101,7 @@ module gather
   end
 
   prim_fifo #(.T(pending_t), .Depth(4)) u_pending (
-    .clk_i, .rst_ni,
+    .clk_i(translate_clk), .rst_ni,
     .in_valid_i (translate_ready_i),
     .in_ready_o (pending_room),
     .in_i       ({owner, doomed, work.segment.source.key, work.segment.source.va,
@@ -129,10 +131,21 @@ module gather
   end
 
   prim_fifo #(.T(miss_t), .Depth(8)) u_misses (
-    .clk_i, .rst_ni,
+    .clk_i(translate_clk), .rst_ni,
     .in_valid_i(piece_taken && missed), .in_ready_o(miss_room), .in_i(miss_in),
     .out_valid_o(miss_valid), .out_ready_i(payload_valid_o && payload_ready_i && payload_o.missed),
     .out_o(miss_o)
+  );
+
+  always_ff @(posedge translate_clk) begin
+    if (piece_taken) translated_q <= piece_i.last ? '0 : translated_q + piece_i.length;
+    if (piece_taken && missed) missed_owner_q <= pending.owner;
+    if (!rst_ni) translated_q <= '0;
+  end
+
+  prim_clock_gate u_translate_gate (
+    .clk_i, .rst_ni, .clk_o(translate_clk),
+    .enable_i(segment_valid_i || translate_ready_i || piece_taken || miss_valid)
   );
 
   // ---- Reading ----------------------------------------------------------------------------------
@@ -143,10 +156,11 @@ module gather
   packet_length_t handed_q, left;
   logic burst_valid, burst_done, stretch_room, stretch_valid, beat_valid, unused_beat_room;
   logic payload_taken, stretch_ends;
+  logic arrived_q;  // a beat takes two cycles to reach the head of u_beats
   logic [6:0] to_beat_end;
 
   prim_fifo #(.T(burst_t), .Depth(Pieces)) u_bursts (
-    .clk_i, .rst_ni,
+    .clk_i(read_clk), .rst_ni,
     .in_valid_i(piece_taken), .in_ready_o(burst_room), .in_i(burst_in),
     .out_valid_o(burst_valid), .out_ready_i(burst_done), .out_o(burst)
   );
@@ -159,13 +173,13 @@ module gather
                                      : burst_valid && stretch_room && burst.stretch.length == '0;
 
   prim_fifo #(.T(stretch_t), .Depth(2 * Pieces)) u_stretches (
-    .clk_i, .rst_ni,
+    .clk_i(read_clk), .rst_ni,
     .in_valid_i(burst_done), .in_ready_o(stretch_room), .in_i(burst.stretch),
     .out_valid_o(stretch_valid), .out_ready_i(payload_taken && stretch_ends), .out_o(stretch)
   );
 
   prim_block_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
-    .clk_i, .rst_ni,
+    .clk_i(read_clk), .rst_ni,
     .in_valid_i(read_data_valid_i), .in_ready_o(unused_beat_room), .in_i(read_data_i),
     .out_valid_o(beat_valid), .out_ready_i(payload_taken && stretch.length != '0), .out_o(beat)
   );
@@ -184,16 +198,19 @@ module gather
     last: stretch.last && stretch_ends
   };
 
-  always_ff @(posedge clk_i) begin
-    if (piece_taken) translated_q <= piece_i.last ? '0 : translated_q + piece_i.length;
-    if (piece_taken && missed) missed_owner_q <= pending.owner;
+  always_ff @(posedge read_clk) begin
+    arrived_q <= read_data_valid_i;
     if (payload_taken) handed_q <= stretch_ends ? '0 : handed_q + 13'(to_beat_end);
     credits_q <= credits_q - (read_valid_o && read_ready_i ? burst_beats : '0) +
                  credit_t'(payload_taken && stretch.length != '0);
     if (!rst_ni) begin
-      translated_q <= '0;
-      handed_q     <= '0;
-      credits_q    <= credit_t'(Beats);
+      handed_q  <= '0;
+      credits_q <= credit_t'(Beats);
     end
   end
+
+  prim_clock_gate u_read_gate (
+    .clk_i, .rst_ni, .clk_o(read_clk),
+    .enable_i(piece_taken || burst_done || read_data_valid_i || arrived_q || payload_taken)
+  );
 endmodule

@@ -11,6 +11,7 @@ module reply_server
   input  logic               clk_i,
   input  logic               rst_ni,
   input  logic               hold_reads_i,
+  input  logic               arriving_i,  // more packets are about to be retired
   output logic               reading_o,  // a read response is on its way out
   output logic               acking_o,   // an ACK that was owed before hold_reads_i is still queued
   output logic               busy_o,
@@ -43,6 +44,8 @@ module reply_server
   output page_fault_t        fault_o
 );
   localparam int Inputs = 5;
+  // While more packets are arriving an ACK waits this many cycles, to stand for them too.
+  localparam logic [5:0] AckDelay = 6'd63;
 
   typedef enum logic [2:0] {OnOwed, OnAckTurn, OnReadTurn, OnNotice, OnCommand} input_e;
   typedef enum logic [1:0] {Pick, Apply, Search, Respond} phase_e;
@@ -89,6 +92,7 @@ module reply_server
     fault_state_t        fault;
   } state_t;
 
+  logic clk;
   phase_e phase_q, phase_d;
   input_e input_q;
   logic [Inputs-1:0] offered;
@@ -97,20 +101,21 @@ module reply_server
   logic ack_turn_valid, read_turn_valid, ack_room, read_room, queue_ack, queue_read, ack_served;
   qp_t chosen_qp, qp_q, ack_turn_qp, read_turn_qp;
   read_slot_t slot_q, slot_d;
+  logic [5:0] ack_waited_q;
   config_t cfg;
   state_t state, s;
   read_t entry;
 
   always_comb begin
     offered[OnOwed]     = owed_valid_i;
-    offered[OnAckTurn]  = ack_turn_valid && !item_valid_o;
+    offered[OnAckTurn]  = ack_turn_valid && !item_valid_o && ack_waited_q == AckDelay;
     offered[OnReadTurn] = read_turn_valid && !item_valid_o && !hold_reads_i;
     offered[OnNotice]   = notice_valid_i && fault_room_i && !kill_valid_o;
     offered[OnCommand]  = command_valid_i;
   end
 
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
-    .clk_i, .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid), .index_o(chosen)
+    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid), .index_o(chosen)
   );
 
   assign take = phase_q == Pick && chosen_valid;
@@ -126,33 +131,33 @@ module reply_server
   end
 
   prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0), .Live(1'b0)) u_configs (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
     .write_data_i({command_i.qp.pd, command_i.qp.mtu, command_i.qp.path}),
     .read_i(take), .read_addr_i(chosen_qp), .data_o(cfg)
   );
 
   prim_ram #(.T(state_t), .Depth(NumQps), .Live(1'b0)) u_states (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .write_i(finish), .write_addr_i(qp_q), .write_data_i(s),
     .read_i(take), .read_addr_i(chosen_qp), .data_o(state)
   );
 
   prim_ram #(.T(read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_reads (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .write_i(store_read), .write_addr_i({qp_q, state.tail}),
     .write_data_i({owed_i.psn, owed_i.msn, owed_i.atomic, owed_i.va, owed_i.key, owed_i.length}),
     .read_i(phase_d inside {Search, Respond}), .read_addr_i({qp_q, slot_d}), .data_o(entry)
   );
 
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_ack_turns (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(queue_ack), .in_ready_o(ack_room), .in_i(qp_q),
     .out_valid_o(ack_turn_valid), .out_ready_i(ack_served), .out_o(ack_turn_qp)
   );
 
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_read_turns (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(queue_read), .in_ready_o(read_room), .in_i(qp_q),
     .out_valid_o(read_turn_valid), .out_ready_i(finish && input_q == OnReadTurn),
     .out_o(read_turn_qp)
@@ -163,8 +168,11 @@ module reply_server
   assign ack_served = finish && input_q == OnAckTurn;
   assign acks_d     = acks_q + $bits(acks_q)'(queue_ack) - $bits(acks_q)'(ack_served);
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     acks_q <= rst_ni ? acks_d : '0;
+    if (!arriving_i) ack_waited_q <= AckDelay;
+    else if (!ack_turn_valid) ack_waited_q <= '0;
+    else if (ack_waited_q != AckDelay) ack_waited_q <= ack_waited_q + 1'b1;
     if (!hold_reads_i) older_acks_q <= acks_d;
     else if (ack_served && acking_o) older_acks_q <= older_acks_q - 1'b1;
   end
@@ -377,7 +385,7 @@ module reply_server
     return item;
   endfunction
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     phase_q <= phase_d;
     slot_q  <= slot_d;
     if (take) begin
@@ -421,16 +429,26 @@ module reply_server
     stats_o.responder_errors   = kill;
   end
 
+  // The commonest inputs change neither the epoch nor the count of reads served.
+  logic only_acks;
+
+  assign only_acks      = input_q == OnAckTurn || (input_q == OnOwed && owed_i.kind == OweAck);
   assign owed_done_o    = finish && input_q == OnOwed;
   assign notice_done_o  = finish && input_q == OnNotice;
   assign command_done_o = finish && input_q == OnCommand;
-  assign epoch_o        = '{write: finish, qp: qp_q, epoch: s.epoch};
+  assign epoch_o        = '{write: finish && !only_acks, qp: qp_q, epoch: s.epoch};
   assign served_o       = s.served;
   assign reading_o      = (phase_q != Pick && input_q == OnReadTurn) || kill_valid_o ||
                           (item_valid_o && item_o.packet.origin != OriginAck);
   assign acking_o       = older_acks_q != '0;
   assign busy_o         = phase_q != Pick;
   assign idle_o = !busy_o && !ack_turn_valid && !read_turn_valid && !item_valid_o && !kill_valid_o;
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(offered != '0 || busy_o || ack_turn_valid || item_ready_i || kill_done_i ||
+              configure_i)
+  );
 
   `ASSERT(TurnQueuesHaveRoom_A, (!queue_ack || ack_room) && (!queue_read || read_room))
 endmodule

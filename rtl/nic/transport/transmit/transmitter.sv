@@ -48,7 +48,7 @@ module transmitter
   tx_packet_t packet;
   logic [$clog2(Packets):0] gathering_q;
   logic mid_packet_q, replied_q, from_reply, take, packet_room, segment_room;
-  logic packet_valid, packet_done, notice_valid, append_idle, tlb_miss;
+  logic packet_valid, packet_done, notice_valid, append_idle, tlb_miss, framer_moving, clk;
   transport_stats_t framer_stats;
 
   // Only a request has more than one segment.
@@ -59,7 +59,7 @@ module transmitter
   assign request_ready_o = take && !from_reply;
   assign reply_ready_o   = take && from_reply;
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     if (take) begin
       mid_packet_q <= !item.segment.last;
       replied_q    <= from_reply;
@@ -75,7 +75,7 @@ module transmitter
   end
 
   prim_fifo #(.T(tx_packet_t), .Depth(Packets)) u_packets (
-    .clk_i, .rst_ni,
+    .clk_i(clk), .rst_ni,
     .in_valid_i(take && item.segment.first), .in_ready_o(packet_room), .in_i(item.packet),
     .out_valid_o(packet_valid), .out_ready_i(packet_done), .out_o(packet)
   );
@@ -111,8 +111,8 @@ module transmitter
   );
 
   framer u_framer (
-    .clk_i, .rst_ni, .port_i, .request_epoch_i, .response_epoch_i(reply_epoch_i),
-    .stats_o(framer_stats),
+    .clk_i(clk), .rst_ni, .port_i, .request_epoch_i, .response_epoch_i(reply_epoch_i),
+    .stats_o(framer_stats), .moving_o(framer_moving),
     .packet_valid_i(packet_valid), .packet_done_o(packet_done), .packet_i(packet),
     .payload_valid_i(payload_valid), .payload_ready_o(payload_ready), .payload_i(payload),
     .miss_i(miss),
@@ -123,7 +123,7 @@ module transmitter
   );
 
   icrc_append u_append (
-    .clk_i, .rst_ni, .idle_o(append_idle),
+    .clk_i(clk), .rst_ni, .idle_o(append_idle),
     .valid_i(beat_valid), .ready_o(beat_ready), .data_i(beat), .last_i(beat_last),
     .length_i(beat_length), .discard_i(beat_discard),
     .tx_valid_o, .tx_ready_i, .tx_data_o, .tx_keep_o, .tx_last_o
@@ -138,4 +138,9 @@ module transmitter
     stats_o               = framer_stats;
     stats_o.tx_tlb_misses = tlb_miss;
   end
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(take || framer_moving || !append_idle)
+  );
 endmodule
