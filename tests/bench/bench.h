@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "tb/model_clock.h"
 #include "tests/support/catch.h"
 
 namespace belfry::bench {
@@ -82,6 +83,7 @@ class Clocked {
     context_.randReset(2);
     context_.randSeed(static_cast<int>(seed));
     model_ = std::make_unique<Model>(&context_);
+    clock_ = std::make_unique<tb::ModelClock<Model>>(*model_);
   }
   Clocked(const Clocked&) = delete;
   Clocked& operator=(const Clocked&) = delete;
@@ -94,13 +96,9 @@ class Clocked {
 
   void Step() {
     Drive();
-    model_->clk_i = 0;
-    model_->eval();
+    clock_->Fall();
     if (model_->rst_ni) Sample();
-    if (!model_->rst_ni || !MayStopClock()) {
-      model_->clk_i = 1;
-      model_->eval();
-    }
+    if (!model_->rst_ni || !MayStopClock()) clock_->Rise(!model_->rst_ni);
     ++now_;
   }
 
@@ -138,6 +136,7 @@ class Clocked {
 
   VerilatedContext context_;
   std::unique_ptr<Model> model_;
+  std::unique_ptr<tb::ModelClock<Model>> clock_;
   std::mt19937_64 random_;
   uint64_t now_ = 0;
   uint64_t clearing_until_ = 0;
