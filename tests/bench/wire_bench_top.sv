@@ -81,7 +81,7 @@ module wire_bench_top
 
   framer u_framer (
     .request_epoch_i('0), .response_epoch_i('0), .stats_o(), .packet_i(packet), .payload_i(payload),
-    .miss_i('0), .notice_valid_o(), .notice_done_i(1'b1), .notice_o(),
+    .moving_o(), .miss_i('0), .notice_valid_o(), .notice_done_i(1'b1), .notice_o(),
     .beat_valid_o(beat_valid), .beat_ready_i(beat_ready), .beat_o(beat), .beat_last_o(beat_last),
     .beat_length_o(beat_length), .beat_discard_o(beat_discard), .*
   );
