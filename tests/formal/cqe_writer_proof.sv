@@ -142,7 +142,7 @@ module cqe_writer_proof
       commanding_q == (u_writer.work_q == 3 && cq_q == Watched) && reported_q == u_writer.doorbell_q.index &&
       (u_writer.work_q != 1 || u_writer.completion_q.queue_id[1:0] == {tag_q, u_writer.completion_q.cq})))
   `INVARIANT(Loaded_A, u_writer.phase_q != 2 || u_writer.work_cq != Watched || (u_writer.state_q == entry &&
-      u_writer.failed_q == entry[69] && (!completing_q || u_writer.reader_q == entry[4:0])))
+      !u_writer.bus_failed && (!completing_q || u_writer.reader_q == entry[4:0])))
   `INVARIANT(OneCommand_A, commands == 3'(command_running_q) && op_q inside {CqFence, CqCreate, CqDestroy})
   `INVARIANT(InFlight_A, `COUNT(u_writer.u_in_flight) <= 2 && `COUNT(u_writer.u_responses) == landed_q &&
                          cqes == 3'(write_valid_o) + 3'(in_flight_q) + 3'(landed_q) && !errors)

@@ -93,9 +93,11 @@ module cqe_writer
   assign command_ready_o    = accept && chosen == Command;
 
   cq_state_t stored, state_q, next_state;
-  logic bus_failed, retire;
+  cq_t updated_cq_q;
+  logic updated_q, bus_failed, retire;
 
-  prim_ram #(.T(cq_state_t), .Depth(NumCqs)) u_states (
+  // A read beside a write misses it, and Load then keeps the updated state_q.
+  prim_ram #(.T(cq_state_t), .Depth(NumCqs), .Live(1'b0)) u_states (
     .clk_i, .rst_ni,
     .write_i(advance), .write_addr_i(work_cq), .write_data_i(next_state),
     .read_i(accept && chosen != None), .read_addr_i(chosen_cq), .data_o(stored)
@@ -107,7 +109,7 @@ module cqe_writer
     .write_i(retire && (notice_o.kind == NoticeBusError ||
                         (notice_o.kind == NoticeCommand && command_i.op == CqCreate))),
     .write_addr_i(notice_o.cq), .write_data_i(notice_o.kind == NoticeBusError),
-    .read_i(accept && chosen != None), .read_addr_i(chosen_cq), .data_o(bus_failed)
+    .read_i(phase_q == Load), .read_addr_i(work_cq), .data_o(bus_failed)
   );
 
   // ---- Update it ----
@@ -187,15 +189,17 @@ module cqe_writer
 
     unique case (phase_q)
       Load: begin
+        automatic logic missed = updated_q && updated_cq_q == work_cq;
         phase_q  <= Measure;
-        state_q  <= stored;
-        failed_q <= stored.overrun || bus_failed;
         reader_q <= work_q == Doorbell ? doorbell_q.index
-                  : work_q == Command  ? command_i.consumer : stored.consumer;
+                  : work_q == Command  ? command_i.consumer
+                  : missed             ? state_q.consumer : stored.consumer;
+        if (!missed) state_q <= stored;
       end
 
       Measure: begin
         if (!write_valid_o && notice_room) phase_q <= work_q == Completion ? Update : Judge;
+        failed_q  <= state_q.overrun || bus_failed;
         unread_q  <= wrap_index(state_q.producer - reader_q, state_q.ring.log_entries);
         entries_q <= entries_of(state_q.ring.log_entries);
         slot_q    <= slot_of(state_q.producer, state_q.ring.log_entries);
@@ -226,7 +230,10 @@ module cqe_writer
       end
     endcase
 
+    updated_q <= advance;
     if (advance) begin
+      state_q           <= next_state;
+      updated_cq_q      <= work_cq;
       write_o.line      <= {state_q.ring.page, 6'd0} + 58'(slot_q);
       write_o.last_beat <= '0;
       write_o.relaxed   <= 1'b0;

@@ -66,24 +66,42 @@ module cq_notifier
   prim_ram #(.T(cq_state_t), .Depth(NumCqs)) u_states (
     .clk_i, .rst_ni,
     .write_i(advance), .write_addr_i(notice_q.cq), .write_data_i(next_state),
-    .read_i(accept && (take_timer || notice_valid_i)), .read_addr_i(chosen_cq), .data_o(stored)
+    .read_i(accept), .read_addr_i(chosen_cq), .data_o(stored)
   );
 
   // ---- Update it ----
 
   logic raise, wake, enlist, timing, holding_q, expired_q, event_room, list_room;
-  logic [15:0] waiting_q;  // entries that the arm asks to hear of
   cycles_t due_q;
   eq_event_t raised;
 
-  function automatic logic [15:0] count_waiting();
-    if (notice_q.kind == NoticeArm) begin
-      if (notice_q.solicited) return 16'(state_q.since_solicited < notice_q.unread);
-      return 32'(notice_q.unread) >> 16 != '0 ? '1 : 16'(notice_q.unread);
+  // The entries that the arm asks to hear of.
+  typedef struct packed {
+    logic        any;
+    logic        enough;  // for the moderation's count, if it has one
+    logic        more;    // than are held, or the count has saturated
+    logic [15:0] count;
+  } waiting_t;
+
+  waiting_t waiting_q;
+  logic unmoderated_q;
+
+  // Each case has its own comparisons, so that they do not follow the count.
+  function automatic waiting_t count_waiting();
+    logic [15:0] wanted = state_q.moderation.count;
+    logic [31:0] unread = 32'(notice_q.unread);
+    if (notice_q.kind != NoticeArm) begin
+      return '{any: notice_q.kind == NoticeEntry && state_q.arming != Unarmed &&
+                    (state_q.arming != ArmedSolicited || notice_q.solicited),
+               enough: wanted != '0 && 17'(state_q.held) + 17'd1 >= 17'(wanted), more: 1'b1,
+               count: state_q.held == '1 ? '1 : state_q.held + 1'b1};
     end
-    if (notice_q.kind != NoticeEntry || state_q.arming == Unarmed) return '0;
-    if (state_q.arming == ArmedSolicited && !notice_q.solicited) return '0;
-    return state_q.held == '1 ? '1 : state_q.held + 1'b1;
+    if (notice_q.solicited) begin
+      return '{any: state_q.since_solicited < notice_q.unread, enough: wanted == 16'd1,
+               more: !holding_q, count: 16'd1};
+    end
+    return '{any: unread != '0, enough: wanted != '0 && unread >= 32'(wanted),
+             more: unread > 32'(state_q.held), count: unread >> 16 != '0 ? '1 : 16'(unread)};
   endfunction
 
   always_comb begin
@@ -135,10 +153,9 @@ module cq_notifier
         default: ;
       endcase
 
-      if (waiting_q != '0) begin
-        wake = state_q.moderation.period == '0 ||
-               (state_q.moderation.count != '0 && waiting_q >= state_q.moderation.count);
-        if (waiting_q > state_q.held) next_state.held = waiting_q;
+      if (waiting_q.any) begin
+        wake = unmoderated_q || waiting_q.enough;
+        if (waiting_q.more) next_state.held = waiting_q.count;
         timing = !wake && !holding_q;
         enlist = timing && !state_q.listed;
         if (enlist) next_state.listed = 1'b1;
@@ -162,9 +179,10 @@ module cq_notifier
       end
       Measure: begin
         if (event_room) phase_q <= Update;
-        waiting_q <= count_waiting();
-        expired_q <= time_i >= state_q.due;
-        due_q     <= holding_q ? state_q.due : time_i + cycles_t'(state_q.moderation.period);
+        waiting_q     <= count_waiting();
+        unmoderated_q <= state_q.moderation.period == '0;
+        expired_q     <= time_i >= state_q.due;
+        due_q         <= holding_q ? state_q.due : time_i + cycles_t'(state_q.moderation.period);
       end
       default: begin
         phase_q <= take_timer || notice_valid_i ? Load : Idle;

@@ -130,7 +130,8 @@ module eq_generator
   );
 
   // A destroyed EQ leaves no event on the backlog, and no interrupt on its way.
-  assign command_done_o = finishing_q && settled && msix_idle;
+  logic finished;
+  assign finished = finishing_q && settled && msix_idle;
 
   logic [1:0] cause;
 
@@ -141,7 +142,8 @@ module eq_generator
   end
 
   always_ff @(posedge clk_i) begin
-    finishing_q <= writer_done || (finishing_q && !command_done_o);
+    finishing_q    <= writer_done || (finishing_q && !finished);
+    command_done_o <= rst_ni && finished;
     if (merged_ready) fatal_owed_q <= 1'b0;
     if (fatal_o == nic_regs_pkg::FatalCauseNone && cause != nic_regs_pkg::FatalCauseNone) begin
       fatal_o      <= cause;
@@ -157,5 +159,6 @@ module eq_generator
   assign stats_o.cq_errors  = cq_event_valid && cq_event_ready && cq_event.kind == EventCqError;
   assign stats_o.written    = eqe_done_i && !write_error_i;
   assign stats_o.interrupts = message_done_i && !write_error_i;
-  assign idle_o = notifier_idle && backlog_idle && writer_idle && msix_idle && !finishing_q;
+  assign idle_o = notifier_idle && backlog_idle && writer_idle && msix_idle &&
+                  !(finishing_q || command_done_o);
 endmodule

@@ -36,12 +36,13 @@ module msix
 
   int offset;
   vector_t entry;
-  logic in_table, writing;
+  logic in_table, at_function, writing;
 
-  assign offset   = 32'({access_i.address, 3'b000});
-  assign entry    = access_i.address[4+:$bits(vector_t)];
-  assign in_table = (offset & ~(16 * NumVectors - 1)) == nic_regs_pkg::MsixOffset;
-  assign writing  = access_valid_i && access_i.write;
+  assign offset      = 32'({access_i.address, 3'b000});
+  assign entry       = access_i.address[4+:$bits(vector_t)];
+  assign in_table    = (offset & ~(16 * NumVectors - 1)) == nic_regs_pkg::MsixOffset;
+  assign at_function = offset == nic_regs_pkg::MsixFunctionOffset;
+  assign writing     = access_valid_i && access_i.write;
 
   always_comb begin
     read_data_o = '0;
@@ -50,20 +51,17 @@ module msix
         read_data_o = access_i.address[3] ? 64'({masked_q[entry], messages[entry]}) : addresses[entry];
       end
       if (offset == nic_regs_pkg::MsixPendingOffset) read_data_o = 64'(pending_q);
-      if (offset == nic_regs_pkg::MsixFunctionOffset) read_data_o = 64'(function_masked_q);
+      if (at_function) read_data_o = 64'(function_masked_q);
     end
   end
 
   // ---- Messages ----
 
-  logic wanted, chosen_q, send;
-  vector_t choice, vector_q;
-
-  prim_arbiter #(.Inputs(NumVectors)) u_vectors (
-    .clk_i, .rst_ni,
-    .request_i(function_masked_q ? '0 : pending_q & ~masked_q), .advance_i(!chosen_q),
-    .valid_o(wanted), .index_o(choice)
-  );
+  // Vectors take turns in rounds: those that are due when a round starts go, lowest first.
+  logic [NumVectors-1:0] round_q;
+  logic changed_q;  // since the round started
+  logic chosen_q, send;
+  vector_t vector_q;
 
   // The masks are looked at again, because software may have set one since the choice.
   logic room, allowed;
@@ -80,12 +78,20 @@ module msix
         if (access_i.strobe[4]) masked_q[entry] <= access_i.data[32];
       end
     end
-    if (writing && offset == nic_regs_pkg::MsixFunctionOffset && access_i.strobe[0]) begin
-      function_masked_q <= access_i.data[0];
-    end
+    if (writing && at_function && access_i.strobe[0]) function_masked_q <= access_i.data[0];
 
-    if (!chosen_q) vector_q <= choice;
-    chosen_q <= chosen_q ? !room : wanted;
+    if (chosen_q) chosen_q <= !room;
+    else if (round_q != '0) begin
+      for (int v = NumVectors - 1; v >= 0; v--) begin
+        if (round_q[v]) vector_q <= vector_t'(v);
+      end
+      round_q  <= round_q & (round_q - 1'b1);
+      chosen_q <= 1'b1;
+    end else if (changed_q) begin
+      round_q   <= function_masked_q ? '0 : pending_q & ~masked_q;
+      changed_q <= 1'b0;
+    end
+    if (request_valid_i || writing) changed_q <= 1'b1;
 
     if (write_ready_i) write_valid_o <= 1'b0;
     if (send) begin
@@ -102,12 +108,14 @@ module msix
       pending_q         <= '0;
       function_masked_q <= 1'b0;
       write_valid_o     <= 1'b0;
+      round_q           <= '0;
+      changed_q         <= 1'b0;
       chosen_q          <= 1'b0;
       in_flight_q       <= '0;
     end
   end
 
-  assign idle_o = !wanted && !chosen_q && in_flight_q == '0;
+  assign idle_o = !changed_q && round_q == '0 && !chosen_q && in_flight_q == '0;
 
   `ASSERT(SendsOnlyWhatIsPending_A, !send || pending_q[vector_q])
   `COVER(HeldByAMask_C, (pending_q & masked_q) != '0)
