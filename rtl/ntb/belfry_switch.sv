@@ -137,11 +137,12 @@ module belfry_switch (
   source_t [NumPorts-1:0] source;
   ports_t last, sent, reply_valid, reply_ready, msi_valid, msi_ready, room, move, host_valid;
   ports_t ethernet_valid, ethernet_last, ethernet_ready;
+  logic crossbar_idle;
 
   ntb_crossbar u_crossbar (
-    .clk_i, .rst_ni, .valid_i(target), .last_i(last), .ready_o(sent), .reply_valid_i(reply_valid),
-    .reply_ready_o(reply_ready), .msi_valid_i(msi_valid), .msi_ready_o(msi_ready),
-    .ethernet_valid_i(ethernet_valid), .ethernet_last_i(ethernet_last),
+    .clk_i, .rst_ni, .idle_o(crossbar_idle), .valid_i(target), .last_i(last), .ready_o(sent),
+    .reply_valid_i(reply_valid), .reply_ready_o(reply_ready), .msi_valid_i(msi_valid),
+    .msi_ready_o(msi_ready), .ethernet_valid_i(ethernet_valid), .ethernet_last_i(ethernet_last),
     .ethernet_ready_o(ethernet_ready), .room_i(room), .move_o(move), .source_o(source)
   );
 
@@ -153,7 +154,7 @@ module belfry_switch (
   assign control_idle = !clear_q.active && message_idle && event_idle && mapping_idle &&
                         function_idle == '1;
   assign port_wanted  = ~port_idle | host_valid | move | {NumPorts{mapping.changed}};
-  assign idle_o       = control_idle && port_idle == '1;
+  assign idle_o       = control_idle && crossbar_idle && port_idle == '1;
 
   for (genvar p = 0; p < NumPorts; p++) begin : gen_port
     word_t config_data, interrupt_data, bars_data, lookup_data, refusals_data, bridge_data;

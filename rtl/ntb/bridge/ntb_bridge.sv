@@ -1,6 +1,6 @@
 // Turns each frame into a posted write to the window that its destination MAC selects.
 // Frames cut through a ring in two cycles; a multicast frame stays there and is read once per copy.
-// A frame longer than the ring is cut short.
+// A frame for a peer that is down gets no copy, and one longer than the ring is cut short.
 `include "prim_assert.svh"
 
 module ntb_bridge
@@ -47,48 +47,45 @@ module ntb_bridge
   // ---- From the NIC -----------------------------------------------------------------------------
 
   logic [AddrWidth-1:0] beats_in_q;
-  logic mid_frame_q;
+  logic mid_frame_q, cut_q;
   copies_t frame_copies_q;
+  logic [NumRoutes-1:0] named_q;
+  logic looked_up_q;
 
-  function automatic logic [NumRoutes-1:0] routes_for(logic up);
-    logic [NumRoutes-1:0] found;
-    for (int r = 0; r < NumRoutes; r++) begin
-      found[r] = routes_i[r].known && routes_i[r].up == up &&
-                 (nic_tdata_i[0] ? up : routes_i[r].mac == nic_tdata_i[47:0]);
-    end
-    return found;
-  endfunction
-
-  function automatic copies_t look_up();
-    copies_t copies = '{routes: routes_for(1'b1), default: '0};
-    logic group = nic_tdata_i[0];
-    copies.loopback = group || nic_tdata_i[47:0] == mac_i;
-    copies.ethernet = group ? flood_i : copies == '0 && routes_for(1'b0) == '0;
-    return copies;
-  endfunction
-
+  assign dropped_o    = looked_up_q && frame_copies_q == '0 ? named_q : '0;
   assign nic_tready_o = (write_q ^ freed_q) != (AddrWidth + 1)'(MaxFrameBeats);
 
   always_ff @(posedge clk_i) begin
-    dropped_o <= '0;
+    looked_up_q <= 1'b0;
     if (nic_tvalid_i && nic_tready_o) begin
       automatic copies_t copies = frame_copies_q;
       automatic logic last = nic_tlast_i || beats_in_q == '1;
       if (!mid_frame_q) begin
-        copies = look_up();
-        if (copies == '0) dropped_o <= routes_for(1'b0);
+        automatic logic group = nic_tdata_i[0];
+        automatic logic own = nic_tdata_i[47:0] == mac_i;
+        automatic logic [NumRoutes-1:0] named, up;
+        for (int r = 0; r < NumRoutes; r++) begin
+          up[r]    = routes_i[r].known && routes_i[r].up;
+          named[r] = routes_i[r].known && routes_i[r].mac == nic_tdata_i[47:0];
+        end
+        copies = '{ethernet: group ? flood_i : !own && named == '0, loopback: group || own,
+                   routes: group ? up : named & up};
+        named_q <= named;
       end
+      looked_up_q    <= !mid_frame_q;
       mid_frame_q    <= !nic_tlast_i;
+      cut_q          <= !nic_tlast_i && (cut_q || last);
       beats_in_q     <= nic_tlast_i ? '0 : beats_in_q + 1'b1;
-      frame_copies_q <= last ? '0 : copies;
-      if (copies != '0) begin
+      frame_copies_q <= copies;
+      if (!cut_q) begin
         ring[write_q[AddrWidth-1:0]] <= '{last: last, keep: nic_tkeep_i, data: nic_tdata_i};
         tags[write_q[AddrWidth-1:0]] <= {last, copies};
         write_q <= write_q + 1'b1;
       end
     end
     if (!rst_ni) begin
-      dropped_o   <= '0;
+      looked_up_q <= 1'b0;
+      cut_q       <= 1'b0;
       write_q     <= '0;
       beats_in_q  <= '0;
       mid_frame_q <= 1'b0;
@@ -101,7 +98,7 @@ module ntb_bridge
   addr_t window_q;
   logic loopback_q;
 
-  assign idle_o = write_q == read_q && !valid_o && !ethernet_valid_o && dropped_o == '0;
+  assign idle_o = write_q == read_q && !valid_o && !ethernet_valid_o;
   // The length is not known yet, so the window must have room for the longest frame.
   assign request_o = '{kind: MemoryWrite, loopback: loopback_q, malformed: 1'b0, id: requester_i,
                        last_byte: 13'(64 * MaxFrameBeats - 1), address: window_q};
@@ -117,7 +114,7 @@ module ntb_bridge
         automatic copies_t copy = owed ^ later;
 
         beat_o           <= ring[read_q[AddrWidth-1:0]];
-        valid_o          <= !copy.ethernet;
+        valid_o          <= owed.loopback || owed.routes != '0;
         ethernet_valid_o <= copy.ethernet;
         loopback_q       <= copy.loopback;
         for (int r = 0; r < NumRoutes; r++) begin

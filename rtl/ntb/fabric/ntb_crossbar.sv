@@ -11,6 +11,7 @@ module ntb_crossbar
 (
   input  logic                   clk_i,
   input  logic                   rst_ni,
+  output logic                   idle_o,
 
   input  ports_t  [NumPorts-1:0] valid_i,  // by sender: its one target
   input  ports_t                 last_i,
@@ -19,7 +20,7 @@ module ntb_crossbar
   // By target: what its own side has for it
   input  ports_t                 reply_valid_i,
   output ports_t                 reply_ready_o,
-  input  ports_t                 msi_valid_i,
+  input  ports_t                 msi_valid_i,  // seen a cycle late, also when it is withdrawn
   output ports_t                 msi_ready_o,
   input  ports_t                 ethernet_valid_i,
   input  ports_t                 ethernet_last_i,
@@ -33,7 +34,7 @@ module ntb_crossbar
   typedef logic [NumSources-1:0] sources_t;
 
   matrix_t offers, turn_q, moving;
-  ports_t mid_packet_q;
+  ports_t msi_q, mid_packet_q;
 
   function automatic ports_t targets(matrix_t matrix);
     return matrix[0] | matrix[1] | matrix[2] | matrix[3] | matrix[4] | matrix[5] |
@@ -51,7 +52,8 @@ module ntb_crossbar
     return turn;
   endfunction
 
-  assign offers           = {ethernet_valid_i, msi_valid_i, reply_valid_i, valid_i};
+  assign idle_o           = msi_q == '0;
+  assign offers           = {ethernet_valid_i, msi_q, reply_valid_i, valid_i};
   assign moving           = offers & turn_q & {NumSources{room_i}};
   assign move_o           = targets(moving);
   assign reply_ready_o    = moving[SourceReply];
@@ -63,6 +65,7 @@ module ntb_crossbar
   end
 
   always_ff @(posedge clk_i) begin
+    msi_q <= msi_valid_i & ~msi_ready_o;
     if (offers != '0) begin
       automatic matrix_t waiting = offers & ~turn_q;
       automatic ports_t ending = reply_ready_o | msi_ready_o | ethernet_ready_o & ethernet_last_i;
@@ -90,6 +93,7 @@ module ntb_crossbar
     if (!rst_ni) begin
       turn_q       <= matrix_t'({NumPorts{1'b1}});
       source_o     <= '0;
+      msi_q        <= '0;
       mid_packet_q <= '0;
     end
   end

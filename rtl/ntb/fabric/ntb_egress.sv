@@ -72,13 +72,6 @@ module ntb_egress
     endcase
   endfunction
 
-  function automatic beat_t beat();
-    if (source_i < source_t'(NumPorts)) return beat_i;
-    if (source_i == source_t'(SourceEthernet)) return ethernet_q;
-    return '{last: 1'b1, keep: 64'hf,
-             data: {480'b0, source_i == source_t'(SourceMsi) ? word_t'(msi_data_i) : reply_i}};
-  endfunction
-
   // A beat's bytes are packed from bit 0 up, so its length is where they stop.
   function automatic logic [6:0] length_of(logic [63:0] keep);
     logic [63:0] stop = keep << 1 & ~keep;
@@ -104,7 +97,10 @@ module ntb_egress
 
   always_ff @(posedge clk_i) begin
     if (move_i) begin
-      slots[write_q[0]]  <= beat();
+      slots[write_q[0]]  <= source_i < source_t'(NumPorts) ? beat_i :
+          source_i == source_t'(SourceEthernet) ? ethernet_q :
+          '{last: 1'b1, keep: 64'hf,
+            data: {480'b0, source_i == source_t'(SourceMsi) ? word_t'(msi_data_i) : reply_i}};
       labels[write_q[0]] <= label();
       write_q            <= write_q + 1'b1;
     end

@@ -49,22 +49,25 @@ module ntb_window
   logic matched_q;
   finding_t matched_finding_q;
   addr_t matched_address_q, matched_last_q;
-  logic [5:0] hits_q;
+  logic [5:0] low_hits_q, high_hits_q, hits;  // by half of the address
 
-  function automatic logic [5:0] hits();
-    logic [5:0] found = '0;
+  assign hits = low_hits_q & high_hits_q;
+
+  function automatic logic [11:0] match();
+    logic [5:0] low = '0, high = '0;
     for (int b = 0; b < 6; b++) begin
       /* verilator lint_off UNUSEDSIGNAL */
       window_setup_t setup = bars_i[b].setup;
       /* verilator lint_on UNUSEDSIGNAL */
-      if (is_window(setup)) begin
-        logic paired = is_64_bit(bars_i[b&~1].setup);
-        addr_t start = {paired ? bars_i[b|1].base : 32'b0, bars_i[b].base};
-        found[b] = !(paired && b % 2 == 1) &&
-                   ((request_i.address ^ start) & ~offset_mask(setup.size)) == '0;
+      logic paired = is_64_bit(bars_i[b&~1].setup);
+      if (memory_enable_i && is_window(setup) && !(paired && b % 2 == 1)) begin
+        addr_t start = {paired && b % 2 == 0 ? bars_i[b|1].base : 32'b0, bars_i[b].base};
+        addr_t differing = (request_i.address ^ start) & ~offset_mask(setup.size);
+        low[b]  = differing[31:0] == '0;
+        high[b] = differing[63:32] == '0;
       end
     end
-    return found;
+    return {high, low};
   endfunction
 
   function automatic finding_t classify();
@@ -118,7 +121,7 @@ module ntb_window
       automatic addr_t base = '0;
       automatic finding_t finding = matched_finding_q;
       for (int b = 5; b >= 0; b--) begin
-        if (hits_q[b]) begin
+        if (hits[b] && finding.windowed) begin
           finding.window = 6'(b);
           setup = bars_i[b].setup;
           base  = bars_i[b].translated;
@@ -127,7 +130,7 @@ module ntb_window
       end
       if (finding.windowed) finding.partition = 4'(setup.tpart);
       chosen_finding_q <= finding;
-      chosen_hit_q     <= hits_q != '0;
+      chosen_hit_q     <= hits != '0;
       chosen_address_q <= matched_address_q;
       chosen_last_q    <= matched_last_q;
       chosen_base_q    <= base;
@@ -139,11 +142,10 @@ module ntb_window
     end
 
     if (valid_i) begin
-      automatic finding_t finding = classify();
-      matched_finding_q <= finding;
+      matched_finding_q <= classify();
       matched_address_q <= request_i.address;
       matched_last_q    <= request_i.address + addr_t'(request_i.last_byte);
-      hits_q            <= hits() & {6{finding.windowed && memory_enable_i}};
+      {high_hits_q, low_hits_q} <= match();
     end
 
     valid_o   <= rst_ni && chosen_q;
