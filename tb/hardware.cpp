@@ -225,7 +225,7 @@ void Hardware::TraceRest() {
   models_->waves->dump(models_->next_traced * kNanosecondsPerCycle);
 }
 
-const void* Hardware::ProbeSignal(unsigned host, const char* name) const {
+void* Hardware::ProbeSignal(unsigned host, const char* name) const {
   const std::string path = "host" + std::to_string(host) + ".belfry_nic.u_probe";
   const VerilatedScope* found = models_->context.scopeFind(path.c_str());
   const VerilatedVar* signal = found != nullptr ? found->varFind(name) : nullptr;

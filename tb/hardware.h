@@ -32,7 +32,7 @@ class Hardware {
   // Whether the last Clock reached this NIC.
   [[nodiscard]] bool clocked(unsigned host) const { return (clocked_ >> host & 1) != 0; }
   // The storage of a public variable of nic_probe.sv.
-  [[nodiscard]] const void* ProbeSignal(unsigned host, const char* name) const;
+  [[nodiscard]] void* ProbeSignal(unsigned host, const char* name) const;
 
   // Throws InputError.
   void OpenWaves(const std::string& path);

@@ -8,12 +8,14 @@
 
 namespace belfry::tb {
 
-Monitor::Monitor(const Environment& environment, unsigned host, const Hardware& hardware)
+Monitor::Monitor(const Environment& environment, unsigned host, Hardware& hardware)
     : environment_(environment),
       host_(host),
       fired_(*static_cast<const uint8_t*>(hardware.ProbeSignal(host, "fired"))),
       words_(static_cast<const uint8_t*>(hardware.ProbeSignal(host, "words"))),
-      stalled_(*static_cast<const uint32_t*>(hardware.ProbeSignal(host, "stalled"))) {}
+      stalled_(*static_cast<const uint32_t*>(hardware.ProbeSignal(host, "stalled"))) {
+  *static_cast<uint8_t*>(hardware.ProbeSignal(host, "watched")) = environment.recorder != nullptr;
+}
 
 void Monitor::ReadProbes() {
   for (unsigned rest = fired_; rest != 0; rest &= rest - 1) {

@@ -14,7 +14,7 @@ namespace belfry::tb {
 
 class Monitor {
  public:
-  Monitor(const Environment& environment, unsigned host, const Hardware& hardware);
+  Monitor(const Environment& environment, unsigned host, Hardware& hardware);
 
   // Call with the cycle's inputs set.
   void Watch(const Pins& pins);

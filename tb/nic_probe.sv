@@ -22,9 +22,12 @@ module nic_probe
 
   // The harness reads these after each edge. Nothing else does, so they need no delayed assignment.
   /* verilator tracing_off */
+  logic watched /* verilator public_flat_rw */;  // set while a run is recorded
   logic [7:0] fired /* verilator public_flat_rd */;
   logic [63:0] words[Probes * Words] /* verilator public_flat_rd */;
   logic [31:0] stalled /* verilator public_flat_rd */;
+
+  initial watched = 1'b0;
 
   `define EXECUTOR u_transport.u_requester.u_executor
   `define CONTROL u_transport.u_requester.u_control
@@ -35,13 +38,15 @@ module nic_probe
   endfunction
 
   // sq_control has read another QP's state by the time that it applies an input.
-  tx_control_pkg::wait_e waiting_was;
-  qp_state_e state_was;
+  tx_control_pkg::wait_e waiting_ruled, waiting_was;
+  qp_state_e state_ruled, state_was;
 
   always_ff @(posedge clk_i) begin
     if (`CONTROL.advance) begin
-      waiting_was <= `CONTROL.state.waiting;
-      state_was   <= `CONTROL.state.state;
+      waiting_ruled <= `CONTROL.state.waiting;
+      state_ruled   <= `CONTROL.state.state;
+      waiting_was   <= waiting_ruled;
+      state_was     <= state_ruled;
     end
   end
 
@@ -66,7 +71,7 @@ module nic_probe
   endtask
   // verilator lint_on UNUSEDSIGNAL
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk_i) if (watched) begin
     fired = '0;
     if (rst_ni) begin
       if ((`EXECUTOR.began_o && `EXECUTOR.epoch == `EXECUTOR.chunk_q.epoch) ||

@@ -88,7 +88,7 @@ module belfry_nic (
 
   logic port_idle, doorbell_idle, command_idle, counters_idle, transport_idle;
   logic cqe_idle, eq_idle, fault_idle, dma_idle, arp_idle, tables_ready;
-  logic port_clk, command_clk, counters_clk, cqe_clk, eq_clk;
+  logic port_clk, command_clk, cqe_clk, eq_clk;
   cycles_t transport_deadline, eq_deadline;
   transport_stats_t transport_stats;
   host_stats_t stats;
@@ -133,7 +133,7 @@ module belfry_nic (
   );
 
   counters u_counters (
-    .clk_i(counters_clk), .rst_ni, .idle_o(counters_idle), .transport_i(transport_stats), .host_i(stats),
+    .clk_i, .rst_ni, .idle_o(counters_idle), .transport_i(transport_stats), .host_i(stats),
     .read_i(access_valid_q), .read_address_i(access_q.address), .read_data_o(counter_data)
   );
 
@@ -338,11 +338,6 @@ module belfry_nic (
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_command_gate (
     .clk_i, .rst_ni, .clk_o(command_clk),
     .enable_i((request_valid && !is_doorbell) || access_valid_q || !command_idle)
-  );
-
-  prim_clock_gate u_counters_gate (
-    .clk_i, .rst_ni, .clk_o(counters_clk),
-    .enable_i(!counters_idle)
   );
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_cqe_gate (

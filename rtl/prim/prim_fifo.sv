@@ -21,21 +21,30 @@ module prim_fifo #(
 
   /* verilator tracing_off */
   logic [$bits(T)-1:0] slots[Depth];
-  logic [AddrWidth:0] write_q, read_q;  // one spare bit, so that full and empty differ
+  logic [AddrWidth-1:0] write_q, read_q;
+  logic push, pop;
 
-  assign in_ready_o  = (write_q ^ read_q) != (AddrWidth + 1)'(Depth);
-  assign out_valid_o = write_q != read_q;
-  assign out_o       = slots[read_q[AddrWidth-1:0]];
+  assign push  = in_valid_i && in_ready_o;
+  assign pop   = out_valid_o && out_ready_i;
+  assign out_o = slots[read_q];
 
   always_ff @(posedge clk_i) begin
-    if (in_valid_i && in_ready_o) begin
-      slots[write_q[AddrWidth-1:0]] <= in_i;
-      write_q <= write_q + 1'b1;
+    if (push) begin
+      slots[write_q] <= in_i;
+      write_q        <= write_q + 1'b1;
+      out_valid_o    <= 1'b1;
+      in_ready_o     <= write_q + 1'b1 != read_q;
     end
-    if (out_valid_o && out_ready_i) read_q <= read_q + 1'b1;
+    if (pop) begin
+      read_q     <= read_q + 1'b1;
+      in_ready_o <= 1'b1;
+      if (!push) out_valid_o <= read_q + 1'b1 != write_q;
+    end
     if (!rst_ni) begin
-      write_q <= '0;
-      read_q  <= '0;
+      write_q     <= '0;
+      read_q      <= '0;
+      in_ready_o  <= 1'b1;
+      out_valid_o <= 1'b0;
     end
   end
 endmodule

@@ -20,13 +20,12 @@ module prim_ram #(
 );
   /* verilator tracing_off */
   logic [$bits(T)-1:0] entries[Depth];
-  logic [AddrWidth-1:0] write_addr, read_addr, read_addr_q;
-  logic [AddrWidth:0] cleared_q;
-  logic clearing, write;
+  logic [AddrWidth-1:0] write_addr, read_addr, read_addr_q, cleared_q;
+  logic clearing, clearing_q, write;
 
-  assign clearing   = Clear && cleared_q < (AddrWidth + 1)'(Depth);
+  assign clearing   = Clear && clearing_q;
   assign write      = clearing || write_i;
-  assign write_addr = clearing ? cleared_q[AddrWidth-1:0] : write_addr_i;
+  assign write_addr = clearing ? cleared_q : write_addr_i;
   assign read_addr  = read_i || !Live ? read_addr_i : read_addr_q;
 
   always_ff @(posedge clk_i) begin
@@ -36,7 +35,12 @@ module prim_ram #(
       if (Live && write && write_addr == read_addr) data_o <= clearing ? '0 : write_data_i;
     end
     if (write) entries[write_addr] <= clearing ? '0 : write_data_i;
-    if (clearing) cleared_q <= cleared_q + 1'b1;
-    if (!rst_ni) cleared_q <= '0;
+    if (!rst_ni) begin
+      clearing_q <= 1'b1;
+      cleared_q  <= '0;
+    end else if (clearing) begin
+      clearing_q <= cleared_q != AddrWidth'(Depth - 1);
+      cleared_q  <= cleared_q + 1'b1;
+    end
   end
 endmodule

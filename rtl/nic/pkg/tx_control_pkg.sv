@@ -1,6 +1,7 @@
 // The requester's state for each QP, shared by sq_control, sq_rules and sq_upkeep.
 package tx_control_pkg;
   import nic_pkg::*;
+  import roce_pkg::*;
   import transport_pkg::*;
 
   typedef enum logic [2:0] {
@@ -104,4 +105,37 @@ package tx_control_pkg;
     return qp.fetched != qp.producer &&
            (qp.narrow ? qp.fetched == qp.sent.position : qp.fetched - qp.sent.position < WindowUnits);
   endfunction
+
+  // How a QP's cursors stand to each other.
+  typedef struct packed {
+    logic outstanding;       // sent and not acknowledged
+    logic before_failed;     // some of that precedes the request that could not be gathered
+    logic candidate_passed;  // it is acknowledged
+    logic candidate_ahead;   // of the checkpoint
+    logic sent_past_checkpoint;
+    logic sent_past_candidate;
+    logic armed_passed;
+    logic all_sent;
+    logic checkpoint_at_end;  // nothing is posted beyond it
+    logic candidate_at_end;
+    logic has_work;
+  } sq_order_t;
+
+  /* verilator lint_off UNUSEDSIGNAL */  // most of the state
+  function automatic sq_order_t order_of(sq_state_t qp, psn_t failed_psn);
+    return '{
+      outstanding: psn_before(qp.unacked, qp.sent.psn),
+      before_failed: psn_before(qp.unacked, failed_psn),
+      candidate_passed: !psn_before(qp.unacked, qp.candidate.psn),
+      candidate_ahead: position_before(qp.checkpoint, qp.candidate.position),
+      sent_past_checkpoint: position_before(qp.checkpoint, qp.sent.position),
+      sent_past_candidate: position_before(qp.candidate.position, qp.sent.position),
+      armed_passed: psn_before(qp.armed_psn, qp.unacked),
+      all_sent: qp.sent.position == qp.producer,
+      checkpoint_at_end: qp.checkpoint == qp.producer,
+      candidate_at_end: qp.candidate.position == qp.producer,
+      has_work: has_work(qp)
+    };
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
 endpackage

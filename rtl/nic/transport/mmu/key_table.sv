@@ -25,7 +25,7 @@ module key_table
   logic clk;
 
   typedef enum logic [2:0] {
-    Idle, ReadKey, JudgeKey, JudgeRegion, WriteWindow, ReleaseRegion, Done
+    Idle, ReadKey, JudgeKey, MeasureRegion, JudgeRegion, WriteWindow, ReleaseRegion, Done
   } state_e;
   typedef enum logic [1:0] {FromRequester, FromResponder, FromCommand} client_e;
 
@@ -35,9 +35,9 @@ module key_table
   key_entry_t window_d, window_q, write_entry;
   key_index_t index, own_index, write_index, old_region_q;
   key_operation_t op;
-  logic own_read, write, was_bound_q;
+  logic [64:0] window_end_q;
+  logic within_q, own_read, write, was_bound_q;
 
-  assign op = client_q == FromResponder ? remote_operation_i : local_operation_i;
   assign index = client_q == FromCommand ? key_index_t'(command_i.index) : key_index_t'(op.key >> 8);
 
   // Changes are rare and short, so they come first.
@@ -79,11 +79,7 @@ module key_table
     if ((op.access.remote_write || op.access.remote_atomic) && !entry_o.cfg.access.local_write) begin
       return KeyOpRights;
     end
-    if (op.start < entry_o.cfg.start ||
-        {1'b0, op.start - entry_o.cfg.start} + 65'(op.length) > 65'(entry_o.cfg.length)) begin
-      return KeyOpRange;
-    end
-    return VendorOk;
+    return within_q ? VendorOk : KeyOpRange;
   endfunction
 
   always_comb begin
@@ -116,10 +112,15 @@ module key_table
           if (op.bind_window && op.length != '0) begin
             own_read  = 1'b1;
             own_index = key_index_t'(op.region_key >> 8);
-            state_d   = JudgeRegion;
+            state_d   = MeasureRegion;
           end
         end
         if (result_d != VendorOk) state_d = Done;
+      end
+      MeasureRegion: begin
+        own_read  = 1'b1;  // keeps the entry for another cycle
+        own_index = key_index_t'(op.region_key >> 8);
+        state_d   = JudgeRegion;
       end
       JudgeRegion: begin
         result_d            = judge_region();
@@ -164,12 +165,18 @@ module key_table
     if (state_q != Idle) begin
       result_q <= result_d;
       window_q <= window_d;
-    end else if (state_d != Idle) begin
+    end else if (command_valid_i || operation_valid_i != '0) begin
+      op       <= operation_valid_i[1] ? remote_operation_i : local_operation_i;
       client_q <= command_valid_i ? FromCommand : operation_valid_i[1] ? FromResponder : FromRequester;
     end
     if (state_q == JudgeKey) begin
       was_bound_q  <= entry_o.bound;
       old_region_q <= entry_o.region;
+      window_end_q <= 65'(op.start) + 65'(op.length);
+    end
+    if (state_q == MeasureRegion) begin
+      within_q <= op.start >= entry_o.cfg.start &&
+                  window_end_q <= 65'(entry_o.cfg.start) + 65'(entry_o.cfg.length);
     end
   end
 

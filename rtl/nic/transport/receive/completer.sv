@@ -1,10 +1,12 @@
 // The requester's view of responses: which PSNs they acknowledge, where read data goes, and what
-// sq_control must hear. Nothing acknowledges a read but its own data. Combinational.
+// sq_control must hear. Nothing acknowledges a read but its own data.
 module completer
   import nic_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
 (
+  input  logic             clk_i,
+  input  logic             measure_i,  // at least a cycle before valid_i, on the same inputs
   input  logic             valid_i,
   input  rx_packet_t       packet_i,
   input  logic [2:0]       mtu_i,
@@ -22,21 +24,29 @@ module completer
   output effects_t         effects_o
 );
   aeth_t aeth;
+  psn_t distance, to_read, covered, outstanding;
+  logic [31:0] offset, left;
+  logic is_ack;
 
-  assign aeth = packet_i.extension;
+  assign aeth   = packet_i.extension;
+  assign is_ack = aeth.syndrome[7:5] == SyndromeKindAck || packet_i.operation == ReadMiddle;
+
+  always_ff @(posedge clk_i) begin
+    if (measure_i) begin
+      distance    <= packet_i.psn - state_i.unacked;
+      covered     <= packet_i.psn - state_i.unacked + 24'(is_ack && packet_i.operation == Acknowledge);
+      to_read     <= state_i.reading ? '0 : read_i.psn - state_i.unacked;
+      outstanding <= asked_i.end_psn - state_i.unacked;
+      offset      <= bytes_in(packet_i.psn - read_i.psn, mtu_i);
+      left        <= read_i.length - bytes_in(packet_i.psn - read_i.psn, mtu_i);
+    end
+  end
 
   always_comb begin
-    psn_t distance, to_read, covered;
-    logic [31:0] left;
-    logic has_read, is_ack, ends, fits;
+    logic has_read, ends, fits;
     job_o    = '0;
     plan_o   = '0;
-    distance = packet_i.psn - state_i.unacked;
     has_read = asked_i.reads != state_i.reads_done;
-    to_read  = state_i.reading ? '0 : read_i.psn - state_i.unacked;
-    is_ack   = aeth.syndrome[7:5] == SyndromeKindAck || packet_i.operation == ReadMiddle;
-    covered  = distance + 24'(is_ack && packet_i.operation == Acknowledge);
-    left     = '0;
     ends     = 1'b0;
     fits     = 1'b0;
     if (valid_i) begin
@@ -44,7 +54,7 @@ module completer
       plan_o.unacked    = state_i.unacked + covered;
       if (packet_i.operation != ReadMiddle) {plan_o.syndrome, plan_o.msn} = {aeth.syndrome, aeth.msn};
 
-      if (state_i.stopped || state_i.fault.open || distance >= asked_i.end_psn - state_i.unacked) begin
+      if (state_i.stopped || state_i.fault.open || distance >= outstanding) begin
         job_o.problem = ProblemIgnored;
       end else if (has_read && covered > to_read) begin
         plan_o.kind    = NewsImpliedNak;
@@ -61,8 +71,7 @@ module completer
         if (aeth.syndrome == NakSequence) plan_o.kind = NewsSequenceNak;
         if (aeth.syndrome[7:5] == SyndromeKindRnr) plan_o.kind = NewsRnrNak;
       end else begin
-        job_o.offset = bytes_in(packet_i.psn - read_i.psn, mtu_i);
-        left         = read_i.length - job_o.offset;
+        job_o.offset = offset;
         ends         = left <= 32'(mtu_bytes(mtu_i));
         // A resumed read may start again with First or go on with Middle.
         fits = read_i.atomic ? packet_i.operation == AtomicAcknowledge && packet_i.length == '0

@@ -1,6 +1,6 @@
 // Stores each frame in the receive buffer while it computes the ICRC, then passes on its headers if
-// it is sound RoCEv2 for this port. Any other frame is counted and its space reused. The verdict
-// takes one cycle between frames.
+// it is sound RoCEv2 for this port. Any other frame is counted and its space reused. The headers
+// are judged in one cycle between frames, and the ICRC in the next.
 module parser
   import nic_pkg::*;
   import roce_pkg::*;
@@ -35,14 +35,18 @@ module parser
     beat_t       data;
   } input_t;
 
+  // Those before BadIcrc say that the ICRC means nothing.
+  typedef enum logic [2:0] {Truncated, Malformed, BadIcrc, BadTransport, Misaddressed, Sound} verdict_e;
+
   input_t in;
-  logic clk, in_valid, take, judging_q, oversize_q, gapped_q;
+  logic clk, in_valid, take, judging_q, deciding_q, oversize_q, gapped_q, covering_q, first_q;
   logic [6:0] beats_q;
   logic [63:0] last_keep_q;
-  logic [16:0] end_q, frame_end, to_end;  // where the IP packet ends
+  logic [16:0] end_q, frame_end;  // where the IP packet ends
+  logic [16:0] left_q, to_end;    // the same, from this beat
   logic [8*MaxHeaderBytes-1:0] head_q;
   rx_pointer_t start_q;
-  beat_t covered;
+  beat_t covered_q;
   logic [31:0] crc;
 
   prim_fifo #(.T(input_t), .Depth(2)) u_input (
@@ -51,94 +55,127 @@ module parser
     .out_valid_o(in_valid), .out_ready_i(take), .out_o(in)
   );
 
-  assign store_at_o   = start_q + rx_pointer_t'(beats_q);
-  assign take         = in_valid && !judging_q && store_at_o - freed_i != rx_pointer_t'(RxBufferBeats);
+  assign take = in_valid && !judging_q && (!deciding_q || (frame_valid_o && frame_ready_i)) &&
+                (store_at_o ^ freed_i) != rx_pointer_t'(RxBufferBeats);
   assign store_o      = take;
   assign store_data_o = in.data;
 
   // A message followed by its own CRC leaves the register zero, and zeros keep it so. With the ICRC
   // inverted back and the rest cleared, a frame of any length is checked a whole beat at a time.
-  always_comb begin
-    frame_end = beats_q == '0 ? 17'({in.data[135:128], in.data[143:136]}) + 17'(EthernetBytes) : end_q;
-    to_end    = frame_end - 17'({beats_q, 6'd0});
-    covered   = in.data;
-    if (in_valid && (to_end[16] || to_end < 17'd68)) begin
-      if (to_end > 17'(IcrcBytes)) covered ^= '1 << {7'(to_end) - 7'(IcrcBytes), 3'd0};
-      else covered = ~covered;
-      covered &= to_end[16] ? '0 : ~('1 << {7'(to_end), 3'd0});
+  assign frame_end = beats_q == '0 ? 17'({in.data[135:128], in.data[143:136]}) + 17'(EthernetBytes) : end_q;
+  assign to_end    = beats_q == '0 ? frame_end : left_q;
+
+  always_ff @(posedge clk) begin
+    covering_q <= rst_ni && take;
+    if (take) begin
+      beat_t covered;
+      covered = in.data;
+      if (to_end[16] || to_end < 17'd68) begin
+        if (to_end > 17'(IcrcBytes)) covered ^= '1 << {7'(to_end) - 7'(IcrcBytes), 3'd0};
+        else covered = ~covered;
+        covered &= to_end[16] ? '0 : ~('1 << {7'(to_end), 3'd0});
+      end
+      covered_q <= covered;
+      first_q   <= beats_q == '0;
+      left_q    <= to_end - 17'd64;
     end
   end
 
-  icrc_engine u_crc (.clk_i(clk), .valid_i(take), .first_i(beats_q == '0), .data_i(covered), .crc_o(crc));
+  icrc_engine u_crc (.clk_i(clk), .valid_i(covering_q), .first_i(first_q), .data_i(covered_q), .crc_o(crc));
+
+  header_t h;
+  verdict_e headers_q, verdict;
+  packet_length_t length_q;
+  logic multicast;
 
   always_comb begin
-    header_t h;
-    logic [16:0] overhead, last_byte;
-    logic multicast;
-    h             = 'x;
-    overhead      = 'x;
-    last_byte     = end_q - 17'd1;
-    multicast     = 1'b0;
-    stats_o       = '0;
-    frame_o       = 'x;
-    frame_valid_o = 1'b0;
+    h = 'x;
+    if (judging_q || deciding_q) h = swap_header(head_q);
+  end
+
+  assign multicast = h.ip.destination[31:28] == 4'he;
+
+  always_ff @(posedge clk) begin
     if (judging_q) begin
-      h         = swap_header(head_q);
-      multicast = h.ip.destination[31:28] == 4'he;
+      logic [16:0] overhead, last_byte;
+      last_byte = end_q - 17'd1;
       overhead  = 17'(header_bytes(h.bth.service == 3'(ServiceUd), h.bth.operation)) +
                   17'(h.bth.pad) + 17'(IcrcBytes);
+      length_q <= 13'(end_q - overhead);
       if (beats_q == 7'd1 && !last_keep_q[BaseHeaderBytes+IcrcBytes-1]) begin
-        stats_o.rx_truncated = 1'b1;
+        headers_q <= Truncated;
       end else if (oversize_q || gapped_q || h.ether_type != EtherTypeIpv4 || h.ip.version != 4'd4 ||
                    h.ip.words != 4'd5 || h.ip.protocol != ProtocolUdp || h.ip.fragment[13:0] != '0 ||
                    ones_complement_sum(h.ip) != '1 || h.udp_destination != RocePort ||
                    h.udp_length != h.ip.length - 16'(IpBytes)) begin
-        stats_o.rx_malformed = 1'b1;
+        headers_q <= Malformed;
       end else if (end_q < overhead || last_byte[16:6] >= 11'(beats_q) ||
                    (last_byte[16:6] + 11'd1 == 11'(beats_q) && !last_keep_q[last_byte[5:0]])) begin
-        stats_o.rx_truncated = 1'b1;
-      end else if (crc != '0) begin
-        stats_o.rx_bad_icrc = 1'b1;
+        headers_q <= Truncated;
       end else if (h.bth.version != '0 || end_q - overhead > 17'(MaxPayload)) begin
-        stats_o.rx_malformed = 1'b1;
+        headers_q <= BadTransport;
       end else if (multicast ? !h.destination_mac[40]
                              : h.ip.destination != port_i.ip || h.destination_mac != port_i.mac) begin
-        stats_o.rx_misaddressed = 1'b1;
+        headers_q <= Misaddressed;
       end else begin
-        frame_valid_o        = 1'b1;
-        stats_o.rx_frames    = frame_ready_i;
-        stats_o.rx_bytes     = 13'(end_q);
-        stats_o.rx_multicast = frame_ready_i && multicast;
-        frame_o = '{
-          bth: h.bth, extension: h.extension, source_ip: h.ip.source,
-          group_ip: multicast ? h.ip.destination : '0, length: 13'(end_q - overhead),
-          start: start_q, free_to: store_at_o
-        };
+        headers_q <= Sound;
       end
     end
   end
 
-  assign idle_o = !in_valid && !judging_q;
+  assign verdict       = headers_q > BadIcrc && crc != '0 ? BadIcrc : headers_q;
+  assign frame_valid_o = deciding_q && verdict == Sound;
+
+  always_comb begin
+    stats_o = '0;
+    frame_o = 'x;
+    if (deciding_q) begin
+      stats_o.rx_truncated    = verdict == Truncated;
+      stats_o.rx_malformed    = verdict inside {Malformed, BadTransport};
+      stats_o.rx_bad_icrc     = verdict == BadIcrc;
+      stats_o.rx_misaddressed = verdict == Misaddressed;
+      stats_o.rx_frames       = frame_valid_o && frame_ready_i;
+      stats_o.rx_bytes        = 13'(end_q);
+      stats_o.rx_multicast    = stats_o.rx_frames && multicast;
+      frame_o = '{
+        bth: h.bth, extension: h.extension, source_ip: h.ip.source,
+        group_ip: multicast ? h.ip.destination : '0, length: length_q, start: start_q,
+        free_to: store_at_o
+      };
+    end
+  end
+
+  assign idle_o = !in_valid && !judging_q && !deciding_q && !covering_q;
 
   always_ff @(posedge clk) begin
     if (take) begin
       if (beats_q == 7'd0) head_q[511:0] <= in.data;
       if (beats_q == 7'd1) head_q[8*MaxHeaderBytes-1:512] <= in.data[8*MaxHeaderBytes-513:0];
-      if (beats_q == 7'(MaxBeats)) oversize_q <= 1'b1;
-      else beats_q <= beats_q + 7'd1;
+      if (beats_q == 7'(MaxBeats)) begin
+        oversize_q <= 1'b1;
+      end else begin
+        beats_q    <= beats_q + 7'd1;
+        store_at_o <= store_at_o + 1'b1;
+      end
       if (in.last ? (~in.keep & (in.keep >> 1)) != '0 : in.keep != '1) gapped_q <= 1'b1;
       end_q       <= frame_end;
       last_keep_q <= in.keep;
       judging_q   <= in.last;
     end
+    deciding_q <= judging_q || (frame_valid_o && !frame_ready_i);
     if (frame_valid_o && frame_ready_i) start_q <= store_at_o;
-    if (!rst_ni || (judging_q && (!frame_valid_o || frame_ready_i))) begin
+    if (deciding_q && !frame_valid_o) store_at_o <= start_q;
+    if (judging_q || !rst_ni) begin
       judging_q  <= 1'b0;
       beats_q    <= '0;
       oversize_q <= 1'b0;
       gapped_q   <= 1'b0;
     end
-    if (!rst_ni) start_q <= '0;
+    if (!rst_ni) begin
+      deciding_q <= 1'b0;
+      start_q    <= '0;
+      store_at_o <= '0;
+    end
   end
 
   prim_clock_gate u_gate (

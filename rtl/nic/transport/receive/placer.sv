@@ -52,7 +52,7 @@ module placer
   input  dma_data_t      read_data_i
 );
   typedef enum logic [3:0] {
-    Idle, Wqe, Sge, Remote, Pieces, AtomicRead, AtomicWait, AtomicWrite, Invalidate, Done
+    Idle, Wqe, Sge, Translate, Pieces, AtomicRead, AtomicWait, AtomicWrite, Invalidate, Done
   } state_e;
 
   // A datagram's buffer starts with 20 zeros and its IPv4 header.
@@ -60,7 +60,8 @@ module placer
 
   typedef struct packed {
     state_e         state;
-    result_t        result;
+    result_t        result;  // its `miss` is what is to be translated next
+    logic           closing;  // the translation under way covers all that is left to do
     part_e          part;
     packet_length_t left;    // of the part
     rx_byte_t       source;
@@ -91,7 +92,7 @@ module placer
   function automatic state_e first_step(problem_e problem, place_e place, logic invalidate);
     if (problem != ProblemNone) return Done;
     if (place == PlaceNone) return invalidate ? Invalidate : Done;
-    return place == PlaceScatter ? Sge : Remote;
+    return place == PlaceScatter ? Sge : Translate;
   endfunction
 
   function automatic progress_t beginning();
@@ -100,6 +101,7 @@ module placer
     b.result.problem = job_i.problem;
     b.part           = job_i.with_grh ? PartZeros : PartPayload;
     b.skip           = job_i.offset;
+    b.result.miss    = '{status: Translated, key: job_i.key, va: job_i.va, span: job_i.span, committed: '0};
     if (job_i.with_grh) b.left = 13'(GrhBytes - IpBytes);
     else if (job_i.literal || job_i.place == PlaceAtomic) b.left = 13'd8;
     else b.left = packet_i.length;
@@ -108,30 +110,26 @@ module placer
     return b;
   endfunction
 
-  logic [31:0] in_sge;
+  logic short_sge;
 
-  assign in_sge         = sge_i.length - q.skip;
+  assign short_sge      = job_q.place == PlaceScatter && q.result.miss.span < 32'(q.left);
   assign sge_index_o    = q.sge;
   assign wqe_position_o = job_q.holds_wqe ? job_q.wqe : rq_i.consumer;
   assign wqe_want_o     = q.state == Wqe && (job_q.holds_wqe || producer_i != rq_i.consumer);
   assign piece_ready_o  = q.state == Pieces && copy_ready_i;
 
   always_comb begin
-    translate_valid_o = q.state == Remote ||
-                        (q.state == Sge && q.sge != wqe_sges_i && q.skip < sge_i.length);
+    translate_valid_o = q.state == Translate;
     translate_o = '{
       purpose: UseRemoteWrite, check_only: job_q.place == PlaceCheck, qp: packet_i.qp, pd: pd_i,
-      key: job_q.key, va: job_q.va, span: job_q.span, length: q.left
+      key: q.result.miss.key, va: q.result.miss.va, span: q.result.miss.span,
+      length: short_sge ? 13'(q.result.miss.span) : q.left
     };
     if (job_q.place == PlaceCheck) translate_o.purpose = UseRemoteRead;
     if (job_q.place == PlaceAtomic) translate_o.purpose = UseRemoteAtomic;
     if (job_q.place == PlaceScatter) begin
       translate_o.purpose = UseLocalWrite;
       translate_o.pd      = rq_i.pd;
-      translate_o.key     = sge_i.key;
-      translate_o.va      = sge_i.va + 64'(q.skip);
-      translate_o.span    = in_sge;
-      if (in_sge < 32'(q.left)) translate_o.length = 13'(in_sge);
     end
   end
 
@@ -163,9 +161,20 @@ module placer
       if (q.sge == wqe_sges_i) begin
         p.result.problem = ProblemOverflow;
         p.state          = Done;
-      end else if (!translate_valid_o) begin
+      end else if (q.skip >= sge_i.length) begin
         p.sge  = q.sge + 4'd1;
         p.skip = q.skip - sge_i.length;
+      end else begin
+        p.result.miss.key  = sge_i.key;
+        p.result.miss.va   = sge_i.va + 64'(q.skip);
+        p.result.miss.span = sge_i.length - q.skip;
+        p.state            = Translate;
+      end
+
+      Translate: begin
+        p.closing = !short_sge && q.part == PartPayload && !job_q.invalidate &&
+                    job_q.place inside {PlaceScatter, PlaceWrite};
+        if (translate_ready_i) p.state = Pieces;
       end
 
       Pieces:
@@ -232,20 +241,12 @@ module placer
 
       default: ;
     endcase
-
-    if (translate_ready_i) begin
-      p.state            = Pieces;
-      p.result.miss.key  = translate_o.key;
-      p.result.miss.va   = translate_o.va;
-      p.result.miss.span = translate_o.span;
-    end
   end
 
   // When the last piece of a packet goes well, it shares its cycle with the verdict: that sets the
   // rate of small messages. Every other verdict comes from registers.
-  assign done_o = (q.state == Done && !wqe_busy_i) ||
-                  (q.state == Pieces && copy_valid_o && piece_i.length == q.left &&
-                   q.part == PartPayload && !job_q.invalidate && !wqe_busy_i);
+  assign done_o = !wqe_busy_i && (q.state == Done || (q.closing && piece_valid_i && piece_ready_o &&
+                                                      piece_i.last && piece_i.status == Translated));
 
   always_comb begin
     result_o = q.result;

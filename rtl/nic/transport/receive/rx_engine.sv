@@ -56,7 +56,7 @@ module rx_engine
   output logic               fault_valid_o,
   output page_fault_t        fault_o
 );
-  typedef enum logic [2:0] {Idle, FindRead, Plan, Place, Stop, Command} phase_e;
+  typedef enum logic [2:0] {Idle, FindRead, Measure, Plan, Place, Stop, Command} phase_e;
 
   typedef struct packed {
     logic             receiving;
@@ -94,7 +94,8 @@ module rx_engine
   assign pd_o           = cfg.pd;
 
   always_ff @(posedge clk_i) begin
-    if (phase_q == FindRead) phase_q <= Plan;
+    if (phase_q == FindRead) phase_q <= Measure;
+    if (phase_q == Measure) phase_q <= Plan;
     if (start_o) begin
       phase_q   <= Place;
       plan_q    <= plan;
@@ -193,6 +194,7 @@ module rx_engine
   );
 
   completer u_completer (
+    .clk_i, .measure_i(phase_q == Measure),
     .valid_i(phase_q == Plan && response), .packet_i(packet_q), .mtu_i(cfg.mtu),
     .state_i(state.completer), .asked_i(asked), .read_i(oldest_read), .job_o(response_job),
     .plan_o(plan), .settle_i(settle && response), .plan_i(plan_q), .result_i,
@@ -284,7 +286,8 @@ module rx_engine
         reliable: cfg.service == ServiceRc, solicited: packet_q.solicited, psn: packet_q.psn,
         source: cfg.service == ServiceUd ? packet_q.extension[183:160] : packet_q.psn, wqe: wqe,
         held: state.responder.holds_wqe,
-        below_limit: effects.takes_wqe && shared && producer_o - rq_update_state_o.consumer < limit,
+        below_limit: effects.takes_wqe && shared &&
+                     producer_o - rq_o.consumer - 27'(result_i.wqe_units) < limit,
         writes: phase_q == Place ? result_i.writes : '0, free_to: free_to_q
       };
     end

@@ -1,7 +1,7 @@
-// Owns the requester's state, in three stages: take an input and read its QP's state; sq_rules;
-// sq_upkeep and the write. It takes an input a cycle, or every second cycle for one QP. An input
-// holds still until it is done. Nothing here waits for the transmit pipeline: a QP's turn comes
-// only when its chunk has room.
+// Owns the requester's state, in five stages: pick an input; read its QP's state; sq_rules; compare
+// the new cursors; sq_upkeep and the write. It takes an input a cycle, or every third cycle for one
+// QP. An input holds still until it is done. Nothing here waits for the transmit pipeline: a QP's
+// turn comes only when its chunk has room.
 `include "prim_assert.svh"
 
 module sq_control
@@ -64,14 +64,16 @@ module sq_control
 
   logic clk;
   cycles_t time_q;  // keeps the input out of the combinational logic
-  logic [Inputs-1:0] offered, done;
+  logic [Inputs-1:0] offered, inside_q, done;
   logic [2:0] chosen;
-  logic chosen_valid, ruling_q, valid_q, advance, apply, take;
-  sq_input_e ruled_input_q, input_q;
-  qp_t chosen_qp, ruled_qp_q, qp_q, turn_qp, expired_qp;
+  logic chosen_valid, picked_q, ruling_q, comparing_q, valid_q, pick, take, advance, apply;
+  logic finished_by_rules, held_q, compared_held_q;
+  sq_input_e picked_input_q, ruled_input_q, compared_input_q, input_q;
+  qp_t picked_qp, ruled_qp_q, compared_qp_q, qp_q, turn_qp, expired_qp;
   logic turn_valid, turn_room, expired_valid, timers_idle;
-  sq_config_t cfg, cfg_q;
-  sq_step_t step, step_q;
+  sq_config_t cfg, compared_cfg_q, cfg_q;
+  sq_step_t step, compared_step_q, step_q;
+  sq_order_t order_q;
   sq_state_t state, next;
   sq_actions_t actions;
   logic [4:0] owned;
@@ -97,52 +99,76 @@ module sq_control
     offered[OnTimer]    = expired_valid && !hold_doorbells_i;
     offered[OnKill]     = kill_valid_i;
     offered[OnCommand]  = command_valid_i;
-    if (ruling_q) offered[ruled_input_q] = 1'b0;
-    if (valid_q) offered[input_q] = 1'b0;
+    offered             = offered & ~inside_q;
   end
 
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
-    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid), .index_o(chosen)
+    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(pick), .valid_o(chosen_valid), .index_o(chosen)
   );
 
   always_comb begin
-    unique case (sq_input_e'(chosen))
-      OnDoorbell: chosen_qp = doorbell_i.qp;
-      OnTurn:     chosen_qp = turn_qp;
-      OnReport:   chosen_qp = report_i.qp;
-      OnNews:     chosen_qp = news_qp_i;
-      OnNotice:   chosen_qp = notice_i.qp;
-      OnTimer:    chosen_qp = expired_qp;
-      OnKill:     chosen_qp = kill_i.qp;
-      OnCommand:  chosen_qp = qp_t'(command_i.index);
+    unique case (picked_input_q)
+      OnDoorbell: picked_qp = doorbell_i.qp;
+      OnTurn:     picked_qp = turn_qp;
+      OnReport:   picked_qp = report_i.qp;
+      OnNews:     picked_qp = news_qp_i;
+      OnNotice:   picked_qp = notice_i.qp;
+      OnTimer:    picked_qp = expired_qp;
+      OnKill:     picked_qp = kill_i.qp;
+      OnCommand:  picked_qp = qp_t'(command_i.index);
+    endcase
+  end
+
+  // The common inputs are let go after sq_rules. The others' owners rely on what they brought
+  // about, or their fields go into a CQE or a fault.
+  always_comb begin
+    case (ruled_input_q)
+      OnDoorbell, OnTurn: finished_by_rules = 1'b1;
+      OnReport:           finished_by_rules = report_i.stop == StopNone;
+      OnNews:             finished_by_rules = news_i.kind == NewsProgress;
+      OnNotice:           finished_by_rules = !notice_i.signaled && notice_i.miss.status == Translated;
+      default:            finished_by_rules = 1'b0;
     endcase
   end
 
   assign advance = !valid_q || outputs_room_i;
   assign apply   = valid_q && outputs_room_i;
-  assign take    = chosen_valid && advance && !(ruling_q && ruled_qp_q == chosen_qp);
-  assign done    = Inputs'(apply) << input_q;
+  assign take    = picked_q && advance && !(ruling_q && ruled_qp_q == picked_qp) &&
+                   !(comparing_q && compared_qp_q == picked_qp);
+  assign pick    = chosen_valid && (!picked_q || take);
+  assign done    = Inputs'(advance && ruling_q && finished_by_rules) << ruled_input_q |
+                   Inputs'(apply && held_q) << input_q;
 
   always_ff @(posedge clk) begin
-    time_q <= time_i;
-    if (advance) begin
-      ruling_q <= take;
-      valid_q  <= ruling_q;
-    end
+    time_q   <= time_i;
+    inside_q <= inside_q & ~done | Inputs'(pick) << chosen;
+    picked_q <= pick || (picked_q && !take);
+    if (pick) picked_input_q <= sq_input_e'(chosen);
     if (take) begin
-      ruled_input_q <= sq_input_e'(chosen);
-      ruled_qp_q    <= chosen_qp;
+      ruled_input_q <= picked_input_q;
+      ruled_qp_q    <= picked_qp;
+    end
+    if (advance) begin
+      ruling_q    <= take;
+      comparing_q <= ruling_q;
+      valid_q     <= comparing_q;
+    end
+    if (advance && comparing_q) begin
+      input_q <= compared_input_q;
+      held_q  <= compared_held_q;
+      qp_q    <= compared_qp_q;
+      cfg_q   <= compared_cfg_q;
+      step_q  <= compared_step_q;
+      order_q <= order_of(compared_step_q.state, compared_step_q.failed_psn);
     end
     if (advance && ruling_q) begin
-      input_q <= ruled_input_q;
-      qp_q    <= ruled_qp_q;
-      cfg_q   <= cfg;
-      step_q  <= step;
+      compared_input_q <= ruled_input_q;
+      compared_held_q  <= !finished_by_rules;
+      compared_qp_q    <= ruled_qp_q;
+      compared_cfg_q   <= cfg;
+      compared_step_q  <= step;
     end
-    if (!rst_ni) begin
-      ruling_q <= 1'b0;
-      valid_q  <= 1'b0;
-    end
+    if (!rst_ni) {inside_q, picked_q, ruling_q, comparing_q, valid_q} <= '0;
   end
 
   prim_ram #(.T(sq_config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
@@ -153,14 +179,14 @@ module sq_control
                    command_i.qp.send_cq, command_i.qp.ack_timeout, command_i.qp.retry_count,
                    command_i.qp.rnr_retry}),
     .read_i      (take),
-    .read_addr_i (chosen_qp),
+    .read_addr_i (picked_qp),
     .data_o      (cfg)
   );
 
   prim_ram #(.T(sq_state_t), .Depth(NumQps)) u_states (
     .clk_i(clk), .rst_ni,
     .write_i(apply), .write_addr_i(qp_q), .write_data_i(next),
-    .read_i (take),  .read_addr_i (chosen_qp), .data_o(state)
+    .read_i (take),  .read_addr_i (picked_qp), .data_o(state)
   );
 
   sq_rules u_rules (
@@ -174,7 +200,8 @@ module sq_control
   );
 
   sq_upkeep u_upkeep (
-    .valid_i(valid_q), .time_i(time_q), .config_i(cfg_q), .step_i(step_q), .state_o(next), .actions_o(actions)
+    .valid_i(valid_q), .time_i(time_q), .config_i(cfg_q), .step_i(step_q), .order_i(order_q),
+    .state_o(next), .actions_o(actions)
   );
 
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_turns (
@@ -280,8 +307,8 @@ module sq_control
   assign timed_out_o        = apply && actions.timed_out;
   assign implied_nak_o      = apply && actions.implied_nak;
   assign failed_o           = apply && actions.failed;
-  assign busy_o             = ruling_q || valid_q;
-  assign fetching_o         = ruling_q && ruled_input_q == OnTurn;
+  assign busy_o             = picked_q || ruling_q || comparing_q || valid_q;
+  assign fetching_o         = inside_q[OnTurn];
   assign idle_o             = !busy_o && !turn_valid && timers_idle;
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (

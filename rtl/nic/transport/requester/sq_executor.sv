@@ -48,7 +48,10 @@ module sq_executor
   localparam logic [10:0] Quantum = 11'd1024;
   localparam logic [10:0] Bulk = 11'd256;
 
-  typedef enum logic [2:0] {Idle, Start, Load, Decode, Check, Emit, Local, Finish} state_e;
+  // A request's first packet usually goes from Check straight to Emit.
+  typedef enum logic [3:0] {
+    Idle, Start, Load, Decode, Check, NextSge, Seek, Cut, Emit, Local, Finish
+  } state_e;
 
   typedef struct packed {
     service_e    service;
@@ -199,12 +202,12 @@ module sq_executor
   // ---- Emitting ---------------------------------------------------------------------------------
 
   logic [4:0] slot_q;
-  logic [31:0] offset_q, skip_q, left_q, available;  // skip_q: bytes from the slot's start
+  logic [31:0] offset_q, skip_q, left_q;  // skip_q: bytes that Seek has yet to pass
   packet_length_t filled_q, packet_length, wanted;
   logic [10:0] spent_q, spent;
-  logic last_packet, in_slot, packet_done, turn_over;
+  logic last_packet, packet_done, turn_over;
   psn_t next_psn;
-  sge_t sge;
+  sge_t sge_q;  // what is left of it
   path_t path;
   operation_e operation;
   extension_t extension;
@@ -222,22 +225,24 @@ module sq_executor
              length: 32'd4096};
   endfunction
 
-  always_comb begin
-    sge           = 'x;
-    last_packet   = left_q[31:13] == '0 && left_q[12:0] <= mtu_bytes(cfg.mtu);
-    packet_length = last_packet ? 13'(left_q) : mtu_bytes(cfg.mtu);
-    if (state_q == Emit) begin
-      sge = wqe_q.header.sgl_direct ? inline_sge(slot_q != 5'(first_sge_slot(wqe_q.header.oob_size)))
-                                    : units[slot_q[4:1]][128*slot_q[0]+:128];
+  // The next item: as much of a packet as this SGE holds.
+  always_ff @(posedge clk_i) begin
+    if (state_q inside {Check, Cut}) begin
+      logic last;
+      packet_length_t bytes;
+      last  = left_q[31:13] == '0 && left_q[12:0] <= mtu_bytes(cfg.mtu);
+      bytes = last ? 13'(left_q) : mtu_bytes(cfg.mtu);
+      last_packet   <= last;
+      packet_length <= bytes;
+      wanted        <= bytes - filled_q;
+      packet_done   <= left_q == '0 || sge_q.length[31:13] != '0 ||
+                       14'(sge_q.length[12:0]) + 14'(filled_q) >= 14'(bytes);
     end
-    in_slot     = left_q == '0 || skip_q < sge.length;
-    available   = sge.length - skip_q;
-    wanted      = packet_length - filled_q;
-    packet_done = left_q == '0 || available[31:13] != '0 || available[12:0] >= wanted;
-    next_psn    = fetches ? wqe_q.psn + packets : cursor_q.psn + 24'd1;
-    spent       = spent_q + 11'(packet_length >> 6);
-    turn_over   = spent >= Quantum || hurry_i || epoch != chunk_q.epoch;
   end
+
+  assign next_psn  = fetches ? wqe_q.psn + packets : cursor_q.psn + 24'd1;
+  assign spent     = spent_q + 11'(packet_length >> 6);
+  assign turn_over = spent >= Quantum || hurry_i || epoch != chunk_q.epoch;
 
   request_header u_header (
     .valid_i(state_q == Emit), .qp_i(chunk_q.qp), .path_i(cfg.path), .qkey_i(cfg.qkey),
@@ -259,8 +264,8 @@ module sq_executor
       item_o.segment = '{
         source: '{
           purpose: wqe_q.header.sgl_direct ? UseDirect : UseLocalRead, check_only: 1'b0,
-          qp: chunk_q.qp, pd: cfg.pd, key: sge.key, va: sge.va + 64'(skip_q), span: available,
-          length: packet_done ? wanted : 13'(available)
+          qp: chunk_q.qp, pd: cfg.pd, key: sge_q.key, va: sge_q.va, span: sge_q.length,
+          length: packet_done ? wanted : 13'(sge_q.length)
         },
         committed: offset_q + 32'(filled_q), first: filled_q == '0, last: packet_done
       };
@@ -269,7 +274,7 @@ module sq_executor
 
   logic sent_packet, asked_ack_q, asked_ack;
 
-  assign item_valid_o = state_q == Emit && in_slot;
+  assign item_valid_o = state_q == Emit;
   assign sent_packet  = item_valid_o && item_ready_i && packet_done;
   // A turn ends only on a packet that asks for an ACK, or the timer would run on it.
   assign asked_ack    = filled_q == '0 ? turn_over : asked_ack_q;
@@ -316,6 +321,11 @@ module sq_executor
       exhausted_q <= unit_i.last;
     end
 
+    if (state_q inside {Decode, NextSge}) begin
+      sge_q <= wqe_q.header.sgl_direct ? inline_sge(state_q == NextSge)
+                                       : units[slot_q[4:1]][128*slot_q[0]+:128];
+    end
+
     unique case (state_q)
       Start: begin
         psn_t psn;
@@ -344,6 +354,7 @@ module sq_executor
         if (loaded_q == 4'd1) wqe_q[383:256] <= unit_i.data[127:0];
         gathered_q <= (loaded_q == '0 ? '0 : gathered_q) + unit_bytes;
         loaded_q   <= loaded_q + 4'd1;
+        slot_q     <= 5'(first_sge_slot(header.oob_size));
         if (unit_i.error) begin
           stop(StopError, TxWqeBusError);
         end else if (8'(loaded_q) + 8'd1 == wqe_size) begin
@@ -354,14 +365,16 @@ module sq_executor
         end
       end
 
-      Decode: state_q <= Check;
+      Decode: begin
+        left_q   <= decoded.fetches ? '0 : decoded.length;
+        filled_q <= '0;
+        state_q  <= Check;
+      end
 
       Check: begin
-        slot_q   <= 5'(first_sge_slot(wqe_q.header.oob_size));
         offset_q <= bytes_in(resume_at, cfg.mtu);
         skip_q   <= bytes_in(resume_at, cfg.mtu);
-        left_q   <= fetches ? '0 : length - bytes_in(resume_at, cfg.mtu);
-        filled_q <= '0;
+        if (!fetches) left_q <= left_q - bytes_in(resume_at, cfg.mtu);
         if (epoch != chunk_q.epoch) begin
           stop(StopYield);
         end else if (!is_new && decoded_q.error == VendorOk && resume_at >= packets) begin
@@ -371,21 +384,35 @@ module sq_executor
           stop(verdict, verdict_vendor);
         end else begin
           if (is_new) cursor_q.frontier <= at_q;
-          state_q <= is_local ? Local : Emit;
+          state_q <= is_local ? Local : resume_at == '0 && sge_q.length != '0 ? Emit : Seek;
         end
       end
 
+      NextSge: state_q <= Seek;
+
+      Seek:
+      if (left_q != '0 && skip_q >= sge_q.length) begin
+        slot_q  <= slot_q + 5'd1;
+        skip_q  <= skip_q - sge_q.length;
+        state_q <= NextSge;
+      end else begin
+        sge_q.va     <= sge_q.va + 64'(skip_q);
+        sge_q.length <= sge_q.length - skip_q;
+        state_q      <= Cut;
+      end
+
+      Cut: state_q <= Emit;
+
       Emit:
-      if (!in_slot) begin
-        slot_q <= slot_q + 5'd1;
-        skip_q <= skip_q - sge.length;
-      end else if (item_ready_i && !packet_done) begin
+      if (item_ready_i && !packet_done) begin
         slot_q      <= slot_q + 5'd1;
         skip_q      <= '0;
-        filled_q    <= filled_q + 13'(available);
+        filled_q    <= filled_q + 13'(sge_q.length);
         asked_ack_q <= asked_ack;
+        state_q     <= NextSge;
       end else if (item_ready_i) begin
-        skip_q       <= skip_q + 32'(wanted);
+        state_q      <= Seek;
+        skip_q       <= 32'(wanted);
         offset_q     <= offset_q + 32'(packet_length);
         left_q       <= left_q - 32'(mtu_bytes(cfg.mtu));
         filled_q     <= '0;

@@ -10,13 +10,14 @@ module sq_upkeep
   input  cycles_t     time_i,
   input  sq_config_t  config_i,
   input  sq_step_t    step_i,
+  input  sq_order_t   order_i,  // of step_i.state
   output sq_state_t   state_o,
   output sq_actions_t actions_o
 );
   sq_state_t was, s;
   sq_actions_t act;
   vendor_e failure;
-  logic outstanding, passed;
+  logic outstanding, promoted, all_sent;
 
   assign was = step_i.state;
 
@@ -24,26 +25,24 @@ module sq_upkeep
     s           = was;
     act         = step_i.actions;
     failure     = step_i.failure;
-    outstanding = 1'b0;
-    passed      = 1'b0;
+    outstanding = order_i.outstanding;
+    all_sent    = order_i.all_sent;
+    promoted    = order_i.candidate_passed && order_i.candidate_ahead;
 
     if (valid_i) begin
-      outstanding = psn_before(was.unacked, was.sent.psn);
-      passed      = !psn_before(was.unacked, was.candidate.psn);
-      if (passed && position_before(was.checkpoint, was.candidate.position)) begin
-        s.checkpoint = was.candidate.position;
-      end
+      if (promoted) s.checkpoint = was.candidate.position;
 
       if (step_i.rewind) begin
         // A request that cannot be gathered fails once those before it have succeeded.
-        outstanding = step_i.gather_failed && psn_before(was.unacked, step_i.failed_psn);
+        outstanding = step_i.gather_failed && order_i.before_failed;
+        all_sent    = promoted ? order_i.candidate_at_end : order_i.checkpoint_at_end;
         s.sent      = '{position: s.checkpoint, psn: outstanding ? step_i.failed_psn : was.unacked};
         s.fetched   = s.checkpoint;
         s.restart   = 1'b1;
         if (was.waiting != WaitRnr) s.waiting = step_i.gather_failed ? WaitToFail : WaitNone;
       end else begin
-        if (passed) s.candidate = was.sent;
-        if (!outstanding && position_before(s.checkpoint, was.sent.position)) begin
+        if (order_i.candidate_passed) s.candidate = was.sent;
+        if (!outstanding && (promoted ? order_i.sent_past_candidate : order_i.sent_past_checkpoint)) begin
           s.checkpoint = was.sent.position;
         end
       end
@@ -67,13 +66,12 @@ module sq_upkeep
       end
       if (step_i.rewind || act.failed || act.kill) s.epoch = was.epoch + 1'b1;
 
-      if (s.armed && act.cqe == CqeNop && psn_before(was.armed_psn, was.unacked)) begin
+      if (s.armed && act.cqe == CqeNop && order_i.armed_passed) begin
         act.cqe = CqeArmed;
         s.armed = 1'b0;
       end
 
-      if (s.draining && !outstanding &&
-          (s.waiting == WaitDrained || s.sent.position == was.producer)) begin
+      if (s.draining && !outstanding && (s.waiting == WaitDrained || all_sent)) begin
         act.drained = was.tell_drained;
         s.draining  = 1'b0;
       end
@@ -90,7 +88,7 @@ module sq_upkeep
       if (s.timing != step_i.was_timing) act.set_timer = 1'b1;
 
       // A turn that finds nothing to fetch is harmless, so after a rewind the QP just takes one.
-      act.enqueue = !was.queued && may_fetch(s) && (step_i.rewind || has_work(was));
+      act.enqueue = !was.queued && may_fetch(s) && (step_i.rewind || order_i.has_work);
       if (act.enqueue) s.queued = 1'b1;
     end
   end

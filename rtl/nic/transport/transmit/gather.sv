@@ -155,7 +155,9 @@ module gather
   credit_t credits_q, burst_beats;
   packet_length_t handed_q, left;
   logic burst_valid, burst_done, stretch_room, stretch_valid, beat_valid, unused_beat_room;
-  logic payload_taken, stretch_ends;
+  logic payload_taken, stretch_ends, cut, cut_valid_q, needs_beat_q, missed_q, last_q;
+  logic [5:0] offset_q;
+  logic [6:0] length_q;
   logic arrived_q;  // a beat takes two cycles to reach the head of u_beats
   logic [6:0] to_beat_end;
 
@@ -175,42 +177,49 @@ module gather
   prim_fifo #(.T(stretch_t), .Depth(2 * Pieces)) u_stretches (
     .clk_i(read_clk), .rst_ni,
     .in_valid_i(burst_done), .in_ready_o(stretch_room), .in_i(burst.stretch),
-    .out_valid_o(stretch_valid), .out_ready_i(payload_taken && stretch_ends), .out_o(stretch)
+    .out_valid_o(stretch_valid), .out_ready_i(cut && stretch_ends), .out_o(stretch)
   );
 
   prim_block_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
     .clk_i(read_clk), .rst_ni,
     .in_valid_i(read_data_valid_i), .in_ready_o(unused_beat_room), .in_i(read_data_i),
-    .out_valid_o(beat_valid), .out_ready_i(payload_taken && stretch.length != '0), .out_o(beat)
+    .out_valid_o(beat_valid), .out_ready_i(payload_taken && needs_beat_q), .out_o(beat)
   );
 
   assign left            = stretch.length - handed_q;
   assign to_beat_end     = 7'd64 - (handed_q == '0 ? 7'(stretch.offset) : '0);
   assign stretch_ends    = left <= 13'(to_beat_end);
-  assign payload_valid_o = stretch_valid && (stretch.length == '0 || beat_valid);
+  assign cut             = stretch_valid && (!cut_valid_q || payload_taken);
+  assign payload_valid_o = cut_valid_q && (!needs_beat_q || beat_valid);
   assign payload_taken   = payload_valid_o && payload_ready_i;
   assign payload_o = '{
-    data: beat.data,
-    offset: handed_q == '0 ? stretch.offset : '0,
-    length: stretch_ends ? 7'(left) : to_beat_end,
-    bus_error: beat.error && stretch.length != '0,
-    missed: stretch.missed,
-    last: stretch.last && stretch_ends
+    data: beat.data, offset: offset_q, length: length_q, bus_error: beat.error && needs_beat_q,
+    missed: missed_q, last: last_q
   };
 
   always_ff @(posedge read_clk) begin
-    arrived_q <= read_data_valid_i;
-    if (payload_taken) handed_q <= stretch_ends ? '0 : handed_q + 13'(to_beat_end);
+    arrived_q   <= read_data_valid_i;
+    cut_valid_q <= cut || (cut_valid_q && !payload_taken);
+    // Which bytes of the next beat count is known before the beat is.
+    if (cut) begin
+      handed_q     <= stretch_ends ? '0 : handed_q + 13'(to_beat_end);
+      offset_q     <= handed_q == '0 ? stretch.offset : '0;
+      length_q     <= stretch_ends ? 7'(left) : to_beat_end;
+      needs_beat_q <= stretch.length != '0;
+      missed_q     <= stretch.missed;
+      last_q       <= stretch.last && stretch_ends;
+    end
     credits_q <= credits_q - (read_valid_o && read_ready_i ? burst_beats : '0) +
-                 credit_t'(payload_taken && stretch.length != '0);
+                 credit_t'(payload_taken && needs_beat_q);
     if (!rst_ni) begin
-      handed_q  <= '0;
-      credits_q <= credit_t'(Beats);
+      handed_q    <= '0;
+      cut_valid_q <= 1'b0;
+      credits_q   <= credit_t'(Beats);
     end
   end
 
   prim_clock_gate u_read_gate (
     .clk_i, .rst_ni, .clk_o(read_clk),
-    .enable_i(piece_taken || burst_done || read_data_valid_i || arrived_q || payload_taken)
+    .enable_i(piece_taken || burst_done || read_data_valid_i || arrived_q || cut || payload_taken)
   );
 endmodule

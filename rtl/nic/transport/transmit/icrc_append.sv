@@ -1,6 +1,7 @@
 // Appends the ICRC, and holds each frame until it is whole: a frame that fails on the way is never
 // seen outside, and one that leaves has no gaps. Headers and padded payload come to 2 modulo 4
-// bytes, so a last beat is never full.
+// bytes, so a last beat is never full. The ICRC is finished while its frame waits, and joins it on
+// the way out.
 module icrc_append
   import nic_pkg::*;
   import roce_pkg::*;
@@ -28,9 +29,16 @@ module icrc_append
   typedef logic [$clog2(Beats):0] pointer_t;
   typedef logic [31:0][31:0] matrix_t;
 
+  typedef enum logic [1:0] {
+    Middle,
+    Last,
+    Spilling,  // has room for half of the ICRC
+    Spilled    // the other half
+  } place_e;
+
   typedef struct packed {
-    logic       last;
-    logic [5:0] length;
+    place_e     place;
+    logic [3:0] words;  // whole, before the ICRC
     beat_t      data;
   } stored_t;
 
@@ -62,68 +70,108 @@ module icrc_append
     return product;
   endfunction
 
-  function automatic logic [31:0] icrc_of(logic [31:0] padded_crc, logic [3:0] words);
-    return ~times(Coarse[words[3:2]], times(Fine[words[1:0]], padded_crc));
-  endfunction
+  // ---- In ---------------------------------------------------------------------------------------
 
-  stored_t held_q, stored, head;
-  logic held_valid_q, discard_q, first_q, spill_q, spills, room, read;
-  logic [31:0] crc, icrc;
-  pointer_t write_q, committed_q, read_q;
+  stored_t held_q;
+  logic held_valid_q, discard_q, first_q, room, store, ends;
+  logic [31:0] crc;
+  pointer_t write_q, start_q, committed_q, read_q;
 
-  icrc_engine u_crc (.clk_i, .valid_i(valid_i && ready_o), .first_i(first_q), .data_i, .crc_o(crc));
+  assign store   = held_valid_q && room;
+  assign ends    = store && held_q.place inside {Last, Spilled};
+  assign ready_o = !held_valid_q || (room && held_q.place != Spilling);
 
-  assign room    = write_q - read_q != pointer_t'(Beats);
-  assign spills  = held_q.last && held_q.length == 6'd62 && !spill_q && !discard_q;
-  assign ready_o = !held_valid_q || (room && !spills);
+  icrc_engine u_crc (
+    .clk_i, .valid_i(store && held_q.place != Spilled), .first_i(first_q), .data_i(held_q.data),
+    .crc_o(crc)
+  );
 
-  always_comb begin
-    stored = held_q;
-    icrc   = 'x;
-    if (held_valid_q && held_q.last) begin
-      icrc          = icrc_of(crc, ~held_q.length[5:2]);
-      stored.last   = !spills;
-      stored.length = held_q.length + 6'(IcrcBytes);
-      stored.data   = spill_q ? 512'(icrc[31:16])
-                              : held_q.data | (512'(icrc) << {held_q.length[5:2], 5'd16});
+  always_ff @(posedge clk_i) begin
+    // One beat's slack for the write under way, and one so that u_icrcs holds every frame's ICRC.
+    room <= !rst_ni || write_q - read_q < pointer_t'(Beats - 2);
+    if (store) begin
+      write_q <= ends && discard_q ? start_q : write_q + 1'b1;
+      first_q <= ends;
+      if (ends && !discard_q) start_q <= write_q + 1'b1;
+      if (held_q.place == Spilling) held_q.place <= Spilled;
+    end
+    if (ready_o) held_valid_q <= valid_i;
+    if (valid_i && ready_o) begin
+      held_q <= '{
+        place: !last_i ? Middle : length_i == 6'd62 ? Spilling : Last, words: length_i[5:2], data: data_i
+      };
+      discard_q <= discard_i;
+    end
+    if (!rst_ni) begin
+      held_valid_q <= 1'b0;
+      first_q      <= 1'b1;
+      write_q      <= '0;
+      start_q      <= '0;
     end
   end
+
+  // ---- The ICRC ---------------------------------------------------------------------------------
+
+  logic summed_q, rewound_q, unused_icrc_room, unused_icrc_valid;
+  logic [3:0] zero_words_q;
+  logic [1:0] coarse_q;
+  logic [31:0] fine_q, finished, icrc;
+
+  always_ff @(posedge clk_i) begin
+    summed_q    <= rst_ni && ends && !discard_q;
+    rewound_q   <= rst_ni && summed_q;
+    committed_q <= rst_ni ? start_q : '0;
+    if (ends) zero_words_q <= ~held_q.words;
+    if (summed_q) begin
+      fine_q   <= times(Fine[zero_words_q[1:0]], crc);
+      coarse_q <= zero_words_q[3:2];
+    end
+  end
+
+  always_comb begin
+    finished = 'x;
+    if (rewound_q) finished = ~times(Coarse[coarse_q], fine_q);
+  end
+
+  prim_fifo #(.T(logic [31:0]), .Depth(Beats)) u_icrcs (
+    .clk_i, .rst_ni,
+    .in_valid_i(rewound_q), .in_ready_o(unused_icrc_room), .in_i(finished),
+    .out_valid_o(unused_icrc_valid), .out_ready_i(tx_valid_o && tx_ready_i && tx_last_o), .out_o(icrc)
+  );
+
+  // ---- Out --------------------------------------------------------------------------------------
+
+  stored_t head;
+  logic read;
 
   assign read = read_q != committed_q && (!tx_valid_o || tx_ready_i);
 
   prim_ram #(.T(stored_t), .Depth(Beats), .Clear(1'b0), .Live(1'b0)) u_frames (
     .clk_i, .rst_ni,
-    .write_i(held_valid_q && room), .write_addr_i(write_q[$clog2(Beats)-1:0]), .write_data_i(stored),
+    .write_i(store), .write_addr_i(write_q[$clog2(Beats)-1:0]), .write_data_i(held_q),
     .read_i(read), .read_addr_i(read_q[$clog2(Beats)-1:0]), .data_o(head)
   );
 
-  assign tx_data_o  = head.data;
-  assign tx_last_o  = head.last;
-  assign tx_keep_o  = head.last ? ~('1 << head.length) : '1;
-  assign idle_o     = !held_valid_q && !tx_valid_o && read_q == committed_q;
+  always_comb begin
+    tx_data_o = head.data;
+    if (tx_valid_o && head.place == Spilled) begin
+      tx_data_o[15:0] = icrc[31:16];
+    end else if (tx_valid_o && head.place != Middle) begin
+      for (int i = 0; i < 15; i++) if (head.words == 4'(i)) tx_data_o[32*i+16+:32] = icrc;
+      if (head.place == Spilling) tx_data_o[511:496] = icrc[15:0];
+    end
+  end
+
+  assign tx_last_o = head.place inside {Last, Spilled};
+  assign tx_keep_o = tx_last_o ? ~('1 << {head.words + 4'd1, 2'd2}) : '1;
+  assign idle_o    = !held_valid_q && !tx_valid_o && read_q == start_q;
 
   always_ff @(posedge clk_i) begin
     if (read) read_q <= read_q + 1'b1;
     tx_valid_o <= read || (tx_valid_o && !tx_ready_i);
-    if (held_valid_q && room) begin
-      spill_q <= spills;
-      write_q <= held_q.last && discard_q ? committed_q : write_q + 1'b1;
-      if (stored.last && !discard_q) committed_q <= write_q + 1'b1;
-    end
-    if (ready_o) held_valid_q <= valid_i;
-    if (valid_i && ready_o) begin
-      held_q    <= '{last: last_i, length: length_i, data: data_i};
-      discard_q <= discard_i;
-      first_q   <= last_i;
-    end
     if (!rst_ni) begin
-      held_valid_q <= 1'b0;
-      tx_valid_o   <= 1'b0;
-      first_q      <= 1'b1;
-      spill_q      <= 1'b0;
-      write_q      <= '0;
-      committed_q  <= '0;
-      read_q       <= '0;
+      tx_valid_o <= 1'b0;
+      read_q     <= '0;
     end
   end
 endmodule

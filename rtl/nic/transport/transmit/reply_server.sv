@@ -48,7 +48,8 @@ module reply_server
   localparam logic [5:0] AckDelay = 6'd63;
 
   typedef enum logic [2:0] {OnOwed, OnAckTurn, OnReadTurn, OnNotice, OnCommand} input_e;
-  typedef enum logic [1:0] {Pick, Apply, Search, Respond} phase_e;
+  // Locate and Measure find a packet's place in a read, for Search or Respond.
+  typedef enum logic [2:0] {Pick, Apply, Locate, Measure, Search, Respond} phase_e;
 
   typedef struct packed {
     pd_t        pd;
@@ -147,7 +148,7 @@ module reply_server
     .clk_i(clk), .rst_ni,
     .write_i(store_read), .write_addr_i({qp_q, state.tail}),
     .write_data_i({owed_i.psn, owed_i.msn, owed_i.atomic, owed_i.va, owed_i.key, owed_i.length}),
-    .read_i(phase_d inside {Search, Respond}), .read_addr_i({qp_q, slot_d}), .data_o(entry)
+    .read_i(phase_d == Locate), .read_addr_i({qp_q, slot_d}), .data_o(entry)
   );
 
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_ack_turns (
@@ -178,12 +179,12 @@ module reply_server
   end
 
   function automatic read_slot_t oldest_pending();
+    logic [MaxReads-1:0] by_age;
     read_slot_t oldest;
+    by_age = MaxReads'({state.pending, state.pending} >> state.tail);
     oldest = '0;
-    for (int age = MaxReads - 1; age >= 0; age--) begin
-      if (state.pending[state.tail+read_slot_t'(age)]) oldest = state.tail + read_slot_t'(age);
-    end
-    return oldest;
+    for (int age = MaxReads - 1; age >= 0; age--) if (by_age[age]) oldest = read_slot_t'(age);
+    return state.tail + oldest;
   endfunction
 
   // The cursor belongs to the oldest read that needs one.
@@ -192,9 +193,24 @@ module reply_server
            read_slot_t'(slot - state.tail) <= read_slot_t'(state.cursor.slot - state.tail);
   endfunction
 
-  cursor_t at;  // in `entry`
+  cursor_t at, at_q;  // in `entry`
+  psn_t packets_q;
   logic [31:0] offset, left;
   logic last_packet, found;
+
+  always_ff @(posedge clk) begin
+    if (phase_q == Locate) begin
+      at_q      <= '{valid: 1'b1, slot: slot_q, packet: '0, limit: entry.length, first: 1'b1};
+      packets_q <= packets_in(entry.length, cfg.mtu);
+      if (input_q != OnReadTurn) at_q.packet <= (input_q == OnNotice ? notice_i.psn : owed_i.psn) - entry.psn;
+      else if (state.cursor.valid && state.cursor.slot == slot_q) at_q <= state.cursor;
+    end
+    if (phase_q == Measure) begin
+      offset <= bytes_in(at_q.packet, cfg.mtu);
+      left   <= entry.atomic ? '0 : at_q.limit - bytes_in(at_q.packet, cfg.mtu);
+      found  <= state.known[slot_q] && at_q.packet < packets_q;
+    end
+  end
 
   always_comb begin
     s             = state;
@@ -207,11 +223,8 @@ module reply_server
     fault_valid_o = 1'b0;
     queue_ack     = 1'b0;
     queue_read    = 1'b0;
-    at            = 'x;
-    offset        = 'x;
-    left          = 'x;
+    at            = at_q;
     last_packet   = 1'b0;
-    found         = 1'b0;
 
     unique case (phase_q)
       Pick: if (take) phase_d = Apply;
@@ -230,7 +243,7 @@ module reply_server
             finish = 1'b1;
           end else if (owed_i.kind == OweReplay) begin
             finish  = 1'b0;
-            phase_d = Search;
+            phase_d = Locate;
           end else if (owed_i.kind == OweRead) begin
             store_read            = 1'b1;
             s.known[state.tail]   = 1'b1;
@@ -257,13 +270,13 @@ module reply_server
           if (state.pending != '0 && !state.fault.open) begin
             finish  = 1'b0;
             slot_d  = oldest_pending();
-            phase_d = Respond;
+            phase_d = Locate;
           end else begin
             s.read_queued = 1'b0;
           end
           OnNotice: begin
             finish  = 1'b0;
-            phase_d = Search;
+            phase_d = Locate;
           end
           default:
           if (command_i.op == OpResume && command_i.fault_side == FaultReadData && state.fault.open) begin
@@ -277,21 +290,19 @@ module reply_server
         endcase
       end
 
+      Locate:  phase_d = Measure;
+      Measure: phase_d = input_q == OnReadTurn ? Respond : Search;
+
       // Newest first, in case the PSNs have wrapped since the oldest.
       Search: begin
-        at = '{
-          valid: 1'b1, slot: slot_q, first: 1'b1, limit: entry.length,
-          packet: (input_q == OnNotice ? notice_i.psn : owed_i.psn) - entry.psn
-        };
-        offset = bytes_in(at.packet, cfg.mtu);
-        found  = state.known[slot_q] && at.packet < packets_in(entry.length, cfg.mtu);
-        finish = found || slot_q == state.tail;
-        slot_d = slot_q - 1'b1;
+        finish  = found || slot_q == state.tail;
+        slot_d  = slot_q - 1'b1;
+        phase_d = Locate;
         if (input_q == OnOwed) begin
           at.limit = offset + owed_i.length;
           if (found && owed_i.atomic == entry.atomic &&
               (entry.atomic || (owed_i.key == entry.key && owed_i.va == entry.va + 64'(offset) &&
-                                owed_i.length <= entry.length - offset))) begin
+                                owed_i.length <= left))) begin
             s.pending[slot_q] = 1'b1;
             if (leads(slot_q)) s.cursor = at;
           end
@@ -326,10 +337,6 @@ module reply_server
       end
 
       Respond: begin
-        at = state.cursor.valid && state.cursor.slot == slot_q ? state.cursor
-             : '{valid: 1'b1, slot: slot_q, packet: '0, limit: entry.length, first: 1'b1};
-        offset          = bytes_in(at.packet, cfg.mtu);
-        left            = entry.atomic ? '0 : at.limit - offset;
         last_packet     = left <= 32'(mtu_bytes(cfg.mtu));
         finish          = 1'b1;
         emit            = 1'b1;
@@ -344,6 +351,8 @@ module reply_server
           s.served          = state.served + read_count_t'(state.fresh[slot_q]);
         end
       end
+
+      default: ;
     endcase
 
     if (finish) begin
