@@ -97,17 +97,23 @@ TEST_CASE("a duplicate read is served again from memory, if it lies within a rem
   CHECK(peer.Expect(kReadOnly, In(3)).msn == 2);
 }
 
-TEST_CASE("a duplicate read has its key checked afresh") {
+TEST_CASE("a duplicate read whose key has gone since gets no answer, and harms nothing") {
   Rig rig;
   Scripted peer(rig);
-  const Packet read = peer.Rdma(kReadRequest, In(0), 0, 8);
+  Buffer lent(rig.first, 16 * kPage);
+  const uint32_t packets = GENERATE(1, 200);
+  const Packet read = {kReadRequest, In(0), {}, lent.At(0).address, lent.At(0).key, packets * kMtu};
+  const Packet next = peer.Rdma(kReadRequest, In(packets), 0, 8);
   peer.Send(read);
-  peer.Expect(kReadOnly, In(0));
-  peer.buffer.Deregister();
+  peer.Send(next);
+  REQUIRE(peer.Drain().size() == packets + 1);
+  lent.Deregister();
   peer.Send(read);
-  for (const Packet& answer : peer.Drain()) {
-    CHECK((answer.opcode == kAcknowledge && answer.syndrome == kAccessNak));
-  }
+  peer.Send(next);
+  peer.Expect(kReadOnly, In(packets));
+  peer.ExpectSilence();
+  rig.ExpectNoEvent();
+  CHECK(peer.qp.state() == IBV_QPS_RTS);
 }
 
 TEST_CASE("a duplicate atomic gets the stored result, or nothing once that is overwritten") {

@@ -80,6 +80,7 @@ module reply_server
     logic [MaxReads-1:0] known;
     logic [MaxReads-1:0] pending;
     logic [MaxReads-1:0] fresh;   // never yet answered in full
+    logic [MaxReads-1:0] again;   // answered in full, and asked for once more
     read_count_t         served;
     cursor_t             cursor;
     logic                ack_owed;
@@ -106,6 +107,7 @@ module reply_server
   config_t cfg;
   state_t state, s;
   read_t entry;
+  logic withdrawn;
 
   always_comb begin
     offered[OnOwed]     = owed_valid_i;
@@ -225,6 +227,7 @@ module reply_server
     queue_read    = 1'b0;
     at            = at_q;
     last_packet   = 1'b0;
+    withdrawn     = 1'b0;
 
     unique case (phase_q)
       Pick: if (take) phase_d = Apply;
@@ -249,6 +252,7 @@ module reply_server
             s.known[state.tail]   = 1'b1;
             s.pending[state.tail] = 1'b1;
             s.fresh[state.tail]   = 1'b1;
+            s.again[state.tail]   = 1'b0;
             s.tail                = state.tail + 1'b1;
             s.ack_owed            = 1'b0;  // the response says as much
             s.msn                 = owed_i.msn;
@@ -298,15 +302,19 @@ module reply_server
         finish  = found || slot_q == state.tail;
         slot_d  = slot_q - 1'b1;
         phase_d = Locate;
+        // The first answer may have arrived after all, and its key have been taken back since.
+        withdrawn = !notice_i.stale && (!found || state.again[slot_q]) &&
+                    notice_i.miss.status inside {RefusedKey, RefusedRights, RefusedRange};
         if (input_q == OnOwed) begin
           at.limit = offset + owed_i.length;
           if (found && owed_i.atomic == entry.atomic &&
               (entry.atomic || (owed_i.key == entry.key && owed_i.va == entry.va + 64'(offset) &&
                                 owed_i.length <= left))) begin
             s.pending[slot_q] = 1'b1;
+            s.again[slot_q]   = !state.fresh[slot_q];
             if (leads(slot_q)) s.cursor = at;
           end
-        end else if (finish && !notice_i.stale &&
+        end else if (finish && !notice_i.stale && !withdrawn &&
                      (notice_i.miss.status != PageAbsent || state.fault.failed)) begin
           kill       = 1'b1;
           s.epoch    = state.epoch + 1'b1;
@@ -320,13 +328,17 @@ module reply_server
           // The packet that faulted is owed again, and so is each one discarded behind it, which
           // may be the replay of an older read.
           if (!notice_i.stale) begin
-            fault_valid_o = 1'b1;
-            s.fault.open  = 1'b1;
+            fault_valid_o = !withdrawn;
+            s.fault       = '{open: !withdrawn, failed: 1'b0};
             s.epoch       = state.epoch + 1'b1;
             s.ack_owed    = state.syndrome != '0;  // the last one may overtake the discarded data
           end
           at.first = at.packet == '0;
-          if (found) begin
+          if (found && withdrawn) begin
+            s.known[slot_q]   = 1'b0;
+            s.pending[slot_q] = 1'b0;
+            if (state.cursor.slot == slot_q) s.cursor.valid = 1'b0;
+          end else if (found) begin
             s.pending[slot_q] = 1'b1;
             if (state.cursor.valid && slot_q == state.cursor.slot ? at.packet < state.cursor.packet
                 : !state.pending[slot_q] && leads(slot_q)) begin
