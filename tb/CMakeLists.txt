@@ -15,8 +15,9 @@ set(model_arguments -O3 -fno-localize ${savable}
                     --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
 belfry_add_model(belfry_nic_model TOP belfry_nic FAST_FILES 2
                  SOURCES prim_clock_gate.sv nic_probe.sv ${nic_covers} ARGS ${model_arguments})
+# The DFG pass would gather the ports' bits into vectors, and so evaluate idle ports too.
 belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1
-                 SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments})
+                 SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments} -fno-dfg)
 
 belfry_add_library(belfry_tb OPTIMIZE -O2
   SOURCES

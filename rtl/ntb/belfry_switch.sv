@@ -61,18 +61,14 @@ module belfry_switch (
 );
   import ntb_pkg::*;
 
-  // The registers share one clock gate, and each port's data path has its own.
+  // The registers share a clock gate. Each port has one for its way in and one for its way out.
   logic control_clk, control_idle;
-  ports_t link_up, function_idle, port_idle, port_wanted, port_calls;
+  ports_t link_up, function_idle, searching, counting, in_idle, out_idle, in_enable, out_enable;
 
   prim_clock_gate u_control_gate (
     .clk_i, .rst_ni, .clk_o(control_clk),
-    .enable_i(!rst_ni || !control_idle || port_calls != '0 || host_in_valid_i != '0 ||
-              link_up_i != link_up)
+    .enable_i(!control_idle || (searching | counting | host_in_valid_i | link_up_i ^ link_up) != '0)
   );
-
-  ports_t port_enable;
-  assign port_enable = {NumPorts{!rst_ni}} | port_wanted | nic_tx_tvalid_i | eth_rx_tvalid_i;
 
   clear_t clear_q;
 
@@ -83,7 +79,7 @@ module belfry_switch (
 
   // ---- Registers that span the functions --------------------------------------------------------
 
-  ports_t request_valid, done, valid, bus_master, searching;
+  ports_t request_valid, done, valid, bus_master;
   ports_t doorbell_interrupt, message_interrupt, switch_event;
   access_t request[NumPorts], access[NumPorts], global_access;
   requester_t requester[NumPorts];
@@ -130,12 +126,12 @@ module belfry_switch (
 
   // ---- Ports and the crossbar -------------------------------------------------------------------
 
-  ports_t [NumPorts-1:0] target;
+  ports_t [NumPorts-1:0] target, last, sent;
   // Whatever a three-bit index selects exists, so a simulator checks no bounds.
   header_t header[8];
   beat_t beat[8];
   source_t [NumPorts-1:0] source;
-  ports_t last, sent, reply_valid, reply_ready, msi_valid, msi_ready, room, move, host_valid;
+  ports_t reply_valid, reply_ready, msi_valid, msi_ready, room, move, host_valid;
   ports_t ethernet_valid, ethernet_last, ethernet_ready;
   logic crossbar_idle;
 
@@ -153,19 +149,23 @@ module belfry_switch (
 
   assign control_idle = !clear_q.active && message_idle && event_idle && mapping_idle &&
                         function_idle == '1;
-  assign port_wanted  = ~port_idle | host_valid | move | {NumPorts{mapping.changed}};
-  assign idle_o       = control_idle && crossbar_idle && port_idle == '1;
+  assign idle_o       = control_idle && crossbar_idle && (in_idle & out_idle) == '1;
+  assign in_enable    = ~in_idle | nic_tx_tvalid_i | host_valid | {NumPorts{mapping.changed}};
+  assign out_enable   = ~out_idle | eth_rx_tvalid_i | move;
+
+  assign eth_rx_tready_o = ~ethernet_valid | ethernet_ready;
 
   for (genvar p = 0; p < NumPorts; p++) begin : gen_port
     word_t config_data, interrupt_data, bars_data, lookup_data, refusals_data, bridge_data;
-    logic port_clk, interrupt_idle, host_idle, bridge_idle, ingress_idle, egress_idle;
+    logic in_clk, out_clk, interrupt_idle, host_idle, bridge_idle, ingress_idle;
 
     assign read_data[p] = config_data | interrupt_data | bars_data | lookup_data | refusals_data |
                           bridge_data | doorbell_data[p] | message_data[p];
     assign function_idle[p] = interrupt_idle && host_idle;
-    assign port_idle[p]     = bridge_idle && ingress_idle && egress_idle;
+    assign in_idle[p]       = bridge_idle && ingress_idle;
 
-    prim_clock_gate u_gate (.clk_i, .rst_ni, .enable_i(port_enable[p]), .clk_o(port_clk));
+    prim_clock_gate u_in_gate (.clk_i, .rst_ni, .enable_i(in_enable[p]), .clk_o(in_clk));
+    prim_clock_gate u_out_gate (.clk_i, .rst_ni, .enable_i(out_enable[p]), .clk_o(out_clk));
 
     // The NT function
     control_t control;
@@ -215,11 +215,11 @@ module belfry_switch (
     // The frame bridge
     logic [47:0] mac;
     requester_t bridge_requester;
-    logic flood, bridge_valid, bridge_ready;
+    logic flood, bridge_valid, bridge_ready, loopback;
     aperture_t aperture;
     route_t [NumRoutes-1:0] routes;
     logic [NumRoutes-1:0] dropped;
-    request_t bridge_request;
+    addr_t bridge_window;
     beat_t bridge_beat;
 
     ntb_bridge_registers u_bridge_registers (
@@ -229,12 +229,13 @@ module belfry_switch (
     );
 
     ntb_bridge u_bridge (
-      .clk_i(port_clk), .rst_ni, .idle_o(bridge_idle), .mac_i(mac), .requester_i(bridge_requester),
-      .flood_i(flood), .routes_i(routes), .dropped_o(dropped), .nic_tvalid_i(nic_tx_tvalid_i[p]),
+      .clk_i(in_clk), .rst_ni, .idle_o(bridge_idle), .mac_i(mac), .flood_i(flood),
+      .routes_i(routes), .dropped_o(dropped), .nic_tvalid_i(nic_tx_tvalid_i[p]),
       .nic_tready_o(nic_tx_tready_o[p]), .nic_tdata_i(nic_tx_tdata_i[p]),
       .nic_tkeep_i(nic_tx_tkeep_i[p]), .nic_tlast_i(nic_tx_tlast_i[p]), .beat_o(bridge_beat),
-      .valid_o(bridge_valid), .ready_i(bridge_ready), .request_o(bridge_request),
-      .ethernet_valid_o(eth_tx_tvalid_o[p]), .ethernet_ready_i(eth_tx_tready_i[p])
+      .valid_o(bridge_valid), .ready_i(bridge_ready), .loopback_o(loopback),
+      .window_o(bridge_window), .ethernet_valid_o(eth_tx_tvalid_o[p]),
+      .ethernet_ready_i(eth_tx_tready_i[p])
     );
 
     assign eth_tx_tdata_o[p] = bridge_beat.data;
@@ -247,14 +248,16 @@ module belfry_switch (
     finding_t finding;
     addr_t translated;
     ports_t verdict;
+    logic last_beat;
     logic [511:0] host_data;
     word_t reply_data;
     requester_t read_id;
     index_t sender;
 
-    assign sender        = index_t'(source[p]);
-    assign requester[p]  = host_request.id;
-    assign port_calls[p] = searching[p] || refused || dropped != '0;
+    assign sender       = index_t'(source[p]);
+    assign requester[p] = host_request.id;
+    assign last[p]      = {NumPorts{last_beat}};
+    assign counting[p]  = refused || dropped != '0;
 
     ntb_host_port u_host_port (
       .clk_i(control_clk), .rst_ni, .idle_o(host_idle), .enable_i(!clear_q.active),
@@ -270,18 +273,20 @@ module belfry_switch (
     );
 
     ntb_ingress #(.Index(p)) u_ingress (
-      .clk_i(port_clk), .rst_ni, .idle_o(ingress_idle), .host_valid_i(host_valid[p]),
+      .clk_i(in_clk), .rst_ni, .idle_o(ingress_idle), .host_valid_i(host_valid[p]),
       .host_ready_o(host_ready), .host_request_i(host_request), .host_data_i(host_data),
       .host_crossing_o(crossing), .bridge_valid_i(bridge_valid), .bridge_ready_o(bridge_ready),
-      .bridge_request_i(bridge_request), .bridge_beat_i(bridge_beat),
+      .bridge_loopback_i(loopback), .bridge_requester_i(bridge_requester),
+      .bridge_window_i(bridge_window), .bridge_beat_i(bridge_beat),
       .skip_mapping_i(control.skip_mapping), .mapping_i(mapping), .searching_o(searching[p]),
       .check_valid_o(check_valid), .check_ready_i(check_ready), .request_o(checked_request),
       .mapped_o(mapped), .verdict_valid_i(verdict_valid), .verdict_next_o(verdict_next),
-      .target_i(verdict), .valid_o(target[p]), .ready_i(sent[p]), .last_o(last[p]), .beat_o(beat[p])
+      .target_i(verdict), .valid_o(target[p]), .ready_i(sent[p]), .last_o(last_beat),
+      .beat_o(beat[p])
     );
 
     ntb_window #(.Index(p)) u_window (
-      .clk_i(port_clk), .rst_ni, .bars_i(bars), .bars_changing_i(valid[p]),
+      .clk_i(in_clk), .rst_ni, .bars_i(bars), .bars_changing_i(valid[p]),
       .memory_enable_i(control.memory_enable), .slot_o(lookup_slot), .slot_base_i(lookup_base),
       .slot_target_i(lookup_target), .valid_i(check_valid), .ready_o(check_ready),
       .request_i(checked_request), .mapped_i(mapped), .valid_o(found), .finding_o(finding),
@@ -289,26 +294,26 @@ module belfry_switch (
     );
 
     ntb_verdict #(.Index(p)) u_verdict (
-      .clk_i(port_clk), .rst_ni, .completion_enable_i(control.completion_enable),
-      .link_up_i(link_up), .bus_master_i(bus_master), .valid_i(found), .finding_i(finding),
-      .address_i(translated), .valid_o(verdict_valid), .next_i(verdict_next), .target_o(verdict),
-      .header_o(header[p]), .refused_o(refused), .refusal_o(refusal)
+      .clk_i(in_clk), .rst_ni, .completion_enable_i(control.completion_enable), .link_up_i(link_up),
+      .bus_master_i(bus_master), .valid_i(found), .finding_i(finding), .address_i(translated),
+      .valid_o(verdict_valid), .next_i(verdict_next), .target_o(verdict), .header_o(header[p]),
+      .refused_o(refused), .refusal_o(refusal)
     );
 
     ntb_egress u_egress (
-      .clk_i(port_clk), .rst_ni, .idle_o(egress_idle), .aperture_i(aperture), .room_o(room[p]),
+      .clk_i(out_clk), .rst_ni, .idle_o(out_idle[p]), .aperture_i(aperture), .room_o(room[p]),
       .move_i(move[p]), .source_i(source[p]), .header_i(header[sender]), .beat_i(beat[sender]),
       .reply_i(reply_data), .read_id_i(read_id), .msi_address_i(msi_address), .msi_data_i(msi_data),
-      .eth_tvalid_i(eth_rx_tvalid_i[p]), .eth_tready_o(eth_rx_tready_o[p]),
+      .eth_tvalid_i(eth_rx_tvalid_i[p]), .eth_tready_i(eth_rx_tready_o[p]),
       .eth_tdata_i(eth_rx_tdata_i[p]), .eth_tkeep_i(eth_rx_tkeep_i[p]),
       .eth_tlast_i(eth_rx_tlast_i[p]), .ethernet_valid_o(ethernet_valid[p]),
-      .ethernet_last_o(ethernet_last[p]), .ethernet_ready_i(ethernet_ready[p]),
-      .nic_tvalid_o(nic_rx_tvalid_o[p]), .nic_tready_i(nic_rx_tready_i[p]),
-      .nic_tdata_o(nic_rx_tdata_o[p]), .nic_tkeep_o(nic_rx_tkeep_o[p]),
-      .nic_tlast_o(nic_rx_tlast_o[p]), .host_valid_o(host_out_valid_o[p]),
-      .host_ready_i(host_out_ready_i[p]), .host_kind_o(host_out_kind_o[p]),
-      .host_id_o(host_out_id_o[p]), .host_address_o(host_out_address_o[p]),
-      .host_length_o(host_out_length_o[p]), .host_data_o(host_out_data_o[p])
+      .ethernet_last_o(ethernet_last[p]), .nic_tvalid_o(nic_rx_tvalid_o[p]),
+      .nic_tready_i(nic_rx_tready_i[p]), .nic_tdata_o(nic_rx_tdata_o[p]),
+      .nic_tkeep_o(nic_rx_tkeep_o[p]), .nic_tlast_o(nic_rx_tlast_o[p]),
+      .host_valid_o(host_out_valid_o[p]), .host_ready_i(host_out_ready_i[p]),
+      .host_kind_o(host_out_kind_o[p]), .host_id_o(host_out_id_o[p]),
+      .host_address_o(host_out_address_o[p]), .host_length_o(host_out_length_o[p]),
+      .host_data_o(host_out_data_o[p])
     );
   end
 endmodule

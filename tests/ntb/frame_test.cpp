@@ -205,6 +205,27 @@ TEST_CASE_METHOD(Bridged, "a frame is checked and translated like any other writ
   CHECK(hosts[1].nic_rx.frames.empty());
 }
 
+TEST_CASE_METHOD(Bridged, "a frame sees its BAR as it was before a write or after, never a mix") {
+  // Open to host 1, or disabled and naming host 2. A mix of the two would reach host 2.
+  constexpr std::array<uint32_t, 2> kSetups = {0x80000140 | 1 << 13, 0x140 | 2 << 13};
+  W(0, 0x480, kSetups[0]);
+  W(0, 0x484, 0xffffffff);
+  BridgeW(0, 0x108, kBar1);
+  BridgeW(0, 0x10c, 0);
+  W(0, 0x488, 1 << 16);
+  W(0, 0x48c, kAperture >> 32);
+  for (size_t i = 0; i < 200; ++i) {
+    Send(0, 1, 60);
+    Post(0, 0x480, kSetups[i % 2]);
+  }
+  Settle();
+  const size_t arrived = hosts[1].nic_rx.frames.size();
+  CHECK(arrived > 50);
+  CHECK(arrived < 150);
+  CHECK(Refused(0, kNoWindow) == 200 - arrived);
+  CHECK(hosts[2].memory.bytes_touched() == 0);
+}
+
 TEST_CASE_METHOD(Bridged, "a frame of more than 8 KiB is cut short, and the next is whole") {
   Bytes giant = Send(0, GENERATE(1U, unsigned{kGroup}), 20000);
   const Bytes next = Send(0, 1, 100);

@@ -127,6 +127,20 @@ TEST_CASE_METHOD(Windows, "crossing needs a mapping entry for the requester and 
   Refuses(kBar1, 4, kNoMapping, 1);
 }
 
+TEST_CASE_METHOD(Windows, "an entry that changes during a search counts from then on") {
+  const uint32_t entry = 1 + (uint32_t{hosts[1].id} << 1) + (1 << 17);
+  const bool added = GENERATE(false, true);
+  W(3, 0x4d0, 1);
+  for (unsigned delay = 0; delay < 80; ++delay) {
+    CAPTURE(added, delay);
+    W(3, 0x4d8, added ? 0 : entry);
+    Post(1, Kind::kMemoryWrite, kBar1, BytesOf(delay));
+    Run(delay);
+    W(3, 0x4d8, added ? entry : 0);
+    REQUIRE(Read(1, kBar1, 4).has_value() == added);
+  }
+}
+
 TEST_CASE_METHOD(Windows, "each other refusal is counted with its reason") {
   Refuses(kBar1 + 0x100000, 4, kNoWindow, 7);
   Refuses(kBar1 + (1ULL << 32), 4, kNoWindow, 7);

@@ -11,7 +11,6 @@ module ntb_bridge
   output logic                   idle_o,
 
   input  logic [47:0]            mac_i,
-  input  requester_t             requester_i,
   input  logic                   flood_i,
   input  route_t [NumRoutes-1:0] routes_i,
   output logic [NumRoutes-1:0]   dropped_o,  // a pulse: a frame for a peer that is not up
@@ -26,7 +25,8 @@ module ntb_bridge
   output beat_t                  beat_o,
   output logic                   valid_o,
   input  logic                   ready_i,
-  output request_t               request_o,
+  output logic                   loopback_o,
+  output addr_t                  window_o,
   output logic                   ethernet_valid_o,
   input  logic                   ethernet_ready_i
 );
@@ -95,13 +95,8 @@ module ntb_bridge
   // ---- To the window, or the Ethernet side ------------------------------------------------------
 
   copies_t made_q;  // copies of the oldest frame that have left
-  addr_t window_q;
-  logic loopback_q;
 
   assign idle_o = write_q == read_q && !valid_o && !ethernet_valid_o;
-  // The length is not known yet, so the window must have room for the longest frame.
-  assign request_o = '{kind: MemoryWrite, loopback: loopback_q, malformed: 1'b0, id: requester_i,
-                       last_byte: 13'(64 * MaxFrameBeats - 1), address: window_q};
 
   always_ff @(posedge clk_i) begin
     if (valid_o ? ready_i : !ethernet_valid_o || ethernet_ready_i) begin
@@ -116,9 +111,9 @@ module ntb_bridge
         beat_o           <= ring[read_q[AddrWidth-1:0]];
         valid_o          <= owed.loopback || owed.routes != '0;
         ethernet_valid_o <= copy.ethernet;
-        loopback_q       <= copy.loopback;
+        loopback_o       <= copy.loopback;
         for (int r = 0; r < NumRoutes; r++) begin
-          if (copy.routes[r]) window_q <= routes_i[r].window;
+          if (copy.routes[r]) window_o <= routes_i[r].window;
         end
 
         read_q <= last && later != '0 ? freed_q : read_q + 1'b1;

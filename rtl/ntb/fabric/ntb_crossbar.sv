@@ -14,8 +14,8 @@ module ntb_crossbar
   output logic                   idle_o,
 
   input  ports_t  [NumPorts-1:0] valid_i,  // by sender: its one target
-  input  ports_t                 last_i,
-  output ports_t                 ready_o,
+  input  ports_t  [NumPorts-1:0] last_i,   // the same, or more, with a packet's last beat
+  output ports_t  [NumPorts-1:0] ready_o,  // the same, if that target takes the beat
 
   // By target: what its own side has for it
   input  ports_t                 reply_valid_i,
@@ -37,8 +37,8 @@ module ntb_crossbar
   ports_t msi_q, mid_packet_q;
 
   function automatic ports_t targets(matrix_t matrix);
-    return matrix[0] | matrix[1] | matrix[2] | matrix[3] | matrix[4] | matrix[5] |
-           matrix[SourceReply] | matrix[SourceMsi] | matrix[SourceEthernet];
+    ports_t [2:0] thirds = matrix[2:0] | matrix[5:3] | matrix[8:6];
+    return thirds[0] | thirds[1] | thirds[2];
   endfunction
 
   // The first that waits after `served`, going round.
@@ -56,20 +56,16 @@ module ntb_crossbar
   assign offers           = {ethernet_valid_i, msi_q, reply_valid_i, valid_i};
   assign moving           = offers & turn_q & {NumSources{room_i}};
   assign move_o           = targets(moving);
+  assign ready_o          = moving[NumPorts-1:0];
   assign reply_ready_o    = moving[SourceReply];
   assign msi_ready_o      = moving[SourceMsi];
   assign ethernet_ready_o = moving[SourceEthernet];
-
-  for (genvar s = 0; s < NumPorts; s++) begin : gen_sender
-    assign ready_o[s] = moving[s] != '0;
-  end
 
   always_ff @(posedge clk_i) begin
     msi_q <= msi_valid_i & ~msi_ready_o;
     if (offers != '0) begin
       automatic matrix_t waiting = offers & ~turn_q;
-      automatic ports_t ending = reply_ready_o | msi_ready_o | ethernet_ready_o & ethernet_last_i;
-      for (int s = 0; s < NumPorts; s++) ending |= moving[s] & {NumPorts{last_i[s]}};
+      automatic ports_t ending = targets(moving & {ethernet_last_i, {2 * NumPorts{1'b1}}, last_i});
 
       if (waiting != '0) begin
         automatic ports_t free = ending | ~(mid_packet_q | targets(offers & turn_q));

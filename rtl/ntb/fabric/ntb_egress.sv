@@ -20,13 +20,12 @@ module ntb_egress
 
   // The Ethernet side, and its beat as it waits for the crossbar
   input  logic         eth_tvalid_i,
-  output logic         eth_tready_o,
+  input  logic         eth_tready_i,
   input  logic [511:0] eth_tdata_i,
   input  logic [63:0]  eth_tkeep_i,
   input  logic         eth_tlast_i,
   output logic         ethernet_valid_o,
   output logic         ethernet_last_o,
-  input  logic         ethernet_ready_i,
 
   output logic         nic_tvalid_o,
   input  logic         nic_tready_i,
@@ -59,15 +58,15 @@ module ntb_egress
   logic [$clog2(MaxFrameBeats)-1:0] beats_sent_q;  // of this packet
   logic mid_packet_q, packet_to_nic_q, waiting, to_nic;
 
-  function automatic label_t label();
+  function automatic label_t label(header_t header);
     case (int'(source_i))
       SourceReply:    return '{kind: Completion, default: '0};
       SourceMsi:      return '{kind: MemoryWrite, address: msi_address_i, default: '0};
       SourceEthernet: return '{kind: MemoryWrite, to_nic: 1'b1, default: '0};
       default: begin
-        return '{kind: header_i.kind, sender: index_t'(source_i), address: header_i.address,
-                 to_nic: header_i.loopback || header_i.kind == MemoryWrite && aperture_i.enable &&
-                                              header_i.address[63:16] == aperture_i.address};
+        return '{kind: header.kind, sender: index_t'(source_i), address: header.address,
+                 to_nic: header.loopback || header.kind == MemoryWrite && aperture_i.enable &&
+                                            header.address[63:16] == aperture_i.address};
       end
     endcase
   endfunction
@@ -83,12 +82,11 @@ module ntb_egress
 
   assign room_o          = (write_q ^ read_q) != 2'b10;
   assign waiting         = write_q != read_q;
-  assign eth_tready_o    = !ethernet_valid_o || ethernet_ready_i;
   assign ethernet_last_o = ethernet_q.last;
   assign idle_o          = !waiting && !nic_tvalid_o && !host_valid_o && !ethernet_valid_o;
 
   always_ff @(posedge clk_i) begin
-    if (eth_tready_o) begin
+    if (eth_tready_i) begin
       ethernet_valid_o <= eth_tvalid_i;
       if (eth_tvalid_i) ethernet_q <= '{last: eth_tlast_i, keep: eth_tkeep_i, data: eth_tdata_i};
     end
@@ -101,7 +99,7 @@ module ntb_egress
           source_i == source_t'(SourceEthernet) ? ethernet_q :
           '{last: 1'b1, keep: 64'hf,
             data: {480'b0, source_i == source_t'(SourceMsi) ? word_t'(msi_data_i) : reply_i}};
-      labels[write_q[0]] <= label();
+      labels[write_q[0]] <= label(header_i);
       write_q            <= write_q + 1'b1;
     end
     if (!rst_ni) write_q <= '0;

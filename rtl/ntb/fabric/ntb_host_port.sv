@@ -37,7 +37,7 @@ module ntb_host_port
   output word_t        reply_o,
   output requester_t   read_id_o    // of the open read
 );
-  logic valid_q, register_q;
+  logic valid_q, register_q, crossing_q;
   logic [18:0] space;
 
   assign space = in_kind_i inside {BridgeWrite, BridgeRead} ? 19'(BridgeSpace) : '0;
@@ -60,11 +60,12 @@ module ntb_host_port
   endfunction
 
   assign cross_valid_o  = valid_q && !register_q;
-  assign access_valid_o = valid_q && register_q && !crossing_i && !reply_valid_o;
+  assign access_valid_o = valid_q && register_q && !crossing_q && !reply_valid_o;
   assign in_ready_o     = enable_i && (!valid_q || (register_q ? access_done_i : cross_ready_i));
-  assign idle_o         = !valid_q && !reply_valid_o;
+  assign idle_o         = !valid_q && !crossing_q && !reply_valid_o;
 
   always_ff @(posedge clk_i) begin
+    crossing_q <= rst_ni && (cross_valid_o || crossing_i);
     if (in_ready_o) valid_q <= in_valid_i;
     if (in_valid_i) begin
       if (in_ready_o) begin

@@ -20,7 +20,9 @@ module ntb_ingress
 
   input  logic         bridge_valid_i,
   output logic         bridge_ready_o,
-  input  request_t     bridge_request_i,
+  input  logic         bridge_loopback_i,
+  input  requester_t   bridge_requester_i,
+  input  addr_t        bridge_window_i,
   input  beat_t        bridge_beat_i,
 
   input  logic         skip_mapping_i,
@@ -37,7 +39,7 @@ module ntb_ingress
   input  ports_t       target_i,  // from the cycle after verdict_next_o
 
   output ports_t       valid_o,  // by target
-  input  logic         ready_i,
+  input  ports_t       ready_i,
   output logic         last_o,
   output beat_t        beat_o
 );
@@ -62,6 +64,13 @@ module ntb_ingress
   requester_t requester_q;
   logic known_q, found_q;
   logic [5:0] entries_seen_q;
+
+  // A frame's length is not known yet, so the window must have room for the longest.
+  function automatic request_t frame_request();
+    return '{kind: MemoryWrite, loopback: bridge_loopback_i, malformed: 1'b0,
+             id: bridge_requester_i, last_byte: 13'(64 * MaxFrameBeats - 1),
+             address: bridge_window_i};
+  endfunction
 
   function automatic logic unknown(kind_e kind, logic loopback, requester_t id);
     return !skip_mapping_i && !loopback && kind inside {MemoryWrite, MemoryRead} &&
@@ -96,9 +105,9 @@ module ntb_ingress
       if (!mid_frame_q) begin
         automatic logic search = from_host ?
             unknown(host_request_i.kind, 1'b0, host_request_i.id) :
-            unknown(MemoryWrite, bridge_request_i.loopback, bridge_request_i.id);
+            unknown(MemoryWrite, bridge_loopback_i, bridge_requester_i);
         request_valid_q <= 1'b1;
-        request_o       <= from_host ? host_request_i : bridge_request_i;
+        request_o       <= from_host ? host_request_i : frame_request();
         mapped_o        <= skip_mapping_i || found_q && !search;
         searching_o     <= search;
         if (search) found_q <= 1'b0;
@@ -126,16 +135,15 @@ module ntb_ingress
 
   // ---- Out of it --------------------------------------------------------------------------------
 
-  logic valid_q, room;
+  logic valid_q;
 
-  assign room           = !valid_q || ready_i || target_i == '0;
-  assign verdict_next_o = room && last_o && verdict_valid_i;
+  assign verdict_next_o = verdict_valid_i && last_o && (ready_i != '0 || valid_o == '0);
   assign valid_o        = valid_q ? target_i : '0;
   assign beat_o         = queue[head_q];
   assign idle_o         = write_q == read_q && !valid_q;
 
   always_ff @(posedge clk_i) begin
-    if (room) begin
+    if (ready_i != '0 || valid_o == '0) begin
       if (valid_q && head_q == host_slot_q) host_crossing_o <= 1'b0;
       valid_q <= 1'b0;
       if (last_o ? verdict_valid_i : write_q != read_q) begin

@@ -15,14 +15,13 @@ module ntb_refusals
   word_t by_reason[16];
   word_t by_window[128];  // writes, then reads
   /* verilator tracing_on */
-  logic [3:0] reason, last_reason_q;
-  logic [6:0] window;
-
-  assign reason = clear_i.active ? clear_i.index[3:0] : refusal_i.reason;
-  assign window = clear_i.active ? clear_i.index : {refusal_i.read, refusal_i.window};
+  logic [3:0] last_reason_q;
 
   always_ff @(posedge clk_i) begin
     if (clear_i.active || refused_i) begin
+      automatic logic [3:0] reason = clear_i.active ? clear_i.index[3:0] : refusal_i.reason;
+      automatic logic [6:0] window = clear_i.active ? clear_i.index :
+                                                      {refusal_i.read, refusal_i.window};
       by_reason[reason] <= clear_i.active ? '0 : by_reason[reason] + 1'b1;
       by_window[window] <= clear_i.active ? '0 : by_window[window] + 1'b1;
       last_reason_q     <= clear_i.active ? RefusalNone : reason;
