@@ -1,6 +1,7 @@
 // Copies between Pins and the ports of the verilated models. Only hardware.cpp includes it.
 #pragma once
 
+#include <array>
 #include <cstring>
 
 #include "Vbelfry_nic.h"
@@ -14,11 +15,24 @@ void PutLine(Wide& port, const Line& line) {
   std::memcpy(port.data(), line.data(), kLineBytes);
 }
 
+// Each bit of the index, widened to a byte.
+inline constexpr auto kByteMasks = [] {
+  std::array<uint64_t, 256> masks{};
+  for (unsigned bits = 0; bits < masks.size(); ++bits) {
+    for (unsigned i = 0; i < 8; ++i) masks[bits] |= (bits >> i & 1) * (uint64_t{0xff} << 8 * i);
+  }
+  return masks;
+}();
+
 template <typename Wide>
 void GetLine(Line& line, const Wide& port, uint64_t keep) {
   std::memcpy(line.data(), port.data(), kLineBytes);
-  for (uint64_t unused = ~keep; unused != 0; unused &= unused - 1) {
-    line[__builtin_ctzll(unused)] = 0;
+  if (keep == ~uint64_t{0}) return;
+  for (size_t at = 0; at < kLineBytes; at += sizeof(uint64_t), keep >>= 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, &line[at], sizeof(word));
+    word &= kByteMasks[keep & 0xff];
+    std::memcpy(&line[at], &word, sizeof(word));
   }
 }
 
