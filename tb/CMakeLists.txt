@@ -9,15 +9,15 @@ else()
   set(savable --savable)  # Verilator cannot do both
 endif()
 
-# Localized variables are zeroed at every evaluation, which more than doubles its cost.
-set(model_arguments -O3 -fno-localize ${savable}
+# Localized variables are zeroed at every evaluation, which more than doubles its cost. The DFG
+# pass shares logic between blocks, which is then evaluated on the clocks of both.
+set(model_arguments -O3 -fno-localize -fno-dfg ${savable}
                     --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
                     --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
 belfry_add_model(belfry_nic_model TOP belfry_nic FAST_FILES 2
                  SOURCES prim_clock_gate.sv nic_probe.sv ${nic_covers} ARGS ${model_arguments})
-# The DFG pass would gather the ports' bits into vectors, and so evaluate idle ports too.
 belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1
-                 SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments} -fno-dfg)
+                 SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments})
 
 belfry_add_library(belfry_tb OPTIMIZE -O2
   SOURCES

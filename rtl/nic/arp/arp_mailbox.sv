@@ -43,7 +43,7 @@ module arp_mailbox
   localparam logic [15:0] SwappedEtherType = 16'h0608;
 
   logic [7:0][63:0] outgoing_q, incoming_q;
-  logic enabled_q, owed_q, sending_q, received_q, tx_in_frame_q, rx_in_frame_q, is_arp;
+  logic clk, enabled_q, owed_q, sending_q, received_q, tx_in_frame_q, rx_in_frame_q, is_arp;
   int offset;
 
   assign offset = 32'({access_i.address, 3'b000});
@@ -68,7 +68,7 @@ module arp_mailbox
     end
   end
 
-  always_ff @(posedge clk_i) begin
+  always_ff @(posedge clk) begin
     if (event_ready_i) event_valid_o <= 1'b0;
     if (access_valid_i && access_i.write) begin
       if (offset / 64 == nic_regs_pkg::ArpOutgoingOffset / 64 && !owed_q) begin
@@ -104,6 +104,13 @@ module arp_mailbox
       {outgoing_q, incoming_q} <= '0;
     end
   end
+
+  prim_clock_gate u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(access_valid_i || !idle_o ||
+              (transport_valid_i && transport_last_i == tx_in_frame_q) || (rx_valid_i && (is_arp ||
+              rx_last_i == rx_in_frame_q)))
+  );
 
   logic unused;
   assign unused = ^{rx_keep_i[63:ArpBytes], rx_keep_i[ArpBytes-2:0]};

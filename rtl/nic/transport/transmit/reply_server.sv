@@ -104,6 +104,7 @@ module reply_server
   qp_t chosen_qp, qp_q, ack_turn_qp, read_turn_qp;
   read_slot_t slot_q, slot_d;
   logic [5:0] ack_waited_q;
+  logic ack_due_q, ack_due, timer_clk;
   config_t cfg;
   state_t state, s;
   read_t entry;
@@ -111,7 +112,7 @@ module reply_server
 
   always_comb begin
     offered[OnOwed]     = owed_valid_i;
-    offered[OnAckTurn]  = ack_turn_valid && !item_valid_o && ack_waited_q == AckDelay;
+    offered[OnAckTurn]  = ack_turn_valid && !item_valid_o && ack_due_q;
     offered[OnReadTurn] = read_turn_valid && !item_valid_o && !hold_reads_i;
     offered[OnNotice]   = notice_valid_i && fault_room_i && !kill_valid_o;
     offered[OnCommand]  = command_valid_i;
@@ -173,12 +174,23 @@ module reply_server
 
   always_ff @(posedge clk) begin
     acks_q <= rst_ni ? acks_d : '0;
-    if (!arriving_i) ack_waited_q <= AckDelay;
-    else if (!ack_turn_valid) ack_waited_q <= '0;
-    else if (ack_waited_q != AckDelay) ack_waited_q <= ack_waited_q + 1'b1;
+    ack_due_q <= ack_due;
     if (!hold_reads_i) older_acks_q <= acks_d;
     else if (ack_served && acking_o) older_acks_q <= older_acks_q - 1'b1;
   end
+
+  // Once one ACK is due, so are all that queue behind it.
+  assign ack_due = ack_turn_valid && (!arriving_i || ack_waited_q == AckDelay);
+
+  always_ff @(posedge timer_clk) begin
+    if (!rst_ni || !ack_turn_valid) ack_waited_q <= '0;
+    else if (ack_waited_q != AckDelay) ack_waited_q <= ack_waited_q + 1'b1;
+  end
+
+  prim_clock_gate u_timer_gate (
+    .clk_i, .rst_ni, .clk_o(timer_clk),
+    .enable_i(ack_turn_valid || ack_waited_q != '0)
+  );
 
   function automatic read_slot_t oldest_pending();
     logic [MaxReads-1:0] by_age;
@@ -467,8 +479,8 @@ module reply_server
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(offered != '0 || busy_o || ack_turn_valid || item_ready_i || kill_done_i ||
-              configure_i)
+    .enable_i(offered != '0 || busy_o || ack_due != ack_due_q || item_ready_i || kill_done_i ||
+              configure_i || (!hold_reads_i && older_acks_q != acks_q))
   );
 
   `ASSERT(TurnQueuesHaveRoom_A, (!queue_ack || ack_room) && (!queue_read || read_room))
