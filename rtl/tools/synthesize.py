@@ -93,6 +93,8 @@ def script(design: Design, out: Path) -> str:
         opt prim_ram*; memory_dff prim_ram*
         {synth} -run :map_ffram
         tee -q -o {out}/unmapped.txt dump t:$mem_v2
+        # A long wire after each LUT makes ABC map for the fewest levels.
+        scratchpad -set synth_xilinx.abc9.W 5000
         {synth} -run map_ffram:
         setattr -mod -unset keep_hierarchy
         flatten -noscopeinfo

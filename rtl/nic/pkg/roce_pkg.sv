@@ -119,11 +119,16 @@ package roce_pkg;
     return swapped;
   endfunction
 
-  function automatic logic [15:0] ones_complement_sum(ipv4_t ip);
+  // The two halves of the IPv4 header's checksum.
+  function automatic logic [19:0] sum_of_words(logic [8*IpBytes-1:0] header);
     logic [19:0] sum;
-    logic [16:0] folded;
     sum = '0;
-    for (int i = 0; i < IpBytes / 2; i++) sum += 20'(ip[16*i+:16]);
+    for (int i = 0; i < IpBytes / 2; i++) sum += 20'(header[16*i+:16]);
+    return sum;
+  endfunction
+
+  function automatic logic [15:0] fold_sum(logic [19:0] sum);
+    logic [16:0] folded;
     folded = 17'(sum[15:0]) + 17'(sum[19:16]);
     return folded[15:0] + 16'(folded[16]);
   endfunction

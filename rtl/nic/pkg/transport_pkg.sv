@@ -77,6 +77,15 @@ package transport_pkg;
     return 6'((13'(offset) + length - 13'd1) >> 6);
   endfunction
 
+  // Ones in the first `count` bytes.
+  function automatic beat_t bytes_below(logic [5:0] count);
+    beat_t mask;
+    for (int i = 0; i < 8; i++) begin
+      mask[64*i+:64] = count[5:3] == 3'(i) ? ~({64{1'b1}} << {count[2:0], 3'd0}) : {64{4'(count[5:3]) > 4'(i)}};
+    end
+    return mask;
+  endfunction
+
   // Byte `by` becomes byte 0. Three choices among four, each of which fits one LUT a bit.
   function automatic beat_t rotate_bytes(beat_t bytes, logic [5:0] by);
     beat_t fine, coarse;

@@ -25,7 +25,7 @@ module page_walker
   input  logic         read_data_valid_i,
   input  dma_data_t    read_data_i
 );
-  typedef enum logic [2:0] {Idle, Look, Fetch, Fill, LookAgain, Fail} state_e;
+  typedef enum logic [2:0] {Idle, Start, Look, Fetch, Fill, LookAgain, Fail} state_e;
   typedef logic [$clog2(Lines)-1:0] slot_t;
 
   typedef struct packed {
@@ -51,6 +51,7 @@ module page_walker
   recent_t recent_q;
   logic [Lines-1:0] present_q;
   logic [2:0] level_d, level_q;
+  logic [51:0] index_q;  // of the page among the key's own
   logic [60:0] entry_d, entry_q;  // bus address / 8
   logic fresh_d, fresh_q;  // software adds entries unannounced, so only a fresh line can fault
   logic hit, look, found, usable;
@@ -63,7 +64,14 @@ module page_walker
   endfunction
 
   function automatic logic [51:0] index_from(logic [2:0] level);
-    return page_i >> pages_i.page_shift >> (6'(level) * 6'd9);
+    case (level)
+      3'd0:    return index_q;
+      3'd1:    return index_q >> 9;
+      3'd2:    return index_q >> 18;
+      3'd3:    return index_q >> 27;
+      3'd4:    return index_q >> 36;
+      default: return index_q >> 45;
+    endcase
   endfunction
 
   prim_ram #(.T(tlb_line_t), .Depth(Lines), .Clear(1'b0), .Live(1'b0)) u_tlb (
@@ -100,8 +108,8 @@ module page_walker
     usable    = 1'b0;
     pte       = 'x;
     unique case (state_q)
-      Idle:
-      if (valid_i && !hit) begin
+      Idle: if (valid_i && !hit) state_d = Start;
+      Start: begin
         level_d   = pages_i.levels - 3'd1;
         entry_d   = {pages_i.root, 9'(index_from(level_d))};
         fresh_d   = 1'b0;
@@ -154,6 +162,7 @@ module page_walker
     level_q   <= level_d;
     entry_q   <= entry_d;
     fresh_q   <= fresh_d;
+    if (state_q == Idle) index_q <= page_i >> pages_i.page_shift;
     if (found) begin
       recent_q <= '{valid: 1'b1, root: pages_i.root, page: page_i, pte: pte};
       recent_q.pte.page <= pte.page | (page_i & ~('1 << pages_i.page_shift));

@@ -48,6 +48,7 @@ module parser
   rx_pointer_t start_q;
   beat_t covered_q;
   logic [31:0] crc;
+  logic [19:0] ip_sum_q;  // of byte-swapped words, which is all ones when the true sum is
 
   prim_fifo #(.T(input_t), .Depth(2)) u_input (
     .clk_i(clk), .rst_ni,
@@ -71,9 +72,10 @@ module parser
       beat_t covered;
       covered = in.data;
       if (to_end[16] || to_end < 17'd68) begin
-        if (to_end > 17'(IcrcBytes)) covered ^= '1 << {7'(to_end) - 7'(IcrcBytes), 3'd0};
+        if (to_end > 17'(IcrcBytes)) covered ^= ~bytes_below(6'(to_end) - 6'(IcrcBytes));
         else covered = ~covered;
-        covered &= to_end[16] ? '0 : ~('1 << {7'(to_end), 3'd0});
+        if (to_end[16]) covered = '0;
+        else if (!to_end[6]) covered &= bytes_below(6'(to_end));
       end
       covered_q <= covered;
       first_q   <= beats_q == '0;
@@ -106,7 +108,7 @@ module parser
         headers_q <= Truncated;
       end else if (oversize_q || gapped_q || h.ether_type != EtherTypeIpv4 || h.ip.version != 4'd4 ||
                    h.ip.words != 4'd5 || h.ip.protocol != ProtocolUdp || h.ip.fragment[13:0] != '0 ||
-                   ones_complement_sum(h.ip) != '1 || h.udp_destination != RocePort ||
+                   fold_sum(ip_sum_q) != '1 || h.udp_destination != RocePort ||
                    h.udp_length != h.ip.length - 16'(IpBytes)) begin
         headers_q <= Malformed;
       end else if (end_q < overhead || last_byte[16:6] >= 11'(beats_q) ||
@@ -149,7 +151,10 @@ module parser
 
   always_ff @(posedge clk) begin
     if (take) begin
-      if (beats_q == 7'd0) head_q[511:0] <= in.data;
+      if (beats_q == 7'd0) begin
+        head_q[511:0] <= in.data;
+        ip_sum_q      <= sum_of_words(in.data[8*EthernetBytes+:8*IpBytes]);
+      end
       if (beats_q == 7'd1) head_q[8*MaxHeaderBytes-1:512] <= in.data[8*MaxHeaderBytes-513:0];
       if (beats_q == 7'(MaxBeats)) begin
         oversize_q <= 1'b1;

@@ -65,8 +65,7 @@ module payload_writer
     lanes    = 'x;
     if (write_valid_o) begin
       // The earlier beat gives the lanes from `shift_q` up, the later one the rest.
-      from_odd = '1 << {shift_q, 3'd0};
-      if (!odd_q) from_odd = ~from_odd;
+      from_odd = bytes_below(shift_q) ^ {512{odd_q}};
       lanes = copy_q.literal ? {8{copy_q.value}} : (odd & from_odd) | (even & ~from_odd);
       write_o = '{
         line: copy_q.address[63:6], last_beat: last_beat_q, relaxed: copy_q.relaxed,

@@ -44,7 +44,7 @@ module framer
   epoch_t request_epoch, response_epoch;
   logic [6:0] header_length, padded_fill;
   logic [1:0] pad;
-  logic stale, failed, needs_notice, step;
+  logic stale, stale_q, failed, needs_notice, step;
 
   prim_ram #(.T(epoch_t), .Depth(NumQps)) u_request_epochs (
     .clk_i, .rst_ni,
@@ -85,7 +85,7 @@ module framer
       ttl: packet_i.path.hop_limit, protocol: ProtocolUdp, checksum: '0, source: port_i.ip,
       destination: packet_i.path.ip
     };
-    h.ip.checksum     = ~ones_complement_sum(h.ip);
+    h.ip.checksum     = ~fold_sum(sum_of_words(h.ip));
     h.udp_source      = packet_i.path.udp_source;
     h.udp_destination = RocePort;
     h.udp_length      = h.ip.length - 16'(IpBytes);
@@ -125,8 +125,8 @@ module framer
     end else if (state_q == Payload && payload_valid_i) begin
       total        = 7'(fill_q) + payload_i.length;
       rotated      = rotate_bytes(payload_i.data, payload_i.offset - fill_q);
-      below_fill   = ~('1 << {fill_q, 3'd0});
-      below_end    = ~('1 << {total[5:0], 3'd0});
+      below_fill   = bytes_below(fill_q);
+      below_end    = bytes_below(total[5:0]);
       beat_valid_o = total[6];
       beat_o       = residue_q | (rotated & ~below_fill);
       residue_d    = (total[6] ? rotated : beat_o) & below_end;
@@ -141,7 +141,7 @@ module framer
 
   assign step            = beat_ready_i && (state_q == Header ? packet_valid_i :
                                             state_q == Payload ? payload_valid_i : state_q == Tail);
-  assign moving_o        = step || notice_done_i || request_epoch_i.write || response_epoch_i.write;
+  assign moving_o        = step || notice_valid_o || request_epoch_i.write || response_epoch_i.write;
   assign payload_ready_o = state_q == Payload && beat_ready_i;
   assign beat_length_o   = padded_fill[5:0];
   assign beat_discard_o  = stale || failed;
@@ -149,7 +149,7 @@ module framer
   assign notice_valid_o  = state_q == Notice;
   assign notice_o = '{
     qp: packet_i.qp, psn: packet_i.psn, message_psn: packet_i.message_psn, wqe: packet_i.wqe,
-    signaled: packet_i.signaled, stale: stale, length: packet_i.length, miss: miss_q
+    signaled: packet_i.signaled, stale: stale_q, length: packet_i.length, miss: miss_q
   };
 
   always_comb begin
@@ -162,6 +162,7 @@ module framer
   end
 
   always_ff @(posedge clk_i) begin
+    stale_q <= stale;
     if (step) begin
       residue_q <= residue_d;
       fill_q    <= fill_d;
