@@ -201,6 +201,15 @@ void Simulation::FilterFrames(std::function<bool(unsigned sender)> filter) {
     hook = [filter = std::move(filter)](unsigned sender, tb::Frame&) { return filter(sender); };
 }
 
+void Simulation::FailDma(std::function<bool(uintptr_t address, size_t size)> fails) {
+  auto& hook = system_.hooks().bus_error;
+  hook = nullptr;
+  if (!fails) return;
+  hook = [fails = std::move(fails)](const tb::Dma& dma) {
+    return dma.application_address != 0 && fails(dma.application_address, dma.bytes.size());
+  };
+}
+
 void Simulation::Step(uint64_t limit) {
   system_.Step(limit);
   if (terminal_) terminal_->Attend(system_.cycle(), system_.evaluated_cycles());

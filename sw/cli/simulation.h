@@ -63,6 +63,7 @@ class Simulation : public workloads::Cluster {
   }
   void Observe(workloads::Observer* observer) override;
   void FilterFrames(std::function<bool(unsigned sender)> filter) override;
+  void FailDma(std::function<bool(uintptr_t address, size_t size)> fails) override;
   const hal::DmaBuffer& EventRing(unsigned host, uint32_t eq) override {
     return device(host).EventRing(eq);
   }

@@ -32,5 +32,6 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
   LIBRARIES belfry_cm_api belfry_ntb belfry_verbs fmt::fmt ZLIB::ZLIB)
 target_link_libraries(belfry_workloads PRIVATE tomlplusplus::tomlplusplus)
 # These run in every cycle, or for every byte.
-set_source_files_properties(kit.cpp memory.cpp packet.cpp shadowed_buffer.cpp stream.cpp
+set_source_files_properties(kit.cpp memory.cpp packet.cpp protocol_checker.cpp shadowed_buffer.cpp
+  stream.cpp
   PROPERTIES COMPILE_OPTIONS -O1)

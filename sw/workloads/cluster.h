@@ -56,6 +56,8 @@ class Cluster {
   virtual void Observe(Observer* observer) = 0;
   // Asked for each RoCE frame, which is dropped on false. An empty filter passes all.
   virtual void FilterFrames(std::function<bool(unsigned sender)> filter) = 0;
+  // Asked for each DMA to an application's memory, which gets a bus error on true.
+  virtual void FailDma(std::function<bool(uintptr_t address, size_t size)> fails) = 0;
   virtual const hal::DmaBuffer& EventRing(unsigned host, uint32_t eq) = 0;
 
   // Simulated time in cycles, skipped ones included.

@@ -24,6 +24,7 @@ inline constexpr unsigned kRemoteAccess =
 inline constexpr unsigned kFullAccess = IBV_ACCESS_LOCAL_WRITE | kRemoteAccess;
 inline constexpr unsigned kOnDemandAccess = kFullAccess | IBV_ACCESS_ON_DEMAND;
 inline constexpr uint32_t kGrhBytes = 40;
+inline constexpr uint32_t kMulticastQpn = 0xffffff;
 
 constexpr bool IsSend(ibv_wr_opcode opcode) {
   return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_SEND_WITH_INV;
@@ -39,6 +40,9 @@ constexpr bool ReturnsData(ibv_wr_opcode opcode) {
 }
 constexpr bool HasImmediate(ibv_wr_opcode opcode) {
   return opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+}
+constexpr bool IsLocal(ibv_wr_opcode opcode) {
+  return opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV;
 }
 constexpr bool TakesReceive(ibv_wr_opcode opcode) { return IsSend(opcode) || HasImmediate(opcode); }
 

@@ -41,8 +41,8 @@ ProtocolChecker::ProtocolChecker(Cluster& cluster) : cluster_(cluster) {
   cluster.Observe(this);
 }
 
-ProtocolChecker::Sender& ProtocolChecker::AddSender(const Qp& from, const Qp& to,
-                                                    const Path& path) {
+ProtocolChecker::Sender& ProtocolChecker::AddSender(const Qp& from, const Qp& to, const Path& path,
+                                                    uint32_t group) {
   const unsigned host = from.node().host();
   for (const auto ring_of : {verbs::SendRing, verbs::ReceiveRing, verbs::ScatterRing}) {
     if (const verbs::RawRing ring = ring_of(from.get()); !ring.bytes.empty()) {
@@ -51,7 +51,10 @@ ProtocolChecker::Sender& ProtocolChecker::AddSender(const Qp& from, const Qp& to
     }
   }
   const ibv_qp_type type = from.get()->qp_type;
-  Sender& sender = senders_[{host, BigEndian(to.node().gid().raw, 12, 4), to.number()}];
+  Sender& sender = group != 0
+                       ? senders_[{host, group, kMulticastQpn}]
+                       : senders_[{host, BigEndian(to.node().gid().raw, 12, 4), to.number()}];
+  sender.qp = from.get();
   sender.path = path;
   if (type == IBV_QPT_UC) sender.service = kUc;
   if (type == IBV_QPT_UD) {
@@ -61,18 +64,31 @@ ProtocolChecker::Sender& ProtocolChecker::AddSender(const Qp& from, const Qp& to
   return sender;
 }
 
-void ProtocolChecker::AddConnection(const Qp& first, const Qp& second, const Path& path) {
-  Sender& forward = AddSender(first, second, path);
-  Sender& backward = AddSender(second, first, path.Reversed());
+void ProtocolChecker::AddConnection(const Qp& first, const Qp& second, const Path& path,
+                                    std::array<uint32_t, 2> groups) {
+  Sender& forward = AddSender(first, second, path, groups[1]);
+  Sender& backward = AddSender(second, first, path.Reversed(), groups[0]);
   forward.peer = &backward;
   backward.peer = &forward;
 }
 
-void ProtocolChecker::AddCq(unsigned host, const Cq& cq) {
+void ProtocolChecker::AddCq(unsigned host, const Cq& cq, bool in_use) {
   const verbs::RawRing ring = verbs::CompletionRing(cq.get());
   const size_t bytes = ring.bytes.size();
-  rings_[{host, ring.bus_address + bytes}] = {host, ring.bus_address, bytes, kCqeBytes,
-                                              bytes / kCqeBytes};
+  rings_[{host, ring.bus_address + bytes}] = {
+      host, ring.bus_address, bytes, kCqeBytes,
+      in_use ? std::nullopt : std::optional(bytes / kCqeBytes)};
+}
+
+void ProtocolChecker::RemoveCq(unsigned host, const Cq& cq) {
+  const verbs::RawRing ring = verbs::CompletionRing(cq.get());
+  rings_.erase({host, ring.bus_address + ring.bytes.size()});
+}
+
+void ProtocolChecker::SetDrained(const Qp& qp, bool drained) {
+  for (auto& [key, sender] : senders_) {
+    if (sender.qp == qp.get()) sender.drained = drained;
+  }
 }
 
 void ProtocolChecker::OnFrame(unsigned sender, std::span<const uint8_t> frame) {
@@ -102,7 +118,7 @@ void ProtocolChecker::CheckRequest(Sender& sender, const Packet& packet) {
   Rule(index < sender.sent.size(), "its PSN skips ahead");
   Rule(sender.service == 0, "only RC sends a packet again");
   Rule(sender.sent[index] == SentPacket{packet.opcode, packet.payload.size(), packet.address,
-                                        packet.key, packet.length},
+                                        packet.key, packet.length, packet.immediate},
        "it differs from the first packet with this PSN");
 }
 
@@ -117,6 +133,7 @@ void ProtocolChecker::CheckNewRequest(Sender& sender, const Packet& packet) {
   const bool writes = opcode >= kWriteFirst && opcode <= kWriteOnlyImm;
   const bool asks = opcode == kReadRequest || IsAtomicRequest(opcode);
   const std::optional<unsigned> family = writes ? kWriteFirst : kSendFirst;
+  Rule(!sender.drained, "its QP has said that it is drained");
   Rule(sender.open_message == (goes_on || closes ? family : std::nullopt),
        "its opcode is out of sequence");
   Rule(opens || goes_on ? size == mtu : size <= (asks ? 0 : mtu) && (size != 0 || !closes),
@@ -130,7 +147,8 @@ void ProtocolChecker::CheckNewRequest(Sender& sender, const Packet& packet) {
     Rule(sender.service != 0 || packet.ack_request || asks, "a last packet must ask for an ACK");
   }
 
-  sender.sent.push_back({packet.opcode, size, packet.address, packet.key, packet.length});
+  sender.sent.push_back(
+      {packet.opcode, size, packet.address, packet.key, packet.length, packet.immediate});
   for (uint32_t done = mtu; opcode == kReadRequest && done < packet.length; done += mtu) {
     sender.sent.push_back({opcode, 0, packet.address + done, packet.key, packet.length - done});
   }

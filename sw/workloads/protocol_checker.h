@@ -1,6 +1,7 @@
 // Watches the wire and the rings of known QPs for breaches of the rules, whatever the outcome.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -23,9 +24,14 @@ class ProtocolChecker : public Observer {
   ProtocolChecker(const ProtocolChecker&) = delete;
   ProtocolChecker& operator=(const ProtocolChecker&) = delete;
 
-  // Before any traffic. `path` is the first one's.
-  void AddConnection(const Qp& first, const Qp& second, const Path& path);
-  void AddCq(unsigned host, const Cq& cq);
+  // Before any traffic. `path` is the first one's; `groups` are those by which each is reached.
+  void AddConnection(const Qp& first, const Qp& second, const Path& path,
+                     std::array<uint32_t, 2> groups = {});
+  // A ring that is already `in_use` is followed from the next entry that is written.
+  void AddCq(unsigned host, const Cq& cq, bool in_use = false);
+  void RemoveCq(unsigned host, const Cq& cq);
+  // A QP that has drained may begin no request.
+  void SetDrained(const Qp& qp, bool drained);
 
   void OnFrame(unsigned sender, std::span<const uint8_t> frame) override;
   void OnWrite(unsigned host, uint64_t bus_address, std::span<const std::byte> bytes) override;
@@ -42,6 +48,7 @@ class ProtocolChecker : public Observer {
     uint64_t address = 0;
     uint32_t key = 0;
     uint32_t length = 0;
+    uint32_t immediate = 0;
     bool operator==(const SentPacket&) const = default;
   };
 
@@ -50,6 +57,8 @@ class ProtocolChecker : public Observer {
     unsigned service = 0;
     Path path;
     Sender* peer = nullptr;
+    const ibv_qp* qp = nullptr;
+    bool drained = false;
     std::vector<SentPacket> sent = {};
     std::optional<unsigned> open_message = {};  // its first opcode
     uint32_t messages = 0;
@@ -66,7 +75,7 @@ class ProtocolChecker : public Observer {
     std::optional<uint64_t> next = {};  // index; unknown until an EQ's first entry
   };
 
-  Sender& AddSender(const Qp& from, const Qp& to, const Path& path);
+  Sender& AddSender(const Qp& from, const Qp& to, const Path& path, uint32_t group);
   static void CheckRequest(Sender& sender, const Packet& packet);
   static void CheckNewRequest(Sender& sender, const Packet& packet);
   static void CheckResponse(Sender& requester, const Packet& packet);

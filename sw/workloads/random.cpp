@@ -10,6 +10,7 @@ namespace belfry::workloads {
 namespace {
 
 using Kind = Option::Kind;
+using FaultKind = FaultSpec::Kind;
 
 constexpr uint32_t kPsnMask = 0xffffff;
 constexpr uint32_t kLongestToSrq = 9000;    // every receive of an SRQ must fit the longest message
@@ -22,6 +23,24 @@ constexpr Option kOptions[] = {
     {"odp", Kind::kFlag, "on-demand regions, whose pages are invalidated at random", "0", 0, 1},
     {"link-faults", Kind::kFlag, "links go down for a moment, and frames are dropped", "0", 0, 1},
 };
+
+// The status that a flaw must lead to.
+ibv_wc_status StatusOf(const TrafficSpec& traffic) {
+  switch (traffic.flaw) {
+    case Flaw::kLocalKey:
+      return IsLocal(traffic.opcode) ? IBV_WC_MW_BIND_ERR : IBV_WC_LOC_PROT_ERR;
+    case Flaw::kShortReceive:
+      return IBV_WC_REM_INV_REQ_ERR;
+    case Flaw::kNoReceive:
+      return IBV_WC_RNR_RETRY_EXC_ERR;
+    case Flaw::kLocalBusError:
+      return ReturnsData(traffic.opcode) ? IBV_WC_FATAL_ERR : IBV_WC_LOC_QP_OP_ERR;
+    case Flaw::kRemoteBusError:
+      return IBV_WC_REM_OP_ERR;
+    default:
+      return IBV_WC_REM_ACCESS_ERR;
+  }
+}
 
 class Drawing {
  public:
@@ -41,6 +60,7 @@ class Drawing {
       DrawConnection((settings_.Number("iters") + i) / connections);
     }
     for (uint64_t i = link_faults_ ? random_.Between(1, 3) : 0; i > 0; --i) DrawLinkFault();
+    for (unsigned i = random_.Pick({0U, 0U, 1U, 2U, 5U}); i > 0; --i) DrawDisturbance();
     return scenario_;
   }
 
@@ -88,8 +108,11 @@ class Drawing {
     return static_cast<uint32_t>(std::min(length, longest));
   }
 
-  ibv_wr_opcode Opcode(ibv_qp_type type) {
+  ibv_wr_opcode Opcode(ibv_qp_type type, unsigned window_percent) {
     if (type == IBV_QPT_UD) return random_.Pick({IBV_WR_SEND, IBV_WR_SEND_WITH_IMM});
+    if (random_.Percent(window_percent / 3)) {
+      return type == IBV_QPT_RC && random_.Percent(50) ? IBV_WR_SEND_WITH_INV : IBV_WR_BIND_MW;
+    }
     if (type == IBV_QPT_RC && random_.Percent(25)) return IBV_WR_RDMA_READ;
     if (type == IBV_QPT_RC && random_.Percent(20)) {
       return random_.Pick({IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP});
@@ -98,17 +121,25 @@ class Drawing {
                          IBV_WR_RDMA_WRITE_WITH_IMM});
   }
 
-  TrafficSpec DrawMessage(const ConnectionSpec& connection, bool may_fail,
-                          unsigned signal_percent) {
+  Window SomeWindow() { return random_.Pick({Window::kType1, Window::kType2}); }
+
+  TrafficSpec DrawMessage(const ConnectionSpec& connection, bool may_fail, unsigned signal_percent,
+                          unsigned window_percent) {
     TrafficSpec traffic = {.connection = scenario_.connections.size(),
-                           .opcode = Opcode(connection.type),
+                           .opcode = Opcode(connection.type, window_percent),
                            .size = Length(connection),
                            .flags = 0,
                            .variant = Variant()};
     if (IsAtomic(traffic.opcode)) traffic.size = sizeof(uint64_t);
     traffic.shared_word =
         traffic.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD && !may_fail && random_.Percent(50);
-    const bool fits = !ReturnsData(traffic.opcode) && traffic.size <= kScenarioInlineBytes;
+    if (IsLocal(traffic.opcode)) traffic.size = 0;
+    const bool pushes = IsSend(traffic.opcode) || IsWrite(traffic.opcode);
+    if (connection.type == IBV_QPT_RC && (IsWrite(traffic.opcode) || ReturnsData(traffic.opcode)) &&
+        !traffic.shared_word && random_.Percent(window_percent)) {
+      traffic.window = SomeWindow();
+    }
+    const bool fits = pushes && traffic.size <= kScenarioInlineBytes;
     if (random_.Percent(signal_percent)) traffic.flags |= IBV_SEND_SIGNALED;
     if (fits && random_.Percent(30)) traffic.flags |= IBV_SEND_INLINE;
     if (TakesReceive(traffic.opcode) && random_.Percent(20)) traffic.flags |= IBV_SEND_SOLICITED;
@@ -130,18 +161,23 @@ class Drawing {
     const bool fails = reliable && messages != 0 && random_.Percent(30);
     connection.srq = reliable && !fails && random_.Percent(30);
     connection.late_receives = reliable && random_.Percent(25);
+    connection.multicast = connection.type == IBV_QPT_UD && random_.Percent(40) &&
+                           std::ranges::count_if(scenario_.connections,
+                                                 &ConnectionSpec::multicast) < kScenarioMulticasts;
 
     const size_t start = scenario_.traffic.size();
     const unsigned reverse_percent = random_.Pick({0U, 0U, 30U, 50U});
     const unsigned signal_percent = random_.Pick({0U, 20U, 100U});
+    const unsigned window_percent = random_.Pick({0U, 0U, 15U, 45U});
     for (uint64_t i = 0; i < messages; ++i) {
-      scenario_.traffic.push_back(DrawMessage(connection, fails, signal_percent));
+      scenario_.traffic.push_back(DrawMessage(connection, fails, signal_percent, window_percent));
       scenario_.traffic.back().reverse = random_.Percent(reverse_percent);
     }
-    if (fails && random_.Percent(70)) {
-      Spoil(connection, scenario_.traffic[start + random_.Below(messages)], reverse_percent != 0);
+    if (fails && random_.Percent(80)) {
+      Spoil(connection, scenario_.traffic[start + random_.Below(messages)],
+            reverse_percent != 0 || window_percent != 0);
     } else if (fails) {
-      scenario_.faults.push_back({.kind = FaultSpec::Kind::kQpError,
+      scenario_.faults.push_back({.kind = FaultKind::kQpError,
                                   .at = Moment(),
                                   .connection = scenario_.connections.size()});
       connection.expect = {IBV_WC_SUCCESS, IBV_WC_WR_FLUSH_ERR, IBV_WC_RETRY_EXC_ERR};
@@ -150,35 +186,63 @@ class Drawing {
   }
 
   void Spoil(ConnectionSpec& connection, TrafficSpec& traffic, bool both_ways) {
+    const Flaw window_flaw =
+        random_.Pick({Flaw::kWindowRange, Flaw::kWindowRights, Flaw::kWindowRevoked});
     traffic.flaw =
-        random_.Pick({Flaw::kLocalKey, Flaw::kRemoteKey, Flaw::kShortReceive, Flaw::kNoReceive});
+        random_.Pick({Flaw::kLocalKey, Flaw::kRemoteKey, Flaw::kShortReceive, Flaw::kNoReceive,
+                      window_flaw, Flaw::kLocalBusError, Flaw::kRemoteBusError});
     // Any other RNR NAK would use up the same retries.
     if (traffic.flaw == Flaw::kNoReceive && (connection.odp || !perfect_wire_)) {
       traffic.flaw = Flaw::kRemoteKey;
     }
     traffic.flags &= ~IBV_SEND_INLINE;
-    traffic.size = std::max(traffic.size, 1U);
-    traffic.opcode = IBV_WR_SEND;
-    if (traffic.flaw == Flaw::kLocalKey) {
-      traffic.opcode = random_.Pick({IBV_WR_SEND, IBV_WR_RDMA_WRITE});
-      connection.expect = {IBV_WC_LOC_PROT_ERR};
-    } else if (traffic.flaw == Flaw::kRemoteKey) {
-      traffic.opcode = random_.Pick({IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE});
-      connection.expect = {IBV_WC_REM_ACCESS_ERR};
-    } else if (traffic.flaw == Flaw::kShortReceive) {
-      connection.expect = {IBV_WC_REM_INV_REQ_ERR};
-    } else {
+    traffic.opcode = OpcodeFor(traffic.flaw);
+    traffic.size = IsAtomic(traffic.opcode) ? sizeof(uint64_t) : std::max(traffic.size, 1U);
+    if (IsLocal(traffic.opcode)) traffic.size = 0;
+    traffic.window = IsWindowFlaw(traffic.flaw) ? SomeWindow() : Window::kNone;
+    connection.expect = {StatusOf(traffic)};
+    if (traffic.flaw == Flaw::kNoReceive) {
       connection.late_receives = false;
       connection.path.rnr_retry = random_.Below(4);
-      connection.expect = {IBV_WC_RNR_RETRY_EXC_ERR};
     }
     // The other direction is cut short too. A QP in ERR does not repeat a NAK that was lost, nor
     // read data that a page fault made the requester drop.
-    const bool by_nak = traffic.flaw != Flaw::kLocalKey;
+    const bool by_nak = traffic.flaw != Flaw::kLocalKey && traffic.flaw != Flaw::kLocalBusError;
     if (both_ways || (by_nak && (!perfect_wire_ || connection.odp))) {
       connection.expect.push_back(IBV_WC_RETRY_EXC_ERR);
       connection.expect.push_back(IBV_WC_WR_FLUSH_ERR);
     }
+  }
+
+  ibv_wr_opcode OpcodeFor(Flaw flaw) {
+    const ibv_wr_opcode atomic =
+        random_.Pick({IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP});
+    const ibv_wr_opcode remote = random_.Pick({IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, atomic});
+    if (flaw == Flaw::kRemoteKey || IsWindowFlaw(flaw)) return remote;
+    if (flaw == Flaw::kLocalKey && random_.Percent(15)) return IBV_WR_BIND_MW;
+    if ((flaw == Flaw::kLocalKey || IsBusError(flaw)) && random_.Percent(70)) return remote;
+    return random_.Pick({IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_SEND_WITH_INV});
+  }
+
+  // What an application may do at any moment, and that must change no outcome.
+  void DrawDisturbance() {
+    FaultSpec fault = {
+        .kind = random_.Pick({FaultKind::kDrain, FaultKind::kDrain, FaultKind::kCommands,
+                              FaultKind::kResizeCq, FaultKind::kModerateCq, FaultKind::kPrefetch}),
+        .at = Moment()};
+    if (fault.kind == FaultKind::kDrain) {
+      fault.connection = random_.Below(scenario_.connections.size());
+      if (scenario_.connections[fault.connection].may_fail()) return;
+      fault.reverse = random_.Percent(30);
+      fault.duration = random_.Below(2000);
+    } else {
+      fault.host = Host();
+    }
+    if (fault.kind == FaultKind::kModerateCq) {
+      fault.count = random_.Between(1, 20);
+      fault.duration = CyclesOf(std::chrono::microseconds(random_.Between(1, 20)));
+    }
+    scenario_.faults.push_back(fault);
   }
 
   void DrawLinkFault() {
@@ -186,7 +250,7 @@ class Drawing {
     if (random_.Percent(60)) {
       fault.duration = random_.Between(1, random_.Pick({20U, 2000U, 200000U}));
     } else {
-      fault.kind = FaultSpec::Kind::kDrop;
+      fault.kind = FaultKind::kDrop;
       fault.count = random_.Between(1, 2);  // three of them may not use up seven retries
     }
     scenario_.faults.push_back(fault);

@@ -19,6 +19,7 @@ inline constexpr uint32_t kScenarioSges = 8;
 inline constexpr uint32_t kScenarioInlineBytes = 256;
 inline constexpr uint64_t kScenarioConnections = 400;
 inline constexpr uint64_t kScenarioMessages = 16000;
+inline constexpr int64_t kScenarioMulticasts = 32;
 
 // An option of the command line, without its dashes. A flag is "true" or "false".
 struct Setting {
@@ -36,6 +37,7 @@ struct ConnectionSpec {
   bool srq = false;
   bool odp = false;
   bool late_receives = false;
+  bool multicast = false;
   // What each end's first error may be; SUCCESS allows the connection to have none.
   std::vector<ibv_wc_status> expect = {IBV_WC_SUCCESS};
   // Seeds all that is left open. Without it, the run's seed does.
@@ -44,7 +46,28 @@ struct ConnectionSpec {
   [[nodiscard]] bool may_fail() const { return expect != std::vector{IBV_WC_SUCCESS}; }
 };
 
-enum class Flaw { kNone, kLocalKey, kRemoteKey, kNoReceive, kShortReceive };
+enum class Flaw {
+  kNone,
+  kLocalKey,
+  kRemoteKey,
+  kNoReceive,
+  kShortReceive,
+  kWindowRange,
+  kWindowRights,
+  kWindowRevoked,
+  kLocalBusError,
+  kRemoteBusError,
+};
+
+constexpr bool IsWindowFlaw(Flaw flaw) {
+  return flaw == Flaw::kWindowRange || flaw == Flaw::kWindowRights || flaw == Flaw::kWindowRevoked;
+}
+constexpr bool IsBusError(Flaw flaw) {
+  return flaw == Flaw::kLocalBusError || flaw == Flaw::kRemoteBusError;
+}
+
+// An end has one window of each type for its peer's requests, and a spare that nobody uses.
+enum class Window { kNone, kType1, kType2, kSpare };
 
 struct TrafficSpec {
   size_t connection = 0;
@@ -58,19 +81,33 @@ struct TrafficSpec {
   bool shared_word = false;
   Flaw flaw = Flaw::kNone;
   std::optional<uint64_t> variant = {};
+  Window window = Window::kNone;
 };
 
 struct FaultSpec {
-  enum class Kind { kLinkDown, kDrop, kInvalidate, kQpError };
+  enum class Kind {
+    kLinkDown,
+    kDrop,
+    kInvalidate,
+    kQpError,
+    kDrain,
+    kPrefetch,
+    kCommands,
+    kResizeCq,
+    kModerateCq
+  };
 
   Kind kind = Kind::kLinkDown;
   uint64_t at = 0;
   unsigned host = 0;
-  std::optional<uint64_t> duration = {};  // kLinkDown
+  std::optional<uint64_t> duration = {};  // kLinkDown, kDrain, kModerateCq
   uint32_t skip = 0;                      // kDrop
   uint32_t count = 1;
-  size_t connection = 0;  // kQpError
+  size_t connection = 0;
   bool reverse = false;
+
+  // Otherwise it names a host.
+  [[nodiscard]] bool names_qp() const { return kind == Kind::kQpError || kind == Kind::kDrain; }
 };
 
 struct CounterSpec {

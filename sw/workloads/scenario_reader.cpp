@@ -20,6 +20,9 @@ constexpr size_t kLargestFile = size_t{4} << 20;
 constexpr uint64_t kLongestMessage = uint64_t{64} << 20;
 constexpr uint64_t kMostHosts = 6;
 constexpr uint32_t kDatagramMtu = 4096;
+constexpr uint64_t kMostModerated = 1000;
+constexpr uint64_t kShortestModeration = CyclesOf(std::chrono::microseconds(1));
+constexpr uint64_t kLongestModeration = CyclesOf(std::chrono::milliseconds(4));
 
 template <typename T, size_t kCount>
 std::optional<T> Choose(const TomlTable& table, std::string_view key,
@@ -114,8 +117,8 @@ class Reader {
   }
 
   void ReadConnection(const TomlTable& table) {
-    Keys keys = {"name", "type", "hosts",         "mtu",    "psn",    "depth",
-                 "srq",  "odp",  "late_receives", "expect", "variant"};
+    Keys keys = {"name", "type", "hosts",         "mtu",       "psn",    "depth",
+                 "srq",  "odp",  "late_receives", "multicast", "expect", "variant"};
     for (const PathWord& word : kPathWords) keys.push_back(word.key);
     table.Allow(keys);
     table.Need("name");
@@ -135,6 +138,8 @@ class Reader {
     spec.srq = table.Flag("srq").value_or(false);
     spec.odp = table.Flag("odp").value_or(false);
     spec.late_receives = table.Flag("late_receives").value_or(false);
+    spec.multicast = table.Flag("multicast").value_or(false);
+    if (spec.multicast) CheckMulticast(table, spec);
     spec.variant = table.Number("variant", 0, INT64_MAX);
     Keys statuses;
     for (int status = 0; status <= IBV_WC_GENERAL_ERR; ++status) {
@@ -149,6 +154,15 @@ class Reader {
     }
     if (spec.srq && spec.may_fail()) table.Refuse("srq", "a QP that may fail cannot be on the SRQ");
     scenario_.connections.push_back(spec);
+  }
+
+  void CheckMulticast(const TomlTable& table, const ConnectionSpec& spec) const {
+    if (spec.type != IBV_QPT_UD) table.Refuse("multicast", "multicast is for UD only");
+    if (std::ranges::count_if(scenario_.connections, &ConnectionSpec::multicast) ==
+        kScenarioMulticasts) {
+      table.Refuse("multicast",
+                   fmt::format("a scenario has at most {} multicast QPs", kScenarioMulticasts));
+    }
   }
 
   static void ReadPath(const TomlTable& table, Path& path) {
@@ -178,16 +192,17 @@ class Reader {
   }
 
   void ReadTraffic(const TomlTable& table) {
-    Keys keys = {"qp", "reverse", "op",          "size", "count",
-                 "at", "sges",    "shared_word", "flaw", "variant"};
+    Keys keys = {"qp",   "reverse",     "op",     "size", "count",  "at",
+                 "sges", "shared_word", "window", "flaw", "variant"};
     for (const auto& word : kFlagWords) keys.push_back(word.first);
     table.Allow(keys);
     table.Need("op");
     TrafficSpec spec = {.connection = ConnectionOf(table),
                         .reverse = table.Flag("reverse").value_or(false),
                         .opcode = Choose(table, "op", kOpcodeWords).value_or(IBV_WR_SEND)};
-    if (!IsAtomic(spec.opcode)) table.Need("size");
-    spec.size = table.Number("size", 0, kLongestMessage).value_or(sizeof(uint64_t));
+    const bool binds = spec.opcode == IBV_WR_BIND_MW;
+    if (!IsAtomic(spec.opcode) && !binds) table.Need("size");
+    spec.size = table.Number("size", 0, kLongestMessage).value_or(binds ? 0 : sizeof(uint64_t));
     spec.count = table.Number("count", 1, kScenarioMessages).value_or(1);
     spec.at = table.Cycles("at").value_or(0);
     spec.sges =
@@ -197,6 +212,7 @@ class Reader {
         spec.flags = *set ? spec.flags | flag : spec.flags & ~flag;
     }
     spec.shared_word = table.Flag("shared_word").value_or(false);
+    spec.window = Choose(table, "window", kWindowWords).value_or(Window::kNone);
     spec.flaw = Choose(table, "flaw", kFlawWords).value_or(Flaw::kNone);
     spec.variant = table.Number("variant", 0, INT64_MAX);
     if ((messages_ += spec.count) > kScenarioMessages) {
@@ -211,13 +227,22 @@ class Reader {
                            const ConnectionSpec& qp) {
     if (qp.type == IBV_QPT_UD && !IsSend(spec.opcode)) table.Refuse("op", "a UD QP can only send");
     if (qp.type == IBV_QPT_UC && ReturnsData(spec.opcode))
-      table.Refuse("op", "a UC QP can only send and write");
+      table.Refuse("op", "a UC QP can only send, write and bind");
+    if (qp.type != IBV_QPT_RC && spec.opcode == IBV_WR_SEND_WITH_INV)
+      table.Refuse("op", "send_inv is for RC only");
+    const bool binds = spec.opcode == IBV_WR_BIND_MW;
+    if (binds && spec.size != 0) table.Refuse("size", "a bind has no size");
+    if (spec.window != Window::kNone &&
+        (qp.type != IBV_QPT_RC || IsSend(spec.opcode) || binds || spec.shared_word)) {
+      table.Refuse("window",
+                   "a window is for a write, read or atomic on RC, and not for shared_word");
+    }
     if (qp.type == IBV_QPT_UD && spec.size > kDatagramMtu)
       table.Refuse("size", "a UD message has at most 4096 bytes");
     if (IsAtomic(spec.opcode) && spec.size != sizeof(uint64_t))
       table.Refuse("size", "an atomic has 8 bytes");
     if ((spec.flags & IBV_SEND_INLINE) != 0 &&
-        (ReturnsData(spec.opcode) || spec.size > kScenarioInlineBytes)) {
+        (ReturnsData(spec.opcode) || binds || spec.size > kScenarioInlineBytes)) {
       table.Refuse("inline", fmt::format("only a send or write of at most {} bytes can be inline",
                                          kScenarioInlineBytes));
     }
@@ -231,15 +256,19 @@ class Reader {
       if (!condition) table.Refuse("flaw", fmt::format("this flaw needs {}", need));
     };
     demand(qp.may_fail(), "the status that it leads to, as `expect` in its [[qp]]");
+    if (spec.opcode == IBV_WR_BIND_MW) {
+      return demand(spec.flaw == Flaw::kLocalKey, "another op than bind");
+    }
     demand(spec.size != 0 || spec.flaw == Flaw::kNoReceive, "a size above 0");
-    if (spec.flaw == Flaw::kLocalKey) {
-      demand(!ReturnsData(spec.opcode) && (spec.flags & IBV_SEND_INLINE) == 0,
-             "a send or write that is not inline");
-    } else if (spec.flaw == Flaw::kRemoteKey) {
-      demand(spec.opcode == IBV_WR_RDMA_WRITE || spec.opcode == IBV_WR_RDMA_READ,
-             "op = write or read");
+    if (spec.flaw == Flaw::kLocalKey || spec.flaw == Flaw::kLocalBusError) {
+      demand((spec.flags & IBV_SEND_INLINE) == 0, "a request that is not inline");
+    } else if (spec.flaw == Flaw::kRemoteBusError) {
+      demand(spec.opcode != IBV_WR_RDMA_WRITE_WITH_IMM, "another op than write_imm");
+    } else if (spec.flaw == Flaw::kRemoteKey || IsWindowFlaw(spec.flaw)) {
+      demand(!TakesReceive(spec.opcode), "op = write, read, fetch_add or compare_swap");
+      demand(spec.flaw == Flaw::kRemoteKey || spec.window != Window::kNone, "a window");
     } else {
-      demand(IsSend(spec.opcode), "op = send or send_imm");
+      demand(IsSend(spec.opcode), "op = send, send_imm or send_inv");
       demand(spec.flaw != Flaw::kNoReceive || qp.path.rnr_retry < 7,
              "rnr_retry below 7, which is endless");
     }
@@ -250,25 +279,46 @@ class Reader {
     table.Need("kind");
     FaultSpec spec = {.kind = Choose(table, "kind", kFaultWords).value_or(FaultKind::kDrop),
                       .at = table.Cycles("at").value_or(0)};
-    if (spec.kind == FaultKind::kQpError) {
-      table.Allow({"kind", "at", "qp", "reverse"});
+    table.Allow(FaultKeys(spec.kind));
+    if (spec.names_qp()) {
       spec.connection = ConnectionOf(table);
       spec.reverse = table.Flag("reverse").value_or(false);
-      if (!scenario_.connections[spec.connection].may_fail()) {
+      const bool may_fail = scenario_.connections[spec.connection].may_fail();
+      if (spec.kind == FaultKind::kQpError && !may_fail) {
         table.Refuse("qp",
                      "qp_error needs the statuses that it leads to, as `expect` in its [[qp]]");
       }
+      if (spec.kind == FaultKind::kDrain && may_fail)
+        table.Refuse("qp", "drain is for a QP that may not fail");
     } else {
-      if (spec.kind == FaultKind::kLinkDown) table.Allow({"kind", "at", "host", "for"});
-      if (spec.kind == FaultKind::kDrop) table.Allow({"kind", "at", "host", "skip", "count"});
-      if (spec.kind == FaultKind::kInvalidate) table.Allow({"kind", "at", "host"});
       table.Need("host");
       spec.host = HostOf(table, "host", table.Number("host", 0, UINT32_MAX).value_or(0));
-      spec.duration = table.Cycles("for");
-      spec.skip = table.Number("skip", 0, UINT32_MAX).value_or(0);
-      spec.count = table.Number("count", 1, UINT32_MAX).value_or(1);
     }
+    const bool moderates = spec.kind == FaultKind::kModerateCq;
+    if (moderates) table.Need("for");
+    spec.duration = table.Cycles("for");
+    if (moderates && (spec.duration < kShortestModeration || spec.duration > kLongestModeration))
+      table.Refuse("for", "moderate_cq holds an event back for 1us to 4ms");
+    spec.skip = table.Number("skip", 0, UINT32_MAX).value_or(0);
+    spec.count = table.Number("count", 1, moderates ? kMostModerated : UINT32_MAX).value_or(1);
     scenario_.faults.push_back(spec);
+  }
+
+  static Keys FaultKeys(FaultKind kind) {
+    switch (kind) {
+      case FaultKind::kLinkDown:
+        return {"kind", "at", "host", "for"};
+      case FaultKind::kDrop:
+        return {"kind", "at", "host", "skip", "count"};
+      case FaultKind::kQpError:
+        return {"kind", "at", "qp", "reverse"};
+      case FaultKind::kDrain:
+        return {"kind", "at", "qp", "reverse", "for"};
+      case FaultKind::kModerateCq:
+        return {"kind", "at", "host", "count", "for"};
+      default:
+        return {"kind", "at", "host"};
+    }
   }
 
   void ReadCounter(const TomlTable& table) {

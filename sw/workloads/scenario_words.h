@@ -18,15 +18,20 @@ using Words = std::array<std::pair<std::string_view, T>, kCount>;
 inline constexpr Words<ibv_qp_type, 3> kTypeWords = {
     {{"rc", IBV_QPT_RC}, {"uc", IBV_QPT_UC}, {"ud", IBV_QPT_UD}}};
 
-inline constexpr Words<ibv_wr_opcode, 7> kOpcodeWords = {{
+inline constexpr Words<ibv_wr_opcode, 9> kOpcodeWords = {{
     {"send", IBV_WR_SEND},
     {"send_imm", IBV_WR_SEND_WITH_IMM},
+    {"send_inv", IBV_WR_SEND_WITH_INV},
     {"write", IBV_WR_RDMA_WRITE},
     {"write_imm", IBV_WR_RDMA_WRITE_WITH_IMM},
     {"read", IBV_WR_RDMA_READ},
     {"fetch_add", IBV_WR_ATOMIC_FETCH_AND_ADD},
     {"compare_swap", IBV_WR_ATOMIC_CMP_AND_SWP},
+    {"bind", IBV_WR_BIND_MW},
 }};
+
+inline constexpr Words<Window, 2> kWindowWords = {
+    {{"type1", Window::kType1}, {"type2", Window::kType2}}};
 
 inline constexpr Words<unsigned, 4> kFlagWords = {{
     {"signaled", IBV_SEND_SIGNALED},
@@ -35,18 +40,28 @@ inline constexpr Words<unsigned, 4> kFlagWords = {{
     {"solicited", IBV_SEND_SOLICITED},
 }};
 
-inline constexpr Words<Flaw, 4> kFlawWords = {{
+inline constexpr Words<Flaw, 9> kFlawWords = {{
     {"local_key", Flaw::kLocalKey},
     {"remote_key", Flaw::kRemoteKey},
     {"no_receive", Flaw::kNoReceive},
     {"short_receive", Flaw::kShortReceive},
+    {"window_range", Flaw::kWindowRange},
+    {"window_rights", Flaw::kWindowRights},
+    {"window_revoked", Flaw::kWindowRevoked},
+    {"local_bus_error", Flaw::kLocalBusError},
+    {"remote_bus_error", Flaw::kRemoteBusError},
 }};
 
-inline constexpr Words<FaultSpec::Kind, 4> kFaultWords = {{
+inline constexpr Words<FaultSpec::Kind, 9> kFaultWords = {{
     {"link_down", FaultSpec::Kind::kLinkDown},
     {"drop", FaultSpec::Kind::kDrop},
     {"invalidate", FaultSpec::Kind::kInvalidate},
     {"qp_error", FaultSpec::Kind::kQpError},
+    {"drain", FaultSpec::Kind::kDrain},
+    {"prefetch", FaultSpec::Kind::kPrefetch},
+    {"commands", FaultSpec::Kind::kCommands},
+    {"resize_cq", FaultSpec::Kind::kResizeCq},
+    {"moderate_cq", FaultSpec::Kind::kModerateCq},
 }};
 
 struct PathWord {

@@ -97,6 +97,7 @@ class Writer {
     PutIfNot("srq", connection.srq, false);
     PutIfNot("odp", connection.odp, false);
     PutIfNot("late_receives", connection.late_receives, false);
+    PutIfNot("multicast", connection.multicast, false);
     std::string statuses;
     for (const ibv_wc_status status : connection.expect) {
       statuses += (statuses.empty() ? "" : ", ") + Quoted(StatusName(status));
@@ -117,6 +118,7 @@ class Writer {
       PutIfNot(key, (traffic.flags & flag) != 0, flag == IBV_SEND_SIGNALED);
     }
     PutIfNot("shared_word", traffic.shared_word, false);
+    if (traffic.window != Window::kNone) Put("window", WordOf(kWindowWords, traffic.window));
     if (traffic.flaw != Flaw::kNone) Put("flaw", WordOf(kFlawWords, traffic.flaw));
     if (traffic.variant) Put("variant", *traffic.variant);
   }
@@ -125,7 +127,7 @@ class Writer {
     text_ += "\n[[fault]]\n";
     Put("kind", WordOf(kFaultWords, fault.kind));
     PutTime("at", fault.at);
-    if (fault.kind == FaultSpec::Kind::kQpError) {
+    if (fault.names_qp()) {
       PutEnd(fault.connection, fault.reverse);
     } else {
       Put("host", fault.host);

@@ -94,6 +94,12 @@ void ShadowedBuffer::Check(const Pieces& pieces) const {
 
 void ShadowedBuffer::CheckAll() const { Check({{0, static_cast<uint32_t>(expected_.size())}}); }
 
+void ShadowedBuffer::Prefetch() {
+  if (!on_demand_) return;
+  Require(node_.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, buffer_.Sge(0, expected_.size())),
+          "ibv_advise_mr");
+}
+
 void ShadowedBuffer::EvictSomePages(Random& random) {
   const size_t pages = expected_.size() / kPage;
   const size_t first = random.Below(pages);

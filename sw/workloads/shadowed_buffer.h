@@ -1,6 +1,7 @@
 // Registered memory, and a copy that holds what a model says it should contain.
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,9 @@ class ShadowedBuffer {
 
   [[nodiscard]] const Buffer& buffer() const { return buffer_; }
   [[nodiscard]] bool on_demand() const { return on_demand_; }
+  [[nodiscard]] uintptr_t HostAddress(size_t offset) const {
+    return std::bit_cast<uintptr_t>(buffer_.bytes().data()) + offset;
+  }
   [[nodiscard]] SgeList Sges(const Pieces& pieces) const;
 
   [[nodiscard]] std::vector<uint8_t> Actual(const Pieces& pieces) const;
@@ -32,6 +36,7 @@ class ShadowedBuffer {
   void Check(const Pieces& pieces) const;
   void CheckAll() const;
 
+  void Prefetch();
   void EvictSomePages(Random& random);
   void EvictAll() { node_.Evict(buffer_.bytes()); }
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
+#include "sw/workloads/packet.h"
 #include "sw/workloads/workload.h"
 
 namespace belfry::workloads {
@@ -14,6 +14,7 @@ namespace {
 // A failed completion has no opcode, so the id has to tell the queues apart.
 constexpr uint64_t kReceiveId = 1'000'000;
 constexpr uint32_t kWrongTag = 0x80;
+constexpr uint32_t kFirstGroup = 0xef000000;  // 239.0.0.0
 
 std::vector<uint8_t> Payload(const Message& message) {
   std::vector<uint8_t> data(message.length);
@@ -25,12 +26,20 @@ ibv_wc_opcode CompletionOpcode(const Message& message) {
   if (IsSend(message.opcode)) return IBV_WC_SEND;
   if (IsWrite(message.opcode)) return IBV_WC_RDMA_WRITE;
   if (message.opcode == IBV_WR_RDMA_READ) return IBV_WC_RDMA_READ;
+  if (message.opcode == IBV_WR_BIND_MW) return IBV_WC_BIND_MW;
+  if (message.opcode == IBV_WR_LOCAL_INV) return IBV_WC_LOCAL_INV;
   return message.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? IBV_WC_COMP_SWAP : IBV_WC_FETCH_ADD;
 }
 
 // Errors that a request can meet through no fault of its own.
 bool Blameless(ibv_wc_status status) {
   return status == IBV_WC_WR_FLUSH_ERR || status == IBV_WC_RETRY_EXC_ERR;
+}
+
+// What the responder raises when it meets the flaw.
+std::optional<ibv_event_type> EventOf(Flaw flaw) {
+  if (flaw == Flaw::kRemoteKey || IsWindowFlaw(flaw)) return IBV_EVENT_QP_ACCESS_ERR;
+  return flaw == Flaw::kRemoteBusError ? std::optional(IBV_EVENT_QP_FATAL) : std::nullopt;
 }
 
 unsigned DrawAccess(Random& random, bool on_demand, bool may_relax) {
@@ -78,7 +87,9 @@ TrafficEnd::TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size
       // An unreliable packet that faults is lost, and overlapping writes need their order.
       target_(host.NewMemory(
           fmt::format("QP {}'s RDMA target", qpn_), connection.ends.at(1 - side).target_bytes,
-          DrawAccess(random, spec_.odp && spec_.type == IBV_QPT_RC, false), random)) {
+          DrawAccess(random, spec_.odp && spec_.type == IBV_QPT_RC, false) | IBV_ACCESS_MW_BIND,
+          random)) {
+  if (spec_.multicast) group_ = kFirstGroup | host.node.host() << 16 | qpn_;
   if (spec_.srq) return;
   const unsigned access = DrawAccess(random, plan_.inbox.on_demand, true);
   const std::string name = fmt::format("QP {}'s receive buffer", qpn_);
@@ -89,16 +100,37 @@ TrafficEnd::TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size
 void TrafficEnd::ConnectTo(TrafficEnd& peer) {
   peer_ = &peer;
   qp_.Connect(peer.host_.node.gid(), peer.qpn_, path_);
-  if (spec_.type == IBV_QPT_UD) address_ = host_.node.AddressOf(peer.host_.node.gid());
+  if (spec_.type != IBV_QPT_UD) return;
+  address_ = host_.node.AddressOf(spec_.multicast ? GidOf(peer.group_) : peer.host_.node.gid());
+  const ibv_gid group = GidOf(group_);
+  if (spec_.multicast) Require(ibv_attach_mcast(qp_.get(), &group, 0), "ibv_attach_mcast");
+}
+
+std::optional<uintptr_t> TrafficEnd::BadAddress() const {
+  if (!IsBusError(plan_.flaw)) return std::nullopt;
+  const Message& message = *std::ranges::find_if(plan_.messages, &Message::doomed);
+  const size_t offset = message.seed % message.length;
+  if (plan_.flaw == Flaw::kLocalBusError) return local_.HostAddress(Locate(message.local, offset));
+  if (!IsSend(message.opcode)) return peer_->target_.HostAddress(message.remote + offset);
+  const Inbox& inbox = peer_->inbox();
+  return inbox.memory.HostAddress(Locate(inbox.plan.receives.back(), offset));
+}
+
+bool TrafficEnd::AwaitsPeer() const {
+  const std::optional<size_t>& awaited = plan_.messages[posted_].awaits;
+  return awaited && *awaited >= peer_->succeeded_;
 }
 
 uint64_t TrafficEnd::next_post() const {
-  const bool can = posted_ < plan_.messages.size() && posted_ - completed_ < spec_.depth;
+  const bool can =
+      posted_ < plan_.messages.size() && posted_ - completed_ < spec_.depth && !AwaitsPeer();
   return can ? plan_.messages[posted_].at : kForever;
 }
 
 bool TrafficEnd::done() const {
-  return completed_ == plan_.messages.size() && (loses_messages_ || arrivals_ >= peer_->delivered_);
+  if (completed_ != posted_ || (!loses_messages_ && arrivals_ < peer_->delivered_)) return false;
+  // After an error, what it awaits may never succeed.
+  return posted_ == plan_.messages.size() || (AwaitsPeer() && (error_ || peer_->error_));
 }
 
 bool TrafficEnd::Allows(ibv_wc_status status) const {
@@ -107,20 +139,26 @@ bool TrafficEnd::Allows(ibv_wc_status status) const {
 
 void TrafficEnd::PostNext() {
   const Message& message = plan_.messages[posted_];
+  if (IsLocal(message.opcode)) return PostLocal(message);
   ShadowedBuffer& target = peer_->target_;
   const Pieces range = {{message.remote, message.length}};
-  Request request = {.id = posted_++,
-                     .opcode = message.opcode,
-                     .sges = local_.Sges(message.local),
-                     .remote = target.buffer().At(message.remote),
-                     .flags = message.flags,
-                     .immediate = message.immediate,
-                     .to = {address_.get(), peer_->qpn_, path_.qkey}};
+  Request request = {
+      .id = posted_++,
+      .opcode = message.opcode,
+      .sges = local_.Sges(message.local),
+      .remote = target.buffer().At(message.remote),
+      .flags = message.flags,
+      .immediate = message.immediate,
+      .to = {address_.get(), spec_.multicast ? kMulticastQpn : peer_->qpn_, path_.qkey}};
+  if (message.window != Window::kNone) request.remote.key = peer_->windows_.at(message.window).key;
+  if (message.opcode == IBV_WR_SEND_WITH_INV)
+    request.immediate = invalidated_keys_[&message] = request.remote.key;
   if (IsSend(message.opcode) || IsWrite(message.opcode))
     local_.Store(message.local, Payload(message));
   if (message.flaw == Flaw::kLocalKey) {
     for (ibv_sge& sge : request.sges) sge.lkey ^= kWrongTag;
-  } else if (message.flaw == Flaw::kRemoteKey) {
+  }
+  if (message.flaw == Flaw::kRemoteKey) {
     request.remote.key ^= kWrongTag;
   } else if (message.inert || IsSend(message.opcode)) {
     // It changes nothing that is known yet.
@@ -134,12 +172,35 @@ void TrafficEnd::PostNext() {
 
   const bool is_inline = (message.flags & IBV_SEND_INLINE) != 0;
   for (size_t i = 0; is_inline && i < request.sges.size(); ++i) {
-    request.sges[i].addr =
-        std::bit_cast<uintptr_t>(&local_.buffer().bytes()[message.local[i].offset]);
+    request.sges[i].addr = local_.HostAddress(message.local[i].offset);
     request.sges[i].lkey = 0;
   }
   qp_.Post(request);
   if (is_inline) local_.Store(message.local, std::vector<uint8_t>(message.length));
+}
+
+void TrafficEnd::PostLocal(const Message& message) {
+  const ibv_mw_type type = message.window == Window::kType1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2;
+  auto& [window, key] = windows_[message.window];
+  if (!window) window = host_.node.AllocateWindow(type);
+  ibv_mr region = *target_.buffer().region();
+  if (message.flaw == Flaw::kLocalKey) region.lkey ^= kWrongTag;
+  const ibv_mw_bind_info binding = {&region, target_.buffer().At(message.binding.offset).address,
+                                    message.binding.length, message.rights};
+  if (type == IBV_MW_TYPE_1) {
+    ibv_mw_bind bind = {posted_++, message.flags, binding};
+    Require(ibv_bind_mw(qp_.get(), window.get(), &bind), "ibv_bind_mw");
+  } else {
+    const uint32_t named = message.opcode == IBV_WR_BIND_MW ? ibv_inc_rkey(window->rkey) : key;
+    qp_.Post({.id = posted_++,
+              .opcode = message.opcode,
+              .flags = message.flags,
+              .immediate = named,
+              .window = window.get(),
+              .binding = binding});
+    window->rkey = named;
+  }
+  if (binding.length != 0) key = window->rkey;
 }
 
 void TrafficEnd::PredictAtomic(const Message& message, Request& request) {
@@ -176,7 +237,7 @@ void TrafficEnd::OnSendCompletion(const ibv_wc& completion) {
   size_t next = completed_;
   while (next < posted_ && (plan_.messages[next].flags & IBV_SEND_SIGNALED) == 0) ++next;
   if (completion.status != IBV_WC_SUCCESS) return OnSendError(completion, next);
-  if (next == posted_ || error_ || plan_.messages[next].inert) {
+  if (next == posted_ || error_ || plan_.messages[next].doomed) {
     Fail(fmt::format("expected no success, got {}", Describe(completion)));
   }
   const Message& message = plan_.messages[next];
@@ -211,7 +272,7 @@ void TrafficEnd::OnSendError(const ibv_wc& completion, size_t next_signalled) {
 
 void TrafficEnd::Retire(bool succeeded) {
   const Message& message = plan_.messages[completed_];
-  if (succeeded && message.inert)
+  if (succeeded && message.doomed)
     Fail(fmt::format("request {} has a flaw, yet succeeded", completed_));
   if (succeeded && message.shared_word) {
     const std::vector<uint8_t> word = local_.Actual(message.local);
@@ -223,6 +284,7 @@ void TrafficEnd::Retire(bool succeeded) {
     local_.Predict(message.local, word);
   }
   if (succeeded) local_.Check(message.local);
+  if (succeeded) ++succeeded_;
   if (succeeded && spec_.may_fail() && !IsSend(message.opcode)) {
     peer_->target_.Check({{message.remote, message.length}});
   }
@@ -236,12 +298,14 @@ bool TrafficEnd::Explains(const Message& message, const ibv_wc& completion,
                           ConstBytes received) const {
   const bool datagram = spec_.type == IBV_QPT_UD;
   const uint32_t header = datagram ? kGrhBytes : 0;
-  const unsigned flags =
-      (HasImmediate(message.opcode) ? IBV_WC_WITH_IMM : 0) | (datagram ? IBV_WC_GRH : 0);
-  return TakesReceive(message.opcode) && !message.inert && completion.wc_flags == flags &&
+  const bool invalidates = message.opcode == IBV_WR_SEND_WITH_INV;
+  const unsigned flags = (HasImmediate(message.opcode) ? IBV_WC_WITH_IMM : 0) |
+                         (invalidates ? IBV_WC_WITH_INV : 0) | (datagram ? IBV_WC_GRH : 0);
+  return TakesReceive(message.opcode) && !message.doomed && completion.wc_flags == flags &&
          completion.opcode == (IsSend(message.opcode) ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM) &&
          completion.byte_len == header + message.length &&
          (!HasImmediate(message.opcode) || completion.imm_data == message.immediate) &&
+         (!invalidates || completion.invalidated_rkey == peer_->invalidated_keys_.at(&message)) &&
          (!datagram || completion.src_qp == peer_->qpn_) &&
          (!loses_messages_ || !IsSend(message.opcode) ||
           !Pattern(message.seed).Mismatch(received.subspan(header, message.length)));
@@ -287,28 +351,30 @@ void TrafficEnd::OnReceiveCompletion(const ibv_wc& completion) {
 }
 
 void TrafficEnd::OnReceiveError(const ibv_wc& completion, const Pieces& pieces) {
-  const bool too_short = peer_->plan_.flaw == Flaw::kShortReceive && !receive_failed_ &&
-                         completion.wr_id - kReceiveId + 1 == plan_.inbox.receives.size();
-  if (!spec_.may_fail() || (completion.status != IBV_WC_WR_FLUSH_ERR &&
-                            (!too_short || completion.status != IBV_WC_LOC_LEN_ERR))) {
+  const Flaw flaw = peer_->plan_.flaw;
+  const bool meets_flaw =
+      !receive_failed_ && completion.wr_id - kReceiveId + 1 == plan_.inbox.receives.size() &&
+      ((flaw == Flaw::kShortReceive && completion.status == IBV_WC_LOC_LEN_ERR) ||
+       (flaw == Flaw::kRemoteBusError && completion.status == IBV_WC_FATAL_ERR));
+  if (!spec_.may_fail() || (completion.status != IBV_WC_WR_FLUSH_ERR && !meets_flaw)) {
     Fail(fmt::format("did not expect the receive's {}", Describe(completion)));
   }
   receive_failed_ = true;
   inbox().memory.Predict(pieces, inbox().memory.Actual(pieces));
 }
 
-void TrafficEnd::OnAccessError() {
-  if (peer_->plan_.flaw != Flaw::kRemoteKey || std::exchange(access_error_, true)) {
-    Fail("did not expect an access error event");
+void TrafficEnd::OnErrorEvent(ibv_event_type type) {
+  if (type != EventOf(peer_->plan_.flaw) || std::exchange(had_event_, true)) {
+    Fail(fmt::format("did not expect the event '{}'", ibv_event_type_str(type)));
   }
 }
 
 void TrafficEnd::CheckGrh(ConstBytes received) const {
   const auto ip_of = [](const TrafficEnd& end) {
-    return std::span(end.host_.node.gid().raw).last(4);
+    return BigEndian(end.host_.node.gid().raw, 12, 4);
   };
-  if (received[20] != 0x45 || !std::ranges::equal(received.subspan(32, 4), ip_of(*peer_)) ||
-      !std::ranges::equal(received.subspan(36, 4), ip_of(*this))) {
+  if (received[20] != 0x45 || BigEndian(received, 32, 4) != ip_of(*peer_) ||
+      BigEndian(received, 36, 4) != (spec_.multicast ? group_ : ip_of(*this))) {
     Fail("a GRH does not hold the IPv4 header");
   }
 }
@@ -317,10 +383,9 @@ void TrafficEnd::Finish() {
   if (!Allows(IBV_WC_SUCCESS) && !error_ && !peer_->error_) {
     Fail(fmt::format("expected {}, but every request succeeded", StatusName(spec_.expect.at(0))));
   }
-  if (peer_->error_ == IBV_WC_REM_ACCESS_ERR && !access_error_)
-    Fail("its access error has no event");
-  const bool refused =
-      peer_->error_ == IBV_WC_REM_ACCESS_ERR || peer_->error_ == IBV_WC_REM_INV_REQ_ERR;
+  const bool raises = peer_->error_ == IBV_WC_REM_ACCESS_ERR || peer_->error_ == IBV_WC_REM_OP_ERR;
+  if (raises && !had_event_) Fail("it has refused a request, yet raised no event");
+  const bool refused = raises || peer_->error_ == IBV_WC_REM_INV_REQ_ERR;
   const bool failed = error_ || receive_failed_ || refused;
   const ibv_qp_state state = qp_.state();
   if (state != IBV_QPS_ERR ? failed || state != IBV_QPS_RTS : !spec_.may_fail()) {
@@ -328,6 +393,8 @@ void TrafficEnd::Finish() {
   }
   Inbox& queue = inbox();
   if (failed && !queue.open.empty()) Fail("it is in ERR, yet a receive has not been flushed");
+  const ibv_gid group = GidOf(group_);
+  if (spec_.multicast) Require(ibv_detach_mcast(qp_.get(), &group, 0), "ibv_detach_mcast");
   qp_.Destroy();
   if (!loses_messages_ && !spec_.may_fail()) return;
   // A message that was cut short has left some of its bytes.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -53,6 +54,10 @@ class TrafficEnd {
   TrafficEnd& operator=(const TrafficEnd&) = delete;
 
   void ConnectTo(TrafficEnd& peer);
+  // The host address at which its flaw wants a bus error, once it is connected.
+  [[nodiscard]] std::optional<uintptr_t> BadAddress() const;
+  // The multicast group that it alone has joined, or 0.
+  [[nodiscard]] uint32_t group() const { return group_; }
 
   [[nodiscard]] Qp& qp() { return qp_; }
   [[nodiscard]] Inbox& inbox() { return own_inbox_ ? *own_inbox_ : host_.shared_inbox.value(); }
@@ -64,12 +69,19 @@ class TrafficEnd {
   // These throw Failure when the model disagrees.
   void PostNext();
   void OnCompletion(const ibv_wc& completion);
-  void OnAccessError();
+  void OnErrorEvent(ibv_event_type type);
   // Checks how it has ended, and stops the QP, so that memory can be compared.
   void Finish();
 
  private:
+  struct OwnWindow {
+    Owned<ibv_mw> handle{nullptr, nullptr};
+    uint32_t key = 0;  // of the last bind that opened it
+  };
+
   [[nodiscard]] bool Allows(ibv_wc_status status) const;
+  [[nodiscard]] bool AwaitsPeer() const;
+  void PostLocal(const Message& message);
   void PredictAtomic(const Message& message, Request& request);
   void OnSendCompletion(const ibv_wc& completion);
   void OnSendError(const ibv_wc& completion, size_t next_signalled);
@@ -93,14 +105,18 @@ class TrafficEnd {
   std::optional<Inbox> own_inbox_;
   TrafficEnd* peer_ = nullptr;
   Owned<ibv_ah> address_{nullptr, nullptr};
+  uint32_t group_ = 0;
+  std::map<Window, OwnWindow> windows_;
+  std::map<const Message*, uint32_t> invalidated_keys_;
   size_t posted_ = 0;
   size_t completed_ = 0;
+  size_t succeeded_ = 0;
   size_t delivered_ = 0;  // messages that succeeded and took a receive
   std::optional<ibv_wc_status> error_;
   size_t next_arrival_ = 0;  // among the peer's messages
   size_t arrivals_ = 0;
   bool receive_failed_ = false;
-  bool access_error_ = false;
+  bool had_event_ = false;
 };
 
 }  // namespace belfry::workloads

@@ -38,8 +38,19 @@ class EndPlanner {
  public:
   EndPlanner(const ConnectionPlan& connection, EndPlan& end) : connection_(connection), end_(end) {}
 
-  void Add(const TrafficSpec& traffic, Random& random) {
-    if (end_.flaw == Flaw::kNone) end_.flaw = traffic.flaw;
+  [[nodiscard]] bool flawed() const { return end_.flaw != Flaw::kNone; }
+  [[nodiscard]] Message& message(size_t index) { return end_.messages.at(index); }
+  [[nodiscard]] Message& last() { return end_.messages.back(); }
+
+  Message& Add(const TrafficSpec& traffic, Random& random) {
+    const bool first_flaw = !flawed() && traffic.flaw != Flaw::kNone;
+    if (first_flaw) {
+      end_.flaw = traffic.flaw;
+      // These show only once the request, and perhaps those behind it, have been executed.
+      shows_late_ = traffic.flaw == Flaw::kRemoteBusError ||
+                    (ReturnsData(traffic.opcode) &&
+                     (traffic.flaw == Flaw::kLocalKey || traffic.flaw == Flaw::kLocalBusError));
+    }
     Message message = {.opcode = traffic.opcode,
                        .flags = traffic.flags,
                        .length = traffic.size,
@@ -48,14 +59,29 @@ class EndPlanner {
                        .seed = random.Next(),
                        .shared_word = traffic.shared_word,
                        .flaw = traffic.flaw,
-                       .inert = end_.flaw != Flaw::kNone};
-    message.local = Split(random, end_.local_bytes, message.length,
-                          IsAtomic(message.opcode) ? 1 : traffic.sges);
-    if (!IsSend(message.opcode)) ChooseTarget(message, random);
+                       .doomed = flawed(),
+                       .inert = flawed() && !shows_late_ && !(first_flaw && IsBusError(end_.flaw))};
+    if (!IsLocal(message.opcode)) {
+      message.local = Split(random, end_.local_bytes, message.length,
+                            IsAtomic(message.opcode) ? 1 : traffic.sges);
+    }
+    if (IsWrite(message.opcode) || ReturnsData(message.opcode)) ChooseTarget(message, random);
     // Only a completion makes room in the queue.
     if ((end_.messages.size() + 1) % connection_.spec.depth == 0)
       message.flags |= IBV_SEND_SIGNALED;
-    end_.messages.push_back(std::move(message));
+    return end_.messages.emplace_back(std::move(message));
+  }
+
+  // Returns the last message's index, for the peer to await.
+  size_t SignalLast() {
+    last().flags |= IBV_SEND_SIGNALED;
+    return end_.messages.size() - 1;
+  }
+
+  // The last message may wait for ever, so those before it must be able to complete without it.
+  void Await(size_t peers_message) {
+    last().awaits = peers_message;
+    if (end_.messages.size() > 1) end_.messages.rbegin()[1].flags |= IBV_SEND_SIGNALED;
   }
 
   void Close() {
@@ -65,7 +91,7 @@ class EndPlanner {
       Random random(connection_.seed);
       Add({.opcode = IBV_WR_SEND}, random);
     }
-    end_.messages.back().flags |= IBV_SEND_SIGNALED;
+    SignalLast();
   }
 
  private:
@@ -93,6 +119,109 @@ class EndPlanner {
   const ConnectionPlan& connection_;
   EndPlan& end_;
   Pieces open_reads_;
+  bool shows_late_ = false;
+};
+
+unsigned RightFor(ibv_wr_opcode opcode) {
+  if (IsAtomic(opcode)) return IBV_ACCESS_REMOTE_ATOMIC;
+  return opcode == IBV_WR_RDMA_READ ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
+}
+
+// Plans one direction's traffic, with the binds and invalidations that its windows need. A message
+// awaits only one that was planned before it, so the ends cannot wait for each other.
+class DirectionPlanner {
+ public:
+  DirectionPlanner(EndPlanner& from, EndPlanner& to) : from_(from), to_(to) {}
+
+  void Add(TrafficSpec traffic, Random& random) {
+    if (traffic.opcode == IBV_WR_BIND_MW) return BindSpare(traffic, random);
+    const bool invalidates = traffic.opcode == IBV_WR_SEND_WITH_INV;
+    const Window window = invalidates ? Window::kType2 : traffic.window;
+    if (window == Window::kNone || from_.flawed()) {
+      if (invalidates) traffic.opcode = IBV_WR_SEND;  // nothing is bound for what cannot succeed
+      from_.Add(traffic, random);
+      return;
+    }
+
+    AddLocal(to_, IBV_WR_BIND_MW, window, traffic.at, random);
+    if (const auto use = LastUse(window)) to_.Await(*use);
+    const size_t bind = to_.SignalLast();
+    size_t awaited = bind;
+    if (traffic.flaw == Flaw::kWindowRevoked) {
+      if (window == Window::kType2 && random.Percent(50)) {
+        SendInvalidation(0, random);
+        from_.Await(bind);
+      } else {
+        Revoke(window, random);
+        awaited = to_.SignalLast();
+      }
+    }
+    Message& request = from_.Add(traffic, random);
+    request.window = window;
+    from_.Await(awaited);
+    Fit(to_.message(bind), request, random);
+    if (!from_.flawed()) Release(window, random);
+  }
+
+ private:
+  static void AddLocal(EndPlanner& end, ibv_wr_opcode opcode, Window window, uint64_t at,
+                       Random& random) {
+    const unsigned flags = random.Percent(50) ? IBV_SEND_SIGNALED : 0;
+    end.Add({.opcode = opcode, .at = at, .flags = flags}, random).window = window;
+  }
+
+  void BindSpare(const TrafficSpec& traffic, Random& random) {
+    Message& bind = from_.Add(traffic, random);
+    bind.window = Window::kSpare;
+    bind.binding = {0, 1};
+    AddLocal(from_, IBV_WR_LOCAL_INV, Window::kSpare, 0, random);
+  }
+
+  // The window has just the range and the right that the request needs, or falls just short.
+  static void Fit(Message& bind, const Message& request, Random& random) {
+    bind.binding = {request.remote, IsSend(request.opcode) ? 1 : std::max(request.length, 1U)};
+    bind.rights = RightFor(request.opcode);
+    if (request.flaw == Flaw::kWindowRights) bind.rights ^= kRemoteAccess;
+    if (request.flaw != Flaw::kWindowRange) return;
+    if (request.length == 1 || random.Percent(50)) {
+      ++bind.binding.offset;
+    } else {
+      --bind.binding.length;
+    }
+  }
+
+  void Release(Window window, Random& random) {
+    const ibv_wr_opcode opcode = from_.last().opcode;
+    if (opcode == IBV_WR_SEND_WITH_INV) {
+      // It has seen to that itself.
+    } else if (window == Window::kType2 && random.Percent(50)) {
+      // A read may have to be repeated until it has completed.
+      SendInvalidation(opcode == IBV_WR_RDMA_READ ? IBV_SEND_FENCE : 0, random);
+    } else if (window == Window::kType2 || random.Percent(50)) {
+      Revoke(window, random);
+      to_.Await(from_.SignalLast());
+    }
+    LastUse(window) = from_.SignalLast();
+  }
+
+  // A type 1 window is revoked by a bind of no bytes.
+  void Revoke(Window window, Random& random) {
+    AddLocal(to_, window == Window::kType2 ? IBV_WR_LOCAL_INV : IBV_WR_BIND_MW, window, 0, random);
+  }
+
+  void SendInvalidation(unsigned flags, Random& random) {
+    const auto size = static_cast<uint32_t>(random.Below(100));
+    from_.Add({.opcode = IBV_WR_SEND_WITH_INV, .size = size, .flags = flags}, random).window =
+        Window::kType2;
+  }
+
+  std::optional<size_t>& LastUse(Window window) {
+    return last_uses_.at(window == Window::kType1 ? 0 : 1);
+  }
+
+  EndPlanner& from_;
+  EndPlanner& to_;
+  std::array<std::optional<size_t>, 2> last_uses_;
 };
 
 uint32_t LongestSend(const EndPlan& sender) {
@@ -110,11 +239,12 @@ void PlanReceives(const EndPlan& sender, uint32_t least, ReceivePlan& inbox) {
     if (message.flaw == Flaw::kShortReceive) {
       inbox.receives.push_back(Split(random, inbox.bytes, random.Below(message.length)));
     }
-    if (message.inert) return;
-    if (!TakesReceive(message.opcode)) continue;
-    uint32_t length = std::max(least, IsSend(message.opcode) ? message.length : 0);
-    if (random.Percent(40)) length += random.Below(200);
-    inbox.receives.push_back(Split(random, inbox.bytes, length));
+    if (TakesReceive(message.opcode) && !message.inert) {
+      uint32_t length = std::max(least, IsSend(message.opcode) ? message.length : 0);
+      if (random.Percent(40)) length += random.Below(200);
+      inbox.receives.push_back(Split(random, inbox.bytes, length));
+    }
+    if (message.doomed) return;
   }
 }
 
@@ -158,6 +288,12 @@ void CheckMemory(const Scenario& scenario, const TrafficPlan& plan) {
 
 }  // namespace
 
+size_t Locate(const Pieces& pieces, size_t offset) {
+  auto piece = pieces.begin();
+  for (; offset >= piece->length; ++piece) offset -= piece->length;
+  return piece->offset + offset;
+}
+
 TrafficPlan PlanTraffic(const Scenario& scenario, unsigned hosts, uint64_t seed) {
   Random open(seed);
   TrafficPlan plan;
@@ -174,14 +310,19 @@ TrafficPlan PlanTraffic(const Scenario& scenario, unsigned hosts, uint64_t seed)
   for (ConnectionPlan& connection : plan.connections) {
     for (EndPlan& end : connection.ends) planners.emplace_back(connection, end);
   }
+  std::vector<DirectionPlanner> directions;
+  for (size_t i = 0; i < planners.size(); ++i)
+    directions.emplace_back(planners[i], planners[i ^ 1]);
   for (const TrafficSpec& traffic : scenario.traffic) {
     Random random(traffic.variant.value_or(open.Next()));
     for (uint32_t i = 0; i < traffic.count; ++i) {
-      planners.at(2 * traffic.connection + (traffic.reverse ? 1 : 0)).Add(traffic, random);
+      directions.at(2 * traffic.connection + (traffic.reverse ? 1 : 0)).Add(traffic, random);
     }
-    plan.messages += traffic.count;
   }
   for (EndPlanner& planner : planners) planner.Close();
+  for (const ConnectionPlan& connection : plan.connections) {
+    for (const EndPlan& end : connection.ends) plan.messages += end.messages.size();
+  }
   PlanAllReceives(plan);
   CheckMemory(scenario, plan);
   return plan;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "sw/workloads/scenario.h"
@@ -27,7 +28,12 @@ struct Message {
   uint64_t seed = 0;  // of the payload or the operands
   bool shared_word = false;
   Flaw flaw = Flaw::kNone;
-  bool inert = false;  // it has a flaw or follows one, so it must have no effect
+  bool doomed = false;            // it has a flaw or follows one, so it must not succeed
+  bool inert = false;             // and the flaw shows early enough for it to have no effect either
+  Window window = Window::kNone;  // its own end's to bind or invalidate; otherwise the peer's
+  Piece binding = {};             // in its own end's target area
+  unsigned rights = 0;
+  std::optional<size_t> awaits = {};  // the peer's message that must have succeeded first
 };
 
 struct ReceivePlan {
@@ -59,6 +65,9 @@ struct TrafficPlan {
   std::vector<ReceivePlan> shared_inboxes;  // for each host
   size_t messages = 0;
 };
+
+// Where the byte at `offset` of a message lies.
+size_t Locate(const Pieces& pieces, size_t offset);
 
 // Throws UsageError if the scenario does not fit the hosts or the memory.
 TrafficPlan PlanTraffic(const Scenario& scenario, unsigned hosts, uint64_t seed);

@@ -6,6 +6,7 @@
 #include <functional>
 #include <iterator>
 #include <map>
+#include <set>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -36,6 +37,7 @@ class TrafficRun {
         plan_(PlanTraffic(scenario, cluster.hosts(), seed)),
         checker_(cluster),
         links_down_(cluster.hosts()),
+        ports_down_(cluster.hosts()),
         drops_(cluster.hosts()) {
     for (const FaultSpec& fault : scenario.faults) Schedule(fault);
     for (unsigned i = 0; i < cluster.hosts(); ++i) AddHost(i);
@@ -49,9 +51,13 @@ class TrafficRun {
       }
       static_cast<void>(cluster.host(host.node.host()).nic().Read64(0));  // waits for the doorbells
     }
+    PlantBusErrors();
     start_ = cluster.cycle();
   }
-  ~TrafficRun() { cluster_.FilterFrames({}); }
+  ~TrafficRun() {
+    cluster_.FilterFrames({});
+    cluster_.FailDma({});
+  }
   TrafficRun(const TrafficRun&) = delete;
   TrafficRun& operator=(const TrafficRun&) = delete;
 
@@ -62,7 +68,8 @@ class TrafficRun {
         timed_.extract(timed_.begin()).mapped()();
         cluster_.NoteProgress();
       }
-      if (timed_.empty() && std::ranges::all_of(ends_, &TrafficEnd::done)) break;
+      if (timed_.empty() && draining_.empty() && std::ranges::all_of(ends_, &TrafficEnd::done))
+        break;
       if (now() >= next_post_) PostSome();
       if (now() >= next_eviction_) Evict();
       const uint64_t wake =
@@ -83,22 +90,7 @@ class TrafficRun {
   }
 
   void CheckEventsAndStates() {
-    const bool links_change =
-        !cluster_.perfect_wire() || std::ranges::any_of(scenario_.faults, LosesFrames);
-    for (TrafficHost& host : hosts_) {
-      bool active = true;
-      while (const auto event = host.node.PollEvent()) {
-        if (event->event_type == IBV_EVENT_QP_ACCESS_ERR) {
-          EndOf(host, event->element.qp->qp_num).OnAccessError();
-          continue;
-        }
-        Verify(links_change &&
-                   event->event_type == (active ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE),
-               fmt::format("host {} got the event '{}'", host.node.host(),
-                           ibv_event_type_str(event->event_type)));
-        active = !active;
-      }
-    }
+    for (TrafficHost& host : hosts_) PollEvents(host);
     for (TrafficEnd& end : ends_) end.Finish();
   }
 
@@ -129,10 +121,16 @@ class TrafficRun {
   };
 
   [[nodiscard]] uint64_t now() const { return cluster_.cycle() - start_; }
+  [[nodiscard]] bool lossy() const {
+    return !cluster_.perfect_wire() || std::ranges::any_of(scenario_.faults, LosesFrames);
+  }
+
+  [[nodiscard]] size_t MostCompletions() const {
+    return 2 * plan_.messages + 12 * plan_.connections.size() + 1;
+  }
 
   void AddHost(unsigned index) {
-    const size_t completions = 2 * plan_.messages + 12 * plan_.connections.size() + 1;
-    TrafficHost& host = hosts_.emplace_back(cluster_, index, static_cast<int>(completions));
+    TrafficHost& host = hosts_.emplace_back(cluster_, index, static_cast<int>(MostCompletions()));
     checker_.AddCq(index, host.cq);
     Random random(random_.Next());
     host.waits_for_events = random.Percent(40);
@@ -147,19 +145,29 @@ class TrafficRun {
   }
 
   void AddConnection(const ConnectionPlan& connection) {
-    const bool lossy =
-        !cluster_.perfect_wire() || std::ranges::any_of(scenario_.faults, LosesFrames);
     Random random(connection.seed);
     for (size_t side = 0; side < 2; ++side) {
       const unsigned host = connection.spec.hosts.at(side);
-      TrafficEnd& end = ends_.emplace_back(hosts_[host], connection, side, lossy, random);
+      TrafficEnd& end = ends_.emplace_back(hosts_[host], connection, side, lossy(), random);
       by_number_[{host, end.qp().number()}] = &end;
       if (!connection.spec.srq) inboxes_.push_back(&end.inbox());
     }
     TrafficEnd& first = ends_[ends_.size() - 2];
     first.ConnectTo(ends_.back());
     ends_.back().ConnectTo(first);
-    checker_.AddConnection(first.qp(), ends_.back().qp(), connection.spec.path);
+    checker_.AddConnection(first.qp(), ends_.back().qp(), connection.spec.path,
+                           {first.group(), ends_.back().group()});
+  }
+
+  void PlantBusErrors() {
+    std::set<uintptr_t> addresses;
+    for (const TrafficEnd& end : ends_) {
+      if (const auto address = end.BadAddress()) addresses.insert(*address);
+    }
+    if (addresses.empty()) return;
+    cluster_.FailDma([addresses](uintptr_t start, size_t size) {
+      return addresses.lower_bound(start) != addresses.lower_bound(start + size);
+    });
   }
 
   void Schedule(const FaultSpec& fault) {
@@ -168,7 +176,7 @@ class TrafficRun {
                                    scenario_.origin, fault.host, cluster_.hosts()));
     }
     timed_.emplace(fault.at, [this, &fault] { Apply(fault); });
-    if (fault.duration) {
+    if (fault.kind == FaultKind::kLinkDown && fault.duration) {
       timed_.emplace(fault.at + *fault.duration, [this, &fault] { ChangeLink(fault.host, -1); });
     }
     if (fault.kind != FaultKind::kDrop) return;
@@ -192,14 +200,71 @@ class TrafficRun {
         for (ShadowedBuffer& memory : hosts_[fault.host].memories) memory.EvictAll();
         return;
       case FaultKind::kQpError:
-        return ends_.at(2 * fault.connection + (fault.reverse ? 1 : 0)).qp().MoveTo(IBV_QPS_ERR);
+        return EndOf(fault).qp().MoveTo(IBV_QPS_ERR);
+      case FaultKind::kDrain:
+        return Drain(EndOf(fault).qp(), fault.duration.value_or(0));
+      case FaultKind::kPrefetch:
+        for (ShadowedBuffer& memory : hosts_[fault.host].memories) memory.Prefetch();
+        return;
+      case FaultKind::kCommands:
+        return RunCommands(hosts_[fault.host]);
+      case FaultKind::kResizeCq:
+        return ResizeCq(hosts_[fault.host]);
+      case FaultKind::kModerateCq:
+        return ModerateCq(hosts_[fault.host], fault.count, fault.duration.value_or(0));
     }
+  }
+
+  void Drain(Qp& qp, uint64_t pause) {
+    if (!draining_.emplace(&qp, pause).second) return;
+    ibv_qp_attr attributes = {.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1};
+    Require(ibv_modify_qp(qp.get(), &attributes, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY),
+            "ibv_modify_qp to SQD");
+  }
+
+  void OnDrained(Qp& qp) {
+    const auto found = draining_.find(&qp);
+    Verify(found != draining_.end() && found->second,
+           fmt::format("QP {} of host {} says that it has drained, unasked", qp.number(),
+                       qp.node().host()));
+    // An unreliable QP has drained while its last frame may still be leaving.
+    checker_.SetDrained(qp, qp.get()->qp_type == IBV_QPT_RC);
+    timed_.emplace(now() + std::exchange(found->second, std::nullopt).value_or(0), [this, &qp] {
+      checker_.SetDrained(qp, false);
+      qp.MoveTo(IBV_QPS_RTS);
+      draining_.erase(&qp);
+    });
+  }
+
+  // Most of these commands empty the NIC's pipelines, under the traffic.
+  static void RunCommands(TrafficHost& host) {
+    Endpoint passer(host.node, {}, hal::kPageSize);
+    passer.qp.Connect(host.node.gid(), passer.qp.number(), {});
+    passer.qp.MoveTo(IBV_QPS_ERR);
+  }
+
+  void ResizeCq(TrafficHost& host) {
+    checker_.RemoveCq(host.node.host(), host.cq);
+    const auto entries = static_cast<int>(MostCompletions() + random_.Below(1000));
+    Require(ibv_resize_cq(host.cq.get(), entries), "ibv_resize_cq");
+    checker_.AddCq(host.node.host(), host.cq, true);
+  }
+
+  static void ModerateCq(TrafficHost& host, uint32_t count, uint64_t cycles) {
+    ibv_modify_cq_attr attributes = {IBV_CQ_ATTR_MODERATE,
+                                     {static_cast<uint16_t>(count),
+                                      static_cast<uint16_t>(cycles * kNanosecondsPerCycle / 1000)}};
+    Require(ibv_modify_cq(host.cq.get(), &attributes), "ibv_modify_cq");
   }
 
   // Outages may overlap.
   void ChangeLink(unsigned host, int outages) {
     links_down_[host] += outages;
     cluster_.SetLinkUp(host, links_down_[host] == 0);
+  }
+
+  TrafficEnd& EndOf(const FaultSpec& fault) {
+    return ends_.at(2 * fault.connection + (fault.reverse ? 1 : 0));
   }
 
   TrafficEnd& EndOf(const TrafficHost& host, uint32_t qpn) {
@@ -210,9 +275,27 @@ class TrafficRun {
     return *found->second;
   }
 
+  void PollEvents(TrafficHost& host) {
+    while (const auto event = host.node.PollEvent()) {
+      const ibv_event_type type = event->event_type;
+      if (type == IBV_EVENT_QP_ACCESS_ERR || type == IBV_EVENT_QP_FATAL) {
+        EndOf(host, event->element.qp->qp_num).OnErrorEvent(type);
+      } else if (type == IBV_EVENT_SQ_DRAINED) {
+        OnDrained(EndOf(host, event->element.qp->qp_num).qp());
+      } else {
+        auto down = ports_down_[host.node.host()];
+        Verify(
+            lossy() && type == (down ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR),
+            fmt::format("host {} got the event '{}'", host.node.host(), ibv_event_type_str(type)));
+        down.flip();
+      }
+    }
+  }
+
   // A host that waits for events polls only after one, so a lost wake-up stops the run.
   void Poll(TrafficHost& host) {
     if (const auto& breach = checker_.breach()) throw Failure(*breach);
+    if (!draining_.empty()) PollEvents(host);
     if (host.waits_for_events) {
       if (!host.cq.PollEvent()) return;
       host.cq.Arm();
@@ -284,7 +367,9 @@ class TrafficRun {
   std::vector<ShadowedBuffer*> paged_;
   std::multimap<uint64_t, std::function<void()>> timed_;
   std::vector<int> links_down_;
+  std::vector<bool> ports_down_;
   std::vector<Drops> drops_;
+  std::map<const Qp*, std::optional<uint64_t>> draining_;  // the pause, until it has begun
   uint64_t start_ = 0;
   uint64_t next_post_ = 0;
   bool waiting_ = false;  // nothing could be posted at the last try

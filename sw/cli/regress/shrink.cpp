@@ -33,14 +33,12 @@ void Expand(Scenario& scenario) {
   scenario.system = std::move(system);
 }
 
-bool IsQpError(const FaultSpec& fault) { return fault.kind == FaultSpec::Kind::kQpError; }
-
 void RemoveConnection(Scenario& scenario, size_t index) {
   scenario.connections.erase(scenario.connections.begin() + static_cast<ptrdiff_t>(index));
   std::erase_if(scenario.traffic,
                 [&](const TrafficSpec& traffic) { return traffic.connection == index; });
   std::erase_if(scenario.faults, [&](const FaultSpec& fault) {
-    return IsQpError(fault) && fault.connection == index;
+    return fault.names_qp() && fault.connection == index;
   });
   for (TrafficSpec& traffic : scenario.traffic)
     traffic.connection -= traffic.connection > index ? 1 : 0;
@@ -125,8 +123,8 @@ class Shrinker {
     Try([](Scenario& s) { s.random_pauses = false; });
     Try([](Scenario& s) { s.random_invalidation = false; });
     for (size_t i = 0; i < best_.connections.size(); ++i) {
-      for (const auto flag :
-           {&ConnectionSpec::srq, &ConnectionSpec::odp, &ConnectionSpec::late_receives}) {
+      for (const auto flag : {&ConnectionSpec::srq, &ConnectionSpec::odp,
+                              &ConnectionSpec::late_receives, &ConnectionSpec::multicast}) {
         Try([&](Scenario& s) { s.connections[i].*flag = false; });
       }
     }
@@ -137,6 +135,8 @@ class Shrinker {
              Try([&](Scenario& s) { s.traffic[i].size /= 2; })) {
       }
       Try([&](Scenario& s) { s.traffic[i].sges = 1; });
+      if (!IsWindowFlaw(best_.traffic[i].flaw))
+        Try([&](Scenario& s) { s.traffic[i].window = workloads::Window::kNone; });
     }
   }
 

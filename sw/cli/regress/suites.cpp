@@ -65,14 +65,17 @@ Scenario RandomTraffic(Random& random, bool always_paging) {
 
 Suite LossyStream(const std::string& operation) {
   return BuiltIn("lossy-" + operation, [=](Random&) {
-    return Scenario{
-        .system = {{"loss", "0.02"},
-                   {"corrupt", "0.01"},
-                   {"duplicate", "0.01"},
-                   {"reorder", "0.01"}},
-        .workload = "bandwidth",
-        .options = {
-            {"op", operation}, {"size", "16384"}, {"iters", "500"}, {"qps", "8"}, {"mtu", "1024"}}};
+    return Scenario{.system = {{"loss", "0.02"},
+                               {"corrupt", "0.01"},
+                               {"duplicate", "0.01"},
+                               {"reorder", "0.01"}},
+                    .workload = "bandwidth",
+                    .options = {{"op", operation},
+                                {"size", "16384"},
+                                {"iters", "500"},
+                                {"qps", "8"},
+                                {"mtu", "1024"},
+                                {"checkers", "true"}}};
   });
 }
 
