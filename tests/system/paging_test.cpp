@@ -347,5 +347,26 @@ TEST_CASE("many QPs fault at once, on an SRQ too") {
   CHECK((rig.first.Counter("page_faults") == kQps && rig.second.Counter("page_faults") >= kQps));
 }
 
+TEST_CASE("the packets behind a fault do not each walk the page table again") {
+  constexpr size_t kThere = 8 * kPage;  // enough small packets to keep the framer behind
+  Rig rig({.system = {.memory_latency = 0}});
+  Pair pair(rig.first, rig.second, {}, {.mtu = 256});
+  const Buffer paged(rig.first, 2 * kThere, kOnDemandAccess);
+  REQUIRE(rig.first.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH, paged.Sge(0, kThere)) == 0);
+  rig.simulation.device(0).HoldFaults(pair.a.qp.number(), true);
+  std::map<uint64_t, int> reads;
+  rig.hooks().on_dma = [&](const tb::Dma& dma) {
+    if (dma.host == 0 && !dma.write && dma.application_address == 0) ++reads[dma.address];
+  };
+  pair.a.qp.Post({1, IBV_WR_RDMA_WRITE, {paged.Sge(0, 2 * kThere)}, pair.b.buffer.At(0)});
+  rig.Settle();
+  REQUIRE(rig.sent[0].size() == kThere / 256);
+  // Only the few requests that were already inside the MMU may repeat the walk.
+  for (const auto& [address, count] : reads) CHECK(count <= 8);
+  rig.hooks().on_dma = {};
+  rig.simulation.device(0).HoldFaults(pair.a.qp.number(), false);
+  Completes(pair.a.send_cq, 1);
+}
+
 }  // namespace
 }  // namespace belfry::test

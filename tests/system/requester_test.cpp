@@ -425,5 +425,38 @@ TEST_CASE("a local error waits until the requests before it are acknowledged") {
   ExpectFailed(rig, peer);
 }
 
+TEST_CASE("a read of half the PSN space holds back what follows, and fails nothing") {
+  Rig rig;
+  Scripted peer(rig);
+  const Owned<ibv_mw> window = rig.first.AllocateWindow(IBV_MW_TYPE_2);
+  ibv_sge everything = peer.buffer.Sge(0, 0);
+  everything.length = 1U << 31;  // no response comes, so nothing checks it
+  peer.qp.Post({1, IBV_WR_RDMA_READ, {everything}, kRemote});
+  CHECK(peer.Expect(kReadRequest, Out(0)).length == everything.length);
+  peer.ExpectSilence();
+  // It takes no PSN, so the library does not hold it back.
+  peer.qp.Post({.id = 2, .opcode = IBV_WR_LOCAL_INV, .immediate = window->rkey});
+  peer.ExpectSilence();
+  CHECK((!peer.send_cq.Poll() && peer.qp.state() == IBV_QPS_RTS));
+}
+
+TEST_CASE("a NAK keeps its status, wherever it falls around a later request's bad L_Key") {
+  Rig rig({.system = {.memory_latency = 0}});
+  for (uint64_t delay = 0; delay < 80; ++delay) {
+    CAPTURE(delay);
+    Scripted peer(rig);
+    peer.qp.Post({.id = 1});
+    peer.Expect(kSendOnly, Out(0));
+    ibv_sge bad = peer.buffer.Sge(0, 8);
+    bad.lkey ^= 1;
+    peer.qp.Post({.id = 2, .sges = {bad}});
+    rig.simulation.RunFor(delay);
+    rig.simulation.system().InjectFrame(
+        0, peer.FrameOf({.opcode = kAcknowledge, .psn = Out(0), .syndrome = kAccessNak}));
+    Completes(peer.send_cq, 1, IBV_WC_REM_ACCESS_ERR, {0x162});
+    Flushes(peer.send_cq, {2});
+  }
+}
+
 }  // namespace
 }  // namespace belfry::test
