@@ -101,7 +101,10 @@ function(belfry_add_model name)
   set(arguments --cc --assert -Wno-fatal -Wno-lint -Wno-style --x-assign fast --x-initial unique
                 --top-module ${arg_TOP} ${arg_ARGS} ${inputs})
   if(BELFRY_COVERAGE)
-    list(APPEND arguments --coverage-${BELFRY_COVERAGE} --coverage-user)
+    list(APPEND arguments --coverage-${BELFRY_COVERAGE} --coverage-user --trace-depth 1)
+  endif()
+  if(BELFRY_COVERAGE STREQUAL "line")
+    list(APPEND arguments --pipe-filter tests/coverage/mark_returns.py)
   endif()
   add_custom_command(OUTPUT ${outputs}
     COMMAND ${CMAKE_COMMAND} -DVERILATOR=${VERILATOR} "-DARGUMENTS=${arguments}" -DFOLDER=${folder}

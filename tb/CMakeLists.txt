@@ -2,7 +2,7 @@ find_library(PCAP pcap REQUIRED)
 find_library(ZSTD zstd REQUIRED)
 
 if(BELFRY_COVERAGE)
-  set(nic_covers ../tests/coverage/nic_cover.sv)
+  set(nic_covers ../tests/coverage/nic_cover.sv ../tests/coverage/memory_cover.sv)
   set(ntb_covers ../tests/coverage/ntb_cover.sv)
   set_source_files_properties(hardware.cpp PROPERTIES COMPILE_DEFINITIONS BELFRY_NO_CHECKPOINTS)
 else()

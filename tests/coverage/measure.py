@@ -80,6 +80,32 @@ def merge(folders: list[Path]) -> tuple[Counter[Point], dict[Point, str]]:
     return counts, spans
 
 
+def lines_of(span: str) -> list[int]:
+    ranges = (part.partition("-") for part in span.split(","))
+    return [n for first, _, last in ranges for n in range(int(first), int(last or first) + 1)]
+
+
+def credit_returns(counts: Counter[Point], spans: dict[Point, str]) -> None:
+    """A block that returns is left before it is counted, so it gets its returns' counts.
+
+    mark_returns.py has put a point ahead of each `return`, which is the last `if` of its line.
+    """
+    points = sorted(point for point in counts if point.kind == "line")
+    texts = {file: (ROOT / file).read_text().splitlines() for file in {p.file for p in points}}
+    returns = {
+        (point.file, point.line): counts[point]
+        for point in points
+        if point.name == "if" and re.match(r"(?:(?!//).)*\breturn\b", texts[point.file][point.line - 1])
+    }
+    for point in points:
+        text, lines = texts[point.file], lines_of(spans[point])
+        if point.name == "block" and "function " in text[point.line - 1]:
+            end = next(n for n in range(point.line, len(text) + 1) if "endfunction" in text[n - 1])
+            lines = list(range(point.line, end))
+        if counts[point] == 0:
+            counts[point] = sum(returns.get((point.file, line), 0) for line in lines)
+
+
 def by_source(counts: Counter[Point], spans: dict[Point, str]) -> dict[str, Source]:
     sources: dict[str, Source] = defaultdict(Source)
     for point, count in sorted(counts.items()):
@@ -88,10 +114,8 @@ def by_source(counts: Counter[Point], spans: dict[Point, str]) -> dict[str, Sour
             sources[point.file].still += [point.name] if count == 0 else []
         elif point.kind == "line":
             lines = sources[point.file].lines
-            for span in spans[point].split(","):
-                first, _, last = span.partition("-")
-                for line in range(int(first), int(last or first) + 1):
-                    lines[line] = min(lines.get(line, count), count)
+            for line in lines_of(spans[point]):
+                lines[line] = min(lines.get(line, count), count)
     return dict(sorted(sources.items()))
 
 
@@ -185,6 +209,7 @@ def main() -> int:
     options = parser.parse_args()
 
     counts, spans = merge(options.data)
+    credit_returns(counts, spans)
     sources = by_source(counts, spans)
     covers: Counter[str] = Counter()
     for point, count in sorted(counts.items()):

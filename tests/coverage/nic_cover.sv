@@ -2,6 +2,7 @@
 `include "prim_assert.svh"
 
 module nic_cover
+  import host_pkg::*;
   import nic_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
@@ -24,6 +25,9 @@ module nic_cover
   event_type_e raised;
   page_fault_t fault;
   transport_stats_t stats;
+  logic commanded, moved;
+  transport_command_t command;
+  rx_config_t responder;
 
   assign began      = u_transport.u_requester.u_executor.began_o;
   assign wqe        = u_transport.u_requester.u_executor.wqe_q;
@@ -44,6 +48,10 @@ module nic_cover
   assign faulted    = u_transport.fault_valid_o;
   assign fault      = u_transport.fault_o;
   assign stats      = u_transport.stats_o;
+  assign commanded  = u_transport.command_done_o;
+  assign command    = u_transport.command_i;
+  assign moved      = commanded && command.op == OpSetQp && command.set_state;
+  assign responder  = u_transport.u_receiver.u_engine.cfg;
 
   // Each kind of send WQE begins
   `COVER(WqeUdSend_C, began && wqe.opcode == WqeUdSend)
@@ -61,6 +69,9 @@ module nic_cover
   `COVER(WqeInline_C, began && wqe.header.sgl_direct)
   `COVER(WqeFenced_C, began && wqe.fence)
   `COVER(WqeEmpty_C, began && wqe.opcode == WqeSend && length == '0)
+  `COVER(WqeLongestList_C, began && !wqe.header.sgl_direct && wqe.header.slots >= 8'd16)
+  `COVER(WqeBeyondOneTurn_C, began && wqe.opcode == WqeWrite && length > 32'h1_0000)
+  `COVER(WqeLongestMessage_C, began && length == 32'h8000_0000)
   `COVER(WqeAcrossPsnWrap_C, began && wqe.psn + packets < wqe.psn)
 
   // Each kind of packet is executed
@@ -88,7 +99,41 @@ module nic_cover
   `COVER(PacketSendLastInv_C, executed && operation == SendLastInv)
   `COVER(PacketSendOnlyInv_C, executed && operation == SendOnlyInv)
 
-  // Each reason not to execute one
+  // Each service, and each way to be addressed
+  `COVER(ServiceUcSend_C, executed && responder.service == ServiceUc && operation == SendLast)
+  `COVER(ServiceUcWrite_C, executed && responder.service == ServiceUc && operation == WriteLastImm)
+  `COVER(ServiceUd_C, executed && responder.service == ServiceUd)
+  `COVER(ServiceSmallestMtu_C, executed && operation == WriteMiddle && responder.mtu == 3'd1)
+  `COVER(ServiceLargestMtu_C, executed && operation == WriteMiddle && responder.mtu == 3'd5)
+  `COVER(ServiceMulticastSent_C, stats.tx_multicast)
+  `COVER(ServiceMulticastReceived_C, stats.rx_multicast)
+  `COVER(ManagementMad_C, executed && u_transport.u_receiver.u_engine.packet_q.qp == '0)
+  `COVER(ManagementArpReceived_C, u_arp.event_valid_o)
+  `COVER(ManagementArpSent_C, u_arp.tx_valid_o && !u_arp.transport_valid_i)
+  `COVER(ManagementArpAmongFrames_C, u_arp.transport_valid_i && u_arp.tx_ready_i && !u_arp.transport_ready_o)
+
+  // Each state of a QP, and commands that meet traffic
+  `COVER(StateReset_C, moved && command.state == QpReset)
+  `COVER(StateRtr_C, moved && command.state == QpRtr)
+  `COVER(StateSqd_C, moved && command.state == QpSqd)
+  `COVER(StateError_C, moved && command.state == QpError)
+  `COVER(StateSqe_C, updated && requester.state == QpSqe)
+  `COVER(StateChangesWhileSending_C, u_transport.command_valid_i && command.op == OpSetQp && stats.tx_frames)
+  `COVER(StateKeyGoesWhileReceiving_C, u_transport.command_valid_i && command.op == OpFreeKey && executed)
+  `COVER(FaultInvalidationUnderTraffic_C, u_transport.command_valid_i && command.op == OpInvalidate && executed)
+  `COVER(FaultResumed_C, commanded && command.op == OpResume && !command.fault_failed)
+  `COVER(FaultRefused_C, commanded && command.op == OpResume && command.fault_failed)
+
+  // Each way for the host and the wire to be slow or to fail
+  `COVER(HostStallsReads_C, belfry_nic.m_axi_arvalid_o && !belfry_nic.m_axi_arready_i)
+  `COVER(HostStallsWrites_C, belfry_nic.m_axi_wvalid_o && !belfry_nic.m_axi_wready_i)
+  `COVER(HostFailsRead_C, belfry_nic.m_axi_rvalid_i && belfry_nic.m_axi_rresp_i[1])
+  `COVER(HostFailsWrite_C, belfry_nic.m_axi_bvalid_i && belfry_nic.m_axi_bresp_i[1])
+  `COVER(HostStallsCompletions_C, completed && !u_transport.completion_ready_i)
+  `COVER(HostWireStalls_C, u_transport.tx_valid_o && !u_transport.tx_ready_i)
+  `COVER(HostHoldsUpTheWire_C, u_transport.rx_valid_i && !u_transport.rx_ready_o)
+
+  // Each reason not to execute a packet
   `COVER(ProblemIgnored_C, judged && problem == ProblemIgnored)
   `COVER(ProblemDuplicate_C, judged && problem == ProblemDuplicate)
   `COVER(ProblemAhead_C, judged && problem == ProblemAhead)
@@ -121,6 +166,7 @@ module nic_cover
   `COVER(RetryImpliedNak_C, stats.implied_naks)
   `COVER(RetryRnrNak_C, stats.rnr_naks_received)
   `COVER(RetryTimeout_C, stats.ack_timeouts)
+  `COVER(RetryStrayResponse_C, stats.stray_responses)
   `COVER(RetryDuplicateRead_C, judged && problem == ProblemDuplicate && operation == ReadRequest)
   `COVER(RetryDuplicateAtomic_C, judged && problem == ProblemDuplicate && operation == FetchAdd)
   `COVER(WaitRead_C, updated && requester.waiting == WaitRead)
@@ -181,6 +227,12 @@ module nic_cover
   `COVER(ErrorRxBadResponse_C, error == RxBadResponse)
   `COVER(ErrorPageFaultFailed_C, error == PageFaultFailed)
   `COVER(ErrorTxMessageTooLong_C, error == TxMessageTooLong)
+
+  // Each way to change a CQ, or to wait for one
+  `COVER(CqResized_C, u_cqe_writer.command_valid_i && u_cqe_writer.command_i.op == CqResize)
+  `COVER(CqModerated_C, u_cqe_writer.command_valid_i && u_cqe_writer.command_i.op == CqModify)
+  `COVER(CqArmedForSolicited_C, u_cqe_writer.doorbell_valid_i && u_cqe_writer.doorbell_i.arm && u_cqe_writer.doorbell_i.solicited_only)
+  `COVER(CqArmMeetsACompletion_C, u_cqe_writer.doorbell_valid_i && u_cqe_writer.doorbell_i.arm && completed)
 
   // Each event of the transport
   `COVER(EventQpFatal_C, raised == EventQpFatal)
