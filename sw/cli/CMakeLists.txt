@@ -2,7 +2,7 @@ add_subdirectory(debug)
 add_subdirectory(regress)
 
 belfry_add_library(belfry_simulation OPTIMIZE -O0
-  SOURCES link_fault.cpp simulation.cpp terminal.cpp
+  SOURCES gate_check.cpp link_fault.cpp simulation.cpp terminal.cpp
   LIBRARIES belfry_tb belfry_debug belfry_workloads belfry_cm belfry_verbs belfry_driver belfry_ntb
             nlohmann_json::nlohmann_json)
 

@@ -62,7 +62,7 @@ void Report(const Workload& workload, const workloads::Settings& settings, const
 }
 
 void PrintOutcome(const Workload& workload, const Outcome& outcome, Simulation& simulation) {
-  const tb::Options& options = simulation.system().options();
+  const tb::Options& options = simulation.options().system;
   size_t width = 12;
   for (const auto& check : outcome.checks) width = std::max(width, check.name.size());
   for (const auto& figure : outcome.figures) width = std::max(width, figure.label.size());

@@ -109,7 +109,8 @@ struct Simulation::Node {
 
 Simulation::Simulation(const SimulationOptions& options)
     : options_(Checked(options)),
-      system_(options.system),
+      gate_check_(options.check_gates ? std::make_unique<GateCheck>(options.system) : nullptr),
+      system_(gate_check_ ? gate_check_->options() : options.system),
       report_(std::make_unique<json>(json::object())) {}
 
 Simulation::~Simulation() = default;
@@ -242,7 +243,7 @@ void Simulation::ReportHosts() {
 }
 
 bool Simulation::Finish(const std::string& failure) {
-  if (std::exchange(finished_, true)) return !system_.failure();
+  if (std::exchange(finished_, true)) return !failure_;
   LeaveTerminal();
   const uint64_t cycles = cycle();
   const uint64_t evaluated = system_.evaluated_cycles();
@@ -250,6 +251,8 @@ bool Simulation::Finish(const std::string& failure) {
   if (!out.empty()) ReportHosts();
   if (!failure.empty()) system_.Fail(failure, cycles);
   system_.Close();
+  failure_ = system_.failure();
+  if (gate_check_ && !failure_) failure_ = gate_check_->Run();
 
   json& result = report();
   result["version"] = kReportVersion;
@@ -258,8 +261,8 @@ bool Simulation::Finish(const std::string& failure) {
   result["evaluated_cycles"] = evaluated;
   result["wall_seconds"] =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count();
-  result["passed"] = !system_.failure();
-  if (const auto& cause = system_.failure()) {
+  result["passed"] = !failure_;
+  if (const auto& cause = failure_) {
     result["failure"]["cycle"] = cause->cycle();
     result["failure"]["message"] = cause->what();
     fmt::print(stderr, "belfry: failed at {}\n", cause->what());
@@ -269,7 +272,7 @@ bool Simulation::Finish(const std::string& failure) {
                   result.dump(2, ' ', false, json::error_handler_t::replace) + "\n");
   }
   debug::FollowUp(options_.system, options_.waves_on, system_.failure().has_value());
-  return !system_.failure();
+  return !failure_;
 }
 
 }  // namespace belfry::cli

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sw/cli/gate_check.h"
 #include "sw/cli/link_fault.h"
 #include "sw/cli/terminal.h"
 #include "sw/cm/stack.h"
@@ -28,6 +29,7 @@ struct SimulationOptions {
   uint32_t address = 0;  // of host 0, in place of its usual one
   std::string ethernet;  // the socket that host 0's Ethernet side leads to
   std::string waves_on;  // a trigger: see docs/debugging.md
+  bool check_gates = false;
 
   bool operator==(const SimulationOptions&) const = default;
 };
@@ -42,6 +44,7 @@ class Simulation : public workloads::Cluster {
   void Boot();
   [[nodiscard]] bool booted() const { return !nodes_.empty(); }
 
+  [[nodiscard]] const SimulationOptions& options() const { return options_; }
   tb::System& system() { return system_; }
   driver::Device& device(unsigned host);
   cm::Stack& management() { return management_; }
@@ -89,6 +92,7 @@ class Simulation : public workloads::Cluster {
   void ReportHosts();
 
   SimulationOptions options_;
+  std::unique_ptr<GateCheck> gate_check_;
   tb::System system_;
   std::vector<std::unique_ptr<Node>> nodes_;
   cm::Stack management_;
@@ -99,6 +103,7 @@ class Simulation : public workloads::Cluster {
   std::unique_ptr<Terminal> terminal_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   bool finished_ = false;
+  std::optional<tb::Failure> failure_;  // once it has finished
 };
 
 }  // namespace belfry::cli

@@ -62,9 +62,10 @@ class Reader {
   void ReadSystem(const TomlTable& table) {
     table.Allow({"hosts", "seed", "memory_latency", "memory_jitter", "back_pressure", "loss",
                  "corrupt", "duplicate", "reorder", "random_state", "odp_scheme", "max_page_size",
-                 "watchdog"});
+                 "watchdog", "check_gates"});
     hosts_ = table.Number("hosts", 2, kMostHosts).value_or(hosts_);
     static_cast<void>(table.Flag("random_state"));
+    static_cast<void>(table.Flag("check_gates"));
     scenario_.system = table.AsSettings();
   }
 

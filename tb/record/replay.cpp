@@ -17,11 +17,11 @@ using Chunk = ChunkReader::Chunk;
 // The recorded inputs no longer fit by then, but the waves should show what differs.
 constexpr uint64_t kCyclesAfterDifference = 8;
 
-Options OptionsOf(const RecordHeader& header) {
+Options OptionsOf(const RecordHeader& header, bool ungated) {
   return {.hosts = header.hosts,
           .seed = header.seed,
           .random_state = header.random_state != 0,
-          .skip_idle = header.skip_idle != 0};
+          .skip_idle = header.skip_idle != 0 && !ungated};
 }
 
 class Player {
@@ -29,7 +29,7 @@ class Player {
   Player(ChunkReader& record, const ReplayRequest& request)
       : record_(record),
         request_(request),
-        hardware_(OptionsOf(record.header())),
+        hardware_(OptionsOf(record.header(), request.ungated)),
         collectors_(record.header().hosts) {
     const auto& fingerprint = record.header().fingerprint;
     result_.same_rtl =

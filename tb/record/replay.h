@@ -21,6 +21,7 @@ struct ReplayRequest {
   std::string capture;
   // Called in each evaluated cycle. It may throw; the files are then still closed.
   std::function<void(uint64_t cycle, uint64_t evaluated)> attend;
+  bool ungated = false;  // every block of every model gets every edge
 };
 
 struct ReplayResult {

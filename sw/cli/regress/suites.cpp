@@ -63,6 +63,12 @@ Scenario RandomTraffic(Random& random, bool always_paging) {
   return scenario;
 }
 
+Scenario UngatedTraffic(Random& random) {
+  Scenario scenario = RandomTraffic(random, false);
+  scenario.system.push_back({"check-gates", "true"});
+  return scenario;
+}
+
 Suite LossyStream(const std::string& operation) {
   return BuiltIn("lossy-" + operation, [=](Random&) {
     return Scenario{.system = {{"loss", "0.02"},
@@ -102,7 +108,9 @@ std::set<std::filesystem::path> ScenarioFiles(const std::filesystem::path& path)
   if (!is_directory(path, error)) return {path};
   std::set<std::filesystem::path> files;
   for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
-    if (entry.path().extension() == ".toml") files.insert(entry.path());
+    // Editors and archivers leave hidden files with the same ending.
+    const bool hidden = entry.path().filename().string().starts_with('.');
+    if (entry.path().extension() == ".toml" && !hidden) files.insert(entry.path());
   }
   if (files.empty()) {
     throw UsageError(
@@ -119,7 +127,10 @@ std::vector<Suite> ChooseSuites(const std::string& scenarios, const std::string&
   std::vector<Suite> all = {
       BuiltIn("random", [](Random& random) { return RandomTraffic(random, false); }),
       BuiltIn("invalidation", [](Random& random) { return RandomTraffic(random, true); }),
-      LossyStream("send"), LossyStream("write"), LossyStream("read")};
+      BuiltIn("ungated", UngatedTraffic),
+      LossyStream("send"),
+      LossyStream("write"),
+      LossyStream("read")};
   for (const auto& path :
        scenarios.empty() ? std::set<std::filesystem::path>{} : ScenarioFiles(scenarios)) {
     if (std::ranges::count(all, path.stem().string(), &Suite::name) != 0) {
