@@ -12,6 +12,7 @@
 #include <fstream>
 #include <map>
 #include <memory>
+#include <set>
 #include <sstream>
 #include <system_error>
 #include <thread>
@@ -188,7 +189,8 @@ class Regression {
     result.cause = ending.Cause();
     result.log = ending.log;
     result.cycle = ending.FailingCycle();
-    if (failed_ >= request_.triage || ending.timed_out()) return result;
+    const bool new_cause = request_.triage != 0 && !causes_.contains(KindOf(result.cause));
+    if ((failed_ >= request_.triage && !new_cause) || ending.timed_out()) return result;
     tb::MakeOutputFolder(request_.out + "/" + FailureFolder(test));
     if (result.cycle) CaptureWaves(test, *result.cycle, result);
     if (request_.shrink_time != 0) ShrinkFailure(test, ending, result);
@@ -235,6 +237,7 @@ class Regression {
     ++finished_;
     if (!result->passed) {
       ++failed_;
+      causes_.insert(KindOf(result->cause));
       ClearProgress();
       fmt::print("FAIL {}, seed {}: {}\n     {}\n", result->suite, result->seed, result->cause,
                  result->command);
@@ -336,6 +339,7 @@ class Regression {
   size_t finished_ = 0;
   size_t already_done_ = 0;
   size_t failed_ = 0;
+  std::set<std::string> causes_;
   bool terminal_ = isatty(STDERR_FILENO) != 0;
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_progress_ = start_;
@@ -384,7 +388,7 @@ void belfry::cli::AddRegressCommand(Command& belfry) {
   command.Number("--time-limit", request->time_limit, "Seconds for one test (default 300)", 1,
                  86400);
   command.Number("--triage", request->triage,
-                 "Failures that get waves and are shrunk (default 20)");
+                 "Failures that get waves and are shrunk, and each new cause (default 20)");
   command.Number("--shrink-time", request->shrink_time, "Seconds for shrinking one (default 30)", 0,
                  86400);
   command.Flag("--resume", request->resume, "Keep the results that this build has left in DIR");
