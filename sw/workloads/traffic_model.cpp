@@ -322,6 +322,8 @@ void TrafficEnd::OnReceiveCompletion(const ibv_wc& completion) {
   if (completion.status != IBV_WC_SUCCESS || receive_failed_)
     return OnReceiveError(completion, pieces);
   std::vector<uint8_t> data = queue.memory.Actual(pieces);
+  // Past this message may lie the start of another QP's, which met a page fault and gave way.
+  if (spec_.srq && queue.memory.on_demand()) queue.memory.Predict(pieces, data);
 
   // Where messages may be lost, repeated or overtaken, any that was sent will do.
   const auto sent = std::span(peer_->plan_.messages).first(peer_->posted_);

@@ -9,6 +9,7 @@
 #include "sw/cli/regress/shrink.h"
 #include "sw/verbs/provider.h"
 #include "sw/workloads/protocol_checker.h"
+#include "sw/workloads/scenario_words.h"
 #include "tests/system/rig.h"
 
 namespace belfry::test {
@@ -67,6 +68,12 @@ TEST_CASE("a mistake in a scenario gets the file, the line and the cause") {
        "f:9: a scenario has at most 16000"},
       {kHead + "[[fault]]\nkind = \"drop\"\nhost = 0\nfor = \"1s\"",
        "f:7: unknown key 'for' in [[fault]]"},
+      {kHead + "multicast = true", "f:4: multicast is for UD only"},
+      {kHead + "type = \"uc\"\n" + kWrite + "size = 1\nwindow = \"type2\"", "f:9: a window is for"},
+      {kHead + "expect = \"REM_ACCESS_ERR\"\n" + kWrite + "size = 1\nflaw = \"window_range\"",
+       "f:9: this flaw needs a window"},
+      {kHead + "[[fault]]\nkind = \"moderate_cq\"\nhost = 0\nfor = \"1s\"",
+       "f:7: moderate_cq holds"},
       {"\xff\xfev", "f:1: the file is UTF-16"},
       {"version = 1\nx = " + std::string(100000, '['), "f:2: nested more than 8 deep"},
       {"version = 1\n# .\n" + deep_key + " = 1", "f:3: nested more than 8 deep"},
@@ -86,6 +93,27 @@ TEST_CASE("what random draws can be written down, and reads back the same") {
     CHECK((again.description == scenario.description && again.traffic.size() == 300));
     CHECK((FormatScenario(again) == text));
   }
+}
+
+TEST_CASE("random draws every opcode, flaw, window and fault that a scenario can have") {
+  std::string all;
+  for (uint64_t seed = 1; seed <= 100; ++seed) {
+    all += FormatScenario(Drawn(seed));
+    all += FormatScenario(DrawScenario(Settings(FindWorkload("random").options, seed), 2, true));
+  }
+  const auto drawn = [&](std::string_view key, const auto& words) {
+    for (const auto& [word, value] : words) {
+      CAPTURE(word);
+      // `invalidate` is drawn as random_invalidation.
+      const std::string line = std::string(key) + " = \"" + std::string(word) + '"';
+      CHECK((word == "invalidate" || all.find(line) != std::string::npos));
+    }
+  };
+  drawn("type", kTypeWords);
+  drawn("op", kOpcodeWords);
+  drawn("window", kWindowWords);
+  drawn("flaw", kFlawWords);
+  drawn("kind", kFaultWords);
 }
 
 TEST_CASE("shrinking leaves only what the failure needs") {
@@ -143,6 +171,19 @@ TEST_CASE("the protocol checker names each breach of the wire's rules") {
     CHECK(checker.breach().has_value() == !breach.empty());
     CHECK_THAT(checker.breach().value_or(""), ContainsSubstring(breach));
   }
+}
+
+TEST_CASE("the protocol checker notices a request from a drained QP") {
+  Rig rig;
+  const Pair pair(rig.first, rig.second);
+  ProtocolChecker checker(rig.simulation);
+  checker.AddConnection(pair.a.qp, pair.b.qp, {});
+  checker.SetDrained(pair.a.qp, true);
+  checker.OnFrame(0, BuildFrame({.opcode = kSendOnly,
+                                 .psn = Path{}.send_psn,
+                                 .qpn = pair.b.qp.number(),
+                                 .destination_ip = driver::HostIp(1)}));
+  CHECK_THAT(checker.breach().value_or(""), ContainsSubstring("drained"));
 }
 
 TEST_CASE("the protocol checker names each breach of the rings' rules") {
