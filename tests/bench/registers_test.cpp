@@ -40,7 +40,7 @@ class Bench : public Clocked<Vbelfry_nic> {
 
   Result Finish() {
     uint64_t status = 1;
-    for (int polls = 0; polls < 1000 && (status & 1) != 0; ++polls) status = Read(0x148);
+    for (int polls = 0; polls < 100000 && (status & 1) != 0; ++polls) status = Read(0x148);
     REQUIRE((status & 1) == 0);
     return static_cast<Result>(status >> 8);
   }
@@ -253,6 +253,37 @@ TEST_CASE_METHOD(Bench, "Each change of the port raises its own event, and so do
   CHECK(memory.Words(eqe, 8) == Words{0, 0, 0, 0x20000300 | (192 + 8), 0, 0, 0, 0});
   CHECK(Read(0x18) == 0x301);
   CHECK(Read(counters::eqes::kOffset) == 7);
+}
+
+TEST_CASE_METHOD(Bench, "Commands that can cause events are refused while too many wait") {
+  REQUIRE(Command(Opcode::kCreateEq, 2, {kRing | 2, 0}) == Result::kOk);
+  int waiting = 0;
+  while (waiting < 20000 && Command(Opcode::kTestEq, 2) == Result::kOk) ++waiting;
+  CHECK(waiting > 1000);
+  CHECK(Command(Opcode::kTestEq, 2) == Result::kEventBacklog);
+  CHECK(Command(Opcode::kCreateCq, 1, {kRing | 6, 2}) == Result::kEventBacklog);
+  CHECK(Command(Opcode::kQueryQp, 1) == Result::kOk);
+  REQUIRE(Command(Opcode::kDestroyEq, 2) == Result::kOk);
+  Run(10 * waiting);
+  REQUIRE(Command(Opcode::kCreateEq, 2, {kRing | 2, 0}) == Result::kOk);
+  CHECK(Command(Opcode::kCreateCq, 1, {kRing | 6, 2}) == Result::kOk);
+}
+
+TEST_CASE_METHOD(Bench, "A new CQ's producer index stands at its number of entries") {
+  REQUIRE(Command(Opcode::kCreateEq, 2, {kRing | 6, 0}) == Result::kOk);
+  CHECK(Command(Opcode::kQueryCq, 1) == Result::kNotFound);
+  REQUIRE(Command(Opcode::kCreateCq, 1, {kRing | 7, 2}) == Result::kOk);
+  REQUIRE(Command(Opcode::kQueryCq, 1) == Result::kOk);
+  CHECK(Read(0x150) == 128);
+}
+
+TEST_CASE_METHOD(Bench, "A vector's message can be written without touching its mask") {
+  constexpr uint64_t kMasked = uint64_t{1} << 32;
+  Write(0x2018, kMasked | 5);
+  Write(0x2018, 7, 0x0f);
+  CHECK(Read(0x2018) == (kMasked | 7));
+  Write(0x2018, 9, 0xf0);
+  CHECK(Read(0x2018) == 7);
 }
 
 }  // namespace

@@ -272,7 +272,7 @@ TEST_CASE("a malformed receive WQE is an internal fault of the responder") {
   }
 }
 
-TEST_CASE("a read whose scatter WQE is short or missing fails") {
+TEST_CASE("a read whose scatter WQE is short, malformed or missing fails") {
   Rig rig;
   Pair pair(rig.first, rig.second);
   Fill(pair.b.buffer.bytes(), 1);
@@ -280,6 +280,11 @@ TEST_CASE("a read whose scatter WQE is short or missing fails") {
     PostBetween(pair.a, {0, IBV_WR_RDMA_READ, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
     Patch(verbs::ScatterRing(pair.a.qp.get()), 28, ~0U, 4);
     ExpectSendError(pair.a, IBV_WC_LOC_LEN_ERR, {0x10f});
+  }
+  SECTION("malformed") {
+    PostBetween(pair.a, {0, IBV_WR_RDMA_READ, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
+    Patch(verbs::ScatterRing(pair.a.qp.get()), 4, 0xff, 100);
+    ExpectSendError(pair.a, IBV_WC_LOC_QP_OP_ERR, {0x109});
   }
   SECTION("missing") {
     PostBetween(pair.a, {0, IBV_WR_RDMA_WRITE, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
@@ -369,6 +374,27 @@ TEST_CASE("a bus error fails its own QP, and no other") {
     Flushes(b.receive_cq, {1});
     CHECK(b.qp.state() == IBV_QPS_ERR);
   }
+  SECTION("on a page table, at either end") {
+    const unsigned host = GENERATE(0, 1);
+    const Buffer scattered(host == 0 ? rig.first : rig.second, 4 * kPage, kFullAccess, kPage);
+    const verbs::RawRing wqes = verbs::SendRing(a.qp.get());
+    rig.hooks().bus_error = [&](const tb::Dma& dma) {
+      return dma.host == host && !dma.write && dma.application_address == 0 &&
+             dma.address - wqes.bus_address >= wqes.bytes.size();
+    };
+    Request write = request(IBV_WR_RDMA_WRITE);
+    if (host == 0) {
+      write.sges = {scattered.Sge(0, 8)};
+      PostBetween(a, write);
+      ExpectSendError(a, IBV_WC_LOC_QP_OP_ERR, {0x209});
+    } else {
+      write.remote = scattered.At(0);
+      PostBetween(a, write);
+      ExpectSendError(a, IBV_WC_REM_OP_ERR, {0x163});
+      Raises(b.qp, IBV_EVENT_QP_FATAL);
+    }
+    rig.hooks().bus_error = {};
+  }
   SECTION("on a CQ") {
     FailRing(rig, 1, verbs::CompletionRing(b.receive_cq.get()));
     a.qp.Post(request(IBV_WR_SEND));
@@ -379,6 +405,43 @@ TEST_CASE("a bus error fails its own QP, and no other") {
   }
   ExpectWorks(bystander);
   rig.ExpectNoEvent();
+  rig.hooks().bus_error = {};
+}
+
+TEST_CASE("the SRQ receives that a QP took behind a failed write come back flushed") {
+  Rig rig;
+  Srq srq(rig.first, 8);
+  Scripted failing(rig, Scripted::kPath, {.srq = srq.get()});
+  Scripted other(rig, Scripted::kPath, {.srq = srq.get()});
+  const Buffer bad(rig.first, kPage);
+  FailBuffer(rig, bad);
+  srq.PostReceive(0, {bad.Sge(0, 8)});
+  for (const uint64_t id : {1, 2, 3}) srq.PostReceive(id, {other.buffer.Sge(0, 8)});
+  rig.Settle();
+  // All three are executed before the first one's write is answered.
+  for (const uint32_t n : {0, 1, 2}) {
+    rig.simulation.system().InjectFrame(0, failing.FrameOf({kSendOnly, Scripted::In(n), Data(8)}));
+  }
+  failing.ExpectAnswer(kOperationNak, Scripted::In(0));
+  Completes(failing.receive_cq, 0, IBV_WC_FATAL_ERR, {0x10c});
+  Flushes(failing.receive_cq, {1, 2});
+  other.Send({kSendOnly, Scripted::In(0), Data(8)});
+  Completes(other.receive_cq, 3);
+  rig.hooks().bus_error = {};
+}
+
+TEST_CASE("nothing that follows a read is acknowledged once the read has met a bus error") {
+  Rig rig;
+  Scripted peer(rig);
+  const Buffer bad(rig.first, kPage);
+  FailBuffer(rig, bad);
+  peer.Send({kReadRequest, Scripted::In(0), {}, bad.At(0).address, bad.At(0).key, 8});
+  for (uint32_t n = 1; n < 100; ++n) {
+    const Packet write = peer.Rdma(kWriteOnly, Scripted::In(n), 0, kPage / 16, Data(kPage / 16));
+    rig.simulation.system().InjectFrame(0, peer.FrameOf(write));
+  }
+  peer.ExpectAnswer(kOperationNak, Scripted::In(0));
+  peer.ExpectSilence();
   rig.hooks().bus_error = {};
 }
 

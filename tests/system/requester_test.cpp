@@ -1,4 +1,6 @@
 // The RC requester against a scripted responder: retransmission, time-outs and bad responses.
+#include <deque>
+
 #include "tests/system/rig.h"
 
 namespace belfry::test {
@@ -455,6 +457,20 @@ TEST_CASE("a NAK keeps its status, wherever it falls around a later request's ba
         0, peer.FrameOf({.opcode = kAcknowledge, .psn = Out(0), .syndrome = kAccessNak}));
     Completes(peer.send_cq, 1, IBV_WC_REM_ACCESS_ERR, {0x162});
     Flushes(peer.send_cq, {2});
+  }
+}
+
+TEST_CASE("each of several QPs times out at its own time, in whatever order they started") {
+  constexpr uint8_t kCodes[] = {9, 5, 8, 6, 10, 7};
+  Rig rig;
+  std::deque<Scripted> peers;
+  for (const uint8_t code : kCodes) peers.emplace_back(rig, PathWith(code, 0));
+  const uint64_t start = rig.cycle();
+  for (Scripted& peer : peers) peer.qp.Post({});
+  for (const size_t index : {1, 3, 5, 2, 0, 4}) {
+    Completes(peers[index].send_cq, 0, IBV_WC_RETRY_EXC_ERR);
+    const uint64_t nominal = TimeoutCycles(kCodes[index]);
+    CHECK((rig.cycle() - start >= nominal && rig.cycle() - start < nominal + 8000));
   }
 }
 

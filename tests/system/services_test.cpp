@@ -393,6 +393,44 @@ TEST_CASE("a bind or invalidate that breaks a rule names it") {
   invalidate(unbindable.At(0).key, 0x227);
   const uint32_t key = test.Bind(test.Range(test.memory));
   invalidate(key ^ 0x10, 0x222);
+  test.Bind(test.Range(test.memory), IBV_WC_MW_BIND_ERR, {0x227});  // it is still bound
+}
+
+TEST_CASE("a bind that names a wrong key, type or length leaves its window closed") {
+  Windows test(IBV_MW_TYPE_2);
+  const auto refused = [&](ibv_mw window, uint32_t key, ibv_mw_bind_info binding, uint32_t vendor) {
+    test.pair->b.qp.Post(
+        {.opcode = IBV_WR_BIND_MW, .immediate = key, .window = &window, .binding = binding});
+    Completes(test.pair->b.send_cq, 0, IBV_WC_MW_BIND_ERR, {vendor});
+    test.Reconnect();
+    CHECK(!test.Allows(key, 1000, 8));
+  };
+  const uint32_t key = ibv_inc_rkey(test.window->rkey);
+  ibv_mw_bind_info binding = test.Range(test.memory);
+  refused(*test.window, key ^ 0x80000, binding, 0x221);
+  refused(*test.window, key, test.Range(test.memory, 1000, 0), 0x226);
+  ibv_mw other_type = *test.rig.second.AllocateWindow(IBV_MW_TYPE_2);
+  refused(other_type, ibv_inc_rkey(other_type.rkey), binding, 0x220);  // freed again
+  const Owned<ibv_mw> first_type = test.rig.second.AllocateWindow(IBV_MW_TYPE_1);
+  other_type.rkey = first_type->rkey;
+  refused(other_type, ibv_inc_rkey(other_type.rkey), binding, 0x227);
+  ibv_mr region = *test.memory.region();
+  binding.mr = &region;
+  region.lkey ^= 0x01;
+  refused(*test.window, key, binding, 0x222);
+  region.lkey = 0x7f000000;
+  refused(*test.window, key, binding, 0x221);
+}
+
+TEST_CASE("a peer can invalidate only a window that is bound to its own QP") {
+  Windows test(IBV_MW_TYPE_2);
+  const bool bound = GENERATE(false, true);
+  const uint32_t key = bound ? test.Bind(test.Range(test.memory)) : test.window->rkey;
+  Pair other(test.rig.first, test.rig.second);
+  other.b.qp.PostReceive(1, {});
+  other.a.qp.Post({.opcode = IBV_WR_SEND_WITH_INV, .immediate = key});
+  Completes(other.a.send_cq, 0, IBV_WC_REM_ACCESS_ERR, {0x162});
+  CHECK(test.Allows(key, 1000, 8) == bound);
 }
 
 TEST_CASE("a completion's timestamp is the cycle of its CQE") {
