@@ -34,6 +34,8 @@ OPENERS = {"(", "[", "{", "'{"}
 CLOSERS = {")", "]", "}"}
 # Statements that hold only constants.
 DECLARATIONS = {"module", "import", "parameter", "localparam", "typedef", "function", "$error"}
+# Statements that only tell the simulator when it may skip a block. An FPGA ignores them.
+SIMULATION_ONLY = {"prim_clock_gate", "moving_o"}
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class Scanner:
         while word := self.text(index):
             if index in constant:
                 index = constant[index]
-            elif word in DECLARATIONS:
+            elif word in DECLARATIONS or word in SIMULATION_ONLY:
                 index = self.semicolon(index)
             elif word == "for" or word.startswith("`"):
                 index = self.skip(index + 1)

@@ -25,6 +25,7 @@ from mutants import Mutant
 from suite import ROOT, Test
 
 HERE = Path(__file__).resolve().parent
+PLAN = tomllib.loads((HERE / "blocks.toml").read_text())
 STATE_VERSION = 1
 TARGET_PERCENT = 95
 LONGEST_TEST = 300.0
@@ -45,14 +46,15 @@ def digest(*contents: bytes) -> str:
 
 def load_blocks() -> list[Block]:
     """A file belongs to the first block that names it."""
-    plan = tomllib.loads((HERE / "blocks.toml").read_text())
-    left = sorted(path for path in ROOT.glob("rtl/**/*.sv") if not path.stem.endswith("_pkg"))
+    left = sorted(
+        path for path in ROOT.glob("rtl/**/*.sv") if not path.stem.endswith(("_pkg", "clock_gate"))
+    )
     blocks = []
-    for entry in plan["block"]:
+    for entry in PLAN["block"]:
         named = {path for pattern in entry["files"] for path in ROOT.glob(pattern)}
         files = [str(path.relative_to(ROOT)) for path in left if path in named]
         left = [path for path in left if path not in named]
-        system = entry.get("system", plan["system"])
+        system = entry.get("system", PLAN["system"])
         blocks.append(Block(entry["name"], files, entry["share"], entry.get("bench", "$^"), system))
     if left:
         sys.exit(f"mutate: blocks.toml puts {left[0].relative_to(ROOT)} in no block")
@@ -237,7 +239,9 @@ def main() -> int:
             files[file] = mutants.plant(files[file].decode(), own).encode()
         tree = options.out.resolve() / "tree"
         suite.write_tree(tree, files)
-        campaign.tests = suite.build(tree, options.jobs, [f"-D{entry}" for entry in options.D])
+        targets = ["all", "tests"] if options.system else PLAN["programs"]
+        definitions = [f"-D{entry}" for entry in options.D]
+        campaign.tests = suite.build(tree, targets, options.jobs, definitions)
         with ThreadPoolExecutor(options.jobs) as pool:
             try:
                 list(pool.map(lambda job: campaign.judge(*job), work))

@@ -77,12 +77,12 @@ def write_tree(tree: Path, files: dict[str, bytes]) -> None:
                 path.chmod((ROOT / name).stat().st_mode)
 
 
-def build(tree: Path, jobs: int, cmake_options: list[str]) -> dict[str, Test]:
+def build(tree: Path, targets: list[str], jobs: int, cmake_options: list[str]) -> dict[str, Test]:
     log = tree.parent / "build.log"
     with log.open("w") as output:
         for command in (
             ["cmake", "-B", "build", "-G", "Ninja", *cmake_options],
-            ["cmake", "--build", "build", "-j", str(jobs), "--target", "all", "tests"],
+            ["cmake", "--build", "build", "-j", str(jobs), "--target", *targets],
         ):
             if subprocess.call(command, cwd=tree, stdout=output, stderr=output) != 0:
                 sys.exit(f"mutate: the build failed; see {log}")
