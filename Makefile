@@ -111,7 +111,7 @@ sanitize: ## Run the tests under sanitizers, in build-sanitize [SANITIZE=address
 	  CMAKE_ARGS=-DBELFRY_SANITIZE=$(SANITIZE)
 
 clean: ## Remove the build folders
-	rm -rf $(BUILD) $(BUILD)-lines $(BUILD)-toggles $(BUILD)-sanitize
+	rm -rf $(BUILD) $(BUILD)-coverage $(BUILD)-sanitize
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12

@@ -11,6 +11,8 @@ if(ARGUMENTS MATCHES "--coverage")
   string(REPLACE "::~${PREFIX}() {" "::~${PREFIX}() { belfry::tb::SaveCoverage(*contextp());"
          text "${text}")
   file(WRITE ${FOLDER}/${PREFIX}.cpp "#include \"tb/coverage.h\"\n${text}")
+  execute_process(COMMAND ${PYTHON} -B tests/coverage/lighten.py ${FOLDER} ${PREFIX}
+                  COMMAND_ERROR_IS_FATAL ANY)
 endif()
 
 set(groups rest)

@@ -14,7 +14,7 @@
     name: assert (1'b0); \
   end
 `define COVER(name, condition) \
-  name: cover property (@(posedge clk_i) disable iff (!rst_ni) (condition));
+  always_ff @(posedge clk_i) name: cover (rst_ni && (condition));
 `else
 `define ASSERT(name, condition) \
   name: assert property (@(posedge clk_i) disable iff (!rst_ni) (condition));

@@ -9,6 +9,7 @@ import tomllib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 LINE_TARGET = 98.0
 KINDS = {"v_line": "line", "v_branch": "line", "v_toggle": "toggle", "v_user": "cover"}
+RETURNS = re.compile(r"(?:(?!//).)*\breturn\b")
+CHECKS = ("`ASSERT", "`COVER")  # they are no logic, so their lines do not count
 STYLE = """
 body { font: 15px system-ui, sans-serif; margin: 2em auto; max-width: 70em; padding: 0 1em; }
 table { border-collapse: collapse; margin-bottom: 1.5em; }
@@ -85,23 +88,31 @@ def lines_of(span: str) -> list[int]:
     return [n for first, _, last in ranges for n in range(int(first), int(last or first) + 1)]
 
 
+def function_lines(text: list[str], first: int) -> list[int]:
+    end = next(n for n in range(first, len(text) + 1) if "endfunction" in text[n - 1])
+    return list(range(first, end))
+
+
+@cache
+def text_of(file: str) -> list[str]:
+    return (ROOT / file).read_text().splitlines()
+
+
 def credit_returns(counts: Counter[Point], spans: dict[Point, str]) -> None:
     """A block that returns is left before it is counted, so it gets its returns' counts.
 
     mark_returns.py has put a point ahead of each `return`, which is the last `if` of its line.
     """
     points = sorted(point for point in counts if point.kind == "line")
-    texts = {file: (ROOT / file).read_text().splitlines() for file in {p.file for p in points}}
     returns = {
         (point.file, point.line): counts[point]
         for point in points
-        if point.name == "if" and re.match(r"(?:(?!//).)*\breturn\b", texts[point.file][point.line - 1])
+        if point.name == "if" and RETURNS.match(text_of(point.file)[point.line - 1])
     }
     for point in points:
-        text, lines = texts[point.file], lines_of(spans[point])
+        text, lines = text_of(point.file), lines_of(spans[point])
         if point.name == "block" and "function " in text[point.line - 1]:
-            end = next(n for n in range(point.line, len(text) + 1) if "endfunction" in text[n - 1])
-            lines = list(range(point.line, end))
+            lines = function_lines(text, point.line)
         if counts[point] == 0:
             counts[point] = sum(returns.get((point.file, line), 0) for line in lines)
 
@@ -113,6 +124,8 @@ def by_source(counts: Counter[Point], spans: dict[Point, str]) -> dict[str, Sour
             sources[point.file].toggles += 1
             sources[point.file].still += [point.name] if count == 0 else []
         elif point.kind == "line":
+            if text_of(point.file)[point.line - 1].lstrip().startswith(CHECKS):
+                continue
             lines = sources[point.file].lines
             for line in lines_of(spans[point]):
                 lines[line] = min(lines.get(line, count), count)
@@ -123,8 +136,11 @@ def waive(sources: dict[str, Source], waivers: list[dict[str, str]]) -> list[str
     problems = []
     for waiver in waivers:
         source = sources.get(waiver["file"], Source())
-        text = (ROOT / waiver["file"]).read_text().splitlines() if source.lines else []
-        lines = [line for line in source.missed if waiver["text"] in text[line - 1]]
+        text = text_of(waiver["file"]) if source.lines else []
+        waived = {n for n, line in enumerate(text, 1) if waiver["text"] in line}
+        if waiver["text"].startswith("function "):
+            waived = {n for first in waived for n in function_lines(text, first)}
+        lines = [line for line in source.missed if line in waived]
         source.waivers |= dict.fromkeys(lines, waiver["reason"])
         if not lines:
             problems.append(f"the waiver of '{waiver['text']}' in {waiver['file']} is not needed")
@@ -156,7 +172,7 @@ def page(title: str, body: str) -> str:
 
 def source_page(name: str, source: Source) -> str:
     rows = []
-    for number, text in enumerate((ROOT / name).read_text().splitlines(), 1):
+    for number, text in enumerate(text_of(name), 1):
         count = source.lines.get(number)
         state = "" if count is None else "hit" if count else "missed"
         if number in source.waivers:
