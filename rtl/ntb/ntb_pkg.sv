@@ -71,9 +71,11 @@ package ntb_pkg;
     logic completion_enable;
   } control_t;
 
-  // The offset bits of a BAR of 2^size bytes.
+  // The offset bits of a BAR of 2^size bytes. Two short shifts map to fewer levels than one long.
   function automatic addr_t offset_mask(logic [5:0] size);
-    return ~(addr_t'('1) << size) | 64'hf;
+    addr_t whole_bytes = ~(addr_t'('1) << {size[5:3], 3'b000});
+    logic [7:0] part = ~(8'hff << size[2:0]);
+    return whole_bytes | {whole_bytes[55:0], 8'hff} & {8{part}} | 64'hf;
   endfunction
 
   // One entry of the mapping table, as it is shown to every port in turn.

@@ -44,31 +44,25 @@ module ntb_window
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
+  // Half of a wide comparison; the next stage does the rest.
+  function automatic logic [3:0] zero_quarters(addr_t bits);
+    return {bits[63:48] == '0, bits[47:32] == '0, bits[31:16] == '0, bits[15:0] == '0};
+  endfunction
+
   // ---- 1: the BARs that hold the address --------------------------------------------------------
 
   logic matched_q;
   finding_t matched_finding_q;
   addr_t matched_address_q, matched_last_q;
-  logic [5:0] low_hits_q, high_hits_q, hits;  // by half of the address
+  logic [5:0] decoding_q;
+  logic [5:0][3:0] quarters_q;
 
-  assign hits = low_hits_q & high_hits_q;
-
-  function automatic logic [11:0] match();
-    logic [5:0] low = '0, high = '0;
-    for (int b = 0; b < 6; b++) begin
-      /* verilator lint_off UNUSEDSIGNAL */
-      window_setup_t setup = bars_i[b].setup;
-      /* verilator lint_on UNUSEDSIGNAL */
-      logic paired = is_64_bit(bars_i[b&~1].setup);
-      if (memory_enable_i && is_window(setup) && !(paired && b % 2 == 1)) begin
-        addr_t start = {paired && b % 2 == 0 ? bars_i[b|1].base : 32'b0, bars_i[b].base};
-        addr_t differing = (request_i.address ^ start) & ~offset_mask(setup.size);
-        low[b]  = differing[31:0] == '0;
-        high[b] = differing[63:32] == '0;
-      end
-    end
-    return {high, low};
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic logic [3:0] compare(window_setup_t setup, word_t low, word_t high);
+    addr_t start = {is_64_bit(setup) ? high : '0, low};
+    return zero_quarters((request_i.address ^ start) & ~offset_mask(setup.size));
   endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
 
   function automatic finding_t classify();
     finding_t finding = '{kind: request_i.kind, loopback: request_i.loopback, mapped: mapped_i,
@@ -89,7 +83,7 @@ module ntb_window
   addr_t chosen_address_q, chosen_last_q, chosen_base_q;
   logic [63:10] limit_q;
   logic [1:0] chosen_mode_q;
-  logic [5:0] bar_size_q, window_size_q;
+  logic [5:0] window_size_q;
 
   // ---- 3: the range, and the entry of a lookup table --------------------------------------------
 
@@ -97,20 +91,22 @@ module ntb_window
   addr_t base_q, offset_q;
   logic [1:0] mode_q;
   logic hit_q, shut_q, beyond_q;
+  logic [3:0] within_q;  // the last byte is in the same window
 
   always_ff @(posedge clk_i) begin
     if (chosen_q) begin
       automatic addr_t mask = offset_mask(window_size_q);
+      automatic logic [11:0] near = 12'(chosen_address_q >> {window_size_q[5:3], 3'b000});
       finding_q <= chosen_finding_q;
       hit_q     <= chosen_hit_q;
       mode_q    <= chosen_mode_q;
       base_q    <= chosen_base_q;
       offset_q  <= chosen_address_q & mask;
-      slot_o    <= {chosen_finding_q.window[2],
-                    5'((chosen_address_q & offset_mask(bar_size_q)) >> window_size_q)};
+      slot_o    <= {chosen_finding_q.window[2], 5'(near >> window_size_q[2:0]) &
+                                                {chosen_mode_q == TranslationLut24, 4'hf}};
       shut_q    <= limit_q == '0;
-      beyond_q  <= chosen_last_q[63:10] > limit_q ||
-                   ((chosen_last_q ^ chosen_address_q) & ~mask) != '0;
+      beyond_q  <= chosen_last_q[63:10] > limit_q;
+      within_q  <= zero_quarters((chosen_last_q ^ chosen_address_q) & ~mask);
     end
 
     if (matched_q) begin
@@ -120,8 +116,10 @@ module ntb_window
       /* verilator lint_on UNUSEDSIGNAL */
       automatic addr_t base = '0;
       automatic finding_t finding = matched_finding_q;
+      chosen_hit_q <= 1'b0;
       for (int b = 5; b >= 0; b--) begin
-        if (hits[b] && finding.windowed) begin
+        if (decoding_q[b] && quarters_q[b] == '1 && finding.windowed) begin
+          chosen_hit_q <= 1'b1;
           finding.window = 6'(b);
           setup = bars_i[b].setup;
           base  = bars_i[b].translated;
@@ -130,13 +128,11 @@ module ntb_window
       end
       if (finding.windowed) finding.partition = 4'(setup.tpart);
       chosen_finding_q <= finding;
-      chosen_hit_q     <= hits != '0;
       chosen_address_q <= matched_address_q;
       chosen_last_q    <= matched_last_q;
       chosen_base_q    <= base;
       chosen_mode_q    <= setup.atran;
       limit_q          <= limit[63:10];
-      bar_size_q       <= setup.size;
       window_size_q    <= setup.size - (setup.atran == TranslationDirect ? 6'd0 :
                                         setup.atran == TranslationLut24 ? 6'd5 : 6'd4);
     end
@@ -145,7 +141,14 @@ module ntb_window
       matched_finding_q <= classify();
       matched_address_q <= request_i.address;
       matched_last_q    <= request_i.address + addr_t'(request_i.last_byte);
-      {high_hits_q, low_hits_q} <= match();
+      decoding_q        <= '0;
+      for (int b = 0; b < 6; b++) begin
+        if (is_window(bars_i[b].setup) && !(b % 2 == 1 && is_64_bit(bars_i[b&~1].setup))) begin
+          decoding_q[b] <= memory_enable_i;
+          quarters_q[b] <= compare(bars_i[b].setup, bars_i[b].base,
+                                   b % 2 == 0 ? bars_i[b|1].base : '0);
+        end
+      end
     end
 
     valid_o   <= rst_ni && chosen_q;
@@ -172,7 +175,7 @@ module ntb_window
       if (!hit_q) finding_o.reason = RefusalNoWindow;
       else if (!in_table) finding_o.reason = RefusalOutOfRange;
       else if (!open || shut_q) finding_o.reason = RefusalInactiveWindow;
-      else if (beyond_q) finding_o.reason = RefusalOutOfRange;
+      else if (beyond_q || within_q != '1) finding_o.reason = RefusalOutOfRange;
     end
   end
 endmodule
