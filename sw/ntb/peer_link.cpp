@@ -100,7 +100,10 @@ void PeerLink::Restart(Offer offer) {
 }
 
 void PeerLink::SetConnected(bool connected) {
-  if (connected == this->connected()) return;
+  if (connected == this->connected()) {
+    if (connected) Repeat();
+    return;
+  }
   if (connected) {
     if (!inbox_) inbox_ = host_.AllocateDma(Bridge::kApertureSize, hal::Sharing::kPrivate);
     Restart(Offer::kRequest);
@@ -168,24 +171,36 @@ void PeerLink::Announce() {
   driver_.Ring(1U << status_.host);
 }
 
-// Does what leaving the present state asks for. False if the peer speaks no version of ours.
+// Writes what the peer needs from a host that has left that state.
+void PeerLink::Publish(LinkState left) {
+  if (left == LinkState::kStart)
+    Store(kVersionsOffset, Versions{.count = 1, .offered = {kVersion}});
+  if (left == LinkState::kVersionSent) Store(kMagicOffset, kMagic);
+  if (left == LinkState::kVersionChosen) {
+    Store(kHelloOffset, Hello{.aperture = bridge_.aperture(), .mac = options_.mac});
+  }
+}
+
+// A link can drop and return before either host has looked, and lose writes of the handshake.
+void PeerLink::Repeat() {
+  const bool settled = status_.state == LinkState::kUp && status_.peer_state == LinkState::kUp;
+  if (!has_address_ || settled) return;
+  for (auto left = LinkState::kStart; left != status_.state; left = Next(left)) Publish(left);
+  Announce();
+}
+
+// Takes what the peer has written for this state. False if that is missing, or of no version of
+// ours.
 bool PeerLink::Act() {
   switch (status_.state) {
-    case LinkState::kStart:
-      Store(kVersionsOffset, Versions{.count = 1, .offered = {kVersion}});
-      return true;
     case LinkState::kVersionSent: {
       const auto theirs = Load<Versions>(kVersionsOffset);
       const auto offered =
           std::span(theirs.offered).first(std::min<size_t>(theirs.count, theirs.offered.size()));
-      if (std::ranges::count(offered, kVersion) == 0) return false;
-      Store(kMagicOffset, kMagic);
-      return true;
+      return std::ranges::count(offered, kVersion) != 0;
     }
     case LinkState::kVersionChosen:
-      if (Load<uint32_t>(kMagicOffset) != kMagic) return false;
-      Store(kHelloOffset, Hello{.aperture = bridge_.aperture(), .mac = options_.mac});
-      return true;
+      return Load<uint32_t>(kMagicOffset) == kMagic;
     case LinkState::kHello: {
       const auto hello = Load<Hello>(kHelloOffset);
       if (hello.aperture % Bridge::kApertureSize != 0) return false;
@@ -214,6 +229,7 @@ void PeerLink::Listen() {
     return;
   }
   while (status_.state != LinkState::kUp && theirs >= status_.state && Act()) {
+    Publish(status_.state);
     Enter(Next(status_.state));
   }
   if (status_.state != before) Announce();

@@ -37,6 +37,8 @@ class PeerLink {
   void Restart(Offer offer);
   void OnOffer(hal::BusAddress address, bool request);
   bool TrySend(unsigned message, uint32_t word);
+  void Publish(LinkState left);
+  void Repeat();
   bool Act();
   void Announce();
 

@@ -145,6 +145,25 @@ TEST_CASE("both ends hear of a link that drops, stops or is loaded again") {
   CHECK(rig.Refused(0, "inactive_window") == 0);
 }
 
+TEST_CASE("a drop too short to be seen does not stall the handshake, wherever it falls") {
+  Rig rig(Machine(2));
+  rig.StartAll();
+  for (uint64_t delay = 0; delay < 8000; delay += 40) {
+    CAPTURE(delay);
+    rig.links[1]->Stop();
+    rig.Wait(100us);
+    rig.links[1]->Start();
+    rig.system.RunFor(delay);
+    rig.system.SetLinkUp(0, false);
+    rig.system.RunFor(40);
+    rig.system.SetLinkUp(0, true);
+    rig.Wait(100us);
+    REQUIRE(rig.AllUpWithin(0s));
+  }
+  CHECK(rig.Refused(0, "link_down") > 0);
+  CHECK(rig.Refused(1, "link_down") > 0);
+}
+
 TEST_CASE("a hundred flaps leave the heap as it was") {
   Rig rig(Machine(3));
   rig.StartAll();
