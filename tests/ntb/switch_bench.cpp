@@ -132,8 +132,8 @@ void SwitchBench::Receive(unsigned h) {
                 .data = Take(m.host_out_data_o[h], m.host_out_length_o[h]),
                 .id = m.host_out_id_o[h]};
   if (packet.kind == Kind::kMemoryRead) {
-    packet.kind = Kind::kCompletion;
-    packet.data = host.memory.Read(packet.address, packet.data.size());
+    packet.kind = host.refuses_reads ? Kind::kUnsupported : Kind::kCompletion;
+    packet.data = host.memory.Read(packet.address, host.refuses_reads ? 0 : packet.data.size());
     host.outgoing.push_back(packet);
   } else if (packet.kind != Kind::kMemoryWrite) {
     if (packet.id != host.id || host.answer) FAIL("an answer to nothing, on host " << h);

@@ -76,6 +76,7 @@ struct FrameSink {
 struct Host {
   uint16_t id = 0;
   bool link_up = true;
+  bool refuses_reads = false;
   double stall = 0;
   Memory memory;
   std::vector<uint32_t> msis;

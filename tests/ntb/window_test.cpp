@@ -41,6 +41,14 @@ struct Windows : SwitchBench {
   }
 };
 
+TEST_CASE("the function is a PCI bridge of class Other, whose capabilities lead to MSI") {
+  SwitchBench bench;
+  CHECK(bench.R(0, 0x08) >> 8 == 0x068000);
+  const uint32_t express = bench.R(0, bench.R(0, 0x34));
+  CHECK((express & 0xff) == 0x10);
+  CHECK((bench.R(0, express >> 8 & 0xff) & 0xffff) == 0x05);  // and the list ends
+}
+
 TEST_CASE("BARs show the sizes and types that BARSETUP gives them") {
   SwitchBench bench;
   const std::array<uint32_t, 6> shapes = {0xfffff000, 0xfff00000, 0xffe0000c,
@@ -186,6 +194,15 @@ TEST_CASE_METHOD(Windows, "a doorbell never overtakes the writes before it") {
     CHECK(hosts[4].bytes_before_msi == 64 * writes);
     W(4, 0x428, 1);
   }
+}
+
+TEST_CASE_METHOD(Windows,
+                 "a host's Unsupported Request reaches the reader, though it has no data") {
+  Passes(kBar1, 4, kBase);
+  hosts[4].refuses_reads = true;
+  CHECK(Read(1, kBar1, 4) == std::nullopt);
+  CHECK(BridgeR(1, 0x240) == 0);
+  CHECK(BridgeR(4, 0x240) == 0);
 }
 
 TEST_CASE_METHOD(Windows, "a read is answered even if a link drops under it") {
