@@ -21,8 +21,8 @@ belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1
 
 belfry_add_library(belfry_tb OPTIMIZE -O2
   SOURCES
-    capture.cpp hardware.cpp monitor.cpp output_folder.cpp port_checker.cpp system.cpp watchdog.cpp
-    wire.cpp
+    capture.cpp hardware.cpp monitor.cpp output_folder.cpp port_checker.cpp second_thread.cpp
+    system.cpp watchdog.cpp wire.cpp
     host/axi_slave.cpp host/bus.cpp host/host.cpp host/host_memory.cpp host/mmio_master.cpp
     host/scheduler.cpp host/switch_port.cpp
     record/chunk_file.cpp record/codec.cpp record/recorder.cpp record/replay.cpp

@@ -14,7 +14,7 @@ namespace {
 
 // Verilator names the assertion only in the message that it prints before it stops.
 std::string& FailedName() {
-  static std::string name;
+  thread_local std::string name;
   return name;
 }
 

@@ -6,6 +6,7 @@
 #include <verilated_syms.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -18,6 +19,7 @@
 #include "tb/failure.h"
 #include "tb/model_clock.h"
 #include "tb/model_pins.h"
+#include "tb/second_thread.h"
 
 // From cmake/direct_cycle.py. False if it did nothing, and the edges are needed.
 bool DirectCycle(Vbelfry_nic& model);
@@ -27,6 +29,7 @@ namespace belfry::tb {
 namespace {
 
 constexpr int kResetCycles = 8;
+constexpr uint32_t kOddHosts = 0xaaaa'aaaa;
 
 class MemorySave final : public VerilatedSerialize {
  public:
@@ -83,6 +86,18 @@ struct Hardware::Models {
   std::unique_ptr<VerilatedFstC> waves;
   uint64_t next_traced = kNever;  // the cycle after the last one in the waves
   uint32_t links_down = 0;
+  bool gating = true;
+  std::optional<SecondThread> second_thread;
+
+  // With waves, the falling edge has been evaluated and traced.
+  template <typename Model>
+  void FinishCycle(Model& model, ModelClock<Model>& clock) const {
+    if (!waves) {
+      if (gating && DirectCycle(model)) return;
+      clock.Fall();
+    }
+    clock.Rise(!gating);
+  }
 
   void EvalAll() const {
     for (const auto& nic : nics) nic->eval();
@@ -105,7 +120,11 @@ Hardware::Hardware(const Options& options)
   }
   models_->ntb = std::make_unique<Vbelfry_switch>(&context, "ntb");
   models_->ntb_clock.emplace(*models_->ntb);
+  models_->gating = skip_idle_;
   Reset();
+  if (options.threads > 1 && options.hosts > 1) {
+    models_->second_thread.emplace([this] { ClockNics(clocked_ & kOddHosts); });
+  }
 }
 
 Hardware::~Hardware() {
@@ -182,22 +201,26 @@ void Hardware::Clock(uint64_t cycle) {
     if (switch_active) models.ntb_clock->Fall();
     models.waves->dump((cycle * kNanosecondsPerCycle) + (kNanosecondsPerCycle / 2));
   }
-  const auto finish_cycle = [&](auto& model, auto& clock) {
-    if (!models.waves) {
-      if (skip_idle_ && DirectCycle(model)) return;
-      clock.Fall();
-    }
-    clock.Rise(!skip_idle_);
+  const auto clock_with_switch = [&](uint32_t nics) {
+    ClockNics(nics);
+    if (switch_active) models.FinishCycle(*models.ntb, *models.ntb_clock);
   };
-  Verilated::threadContextp(&models.context);
-  for (unsigned host = 0; host < hosts; ++host) {
-    if (!(active_nics >> host & 1)) continue;
-    finish_cycle(*models.nics[host], models.nic_clocks[host]);
-    SampleNic(*models.nics[host], pins_[host].out);
+  if (models.second_thread && !models.waves && (active_nics & kOddHosts)) {
+    models.second_thread->RunBeside([&] { clock_with_switch(active_nics & ~kOddHosts); });
+  } else {
+    clock_with_switch(active_nics);
   }
-  if (switch_active) {
-    finish_cycle(*models.ntb, *models.ntb_clock);
-    for (unsigned host = 0; host < hosts; ++host) SampleSwitch(*models.ntb, host, pins_[host].out);
+  for (unsigned host = 0; host < hosts; ++host) {
+    if (active_nics >> host & 1) SampleNic(*models.nics[host], pins_[host].out);
+    if (switch_active) SampleSwitch(*models.ntb, host, pins_[host].out);
+  }
+}
+
+void Hardware::ClockNics(uint32_t hosts) {
+  Verilated::threadContextp(&models_->context);
+  for (; hosts != 0; hosts &= hosts - 1) {
+    const int host = std::countr_zero(hosts);
+    models_->FinishCycle(*models_->nics[host], models_->nic_clocks[host]);
   }
 }
 

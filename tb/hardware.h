@@ -15,7 +15,7 @@ namespace belfry::tb {
 
 class Hardware {
  public:
-  // Powers up and resets. Uses hosts, seed, random_state and skip_idle.
+  // Powers up and resets. Uses hosts, seed, random_state, skip_idle and threads.
   explicit Hardware(const Options& options);
   ~Hardware();
   Hardware(const Hardware&) = delete;
@@ -49,6 +49,7 @@ class Hardware {
   struct Models;
 
   void Reset();
+  void ClockNics(uint32_t hosts);
   void TraceInputs(uint64_t cycle);
   void TraceRest();
 

@@ -186,6 +186,7 @@ void Command::SimulationFlags(SimulationOptions& options) {
   Flag("--random-state", system.random_state, "Power up with random flip-flops and RAMs");
   OnFlag("--no-skip", "Evaluate idle cycles too", [&system] { system.skip_idle = false; });
   Flag("--check-gates", options.check_gates, "Afterwards, replay with no clock gated, and compare");
+  Number("--threads", system.threads, "1, or 2 to use a spare processor too (default 1)", 1, 2);
   Number("--watchdog", system.watchdog_cycles,
          "Busy cycles without progress that fail the run (default 1000000)", 1);
 

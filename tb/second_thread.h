@@ -1,0 +1,62 @@
+// Runs one short job beside the caller, over and over, on a spare processor if there is one.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <thread>
+#include <utility>
+
+namespace belfry::tb {
+
+// A job takes about a microsecond, so both sides spin. On a busy machine that would only steal
+// time: the caller then does the jobs itself, for longer each time that it finds so.
+class SecondThread {
+ public:
+  explicit SecondThread(std::function<void()> job);
+  ~SecondThread();
+  SecondThread(const SecondThread&) = delete;
+  SecondThread& operator=(const SecondThread&) = delete;
+
+  // Calls the job and `own` once each, in either order or together. Rethrows what they throw.
+  template <typename Own>
+  void RunBeside(Own own) {
+    const bool offered = Offer();
+    try {
+      own();
+    } catch (...) {
+      if (offered) Collect();
+      failure_ = nullptr;
+      throw;
+    }
+    if (!offered || !Collect()) job_();
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+ private:
+  enum class State : uint32_t { kIdle, kOffered, kTaken, kStopping };
+  static constexpr size_t kCacheLine = 64;
+
+  bool Offer();
+  // Waits for the job, or withdraws it and returns false if it has not begun.
+  bool Collect();
+  void Review();
+  void Work();
+
+  std::function<void()> job_;
+  std::exception_ptr failure_;
+
+  alignas(kCacheLine) std::atomic<State> state_ = State::kIdle;
+  alignas(kCacheLine) std::atomic<bool> asleep_ = false;
+
+  // The caller's alone.
+  alignas(kCacheLine) uint32_t offers_ = 0;  // since the last review
+  int64_t lost_nanoseconds_ = 0;
+  uint32_t rest_ = 0;  // jobs that are not to be offered
+  uint32_t next_rest_;
+
+  std::thread thread_;
+};
+
+}  // namespace belfry::tb
