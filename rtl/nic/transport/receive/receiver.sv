@@ -89,7 +89,7 @@ module receiver
     guess_t     guess;
   } waiting_t;
 
-  logic admit_clk, execute_clk;
+  logic admit_clk, execute_clk, asked_clk;
   transport_stats_t parser_stats, admission_stats, engine_stats;
   logic parser_idle, admitting, prefetching, executing, retiring, tlb_miss, failed;
 
@@ -190,7 +190,8 @@ module receiver
   );
 
   rx_engine u_engine (
-    .clk_i(execute_clk), .rst_ni, .busy_o(executing), .stats_o(engine_stats),
+    .clk_i(execute_clk), .asked_clk_i(asked_clk), .rst_ni, .busy_o(executing),
+    .stats_o(engine_stats),
     .packet_valid_i(waiting_valid), .packet_ready_o(waiting_ready), .packet_i(waiting.packet),
     .counted_i(waiting.guess.counted),
     .stop_valid_i(stop_valid), .stop_ready_o(stop_ready), .stop_i(stop),
@@ -244,8 +245,12 @@ module receiver
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_execute_gate (
     .clk_i, .rst_ni, .clk_o(execute_clk),
     .enable_i(guessed_valid || waiting_valid || stop_valid_i || stop_valid || executing ||
-              command_valid_i || configure_i || doorbell_valid || asked_write_i ||
-              asked_read_write_i || served_write_i)
+              command_valid_i || configure_i || doorbell_valid || asked_read_write_i || served_write_i)
+  );
+
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_asked_gate (
+    .clk_i, .rst_ni, .clk_o(asked_clk),
+    .enable_i(asked_write_i || waiting_ready)
   );
 
   // ---- Write and retire -------------------------------------------------------------------------

@@ -57,7 +57,8 @@ module retirer
   logic [$clog2(Depth):0] open_writes_q;
   logic [5:0] answered_q;
   logic answer_valid, answer_error, take_answer, answer_room;
-  logic clk, lands, head_valid, owed_room, news_room, told;
+  logic clk, owed_clk, news_clk;
+  logic lands, head_valid, owed_room, news_room, told;
   logic landed_q, error_q, dead, pop, dies, shared, revive;
 
   prim_fifo #(.T(retire_t), .Depth(Depth)) u_packets (
@@ -123,15 +124,25 @@ module retirer
   assign busy_o    = head_valid || owed_valid_o || news_valid_o;
 
   prim_fifo #(.T(logic [$bits(qp_t)+$bits(owed_t)-1:0]), .Depth(2)) u_owed (
-    .clk_i(clk), .rst_ni,
+    .clk_i(owed_clk), .rst_ni,
     .in_valid_i(todo.owed), .in_ready_o(owed_room), .in_i({head.qp, e.owed}),
     .out_valid_o(owed_valid_o), .out_ready_i(owed_done_i), .out_o({owed_qp_o, owed_o})
   );
 
   prim_fifo #(.T(logic [$bits(qp_t)+$bits(news_t)-1:0]), .Depth(2)) u_news (
-    .clk_i(clk), .rst_ni,
+    .clk_i(news_clk), .rst_ni,
     .in_valid_i(todo.news), .in_ready_o(news_room), .in_i({head.qp, e.news}),
     .out_valid_o(news_valid_o), .out_ready_i(news_done_i), .out_o({news_qp_o, news_o})
+  );
+
+  prim_clock_gate u_owed_gate (
+    .clk_i, .rst_ni, .clk_o(owed_clk),
+    .enable_i(todo.owed || owed_done_i)
+  );
+
+  prim_clock_gate u_news_gate (
+    .clk_i, .rst_ni, .clk_o(news_clk),
+    .enable_i(todo.news || news_done_i)
   );
 
   // Whoever hears of an error must find the QP in ERR, so sq_control is told first.
@@ -204,7 +215,7 @@ module retirer
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
     .enable_i(retire_valid_i || write_started_i || write_done_i || take_answer || lands ||
-              owed_done_i || news_done_i || configure_i)
+              configure_i)
   );
 
   `ASSERT(AnswerHasRoom_A, !write_done_i || answer_room)

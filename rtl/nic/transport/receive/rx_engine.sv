@@ -7,6 +7,7 @@ module rx_engine
   import transport_pkg::*;
 (
   input  logic               clk_i,
+  input  logic               asked_clk_i,  // the same clock, running for asked_write_i too
   input  logic               rst_ni,
   output logic               busy_o,
   output transport_stats_t   stats_o,
@@ -132,9 +133,9 @@ module rx_engine
   );
 
   prim_ram #(.T(asked_t), .Depth(NumQps), .Live(1'b0)) u_asked (
-    .clk_i, .rst_ni,
+    .clk_i(asked_clk_i), .rst_ni,
     .write_i(asked_write_i), .write_addr_i(asked_qp_i), .write_data_i(asked_i),
-    .read_i(take), .read_addr_i(next_qp), .data_o(asked)
+    .read_i(packet_ready_o), .read_addr_i(next_qp), .data_o(asked)
   );
 
   prim_ram #(.T(asked_read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_asked_reads (

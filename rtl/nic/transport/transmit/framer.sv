@@ -44,7 +44,7 @@ module framer
   epoch_t request_epoch, response_epoch;
   logic [6:0] header_length, padded_fill;
   logic [1:0] pad;
-  logic stale, stale_q, failed, needs_notice, step;
+  logic stale, failed, needs_notice, step;
 
   prim_ram #(.T(epoch_t), .Depth(NumQps)) u_request_epochs (
     .clk_i, .rst_ni,
@@ -141,7 +141,7 @@ module framer
 
   assign step            = beat_ready_i && (state_q == Header ? packet_valid_i :
                                             state_q == Payload ? payload_valid_i : state_q == Tail);
-  assign moving_o        = step || notice_valid_o || request_epoch_i.write || response_epoch_i.write;
+  assign moving_o        = step || notice_done_i || request_epoch_i.write || response_epoch_i.write;
   assign payload_ready_o = state_q == Payload && beat_ready_i;
   assign beat_length_o   = padded_fill[5:0];
   assign beat_discard_o  = stale || failed;
@@ -149,7 +149,7 @@ module framer
   assign notice_valid_o  = state_q == Notice;
   assign notice_o = '{
     qp: packet_i.qp, psn: packet_i.psn, message_psn: packet_i.message_psn, wqe: packet_i.wqe,
-    signaled: packet_i.signaled, stale: stale_q, length: packet_i.length, miss: miss_q
+    signaled: packet_i.signaled, stale: stale, length: packet_i.length, miss: miss_q
   };
 
   always_comb begin
@@ -162,7 +162,6 @@ module framer
   end
 
   always_ff @(posedge clk_i) begin
-    stale_q <= stale;
     if (step) begin
       residue_q <= residue_d;
       fill_q    <= fill_d;

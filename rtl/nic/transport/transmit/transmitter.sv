@@ -84,6 +84,8 @@ module transmitter
   piece_t piece;
   payload_t payload;
   miss_t miss;
+  notice_t notice;
+  logic notice_done, notice_clk;
   beat_t beat;
   logic translate_valid, translate_ready, piece_valid, piece_ready, payload_valid, payload_ready;
   logic beat_valid, beat_ready, beat_last, beat_discard;
@@ -116,8 +118,7 @@ module transmitter
     .packet_valid_i(packet_valid), .packet_done_o(packet_done), .packet_i(packet),
     .payload_valid_i(payload_valid), .payload_ready_o(payload_ready), .payload_i(payload),
     .miss_i(miss),
-    .notice_valid_o(notice_valid), .notice_done_i(request_notice_done_i || reply_notice_done_i),
-    .notice_o,
+    .notice_valid_o(notice_valid), .notice_done_i(notice_done), .notice_o(notice),
     .beat_valid_o(beat_valid), .beat_ready_i(beat_ready), .beat_o(beat), .beat_last_o(beat_last),
     .beat_length_o(beat_length), .beat_discard_o(beat_discard)
   );
@@ -129,10 +130,22 @@ module transmitter
     .tx_valid_o, .tx_ready_i, .tx_data_o, .tx_keep_o, .tx_last_o
   );
 
-  assign request_notice_valid_o = notice_valid && packet.origin == OriginRequest;
-  assign reply_notice_valid_o   = notice_valid && packet.origin != OriginRequest;
-  assign gathering_o            = gathering_q != '0;
-  assign idle_o                 = !packet_valid && append_idle;
+  // The copy follows the notice, which may turn stale while it waits.
+  assign notice_done = request_notice_done_i || reply_notice_done_i;
+
+  always_ff @(posedge notice_clk) begin
+    notice_o               <= notice;
+    request_notice_valid_o <= rst_ni && notice_valid && !notice_done && packet.origin == OriginRequest;
+    reply_notice_valid_o   <= rst_ni && notice_valid && !notice_done && packet.origin != OriginRequest;
+  end
+
+  prim_clock_gate u_notice_gate (
+    .clk_i, .rst_ni, .clk_o(notice_clk),
+    .enable_i(notice_valid)
+  );
+
+  assign gathering_o = gathering_q != '0;
+  assign idle_o      = !packet_valid && append_idle;
 
   always_comb begin
     stats_o               = framer_stats;
