@@ -85,8 +85,14 @@ bool Process::Write(uint64_t address, std::span<const std::byte> from) {
     std::memcpy(reinterpret_cast<void*>(address), from.data(), from.size());
     return true;
   }
-  return pwrite(memory_.get(), from.data(), from.size(), static_cast<off_t>(address)) ==
-         std::ssize(from);
+  // The client runs meanwhile and may be polling a message's last byte, while Linux copies in any
+  // order. So the last word of a write goes by itself.
+  const size_t head = from.size() > sizeof(uint64_t) ? from.size() - sizeof(uint64_t) : 0;
+  const auto put = [&](size_t offset, size_t size) {
+    return size == 0 || pwrite(memory_.get(), &from[offset], size,
+                               static_cast<off_t>(address + offset)) == static_cast<ssize_t>(size);
+  };
+  return put(0, head) && put(head, from.size() - head);
 }
 // NOLINTEND(performance-no-int-to-ptr)
 

@@ -123,12 +123,8 @@ bool Bus::Target::Read(std::span<std::byte> into) const {
 
 bool Bus::Target::Write(std::span<const std::byte> from) const {
   if (space != nullptr) {
-    // A program may be polling the end of a message, and a copy goes in any order. So the end goes
-    // by itself: an aligned word, which is one store, or else a byte.
-    const size_t tail = from.size() >= 8 && (address + from.size()) % 8 == 0 ? 8 : 1;
-    const size_t head = from.size() - tail;
-    return (head == 0 || space->Write(address, from.first(head))) &&
-           space->Write(address + head, from.last(tail));
+    return (from.size() == 1 || space->Write(address, from.first(from.size() - 1))) &&
+           space->Write(address + from.size() - 1, from.last(1));
   }
   // Queue entries end in a word that software reads at once.
   const bool word = from.size() >= 4 && reinterpret_cast<uintptr_t>(memory + from.size()) % 4 == 0;
