@@ -243,12 +243,12 @@ module belfry_switch (
     assign eth_tx_tlast_o[p] = bridge_beat.last;
 
     // The way in, and the way out
-    logic host_ready, crossing, check_valid, check_ready, mapped, found, verdict_valid, verdict_next;
+    logic host_ready, crossing, check_valid, check_ready, mapped, found;
     request_t host_request, checked_request;
     finding_t finding;
     addr_t translated;
     ports_t verdict;
-    logic last_beat;
+    logic verdict_valid, verdict_next, last_beat;
     logic [511:0] host_data;
     word_t reply_data;
     requester_t read_id;

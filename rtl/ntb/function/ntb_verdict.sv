@@ -1,5 +1,5 @@
-// Queues what ntb_window finds, and decides each packet's fate as it is about to leave, by the state
-// that its target is in then. The verdict comes a cycle after next_i and holds until the next. A
+// Queues what ntb_window finds, and decides each packet's fate as it is about to leave, by its
+// target's state at that time. The verdict comes a cycle after next_i and holds until the next. A
 // refused write gets no target, and a refused read is turned round as Unsupported Request.
 module ntb_verdict
   import ntb_pkg::*;
