@@ -113,7 +113,7 @@ module cq_notifier_proof
     `INVARIANT(Held_A, states[cq].held == '0 || (states[cq].arming != 0 && states[cq].listed))
   end
 
-  `INVARIANT(Cleared_A, u_notifier.u_states.cleared_q == 2)
+  `INVARIANT(Cleared_A, !u_notifier.u_states.clearing_q)
   `INVARIANT(SameCq_A, state.since_solicited == since_solicited_q &&
       (holding ? !armed_q && moderated : state.arming == (armed_q ? 2'd1 + 2'(any_entry_q) : 2'd0)) &&
       (state.moderation.period == '0 || (moderated && state.moderation.period == 2)))

@@ -132,7 +132,7 @@ module cqe_writer_proof
     end
   end
 
-  `INVARIANT(Cleared_A, u_writer.u_states.cleared_q == 2 && u_writer.u_bus_failures.cleared_q == 2)
+  `INVARIANT(Cleared_A, !u_writer.u_states.clearing_q && !u_writer.u_bus_failures.clearing_q)
   `INVARIANT(SameCq_A, live_q ? entry == {1'b1, overrun_q, detect_q, 1'b0, 52'(four_q),
                                           four_q ? 5'd2 : 5'd1, producer_q, consumer_q} : !entry[70])
   `INVARIANT(Phase_A, u_writer.phase_q <= 4 && working_q == (u_writer.phase_q != 0))

@@ -87,7 +87,7 @@ module event_backlog_proof
     end
   end
 
-  `INVARIANT(Cleared_A, u_backlog.u_kept.cleared_q == 2)
+  `INVARIANT(Cleared_A, !u_backlog.u_kept.clearing_q)
   `INVARIANT(Counted_A, listed <= 3 && u_backlog.kept_q <= 3 && u_backlog.kept_q == listed + 3'(u_backlog.oldest_valid))
   `INVARIANT(Listed_A, sound && number == entered_q && tests == 3'(tests_q) && tests <= 2)
   `INVARIANT(Blocked_A, blocked == u_backlog.blocked_q && (!u_backlog.wants_sweep_q || blocked != '0))

@@ -23,6 +23,9 @@
 // A fact about the block's insides that is proved with the rest, and makes the rest inductive.
 `define INVARIANT(name, condition) `ASSERT(name, !running || (condition))
 
-// Looks into a prim_fifo of two entries; item 0 is the oldest.
-`define COUNT(fifo) 2'(fifo.write_q - fifo.read_q)
+// Looks into a prim_fifo of two entries; item 0 is the oldest. The count is 3 if its flags and
+// its pointers disagree.
+`define COUNT(fifo) \
+  (fifo.write_q != fifo.read_q ? (fifo.in_ready_o && fifo.out_valid_o ? 2'd1 : 2'd3) : \
+   fifo.in_ready_o == fifo.out_valid_o ? 2'd3 : {fifo.out_valid_o, 1'b0})
 `define ITEM(fifo, i) fifo.slots[1'(fifo.read_q + i)]
