@@ -129,10 +129,13 @@ def explain(folder: Path, tools: Tools) -> str:
         folder,
         "trace.log",
     )
-    replay = "read_rtlil design.il; sim -r trace.aiw -map model.aim -fst trace.fst"
+    replay = (
+        "read_rtlil design.il; sim -multiclock -zinit -r trace.aiw -map model.aim -fst trace.fst"
+    )
     log = tools.run([tools.yosys, "-p", replay], folder, "replay.log")
     return (
-        ", ".join(dict.fromkeys(re.findall(r"Assert \w+\.(\S+) .*failed", log))) or "an assertion"
+        ", ".join(dict.fromkeys(re.findall(r"Assertion \w+\.(\S+) .*failed", log)))
+        or "an assertion"
     )
 
 
