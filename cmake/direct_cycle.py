@@ -24,17 +24,32 @@ def statements(code: str, function: str) -> str:
     if not found or "// Body" not in found[1]:
         return ""
     body = re.sub(r"#ifdef VL_DEBUG.*?#endif", "", found[1].split("// Body")[1], flags=re.DOTALL)
-    return re.sub(r"\s+", "", body)
+    # Only a trace needs these marks, and a trace is made with eval().
+    return re.sub(r"vlSelf->__Vm_traceActivity\[\w+\]=1U;", "", re.sub(r"\s+", "", body))
 
 
 def number(literal: str) -> int:
     return int(literal.rstrip("U"), 0)
 
 
+def input_calls(code: str, root: str) -> str:
+    """The logic that depends on the inputs."""
+    if "__VicoTriggered" not in code:
+        return ""
+    group = r"if\(vlSelf->__VicoTriggered\.at\(0U\)\){((?:\w+\(vlSelf\);)+)}"
+    found = re.fullmatch(group, statements(code, f"{root}___eval_ico"))
+    if not found:
+        raise OtherShapeError
+    return found[1]
+
+
 def ticking_clocks(code: str, root: str) -> list[str]:
     """Statements that set a bit of `clocks` for each clock with an edge in this cycle."""
     body = statements(code, f"{root}___eval_triggers__act")
-    rising = r"vlSelf->__VactTriggered\.at\((\w+)\)=\(\(IData\)\(vlSelf->(\w+)\)&\(~\(IData\)\(vlSelf->__Vtrigrprev__\w+\)\)\);"  # noqa: E501
+    rising = (
+        r"vlSelf->__VactTriggered\.at\((\w+)\)="
+        r"\(\(IData\)\(vlSelf->(\w+)\)&\(~\(IData\)\(vlSelf->__Vtrigrprev__\w+\)\)\);"
+    )
     edges = re.findall(rising, body)
     if not edges or len(edges) != body.count("__VactTriggered") or len(edges) > 64:
         raise OtherShapeError
@@ -49,8 +64,7 @@ def ticking_clocks(code: str, root: str) -> list[str]:
 
 def guarded_calls(code: str, root: str) -> list[str]:
     """The clocked logic and what follows from it, each part under a test of `clocks`."""
-    # Only a trace needs these marks, and a trace is made with eval().
-    body = re.sub(r"vlSelf->__Vm_traceActivity\[\w+\]=1U;", "", statements(code, f"{root}___eval_nba"))
+    body = statements(code, f"{root}___eval_nba")
     group = r"if\(((?:[(|)]|vlSelf->__VnbaTriggered\.at\(\w+\))+)\){((?:\w+\(vlSelf\);)+)}"
     if not body or re.sub(group, "", body):
         raise OtherShapeError
@@ -66,10 +80,7 @@ def cycle(code: str, root: str) -> list[str]:
         raise OtherShapeError
     if statements(code, f"{root}___eval_act"):
         raise OtherShapeError
-    if "__VicoTriggered.at(1U)" in code:
-        raise OtherShapeError
-    inputs = re.findall(r"\w+\(vlSelf\);", statements(code, f"{root}___eval_ico"))
-    return [*inputs, "QData clocks = 0;", *ticking_clocks(code, root), *guarded_calls(code, root)]
+    return [input_calls(code, root), "QData clocks = 0;", *ticking_clocks(code, root), *guarded_calls(code, root)]
 
 
 def source(code: str, prefix: str) -> str:

@@ -11,7 +11,8 @@ package nic_pkg;
   parameter int MaxReads = 16;  // reads and atomics outstanding on one QP, in each direction
   parameter int NumRqs = 4 * NumQps;
   // Tables clear themselves after reset; the deepest sets the time.
-  parameter int ClearCycles = NumRqs > NumKeys ? NumRqs : NumKeys;
+  parameter int ClearCycles = NumRqs > NumKeys && NumRqs > NumCqs ? NumRqs
+                            : NumKeys > NumCqs ? NumKeys : NumCqs;
 
   typedef logic [$clog2(NumQps)-1:0] qp_t;  // table index: the QPN is four times this
   typedef logic [$clog2(NumRqs)-1:0] rq_t;  // GDMA RQ id: {index, rq_kind_e}

@@ -18,10 +18,9 @@ module device_registers
   output logic [63:0] read_data_o
 );
   localparam int ClockMhz = 250;
-  localparam int LongestClear = ClearCycles > NumCqs ? ClearCycles : NumCqs;
 
   int offset;
-  logic [$clog2(LongestClear+1)-1:0] clearing_q;
+  logic [$clog2(ClearCycles+1)-1:0] clearing_q;
   nic_regs_pkg::fault_config_t fault_config_q;
 
   assign offset             = 32'({access_i.address, 3'b000});
@@ -62,7 +61,7 @@ module device_registers
       fault_config_q <= merge_bytes(fault_config_q, access_i.data, access_i.strobe);
     end
     if (!rst_ni) begin
-      clearing_q     <= $bits(clearing_q)'(LongestClear);
+      clearing_q     <= $bits(clearing_q)'(ClearCycles);
       fault_config_q <= nic_regs_pkg::FaultConfigReset;
     end
   end

@@ -2,6 +2,8 @@
 // seen outside, and one that leaves has no gaps. Headers and padded payload come to 2 modulo 4
 // bytes, so a last beat is never full. The ICRC is finished while its frame waits, and joins it on
 // the way out.
+`include "prim_assert.svh"
+
 module icrc_append
   import nic_pkg::*;
   import roce_pkg::*;
@@ -112,7 +114,7 @@ module icrc_append
 
   // ---- The ICRC ---------------------------------------------------------------------------------
 
-  logic summed_q, rewound_q, unused_icrc_room, unused_icrc_valid;
+  logic summed_q, rewound_q, icrc_room, unused_icrc_valid;
   logic [3:0] zero_words_q;
   logic [1:0] coarse_q;
   logic [31:0] fine_q, finished, icrc;
@@ -135,7 +137,7 @@ module icrc_append
 
   prim_fifo #(.T(logic [31:0]), .Depth(Beats)) u_icrcs (
     .clk_i, .rst_ni,
-    .in_valid_i(rewound_q), .in_ready_o(unused_icrc_room), .in_i(finished),
+    .in_valid_i(rewound_q), .in_ready_o(icrc_room), .in_i(finished),
     .out_valid_o(unused_icrc_valid), .out_ready_i(tx_valid_o && tx_ready_i && tx_last_o), .out_o(icrc)
   );
 
@@ -174,4 +176,6 @@ module icrc_append
       read_q     <= '0;
     end
   end
+
+  `ASSERT(IcrcHasRoom_A, !rewound_q || icrc_room)
 endmodule
