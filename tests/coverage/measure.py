@@ -24,6 +24,11 @@ STYLE = """
 body { font: 15px system-ui, sans-serif; margin: 2em auto; max-width: 70em; padding: 0 1em; }
 table { border-collapse: collapse; margin-bottom: 1.5em; }
 td, th { padding: .2em .8em; text-align: left; vertical-align: top; border-bottom: 1px solid #ddd; }
+.plan { table-layout: fixed; width: 100%; }
+.plan th:first-child { width: 18%; }
+.plan td + td, code { font-size: 13px; }
+.plan ul { margin: 0; padding-left: 1em; }
+small { color: #666; }
 .number { text-align: right; white-space: nowrap; }
 pre { font-size: 13px; overflow-x: auto; }
 pre span { display: block; }
@@ -147,7 +152,7 @@ def waive(sources: dict[str, Source], waivers: list[dict[str, str]]) -> list[str
     return problems
 
 
-def judge_plan(plan: list[dict[str, Any]], covers: Counter[str], tests: str) -> list[str]:
+def judge_plan(plan: list[dict[str, Any]], covers: Counter[str], tests: list[str]) -> list[str]:
     patterns = [pattern for point in plan for pattern in point["covers"]]
     problems = [f"cover point {name} is never hit" for name, hits in covers.items() if hits == 0]
     for name in covers:
@@ -157,7 +162,8 @@ def judge_plan(plan: list[dict[str, Any]], covers: Counter[str], tests: str) -> 
         if not any(fnmatchcase(name, pattern) for name in covers):
             problems.append(f"plan.toml: {pattern} matches no cover point")
     for point in plan:
-        problems += [f"plan.toml: no test has '{t}'" for t in point["tests"] if t not in tests]
+        missing = [part for part in point["tests"] if not any(part in test for test in tests)]
+        problems += [f"plan.toml: no test has '{part}'" for part in missing]
     return problems
 
 
@@ -184,18 +190,36 @@ def source_page(name: str, source: Source) -> str:
     return page(name, f"<pre>{''.join(rows)}</pre><h2>Bits that never toggled</h2><p>{signals}</p>")
 
 
-def plan_table(plan: list[dict[str, Any]], covers: Counter[str]) -> str:
+def gaps_table(sources: dict[str, Source]) -> str:
+    rows = []
+    for name, source in sources.items():
+        gaps = {"": source.missed} if source.missed else {}
+        for line, reason in source.waivers.items():
+            gaps.setdefault(reason, []).append(line)
+        for reason, lines in gaps.items():
+            code = "<br>".join(escape(text_of(name)[n - 1]) for n in lines[: 1 if reason else None])
+            rows.append(
+                f'<tr class="{"waived" if reason else "missed"}">'
+                f'<td><a href="{Path(name).stem}.html">{escape(Path(name).name)}</a>'
+                f"<td>{', '.join(map(str, lines))}<td><code>{code}</code><td>{escape(reason)}"
+            )
+    return f"<table><tr><th>File<th>Lines<th>Code<th>Waived because{''.join(rows)}</table>"
+
+
+def plan_table(plan: list[dict[str, Any]], covers: Counter[str], tests: list[str]) -> str:
     rows = []
     for point in plan:
         names = [name for name in covers if any(fnmatchcase(name, p) for p in point["covers"])]
         hits = ", ".join(
             f'<span class="{"" if covers[name] else "missed"}">'
-            f"{escape(name.partition('.')[2])}&nbsp;{covers[name]}</span>"
+            f"{escape(name.partition('.')[2])}&nbsp;<small>{covers[name]}</small></span>"
             for name in names
         )
-        tests = "<br>".join(escape(test) for test in point["tests"])
-        rows.append(f"<tr><td>{escape(point['intent'])}<td>{hits}<td>{tests}")
-    return f"<table><tr><th>Intent<th>Cover points and hits<th>Tests{''.join(rows)}</table>"
+        own = (test for test in tests if any(part in test for part in point["tests"]))
+        items = "".join(f"<li>{escape(test)}" for test in own)
+        rows.append(f"<tr><td>{escape(point['intent'])}<td>{hits}<td><ul>{items}</ul>")
+    head = "<tr><th>Intent<th>Cover points and hits<th>Tests"
+    return f'<table class="plan">{head}{"".join(rows)}</table>'
 
 
 def write_report(out: Path, summary: list[str], plan_html: str, sources: dict[str, Source]) -> None:
@@ -213,7 +237,8 @@ def write_report(out: Path, summary: list[str], plan_html: str, sources: dict[st
         )
     files = f"<table><tr><th>File<th>Lines<th>Waived<th>Toggles{''.join(rows)}</table>"
     items = "".join(f"<li>{escape(line)}" for line in summary)
-    body = f"<ul>{items}</ul><h2>Test plan</h2>{plan_html}<h2>Files</h2>{files}"
+    gaps = f"<h2>Lines that were not reached</h2>{gaps_table(sources)}"
+    body = f"<ul>{items}</ul>{gaps}<h2>Test plan</h2>{plan_html}<h2>Files</h2>{files}"
     (out / "index.html").write_text(page("Belfry RTL coverage", body))
 
 
@@ -233,7 +258,7 @@ def main() -> int:
             covers[f"{Path(point.file).stem}.{point.name}"] += count
     plan = tomllib.loads((HERE / "plan.toml").read_text())
     listing = ["ctest", "--test-dir", str(options.build), "--show-only"]
-    tests = subprocess.run(listing, capture_output=True, text=True, check=True).stdout
+    tests = re.findall(r"#\d+: (.*)", subprocess.check_output(listing, text=True))
     problems = waive(sources, plan.get("waiver", [])) + judge_plan(plan["point"], covers, tests)
 
     files = sources.values()
@@ -247,7 +272,7 @@ def main() -> int:
         f"Toggles: {share(toggles - sum(len(s.still) for s in files), toggles)}",
         *(f"FAILED: {problem}" for problem in problems),
     ]
-    write_report(options.out, summary, plan_table(plan["point"], covers), sources)
+    write_report(options.out, summary, plan_table(plan["point"], covers, tests), sources)
     for name, source in sources.items():
         if source.missed:
             print(f"not reached: {name}:{','.join(map(str, source.missed))}")

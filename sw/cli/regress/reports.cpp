@@ -11,8 +11,6 @@
 namespace belfry::regress {
 namespace {
 
-constexpr size_t kOpenFailures = 1;  // of each cause; the others start folded
-
 constexpr std::string_view kStyle = R"(
 :root { color-scheme: light dark; --bad: #c62828; --good: #2e7d32; --line: #8884; --box: #8881; }
 @media (prefers-color-scheme: dark) { :root { --bad: #ff8a80; --good: #81c784; } }
@@ -124,11 +122,28 @@ std::string HtmlFailure(const Result& result, bool open) {
   };
   row("Cause", Escaped(result.cause));
   row("Command", "<pre class=\"command\">" + Escaped(result.command) + "</pre>");
-  if (!result.waves.empty()) row("Waves", Link(result.waves));
+  if (!result.waves.empty()) {
+    row("Waves", Link(result.waves));
+  } else if (result.cycle) {
+    row("Waves",
+        "None were kept (see --triage). With --out DIR, the command says how to get them.");
+  }
   if (!result.shrunk.empty())
     row("Shrunk", Link(result.shrunk_path) + "<pre>" + Escaped(result.shrunk) + "</pre>");
   if (!result.log.empty()) row("Output", "<pre>" + Escaped(result.log) + "</pre>");
   return html + "</dl></details>\n";
+}
+
+// One failure is shown, if possible with waves; the others must not push the next cause far down.
+std::string HtmlGroup(const std::string& kind, std::vector<const Result*> results) {
+  std::ranges::stable_partition(results, [](const Result* one) { return !one->waves.empty(); });
+  std::string html = fmt::format("<h3><span class=\"bad\">{}</span> {}</h3>\n{}",
+                                 Counted(results.size(), "failure"), Escaped(kind),
+                                 HtmlFailure(*results.front(), true));
+  if (results.size() == 1) return html;
+  html += fmt::format("<details><summary>{} more</summary>\n", results.size() - 1);
+  for (size_t i = 1; i < results.size(); ++i) html += HtmlFailure(*results[i], false);
+  return html + "</details>\n";
 }
 
 }  // namespace
@@ -213,11 +228,7 @@ std::string HtmlReport(const Summary& summary) {
         fmt::format("<h2>{}</h2>\n<p>N stands for a number that differs between failures.</p>\n",
                     Counted(groups.size(), "cause"));
   }
-  for (const auto& [kind, results] : groups) {
-    html += fmt::format("<h3><span class=\"bad\">{}</span> {}</h3>\n",
-                        Counted(results.size(), "failure"), Escaped(kind));
-    for (size_t i = 0; i < results.size(); ++i) html += HtmlFailure(*results[i], i < kOpenFailures);
-  }
+  for (const auto& [kind, results] : groups) html += HtmlGroup(kind, results);
   return html + "</body></html>\n";
 }
 
