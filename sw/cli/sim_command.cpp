@@ -10,6 +10,7 @@
 
 #include "sw/cli/command.h"
 #include "sw/workloads/scenario.h"
+#include "sw/workloads/traffic_plan.h"
 #include "sw/workloads/workload.h"
 
 namespace belfry::cli {
@@ -22,6 +23,7 @@ using workloads::Workload;
 struct Request {
   std::string workload;
   bool list = false;
+  bool dry_run = false;
   SimulationOptions simulation;
   std::vector<std::pair<std::string, std::string>> settings;
 };
@@ -115,6 +117,16 @@ workloads::Scenario ScenarioOf(const Request& request, const Command& command) {
   return scenario;
 }
 
+// Meets the mistakes that reading a file does not show. The caller has checked the options.
+int DryRun(const workloads::Scenario& scenario, const Workload& workload, Simulation& simulation) {
+  PlanTraffic(scenario, simulation.hosts(), simulation.options().system.seed);
+  if (scenario.counters.empty()) return kPassed;
+  if (workload.boot == workloads::Boot::kLinked) simulation.Boot();
+  Outcome ignored;
+  CheckCounters(scenario, simulation, ignored);
+  return kPassed;
+}
+
 int Run(const Request& request, const Command& command) {
   if (request.list) {
     fmt::print("{}\n", Catalogue());
@@ -132,6 +144,7 @@ int Run(const Request& request, const Command& command) {
   for (const auto& [name, value] : request.settings) settings.Set(name, value);
 
   Simulation simulation(request.simulation);
+  if (request.dry_run) return DryRun(scenario, workload, simulation);
   Outcome outcome;
   std::string failure;
   int failed_status = kFailed;
@@ -172,6 +185,7 @@ void AddSimCommand(Command& belfry) {
   Command sim = belfry.Subcommand("sim", "Run a built-in workload or a scenario file");
   sim.Text("WORKLOAD", request->workload, "Its name, or the file");
   sim.Flag("--list", request->list, "Show the workloads");
+  sim.Flag("--dry-run", request->dry_run, "Only look for mistakes in the file and the options");
   sim.SimulationFlags(request->simulation);
 
   // The workload that is chosen refuses those that are not its own.

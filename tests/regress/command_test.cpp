@@ -51,6 +51,19 @@ TEST_CASE("the command line overrides a scenario, whose values it checks as its 
   CHECK_THAT(Expect(2, {"sim", folder / "none.toml"}), ContainsSubstring("No such file"));
 }
 
+TEST_CASE("a mistake in a scenario stops the regression before it starts") {
+  const Scratch folder;
+  std::ofstream(folder / "._s.toml") << "an archiver's, and no scenario";
+  for (const auto& [text, complaint] :
+       {std::pair{"[system]\nloss = 2", "s.toml:4: loss takes a probability"},
+        {"[[counter]]\nhost = 0\nname = \"x\"\nmin = 1", "s.toml:3: host 0 has no counter"}}) {
+    std::ofstream(folder / "s.toml") << "version = 1\nworkload = \"latency\"\n" << text;
+    CHECK_THAT(Expect(2, {"regress", "--scenarios", folder.path, "--out", folder / "out"}),
+               ContainsSubstring(complaint));
+    CHECK(!fs::exists(folder / "out"));
+  }
+}
+
 TEST_CASE("a failure gets its command, its waves and a shrunk scenario") {
   const Scratch folder;
   std::ofstream(folder / "wrong.toml") << kWrongExpectation;

@@ -91,6 +91,7 @@ class Regression {
         program_(ProgramChecksum()) {
     if (request.slurm && request.shards != 1)
       throw UsageError("--slurm makes its own shards; give it --shards N");
+    for (const Suite& suite : suites_) RefuseMistakes(suite.make(request.first_seed));
     tb::MakeOutputFolder(request.out + "/results");
     for (uint64_t n = 0; n <= request.last_seed - request.first_seed; ++n) {
       for (size_t suite = 0; suite < suites_.size(); ++suite) {
@@ -127,6 +128,15 @@ class Regression {
     size_t suite = 0;
     uint64_t seed = 0;
   };
+
+  // A mistake in a file is the user's to mend, and not a hundred failures of the design.
+  void RefuseMistakes(Test test) const {
+    if (test.scenario.origin.empty()) return;
+    test.arguments.emplace_back("--dry-run");
+    const Ending ending = RunBelfry(test.arguments, request_.time_limit);
+    if (WIFEXITED(ending.status) && WEXITSTATUS(ending.status) == cli::kBadUsage)
+      throw UsageError(ending.Cause());
+  }
 
   [[nodiscard]] Test TestOf(const Entry& entry) const {
     return suites_[entry.suite].make(entry.seed);
