@@ -90,12 +90,12 @@ module ntb_bridge_cover
   input logic                 nic_tready_o,
   input logic                 valid_o,
   input logic                 ready_i,
-  input request_t             request_o,
+  input logic                 loopback_o,
   input logic                 ethernet_valid_o
 );
   /* verilator tracing_off */
-  `COVER(FrameToAPeer_C, valid_o && !request_o.loopback)
-  `COVER(FrameToItsSender_C, valid_o && request_o.loopback)
+  `COVER(FrameToAPeer_C, valid_o && !loopback_o)
+  `COVER(FrameToItsSender_C, valid_o && loopback_o)
   `COVER(FrameToEthernet_C, ethernet_valid_o)
   `COVER(FrameToAPeerThatIsDown_C, dropped_o != '0)
   `COVER(FrameWaits_C, valid_o && !ready_i)
