@@ -135,7 +135,7 @@ function(belfry_add_model name)
   elseif(fast_files AND BELFRY_COVERAGE)
     set_source_files_properties(${fast_files} PROPERTIES COMPILE_OPTIONS -O1)
   elseif(fast_files AND NOT CMAKE_BUILD_TYPE)
-    set_source_files_properties(${fast_files} PROPERTIES COMPILE_OPTIONS "-O2;-g1")
+    set_source_files_properties(${fast_files} PROPERTIES COMPILE_OPTIONS -O2)
   endif()
 endfunction()
 
