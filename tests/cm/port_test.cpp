@@ -167,7 +167,7 @@ TEST_CASE_METHOD(Wired, "an address that nobody claims is unreachable after thre
 TEST_CASE_METHOD(Wired, "ARP frames slip between those of a long write") {
   workloads::Node near(simulation, 0);
   workloads::Node far(simulation, 1);
-  workloads::Pair pair(near, far, {}, {}, 1 << 19);
+  workloads::Pair pair(near, far, {}, {.mtu = GENERATE(4096U, 256U)}, 1 << 19);
   pair.a.qp.Post({.opcode = IBV_WR_RDMA_WRITE,
                   .sges = {pair.a.buffer.Sge(0, 1 << 19)},
                   .remote = pair.b.buffer.At(0)});

@@ -216,6 +216,7 @@ TEST_CASE("a malformed send WQE is LOC_QP_OP_ERR, with a vendor code that names 
       {"more padding than SGEs", IBV_WR_SEND, 0, 0x1f, 9, 0x201},
       {"an OOB size that a send has not", IBV_WR_SEND, 4, 0x700, 0x200, 0x210},
       {"the OOB in the list", IBV_WR_SEND, 4, 0x800, 0x800, 0x201},
+      {"a read with inline data", IBV_WR_RDMA_READ, 4, 0x80000000, 0x80000000, 0x211},
       {"an unknown opcode", IBV_WR_SEND, 8, 0x1f, 20, 0x215},
       {"a UD send on an RC QP", IBV_WR_SEND, 8, 0x1f, 0, 0x215},
       {"a length unlike its list's", IBV_WR_RDMA_WRITE, 28, ~0U, 9, 0x216},

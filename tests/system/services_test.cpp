@@ -420,6 +420,11 @@ TEST_CASE("a bind that names a wrong key, type or length leaves its window close
   refused(*test.window, key, binding, 0x222);
   region.lkey = 0x7f000000;
   refused(*test.window, key, binding, 0x221);
+  region.lkey = 0x000f0000;
+  refused(*test.window, key, binding, 0x220);
+  Node stranger(test.rig.simulation, 1);
+  const Owned<ibv_mw> foreign = stranger.AllocateWindow(IBV_MW_TYPE_2);
+  refused(*foreign, ibv_inc_rkey(foreign->rkey), test.Range(test.memory), 0x223);
 }
 
 TEST_CASE("a peer can invalidate only a window that is bound to its own QP") {
