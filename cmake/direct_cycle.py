@@ -80,7 +80,12 @@ def cycle(code: str, root: str) -> list[str]:
         raise OtherShapeError
     if statements(code, f"{root}___eval_act"):
         raise OtherShapeError
-    return [input_calls(code, root), "QData clocks = 0;", *ticking_clocks(code, root), *guarded_calls(code, root)]
+    return [
+        input_calls(code, root),
+        "QData clocks = 0;",
+        *ticking_clocks(code, root),
+        *guarded_calls(code, root),
+    ]
 
 
 def source(code: str, prefix: str) -> str:
@@ -90,7 +95,9 @@ def source(code: str, prefix: str) -> str:
     except OtherShapeError:
         lines = ["return false;"]
     body = "".join(f"  {line}\n" for line in lines)
-    declarations = "".join(f"void {name}({root}*);\n" for name in re.findall(r"(\w+)\(vlSelf\)", body))
+    declarations = "".join(
+        f"void {name}({root}*);\n" for name in re.findall(r"(\w+)\(vlSelf\)", body)
+    )
     return (
         f'#include "{prefix}.h"\n#include "{root}.h"\n{declarations}'
         f"bool DirectCycle({prefix}& model) {{\n{body}}}\n"

@@ -1,10 +1,7 @@
 #include "tb/second_thread.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 
 namespace belfry::tb {
 namespace {
@@ -54,7 +51,8 @@ bool SecondThread::Offer() {
 
 bool SecondThread::Collect() {
   State seen = state_.load(std::memory_order_acquire);
-  const bool withdrawn = seen == State::kOffered && state_.compare_exchange_strong(seen, State::kIdle);
+  const bool withdrawn =
+      seen == State::kOffered && state_.compare_exchange_strong(seen, State::kIdle);
   if (withdrawn) lost_nanoseconds_ += kWithdrawalLoss.count();
   const auto running = [&] { return state_.load(std::memory_order_acquire) != State::kIdle; };
   for (unsigned spins = 0; spins < kSpinsPerLook && running(); ++spins) Pause();
@@ -79,10 +77,6 @@ void SecondThread::Review() {
 }
 
 void SecondThread::Work() {
-  sigset_t signals;
-  sigfillset(&signals);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-
   Clock::time_point waiting_since;
   for (unsigned spins = 1;; ++spins) {
     State seen = state_.load(std::memory_order_relaxed);

@@ -36,21 +36,6 @@ std::optional<std::string> CompareBits(unsigned host, uint32_t now, uint32_t rec
 
 }  // namespace
 
-void ByteWriter::Put(const void* data, size_t size) {
-  if (size == 0) return;
-  if (size_ + size > buffer_.size()) buffer_.resize(2 * (size_ + size));
-  std::memcpy(buffer_.data() + size_, data, size);
-  size_ += size;
-}
-
-void ByteWriter::PutNumber(uint64_t value) {
-  std::array<uint8_t, 10> bytes{};
-  size_t size = 0;
-  for (; value >= 0x80; value >>= 7) bytes[size++] = static_cast<uint8_t>(value | 0x80);
-  bytes[size++] = static_cast<uint8_t>(value);
-  Put(bytes.data(), size);
-}
-
 std::span<const uint8_t> ByteReader::Take(size_t size) {
   if (size > rest_.size()) throw MalformedChunk();
   const auto taken = rest_.first(size);
@@ -91,9 +76,12 @@ void PinEncoder::Encode(uint64_t cycle, std::span<const Pins> pins, ByteWriter& 
     history.outputs = pins[host].out.bits;
     to.Put(&history.inputs, sizeof(history.inputs));
     to.Put(&history.outputs, sizeof(history.outputs));
+    // Unrolled, each copy has a known size.
+#pragma GCC unroll 16
     for (const Port& port : kInputPorts) {
       if (history.inputs & port.bit) to.Put(PayloadOf(pins[host].in, port), port.size);
     }
+#pragma GCC unroll 16
     for (size_t index = 0; index < kOutputPorts.size(); ++index) {
       if (!(history.outputs & kOutputPorts[index].bit)) continue;
       const uint16_t digest = Digest(history.digests[index], pins[host].out, kOutputPorts[index]);

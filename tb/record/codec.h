@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,12 +20,30 @@ struct MalformedChunk : std::exception {};
 
 class ByteWriter {
  public:
-  void Put(const void* data, size_t size);
-  void PutNumber(uint64_t value);
+  void Put(const void* data, size_t size) {
+    if (size == 0) return;
+    std::memcpy(Room(size), data, size);
+    size_ += size;
+  }
+  void PutNumber(uint64_t value) {
+    constexpr size_t kLongest = 10;
+    uint8_t* const bytes = Room(kLongest);
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7) bytes[size++] = static_cast<uint8_t>(value | 0x80);
+    bytes[size++] = static_cast<uint8_t>(value);
+    size_ += size;
+  }
   [[nodiscard]] std::span<const uint8_t> bytes() const { return {buffer_.data(), size_}; }
   void Clear() { size_ = 0; }
 
  private:
+  uint8_t* Room(size_t size) {
+    if (size_ + size > buffer_.size()) [[unlikely]] {
+      buffer_.resize(2 * (size_ + size));
+    }
+    return buffer_.data() + size_;
+  }
+
   std::vector<uint8_t> buffer_;
   size_t size_ = 0;
 };

@@ -31,11 +31,11 @@ void Recorder::Cycle(uint64_t cycle) {
     Flush();
     checkpoint_.clear();
     hardware_.Save(checkpoint_);
-    file_.Write({.kind = ChunkKind::kCheckpoint,
-                 .first_cycle = cycle,
-                 .end_cycle = cycle,
-                 .evaluated_before = evaluated_},
-                checkpoint_);
+    const ChunkHeader header{.kind = ChunkKind::kCheckpoint,
+                             .first_cycle = cycle,
+                             .end_cycle = cycle,
+                             .evaluated_before = evaluated_};
+    writing_ = std::async(std::launch::async, [this, header] { file_.Write(header, checkpoint_); });
   }
   if (!pin_encoder_) {
     pin_encoder_.emplace(cycle);
@@ -46,7 +46,7 @@ void Recorder::Cycle(uint64_t cycle) {
   ++evaluated_;
   if (++pin_header_.evaluated == kChunkCycles ||
       pins_.bytes().size() + events_.bytes().size() >= kChunkBytes) {
-    Flush();
+    CloseChunks();
   }
 }
 
@@ -59,12 +59,26 @@ void Recorder::Add(const Event& event) {
   event_header_.end_cycle = event.cycle + 1;
 }
 
-void Recorder::Flush() {
-  if (pin_encoder_) file_.Write(pin_header_, pins_.bytes());
+void Recorder::CloseChunks() {
+  AwaitWriter();
+  std::swap(pins_, closed_pins_);
+  std::swap(events_, closed_events_);
   pin_encoder_.reset();
   pins_.Clear();
-  if (!events_.bytes().empty()) file_.Write(event_header_, events_.bytes());
   events_.Clear();
+  writing_ = std::async(std::launch::async, [this, pins = pin_header_, events = event_header_] {
+    if (!closed_pins_.bytes().empty()) file_.Write(pins, closed_pins_.bytes());
+    if (!closed_events_.bytes().empty()) file_.Write(events, closed_events_.bytes());
+  });
+}
+
+void Recorder::AwaitWriter() {
+  if (writing_.valid()) writing_.get();
+}
+
+void Recorder::Flush() {
+  CloseChunks();
+  AwaitWriter();
 }
 
 void Recorder::End(uint64_t cycle) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <optional>
 #include <vector>
 
@@ -22,11 +23,16 @@ class Recorder {
   void Cycle(uint64_t cycle);
   // Events come in the order of their cycles.
   void Add(const Event& event);
+  // Everything so far has left the process when this returns.
   void Flush();
   // Marks the record as complete.
   void End(uint64_t cycle);
 
  private:
+  // Hands the open chunks to a thread that compresses and writes them.
+  void CloseChunks();
+  void AwaitWriter();
+
   Hardware& hardware_;
   uint64_t checkpoint_interval_;
   ChunkWriter file_;
@@ -38,6 +44,10 @@ class Recorder {
   ChunkHeader event_header_;
   ByteWriter events_;
   std::vector<uint8_t> checkpoint_;
+
+  ByteWriter closed_pins_;
+  ByteWriter closed_events_;
+  std::future<void> writing_;  // last, so that it is awaited before the rest goes
 };
 
 }  // namespace belfry::tb
