@@ -25,7 +25,7 @@ SIZES = [64, 256, 1024, 4096, 16384, 65536]
 SMALL_WRITES = runs.Writes(size=64, count=20_000)
 LARGE_WRITES = runs.Writes(size=65536, count=200)
 FEW_MESSAGES = 10_000
-REPEATS = 3
+REPEATS = 5
 
 
 @dataclass(frozen=True)
@@ -135,22 +135,41 @@ def rxe_rows(belfry: Path) -> Iterator[Row]:
 
 
 def simulator_rows(belfry: Path) -> Iterator[Row]:
-    def short_and_long(options: str) -> tuple[runs.Simulation, runs.Simulation]:
-        return (
-            runs.simulate(belfry, stream("write", 64, FEW_MESSAGES, options)),
-            runs.simulate(belfry, stream("write", 64, 10 * FEW_MESSAGES, options)),
-        )
+    usual, busy, idle, threaded = "", "--qps 1000", "--hosts 6", "--threads 2"
+    few, many = FEW_MESSAGES, 10 * FEW_MESSAGES
+    cases = [(options, count, False) for options in (usual, busy, idle) for count in (few, many)]
+    cases += [(threaded, many, False), (usual, many, True)]
+    # In turn, so that a slow spell of the machine falls on all of them.
+    rounds = [
+        [
+            runs.simulate(belfry, stream("write", 64, count, options), record)
+            for options, count, record in cases
+        ]
+        for _ in range(REPEATS)
+    ]
+    typical = {
+        case: sorted(results, key=lambda run: run.wall_seconds)[REPEATS // 2]
+        for case, results in zip(cases, zip(*rounds, strict=True), strict=True)
+    }
 
-    def cycle_rate(short: runs.Simulation, long: runs.Simulation) -> float:
+    def cycle_rate(options: str) -> float:
         """Of the traffic alone: the difference leaves out starting and connecting."""
+        short, long = typical[options, few, False], typical[options, many, False]
         return (long.cycles - short.cycles) / (long.seconds - short.seconds)
 
-    short, long = short_and_long("")
-    usual = cycle_rate(short, long)
-    for name, options in [("1,000 busy QPs", "--qps 1000"), ("four more idle hosts", "--hosts 6")]:
-        rate = cycle_rate(*short_and_long(options))
-        detail = f"{rate:,.0f} against {usual:,.0f} cycles/s"
-        yield Row(f"Cycle rate with {name}, times the usual", rate / usual, "at least", 0.8, detail)
+    for name, options in [("1,000 busy QPs", busy), ("four more idle hosts", idle)]:
+        detail = f"{cycle_rate(options):,.0f} against {cycle_rate(usual):,.0f} cycles/s"
+        ratio = cycle_rate(options) / cycle_rate(usual)
+        yield Row(f"Cycle rate with {name}, times the usual", ratio, "at least", 0.8, detail)
+
+    short, long = typical[usual, few, False], typical[usual, many, False]
+    for name, run, limit in [
+        ("With `--threads 2`", typical[threaded, many, False], 1),
+        ("While recording", typical[usual, many, True], 1.15),
+    ]:
+        ratio = run.wall_seconds / long.wall_seconds
+        detail = f"{run.wall_seconds:.2f} against {long.wall_seconds:.2f} s"
+        yield Row(f"{name}, times the wall-clock time", ratio, "at most", limit, detail)
 
     times = f"{long.seconds:.2f} against {short.seconds:.2f} s"
     yield Row("Ten times the messages, time", long.seconds / short.seconds, "at most", 11, times)

@@ -23,6 +23,7 @@ class Simulation:
     figures: dict[str, float]
     cycles: int  # evaluated, not skipped
     seconds: float  # of processor time
+    wall_seconds: float
     megabytes: float  # peak resident memory
 
 
@@ -38,18 +39,20 @@ def output_of(command: list[str]) -> str:
     return done.stdout
 
 
-def simulate(belfry: Path, arguments: str) -> Simulation:
+def simulate(belfry: Path, arguments: str, record: bool = False) -> Simulation:
     with tempfile.TemporaryDirectory() as folder:
         # A direct child's peak memory would include this interpreter's, from before its exec.
         usage = Path(folder) / "usage"
-        timed = ["/usr/bin/time", "--output", str(usage), "--format", "%U %S %M", str(belfry)]
-        output_of([*timed, "sim", *arguments.split(), "--no-record", "--out", f"{folder}/run"])
-        user, system, kibibytes = map(float, usage.read_text().split())
+        timed = ["/usr/bin/time", "--output", str(usage), "--format", "%U %S %e %M", str(belfry)]
+        outputs = ["--out", f"{folder}/run", *([] if record else ["--no-record"])]
+        output_of([*timed, "sim", *arguments.split(), *outputs])
+        user, system, wall, kibibytes = map(float, usage.read_text().split())
         report = json.loads((Path(folder) / "run" / "report.json").read_text())
     return Simulation(
         figures=report["figures"],
         cycles=report["evaluated_cycles"],
         seconds=user + system,
+        wall_seconds=wall,
         megabytes=kibibytes * 1024 / 1e6,
     )
 
