@@ -135,7 +135,8 @@ function(belfry_add_model name)
   elseif(fast_files AND BELFRY_COVERAGE)
     set_source_files_properties(${fast_files} PROPERTIES COMPILE_OPTIONS -O1)
   elseif(fast_files AND NOT CMAKE_BUILD_TYPE)
-    set_source_files_properties(${fast_files} PROPERTIES COMPILE_OPTIONS -O2)
+    set_source_files_properties(${fast_files} PROPERTIES COMPILE_OPTIONS
+                                "-O2;-falign-functions=1;-falign-jumps=1;-falign-loops=1")
   endif()
 endfunction()
 

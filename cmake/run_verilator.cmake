@@ -23,6 +23,10 @@ if(FAST_FILES)
   foreach(index RANGE 1 ${FAST_FILES})
     list(APPEND groups fast${index})
     set(size_${index} 0)
+    # Most conditions in the RTL are false in most cycles, and fetching code is what a cycle costs.
+    # Saying so moves their bodies out of the way.
+    set(text_fast${index} "#include \"verilated_dpi.h\"\n#include \"${PREFIX}__Syms.h\"
+#define if(...) if (VL_UNLIKELY(__VA_ARGS__))\n")
   endforeach()
 endif()
 

@@ -9,8 +9,8 @@ else()
   set(savable --savable)  # Verilator cannot do both
 endif()
 
-# Localized variables are zeroed at every evaluation, which more than doubles its cost. The DFG
-# pass shares logic between blocks, which is then evaluated on the clocks of both.
+# Localized variables are zeroed at every evaluation, which only -O2 undoes. The DFG pass
+# shares logic between blocks, which is then evaluated on the clocks of both.
 set(model_arguments -O3 -fno-localize -fno-dfg ${savable}
                     --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
                     --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
