@@ -71,7 +71,7 @@ module nic_probe
   endtask
   // verilator lint_on UNUSEDSIGNAL
 
-  always_ff @(posedge clk_i) if (watched) begin
+  always @(posedge clk_i) if (watched) begin
     fired = '0;
     if (rst_ni) begin
       if ((`EXECUTOR.began_o && `EXECUTOR.epoch == `EXECUTOR.chunk_q.epoch) ||

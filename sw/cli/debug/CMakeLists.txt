@@ -14,3 +14,8 @@ belfry_add_library(belfry_debug
     queue_model.cpp story.cpp switch_model.cpp trigger.cpp views.cpp words.cpp
   LIBRARIES belfry_tb belfry_verbs)
 target_include_directories(belfry_debug PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+file(STRINGS ${verilator_root}/include/verilated_fst_c.cpp array_scopes REGEX "SV_ARRAY")
+if(array_scopes)
+  set_source_files_properties(views.cpp PROPERTIES COMPILE_DEFINITIONS BELFRY_ARRAY_SCOPES)
+endif()

@@ -141,6 +141,17 @@ std::string Replaced(std::string text, std::string_view from, const std::string&
   return text;
 }
 
+// Newer Verilators put an array's elements in a scope of its name: a.b[0][3:0] is a.b.b[0][3:0].
+std::string AsTraced(std::string path) {
+#ifdef BELFRY_ARRAY_SCOPES
+  const size_t name = path.rfind('.') + 1;
+  if (path.find("][", name) != std::string::npos) {
+    path.insert(name, path.substr(name, path.find('[', name) - name) + ".");
+  }
+#endif
+  return path;
+}
+
 // A group is its title, then a line for each signal: "FORMAT PATH LABEL".
 std::string Group(const std::string& description) {
   static const std::map<std::string, std::string> kFlags = {
@@ -153,7 +164,7 @@ std::string Group(const std::string& description) {
     path = path.starts_with("ntb.") ? "ntb.belfry_switch" + path.substr(3)
                                     : path.insert(path.find('.'), ".belfry_nic");
     label.erase(0, label.find_first_not_of(' '));
-    text += fmt::format("@{}\n+{{{}}} {}\n", kFlags.at(format), label, path);
+    text += fmt::format("@{}\n+{{{}}} {}\n", kFlags.at(format), label, AsTraced(path));
   }
   return text + fmt::format("@1000200\n-{}\n", title);
 }
