@@ -167,6 +167,44 @@ TEST_CASE("explain says why a request failed") {
   for (const std::string& words : expected) CHECK_THAT(text, ContainsSubstring(words));
 }
 
+TEST_CASE("explain does not blame a bus error on a wait that has ended") {
+  Recording run({}, {}, workloads::kOnDemandAccess);
+  auto& [a, b] = run.pair;
+  const workloads::Request write{
+      .opcode = IBV_WR_RDMA_WRITE, .sges = {a.buffer.Sge(0, 100)}, .remote = b.buffer.At(0)};
+  a.qp.Post(write);
+  REQUIRE(a.send_cq.Await().status == IBV_WC_SUCCESS);
+  SECTION("a page fault") {}
+  SECTION("a late receive") {
+    a.qp.Post({.sges = {a.buffer.Sge(0, 100)}});
+    run.simulation.RunFor(5000);
+    b.qp.PostReceive(1, {b.buffer.Sge(0, 100)});
+    REQUIRE(a.send_cq.Await().status == IBV_WC_SUCCESS);
+  }
+  run.simulation.system().hooks().bus_error = [](const tb::Dma& dma) {
+    return dma.host == 1 && dma.write && dma.id == 0;
+  };
+  a.qp.Post(write);
+  REQUIRE(a.send_cq.Await().status == IBV_WC_REM_OP_ERR);
+  CHECK_THAT(run.Explanation(),
+             ContainsSubstring("because its memory gave a bus error (REM_OP_ERR)"));
+}
+
+TEST_CASE("explain names a page fault that the responder could not resolve") {
+  Recording run;
+  auto& [a, b] = run.pair;
+  constexpr uintptr_t kUnmapped = 0x1000;
+  ibv_mr* const hole = ibv_reg_mr(b.buffer.region()->pd, reinterpret_cast<void*>(kUnmapped), 4096,
+                                  workloads::kOnDemandAccess);
+  REQUIRE(hole != nullptr);
+  a.qp.Post({.opcode = IBV_WR_RDMA_WRITE,
+             .sges = {a.buffer.Sge(0, 100)},
+             .remote = {kUnmapped, hole->rkey}});
+  CHECK(a.send_cq.Await().status == IBV_WC_REM_ACCESS_ERR);
+  ibv_dereg_mr(hole);
+  CHECK_THAT(run.Explanation(), ContainsSubstring("could not resolve the page fault"));
+}
+
 TEST_CASE("the watchdog ends a hang, and explain says what it waits for") {
   Recording run({.watchdog_cycles = 20000, .watchdog_seconds = 1}, {.ack_timeout = 0},
                 workloads::kOnDemandAccess);

@@ -9,17 +9,24 @@
 namespace belfry::debug {
 namespace {
 
+constexpr uint32_t kBusError = 0x10c;
 constexpr uint32_t kInvalidRequestNak = 0x161;
 constexpr uint32_t kOperationNak = 0x163;
 constexpr uint32_t kRnrRetriesUsed = 0x164;
 constexpr uint32_t kRetriesUsed = 0x1c6;
 constexpr uint32_t kFlushed = 0x1c7;
 constexpr uint32_t kFaultFailed = 0x301;
+constexpr uint64_t kNoReceive = 8;  // in tb::kProblems
 constexpr uint64_t kFetchAdd = 30;  // compare-and-swap follows
 
 bool IsKeyError(uint32_t vendor) {
   return (vendor >= 0x206 && vendor <= 0x208) ||
          (vendor < 0x200 && vendor % 0x40 == 3 && vendor > 3 && vendor != kOperationNak);
+}
+
+// Such a problem earns an RNR NAK, and may have passed long ago.
+bool OnlyDelays(std::string_view problem) {
+  return problem == ProblemText(kNoReceive) || problem == ProblemText(tb::ProblemProbe::kFault);
 }
 
 std::string Address(uint32_t ip) {
@@ -44,14 +51,16 @@ QpModel::Fact QpModel::WhySendFailed(Qp& qp, const Send& send, uint32_t vendor) 
 
   if (peer != nullptr && vendor >= kInvalidRequestNak && vendor <= kOperationNak) {
     if (peer->refusal) return refused(*peer->refusal, peer->refusal->text);
-    if (peer->fault &&
-        (!peer->problem || peer->problem->text == ProblemText(tb::ProblemProbe::kFault))) {
-      return refused(*peer->fault, unresolved(*peer->fault));
+    const bool has_problem = peer->problem && !OnlyDelays(peer->problem->text);
+    if (peer->failed_fault && !has_problem) {
+      return refused(*peer->failed_fault, unresolved(*peer->failed_fault));
     }
     if (send.wqe.opcode >= kFetchAdd && send.wqe.remote_address % 8 != 0) {
       return refused(peer->problem.value_or(Fact{now}), "the address is not aligned to 8 bytes");
     }
-    if (peer->problem) return refused(*peer->problem, peer->problem->text);
+    if (has_problem) return refused(*peer->problem, peer->problem->text);
+    // The payload's DMA fails after the packet has been accepted, so no probe has seen it.
+    if (vendor == kOperationNak) return refused(Fact{now}, std::string(VendorMeaning(kBusError)));
   }
   if (vendor == kRnrRetriesUsed) {
     return failed(now, fmt::format("rnr_retry is used up after {}: {}",

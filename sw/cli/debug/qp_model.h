@@ -31,7 +31,7 @@ class QpModel {
   void OnFrame(const tb::Event& event);
   void OnProbe(const tb::Event& event);
   void OnLink(unsigned host, bool up);
-  void OnFaultResolved(unsigned host, uint32_t qpn, Step step);
+  void OnFaultResolved(unsigned host, uint32_t qpn, bool failed, Step step);
   Requests Complete(unsigned host, const Cqe& cqe);
   void End();
 
@@ -92,6 +92,7 @@ class QpModel {
     std::optional<Fact> problem;        // with its peer's latest packet
     std::optional<Fact> fault;
     bool fault_open = false;
+    std::optional<Fact> failed_fault;
     std::optional<Fact> stopped;  // why it left RTS
   };
   struct HostFacts {

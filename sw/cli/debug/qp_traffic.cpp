@@ -230,13 +230,14 @@ void QpModel::OnFault(unsigned host, const tb::FaultProbe& fault) {
                 request);
 }
 
-void QpModel::OnFaultResolved(unsigned host, uint32_t qpn, Step step) {
+void QpModel::OnFaultResolved(unsigned host, uint32_t qpn, bool failed, Step step) {
   if (qpn == 0) {
     for (auto& [key, qp] : qps_) qp.fault_open &= key.first != host;
     return narrator_.Say(std::move(step));
   }
   Qp& qp = QpOf(host, qpn);
   qp.fault_open = false;
+  if (failed) qp.failed_fault = qp.fault;
   Request* own = Oldest(&qp);
   narrator_.Say(std::move(step), own != nullptr ? own : Oldest(PeerOf(qp)));
 }

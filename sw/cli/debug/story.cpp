@@ -216,8 +216,10 @@ void Teller::OnText(const tb::Event& event) {
             .name = std::string(name),
             .detail = std::string(text.substr(std::min(name.size() + 1, text.size()))),
             .qpn = FieldOf(text, "qpn")};
-  if (name == "page_fault_resume")
-    return qps_.OnFaultResolved(event.host, FieldOf(text, "qpn"), std::move(step));
+  if (name == "page_fault_resume") {
+    return qps_.OnFaultResolved(event.host, FieldOf(text, "qpn"), FieldOf(text, "error") != 0,
+                                std::move(step));
+  }
   if (name == "ntb_link") {
     // Coming up for the first time is no news.
     std::optional<bool>& was_up = links_up_[{event.host, FieldOf(text, "peer")}];
