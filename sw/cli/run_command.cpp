@@ -128,13 +128,13 @@ class Service {
       driver::Counters counters = simulation_.device(host).HardwareCounters();
       if (counters["tx_frames"] == 0) continue;
       const auto bits = static_cast<double>(8 * counters["tx_bytes"]);
-      fmt::print(stderr,
-                 "belfry:   {} sent {} requests ({:.2f} M/s), {} frames ({} again) and {} frame "
-                 "bytes ({:.1f} Gb/s)\n",
-                 simulation_.device(host).name(), counters["send_wqes"],
-                 static_cast<double>(counters["send_wqes"]) * 1e3 / nanoseconds,
-                 counters["tx_frames"], counters["retransmitted_packets"], counters["tx_bytes"],
-                 bits / nanoseconds);
+      fmt::print(
+          stderr,
+          "belfry:   {} sent {} requests ({:.2f} M/s), {} frames ({} queued again) and {} frame "
+          "bytes ({:.1f} Gb/s)\n",
+          simulation_.device(host).name(), counters["send_wqes"],
+          static_cast<double>(counters["send_wqes"]) * 1e3 / nanoseconds, counters["tx_frames"],
+          counters["retransmitted_packets"], counters["tx_bytes"], bits / nanoseconds);
     }
   }
 
