@@ -1,4 +1,4 @@
-# The tools of `make formal`, `make synth` and `make pnr`:
+# The tools of `make formal`, `make synth` and `make pnr`, and FuseSoC:
 #   micromamba create -f environment.yml && micromamba activate belfry
 name: belfry
 channels:
