@@ -168,7 +168,8 @@ def judge_plan(plan: list[dict[str, Any]], covers: Counter[str], tests: list[str
 
 
 def share(part: int, whole: int) -> str:
-    return f"{100 * part / whole:.1f}% ({part} of {whole})" if whole else ""
+    """Rounded down, so that 100% means all."""
+    return f"{1000 * part // whole / 10}% ({part} of {whole})" if whole else ""
 
 
 def page(title: str, body: str) -> str:
