@@ -226,6 +226,20 @@ TEST_CASE_METHOD(EqBench, "A full EQ keeps its events in order, and delays nothi
   CHECK(Drain(kEq) == Eqes{{kCompletion, 50}});
 }
 
+TEST_CASE_METHOD(EqBench, "A doorbell that is ignored makes no room in a full EQ") {
+  CreateEq(0, 2);
+  Eqes expected;
+  for (unsigned qp = 1; qp <= 6; ++qp) {
+    events.push_back({kQpFatal, 4 * qp});
+    expected.push_back({kQpFatal, 4 * qp});
+  }
+  Settle();
+  eq_doorbells.push_back({0, false, 3});  // the consumer stands at 4, and cannot go back
+  Settle();
+  CHECK((ignored_doorbells == 1 && eqes.landed.size() == 4));
+  CHECK(Drain(0) == expected);
+}
+
 TEST_CASE("Events keep their order while small EQs fill and drain at random") {
   EqBench bench(GENERATE(range(1U, 4U)));
   bench.eqes.latency = 5;

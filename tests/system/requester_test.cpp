@@ -474,5 +474,24 @@ TEST_CASE("each of several QPs times out at its own time, in whatever order they
   }
 }
 
+TEST_CASE("a QP that never runs dry retransmits from near the lost packet") {
+  constexpr uint32_t kMessages = 600;  // more than its ring holds
+  Rig rig({.system = {.memory_latency = 0}});
+  Scripted peer(rig);
+  for (uint32_t n = 0; n <= kMessages; ++n) {
+    peer.qp.Post({.id = n});
+    peer.Expect(kSendOnly, Out(n));
+    if (n == 0) continue;
+    peer.Answer(kAck, Out(n - 1));
+    Completes(peer.send_cq, n - 1);
+  }
+  size_t fetched = 0;
+  rig.hooks().on_dma = [&](const tb::Dma& dma) { fetched += dma.write ? 0 : dma.bytes.size(); };
+  peer.Answer(kSequenceNak, Out(kMessages));
+  peer.Expect(kSendOnly, Out(kMessages));
+  peer.ExpectSilence();
+  CHECK(fetched <= 1024);
+}
+
 }  // namespace
 }  // namespace belfry::test
