@@ -431,6 +431,37 @@ TEST_CASE("the SRQ receives that a QP took behind a failed write come back flush
   rig.hooks().bus_error = {};
 }
 
+TEST_CASE("no byte is written to a buffer once a bus error has given it back") {
+  Rig rig;
+  Pair pair(rig.first, rig.second);
+  constexpr size_t kBytes = 16 * kPage;
+  const Buffer from(rig.first, kBytes);
+  const Buffer into(rig.second, kBytes);
+  // One long message, or many that each have a receive of their own.
+  const size_t messages = GENERATE(1, 64);
+  const size_t size = kBytes / messages;
+  bool given_back = false;
+  size_t late_writes = 0;
+  rig.hooks().bus_error = [&](const tb::Dma& dma) {
+    return dma.application_address == into.At(0).address;
+  };
+  rig.hooks().on_dma = [&](const tb::Dma& dma) {
+    if (dma.host != 1 || !dma.write) return;
+    constexpr unsigned kCqeWriter = 1;
+    given_back = given_back || dma.id == kCqeWriter;
+    late_writes += given_back && dma.application_address - into.At(0).address < kBytes ? 1 : 0;
+  };
+  for (size_t n = 0; n < messages; ++n) pair.b.qp.PostReceive(n, {into.Sge(n * size, size)});
+  for (size_t n = 0; n < messages; ++n) {
+    pair.a.qp.Post({.id = n, .opcode = IBV_WR_SEND, .sges = {from.Sge(n * size, size)}});
+  }
+  Completes(pair.b.receive_cq, 0, IBV_WC_FATAL_ERR, {0x10c});
+  rig.Settle();
+  rig.hooks() = {};
+  CHECK(given_back);
+  CHECK(late_writes == 0);
+}
+
 TEST_CASE("nothing that follows a read is acknowledged once the read has met a bus error") {
   Rig rig;
   Scripted peer(rig);

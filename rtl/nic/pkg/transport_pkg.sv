@@ -442,6 +442,7 @@ package transport_pkg;
   } result_t;
 
   typedef struct packed {
+    qp_t            qp;
     addr_t          address;
     packet_length_t length;
     logic           relaxed;
@@ -449,6 +450,13 @@ package transport_pkg;
     logic [63:0]    value;
     rx_byte_t       source;
   } copy_t;
+
+  // A QP's receive side has failed, or has been reset.
+  typedef struct packed {
+    logic write;
+    qp_t  qp;
+    logic dead;
+  } death_t;
 
   typedef enum logic [2:0] {
     OweNothing, OweAck, OweRepeatedAck, OweNak, OweRead, OweReplay, OweNoMore

@@ -96,6 +96,7 @@ package tx_control_pkg;
   // 64 small WQEs: enough to hide the memory latency at four cycles each.
   parameter position_t WindowUnits = 27'd128;
 
+  /* verilator lint_off UNUSEDSIGNAL */  // each function reads a few fields
   function automatic logic may_fetch(sq_state_t qp);
     return qp.state inside {QpRts, QpSqd} && qp.waiting == WaitNone && !qp.gather_fault.open &&
            !qp.response_fault;
@@ -121,7 +122,6 @@ package tx_control_pkg;
     logic has_work;
   } sq_order_t;
 
-  /* verilator lint_off UNUSEDSIGNAL */  // most of the state
   function automatic sq_order_t order_of(sq_state_t qp, psn_t failed_psn);
     return '{
       outstanding: psn_before(qp.unacked, qp.sent.psn),

@@ -15,6 +15,7 @@ module payload_writer
   input  copy_t       copy_i,
   input  logic        may_start_i,  // there is room for one more write response
   output logic        started_o,
+  input  death_t      death_i,      // a dead QP's copies write no byte: its buffers are given back
 
   output logic        write_valid_o,
   input  logic        write_ready_i,
@@ -23,7 +24,7 @@ module payload_writer
   localparam int BeatWidth = $clog2(RxBufferBeats);
 
   copy_t copy, copy_q;
-  logic clk, copy_valid, step;
+  logic clk, copy_valid, step, dead;
   logic [5:0] beat_q, last_beat, shift_q, last_beat_q;
   logic [63:0] strobe_q;
   logic odd_q, unused_lap;
@@ -58,6 +59,12 @@ module payload_writer
     .read_i(step), .read_addr_i(low[BeatWidth-1:1]), .data_o(odd)
   );
 
+  prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_dead (
+    .clk_i(clk), .rst_ni,
+    .write_i(death_i.write), .write_addr_i(death_i.qp), .write_data_i(death_i.dead),
+    .read_i(step), .read_addr_i(copy.qp), .data_o(dead)
+  );
+
   always_comb begin
     beat_t from_odd, lanes;
     write_o  = 'x;
@@ -69,7 +76,7 @@ module payload_writer
       lanes = copy_q.literal ? {8{copy_q.value}} : (odd & from_odd) | (even & ~from_odd);
       write_o = '{
         line: copy_q.address[63:6], last_beat: last_beat_q, relaxed: copy_q.relaxed,
-        strobe: strobe_q, data: rotate_bytes(lanes, shift_q)
+        strobe: dead ? '0 : strobe_q, data: rotate_bytes(lanes, shift_q)
       };
     end
   end
@@ -94,8 +101,8 @@ module payload_writer
     end
   end
 
-  prim_clock_gate u_gate (
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(store_i || copy_valid_i || copy_valid || write_valid_o)
+    .enable_i(store_i || copy_valid_i || copy_valid || write_valid_o || death_i.write)
   );
 endmodule

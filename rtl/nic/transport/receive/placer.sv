@@ -137,7 +137,7 @@ module placer
     p            = q;
     copy_valid_o = 1'b0;
     copy_o = '{
-      address: piece_i.address, length: piece_i.length, relaxed: piece_i.relaxed,
+      qp: packet_i.qp, address: piece_i.address, length: piece_i.length, relaxed: piece_i.relaxed,
       literal: job_q.literal || q.part == PartZeros, value: job_q.literal ? aeth.original : '0,
       source: q.source
     };
@@ -224,7 +224,7 @@ module placer
       AtomicWrite: begin
         copy_valid_o = 1'b1;
         copy_o = '{
-          address: q.target, length: 13'd8, relaxed: 1'b0, literal: 1'b1, source: '0,
+          qp: packet_i.qp, address: q.target, length: 13'd8, relaxed: 1'b0, literal: 1'b1, source: '0,
           value: atomic.swap_or_add + (packet_i.operation == FetchAdd ? q.result.original : '0)
         };
         if (copy_ready_i) begin

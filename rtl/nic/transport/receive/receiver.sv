@@ -177,6 +177,7 @@ module receiver
   translate_t translate;
   piece_t piece;
   copy_t copy;
+  death_t death;
   logic [3:0] wqe_units, wqe_sges, sge_index;
   logic stop_room, stop_valid, stop_ready, start, done, retire_valid, retire_room;
   logic wqe_busy, wqe_want, wqe_done, wqe_bus_error, wqe_malformed;
@@ -257,7 +258,7 @@ module receiver
 
   payload_writer u_writer (
     .clk_i, .rst_ni, .store_i(store), .store_at_i(store_at), .store_data_i(store_data),
-    .copy_valid_i(copy_valid), .copy_ready_o(copy_ready), .copy_i(copy),
+    .copy_valid_i(copy_valid), .copy_ready_o(copy_ready), .copy_i(copy), .death_i(death),
     .may_start_i(may_write), .started_o(write_started), .write_valid_o, .write_ready_i, .write_o
   );
 
@@ -266,6 +267,7 @@ module receiver
     .configure_i, .command_i,
     .retire_valid_i(retire_valid), .retire_room_o(retire_room), .retire_i(retire), .freed_o(freed),
     .may_write_o(may_write), .write_started_i(write_started), .write_done_i, .write_error_i,
+    .death_o(death),
     .owed_valid_o, .owed_done_i, .owed_qp_o, .owed_o, .news_valid_o, .news_done_i, .news_qp_o, .news_o,
     .completion_valid_o, .completion_ready_i, .completion_o, .event_valid_o, .event_ready_i, .event_o
   );

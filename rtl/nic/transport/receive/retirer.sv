@@ -1,6 +1,7 @@
 // Lets a packet's effects out, in order, once its payload is in memory: AXI does not order a CQE,
 // a read response or an ACK behind a write. A write that fails turns them into the QP's error, and
-// silences the packets that were executed behind it.
+// silences the packets that were executed behind it. That error gives buffers back, so it waits for
+// the writes that have begun, and payload_writer drops the QP's others.
 `include "prim_assert.svh"
 
 module retirer
@@ -26,6 +27,7 @@ module retirer
   input  logic               write_started_i,
   input  logic               write_done_i,
   input  logic               write_error_i,
+  output death_t             death_o,
 
   output logic               owed_valid_o,
   input  logic               owed_done_i,
@@ -54,12 +56,12 @@ module retirer
   retire_t head;
   effects_t e;
   outputs_t due, sent_q, sent, todo;
-  logic [$clog2(Depth):0] open_writes_q;
+  logic [$clog2(Depth):0] open_writes_q, unanswered_q;
   logic [5:0] answered_q;
   logic answer_valid, answer_error, take_answer, answer_room;
   logic clk, owed_clk, news_clk;
   logic lands, head_valid, owed_room, news_room, told;
-  logic landed_q, error_q, dead, pop, dies, shared, revive;
+  logic landed_q, error_q, spoilt, released, dead, pop, dies, shared, revive;
 
   prim_fifo #(.T(retire_t), .Depth(Depth)) u_packets (
     .clk_i(clk), .rst_ni,
@@ -74,14 +76,19 @@ module retirer
   );
 
   assign revive = configure_i && command_i.set_state && command_i.state == QpReset;
+  assign death_o = '{
+    write: revive || (pop && dies), qp: revive ? qp_t'(command_i.index) : head.qp, dead: !revive
+  };
 
   prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_dead (
     .clk_i(clk), .rst_ni,
-    .write_i(revive || (pop && dies)), .write_addr_i(revive ? qp_t'(command_i.index) : head.qp),
-    .write_data_i(!revive), .read_i(head_valid), .read_addr_i(head.qp), .data_o(dead)
+    .write_i(death_o.write), .write_addr_i(death_o.qp), .write_data_i(death_o.dead),
+    .read_i(head_valid), .read_addr_i(head.qp), .data_o(dead)
   );
 
-  assign may_write_o = open_writes_q != $bits(open_writes_q)'(Depth);
+  assign spoilt      = landed_q && error_q;
+  assign released    = landed_q && !(spoilt && unanswered_q != '0);
+  assign may_write_o = !spoilt && open_writes_q != $bits(open_writes_q)'(Depth);
   assign take_answer = head_valid && answer_valid && answered_q != head.writes;
   assign lands       = head_valid && answered_q + 6'(take_answer) == head.writes;
   assign shared      = head.rq[1:0] == RqShared;
@@ -90,7 +97,7 @@ module retirer
     e    = head.effects;
     due  = '0;
     dies = 1'b0;
-    if (landed_q) begin
+    if (released) begin
       if (dead) begin
         // Other QPs go on using an SRQ, so each WQE that was taken from it is handed back.
         e          = '0;
@@ -162,7 +169,7 @@ module retirer
     end
   end
 
-  assign pop      = landed_q && (due & ~sent) == '0;
+  assign pop      = released && (due & ~sent) == '0;
   assign failed_o = pop && dies && e.owed.kind != OweNoMore;
 
   always_comb begin
@@ -193,7 +200,9 @@ module retirer
   always_ff @(posedge clk) begin
     open_writes_q <= open_writes_q + $bits(open_writes_q)'(write_started_i) -
                      $bits(open_writes_q)'(take_answer);
-    if (landed_q) sent_q <= sent;
+    unanswered_q  <= unanswered_q + $bits(unanswered_q)'(write_started_i) -
+                     $bits(unanswered_q)'(write_done_i);
+    if (released) sent_q <= sent;
     if (take_answer) begin
       answered_q <= answered_q + 6'd1;
       if (answer_error) error_q <= 1'b1;
@@ -208,6 +217,7 @@ module retirer
     end
     if (!rst_ni) begin
       open_writes_q <= '0;
+      unanswered_q  <= '0;
       freed_o       <= '0;
     end
   end
