@@ -1,5 +1,6 @@
 // Keys that are refused, WQEs that are malformed and memory that fails: each has its vendor code.
 #include <cstring>
+#include <deque>
 
 #include "sw/verbs/provider.h"
 #include "tests/system/rig.h"
@@ -474,6 +475,41 @@ TEST_CASE("nothing that follows a read is acknowledged once the read has met a b
   }
   peer.ExpectAnswer(kOperationNak, Scripted::In(0));
   peer.ExpectSilence();
+  rig.hooks().bus_error = {};
+}
+
+TEST_CASE("no byte lands in a buffer once a bus error has completed its request") {
+  constexpr uint32_t kPackets = 8;
+  const bool reads = GENERATE(false, true);
+  const uint64_t seed = GENERATE(1, 2, 3, 4);
+  CAPTURE(reads, seed);
+  Rig rig({.system = {.seed = seed, .memory_latency = 20, .memory_jitter = 400}});
+  Scripted peer(rig, Scripted::kPath, {.sges = kPackets});
+  // Each packet has a region of its own, so it waits for a page walk.
+  std::deque<Buffer> buffers;
+  SgeList sges;
+  for (uint32_t n = 0; n < kPackets; ++n) {
+    sges.push_back(
+        buffers.emplace_back(rig.first, 4 * kPage, kFullAccess, kPage).Sge(0, Scripted::kMtu));
+  }
+  const auto bad = reinterpret_cast<uintptr_t>(buffers[0].bytes().data());
+  rig.hooks().bus_error = [=](const tb::Dma& dma) { return dma.application_address == bad; };
+  if (reads) {
+    peer.qp.Post({1, IBV_WR_RDMA_READ, sges});
+    peer.Expect(kReadRequest, Scripted::Out(0));
+  } else {
+    peer.qp.PostReceive(1, sges);
+  }
+  rig.Settle();
+  for (uint32_t n = 0; n + 1 < kPackets; ++n) {
+    const unsigned opcode = (reads ? kReadFirst : kSendFirst) + (n == 0 ? 0 : 1);
+    const uint32_t psn = reads ? Scripted::Out(n) : Scripted::In(n);
+    rig.simulation.system().InjectFrame(0, peer.FrameOf({opcode, psn, Data(Scripted::kMtu, 1)}));
+  }
+  Completes(reads ? peer.send_cq : peer.receive_cq, 1, IBV_WC_FATAL_ERR, {0x10c});
+  for (const Buffer& buffer : buffers) std::ranges::fill(buffer.bytes(), 0);
+  rig.Settle();
+  for (const Buffer& buffer : buffers) CHECK(AllZero(buffer.bytes()));
   rig.hooks().bus_error = {};
 }
 
