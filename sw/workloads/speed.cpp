@@ -96,7 +96,7 @@ bool ReportChecks(const Stream& stream, std::string_view direction, Outcome& out
 
 void ReportRetransmissions(const Node& node, Outcome& outcome) {
   if (const uint64_t packets = node.Counter("retransmitted_packets"); packets != 0) {
-    outcome.Measure("retransmitted_packets", "sent again by host 0", static_cast<double>(packets),
+    outcome.Measure("retransmitted_packets", "queued again by host 0", static_cast<double>(packets),
                     "packets");
   }
 }

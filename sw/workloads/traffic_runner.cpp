@@ -401,7 +401,7 @@ void RunTraffic(const Scenario& scenario, Cluster& cluster, uint64_t seed, Outco
     for (unsigned host = 0; host < cluster.hosts(); ++host) sum += cluster.Counter(host, counter);
     return static_cast<double>(sum);
   };
-  outcome.Measure("retransmitted_packets", "packets sent again", total("retransmitted_packets"));
+  outcome.Measure("retransmitted_packets", "packets queued again", total("retransmitted_packets"));
   if (std::ranges::none_of(scenario.connections, &ConnectionSpec::odp)) return;
   outcome.Measure("page_faults", "page faults", total("page_faults"));
   outcome.Measure("invalidations", "random invalidations", static_cast<double>(run.evictions()));
