@@ -136,7 +136,8 @@ std::string HtmlFailure(const Result& result, bool open) {
 
 // One failure is shown, if possible with waves; the others must not push the next cause far down.
 std::string HtmlGroup(const std::string& kind, std::vector<const Result*> results) {
-  std::ranges::stable_partition(results, [](const Result* one) { return !one->waves.empty(); });
+  std::stable_partition(results.begin(), results.end(),
+                        [](const Result* one) { return !one->waves.empty(); });
   std::string html = fmt::format("<h3><span class=\"bad\">{}</span> {}</h3>\n{}",
                                  Counted(results.size(), "failure"), Escaped(kind),
                                  HtmlFailure(*results.front(), true));
