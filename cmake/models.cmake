@@ -106,6 +106,8 @@ function(belfry_add_model name)
   if(BELFRY_COVERAGE STREQUAL "line")
     # Splitting a block can move a counter behind the assignment that its condition reads.
     list(APPEND arguments --pipe-filter tests/coverage/mark_returns.py -fno-split)
+    # A random power-on state would run lines that no test reaches.
+    list(APPEND arguments --x-initial 0)
   endif()
   add_custom_command(OUTPUT ${outputs}
     COMMAND ${CMAKE_COMMAND} -DVERILATOR=${VERILATOR} "-DARGUMENTS=${arguments}" -DFOLDER=${folder}
