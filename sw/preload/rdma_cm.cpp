@@ -1,7 +1,9 @@
 // Gives the rdma_* functions of sw/cm/api this process's devices.
 #include <pthread.h>
 
+#include <chrono>
 #include <mutex>
+#include <thread>
 
 #include "sw/cm/api/library.h"
 #include "sw/server/client.h"
@@ -51,5 +53,8 @@ Library& TheLibrary() {
 }
 
 void NoteListening() { client::ReportListening(); }
+
+// perftest counts on a connection taking longer to set up than its server takes to listen.
+void LetPeerListen() { std::this_thread::sleep_for(std::chrono::milliseconds(50)); }
 
 }  // namespace belfry::cm::api

@@ -136,6 +136,9 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
 int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
   return Guarded([&] {
     Id& ours = Id::Of(id);
+    if (id->channel != nullptr && !ours.library->Find(id->channel)->routed.exchange(true)) {
+      LetPeerListen();
+    }
     ours.library->Call(request::ResolveRoute{.id = ours.handle});
     ours.library->Complete(ours);
   });

@@ -3,6 +3,7 @@
 
 #include <rdma/rdma_cma.h>
 
+#include <atomic>
 #include <cerrno>
 #include <condition_variable>
 #include <cstdint>
@@ -34,6 +35,7 @@ struct Device {
 
 struct Channel : rdma_event_channel {
   std::unique_ptr<uapi::Channel> events;
+  std::atomic<bool> routed = false;  // one of its ids has resolved a route
 };
 
 struct Group {
@@ -126,9 +128,10 @@ class Library {
   std::map<uint32_t, std::unique_ptr<Id>> ids_;
 };
 
-// The program defines these two: sw/preload for applications, local.cpp for the simulator.
+// The program defines these three: sw/preload for applications, local.cpp for the simulator.
 Library& TheLibrary();
 void NoteListening();
+void LetPeerListen();
 
 // C callers cannot catch: a failure becomes errno, with -1 or a null pointer.
 template <typename Work>

@@ -22,5 +22,6 @@ Library& TheLibrary() {
 }
 
 void NoteListening() {}
+void LetPeerListen() {}
 
 }  // namespace belfry::cm::api
