@@ -25,7 +25,6 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Catch2 REQUIRED)
@@ -36,11 +35,13 @@ include(cmake/targets.cmake)
 include(cmake/models.cmake)
 
 # Every folder with a CMakeLists.txt takes part.
-file(GLOB parts CONFIGURE_DEPENDS tb/CMakeLists.txt sw/*/CMakeLists.txt tests/*/CMakeLists.txt
-     examples/CMakeLists.txt)
-foreach(part IN LISTS parts)
-  cmake_path(GET part PARENT_PATH folder)
-  add_subdirectory(${folder})
+foreach(tree IN ITEMS sw tb rtl tests)
+  file(GLOB_RECURSE parts CONFIGURE_DEPENDS ${tree}/CMakeLists.txt)
+  foreach(part IN LISTS parts)
+    cmake_path(GET part PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
 endforeach()
+add_subdirectory(examples)
 
 include(cmake/install.cmake)

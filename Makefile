@@ -63,7 +63,7 @@ mutate: ## Plant mistakes in the RTL, and see that the tests catch them [SEED= A
 
 bench: all ## Measure the hardware and the simulator against their targets [ARGS=]
 	@cmake/packages.sh bench
-	@/usr/bin/python3 -B tests/bench/bench.py $(BELFRY) --out $(BUILD)/bench $(ARGS)
+	@/usr/bin/python3 -B tests/perf/bench.py $(BELFRY) --out $(BUILD)/bench $(ARGS)
 
 coverage: configure ## Measure the RTL's coverage against the test plan, into build/coverage
 	@cmake/packages.sh test
@@ -80,7 +80,7 @@ registers: $(TOOLS)/ruff ## Generate the register maps' RTL, headers and pages a
 	$(TOOLS)/python rtl/tools/generate_registers.py
 
 formal: ## Prove the queues, doorbells, events and interrupts; needs environment.yml [ARGS=]
-	@tests/formal/prove.py --yosys $(YOSYS) --jobs $(JOBS) --out $(BUILD)/formal $(ARGS)
+	@rtl/tools/prove.py --yosys $(YOSYS) --jobs $(JOBS) --out $(BUILD)/formal $(ARGS)
 
 synth: ## Synthesize for UltraScale+, and check the budgets; needs environment.yml [ARGS=]
 	@rtl/tools/synthesize.py --yosys $(YOSYS) --out $(BUILD)/synth $(ARGS)

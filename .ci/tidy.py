@@ -68,7 +68,9 @@ def gather(sources: list[Source]) -> list[list[Source]]:
 def family(source: Source) -> tuple[str, ...]:
     """Tests bring the product's names into scope, and the libraries undefine macros of verbs."""
     parts = source.path.relative_to(ROOT).parts
-    return parts[:2] if parts[0] == "tests" or parts[1] in ("preload", "verbs") else parts[:1]
+    if parts[0] == "tests":
+        return parts[:-1]
+    return parts[:2] if parts[1] in ("preload", "verbs") else parts[:1]
 
 
 def check(unit: list[Source]) -> str:
@@ -96,7 +98,7 @@ def main() -> int:
     options = parser.parse_args()
 
     wanted = [path.resolve() for path in options.only] or [
-        ROOT / folder for folder in ("examples", "sw", "tb", "tests")
+        ROOT / folder for folder in ("examples", "rtl", "sw", "tb", "tests")
     ]
     entries = {
         Path(entry["file"]): entry

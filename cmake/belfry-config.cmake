@@ -5,7 +5,6 @@ find_dependency(ZLIB)
 find_dependency(fmt)
 find_dependency(nlohmann_json)
 find_dependency(tomlplusplus)
-find_dependency(spdlog)
 
 include("${CMAKE_CURRENT_LIST_DIR}/belfry-targets.cmake")
 get_filename_component(belfry_RTL_DIR "${CMAKE_CURRENT_LIST_DIR}/../../../share/belfry/rtl" ABSOLUTE)

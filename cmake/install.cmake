@@ -8,7 +8,7 @@ set(config_folder lib/cmake/belfry)
 install(TARGETS belfry RUNTIME DESTINATION bin)
 install(TARGETS belfry_preload LIBRARY DESTINATION ${library_folder})
 install(DIRECTORY rtl DESTINATION share/belfry FILES_MATCHING REGEX "\\.(sv|svh|vlt|rdl|inc)$"
-        PATTERN __pycache__ EXCLUDE)
+        PATTERN dv EXCLUDE PATTERN tools EXCLUDE)
 install(FILES README.md DESTINATION share/doc/belfry)
 install(DIRECTORY docs examples DESTINATION share/doc/belfry PATTERN build EXCLUDE)
 
@@ -74,6 +74,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION electronics)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gtkwave, ibverbs-utils, perftest, rdmacm-utils")
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS cmake g++ libfmt-dev libibverbs-dev liblz4-dev
-       libpcap-dev librdmacm-dev libspdlog-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
+       libpcap-dev librdmacm-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
        zlib1g-dev tshark)
 include(CPack)

@@ -6,6 +6,7 @@ execute_process(COMMAND ${VERILATOR} --getenv VERILATOR_ROOT OUTPUT_VARIABLE ver
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 file(GLOB_RECURSE BELFRY_RTL CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} rtl/*.sv)
+list(FILTER BELFRY_RTL EXCLUDE REGEX "/dv/")
 
 add_library(belfry_verilated STATIC
   ${verilator_root}/include/verilated.cpp
@@ -13,14 +14,14 @@ add_library(belfry_verilated STATIC
   ${verilator_root}/include/verilated_fst_c.cpp
   ${verilator_root}/include/verilated_save.cpp
   ${verilator_root}/include/verilated_threads.cpp
-  tb/assertion.cpp)
+  tb/core/assertion.cpp)
 target_include_directories(belfry_verilated SYSTEM PUBLIC
   ${verilator_root}/include ${verilator_root}/include/vltstd)
 target_include_directories(belfry_verilated PUBLIC ${PROJECT_SOURCE_DIR})
-# tb/assertion.cpp takes over Verilator's messages, and its abort on a failed assertion.
+# tb/core/assertion.cpp takes over Verilator's messages, and its abort on a failed assertion.
 target_compile_definitions(belfry_verilated PRIVATE VL_USER_STOP VL_USER_FATAL
                            VL_PRINTF=belfry::tb::RtlPrintf)
-target_compile_options(belfry_verilated PRIVATE -w "SHELL:-include tb/assertion.h")
+target_compile_options(belfry_verilated PRIVATE -w "SHELL:-include tb/core/assertion.h")
 target_link_libraries(belfry_verilated PUBLIC Threads::Threads ZLIB::ZLIB)
 find_library(LZ4 lz4)  # for the FST writer of newer Verilators
 if(LZ4)
@@ -34,27 +35,46 @@ if(BELFRY_SANITIZE)
 endif()
 
 if(BELFRY_COVERAGE)
-  target_sources(belfry_verilated PRIVATE ${verilator_root}/include/verilated_cov.cpp tb/coverage.cpp)
+  target_sources(belfry_verilated PRIVATE ${verilator_root}/include/verilated_cov.cpp tb/core/coverage.cpp)
 endif()
 
-# Verilator's arguments for finding the modules under some folders: their packages, then a search
-# path. A package named after its folder (nic_pkg under rtl/nic) comes before the others.
+# Appends a package to the list `packages`, after those that it uses.
+function(belfry_append_package file)
+  if(file IN_LIST packages)
+    return()
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+  file(READ ${PROJECT_SOURCE_DIR}/${file} text)
+  string(REGEX REPLACE "//[^\n]*" "" text "${text}")
+  string(REGEX MATCHALL "[a-z0-9_]+_pkg::" uses "${text}")
+  list(REMOVE_DUPLICATES uses)
+  foreach(use IN LISTS uses)
+    string(REPLACE "::" "" use ${use})
+    set(used ${BELFRY_RTL})
+    list(FILTER used INCLUDE REGEX "/${use}\\.sv$")
+    if(used AND NOT used STREQUAL file)
+      belfry_append_package(${used})
+    endif()
+  endforeach()
+  set(packages ${packages} ${file} PARENT_SCOPE)
+endfunction()
+
+# Verilator's arguments for finding the modules under some folders: a search path, then packages.
 function(belfry_rtl_arguments result)
+  set(packages "")
   foreach(part IN ITEMS prim ${ARGN})
     set(files ${BELFRY_RTL})
     list(FILTER files INCLUDE REGEX "^rtl/${part}/")
     foreach(file IN LISTS files)
       cmake_path(GET file PARENT_PATH folder)
       list(APPEND folders -I${folder})
-      if(file MATCHES "/${part}_pkg\\.sv$")
-        list(APPEND first_packages ${file})
-      elseif(file MATCHES "_pkg\\.sv$")
-        list(APPEND packages ${file})
+      if(file MATCHES "_pkg\\.sv$")
+        belfry_append_package(${file})
       endif()
     endforeach()
   endforeach()
   list(REMOVE_DUPLICATES folders)
-  set(${result} ${folders} ${first_packages} ${packages} PARENT_SCOPE)
+  set(${result} ${folders} ${packages} PARENT_SCOPE)
 endfunction()
 
 add_custom_target(model_headers)
@@ -63,7 +83,7 @@ belfry_rtl_arguments(nic_inputs nic)
 belfry_rtl_arguments(ntb_inputs ntb)
 set(lint ${VERILATOR} --lint-only -Wall --assert rtl/lint.vlt)
 add_custom_target(lint_rtl
-  COMMAND ${lint} ${nic_inputs} rtl/nic/belfry_nic.sv tb/nic_probe.sv --top-module belfry_nic
+  COMMAND ${lint} ${nic_inputs} rtl/nic/belfry_nic.sv tb/core/nic_probe.sv --top-module belfry_nic
   COMMAND ${lint} ${ntb_inputs} rtl/ntb/belfry_switch.sv --top-module belfry_switch
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
@@ -74,11 +94,10 @@ function(belfry_add_model name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "TOP;FAST_FILES" "SOURCES;ARGS")
   set(top_file ${BELFRY_RTL})
   list(FILTER top_file INCLUDE REGEX "/${arg_TOP}\\.sv$")
-  if(top_file MATCHES "^rtl/(nic|ntb)/")
-    belfry_rtl_arguments(inputs ${CMAKE_MATCH_1})
-  else()
-    belfry_rtl_arguments(inputs nic ntb)
-  endif()
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR}
+             OUTPUT_VARIABLE here)
+  string(REGEX MATCH "rtl/(nic|ntb)/" part "${top_file} ${here}")
+  belfry_rtl_arguments(inputs ${CMAKE_MATCH_1})
   list(APPEND inputs ${top_file})
   # Relative paths keep the checkout's location out of the model and its messages.
   foreach(source IN LISTS arg_SOURCES)
@@ -144,7 +163,7 @@ endfunction()
 
 # belfry_add_bench(NAME TOP module SOURCES file... [RTL file...] [ARGS argument...]
 #                  [LIBRARIES target...])
-# A Catch2 program around one block. RTL names wrappers that are not under rtl/.
+# A Catch2 program around one block. RTL names the wrappers beside it.
 function(belfry_add_bench name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" TOP "SOURCES;RTL;ARGS;LIBRARIES")
   belfry_add_model(${name}_model TOP ${arg_TOP} SOURCES ${arg_RTL} ARGS ${arg_ARGS})

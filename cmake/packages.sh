@@ -6,7 +6,7 @@ wanted=""
 for set in "$@"; do
   case "$set" in
     build) wanted="$wanted cmake g++ libcli11-dev libfmt-dev libibverbs-dev liblz4-dev libpcap-dev
-      librdmacm-dev libspdlog-dev libtomlplusplus-dev libzstd-dev ninja-build nlohmann-json3-dev
+      librdmacm-dev libtomlplusplus-dev libzstd-dev ninja-build nlohmann-json3-dev
       catch2 make python3 verilator zlib1g-dev" ;;
     test) wanted="$wanted gtkwave ibverbs-utils perftest python3 python3-pyverbs rdmacm-utils tshark" ;;
     bench) wanted="$wanted busybox-static ibverbs-providers ibverbs-utils iproute2 perftest

@@ -10,7 +10,7 @@ if(ARGUMENTS MATCHES "--coverage")
   file(READ ${FOLDER}/${PREFIX}.cpp text)
   string(REPLACE "::~${PREFIX}() {" "::~${PREFIX}() { belfry::tb::SaveCoverage(*contextp());"
          text "${text}")
-  file(WRITE ${FOLDER}/${PREFIX}.cpp "#include \"tb/coverage.h\"\n${text}")
+  file(WRITE ${FOLDER}/${PREFIX}.cpp "#include \"tb/core/coverage.h\"\n${text}")
   execute_process(COMMAND ${PYTHON} -B tests/coverage/lighten.py ${FOLDER} ${PREFIX}
                   COMMAND_ERROR_IS_FATAL ANY)
 endif()

@@ -13,7 +13,7 @@ file mkdir $out
 proc sources_under {folder} {
   set found [lsort [glob -nocomplain -directory $folder *.sv]]
   foreach child [lsort [glob -nocomplain -directory $folder -types d *]] {
-    lappend found {*}[sources_under $child]
+    if {[file tail $child] ne "dv"} { lappend found {*}[sources_under $child] }
   }
   return $found
 }

@@ -8,12 +8,15 @@
 #include <span>
 #include <string>
 
+#include "sw/base/failure.h"
 #include "sw/hal/hal.h"
-#include "tb/failure.h"
 #include "tb/hooks.h"
 #include "tb/options.h"
 
 namespace belfry::tb {
+
+using belfry::Failure;
+using belfry::InputError;
 
 // Everything made through a host must be destroyed before the system.
 //

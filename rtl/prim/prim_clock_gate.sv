@@ -1,6 +1,6 @@
 // Marks a block whose clock may be stopped: none of its registers needs to change unless enable_i
 // holds, or reset ended less than WakeCycles ago. This version, for FPGAs, passes every edge. The
-// simulator takes tb/prim_clock_gate.sv, which really gates, and so skips the block's logic.
+// simulator takes tb/core/prim_clock_gate.sv, which really gates, and so skips the block's logic.
 module prim_clock_gate #(
   parameter int WakeCycles = 0
 ) (

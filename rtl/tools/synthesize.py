@@ -73,7 +73,8 @@ def find_yosys(name: str) -> str:
 
 def read_command(design: Design) -> str:
     files = {*ROOT.glob("rtl/prim/*.sv"), *ROOT.glob(f"rtl/{design.folder}/**/*.sv")}
-    names = " ".join(sorted(str(file.relative_to(ROOT)) for file in files))
+    paths = (file.relative_to(ROOT) for file in files if file.parent.name != "dv")
+    names = " ".join(sorted(map(str, paths)))
     limits = "--unroll-limit 1000000 --max-constexpr-steps 100000000"
     return f"read_slang --top {design.top} -Irtl/prim {limits} {names}"
 

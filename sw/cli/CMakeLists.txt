@@ -1,9 +1,6 @@
-add_subdirectory(debug)
-add_subdirectory(regress)
-
 belfry_add_library(belfry_simulation OPTIMIZE -O0
-  SOURCES gate_check.cpp link_fault.cpp simulation.cpp terminal.cpp
-  LIBRARIES belfry_tb belfry_debug belfry_workloads belfry_cm belfry_verbs belfry_driver belfry_ntb
+  SOURCES link_fault.cpp simulation.cpp terminal.cpp
+  LIBRARIES belfry_tb belfry_analyze belfry_scenarios belfry_cm belfry_verbs belfry_driver belfry_ntb
             nlohmann_json::nlohmann_json)
 
 belfry_add_program(belfry
@@ -13,7 +10,7 @@ belfry_add_program(belfry
     ethernet.cpp
     mad_commands.cpp
     main.cpp
-    regress/regress_command.cpp
+    regress_command.cpp
     run_command.cpp
     sim_command.cpp
     status.cpp

@@ -8,13 +8,11 @@
 #include <charconv>
 #include <cstdio>
 
+#include "sw/base/failure.h"
 #include "sw/workloads/workload.h"
-#include "tb/failure.h"
 
 namespace belfry::cli {
 namespace {
-
-using workloads::UsageError;
 
 constexpr uint64_t kLongestLatency = 100'000;
 
@@ -33,7 +31,7 @@ double ParseChance(const std::string& name, const std::string& text, bool may_be
       (may_be_certain ? value <= 1 : value < 1)) {
     return value;
   }
-  throw UsageError(fmt::format("{} takes a probability from 0 to {}1, not '{}'", name,
+  throw InputError(fmt::format("{} takes a probability from 0 to {}1, not '{}'", name,
                                may_be_certain ? "" : "below ", text));
 }
 
@@ -61,11 +59,11 @@ int ParseAndRun(int argc, char** argv, const std::function<void(Command&)>& decl
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
-    throw UsageError(fmt::format("{}; see 'belfry {}--help'", error.what(),
+    throw InputError(fmt::format("{}; see 'belfry {}--help'", error.what(),
                                  chosen.empty() ? "" : chosen.front()->get_name() + " "));
   }
   if (!parse.action)
-    throw UsageError("name a command, such as 'belfry sim tour'; see 'belfry --help'");
+    throw InputError("name a command, such as 'belfry sim tour'; see 'belfry --help'");
   return parse.action();
 }
 
@@ -74,9 +72,7 @@ int ParseAndRun(int argc, char** argv, const std::function<void(Command&)>& decl
 int Main(int argc, char** argv, const std::function<void(Command&)>& declare) {
   try {
     return ParseAndRun(argc, argv, declare);
-  } catch (const UsageError& error) {
-    return Complain(error.what(), kBadUsage);
-  } catch (const tb::InputError& error) {
+  } catch (const InputError& error) {
     return Complain(error.what(), kBadUsage);
   } catch (const std::exception& error) {
     return Complain(error.what(), kFailed);
@@ -193,7 +189,7 @@ void Command::SimulationFlags(SimulationOptions& options) {
   Custom("--odp-scheme", "memory|transport", "Format of page faults (default memory)",
          [&options](const std::string& text) {
            if (text != "memory" && text != "transport") {
-             throw UsageError("--odp-scheme takes memory or transport, not '" + text + "'");
+             throw InputError("--odp-scheme takes memory or transport, not '" + text + "'");
            }
            options.odp_scheme =
                text == "memory" ? driver::OdpScheme::kMemory : driver::OdpScheme::kTransport;
@@ -202,13 +198,13 @@ void Command::SimulationFlags(SimulationOptions& options) {
          [&options](const std::string& text) {
            options.max_page_size = ParseNumber("--max-page-size", text, 4 << 10, 2 << 20);
            if (!std::has_single_bit(options.max_page_size)) {
-             throw UsageError("--max-page-size takes a power of two, not '" + text + "'");
+             throw InputError("--max-page-size takes a power of two, not '" + text + "'");
            }
          });
 
   Custom("--out", "DIR", "Write report.json and the record for replay there",
          [&system](const std::string& text) {
-           if (text.empty()) throw UsageError("--out needs the name of a folder");
+           if (text.empty()) throw InputError("--out needs the name of a folder");
            system.out = text;
          });
   Flag("--waves", system.waves, "Also waves.fst and waves.gtkw, of the whole run");

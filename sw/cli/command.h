@@ -22,7 +22,7 @@ inline constexpr int kBadUsage = 2;
 // The variables must outlive the parse: keep them in something that the action owns.
 class Command {
  public:
-  // The action returns the exit status. workloads::UsageError and tb::InputError from it give one
+  // The action returns the exit status. InputError and InputError from it give one
   // line and status 2, and other exceptions one line and status 1.
   using Action = std::function<int()>;
 
@@ -44,7 +44,7 @@ class Command {
   void Text(const std::string& name, std::string& value, const std::string& help);
   void Number(const std::string& name, uint64_t& value, const std::string& help, uint64_t min = 0,
               uint64_t max = UINT64_MAX);
-  // The parser may throw UsageError.
+  // The parser may throw InputError.
   void Custom(const std::string& name, const std::string& value_name, const std::string& help,
               const std::function<void(const std::string&)>& parser);
   // Everything after "--".

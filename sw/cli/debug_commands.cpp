@@ -9,20 +9,19 @@
 #include <tuple>
 
 #include "sw/cli/command.h"
-#include "sw/cli/debug/aftermath.h"
-#include "sw/cli/debug/explain.h"
-#include "sw/cli/debug/log.h"
-#include "sw/cli/debug/trigger.h"
-#include "sw/cli/debug/views.h"
 #include "sw/workloads/workload.h"
-#include "tb/output_folder.h"
+#include "tb/analyze/aftermath.h"
+#include "tb/analyze/explain.h"
+#include "tb/analyze/log.h"
+#include "tb/analyze/trigger.h"
+#include "tb/analyze/views.h"
+#include "tb/record/output_folder.h"
 #include "tb/record/replay.h"
 
 namespace belfry::cli {
 namespace {
 
-using debug::ShellWord;
-using workloads::UsageError;
+using analyze::ShellWord;
 
 constexpr uint64_t kAbsent = tb::kNever;
 constexpr uint64_t kEntriesShown = 20;
@@ -53,11 +52,11 @@ struct ExplainOptions {
 };
 
 tb::ChunkReader Open(const std::string& folder) {
-  if (folder.empty()) throw UsageError("name the folder that a run's --out wrote");
+  if (folder.empty()) throw InputError("name the folder that a run's --out wrote");
   tb::ChunkReader record(folder);
   if (record.complete()) return record;
   if (record.end_cycle() == 0) {
-    throw tb::InputError(record.path() + " is cut short before its first cycles");
+    throw InputError(record.path() + " is cut short before its first cycles");
   }
   fmt::print(stderr, "belfry: {} is cut short; it reaches cycle {}\n", record.path(),
              record.end_cycle() - 1);
@@ -65,21 +64,21 @@ tb::ChunkReader Open(const std::string& folder) {
 }
 
 // Nothing if the trigger never fires.
-std::optional<debug::WaveWindow> ChooseWindow(const ReplayOptions& options,
-                                              tb::ChunkReader& record) {
+std::optional<analyze::WaveWindow> ChooseWindow(const ReplayOptions& options,
+                                                tb::ChunkReader& record) {
   const bool ranged = options.from != kAbsent || options.to != kAbsent;
   if (int{ranged} + int{options.around != kAbsent} + int{!options.trigger.empty()} > 1) {
-    throw UsageError("give only one of --from and --to, --around, and --waves-on");
+    throw InputError("give only one of --from and --to, --around, and --waves-on");
   }
-  debug::WaveWindow window{.from = options.from == kAbsent ? 0 : options.from, .to = options.to};
+  analyze::WaveWindow window{.from = options.from == kAbsent ? 0 : options.from, .to = options.to};
   if (options.around != kAbsent) window.focus = options.around;
-  if (window.to < window.from) throw UsageError("--to is before --from");
+  if (window.to < window.from) throw InputError("--to is before --from");
   if (const uint64_t cycle = window.focus.value_or(window.from); cycle > record.end_cycle()) {
-    throw UsageError(
+    throw InputError(
         fmt::format("the record ends at cycle {}, before cycle {}", record.end_cycle(), cycle));
   }
   if (!options.trigger.empty()) {
-    const std::optional<debug::Step> step = debug::Trigger(options.trigger).Find(record);
+    const std::optional<analyze::Step> step = analyze::Trigger(options.trigger).Find(record);
     if (!step) return std::nullopt;
     fmt::print("Triggered at cycle {} on host {}: {}{}{}\n", step->cycle, step->host, step->name,
                step->detail.empty() ? "" : ": ", step->detail);
@@ -87,7 +86,7 @@ std::optional<debug::WaveWindow> ChooseWindow(const ReplayOptions& options,
   }
   if (window.focus) {
     std::tie(window.from, window.to) = tb::WindowAround(
-        record, *window.focus, debug::kCyclesBeforeTrigger, debug::kCyclesAfterTrigger);
+        record, *window.focus, analyze::kCyclesBeforeTrigger, analyze::kCyclesAfterTrigger);
   }
   return window;
 }
@@ -107,18 +106,18 @@ void PrintVerdict(const ReplayOptions& options, const tb::ReplayResult& result, 
              result.started, std::max<uint64_t>(result.ended, 1) - 1);
   if (result.assertion) fmt::print("Stopped at {}\n", result.assertion->what());
   if (result.difference) fmt::print("First difference at {}\n", result.difference->what());
-  const std::optional<tb::Failure>& stop = result.difference ? result.difference : result.assertion;
+  const std::optional<Failure>& stop = result.difference ? result.difference : result.assertion;
   if (!stop) {
     fmt::print("Every output of the RTL is as recorded.\n");
   } else if (!waves) {
-    fmt::print("In waves: {} replay {} --around {} --open\n", debug::ProgramName(),
+    fmt::print("In waves: {} replay {} --around {} --open\n", analyze::ProgramName(),
                ShellWord(options.folder), stop->cycle());
   }
 }
 
 int RunReplay(const ReplayOptions& options) {
   tb::ChunkReader record = Open(options.folder);
-  const std::optional<debug::WaveWindow> window = ChooseWindow(options, record);
+  const std::optional<analyze::WaveWindow> window = ChooseWindow(options, record);
   if (!window) {
     fmt::print(stderr, "belfry: the record has no {} event\n", options.trigger);
     return kFailed;
@@ -142,33 +141,33 @@ int RunReplay(const ReplayOptions& options) {
   if (!waves) return status;
   if (result.in_window == 0) {
     if (status == kFailed) return status;
-    throw UsageError(
+    throw InputError(
         "the hardware was idle in all of those cycles, so there are no waves; "
         "--around CYCLE finds the nearest activity");
   }
 
-  debug::WriteViews(out, record.header().hosts, &record, *window);
+  analyze::WriteViews(out, record.header().hosts, &record, *window);
   const std::string view = out + "/waves.gtkw";
   fmt::print("Waves: gtkwave {}\n", ShellWord(view));
   if (!options.open) return status;
   std::fflush(stdout);
   execlp("gtkwave", "gtkwave", "--", view.c_str(), nullptr);
-  throw tb::InputError(fmt::format("cannot start gtkwave: {}", std::strerror(errno)));
+  throw InputError(fmt::format("cannot start gtkwave: {}", std::strerror(errno)));
 }
 
 int RunLog(const LogOptions& options) {
   tb::ChunkReader record = Open(options.folder);
-  debug::LogFilter filter;
+  analyze::LogFilter filter;
   if (options.host != kAbsent) filter.host = options.host;
   if (options.qpn != kAbsent) filter.qpn = options.qpn;
   uint64_t shown = 0;
   if (options.timeline || !options.timeline_file.empty()) {
     const std::string path =
         options.timeline_file.empty() ? options.folder + "/timeline.json" : options.timeline_file;
-    shown = debug::WriteTimeline(record, filter, path);
+    shown = analyze::WriteTimeline(record, filter, path);
     fmt::print("Wrote {}; open it in Perfetto.\n", path);
   } else {
-    shown = debug::PrintLog(record, filter, stdout);
+    shown = analyze::PrintLog(record, filter, stdout);
   }
   if (shown == 0) fmt::print(stderr, "belfry: nothing in the record fits\n");
   return kPassed;
@@ -176,11 +175,11 @@ int RunLog(const LogOptions& options) {
 
 int RunExplain(const ExplainOptions& options) {
   tb::ChunkReader record = Open(options.folder);
-  const debug::Explanation explanation =
-      debug::Explain(record, options.all ? UINT64_MAX : kEntriesShown);
+  const analyze::Explanation explanation =
+      analyze::Explain(record, options.all ? UINT64_MAX : kEntriesShown);
   fmt::print("{}", explanation.text);
   if (explanation.cycle) {
-    fmt::print("\nIn waves: {} replay {} --around {} --open\n", debug::ProgramName(),
+    fmt::print("\nIn waves: {} replay {} --around {} --open\n", analyze::ProgramName(),
                ShellWord(options.folder), *explanation.cycle);
   }
   return kPassed;

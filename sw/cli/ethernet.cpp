@@ -16,8 +16,6 @@
 namespace belfry::cli {
 namespace {
 
-using workloads::UsageError;
-
 constexpr size_t kLengthBytes = 4;
 constexpr size_t kLongestFrame = 65536 + 4096;  // QEMU's
 // About what the hardware takes in one turn, so that a backlog stays with the sender.
@@ -31,7 +29,7 @@ EthernetCable::EthernetCable(tb::System& system, const std::string& path)
   const protocol::SocketAddress address(path);
   errno = ENAMETOOLONG;
   if (!address.fits() || connect(socket_.get(), address.get(), address.size()) != 0) {
-    throw UsageError(fmt::format(
+    throw InputError(fmt::format(
         "--ethernet: cannot connect to {}: {}; QEMU must be listening there, by -netdev "
         "stream,server=on,addr.type=unix,addr.path=...",
         path, std::generic_category().message(errno)));
@@ -100,7 +98,7 @@ uint32_t ParseAddress(const std::string& option, const std::string& text) {
   const bool parsed = inet_pton(AF_INET, text.c_str(), &address) == 1;
   const uint32_t ip = ntohl(address.s_addr);
   if (!parsed || ip >> 24 == 0 || ip >= kFirstMulticast) {
-    throw UsageError(fmt::format("{} takes a unicast IPv4 address, not '{}'", option, text));
+    throw InputError(fmt::format("{} takes a unicast IPv4 address, not '{}'", option, text));
   }
   return ip;
 }

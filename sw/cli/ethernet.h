@@ -16,7 +16,7 @@ inline constexpr unsigned kEthernetHost = 0;
 
 class EthernetCable {
  public:
-  // Throws UsageError if nobody listens at `path`.
+  // Throws InputError if nobody listens at `path`.
   EthernetCable(tb::System& system, const std::string& path);
   ~EthernetCable();
   EthernetCable(const EthernetCable&) = delete;
@@ -37,7 +37,7 @@ class EthernetCable {
   std::vector<uint8_t> unsent_;
 };
 
-// Reads a unicast IPv4 address for `option`. Throws UsageError.
+// Reads a unicast IPv4 address for `option`. Throws InputError.
 uint32_t ParseAddress(const std::string& option, const std::string& text);
 
 }  // namespace belfry::cli

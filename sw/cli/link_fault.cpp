@@ -23,7 +23,7 @@ LinkFault ParseLinkFault(LinkFault::Kind kind, std::string_view text) {
       return fault;
     }
   }
-  throw workloads::UsageError(fmt::format(
+  throw InputError(fmt::format(
       "{} takes HOST@START or HOST@START+DURATION, with times in ns, us, ms or s, such as "
       "1@20us+100ms; not '{}'",
       fault.option(), text));

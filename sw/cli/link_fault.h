@@ -23,7 +23,7 @@ struct LinkFault {
   }
 };
 
-// Reads HOST@START[+DURATION], such as 1@20us+1.5s. Throws UsageError.
+// Reads HOST@START[+DURATION], such as 1@20us+1.5s. Throws InputError.
 LinkFault ParseLinkFault(LinkFault::Kind kind, std::string_view text);
 
 }  // namespace belfry::cli

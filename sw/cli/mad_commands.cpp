@@ -86,7 +86,7 @@ class Asker {
 };
 
 int Ping(const MadOptions& options) {
-  if (options.address == 0) throw workloads::UsageError("no address: try `belfry ping 127.88.0.2`");
+  if (options.address == 0) throw InputError("no address: try `belfry ping 127.88.0.2`");
   Asker asker(options);
   uint64_t answered = 0;
   for (uint64_t sent = 0; sent < options.count; ++sent) {
@@ -124,7 +124,7 @@ void PrintStatistics(Asker& asker) {
 
 int Counters(const MadOptions& options) {
   if (options.vendor && (options.extended || options.reset)) {
-    throw workloads::UsageError("--vendor takes neither --extended nor --reset");
+    throw InputError("--vendor takes neither --extended nor --reset");
   }
   Asker asker(options);
   if (options.vendor) {

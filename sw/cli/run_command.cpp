@@ -21,8 +21,6 @@
 namespace belfry::cli {
 namespace {
 
-using workloads::UsageError;
-
 constexpr uint64_t kEveryHost = UINT64_MAX;
 constexpr int kKilledStatus = 128;
 constexpr const char* kDefaultName = "default";
@@ -111,7 +109,8 @@ class Service {
     try {
       work();
       return true;
-    } catch (const tb::Failure&) {
+    } catch (const Failure& failure) {
+      if (!failure.hardware_stopped()) throw;
       server_.reset();
       return false;
     }
@@ -147,20 +146,20 @@ class Service {
 
 void CheckHost(uint64_t host, size_t hosts) {
   if (host == kEveryHost || host < hosts) return;
-  throw UsageError(fmt::format("--host {}: the simulator has hosts 0 to {}", host, hosts - 1));
+  throw InputError(fmt::format("--host {}: the simulator has hosts 0 to {}", host, hosts - 1));
 }
 
 void CheckUsage(const RunOptions& options) {
-  if (options.command.empty()) throw UsageError("no command: try `belfry run -- ibv_devinfo`");
+  if (options.command.empty()) throw InputError("no command: try `belfry run -- ibv_devinfo`");
   if (options.pair && options.host != kEveryHost) {
-    throw UsageError("--pair uses hosts 0 and 1, so it takes no --host");
+    throw InputError("--pair uses hosts 0 and 1, so it takes no --host");
   }
   if (options.pair && options.simulation.address != 0) {
-    throw UsageError("--pair reaches host 0 at 127.88.0.1, so it takes no --address");
+    throw InputError("--pair reaches host 0 at 127.88.0.1, so it takes no --address");
   }
-  if (!options.attach && !options.name.empty()) throw UsageError("--name needs --attach");
+  if (!options.attach && !options.name.empty()) throw InputError("--name needs --attach");
   if (options.attach && options.simulation != SimulationOptions{}) {
-    throw UsageError("--attach joins a simulator as it is: give its options to `belfry up`");
+    throw InputError("--attach joins a simulator as it is: give its options to `belfry up`");
   }
   if (!options.attach) CheckHost(options.host, options.simulation.system.hosts);
 }
@@ -176,10 +175,10 @@ std::string NameOption(const RunOptions& options) {
 void CheckReached(const RunOptions& options, int error) {
   if (error == 0) return;
   if (error == ENOENT || error == ECONNREFUSED) {
-    throw UsageError(fmt::format("no simulator named '{}' is running: start one with `belfry up{}`",
+    throw InputError(fmt::format("no simulator named '{}' is running: start one with `belfry up{}`",
                                  NameOf(options), NameOption(options)));
   }
-  throw UsageError(fmt::format("cannot reach {}: {}", server::Folder::SocketOf(NameOf(options)),
+  throw InputError(fmt::format("cannot reach {}: {}", server::Folder::SocketOf(NameOf(options)),
                                error == EPROTONOSUPPORT ? "it is another version of belfry"
                                                         : std::generic_category().message(error)));
 }
@@ -255,7 +254,7 @@ void AddSimulatorFlags(Command& command, RunOptions& options) {
                  [&options](const std::string& text) {
                    options.simulation.address = ParseAddress("--address", text);
                    if (text.starts_with("127.")) {
-                     throw UsageError("--address cannot be in 127.0.0.0/8, which the switch uses");
+                     throw InputError("--address cannot be in 127.0.0.0/8, which the switch uses");
                    }
                  });
   command.SimulationFlags(options.simulation);
@@ -263,13 +262,7 @@ void AddSimulatorFlags(Command& command, RunOptions& options) {
 
 void OnRun(Command& command, const std::shared_ptr<RunOptions>& options,
            int (*action)(const RunOptions&)) {
-  command.OnRun([options, action] {
-    try {
-      return action(*options);
-    } catch (const server::SetupError& error) {
-      throw UsageError(error.what());
-    }
-  });
+  command.OnRun([options, action] { return action(*options); });
 }
 
 }  // namespace
@@ -278,13 +271,8 @@ std::string FindSimulator(const std::string& name, uint64_t host) {
   const RunOptions options{.name = name};
   const char* const parent =
       std::getenv(protocol::kSocketVariable);  // NOLINT(concurrency-mt-unsafe)
-  std::string socket_path;
-  try {
-    socket_path =
-        name.empty() && parent != nullptr ? parent : server::Folder::SocketOf(NameOf(options));
-  } catch (const server::SetupError& error) {
-    throw UsageError(error.what());
-  }
+  const std::string socket_path =
+      name.empty() && parent != nullptr ? parent : server::Folder::SocketOf(NameOf(options));
   std::vector<client::DeviceEntry> devices;
   CheckReached(options, client::ListDevicesAt(socket_path, devices));
   CheckHost(host, devices.size());

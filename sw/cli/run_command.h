@@ -10,7 +10,7 @@ void AddRunCommands(Command& belfry);
 void AddMadCommands(Command& belfry);
 
 // The socket of the `belfry up` of that name; with no name, of the `belfry run` that started this
-// process, if one did. Throws UsageError if it is not running or lacks the host.
+// process, if one did. Throws InputError if it is not running or lacks the host.
 std::string FindSimulator(const std::string& name, uint64_t host);
 
 }  // namespace belfry::cli

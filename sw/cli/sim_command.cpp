@@ -12,6 +12,9 @@
 #include "sw/workloads/scenario.h"
 #include "sw/workloads/traffic_plan.h"
 #include "sw/workloads/workload.h"
+#include "tb/regress/registry.h"
+#include "tb/regress/scenario_file.h"
+#include "tb/regress/traffic_runner.h"
 
 namespace belfry::cli {
 namespace {
@@ -110,8 +113,8 @@ workloads::Scenario ScenarioOf(const Request& request, const Command& command) {
   for (const workloads::Setting& setting : scenario.system) {
     try {
       command.Default("--" + setting.name, setting.value);
-    } catch (const workloads::UsageError& error) {
-      throw workloads::UsageError(ComplaintAt(scenario, setting, error.what()));
+    } catch (const InputError& error) {
+      throw InputError(ComplaintAt(scenario, setting, error.what()));
     }
   }
   return scenario;
@@ -133,7 +136,7 @@ int Run(const Request& request, const Command& command) {
     return kPassed;
   }
   if (request.workload.empty()) {
-    throw workloads::UsageError("name a workload; 'belfry sim --list' shows them");
+    throw InputError("name a workload; 'belfry sim --list' shows them");
   }
   const workloads::Scenario scenario = ScenarioOf(request, command);
   const bool own_traffic = scenario.workload.empty();
@@ -162,7 +165,7 @@ int Run(const Request& request, const Command& command) {
     }
     if (outcome.passed()) CheckCounters(scenario, simulation, outcome);
     failure = FirstFailure(outcome);
-  } catch (const workloads::UsageError&) {
+  } catch (const InputError&) {
     throw;
   } catch (const Interrupted& interrupted) {
     failure = interrupted.what();

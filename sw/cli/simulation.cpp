@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
-#include "sw/cli/debug/aftermath.h"
 #include "sw/driver/local_connection.h"
 #include "sw/verbs/provider.h"
 #include "sw/workloads/workload.h"
-#include "tb/output_folder.h"
+#include "tb/analyze/aftermath.h"
+#include "tb/record/output_folder.h"
 
 namespace belfry::cli {
 namespace {
@@ -84,12 +84,11 @@ json RefusalsReport(const ntb::Refusals& refusals) {
 }
 
 const SimulationOptions& Checked(const SimulationOptions& options) {
-  debug::CheckTrigger(options.waves_on, options.system);
+  analyze::CheckTrigger(options.waves_on, options.system);
   for (const LinkFault& fault : options.link_faults) {
     if (fault.host >= options.system.hosts) {
-      throw workloads::UsageError(fmt::format("{} names host {}, but the hosts are 0 to {}",
-                                              fault.option(), fault.host,
-                                              options.system.hosts - 1));
+      throw InputError(fmt::format("{} names host {}, but the hosts are 0 to {}", fault.option(),
+                                   fault.host, options.system.hosts - 1));
     }
   }
   return options;
@@ -109,7 +108,7 @@ struct Simulation::Node {
 
 Simulation::Simulation(const SimulationOptions& options)
     : options_(Checked(options)),
-      gate_check_(options.check_gates ? std::make_unique<GateCheck>(options.system) : nullptr),
+      gate_check_(options.check_gates ? std::make_unique<tb::GateCheck>(options.system) : nullptr),
       system_(gate_check_ ? gate_check_->options() : options.system),
       report_(std::make_unique<json>(json::object())) {}
 
@@ -141,7 +140,7 @@ void Simulation::Boot() {
 void Simulation::ScheduleLinkFaults() {
   for (const LinkFault& fault : options_.link_faults) {
     if (fault.kind == LinkFault::Kind::kSilence && !booted()) {
-      throw workloads::UsageError("--silence needs a workload that starts with its links up");
+      throw InputError("--silence needs a workload that starts with its links up");
     }
     const auto schedule = [&](hal::Duration delay, bool on) {
       fault_timers_.push_back(
@@ -271,7 +270,7 @@ bool Simulation::Finish(const std::string& failure) {
     tb::WriteFile(out + "/report.json",
                   result.dump(2, ' ', false, json::error_handler_t::replace) + "\n");
   }
-  debug::FollowUp(options_.system, options_.waves_on, system_.failure().has_value());
+  analyze::FollowUp(options_.system, options_.waves_on, system_.failure().has_value());
   return !failure_;
 }
 

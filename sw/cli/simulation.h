@@ -10,13 +10,13 @@
 #include <string_view>
 #include <vector>
 
-#include "sw/cli/gate_check.h"
 #include "sw/cli/link_fault.h"
 #include "sw/cli/terminal.h"
 #include "sw/cm/stack.h"
 #include "sw/driver/device.h"
 #include "sw/ntb/link.h"
 #include "sw/workloads/cluster.h"
+#include "tb/check/gate_check.h"
 #include "tb/system.h"
 
 namespace belfry::cli {
@@ -92,7 +92,7 @@ class Simulation : public workloads::Cluster {
   void ReportHosts();
 
   SimulationOptions options_;
-  std::unique_ptr<GateCheck> gate_check_;
+  std::unique_ptr<tb::GateCheck> gate_check_;
   tb::System system_;
   std::vector<std::unique_ptr<Node>> nodes_;
   cm::Stack management_;
@@ -103,7 +103,7 @@ class Simulation : public workloads::Cluster {
   std::unique_ptr<Terminal> terminal_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   bool finished_ = false;
-  std::optional<tb::Failure> failure_;  // once it has finished
+  std::optional<Failure> failure_;  // once it has finished
 };
 
 }  // namespace belfry::cli

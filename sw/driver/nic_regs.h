@@ -1,4 +1,4 @@
-// Generated from rtl/nic/regs/nic.rdl by `make registers`. Do not edit.
+// Generated from rtl/spec/nic.rdl by `make registers`. Do not edit.
 // clang-format off
 #pragma once
 

@@ -1,4 +1,4 @@
-// Generated from rtl/ntb/regs/ntb.rdl by `make registers`. Do not edit.
+// Generated from rtl/spec/ntb.rdl by `make registers`. Do not edit.
 // clang-format off
 #pragma once
 

@@ -24,7 +24,7 @@ constexpr mode_t kPrivate = 0700;
 constexpr const char* kSocketName = "/socket";
 
 [[noreturn]] void Fail(const std::string& what) {
-  throw SetupError(fmt::format("{}: {}", what, std::generic_category().message(errno)));
+  throw InputError(fmt::format("{}: {}", what, std::generic_category().message(errno)));
 }
 
 bool IsOursAlone(const struct stat& status) {
@@ -47,7 +47,7 @@ std::string UnnamedPrefix() { return fmt::format("belfry-{}-run.", geteuid()); }
 std::string PathOf(const std::string& name) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
   if (name.empty() || name.size() > kMaxNameLength || !std::ranges::all_of(name, allowed)) {
-    throw SetupError(fmt::format("--name takes 1 to {} letters, digits, '-' or '_', not '{}'",
+    throw InputError(fmt::format("--name takes 1 to {} letters, digits, '-' or '_', not '{}'",
                                  kMaxNameLength, name));
   }
   return fmt::format("{}/belfry-{}-{}", Base(), geteuid(), name);
@@ -106,7 +106,7 @@ Folder::Folder(const std::string& name) {
   }
   lock_ = Lock(path_);
   if (!lock_.valid() && errno == EWOULDBLOCK) {
-    throw SetupError(
+    throw InputError(
         fmt::format("a simulator named '{}' is running already; choose another with --name", name));
   }
   if (!lock_.valid()) Fail(path_ + " is not a private folder of yours");

@@ -1,18 +1,12 @@
 // A simulator's private folder, which holds its socket and what programs expect to find in sysfs.
 #pragma once
 
-#include <stdexcept>
 #include <string>
 
+#include "sw/base/failure.h"
 #include "sw/driver/descriptor.h"
 
 namespace belfry::server {
-
-// The user can put it right: exit status 2.
-class SetupError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 // Only its user can enter it. It is locked while its simulator lives, so the next simulator can
 // tell, and remove, one that was left by SIGKILL.

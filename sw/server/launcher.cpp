@@ -49,7 +49,7 @@ bool IsProgram(const std::string& path) {
 std::string FindProgram(const std::string& name) {
   if (name.find('/') != std::string::npos) {
     if (IsProgram(name)) return name;
-    throw SetupError(fmt::format("cannot run {}: {}", name, ErrorText(errno)));
+    throw InputError(fmt::format("cannot run {}: {}", name, ErrorText(errno)));
   }
   const std::string folders = Variable("PATH", "/usr/bin:/bin") + ":";
   for (size_t start = 0, end = 0; (end = folders.find(':', start)) != std::string::npos;
@@ -57,7 +57,7 @@ std::string FindProgram(const std::string& name) {
     std::string path = (end == start ? "." : folders.substr(start, end - start)) + "/" + name;
     if (IsProgram(path)) return path;
   }
-  throw SetupError(fmt::format("cannot run {}: command not found", name));
+  throw InputError(fmt::format("cannot run {}: command not found", name));
 }
 
 std::string FindLibrary() {
@@ -66,7 +66,7 @@ std::string FindLibrary() {
   for (const char* place : {"/../lib/", "/../lib/belfry/", "/../lib64/belfry/"}) {
     if (std::string path = Resolved(folder + place + kLibraryName); !path.empty()) return path;
   }
-  throw SetupError(
+  throw InputError(
       fmt::format("cannot find {} in {}/../lib or {}/../lib/belfry", kLibraryName, folder, folder));
 }
 
@@ -144,7 +144,7 @@ void Launcher::Spawn(std::vector<std::string> arguments, std::optional<unsigned>
   const int error = posix_spawn(&child, program_.c_str(), nullptr, nullptr,
                                 Pointers(arguments).data(), Pointers(environment).data());
   setrlimit(RLIMIT_NOFILE, &own_limit);
-  if (error != 0) throw SetupError(fmt::format("cannot run {}: {}", program_, ErrorText(error)));
+  if (error != 0) throw InputError(fmt::format("cannot run {}: {}", program_, ErrorText(error)));
   running_.push_back(child);
 }
 

@@ -22,7 +22,7 @@ struct LaunchOptions {
 // The owner calls Advance whenever one of descriptors() is readable, until finished().
 class Launcher {
  public:
-  // Throws SetupError if the command or the library cannot be found.
+  // Throws InputError if the command or the library cannot be found.
   Launcher(LaunchOptions options, Signals& signals);
   // Kills what is still running.
   ~Launcher();

@@ -82,7 +82,7 @@ Server::Server(const Folder& folder, Machine& machine, std::vector<driver::Devic
   const protocol::SocketAddress address(folder.socket_path());
   if (bind(listener_.get(), address.get(), address.size()) != 0 ||
       listen(listener_.get(), SOMAXCONN) != 0) {
-    throw SetupError("cannot listen on " + folder.socket_path() + ": " +
+    throw InputError("cannot listen on " + folder.socket_path() + ": " +
                      std::generic_category().message(errno));
   }
 }

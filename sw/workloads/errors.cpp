@@ -172,7 +172,7 @@ std::string CqOverrun(Node& first, Node& second) {
 
 void RunErrors(Cluster& cluster, const Settings& /*settings*/, Outcome& outcome) {
   if (!cluster.perfect_wire()) {
-    throw UsageError("errors takes no wire faults, because a lost NAK changes the status");
+    throw InputError("errors takes no wire faults, because a lost NAK changes the status");
   }
   Node first(cluster, 0);
   Node second(cluster, 1);

@@ -11,10 +11,13 @@
 #include <string_view>
 #include <vector>
 
+#include "sw/base/failure.h"
 #include "sw/workloads/cluster.h"
 #include "sw/workloads/memory.h"
 
 namespace belfry::workloads {
+
+using belfry::Failure;
 
 template <typename T>
 using Owned = std::unique_ptr<T, int (*)(T*)>;

@@ -3,9 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <optional>
 #include <span>
+
+#include "sw/base/random.h"
 
 namespace belfry::workloads {
 
@@ -27,30 +28,6 @@ class Pages {
   uintptr_t planned_address_;
   Bytes mapping_;
   Bytes bytes_;
-};
-
-// SplitMix64. The standard distributions differ between libraries, and a seed must not.
-class Random {
- public:
-  explicit Random(uint64_t seed) : state_(Mix(seed)) {}
-
-  static constexpr uint64_t Mix(uint64_t value) {
-    value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
-    value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
-    return value ^ (value >> 31);
-  }
-
-  uint64_t Next() { return Mix(state_ += 0x9e3779b97f4a7c15); }
-  uint64_t Below(uint64_t bound) { return Next() % bound; }
-  uint64_t Between(uint64_t low, uint64_t high) { return low + Below(high - low + 1); }
-  bool Percent(unsigned percent) { return Below(100) < percent; }
-  template <typename T>
-  T Pick(std::initializer_list<T> choices) {
-    return choices.begin()[Below(choices.size())];
-  }
-
- private:
-  uint64_t state_;
 };
 
 // An endless run of bytes that differs for every seed and at every offset.

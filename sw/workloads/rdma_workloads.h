@@ -11,6 +11,5 @@ extern const Workload kLatency;
 extern const Workload kConnectRate;
 extern const Workload kErrors;
 extern const Workload kPaging;
-extern const Workload kRandom;
 
 }  // namespace belfry::workloads

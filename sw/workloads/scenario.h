@@ -134,19 +134,4 @@ struct Scenario {
   std::vector<CounterSpec> counters;
 };
 
-// These throw UsageError with the file, the line and the cause.
-Scenario LoadScenario(const std::string& path);
-Scenario ParseScenario(std::string_view text, const std::string& origin);
-// Turns the command line's complaint about an option into one about the file's line.
-std::string ComplaintAt(const Scenario& scenario, const Setting& setting, std::string complaint);
-// The text of a file that reads back as the same scenario.
-std::string FormatScenario(const Scenario& scenario);
-
-// What the workload `random` runs with these settings.
-Scenario DrawScenario(const Settings& settings, unsigned hosts, bool perfect_wire);
-
-// Runs its traffic against the model, with the protocol checkers watching.
-void RunTraffic(const Scenario& scenario, Cluster& cluster, uint64_t seed, Outcome& outcome);
-void CheckCounters(const Scenario& scenario, Cluster& cluster, Outcome& outcome);
-
 }  // namespace belfry::workloads

@@ -80,7 +80,7 @@ void CheckQpCount(const Node& node, const Settings& settings, uint64_t streams) 
   const uint64_t per_connection = streams * (settings.Flag("loopback") ? 2 : 1);
   const uint64_t most = node.limits().max_qp / per_connection;
   if (settings.Number("qps") > most) {
-    throw UsageError(fmt::format("--qps {} is too many: the device has room for {} here",
+    throw InputError(fmt::format("--qps {} is too many: the device has room for {} here",
                                  settings.Number("qps"), most));
   }
 }

@@ -15,6 +15,7 @@ void RunStep(Outcome& outcome, std::string name, const std::function<std::string
     detail = scene();
     outcome.checks[index].passed = true;
   } catch (const Failure& failure) {
+    if (failure.hardware_stopped()) throw;
     detail = failure.what();
   }
   outcome.checks[index].detail = std::move(detail);

@@ -281,7 +281,7 @@ void CheckMemory(const Scenario& scenario, const TrafficPlan& plan) {
     }
   }
   if (bytes > kMemoryLimit) {
-    throw UsageError(fmt::format("{}: its messages need {} MiB of buffers; the limit is {}",
+    throw InputError(fmt::format("{}: its messages need {} MiB of buffers; the limit is {}",
                                  scenario.origin, bytes >> 20, kMemoryLimit >> 20));
   }
 }
@@ -300,7 +300,7 @@ TrafficPlan PlanTraffic(const Scenario& scenario, unsigned hosts, uint64_t seed)
   plan.shared_inboxes.resize(hosts);
   for (const ConnectionSpec& spec : scenario.connections) {
     if (const unsigned host = std::ranges::max(spec.hosts); host >= hosts) {
-      throw UsageError(fmt::format("{}: the QP '{}' needs host {}, but there are {} hosts",
+      throw InputError(fmt::format("{}: the QP '{}' needs host {}, but there are {} hosts",
                                    scenario.origin, spec.name, host, hosts));
     }
     plan.connections.push_back(

@@ -69,7 +69,7 @@ struct TrafficPlan {
 // Where the byte at `offset` of a message lies.
 size_t Locate(const Pieces& pieces, size_t offset);
 
-// Throws UsageError if the scenario does not fit the hosts or the memory.
+// Throws InputError if the scenario does not fit the hosts or the memory.
 TrafficPlan PlanTraffic(const Scenario& scenario, unsigned hosts, uint64_t seed);
 
 }  // namespace belfry::workloads

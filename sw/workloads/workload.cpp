@@ -72,18 +72,18 @@ Settings::Settings(std::span<const Option> options, uint64_t seed)
 Settings& Settings::Set(std::string_view name, std::string_view value) {
   const auto option = std::ranges::find(options_, name, &Option::name);
   if (option == options_.end()) {
-    throw UsageError(fmt::format("this workload has no option --{}", name));
+    throw InputError(fmt::format("this workload has no option --{}", name));
   }
   if (option->kind == Option::Kind::kFlag && (value == "true" || value == "false")) {
     value = value == "true" ? "1" : "0";
   }
   if (option->kind == Option::Kind::kChoice) {
     if (!IsChoice(option->choices, value)) {
-      throw UsageError(fmt::format("--{} must be {}, not '{}'", name, option->choices, value));
+      throw InputError(fmt::format("--{} must be {}, not '{}'", name, option->choices, value));
     }
   } else if (const auto number = ParseNumber(value);
              !number || *number < option->min || *number > option->max) {
-    throw UsageError(fmt::format("--{} must be a number from {} to {}, not '{}'", name, option->min,
+    throw InputError(fmt::format("--{} must be a number from {} to {}, not '{}'", name, option->min,
                                  option->max, value));
   }
   values_.insert_or_assign(std::string(name), std::string(value));
@@ -121,20 +121,12 @@ double Outcome::figure(std::string_view key) const {
   return found->value;
 }
 
-const Workload& FindWorkload(std::string_view name) {
-  std::string known;
-  for (const Workload* workload : AllWorkloads()) {
-    if (workload->name == name) return *workload;
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", workload->name);
-  }
-  throw UsageError(fmt::format("unknown workload '{}'; choose from {}", name, known));
-}
-
 void RunWorkload(const Workload& workload, Cluster& cluster, const Settings& settings,
                  Outcome& outcome) {
   try {
     workload.run(cluster, settings, outcome);
   } catch (const Failure& failure) {
+    if (failure.hardware_stopped()) throw;
     outcome.Expect(fmt::format("{} runs to its end", workload.name), false, failure.what());
   }
 }

@@ -5,26 +5,14 @@
 #include <map>
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "sw/base/failure.h"
 #include "sw/workloads/cluster.h"
 
 namespace belfry::workloads {
-
-// Wrong usage or input: exit status 2.
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-// A check failed and the workload cannot go on: exit status 1.
-class Failure : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 // Decimal or hexadecimal, or a size such as "64K" or "1.5 MiB".
 std::optional<uint64_t> ParseNumber(std::string_view text);
@@ -48,7 +36,7 @@ class Settings {
  public:
   explicit Settings(std::span<const Option> options, uint64_t seed = 1);
 
-  // Throws UsageError for an unknown name or a bad value. A flag takes 1, 0, true or false.
+  // Throws InputError for an unknown name or a bad value. A flag takes 1, 0, true or false.
   Settings& Set(std::string_view name, std::string_view value);
 
   [[nodiscard]] uint64_t seed() const { return seed_; }
@@ -102,11 +90,7 @@ struct Workload {
   Boot boot = Boot::kLinked;
 };
 
-std::span<const Workload* const> AllWorkloads();
-// Throws UsageError, naming the known ones.
-const Workload& FindWorkload(std::string_view name);
-
-// Runs it, and turns a Failure into a failed check. Other exceptions pass through.
+// Runs it, and turns a Failure into a failed check, unless the hardware has stopped.
 void RunWorkload(const Workload& workload, Cluster& cluster, const Settings& settings,
                  Outcome& outcome);
 

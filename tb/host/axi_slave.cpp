@@ -57,8 +57,8 @@ AxiSlave::AxiSlave(Environment& environment, unsigned host, HostMemory& memory,
       host_(host),
       memory_(memory),
       counters_(counters),
-      timing_(environment.options.seed, host, Random::Purpose::kMemory),
-      stalls_(environment.options.seed, host, Random::Purpose::kStalls) {}
+      timing_(environment.RandomFor(host, Purpose::kMemory)),
+      stalls_(environment.RandomFor(host, Purpose::kStalls)) {}
 
 void AxiSlave::Tick(Pins& pins) {
   constexpr uint32_t kRequests = out::kReadAddress | out::kWriteAddress | out::kWriteData;

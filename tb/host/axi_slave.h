@@ -13,10 +13,10 @@
 #include <memory>
 #include <vector>
 
-#include "tb/environment.h"
+#include "sw/base/random.h"
+#include "tb/core/environment.h"
+#include "tb/core/pins.h"
 #include "tb/host/host_memory.h"
-#include "tb/pins.h"
-#include "tb/random.h"
 
 namespace belfry::tb {
 

@@ -144,7 +144,7 @@ bool Bus::Target::Write(std::span<const std::byte> from) const {
 Bus::Bus(const Environment& environment, unsigned host)
     : environment_(environment),
       host_(host),
-      random_(environment.options.seed, host, Random::Purpose::kAddresses) {
+      random_(environment.RandomFor(host, Purpose::kAddresses)) {
   // Start in the middle of nowhere, so that all of an address's bits get used.
   for (uint64_t& used : arena_used_) used = random_.Next() >> (64 - kArenaBits + 1);
 }

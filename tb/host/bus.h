@@ -11,9 +11,9 @@
 #include <span>
 #include <string>
 
+#include "sw/base/random.h"
 #include "sw/hal/hal.h"
-#include "tb/environment.h"
-#include "tb/random.h"
+#include "tb/core/environment.h"
 
 namespace belfry::tb {
 

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "sw/hal/hal.h"
-#include "tb/environment.h"
+#include "tb/core/environment.h"
 #include "tb/host/axi_slave.h"
 #include "tb/host/host_memory.h"
 #include "tb/host/mmio_master.h"
 #include "tb/host/scheduler.h"
 #include "tb/host/switch_port.h"
-#include "tb/wire.h"
+#include "tb/net/wire.h"
 
 namespace belfry::tb {
 

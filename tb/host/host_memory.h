@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "tb/environment.h"
+#include "tb/core/environment.h"
 #include "tb/host/bus.h"
 #include "tb/host/scheduler.h"
 

@@ -5,8 +5,8 @@
 #include <deque>
 #include <optional>
 
-#include "tb/environment.h"
-#include "tb/pins.h"
+#include "tb/core/environment.h"
+#include "tb/core/pins.h"
 
 namespace belfry::tb {
 

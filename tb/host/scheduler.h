@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "sw/hal/hal.h"
-#include "tb/environment.h"
+#include "tb/core/environment.h"
 
 namespace belfry::tb {
 

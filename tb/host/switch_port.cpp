@@ -19,7 +19,7 @@ SwitchPort::SwitchPort(Environment& environment, unsigned host, HostMemory& memo
     : environment_(environment),
       host_(host),
       memory_(memory),
-      random_(environment.options.seed, host, Random::Purpose::kPackets),
+      random_(environment.RandomFor(host, Purpose::kPackets)),
       requester_id_(static_cast<uint16_t>((host + 1) << 8)) {}
 
 void SwitchPort::Send(Packet request) {

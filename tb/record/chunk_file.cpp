@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "tb/failure.h"
+#include "sw/base/failure.h"
 #include "tb/options.h"
 
 namespace belfry::tb {

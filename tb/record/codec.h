@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "tb/core/event.h"
+#include "tb/core/pins.h"
 #include "tb/options.h"
-#include "tb/pins.h"
-#include "tb/record/event.h"
 
 namespace belfry::tb {
 

@@ -1,4 +1,4 @@
-// What tb/nic_probe.sv reports: the payloads of EventKind::kProbe.
+// What tb/core/nic_probe.sv reports: the payloads of EventKind::kProbe.
 #pragma once
 
 #include <array>

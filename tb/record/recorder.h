@@ -6,23 +6,22 @@
 #include <optional>
 #include <vector>
 
-#include "tb/hardware.h"
+#include "tb/core/event.h"
+#include "tb/core/hardware.h"
 #include "tb/options.h"
 #include "tb/record/chunk_file.h"
 #include "tb/record/codec.h"
-#include "tb/record/event.h"
 
 namespace belfry::tb {
 
 // All but Add throw InputError if the record cannot be written.
-class Recorder {
+class Recorder : public EventSink {
  public:
   Recorder(const Options& options, Hardware& hardware);
 
   // Call with the inputs set, before the clock edge.
   void Cycle(uint64_t cycle);
-  // Events come in the order of their cycles.
-  void Add(const Event& event);
+  void Add(const Event& event) override;
   // Everything so far has left the process when this returns.
   void Flush();
   // Marks the record as complete.

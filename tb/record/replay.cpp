@@ -4,9 +4,9 @@
 #include <cstring>
 #include <vector>
 
-#include "tb/assertion.h"
-#include "tb/capture.h"
-#include "tb/hardware.h"
+#include "tb/core/assertion.h"
+#include "tb/core/hardware.h"
+#include "tb/net/capture.h"
 #include "tb/record/codec.h"
 
 namespace belfry::tb {

@@ -7,10 +7,10 @@
 #include <string>
 #include <utility>
 
-#include "tb/failure.h"
+#include "sw/base/failure.h"
+#include "tb/core/event.h"
 #include "tb/options.h"
 #include "tb/record/chunk_file.h"
-#include "tb/record/event.h"
 
 namespace belfry::tb {
 

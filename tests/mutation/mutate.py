@@ -47,7 +47,9 @@ def digest(*contents: bytes) -> str:
 def load_blocks() -> list[Block]:
     """A file belongs to the first block that names it."""
     left = sorted(
-        path for path in ROOT.glob("rtl/**/*.sv") if not path.stem.endswith(("_pkg", "clock_gate"))
+        path
+        for path in ROOT.glob("rtl/**/*.sv")
+        if path.parent.name != "dv" and not path.stem.endswith(("_pkg", "clock_gate"))
     )
     blocks = []
     for entry in PLAN["block"]:

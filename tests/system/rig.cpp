@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "tb/regress/registry.h"
+
 namespace belfry::test {
 namespace {
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "sw/workloads/stream.h"
+#include "tb/regress/registry.h"
 #include "tests/system/rig.h"
 
 namespace belfry::test {
@@ -195,7 +196,7 @@ TEST_CASE("a wrong option or workload is a usage error that names it") {
   for (const char* value : {"", "wri", "send|write"}) {
     CHECK_THROWS_WITH(settings.Set("op", value), ContainsSubstring("send|write|read|atomic"));
   }
-  CHECK_THROWS_AS(settings.Set("colour", "1"), UsageError);
+  CHECK_THROWS_AS(settings.Set("colour", "1"), InputError);
   CHECK_THROWS_WITH(FindWorkload("bandwith"), ContainsSubstring("bandwidth"));
 }
 

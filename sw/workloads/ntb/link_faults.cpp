@@ -156,7 +156,7 @@ void RunLinkFlap(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   const uint64_t flaps = settings.Number("flaps");
   const uint64_t outage = settings.Number("outage-ms");
   if (outage != 0 && outage < kShortestOutageMs) {
-    throw UsageError(
+    throw InputError(
         fmt::format("--outage-ms takes 0, or {} or more to be sure of outlasting the "
                     "retries",
                     kShortestOutageMs));

@@ -1,0 +1,223 @@
+#include "Vdoorbell.h"
+#include "rtl/dv/bench.h"
+
+namespace belfry::bench {
+namespace {
+
+enum Block : uint8_t { kSq, kArmPsn, kRq, kArmCq, kArmSolicited, kConsumer, kEq, kArmEq };
+enum OwnerKind : uint8_t { kOfQp, kOfSrq, kOfCq };
+
+struct Delivery {
+  Block block;
+  uint64_t queue;
+  uint64_t value;
+  bool operator==(const Delivery&) const = default;
+};
+using Deliveries = std::vector<Delivery>;
+
+class Bench : public Clocked<Vdoorbell> {
+ public:
+  Bench() {
+    rtl().tables_ready_i = 1;
+    Reset(kClearCycles);
+  }
+
+  void Ring(uint64_t page, uint64_t offset, uint64_t value, uint8_t strobe = 0xff) {
+    writes_.push_back({4096 * page + offset, value, strobe});
+  }
+
+  void SetOwner(OwnerKind kind, uint64_t index, uint64_t page) {
+    Pack(rtl().owner_i, {{kind, 2}, {index, kQpBits}, {index, kCqBits}, {page, 8}});
+    setting_owner_ = true;
+    Step();
+  }
+
+  Deliveries Finish() {
+    RunUntil([&] { return writes_.empty() && rtl().idle_o; });
+    return std::exchange(deliveries_, {});
+  }
+
+  double readiness = 1;
+  uint64_t delivered = 0;
+  uint64_t malformed = 0;
+  uint64_t foreign = 0;
+
+ private:
+  struct Write {
+    uint64_t address;
+    uint64_t value;
+    uint8_t strobe;
+  };
+
+  void Drive() override {
+    auto& top = rtl();
+    top.write_valid_i = !writes_.empty();
+    if (!writes_.empty()) {
+      top.write_address_i = static_cast<uint32_t>(writes_.front().address / 8);
+      top.write_data_i = writes_.front().value;
+      top.write_strobe_i = writes_.front().strobe;
+    }
+    top.owner_valid_i = std::exchange(setting_owner_, false);
+    top.sq_ready_i = Chance(readiness);
+    top.cq_ready_i = Chance(readiness);
+    top.eq_ready_i = Chance(readiness);
+  }
+
+  void Sample() override {
+    auto& top = rtl();
+    if (top.write_valid_i && top.write_ready_o) writes_.pop_front();
+    if (top.rq_valid_o) {
+      deliveries_.push_back({kRq, Slice(top.rq_o, 27, kRqBits), Slice(top.rq_o, 0, 27)});
+    }
+    if (top.sq_valid_o && top.sq_ready_i) {
+      deliveries_.push_back({Slice(top.sq_o, 27, 1) != 0 ? kArmPsn : kSq,
+                             Slice(top.sq_o, 28, kQpBits), Slice(top.sq_o, 0, 27)});
+    }
+    if (top.cq_valid_o && top.cq_ready_i) {
+      const Block arm = Slice(top.cq_o, kIndexBits, 1) != 0 ? kArmSolicited : kArmCq;
+      deliveries_.push_back({Slice(top.cq_o, kIndexBits + 1, 1) != 0 ? arm : kConsumer,
+                             Slice(top.cq_o, kIndexBits + 2, kCqBits),
+                             Slice(top.cq_o, 0, kIndexBits)});
+    }
+    if (top.eq_valid_o && top.eq_ready_i) {
+      deliveries_.push_back({Slice(top.eq_o, kIndexBits, 1) != 0 ? kArmEq : kEq,
+                             Slice(top.eq_o, kIndexBits + 1, kEqBits),
+                             Slice(top.eq_o, 0, kIndexBits)});
+    }
+    delivered += Slice(top.stats_o, 2, 1);
+    malformed += Slice(top.stats_o, 1, 1);
+    foreign += Slice(top.stats_o, 0, 1);
+  }
+
+  bool Idle() override { return rtl().idle_o && !rtl().write_valid_i && !rtl().owner_valid_i; }
+
+  std::deque<Write> writes_;
+  Deliveries deliveries_;
+  bool setting_owner_ = false;
+};
+
+TEST_CASE_METHOD(Bench, "Doorbells have GDMA's offsets and bits") {
+  Ring(0, 0x000, 0xffffffe0'00000ffc);
+  Ring(0, 0x400, 0x00000040'02000010);
+  Ring(0, 0x408, 0x00000100'01000011);
+  Ring(0, 0x800, 0x80000040'00000005);
+  Ring(0, 0x800, 0x81ffffff'010007ff);
+  Ring(0, 0x800, 0x00000040'00000005);  // MANA's progress report asks for nothing
+  Ring(0, 0x808, 0x00000041'00000005);
+  Ring(0, 0xff8, 0x80000800'0000000f);
+  Ring(0, 0xff8, 0x00000801'00000002);
+  CHECK(Finish() == Deliveries{{kSq, 1023, 0x7ffffff},
+                               {kRq, 0x10, 2},
+                               {kArmPsn, 4, 0x100},
+                               {kArmCq, 5, 64},
+                               {kArmSolicited, 2047, 0x1ffffff},
+                               {kConsumer, 5, 65},
+                               {kArmEq, 15, 0x800},
+                               {kEq, 2, 0x801}});
+  CHECK(delivered == 9);
+}
+
+TEST_CASE_METHOD(Bench, "Positions run freely over nine laps and past 2^32, one a cycle") {
+  Deliveries expected;
+  for (uint64_t bytes = 0xffffc000; bytes < 0xffffc000 + 9 * 4096ULL; bytes += 64) {
+    Ring(0, 0x400, bytes << 32 | 0x01000009);
+    Ring(0, 0x000, bytes << 32 | 8);
+    expected.push_back({kRq, 9, bytes / 32 % (1 << 27)});
+    expected.push_back({kSq, 2, bytes / 32 % (1 << 27)});
+  }
+  const uint64_t start = now();
+  CHECK(Finish() == expected);
+  CHECK(now() - start == expected.size() + 2);
+}
+
+TEST_CASE_METHOD(Bench, "Only the owner and page 0 ring a queue") {
+  SetOwner(kOfQp, 4, 7);
+  SetOwner(kOfSrq, 4, 8);
+  SetOwner(kOfCq, 4, 255);
+  struct Case {
+    uint64_t offset;
+    uint64_t value;
+    uint64_t owner;
+  };
+  for (const Case& doorbell : std::vector<Case>{{0x000, 0x10, 7},
+                                                {0x400, 0x10, 7},
+                                                {0x400, 0x11, 7},
+                                                {0x408, 0x01000011, 7},
+                                                {0x400, 0x12, 8},
+                                                {0x800, 1ULL << 63 | 4, 255},
+                                                {0x808, 4, 255},
+                                                {0x000, 0x14, 0},
+                                                {0xff8, 4, 0}}) {
+    for (const uint64_t page : {0, 1, 7, 8, 255}) {
+      CAPTURE(doorbell.offset, doorbell.value, page);
+      const uint64_t refused = foreign;
+      Ring(page, doorbell.offset, doorbell.value);
+      CHECK(Finish().size() == (page == 0 || page == doorbell.owner ? 1 : 0));
+      CHECK(foreign - refused == (page == 0 || page == doorbell.owner ? 0 : 1));
+    }
+  }
+  SetOwner(kOfQp, 4, 0);
+  Ring(7, 0x000, 0x10);
+  CHECK(Finish().empty());
+}
+
+TEST_CASE_METHOD(Bench, "Malformed doorbells are dropped and counted") {
+  Ring(0, 0x000, 0x1000);  // beyond the table
+  Ring(0, 0x000, 0x11);    // there is no responder SQ
+  Ring(0, 0x400, 0x1000);
+  Ring(0, 0x400, 0x13);
+  Ring(0, 0x408, 0x01000010);  // not a requester RQ
+  Ring(0, 0x408, 0x02000011);
+  Ring(0, 0x408, 0x01001001);
+  Ring(0, 0x800, 1ULL << 63 | 0x800);
+  Ring(0, 0x808, 0x800);
+  Ring(0, 0xff8, 16);
+  Ring(0, 0x008, 0x10);
+  Ring(0, 0x000, 0x10, 0x0f);
+  CHECK(Finish().empty());
+  rtl().tables_ready_i = 0;
+  Ring(0, 0x000, 0x10);
+  CHECK(Finish().empty());
+  CHECK(malformed == 13);
+  CHECK(delivered + foreign == 0);
+}
+
+TEST_CASE_METHOD(Bench, "Back-pressure loses no doorbell and keeps each block's order") {
+  readiness = 0.2;
+  SetOwner(kOfQp, 1, 3);
+  std::map<Block, Deliveries> expected;
+  for (uint64_t i = 0; i < 3000; ++i) {
+    const Block block = std::array{kSq, kRq, kConsumer, kEq}[Below(4)];
+    const uint64_t page = std::array{0, 0, 3, 4}[Below(4)];
+    const bool work = block == kSq || block == kRq;
+    const uint64_t offset = block == kSq ? 0 : block == kRq ? 0x400 : block == kEq ? 0xff8 : 0x808;
+    Ring(page, offset, (work ? 32 * i : i) << 32 | 4);
+    if (page == 0 || (work && page == 3))
+      expected[block].push_back({block, block == kSq ? 1U : 4U, i});
+  }
+  std::map<Block, Deliveries> found;
+  for (const Delivery& delivery : Finish()) found[delivery.block].push_back(delivery);
+  CHECK(found == expected);
+}
+
+TEST_CASE_METHOD(Bench, "The block is not idle while any one doorbell waits for its taker") {
+  readiness = 0;
+  Ring(0, GENERATE(0x000U, 0x808U, 0xff8U), 4);
+  Run(10);
+  CHECK_FALSE(rtl().idle_o);
+  readiness = 1;
+  CHECK(Finish().size() == 1);
+}
+
+TEST_CASE_METHOD(Bench, "One cycle of reset drops a doorbell on its way") {
+  Ring(0, GENERATE(0x000U, 0x400U, 0x808U, 0xff8U), 4);
+  Step();
+  rtl().rst_ni = 0;
+  Step();
+  rtl().rst_ni = 1;
+  CHECK(Finish().empty());
+  CHECK(delivered == 0);
+}
+
+}  // namespace
+}  // namespace belfry::bench

@@ -1,0 +1,197 @@
+#include <string>
+
+#include "Vfault_queue.h"
+#include "rtl/dv/bench.h"
+
+namespace belfry::bench {
+namespace {
+
+enum Side : uint8_t { kGather, kResponse, kIncoming, kReadData };
+
+struct Fault {
+  unsigned qp = 16;
+  Side side = kGather;
+  bool in_wqe = true;
+  bool write = false;
+  bool shared = false;
+  unsigned srq = 0;
+  uint32_t wqe = 0;
+  uint32_t key = 0x1234;
+  uint64_t va = 0x7f00'0000'1000;
+  uint32_t length = 64;
+  uint32_t committed = 0;
+  unsigned packet_length = 0;
+};
+
+// The subtype, a colon, and EQE bytes 32 to 59 in hexadecimal.
+std::string Event(std::string text) {
+  std::erase(text, ' ');
+  return text;
+}
+
+class Bench : public Clocked<Vfault_queue> {
+ public:
+  Bench() {
+    rtl().transport_scheme_i = 0;
+    rtl().pages_before_i = 0;
+    rtl().pages_after_i = 15;
+    rtl().event_room_i = 1;
+    Reset(kClearCycles);
+  }
+
+  void Settle() {
+    Step();
+    RunUntil([&] { return faults.empty() && rtl().idle_o; });
+  }
+
+  std::string Raise(const Fault& fault) {
+    events.clear();
+    faults.push_back(fault);
+    Settle();
+    return events.size() == 1 ? events[0] : "not one event";
+  }
+
+  // True if the token named an open fault.
+  bool Resume(uint64_t token) { return !Execute(false, 0, token); }
+  void Cancel(unsigned qp) { Execute(true, qp, 0); }
+
+  std::deque<Fault> faults;
+  std::vector<std::string> events;
+
+ private:
+  bool Execute(bool cancel, unsigned qp, uint64_t token) {
+    Pack(rtl().command_i, {{cancel, 1}, {qp, kQpBits}, {token, 48}});
+    commanding_ = true;
+    RunUntil([&] { return !commanding_; });
+    return stale_;
+  }
+
+  void Drive() override {
+    auto& top = rtl();
+    top.fault_valid_i = !faults.empty();
+    if (!faults.empty()) {
+      const Fault& next = faults.front();
+      Pack(top.fault_i, {{next.qp, kQpBits},
+                         {next.side, 2},
+                         {next.in_wqe, 1},
+                         {next.write, 1},
+                         {next.shared, 1},
+                         {next.srq, kQpBits},
+                         {next.wqe, 27},
+                         {next.key, 32},
+                         {next.va, 64},
+                         {next.length, 32},
+                         {next.committed, 32},
+                         {next.packet_length, 13}});
+    }
+    top.command_valid_i = commanding_;
+    top.event_ready_i = Chance(0.5);
+  }
+
+  void Sample() override {
+    auto& top = rtl();
+    if (top.fault_valid_i && top.fault_ready_o) faults.pop_front();
+    if (top.command_done_o) {
+      commanding_ = false;
+      stale_ = top.command_stale_o != 0;
+    }
+    if (!top.event_valid_o || !top.event_ready_i) return;
+    std::string text = std::to_string(Slice(top.event_o, 224, 2)) + ":";
+    for (unsigned digit = 56; digit-- > 0;)
+      text += "0123456789ABCDEF"[Slice(top.event_o, 4 * digit, 4)];
+    events.push_back(text);
+  }
+
+  bool Idle() override { return rtl().idle_o != 0; }
+
+  bool commanding_ = false;
+  bool stale_ = false;
+};
+
+TEST_CASE_METHOD(Bench, "MEMORY events have mlx5's bytes, with a token above 2^32") {
+  CHECK(Raise({}) == Event("2: 80 00 000F 0000 0001 00000040 00001000 00001234 00007F0000001000"));
+
+  rtl().pages_before_i = 0x102;
+  rtl().pages_after_i = 0x304;
+  CHECK(Raise({.va = 0x7f00'0000'1fff, .length = 0x1002}) ==
+        Event("2: 80 00 0304 0102 0002 00000040 00003000 00001234 00007F0000001000"));
+  CHECK(Raise({.qp = 1023, .side = kReadData, .in_wqe = false, .va = 0xfff, .length = 1U << 31}) ==
+        Event("2: 80 00 0304 0102 0001 00000FFF 80001000 00001234 0000000000000000"));
+  // A receive demands the packet in hand, not the whole buffer.
+  CHECK(Raise({.side = kIncoming, .va = 0x1800, .length = 1U << 30, .packet_length = 4096}) ==
+        Event("2: 80 00 0304 0102 0001 00000042 00002000 00001234 0000000000001000"));
+}
+
+TEST_CASE_METHOD(Bench, "WQE events have mlx5's bytes") {
+  rtl().transport_scheme_i = 1;
+  CHECK(Raise({.wqe = 0x1234, .committed = 0x2000}) ==
+        Event("0: 00002000 0000 1234 0000 0000 00001040 0000000000000000 01 000040"));
+  CHECK(Raise({.side = kResponse, .write = true, .wqe = 2}) ==
+        Event("0: 00000000 0000 0002 0000 0000 00001041 0000000000000000 03 000040"));
+  CHECK(Raise({.side = kIncoming, .write = true, .wqe = 6, .packet_length = 1024}) ==
+        Event("0: 00000000 0000 0006 0000 0400 00001042 0000000000000000 02 000040"));
+  CHECK(Raise({.side = kIncoming, .write = true, .shared = true, .srq = 3, .wqe = 0x7ff0001}) ==
+        Event("0: 00000000 07FF 0001 0000 0000 00002042 0000000000000000 00 00000E"));
+}
+
+TEST_CASE_METHOD(Bench, "RDMA events have mlx5's bytes, and describe the whole operation") {
+  rtl().transport_scheme_i = 1;
+  CHECK(Raise({.side = kIncoming,
+               .in_wqe = false,
+               .write = true,
+               .va = 0x7f00'0000'3000,
+               .length = 0x500,
+               .committed = 0x1800,
+               .packet_length = 256}) ==
+        Event("1: 00001800 00001234 0000 0100 00001D00 00007F0000001800 06 001042"));
+  CHECK(Raise({.side = kReadData, .in_wqe = false}) ==
+        Event("1: 00000000 00001234 0000 0000 00000040 00007F0000001000 04 001043"));
+  CHECK_FALSE(Resume(0x002043));
+  CHECK(Resume(0x001043));
+  CHECK(Resume(0x001042));
+}
+
+TEST_CASE_METHOD(Bench, "A late, repeated or invented resume does nothing") {
+  CHECK_FALSE(Resume(0x40));
+  Raise({});
+  CHECK_FALSE(Resume(0x1'00000041));
+  CHECK_FALSE(Resume(0x1'00100040));
+  CHECK(Resume(0x1'00000040));
+  CHECK_FALSE(Resume(0x1'00000040));
+  Raise({});
+  CHECK_FALSE(Resume(0x1'00000040));
+  CHECK(Resume(0x2'00000040));
+}
+
+TEST_CASE_METHOD(Bench, "Cancelling closes every side of that QP, reported or not") {
+  Raise({.side = kReadData});
+  rtl().event_room_i = 0;
+  faults = {{.side = kGather}, {.side = kResponse}, {.side = kIncoming}, {.qp = 17}};
+  Settle();
+  Cancel(16);
+  events.clear();
+  rtl().event_room_i = 1;
+  Settle();
+  CHECK(events.size() == 1);
+  for (uint64_t side = 0; side < 4; ++side) CHECK_FALSE(Resume(0x1'00000040 + side));
+  CHECK(Resume(0x1'00000044));
+}
+
+TEST_CASE_METHOD(Bench, "Behind a full EQ every side of every QP can fault, twice") {
+  rtl().event_room_i = 0;
+  for (unsigned i = 0; i < 2 * 4096; ++i) {
+    faults.push_back({.qp = i / 4 % 1024, .side = static_cast<Side>(i % 4), .key = i});
+  }
+  CHECK(RunUntil([&] { return faults.empty(); }) < 3 * 2 * 4096);
+  CHECK(events.empty());
+  rtl().event_room_i = 1;
+  Settle();
+  REQUIRE(events.size() == 4096);
+  for (uint64_t slot = 0; slot < 4096; ++slot) {
+    REQUIRE(std::stoull(events[slot].substr(14, 12), nullptr, 16) == (2ULL << 32 | slot));
+    REQUIRE(std::stoull(events[slot].substr(34, 8), nullptr, 16) == 4096 + slot);
+  }
+}
+
+}  // namespace
+}  // namespace belfry::bench

@@ -1,0 +1,1 @@
+belfry_add_bench(mmu_bench TOP mmu_bench_top RTL mmu_bench_top.sv SOURCES mmu_test.cpp)

@@ -1,0 +1,260 @@
+#include "Vmmu_bench_top.h"
+#include "rtl/dv/bench.h"
+
+namespace belfry::bench {
+namespace {
+
+enum Use : uint8_t { kDirect, kLocalRead, kLocalWrite, kRemoteRead, kRemoteWrite, kRemoteAtomic };
+enum Status : uint8_t { kTranslated, kBadKey, kBadRights, kBadRange, kAbsent, kBusError };
+
+constexpr uint64_t kRead = 1;
+constexpr uint64_t kReadWrite = 3;
+constexpr uint64_t kBase = 0x7f00'0000'0000;
+constexpr uint64_t kBus = 0x40'0000'0000;
+
+struct Region {
+  uint32_t key = 0x1234;
+  uint16_t pd = 7;
+  uint8_t access = 0xf;  // ibv_access_flags
+  uint64_t start = kBase;
+  uint64_t size = 1 << 20;
+  uint64_t root = 0x1000;
+  uint64_t first = kBase;
+  uint8_t levels = 2;
+  uint8_t page_shift = 0;
+  bool on_demand = false;
+};
+
+struct Request {
+  uint64_t va = kBase;
+  uint16_t length = 8;
+  Use use = kLocalRead;
+  uint32_t key = 0x1234;
+  uint16_t pd = 7;
+  uint32_t span = length;
+};
+
+struct Piece {
+  Status status = kTranslated;
+  uint64_t address = 0;
+  uint64_t length = 0;
+  bool last = true;
+  bool operator==(const Piece&) const = default;
+};
+using Pieces = std::vector<Piece>;
+
+class Bench : public Clocked<Vmmu_bench_top> {
+ public:
+  Bench() { Reset(kClearCycles); }
+
+  // False if the key table refuses.
+  bool Set(const Region& region, bool free = false) {
+    auto& top = rtl();
+    top.free_i = free;
+    top.new_key_i = region.key;
+    top.new_pd_i = region.pd;
+    top.access_i = region.access;
+    top.start_i = region.start;
+    top.size_i = region.size;
+    top.root_i = region.root;
+    top.first_i = region.first;
+    top.levels_i = region.levels;
+    top.page_shift_i = region.page_shift;
+    top.on_demand_i = region.on_demand;
+    commanding_ = true;
+    RunUntil([&] { return !commanding_; });
+    return !refused_;
+  }
+
+  void Map(const Region& region, uint64_t va, uint64_t entry) {
+    const uint64_t page = (va - region.first) >> (12 + region.page_shift);
+    uint64_t table = region.root;
+    for (unsigned level = region.levels - 1; level > 0; --level) {
+      uint64_t& link = tables_[table + 8 * (page >> 9 * level & 511)];
+      if (link == 0) link = (1 + Below(1ULL << 50)) << 12 | kRead;
+      table = link & ~kRead;
+    }
+    tables_[table + 8 * (page & 511)] = entry;
+  }
+
+  void Flush() {
+    flushing_ = true;
+    Step();
+  }
+
+  Pieces Translate(const std::vector<Request>& requests) {
+    requests_.assign(requests.begin(), requests.end());
+    unanswered_ = requests.size();
+    RunUntil([&] { return unanswered_ == 0; });
+    return std::exchange(pieces_, {});
+  }
+
+  Status Judge(const Request& request) { return Translate({request}).back().status; }
+
+  uint64_t table_reads = 0;
+  bool broken_bus = false;
+
+ private:
+  void Drive() override {
+    auto& top = rtl();
+    top.command_valid_i = commanding_;
+    top.flush_i = std::exchange(flushing_, false);
+    top.request_valid_i = !requests_.empty();
+    if (!requests_.empty()) {
+      const Request& next = requests_.front();
+      top.purpose_i = next.use;
+      top.pd_i = next.pd;
+      top.key_i = next.key;
+      top.va_i = next.va;
+      top.span_i = next.span;
+      top.length_i = next.length;
+    }
+    top.piece_ready_i = Chance(0.6);
+    top.read_ready_i = Chance(0.6);
+    top.read_data_valid_i = !reads_.empty() && Chance(0.3);
+    if (!top.read_data_valid_i) return;
+    top.read_error_i = broken_bus;
+    for (unsigned i = 0; i < 8; ++i) {
+      SetBits(top.read_beat_i, 64 * i, {tables_[64 * reads_.front() + 8ULL * i], 64});
+    }
+    reads_.pop_front();
+  }
+
+  void Sample() override {
+    auto& top = rtl();
+    if (top.command_done_o) {
+      commanding_ = false;
+      refused_ = top.command_busy_o != 0;
+    }
+    if (top.request_valid_i && top.request_ready_o) requests_.pop_front();
+    if (top.read_valid_o && top.read_ready_i) {
+      reads_.push_back(top.read_line_o);
+      ++table_reads;
+    }
+    if (!top.piece_valid_o || !top.piece_ready_i) return;
+    Piece piece{.status = static_cast<Status>(top.status_o), .last = top.last_o != 0};
+    if (piece.status == kTranslated) piece = {kTranslated, top.address_o, top.length_o, piece.last};
+    pieces_.push_back(piece);
+    unanswered_ -= top.last_o;
+  }
+
+  std::map<uint64_t, uint64_t> tables_;
+  std::deque<Request> requests_;
+  std::deque<uint64_t> reads_;
+  Pieces pieces_;
+  size_t unanswered_ = 0;
+  bool commanding_ = false;
+  bool refused_ = false;
+  bool flushing_ = false;
+};
+
+TEST_CASE_METHOD(Bench, "Requests split at 4 KiB, through tables of every depth and page size") {
+  std::vector<Request> requests;
+  Pieces expected;
+  uint32_t index = 0;
+  for (uint8_t levels = 1; levels <= 5; ++levels) {
+    for (uint8_t shift = 0; shift <= 9; ++shift) {
+      ++index;
+      const uint64_t page = 4096ULL << shift;
+      const Region region{.key = index << 8 | 0x5a,
+                          .size = page << std::min(9 * levels, 41),
+                          .root = 4096ULL * index,
+                          .levels = levels,
+                          .page_shift = shift};
+      REQUIRE(Set(region));
+      for (int i = 0; i < 6; ++i) {
+        // A page and its neighbour, which lies elsewhere on the bus.
+        const uint64_t va = kBase + (Below(region.size / page / 16) * 16 + 2ULL * i + 1) * page;
+        const uint64_t bus = Below(1ULL << 42) << 21;
+        const uint64_t next_bus = Below(1ULL << 42) << 21;
+        Map(region, va, bus | kReadWrite);
+        Map(region, va + page, next_bus | kReadWrite);
+        const uint64_t before = 1 + Below(2048);
+        const uint64_t after = 1 + Below(2048);
+        const uint64_t inside = Below(page / 8) * 8;
+        requests.push_back(
+            {va + page - before, static_cast<uint16_t>(before + after), kRemoteWrite, region.key});
+        requests.push_back({va + inside, 8, kLocalRead, region.key});
+        expected.insert(expected.end(), {{kTranslated, bus + page - before, before, false},
+                                         {kTranslated, next_bus, after},
+                                         {kTranslated, bus + inside, 8}});
+      }
+    }
+  }
+  CHECK(Translate(requests) == expected);
+  CHECK(Translate(requests) == expected);  // now partly from the TLB
+}
+
+TEST_CASE_METHOD(Bench, "A region without levels, and a direct address, need no table") {
+  REQUIRE(Set({.start = kBase + 100, .root = kBus, .levels = 0}));
+  CHECK(Translate({{kBase + 0x2ffc, 8}, {0x5008, 16, kDirect, 0}}) ==
+        Pieces{{kTranslated, kBus + 0x2ffc, 4, false},
+               {kTranslated, kBus + 0x3000, 4},
+               {kTranslated, 0x5008, 16}});
+  CHECK(table_reads == 0);
+}
+
+TEST_CASE_METHOD(Bench, "Key, domain and bounds are checked to the byte") {
+  const Region region{.start = kBase + 100, .size = 1000, .root = kBus, .levels = 0};
+  CHECK(Judge({kBase + 100}) == kBadKey);
+  REQUIRE(Set(region));
+  CHECK_FALSE(Set({.key = 0x1299}));
+  CHECK(Judge({kBase + 100, 1000}) == kTranslated);
+  CHECK(Judge({kBase + 99}) == kBadRange);
+  CHECK(Judge({kBase + 100, 1001}) == kBadRange);
+  CHECK(Judge({kBase + 1100, 1}) == kBadRange);
+  CHECK(Judge({.va = kBase + 100, .span = 1001}) == kBadRange);
+  CHECK(Judge({~uint64_t{3}}) == kBadRange);
+  CHECK(Judge({.va = kBase + 100, .key = 0x1235}) == kBadKey);
+  CHECK(Judge({.va = kBase + 100, .key = 0x101234}) == kBadKey);
+  CHECK(Judge({.va = kBase + 100, .pd = 8}) == kBadKey);
+  REQUIRE(Set(region, true));
+  CHECK(Judge({kBase + 100}) == kBadKey);
+}
+
+TEST_CASE_METHOD(Bench, "Each use needs its own access flag") {
+  const std::map<Use, uint8_t> flags{
+      {kLocalRead, 0}, {kLocalWrite, 1}, {kRemoteWrite, 2}, {kRemoteRead, 4}, {kRemoteAtomic, 8}};
+  for (uint8_t access = 0; access < 16; ++access) {
+    const uint32_t key = (access + 1U) << 8;
+    REQUIRE(Set({.key = key, .access = access, .levels = 0}));
+    for (const auto& [use, flag] : flags) {
+      CHECK(Judge({kBase, 8, use, key}) == ((access & flag) == flag ? kTranslated : kBadRights));
+    }
+  }
+}
+
+TEST_CASE_METHOD(Bench, "An added page or right is seen at once, a removed one after a flush") {
+  const Region region{.on_demand = true};
+  REQUIRE(Set(region));
+  CHECK(Judge({kBase}) == kAbsent);
+  Map(region, kBase, kBus | kRead);
+  CHECK(Translate({{kBase + 4092}}) == Pieces{{kTranslated, kBus + 4092, 4, false}, {kAbsent}});
+  CHECK(Judge({kBase}) == kTranslated);
+  CHECK(Judge({kBase, 8, kLocalWrite}) == kAbsent);
+  Map(region, kBase, kBus | kReadWrite);
+  CHECK(Judge({kBase, 8, kRemoteAtomic}) == kTranslated);
+  Map(region, kBase, 0);
+  Flush();
+  CHECK(Judge({kBase}) == kAbsent);
+}
+
+TEST_CASE_METHOD(Bench, "One miss brings eight pages, and a bus error is not cached") {
+  const Region region{};
+  REQUIRE(Set(region));
+  std::vector<Request> requests;
+  for (uint64_t page = 0; page < 64; ++page) {
+    Map(region, kBase + 4096 * page, (kBus - 8192 * page) | kRead);
+    requests.push_back({kBase + 4096 * page});
+  }
+  broken_bus = true;
+  CHECK(Judge({kBase}) == kBusError);
+  broken_bus = false;
+  table_reads = 0;
+  CHECK(Translate(requests).back() == Piece{kTranslated, kBus - 8192ULL * 63, 8});
+  Translate(requests);
+  CHECK(table_reads == 1 + 8);
+}
+
+}  // namespace
+}  // namespace belfry::bench

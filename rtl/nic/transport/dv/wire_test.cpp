@@ -1,0 +1,323 @@
+#include <pcap/pcap.h>
+#include <zlib.h>
+
+#include <cstring>
+#include <string>
+
+#include "Vwire_bench_top.h"
+#include "rtl/dv/bench.h"
+
+namespace belfry::bench {
+namespace {
+
+constexpr size_t kIp = 14;
+constexpr size_t kUdp = 34;
+constexpr size_t kBth = 42;
+constexpr size_t kExtension = 54;
+// TOS, TTL, both checksums and BTH byte 4.
+constexpr std::array<size_t, 7> kOutsideIcrc{15, 22, 24, 25, 40, 41, 46};
+
+enum Verdict : uint8_t {
+  kAccepted,
+  kMalformed = 1,
+  kTruncated = 2,
+  kBadIcrc = 4,
+  kMisaddressed = 8
+};
+
+std::vector<Bytes> Capture(const std::string& name) {
+  std::array<char, PCAP_ERRBUF_SIZE> error{};
+  const std::unique_ptr<pcap_t, decltype(&pcap_close)> file(
+      pcap_open_offline(("tests/data/rxe/" + name + ".pcap").c_str(), error.data()), pcap_close);
+  if (!file) FAIL(error.data());
+  std::vector<Bytes> frames;
+  pcap_pkthdr header{};
+  while (const uint8_t* data = pcap_next(file.get(), &header)) {
+    frames.emplace_back(data, data + header.caplen);
+  }
+  return frames;
+}
+
+std::vector<Bytes> Ipv4Frames() {
+  std::vector<Bytes> frames;
+  for (const char* name : {"cm-reject", "cm-rping", "nak-psn-sequence", "nak-remote-access",
+                           "nak-rnr", "rc-compare-swap", "rc-fetch-add", "rc-read", "rc-send-tos",
+                           "rc-send", "rc-write-imm", "rc-write", "ud-send"}) {
+    for (const Bytes& frame : Capture(name)) frames.push_back(frame);
+  }
+  REQUIRE(frames.size() == 55);
+  return frames;
+}
+
+uint64_t Number(const Bytes& frame, size_t at, size_t size) {
+  uint64_t value = 0;
+  for (size_t i = 0; i < size; ++i) value = value << 8 | frame[at + i];
+  return value;
+}
+
+void Put16(Bytes& frame, size_t at, size_t value) {
+  frame[at] = static_cast<uint8_t>(value >> 8);
+  frame[at + 1] = static_cast<uint8_t>(value);
+}
+
+size_t HeaderSize(const Bytes& frame) {
+  static const std::map<unsigned, size_t> kExtensions{
+      {0x03, 4}, {0x05, 4}, {0x06, 16}, {0x09, 4}, {0x0a, 16}, {0x0b, 20}, {0x0c, 16},
+      {0x0d, 4}, {0x0f, 4}, {0x10, 4},  {0x11, 4}, {0x12, 12}, {0x13, 28}, {0x14, 28},
+      {0x16, 4}, {0x17, 4}, {0x2b, 20}, {0x64, 8}, {0x65, 12}};
+  const auto found = kExtensions.find(frame[kBth]);
+  return kExtension + (found == kExtensions.end() ? 0 : found->second);
+}
+
+size_t PayloadSize(const Bytes& frame) {
+  return frame.size() - HeaderSize(frame) - (frame[kBth + 1] >> 4 & 3) - 4;
+}
+
+void SetIpChecksum(Bytes& frame) {
+  Put16(frame, kIp + 10, 0);
+  uint64_t sum = 0;
+  for (size_t at = kIp; at < kUdp; at += 2) sum += Number(frame, at, 2);
+  Put16(frame, kIp + 10, 0xffff - (sum - 1) % 0xffff - 1);
+}
+
+// Makes the lengths, the IP checksum and the ICRC fit the other bytes.
+Bytes Seal(Bytes frame) {
+  Put16(frame, kIp + 2, frame.size() - kIp);
+  Put16(frame, kUdp + 4, frame.size() - kUdp);
+  SetIpChecksum(frame);
+  Bytes covered = frame;
+  std::fill_n(covered.begin(), kIp, 0xff);
+  for (const size_t at : kOutsideIcrc) covered[at] = 0xff;
+  const uLong crc = crc32(0, &covered[kIp - 8], static_cast<uInt>(frame.size() - (kIp - 8) - 4));
+  for (size_t i = 0; i < 4; ++i) frame[frame.size() - 4 + i] = static_cast<uint8_t>(crc >> 8 * i);
+  return frame;
+}
+
+class Bench : public Clocked<Vwire_bench_top> {
+ public:
+  Bench() { Reset(0); }
+
+  Verdict Parse(const Bytes& frame, const Bytes& addressed_like) {
+    rtl().mac_i = Number(addressed_like, 0, 6);
+    rtl().ip_i = static_cast<uint32_t>(Number(addressed_like, kIp + 16, 4));
+    incoming_ = frame;
+    fed_ = 0;
+    judged_ = false;
+    RunUntil([&] { return judged_; }, 1000);
+    return verdict_;
+  }
+
+  Verdict Parse(const Bytes& frame) { return Parse(frame, frame); }
+
+  // Gives the framer the fields of `frame`, and its payload in random stretches.
+  void Send(const Bytes& frame, bool bus_error = false) {
+    auto& top = rtl();
+    top.peer_mac_i = Number(frame, 0, 6);
+    top.mac_i = Number(frame, 6, 6);
+    top.traffic_class_i = frame[kIp + 1];
+    top.hop_limit_i = frame[kIp + 8];
+    top.ip_i = static_cast<uint32_t>(Number(frame, kIp + 12, 4));
+    top.peer_ip_i = static_cast<uint32_t>(Number(frame, kIp + 16, 4));
+    top.udp_source_i = static_cast<uint16_t>(Number(frame, kUdp, 2));
+    top.opcode_i = frame[kBth];
+    top.solicited_i = frame[kBth + 1] >> 7;
+    top.qpn_i = static_cast<uint32_t>(Number(frame, kBth + 5, 3));
+    top.ack_request_i = frame[kBth + 8] >> 7;
+    top.psn_i = static_cast<uint32_t>(Number(frame, kBth + 9, 3));
+    top.length_i = static_cast<uint16_t>(PayloadSize(frame));
+    const size_t header = HeaderSize(frame);
+    for (unsigned i = 0; i < 28; ++i) {
+      const uint64_t byte = kExtension + i < header ? frame[kExtension + i] : Below(256);
+      SetBits(top.extension_i, 8 * (27 - i), {byte, 8});
+    }
+    for (size_t done = 0; done < top.length_i; done += payload_.back().length) {
+      Stretch stretch{.offset = Chance(0.5) ? 0 : Below(64)};
+      stretch.length = std::min(64 - stretch.offset, top.length_i - done);
+      if (Chance(0.2)) stretch.length = 1 + Below(stretch.length);
+      stretch.line.fill(0xee);
+      std::memcpy(&stretch.line[stretch.offset], &frame[header + done], stretch.length);
+      payload_.push_back(stretch);
+    }
+    bus_error_ = bus_error;
+    sending_ = true;
+    RunUntil([&] { return !sending_; });
+  }
+
+  Bytes RandomFrame(uint8_t opcode, size_t payload) {
+    Bytes frame(model_frame_.begin(), model_frame_.begin() + kExtension);
+    const size_t pad = (4 - payload % 4) % 4;
+    Put16(frame, kIp + 4, 0);
+    frame[kBth] = opcode;
+    frame[kBth + 1] = static_cast<uint8_t>(Below(2) << 7 | pad << 4);
+    const size_t end = HeaderSize(frame) + payload;
+    while (frame.size() < end) frame.push_back(static_cast<uint8_t>(Below(256)));
+    frame.resize(end + pad + 4);
+    return Seal(frame);
+  }
+
+  Bytes bth;
+  size_t length = 0;
+  std::vector<Bytes> sent;
+  double readiness = 1;
+
+ private:
+  struct Stretch {
+    size_t offset = 0;
+    size_t length = 0;
+    std::array<uint8_t, 64> line{};
+  };
+
+  void Drive() override {
+    auto& top = rtl();
+    const size_t size = std::min<size_t>(64, incoming_.size() - fed_);
+    top.rx_valid_i = size > 0;
+    if (size > 0) {
+      std::memset(top.rx_data_i.data(), 0xa5, 64);
+      std::memcpy(top.rx_data_i.data(), &incoming_[fed_], size);
+      top.rx_keep_i = ~uint64_t{0} >> (64 - size);
+      top.rx_last_i = fed_ + size == incoming_.size();
+    }
+    top.frame_ready_i = top.tx_ready_i = readiness == 1 || Chance(readiness);
+    top.packet_valid_i = sending_;
+    top.payload_valid_i = !payload_.empty();
+    if (payload_.empty()) return;
+    std::memcpy(top.payload_data_i.data(), payload_.front().line.data(), 64);
+    top.payload_offset_i = static_cast<uint8_t>(payload_.front().offset);
+    top.payload_length_i = static_cast<uint8_t>(payload_.front().length);
+    top.payload_last_i = payload_.size() == 1;
+    top.payload_error_i = bus_error_ && payload_.size() == 1;
+  }
+
+  void Sample() override {
+    auto& top = rtl();
+    if (top.rx_valid_i && top.rx_ready_o) fed_ = std::min(fed_ + 64, incoming_.size());
+    if (top.dropped_o != 0 || (top.frame_valid_o && top.frame_ready_i)) {
+      judged_ = true;
+      verdict_ = static_cast<Verdict>(top.dropped_o);
+    }
+    if (top.frame_valid_o) {
+      length = top.length_o;
+      bth.clear();
+      for (unsigned i = 12; i-- > 0;)
+        bth.push_back(static_cast<uint8_t>(Slice(top.bth_o, 8 * i, 8)));
+    }
+    if (top.packet_done_o) sending_ = false;
+    if (top.payload_valid_i && top.payload_ready_o) payload_.pop_front();
+    if (!outgoing_.empty() && !top.tx_valid_o) FAIL("a gap inside a frame");
+    if (!top.tx_valid_o || !top.tx_ready_i) return;
+    for (unsigned i = 0; i < 64; ++i) {
+      if ((top.tx_keep_o >> i & 1) != 0) {
+        outgoing_.push_back(static_cast<uint8_t>(top.tx_data_o[i / 4] >> 8 * (i % 4)));
+      }
+    }
+    if (top.tx_last_o) sent.push_back(std::exchange(outgoing_, {}));
+  }
+
+  Bytes model_frame_ = Capture("rc-send").at(0);
+  Bytes incoming_, outgoing_;
+  size_t fed_ = 0;
+  bool judged_ = false;
+  Verdict verdict_ = kAccepted;
+  std::deque<Stretch> payload_;
+  bool sending_ = false;
+  bool bus_error_ = false;
+};
+
+TEST_CASE_METHOD(Bench, "The parser accepts every IPv4 frame that Soft-RoCE sent") {
+  readiness = 0.5;
+  for (const Bytes& frame : Ipv4Frames()) {
+    REQUIRE(Seal(frame) == frame);  // so the other tests' frames are sealed rightly
+    REQUIRE(Parse(frame) == kAccepted);
+    CHECK(bth == Bytes(frame.begin() + kBth, frame.begin() + kExtension));
+    CHECK(length == PayloadSize(frame));
+  }
+}
+
+TEST_CASE_METHOD(Bench, "The parser rejects each frame once any bit under the ICRC is flipped") {
+  for (const Bytes& frame : Ipv4Frames()) {
+    std::vector<size_t> misjudged;
+    for (size_t bit = 8 * kIp; bit < 8 * frame.size(); ++bit) {
+      const size_t at = bit / 8;
+      if (at == kIp + 10 || at == kIp + 11) continue;
+      Bytes damaged = frame;
+      damaged[at] ^= 1U << bit % 8;
+      SetIpChecksum(damaged);  // or it would hide a gap in the ICRC
+      const Verdict verdict = Parse(damaged);
+      const bool covered = std::count(kOutsideIcrc.begin(), kOutsideIcrc.end(), at) == 0;
+      const bool right = !covered           ? verdict == kAccepted
+                         : at >= kExtension ? verdict == kBadIcrc
+                                            : verdict != kAccepted;
+      if (!right) misjudged.push_back(bit);
+    }
+    CAPTURE(misjudged);
+    REQUIRE(misjudged.empty());
+  }
+}
+
+TEST_CASE_METHOD(Bench, "The parser names the cause of each drop, and recovers") {
+  const Bytes good = RandomFrame(0x0a, 130);
+  for (size_t size = 1; size < good.size(); ++size) {
+    REQUIRE(Parse(Bytes(good.begin(), good.begin() + static_cast<long>(size)), good) == kTruncated);
+  }
+  const auto with = [&](size_t at, uint8_t byte) {
+    Bytes frame = good;
+    frame[at] = byte;
+    return Seal(frame);
+  };
+  CHECK(Parse(with(5, good[5] ^ 1), good) == kMisaddressed);
+  CHECK(Parse(with(kIp + 19, 99), good) == kMisaddressed);
+  CHECK(Parse(with(12, 0x81)) == kMalformed);
+  CHECK(Parse(with(kIp, 0x46)) == kMalformed);
+  CHECK(Parse(with(kIp + 6, 0x20)) == kMalformed);  // a fragment
+  CHECK(Parse(with(kIp + 9, 6)) == kMalformed);
+  CHECK(Parse(with(kUdp + 3, 0)) == kMalformed);
+  CHECK(Parse(with(kBth + 1, 0x21)) == kMalformed);  // transport version 1
+  Bytes bad_checksum = good;
+  bad_checksum[kIp + 10] ^= 1;
+  CHECK(Parse(bad_checksum) == kMalformed);
+  Bytes no_reth = RandomFrame(0x04, 12);
+  no_reth[kBth] = 0x0a;
+  CHECK(Parse(Seal(no_reth)) == kTruncated);
+  CHECK(Parse(RandomFrame(0x04, 4100)) == kMalformed);
+  CHECK(Parse(RandomFrame(0x04, 9000)) == kMalformed);
+  for (const Bytes& frame : Capture("rc-send-ipv6")) CHECK(Parse(frame) == kMalformed);
+
+  CHECK(Parse(good) == kAccepted);
+  Bytes padded = RandomFrame(0x04, 0);  // Ethernet pads a short frame
+  padded.resize(60, 0x55);
+  CHECK(Parse(padded) == kAccepted);
+}
+
+TEST_CASE_METHOD(Bench, "The framer rebuilds Soft-RoCE's frames, but for their IP identification") {
+  std::vector<Bytes> expected;
+  for (Bytes frame : Ipv4Frames()) {
+    Send(frame);
+    Put16(frame, kIp + 4, 0);
+    expected.push_back(Seal(frame));
+  }
+  Run(100);
+  REQUIRE(sent.size() == expected.size());
+  for (size_t i = 0; i < sent.size(); ++i) CHECK(sent[i] == expected[i]);
+}
+
+TEST_CASE_METHOD(Bench, "Every header size and payload length is framed and parsed") {
+  readiness = GENERATE(1.0, 0.2);
+  std::vector<Bytes> expected;
+  for (const uint8_t opcode : {0x04, 0x05, 0x64, 0x65, 0x0a, 0x0b, 0x2b, 0x13}) {
+    for (size_t payload = 0; payload <= 4096; payload = payload == 135 ? 4093 : payload + 1) {
+      if (Chance(0.1)) Send(RandomFrame(opcode, 1 + Below(200)), true);  // must never be seen
+      expected.push_back(RandomFrame(opcode, payload));
+      Send(expected.back());
+    }
+  }
+  Run(2000);
+  REQUIRE(sent.size() == expected.size());
+  for (size_t i = 0; i < sent.size(); ++i) {
+    REQUIRE(sent[i] == expected[i]);
+    REQUIRE(Parse(expected[i]) == kAccepted);
+    REQUIRE(length == PayloadSize(expected[i]));
+  }
+}
+
+}  // namespace
+}  // namespace belfry::bench

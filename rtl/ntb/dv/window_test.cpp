@@ -1,0 +1,219 @@
+// Windows: translation, limits, and every reason to refuse an access.
+#include "rtl/ntb/dv/switch_bench.h"
+
+namespace belfry::bench {
+namespace {
+
+constexpr uint64_t kBase = 0x12'3456'789c;
+
+// Host 1's BAR 1 leads to 4 KiB of host 4, and so does entry 3 of its lookup table.
+struct Windows : SwitchBench {
+  Windows() {
+    OpenAll();
+    W(1, 0x480, 0x80000140 | 4 << 13);
+    W(1, 0x484, kBar1 + 0xfff);
+    W(1, 0x488, static_cast<uint32_t>(kBase));
+    W(1, 0x48c, kBase >> 32);
+    SetLut(1, 3, kBase, 4);
+  }
+
+  void Passes(uint64_t address, size_t size, uint64_t lands_at) {
+    const Bytes data = RandomBytes(size);
+    Write(1, address, data);
+    CHECK(hosts[4].memory.Read(lands_at, size) == data);
+    CHECK(Read(1, address, size) == data);
+  }
+
+  // A write and a read are both refused, and counted for that reason and window.
+  void Refuses(uint64_t address, size_t size, Reason reason, uint32_t window) {
+    CAPTURE(address, size, reason, window);
+    const auto counts = [&] {
+      return std::array{Refused(1, reason), BridgeR(1, 0x400 + 4 * window),
+                        BridgeR(1, 0x500 + 4 * window)};
+    };
+    const auto before = counts();
+    for (Host& host : hosts) host.memory = {};
+    Write(1, address, RandomBytes(size));
+    CHECK(Read(1, address, size) == std::nullopt);
+    CHECK(counts() == std::array{before[0] + 2, before[1] + 1, before[2] + 1});
+    CHECK(BridgeR(1, 0x240) == reason);
+    for (const Host& host : hosts) CHECK(host.memory.bytes_touched() == 0);
+  }
+};
+
+TEST_CASE("the function is a PCI bridge of class Other, whose capabilities lead to MSI") {
+  SwitchBench bench;
+  CHECK(bench.R(0, 0x08) >> 8 == 0x068000);
+  const uint32_t express = bench.R(0, bench.R(0, 0x34));
+  CHECK((express & 0xff) == 0x10);
+  CHECK((bench.R(0, express >> 8 & 0xff) & 0xffff) == 0x05);  // and the list ends
+}
+
+TEST_CASE("BARs show the sizes and types that BARSETUP gives them") {
+  SwitchBench bench;
+  const std::array<uint32_t, 6> shapes = {0xfffff000, 0xfff00000, 0xffe0000c,
+                                          0xffffffff, 0xfff0000c, 0xffffffff};
+  for (uint32_t bar = 0; bar < 6; ++bar) {
+    bench.W(0, 0x10 + 4 * bar, 0xffffffff);
+    CHECK(bench.R(0, 0x10 + 4 * bar) == shapes[bar]);
+  }
+  bench.W(0, 0x4b0, 0x80000004 | 34 << 4);
+  CHECK(bench.R(0, 0x20) == 4);
+  CHECK(bench.R(0, 0x24) == 0xfffffffc);
+  bench.W(0, 0x4b0, 0);
+  CHECK(bench.R(0, 0x20) == 0);
+  CHECK(bench.R(0, 0x24) == 0);
+}
+
+TEST_CASE_METHOD(Windows, "any length crosses at any alignment, and touches nothing else") {
+  for (size_t size = 1; size <= 64; ++size) {
+    const uint64_t offset = Below(0x1000 - 64);
+    hosts[4].memory = {};
+    Passes((size % 2 == 0 ? kBar1 : kBar2 + 3 * kSlot) + offset, size, kBase + offset);
+    CHECK(hosts[4].memory.bytes_touched() == size);
+  }
+}
+
+TEST_CASE_METHOD(Windows, "a limit is exact to the byte, with its low ten bits as ones") {
+  Passes(kBar1 + 0xfc0, 64, kBase + 0xfc0);
+  Refuses(kBar1 + 0xfc1, 64, kOutOfRange, 1);
+  Refuses(kBar1 + 0x1000, 1, kOutOfRange, 1);
+  W(1, 0x484, kBar1 + 0x1000);
+  Passes(kBar1 + 0x13ff, 1, kBase + 0x13ff);
+  Refuses(kBar1 + 0x1400, 1, kOutOfRange, 1);
+  W(1, 0x484, 0xffffffff);
+  Refuses(kBar1 + 0xfffff, 2, kOutOfRange, 1);  // past the BAR
+  W(1, 0x484, 0);
+  Refuses(kBar1, 4, kInactiveWindow, 1);
+
+  W(1, 0x494, static_cast<uint32_t>(kBar2) + 3 * kSlot + 0x3ff);
+  W(1, 0x4a4, kBar2 >> 32);
+  Passes(kBar2 + 3 * kSlot + 0x3fc, 4, kBase + 0x3fc);
+  Refuses(kBar2 + 3 * kSlot + 0x400, 4, kOutOfRange, 8 + 3);
+}
+
+TEST_CASE_METHOD(Windows, "a lookup table has 24 or 12 separate windows") {
+  Refuses(kBar2 + 4 * kSlot - 1, 2, kOutOfRange, 8 + 3);
+  Refuses(kBar2 + 4 * kSlot, 4, kInactiveWindow, 8 + 4);
+  Refuses(kBar2 + 24 * kSlot, 4, kOutOfRange, 2);
+
+  W(1, 0x4b0, 0x80000004 | 16 << 4 | 1 << 11);
+  W(1, 0x4b4, 0xffffffff);
+  W(1, 0x4c4, 0xffffffff);
+  Refuses(kBar4 + 0x3000, 4, kInactiveWindow, 32 + 3);  // not BAR 2's entry 3
+  for (uint32_t entry = 0; entry < 12; ++entry) SetLut(1, entry, kBase + 0x100000 * entry, 4, 4);
+  for (uint64_t entry = 0; entry < 12; ++entry) {
+    Passes(kBar4 + 0x1000 * entry + 0xff0, 16, kBase + 0x100000 * entry + 0xff0);
+  }
+  Refuses(kBar4 + 0xc000, 4, kOutOfRange, 4);
+  W(1, 0x4e0, 0x203);
+  CHECK(R(1, 0x4e4) == static_cast<uint32_t>(kBase));
+  CHECK(R(1, 0x4e8) == kBase >> 32);
+  CHECK(R(1, 0x4ec) == 0x80000004);
+}
+
+TEST_CASE_METHOD(Windows, "crossing needs a mapping entry for the requester and its partition") {
+  const uint32_t id = uint32_t{hosts[1].id} << 1;
+  Passes(kBar1, 4, kBase);
+  for (const uint32_t wrong : {0U, id + (1 << 17), 1 + id + (2 << 17), 3 + id + (1 << 17)}) {
+    W(1, 0x4d8, wrong);
+    Refuses(kBar1, 4, kNoMapping, 1);
+  }
+  W(1, 0x400, 3);  // IDPROTDIS
+  Passes(kBar1, 4, kBase);
+  W(1, 0x400, 2);
+  W(1, 0x4d8, 0);
+  for (uint32_t entry = 6; entry < 64; ++entry) {
+    W(3, 0x4d0, entry);
+    W(3, 0x4d8, 1 + id + (1 << 17));
+    Passes(kBar1, 4, kBase);
+    W(3, 0x4d8, 0);
+  }
+  W(1, 0x4d8, 1 + id + (1 << 17));
+  Passes(kBar1, 4, kBase);
+  ++hosts[1].id;
+  Refuses(kBar1, 4, kNoMapping, 1);
+}
+
+TEST_CASE_METHOD(Windows, "an entry that changes during a search counts from then on") {
+  const uint32_t entry = 1 + (uint32_t{hosts[1].id} << 1) + (1 << 17);
+  const bool added = GENERATE(false, true);
+  W(3, 0x4d0, 1);
+  for (unsigned delay = 0; delay < 80; ++delay) {
+    CAPTURE(added, delay);
+    W(3, 0x4d8, added ? 0 : entry);
+    Post(1, Kind::kMemoryWrite, kBar1, BytesOf(delay));
+    Run(delay);
+    W(3, 0x4d8, added ? entry : 0);
+    REQUIRE(Read(1, kBar1, 4).has_value() == added);
+  }
+}
+
+TEST_CASE_METHOD(Windows, "each other refusal is counted with its reason") {
+  Refuses(kBar1 + 0x100000, 4, kNoWindow, 7);
+  Refuses(kBar1 + (1ULL << 32), 4, kNoWindow, 7);
+  Refuses(kBar1, 0, kMalformed, 7);
+  Refuses(kBar1, 65, kMalformed, 7);
+  Refuses(kBar0 + 0x421, 4, kMalformed, 7);
+  Refuses(kBar0 + 0x420, 8, kMalformed, 7);
+  CHECK(R(4, 0x428) == 0);
+  for (const uint32_t target : {1U, 6U, 12U}) {
+    SetLut(1, 9, kBase, target);
+    Refuses(kBar2 + 9 * kSlot, 4, kBadTarget, 8 + 9);
+  }
+  for (const unsigned host : {1U, 4U}) {
+    SetLink(host, false);
+    Refuses(kBar1, 4, kLinkDown, 1);
+    SetLink(host, true);
+  }
+  W(4, 0x004, 2);
+  Refuses(kBar1, 4, kNoBusMaster, 1);
+  W(4, 0x004, 6);
+  W(1, 0x004, 4);
+  Refuses(kBar1, 4, kNoWindow, 7);
+  W(1, 0x004, 6);
+  Passes(kBar1, 4, kBase);
+
+  W(1, 0x400, 0);
+  Write(1, kBar1, BytesOf(5));
+  CHECK(hosts[4].memory.Read(kBase, 4) == BytesOf(5));
+  CHECK(Read(1, kBar1, 4) == std::nullopt);
+  CHECK(Refused(1, kNoCompletion) == 1);
+}
+
+TEST_CASE_METHOD(Windows, "a doorbell never overtakes the writes before it") {
+  W(4, 0x408, 0);
+  W(4, 0x42c, 0);
+  hosts[4].stall = 0.95;
+  for (size_t writes = 1; writes < 10; ++writes) {
+    hosts[4].memory = {};
+    for (size_t i = 0; i < writes; ++i)
+      Post(1, Kind::kMemoryWrite, kBar1 + 64 * i, RandomBytes(64));
+    W(1, 0x420, 1);
+    CHECK(hosts[4].msis.size() == writes);
+    CHECK(hosts[4].bytes_before_msi == 64 * writes);
+    W(4, 0x428, 1);
+  }
+}
+
+TEST_CASE_METHOD(Windows,
+                 "a host's Unsupported Request reaches the reader, though it has no data") {
+  Passes(kBar1, 4, kBase);
+  hosts[4].refuses_reads = true;
+  CHECK(Read(1, kBar1, 4) == std::nullopt);
+  CHECK(BridgeR(1, 0x240) == 0);
+  CHECK(BridgeR(4, 0x240) == 0);
+}
+
+TEST_CASE_METHOD(Windows, "a read is answered even if a link drops under it") {
+  hosts[4].stall = 1;
+  Post(1, Kind::kMemoryRead, kBar1, Bytes(8));
+  Run(200);
+  hosts[4].link_up = false;
+  hosts[4].stall = 0;
+  Settle();
+  CHECK(hosts[1].answer.has_value());
+}
+
+}  // namespace
+}  // namespace belfry::bench

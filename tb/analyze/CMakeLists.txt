@@ -1,0 +1,21 @@
+# The views are built in, so that the program needs no data files.
+file(GLOB views CONFIGURE_DEPENDS views/*.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${views})
+foreach(view IN LISTS views)
+  cmake_path(GET view STEM name)
+  file(READ ${view} signals)
+  string(APPEND table "{\"${name}\", R\"view(${signals})view\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT views.inc CONTENT "@table@" @ONLY)
+
+belfry_add_library(belfry_analyze
+  SOURCES
+    aftermath.cpp explain.cpp log.cpp packet.cpp qp_causes.cpp qp_model.cpp qp_traffic.cpp
+    queue_model.cpp story.cpp switch_model.cpp trigger.cpp views.cpp words.cpp
+  LIBRARIES belfry_tb belfry_verbs)
+target_include_directories(belfry_analyze PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+file(STRINGS ${verilator_root}/include/verilated_fst_c.cpp array_scopes REGEX "SV_ARRAY")
+if(array_scopes)
+  set_source_files_properties(views.cpp PROPERTIES COMPILE_DEFINITIONS BELFRY_ARRAY_SCOPES)
+endif()

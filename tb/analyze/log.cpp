@@ -1,0 +1,170 @@
+#include "tb/analyze/log.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "sw/base/failure.h"
+#include "tb/analyze/narrator.h"
+#include "tb/analyze/story.h"
+#include "tb/options.h"
+
+namespace belfry::analyze {
+namespace {
+
+// Passes on whole requests, and the steps that belong to none.
+class Filtered : public Listener {
+ public:
+  explicit Filtered(const LogFilter& filter) : filter_(filter) {}
+
+  void OnStep(const Step& step, const Request* request) final {
+    if (request == nullptr && Passes(step.host, step.qpn)) Show(step);
+  }
+  void OnRequest(const Request& request) final {
+    if (Passes(request.host, request.qpn)) Show(request);
+  }
+  [[nodiscard]] uint64_t shown() const { return shown_; }
+
+ private:
+  virtual void Show(const Step& step) = 0;
+  virtual void Show(const Request& request) = 0;
+
+  bool Passes(unsigned host, uint32_t qpn) {
+    const bool passes = filter_.host.value_or(host) == host && filter_.qpn.value_or(qpn) == qpn;
+    shown_ += passes;
+    return passes;
+  }
+
+  LogFilter filter_;
+  uint64_t shown_ = 0;
+};
+
+std::string Verdict(const Request& request) {
+  switch (request.fate) {
+    case Fate::kSucceeded:
+      if (request.steps.empty()) return "succeeded";
+      return fmt::format("succeeded in {}",
+                         Count(request.steps.back().cycle - request.steps.front().cycle, "cycle"));
+    case Fate::kFailed:
+      return request.reason;
+    case Fate::kFlushed:
+      return "flushed, because " + request.reason;
+    case Fate::kUnfinished:
+      break;
+  }
+  return "unfinished, waits for " + request.reason;
+}
+
+class Text final : public Filtered {
+ public:
+  Text(const LogFilter& filter, std::FILE* to) : Filtered(filter), to_(to) {}
+
+ private:
+  void Line(const Step& step, char margin) {
+    fmt::print(to_, "{} {:>11}  host {}  {:<12}  {}{}{}\n", margin, step.cycle, step.host,
+               Name(step.block), step.name, step.detail.empty() ? "" : ": ", step.detail);
+  }
+  void Show(const Step& step) override { Line(step, ' '); }
+  void Show(const Request& request) override {
+    fmt::print(to_, "{}: {}: {}\n", request.Label(), request.title, Verdict(request));
+    for (const Step& step : request.steps) Line(step, '|');
+    if (request.steps_left_out != 0) {
+      fmt::print(to_, "| {:>11}  and {} of packets, not shown\n", "",
+                 Count(request.steps_left_out, "more step"));
+    }
+  }
+
+  std::FILE* to_;
+};
+
+std::string Quoted(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    const bool plain = code >= ' ' && code < 0x7f && letter != '"' && letter != '\\';
+    quoted += plain ? std::string(1, letter) : fmt::format("\\u{:04x}", code);
+  }
+  return quoted + '"';
+}
+
+// A host is a process and a block is a thread. Each step is a slice of one cycle, and a flow runs
+// through the steps of each request. It is streamed, because it can outgrow memory.
+class Timeline final : public Filtered {
+ public:
+  Timeline(const LogFilter& filter, std::FILE* to) : Filtered(filter), to_(to) {
+    std::fputs(R"({"displayTimeUnit":"ns","otherData":{"version":1},"traceEvents":[)", to_);
+  }
+  void End() { std::fputs("\n]}\n", to_); }
+
+ private:
+  void Add(const std::string& members) {
+    fmt::print(to_, "{}\n{{{}}}", std::exchange(separator_, ","), members);
+  }
+
+  // Host 0 would be the idle task to Perfetto, hence the offsets.
+  std::string Track(const Step& step) {
+    const unsigned pid = 100 * (step.host + 1);
+    const unsigned tid = pid + 1 + static_cast<unsigned>(step.block);
+    std::string track = fmt::format(R"("pid":{},"tid":{})", pid, tid);
+    if (named_.insert(pid).second) {
+      Add(fmt::format(R"("ph":"M","name":"process_name","pid":{},"args":{{"name":"host {}"}})", pid,
+                      step.host));
+    }
+    if (named_.insert(tid).second) {
+      Add(fmt::format(R"("ph":"M","name":"thread_name",{},"args":{{"name":"{}"}})", track,
+                      Name(step.block)));
+    }
+    return track;
+  }
+
+  void Slice(const Step& step, const std::string& flow, const std::string& arguments) {
+    const uint64_t time = step.cycle * tb::kNanosecondsPerCycle;
+    Add(fmt::format(R"("ph":"X","cat":"belfry","name":{},{},"ts":{}.{:03},"dur":0.004{},)"
+                    R"("args":{{"cycle":{},"detail":{}{}}})",
+                    Quoted(step.name), Track(step), time / 1000, time % 1000, flow, step.cycle,
+                    Quoted(step.detail), arguments));
+  }
+
+  void Show(const Step& step) override { Slice(step, "", ""); }
+  void Show(const Request& request) override {
+    const std::string arguments =
+        fmt::format(R"(,"request":{},"outcome":{})", Quoted(request.Label() + ": " + request.title),
+                    Quoted(Verdict(request)));
+    ++flows_;
+    for (const Step& step : request.steps) {
+      Slice(step,
+            fmt::format(R"(,"bind_id":"{:#x}","flow_in":{},"flow_out":{})", flows_,
+                        &step != &request.steps.front(), &step != &request.steps.back()),
+            arguments);
+    }
+  }
+
+  std::FILE* to_;
+  const char* separator_ = "";
+  std::set<unsigned> named_;
+  uint64_t flows_ = 0;
+};
+
+}  // namespace
+
+uint64_t PrintLog(tb::ChunkReader& record, const LogFilter& filter, std::FILE* to) {
+  Text text(filter, to);
+  Tell(record, text);
+  return text.shown();
+}
+
+uint64_t WriteTimeline(tb::ChunkReader& record, const LogFilter& filter, const std::string& path) {
+  const tb::File file(std::fopen(path.c_str(), "we"));
+  if (file) {
+    Timeline timeline(filter, file.get());
+    Tell(record, timeline);
+    timeline.End();
+    if (std::fflush(file.get()) == 0 && std::ferror(file.get()) == 0) return timeline.shown();
+  }
+  throw InputError(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+}
+
+}  // namespace belfry::analyze

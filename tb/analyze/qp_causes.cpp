@@ -1,0 +1,169 @@
+// Why a request failed, and what an unfinished one waits for.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tb/analyze/qp_model.h"
+#include "tb/analyze/words.h"
+
+namespace belfry::analyze {
+namespace {
+
+constexpr uint32_t kBusError = 0x10c;
+constexpr uint32_t kInvalidRequestNak = 0x161;
+constexpr uint32_t kOperationNak = 0x163;
+constexpr uint32_t kRnrRetriesUsed = 0x164;
+constexpr uint32_t kRetriesUsed = 0x1c6;
+constexpr uint32_t kFlushed = 0x1c7;
+constexpr uint32_t kFaultFailed = 0x301;
+constexpr uint64_t kNoReceive = 8;  // in tb::kProblems
+constexpr uint64_t kFetchAdd = 30;  // compare-and-swap follows
+
+bool IsKeyError(uint32_t vendor) {
+  return (vendor >= 0x206 && vendor <= 0x208) ||
+         (vendor < 0x200 && vendor % 0x40 == 3 && vendor > 3 && vendor != kOperationNak);
+}
+
+// Such a problem earns an RNR NAK, and may have passed long ago.
+bool OnlyDelays(std::string_view problem) {
+  return problem == ProblemText(kNoReceive) || problem == ProblemText(tb::ProblemProbe::kFault);
+}
+
+std::string Address(uint32_t ip) {
+  return fmt::format("{}.{}.{}.{}", ip >> 24, ip >> 16 & 0xff, ip >> 8 & 0xff, ip & 0xff);
+}
+
+}  // namespace
+
+QpModel::Fact QpModel::WhySendFailed(Qp& qp, const Send& send, uint32_t vendor) {
+  const uint64_t now = narrator_.cycle();
+  const Qp* peer = PeerOf(qp);
+  const auto refused = [&](const Fact& fact, const std::string& why) {
+    return Fact{fact.cycle, fmt::format("refused by host {} at cycle {}, because {}", peer->host,
+                                        fact.cycle, why)};
+  };
+  const auto failed = [](uint64_t cycle, std::string_view why) {
+    return Fact{cycle, fmt::format("failed at cycle {}, because {}", cycle, why)};
+  };
+  const auto unresolved = [](const Fact& fault) {
+    return fmt::format("the driver could not resolve the page fault on {}", fault.text);
+  };
+
+  if (peer != nullptr && vendor >= kInvalidRequestNak && vendor <= kOperationNak) {
+    if (peer->refusal) return refused(*peer->refusal, peer->refusal->text);
+    const bool has_problem = peer->problem && !OnlyDelays(peer->problem->text);
+    if (peer->failed_fault && !has_problem) {
+      return refused(*peer->failed_fault, unresolved(*peer->failed_fault));
+    }
+    if (send.wqe.opcode >= kFetchAdd && send.wqe.remote_address % 8 != 0) {
+      return refused(peer->problem.value_or(Fact{now}), "the address is not aligned to 8 bytes");
+    }
+    if (has_problem) return refused(*peer->problem, peer->problem->text);
+    // The payload's DMA fails after the packet has been accepted, so no probe has seen it.
+    if (vendor == kOperationNak) return refused(Fact{now}, std::string(VendorMeaning(kBusError)));
+  }
+  if (vendor == kRnrRetriesUsed) {
+    return failed(now, fmt::format("rnr_retry is used up after {}: {}",
+                                   Count(send.rnr_naks, "RNR NAK"), WhyNotReady(qp)));
+  }
+  if (vendor == kRetriesUsed) {
+    return failed(now, fmt::format("retry_cnt is used up after {}: {}",
+                                   Count(send.timeouts, "ACK timeout"), WhyUnanswered(qp, send)));
+  }
+  if (vendor == kFaultFailed && qp.fault) return failed(qp.fault->cycle, unresolved(*qp.fault));
+  if (IsKeyError(vendor) && qp.local_refusal) {
+    return failed(qp.local_refusal->cycle, qp.local_refusal->text);
+  }
+  return failed(now, VendorMeaning(vendor));
+}
+
+QpModel::Fact QpModel::WhyReceiveFailed(const Qp& qp, uint32_t vendor) const {
+  Fact cause{narrator_.cycle(), std::string(VendorMeaning(vendor))};
+  if (vendor == kFlushed) {
+    const std::optional<Fact>& peers_fault = qp.refusal ? qp.refusal : qp.problem;
+    if (qp.stopped) return *qp.stopped;
+    if (!peers_fault) return cause;
+    return {peers_fault->cycle, "the QP entered ERR on refusing a request: " + peers_fault->text};
+  }
+  if (IsKeyError(vendor) && qp.refusal) cause = *qp.refusal;
+  if (vendor == kFaultFailed && qp.fault) cause.text += ", on " + qp.fault->text;
+  return {cause.cycle, fmt::format("failed at cycle {}, because {}", cause.cycle, cause.text)};
+}
+
+std::string QpModel::WhyNotReady(const Qp& qp) {
+  const Qp* peer = PeerOf(qp);
+  if (peer == nullptr || !peer->problem) return "the responder was not ready";
+  if (peer->fault_open && peer->fault) {
+    return fmt::format("host {} has a page fault open since cycle {}, on {}", peer->host,
+                       peer->fault->cycle, peer->fault->text);
+  }
+  return fmt::format("on host {}'s QP {}, {}", peer->host, peer->qpn, peer->problem->text);
+}
+
+std::string QpModel::WhyUnanswered(Qp& qp, const Send& send) {
+  const auto host = std::ranges::find(hosts_, qp.peer_ip, &HostFacts::ip);
+  if (host == hosts_.end()) {
+    return fmt::format("no host on the switch has the address {}", Address(qp.peer_ip));
+  }
+  const auto index = static_cast<unsigned>(host - hosts_.begin());
+  std::string text = fmt::format("of {} sent, {} reached host {}",
+                                 Count(send.packets_sent, "packet"), send.packets_arrived, index);
+  if (send.packets_lost != 0)
+    text += fmt::format(", and the wire lost or damaged {}", send.packets_lost);
+  if (send.responses_lost != 0) text += "; the wire lost " + Count(send.responses_lost, "response");
+  for (const auto& link : {hosts_.at(qp.host).link_down, host->link_down}) {
+    if (link) text += fmt::format("; {} is down since cycle {}", link->text, link->cycle);
+  }
+  if (send.packets_arrived == 0) return text;
+
+  const Qp* peer = PeerOf(qp);
+  const auto state = peer == nullptr ? nic_regs::QpState::kReset : peer->state;
+  if (state == nic_regs::QpState::kReset) {
+    text += fmt::format(", where QP {} does not exist or is in RESET", qp.peer_qpn);
+  } else if (state == nic_regs::QpState::kInit || state == nic_regs::QpState::kErr) {
+    text += fmt::format(", where QP {} is in {}", qp.peer_qpn,
+                        state == nic_regs::QpState::kInit ? "INIT" : "ERR");
+  } else if (host->drop && host->drop->cycle >= send.last_sent) {
+    text += fmt::format("; host {} dropped a frame at cycle {} because {}", index,
+                        host->drop->cycle, host->drop->text);
+  }
+  return text;
+}
+
+std::string QpModel::WaitOf(Qp& qp, const Send* send) {
+  using tb::RequesterProbe;
+  if (send != nullptr &&
+      (qp.reliable ? send->acknowledged : send->packets_sent >= send->wqe.packets)) {
+    return qp.reliable ? "its CQE: it is acknowledged, and software must arm its PSN" : "its CQE";
+  }
+  if (qp.fault_open && qp.fault) {
+    return fmt::format("the driver to resolve the page fault of cycle {}, on {}", qp.fault->cycle,
+                       qp.fault->text);
+  }
+  if (qp.requester.waiting == RequesterProbe::kRnr) {
+    return fmt::format("a retry at cycle {} after an RNR NAK: {}", qp.requester.deadline,
+                       WhyNotReady(qp));
+  }
+  if (send != nullptr && send->not_ready) {
+    return fmt::format("an answer, after {}: {}", Count(send->rnr_naks, "RNR NAK"),
+                       WhyNotReady(qp));
+  }
+  if (send != nullptr && send->packets_sent != 0 && qp.reliable) {
+    return fmt::format("an acknowledgement{}: {}",
+                       qp.ack_timeout == 0 ? ", with the ACK timeout off" : "",
+                       WhyUnanswered(qp, *send));
+  }
+  if (send != nullptr) return "the transmitter to send its packets";
+  switch (qp.requester.waiting) {
+    case RequesterProbe::kRead:
+      return "an earlier read or atomic, because of a fence or max_rd_atomic";
+    case RequesterProbe::kAcks:
+    case RequesterProbe::kToFail:
+      return "earlier requests to be acknowledged";
+    default:
+      return qp.state == nic_regs::QpState::kSqd ? "the QP to leave SQD"
+                                                 : "the requester to fetch its WQE";
+  }
+}
+
+}  // namespace belfry::analyze

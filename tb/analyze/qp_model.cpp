@@ -1,0 +1,272 @@
+// Commands, doorbells and completions. qp_traffic.cpp follows what happens in between.
+#include "tb/analyze/qp_model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tb/analyze/words.h"
+
+namespace belfry::analyze {
+namespace {
+
+namespace regs = nic_regs;
+using regs::QpState;
+
+constexpr uint32_t kFlushed = 0x1c7;
+constexpr uint64_t kBind = 29;
+
+constexpr uint32_t QpnOf(uint32_t queue) { return std::max(queue & ~3U, 1U); }
+
+// Ring positions run freely.
+constexpr bool Reaches(uint32_t position, uint32_t other) {
+  return static_cast<int32_t>(position - other) >= 0;
+}
+
+}  // namespace
+
+QpModel::Qp& QpModel::QpOf(unsigned host, uint32_t qpn) {
+  return qps_.try_emplace({host, qpn}, Qp{.host = host, .qpn = qpn}).first->second;
+}
+
+QpModel::Qp* QpModel::Find(uint32_t ip, uint32_t qpn) {
+  const auto host = std::ranges::find(hosts_, ip, &HostFacts::ip);
+  const auto qp = qps_.find({host - hosts_.begin(), qpn});
+  return qp == qps_.end() ? nullptr : &qp->second;
+}
+
+void QpModel::OnCommand(unsigned host, unsigned opcode, uint32_t index,
+                        const QueueModel::Arguments& arguments) {
+  if (regs::Opcode(opcode) == regs::Opcode::kSetQp) SetQp(host, index, arguments);
+  if (regs::Opcode(opcode) == regs::Opcode::kSetRq) receive_queues_.erase({host, index});
+  if (regs::Opcode(opcode) == regs::Opcode::kSetPort) {
+    hosts_.at(host).ip = regs::set_port::control::kIp.Get(arguments[1]);
+  }
+}
+
+void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& arguments) {
+  namespace control = regs::set_qp::control;
+  namespace route = regs::set_qp::route;
+  Qp& qp = QpOf(host, QpnOf(4 * index));
+  const auto state = QpState(control::kState.Get(arguments[0]));
+  const bool moves = control::kSetState.Get(arguments[0]) != 0;
+  if (moves && (state == QpState::kReset || state == QpState::kErr) && !qp.stopped) {
+    // A program that gives up waiting tears its QPs down, which must not hide what it waited for.
+    Fact stopped{narrator_.cycle(), state == QpState::kErr ? "software moved the QP to ERR"
+                                                           : "software reset or destroyed the QP"};
+    if (qp.acknowledged < qp.sends.size() && qp.reliable) {
+      const Send& oldest = qp.sends[qp.acknowledged];
+      stopped.cycle = oldest.request->steps.back().cycle;
+      stopped.text += fmt::format(" while request {} waited for {}", oldest.request->number,
+                                  WaitOf(qp, &oldest));
+    }
+    qp.stopped = std::move(stopped);
+  }
+  if (moves && state == QpState::kReset) {
+    Abandon(qp, false);
+    qp = {.host = host, .qpn = qp.qpn};
+    return;
+  }
+  if (moves) qp.state = state;
+  if (control::kStartSend.Get(arguments[0]) != 0) {
+    qp.unsent_psn.reset();
+    qp.local_refusal.reset();
+    qp.stopped.reset();
+  }
+  qp.reliable = regs::Service(control::kService.Get(arguments[0])) == regs::Service::kRc;
+  qp.ack_timeout = control::kAckTimeout.Get(arguments[0]);
+  qp.rq = regs::set_qp::queues::kRq.Get(arguments[1]);
+  qp.peer_ip = route::kIp.Get(arguments[4]);
+  qp.peer_qpn = route::kQpn.Get(arguments[4]);
+  connections_[{hosts_.at(host).ip, qp.peer_ip, qp.peer_qpn}] = qp.qpn;
+}
+
+void QpModel::OnDoorbell(unsigned host, uint64_t offset, uint64_t value, uint64_t posted) {
+  namespace doorbell = regs::doorbell;
+  const auto id = static_cast<uint32_t>(doorbell::sq::kId.Get(value));
+  const Doorbell rung{posted, narrator_.cycle(),
+                      static_cast<uint32_t>(doorbell::sq::kProducer.Get(value)),
+                      static_cast<unsigned>(doorbell::rq::kWqes.Get(value))};
+  constexpr uint32_t kScatterQueue = 1;
+  if (offset == doorbell::rq::kOffset && id % 4 != kScatterQueue) {
+    receive_queues_[{host, id}].doorbells.push_back(rung);
+  }
+  const auto qp = qps_.find({host, QpnOf(id)});
+  if (offset == doorbell::sq::kOffset && qp != qps_.end()) qp->second.doorbells.push_back(rung);
+}
+
+void QpModel::AddDoorbellSteps(Request& request, const Doorbell& doorbell) {
+  Step step{doorbell.posted, request.host, Block::kSoftware, "posted"};
+  step.qpn = request.qpn;
+  narrator_.Say(step, &request);
+  step.cycle = doorbell.rung;
+  step.block = Block::kDoorbell;
+  step.name = "doorbell";
+  step.detail =
+      fmt::format("{} producer at byte {}", request.receive ? "RQ" : "SQ", doorbell.producer);
+  narrator_.Say(step, &request);
+}
+
+void QpModel::OnWqe(unsigned host, const tb::WqeProbe& wqe) {
+  Qp& qp = QpOf(host, wqe.qpn);
+  // A WQE that is refused may be looked at again, or may have been begun.
+  if (!qp.sends.empty() && Reaches(qp.sends.back().wqe.position, wqe.position)) return;
+  Send& send = qp.sends.emplace_back(Send{.wqe = wqe});
+  send.request = std::make_shared<Request>(
+      Request{.host = host, .qpn = qp.qpn, .number = ++qp.begun, .title = TitleOf(wqe)});
+  if (wqe.vendor != 0) send.wqe.packets = 1;
+
+  const auto drop_until = [&](uint32_t position) {
+    while (!qp.doorbells.empty() && Reaches(position, qp.doorbells.front().producer)) {
+      qp.doorbells.pop_front();
+    }
+  };
+  drop_until(wqe.position);
+  if (!qp.doorbells.empty()) AddDoorbellSteps(*send.request, qp.doorbells.front());
+  drop_until(wqe.end);
+  std::string detail = fmt::format("at byte {}, PSN {:#x}", wqe.position, wqe.psn);
+  detail += wqe.vendor != 0 ? fmt::format(", refused because {}", VendorMeaning(wqe.vendor))
+                            : fmt::format(", {}, {}signalled", Count(wqe.packets, "packet"),
+                                          wqe.signaled != 0 ? "" : "un");
+  narrator_.Say({.host = host,
+                 .block = Block::kRequester,
+                 .name = "WQE fetched",
+                 .detail = std::move(detail),
+                 .qpn = qp.qpn,
+                 .psn = send.psn()},
+                send.request.get());
+}
+
+Requests QpModel::Complete(unsigned host, const Cqe& cqe) {
+  constexpr unsigned kArmed = 7;
+  if (!cqe.is_sq() && cqe.type() != kArmed) return CompleteReceives(host, cqe);
+  return CompleteSends(QpOf(host, QpnOf(cqe.queue())), cqe);
+}
+
+Requests QpModel::CompleteSends(Qp& qp, const Cqe& cqe) {
+  constexpr unsigned kLocalRequest = 8;
+  const bool local = cqe.type() == kLocalRequest;
+  const uint32_t next_psn = local ? cqe.words[1] : cqe.psn() + (cqe.error() ? 0 : 1);
+  Requests done;
+  const auto retire = [&](Fate fate) {
+    done.push_back(qp.sends.front().request);
+    done.back()->fate = fate;
+    qp.sends.pop_front();
+    qp.acknowledged -= std::min<size_t>(qp.acknowledged, 1);
+  };
+  while (!qp.sends.empty() && PsnDistance(qp.sends.front().end_psn(), next_psn) <= 0) {
+    const bool takes_no_psn = qp.sends.front().wqe.packets == 0;
+    if (takes_no_psn && !local) break;
+    retire(Fate::kSucceeded);
+    if (takes_no_psn) break;
+  }
+  if (!cqe.error()) return done;
+
+  if (cqe.vendor() != kFlushed) {
+    if (qp.sends.empty()) qp.sends.push_back({.request = Unfetched(qp)});
+    const Send& send = qp.sends.front();
+    const Fact cause = WhySendFailed(qp, send, cqe.vendor());
+    send.request->reason =
+        fmt::format("{} ({})", cause.text, StatusName(cqe.vendor(), send.wqe.opcode == kBind));
+    send.request->reason_cycle = cause.cycle;
+    qp.stopped = {narrator_.cycle(), fmt::format("request {} failed", send.request->number)};
+    retire(Fate::kFailed);
+  }
+  while (!qp.doorbells.empty()) qp.sends.push_back({.request = Unfetched(qp)});
+  while (!qp.sends.empty()) {
+    retire(Fate::kFlushed);
+    const Fact cause = WhyReceiveFailed(qp, kFlushed);
+    done.back()->reason = cause.text;
+    done.back()->reason_cycle = cause.cycle;
+  }
+  return done;
+}
+
+// Stands for the WQEs behind the oldest doorbell.
+RequestPointer QpModel::Unfetched(Qp& qp) {
+  auto request = std::make_shared<Request>(Request{
+      .host = qp.host, .qpn = qp.qpn, .number = ++qp.begun, .title = "work that was not begun"});
+  if (qp.doorbells.empty()) return request;
+  AddDoorbellSteps(*request, qp.doorbells.front());
+  qp.doorbells.pop_front();
+  return request;
+}
+
+RequestPointer QpModel::NextReceive(Qp& qp, std::optional<uint32_t> position) {
+  ReceiveQueue& queue = receive_queues_[{qp.host, qp.rq}];
+  auto request = std::make_shared<Request>(Request{.host = qp.host,
+                                                   .qpn = qp.qpn,
+                                                   .number = ++queue.completed,
+                                                   .receive = true,
+                                                   .title = "receive"});
+  // An SRQ's receives complete in any order.
+  const auto doorbell = std::ranges::find_if(queue.doorbells, [&](const Doorbell& one) {
+    return !position || !Reaches(*position, one.producer);
+  });
+  if (doorbell == queue.doorbells.end()) return request;
+  AddDoorbellSteps(*request, *doorbell);
+  if (doorbell->wqes-- <= 1) queue.doorbells.erase(doorbell);
+  return request;
+}
+
+Requests QpModel::CompleteReceives(unsigned host, const Cqe& cqe) {
+  constexpr uint32_t kSharedQueue = 2;
+  const bool shared = cqe.queue() % 4 == kSharedQueue;
+  Qp& qp = QpOf(host, shared ? cqe.words[5] & 0xffffff : QpnOf(cqe.queue()));
+  if (!cqe.error()) {
+    const RequestPointer request = NextReceive(qp, cqe.words[4]);
+    request->title = "receive of " + Count(cqe.words[1], "byte");
+    request->fate = Fate::kSucceeded;
+    return {request};
+  }
+
+  Requests done;
+  const auto fail = [&](std::optional<uint32_t> position, uint32_t vendor) {
+    const Fact cause = WhyReceiveFailed(qp, vendor);
+    Request& request = *done.emplace_back(NextReceive(qp, position));
+    request.fate = vendor == kFlushed ? Fate::kFlushed : Fate::kFailed;
+    request.reason = cause.text;
+    request.reason_cycle = cause.cycle;
+    if (vendor == kFlushed) return;
+    request.reason += fmt::format(" ({})", StatusName(vendor, false));
+    qp.stopped = {narrator_.cycle(), fmt::format("receive {} failed", request.number)};
+  };
+  if ((cqe.words[6] & 1) != 0) {
+    fail(cqe.words[7], cqe.vendor());
+  } else if (cqe.vendor() != kFlushed) {
+    fail(std::nullopt, cqe.vendor());
+  }
+  while (qp.rq % 4 != kSharedQueue && !receive_queues_[{host, qp.rq}].doorbells.empty()) {
+    fail(std::nullopt, kFlushed);
+  }
+  return done;
+}
+
+void QpModel::Abandon(Qp& qp, bool at_end) {
+  const auto close = [&](Request& request, const Send* send) {
+    const bool sent = send != nullptr &&
+                      (qp.reliable ? send->acknowledged : send->packets_sent >= send->wqe.packets);
+    if (!request.steps.empty()) request.reason_cycle = request.steps.back().cycle;
+    if (sent && send->wqe.signaled == 0) {
+      request.fate = Fate::kSucceeded;
+    } else if (qp.state == QpState::kErr || qp.state == QpState::kSqe || !at_end) {
+      request.fate = Fate::kFlushed;
+      request.reason = WhyReceiveFailed(qp, kFlushed).text;
+    } else {
+      request.reason = request.receive ? "a message to arrive" : WaitOf(qp, send);
+    }
+    narrator_.Close(request);
+  };
+  for (const Send& send : qp.sends) close(*send.request, &send);
+  while (!qp.doorbells.empty()) close(*Unfetched(qp), nullptr);
+  while (qp.state != QpState::kReset && (at_end || qp.rq % 4 == 0) &&
+         !receive_queues_[{qp.host, qp.rq}].doorbells.empty()) {
+    close(*NextReceive(qp, std::nullopt), nullptr);
+  }
+}
+
+void QpModel::End() {
+  for (auto& [key, qp] : qps_) Abandon(qp, true);
+}
+
+}  // namespace belfry::analyze

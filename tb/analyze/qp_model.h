@@ -1,0 +1,146 @@
+// Every host's QPs. It follows each request from its doorbell to its CQE, across the wire, and
+// remembers enough to say why one failed or what it waits for.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "sw/driver/nic_regs.h"
+#include "tb/analyze/narrator.h"
+#include "tb/analyze/packet.h"
+#include "tb/analyze/queue_model.h"
+#include "tb/core/event.h"
+#include "tb/options.h"
+#include "tb/record/probes.h"
+
+namespace belfry::analyze {
+
+class QpModel {
+ public:
+  explicit QpModel(Narrator& narrator) : narrator_(narrator) {}
+
+  void OnCommand(unsigned host, unsigned opcode, uint32_t index,
+                 const QueueModel::Arguments& arguments);
+  void OnDoorbell(unsigned host, uint64_t offset, uint64_t value, uint64_t posted);
+  void OnFrame(const tb::Event& event);
+  void OnProbe(const tb::Event& event);
+  void OnLink(unsigned host, bool up);
+  void OnFaultResolved(unsigned host, uint32_t qpn, bool failed, Step step);
+  Requests Complete(unsigned host, const Cqe& cqe);
+  void End();
+
+ private:
+  using Key = std::pair<unsigned, uint32_t>;  // host, and QPN or RQ id
+
+  struct Doorbell {
+    uint64_t posted = 0;
+    uint64_t rung = 0;
+    uint32_t producer = 0;
+    unsigned wqes = 0;
+  };
+  // A sentence's ending, and when it came true.
+  struct Fact {
+    uint64_t cycle = 0;
+    std::string text;
+  };
+  struct Send {
+    RequestPointer request;
+    tb::WqeProbe wqe{};
+    uint64_t packets_sent = 0;
+    uint64_t packets_arrived = 0;
+    uint64_t packets_lost = 0;
+    uint64_t responses_lost = 0;
+    uint64_t responses_taken = 0;  // of a read or atomic: only those with no gap before them
+    uint64_t timeouts = 0;
+    uint64_t rnr_naks = 0;
+    uint64_t last_sent = 0;
+    bool acknowledged = false;
+    bool not_ready = false;  // the latest response was an RNR NAK
+
+    [[nodiscard]] uint32_t psn() const { return static_cast<uint32_t>(wqe.psn); }
+    [[nodiscard]] uint32_t end_psn() const { return (wqe.psn + wqe.packets) & kPsnMask; }
+  };
+  struct ReceiveQueue {
+    std::deque<Doorbell> doorbells;
+    uint64_t completed = 0;
+  };
+  struct Qp {
+    unsigned host = 0;
+    uint32_t qpn = 0;
+    nic_regs::QpState state = nic_regs::QpState::kReset;
+    bool reliable = false;
+    uint32_t rq = 0;
+    uint32_t peer_ip = 0;
+    uint32_t peer_qpn = 0;
+    unsigned ack_timeout = 0;
+
+    std::deque<Doorbell> doorbells;
+    std::deque<Send> sends;
+    size_t acknowledged = 0;  // of those
+    uint64_t begun = 0;
+    std::optional<uint32_t> unsent_psn;
+    tb::RequesterProbe requester{};
+
+    std::optional<Fact> local_refusal;  // for its own requests
+    std::optional<Fact> refusal;        // of its peer's
+    std::optional<Fact> problem;        // with its peer's latest packet
+    std::optional<Fact> fault;
+    bool fault_open = false;
+    std::optional<Fact> failed_fault;
+    std::optional<Fact> stopped;  // why it left RTS
+  };
+  struct HostFacts {
+    uint32_t ip = 0;
+    std::optional<Fact> drop;
+    std::optional<Fact> link_down;
+    // What the latest frame acknowledged, in case the parser goes on to drop it.
+    Qp* answered = nullptr;
+    uint32_t answered_from = 0;
+  };
+
+  Qp& QpOf(unsigned host, uint32_t qpn);
+  Qp* Find(uint32_t ip, uint32_t qpn);
+  Qp* PeerOf(const Qp& qp) { return Find(qp.peer_ip, qp.peer_qpn); }
+  Qp* RequesterOf(const Packet& packet);
+  static Send* SendWith(Qp* qp, uint32_t psn);
+  static Request* Oldest(Qp* qp);
+  static void Unacknowledge(Qp& qp, uint32_t psn);
+
+  void SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& arguments);
+  void AddDoorbellSteps(Request& request, const Doorbell& doorbell);
+  void OnSent(const Packet& packet, Qp* qp, Send* send, Step step);
+  void OnReceived(const Packet& packet, Qp* qp, Send* send, Step step);
+  void OnWqe(unsigned host, const tb::WqeProbe& wqe);
+  void OnRequester(unsigned host, const tb::RequesterProbe& probe);
+  void OnRefusal(unsigned host, const tb::RefusalProbe& refusal, bool receiving);
+  void OnFault(unsigned host, const tb::FaultProbe& fault);
+  void OnProblem(unsigned host, const tb::ProblemProbe& problem);
+
+  Requests CompleteSends(Qp& qp, const Cqe& cqe);
+  Requests CompleteReceives(unsigned host, const Cqe& cqe);
+  RequestPointer Unfetched(Qp& qp);
+  RequestPointer NextReceive(Qp& qp, std::optional<uint32_t> position);
+  void Abandon(Qp& qp, bool at_end);
+
+  // In qp_causes.cpp.
+  Fact WhySendFailed(Qp& qp, const Send& send, uint32_t vendor);
+  Fact WhyReceiveFailed(const Qp& qp, uint32_t vendor) const;
+  std::string WhyUnanswered(Qp& qp, const Send& send);
+  std::string WhyNotReady(const Qp& qp);
+  std::string WaitOf(Qp& qp, const Send* send);
+
+  Narrator& narrator_;
+  std::array<HostFacts, tb::kMaxHosts> hosts_;
+  std::map<Key, Qp> qps_;
+  std::map<Key, ReceiveQueue> receive_queues_;
+  // Own address, peer's address and peer's QPN give the own QPN.
+  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, uint32_t> connections_;
+};
+
+}  // namespace belfry::analyze

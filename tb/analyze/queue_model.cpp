@@ -1,0 +1,360 @@
+#include "tb/analyze/queue_model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "sw/driver/nic_regs.h"
+#include "tb/analyze/words.h"
+
+namespace belfry::analyze {
+namespace {
+
+namespace regs = nic_regs;
+namespace doorbell = regs::doorbell;
+
+constexpr unsigned kFaultEq = 1;
+constexpr unsigned kCompletionEvent = 3;
+constexpr unsigned kCqErrorEvent = 196;
+constexpr uint32_t kCqeBytes = 64;
+
+bool IsQpEvent(unsigned type) {
+  return type == 176 || type == 194 || type == 195 || type == 208 || type == 209 || type == 211;
+}
+
+std::string DescribeFaultEqe(std::span<const uint8_t> eqe) {
+  const auto word = [&](size_t at) { return __builtin_bswap32(Load<uint32_t>(eqe, at)); };
+  const auto wide = [&](size_t at) { return __builtin_bswap64(Load<uint64_t>(eqe, at)); };
+  switch (Load<uint8_t>(eqe, 3)) {
+    case 0:
+      return fmt::format("page fault in a WQE of queue {}, token {:#x}, {} committed",
+                         word(56) & 0xffffff, word(44), Count(word(32), "byte"));
+    case 1:
+      return fmt::format("page fault in RDMA to {:#x}+{} with key {:#x}, token {:#x}", wide(48),
+                         word(44), word(36), word(56) & 0xffffff);
+    default:
+      return fmt::format("page fault on {} at {:#x} with key {:#x}, token {:#x}",
+                         Count(word(44) >> 12, "page"), wide(52), word(48),
+                         wide(36) & 0xffffffffffff);
+  }
+}
+
+}  // namespace
+
+QueueModel::Ring QueueModel::Ring::From(uint64_t argument, uint32_t entry_bytes) {
+  namespace ring = regs::create_cq::ring;
+  const uint32_t entries = 1U << std::min<uint64_t>(ring::kLogEntries.Get(argument), 24);
+  return {argument & ring::kPage.Mask(), entries, entry_bytes, entries};
+}
+
+bool QueueModel::Ring::Holds(uint64_t address) const {
+  return address - base < uint64_t{entries} * entry_bytes;
+}
+
+uint32_t QueueModel::Ring::Since(uint32_t index) const {
+  const uint32_t distance = Wrap(next - index);
+  return distance <= 4 * entries ? distance : 0;
+}
+
+// The NIC may use a resized ring before software hears that the command has ended.
+void QueueModel::OnCommandStart(unsigned opcode, uint32_t index, const Arguments& arguments) {
+  const auto cq = cqs_.find(index);
+  if (regs::Opcode(opcode) != regs::Opcode::kResizeCq || cq == cqs_.end()) return;
+  cq->second.resized = Ring::From(arguments[0], kCqeBytes);
+  cq->second.resize_consumer = regs::resize_cq::control::kConsumer.Get(arguments[1]);
+  cq_at_[cq->second.resized->base] = index;
+}
+
+void QueueModel::OnCommandDone(unsigned opcode, uint32_t index, const Arguments& arguments,
+                               bool succeeded) {
+  const auto cq = cqs_.find(index);
+  if (regs::Opcode(opcode) == regs::Opcode::kResizeCq && cq != cqs_.end() && cq->second.resized) {
+    if (succeeded) return Resize(index, cq->second);
+    cq_at_.erase(cq->second.resized->base);
+    cq->second.resized.reset();
+  }
+  if (!succeeded) return;
+  switch (regs::Opcode(opcode)) {
+    case regs::Opcode::kCreateCq: {
+      const Ring ring = Ring::From(arguments[0], kCqeBytes);
+      cqs_[index] = {.ring = ring,
+                     .eq = static_cast<unsigned>(regs::create_cq::control::kEq.Get(arguments[1]))};
+      cq_at_[ring.base] = index;
+      break;
+    }
+    case regs::Opcode::kDestroyCq:
+      if (cq == cqs_.end()) break;
+      CheckOwed(cq->second, false);
+      Retire(cq->second, cq->second.ring.next, nullptr);
+      cq_at_.erase(cq->second.ring.base);
+      cqs_.erase(cq);
+      break;
+    case regs::Opcode::kModifyCq:
+      if (cq != cqs_.end())
+        cq->second.period = regs::modify_cq::moderation::kPeriod.Get(arguments[0]);
+      break;
+    case regs::Opcode::kCreateEq: {
+      const Ring ring = Ring::From(arguments[0], index == kFaultEq ? 64 : 16);
+      const auto vector = regs::create_eq::control::kVector.Get(arguments[1]);
+      eqs_[index] = {.ring = ring, .vector = static_cast<unsigned>(vector), .consumer = ring.next};
+      break;
+    }
+    case regs::Opcode::kDestroyEq:
+      eqs_.erase(index);
+      break;
+    default:
+      break;
+  }
+}
+
+void QueueModel::Resize(uint32_t id, Cq& cq) {
+  Retire(cq, cq.resize_consumer, nullptr);
+  cq_at_.erase(cq.ring.base);
+  cq.ring = std::exchange(cq.resized, std::nullopt).value_or(cq.ring);
+  cq_at_[cq.ring.base] = id;
+  for (Entry& entry : cq.unpolled) entry.index = cq.ring.next++;
+}
+
+void QueueModel::OnDoorbell(uint64_t offset, uint64_t value) {
+  const auto index = static_cast<uint32_t>(doorbell::cq::kIndex.Get(value));
+  const auto id = static_cast<uint32_t>(doorbell::cq::kId.Get(value));
+  const bool arm = doorbell::cq::kArm.Get(value) != 0;
+  if (offset == doorbell::cq_consumer::kOffset) return OnPolled(id, index);
+  if (const auto cq = cqs_.find(id); offset == doorbell::cq::kOffset && arm && cq != cqs_.end()) {
+    ArmCq(id, cq->second, index, doorbell::cq::kSolicitedOnly.Get(value) != 0);
+  }
+  if (const auto found = eqs_.find(id); offset == doorbell::eq::kOffset && found != eqs_.end()) {
+    Eq& eq = found->second;
+    if (eq.ring.Since(eq.consumer) >= eq.ring.entries) eq.last_full = narrator_.cycle();
+    eq.consumer = index;
+    eq.armed = arm && eq.ring.Since(index) == 0;
+    if (arm && !eq.armed && !eq.owed_since) eq.owed_since = narrator_.cycle();
+  }
+}
+
+void QueueModel::OnRegisterWrite(uint64_t offset, uint64_t value) {
+  namespace msix = regs::msix;
+  if (offset == regs::msix_function::kOffset) function_masked_ = (value & 1) != 0;
+  if (offset < msix::kOffset || offset >= regs::msix_pending::kOffset ||
+      (offset - msix::control::kOffset) % msix::kStride != 0) {
+    return;
+  }
+  vectors_[(offset - msix::kOffset) / msix::kStride] = {
+      static_cast<uint32_t>(msix::control::kData.Get(value)),
+      msix::control::kMasked.Get(value) != 0};
+}
+
+void QueueModel::ArmCq(uint32_t id, Cq& cq, uint32_t index, bool solicited_only) {
+  narrator_.Say({.host = host_,
+                 .block = Block::kDoorbell,
+                 .name = "CQ armed",
+                 .detail = fmt::format("CQ {}, at entry {}{}", id, index,
+                                       solicited_only ? ", solicited only" : "")});
+  CheckOwed(cq, false);
+  cq.solicited_only = solicited_only && (!cq.armed_at || cq.solicited_only);
+  cq.armed_at = narrator_.cycle();
+  if (!solicited_only && cq.ring.Since(index) != 0) Owe(id, cq, cq.last_write);
+}
+
+void QueueModel::Owe(uint32_t id, Cq& cq, uint64_t written) {
+  const uint64_t armed = std::exchange(cq.armed_at, std::nullopt).value_or(0);
+  if (cq.owed) return;
+  cq.owed = {narrator_.cycle(), Block::kEqGenerator,
+             fmt::format("host {}'s CQ {} was armed at cycle {} and got a CQE at cycle {}, but no "
+                         "EQE for it reached EQ {}",
+                         host_, id, armed, written, cq.eq)};
+}
+
+void QueueModel::CheckOwed(Cq& cq, bool idle) {
+  const auto eq = eqs_.find(cq.eq);
+  if (!cq.owed || eq == eqs_.end()) return;
+  const Ring& ring = eq->second.ring;
+  const bool was_full =
+      ring.Since(eq->second.consumer) >= ring.entries || eq->second.last_full >= cq.owed->cycle;
+  const uint64_t grace = cq.period + (idle && cq.period == 0 ? 0 : narrator_.patience());
+  if (was_full || narrator_.cycle() < cq.owed->cycle + grace) return;
+  narrator_.Fault(cq.owed->cycle, cq.owed->block, cq.owed->text);
+  cq.owed.reset();
+}
+
+void QueueModel::OnPolled(uint32_t cq, uint32_t index) {
+  const auto found = cqs_.find(cq);
+  if (found != cqs_.end()) Retire(found->second, index, fmt::format("from CQ {}", cq).c_str());
+}
+
+void QueueModel::Retire(Cq& cq, uint32_t consumer, const char* polled_from) {
+  while (cq.unpolled.size() > cq.ring.Since(consumer)) {
+    const Requests requests = std::move(cq.unpolled.front().requests);
+    cq.unpolled.pop_front();
+    if (polled_from != nullptr && !requests.empty()) {
+      narrator_.Say(
+          {.host = host_, .block = Block::kSoftware, .name = "polled", .detail = polled_from},
+          requests);
+    }
+    for (const RequestPointer& request : requests) narrator_.Close(*request);
+  }
+}
+
+void QueueModel::CheckPlace(Ring& ring, uint64_t address, unsigned owner, unsigned owner_mask,
+                            Block block, const std::string& queue) {
+  const uint32_t slot = (address - ring.base) / ring.entry_bytes;
+  const uint32_t wanted_slot = ring.next % ring.entries;
+  const uint32_t wanted_owner = ring.next / ring.entries & owner_mask;
+  if (slot != wanted_slot) {
+    narrator_.Fault(narrator_.cycle(), block,
+                    fmt::format("host {} wrote slot {} of {}, where slot {} was next", host_, slot,
+                                queue, wanted_slot));
+    ring.next += slot - wanted_slot;
+  } else if (owner != wanted_owner) {
+    narrator_.Fault(
+        narrator_.cycle(), block,
+        fmt::format("host {} wrote slot {} of {} with owner {}, but this lap's owner is "
+                    "{}, so software does not see a new entry",
+                    host_, slot, queue, owner, wanted_owner));
+  }
+  ring.next = ring.Wrap(ring.next + 1);
+}
+
+void QueueModel::OnCqe(uint64_t address, const Cqe& cqe, const Completer& complete) {
+  auto at = cq_at_.upper_bound(address);
+  const auto found = at == cq_at_.begin() ? cqs_.end() : cqs_.find((--at)->second);
+  if (found != cqs_.end() && found->second.resized && found->second.resized->Holds(address)) {
+    Resize(found->first, found->second);
+  }
+  if (found == cqs_.end() || !found->second.ring.Holds(address)) {
+    narrator_.Fault(narrator_.cycle(), Block::kCqeWriter,
+                    fmt::format("host {} wrote a CQE at {:#x}, outside every CQ", host_, address));
+    return;
+  }
+  auto& [id, cq] = *found;
+  const uint32_t index = cq.ring.next;
+  CheckPlace(cq.ring, address, cqe.owner(), 7, Block::kCqeWriter, fmt::format("CQ {}", id));
+
+  const Requests requests = complete(cqe);
+  std::string detail = fmt::format("CQ {}, slot {}, owner {}: {}", id, index % cq.ring.entries,
+                                   cqe.owner(), CqeTypeName(cqe.type()));
+  if (cqe.error()) {
+    detail += fmt::format(" {:#x} ({}) on the {} side", cqe.vendor(),
+                          StatusName(cqe.vendor(), false), cqe.is_sq() ? "send" : "receive");
+  } else if (cqe.is_sq() || cqe.type() == 7) {
+    detail += fmt::format(", PSN {:#x}", cqe.type() == 8 ? cqe.words[1] : cqe.psn());
+  }
+  // An orderly teardown writes two error CQEs that flush nothing.
+  const bool harmful = cqe.error() && (cqe.vendor() != 0x1c7 || !requests.empty());
+  narrator_.Say({.host = host_,
+                 .block = Block::kCqeWriter,
+                 .name = "CQE",
+                 .detail = std::move(detail),
+                 .mark = harmful ? Mark::kErrorCqe : Mark::kNone,
+                 .qpn = std::max(cqe.queue() & ~3U, 1U)},
+                requests);
+  cq.unpolled.push_back({index, requests});
+  Retire(cq, cq.ring.next - cq.ring.entries, nullptr);
+  cq.last_write = narrator_.cycle();
+  if (cq.armed_at && (!cq.solicited_only || cqe.error())) Owe(id, cq, cq.last_write);
+}
+
+void QueueModel::OnEqe(uint64_t address, std::span<const uint8_t> bytes) {
+  const auto found =
+      std::ranges::find_if(eqs_, [&](const auto& eq) { return eq.second.ring.Holds(address); });
+  if (found == eqs_.end()) {
+    narrator_.Fault(narrator_.cycle(), Block::kEqGenerator,
+                    fmt::format("host {} wrote an EQE at {:#x}, outside every EQ", host_, address));
+    return;
+  }
+  auto& [id, eq] = *found;
+  const std::string name = fmt::format("EQ {}", id);
+  if (std::exchange(eq.armed, false) && !eq.owed_since) eq.owed_since = narrator_.cycle();
+  Step step{.host = host_, .block = Block::kEqGenerator, .name = "EQE"};
+  if (id == kFaultEq) {
+    // mlx5 starts with owner 0, where GDMA starts with 1.
+    CheckPlace(eq.ring, address, ~Load<uint8_t>(bytes, 63) & 1, 1, Block::kEqGenerator, name);
+    step.detail = name + ": " + DescribeFaultEqe(bytes);
+    return narrator_.Say(std::move(step));
+  }
+  const auto last = Load<uint32_t>(bytes, 12);
+  const unsigned type = last & 0xff;
+  const uint32_t resource = Load<uint32_t>(bytes) & 0xffffff;
+  CheckPlace(eq.ring, address, last >> 29, 7, Block::kEqGenerator, name);
+  step.detail = fmt::format("{}: {}", name, EventName(type));
+  if (type == kCompletionEvent || type == kCqErrorEvent) {
+    step.detail += fmt::format(" on CQ {}", resource);
+    return Announce(resource, eq, std::move(step));
+  }
+  if (IsQpEvent(type)) {
+    step.detail += fmt::format(" on QP {}", resource);
+    step.qpn = resource;
+  }
+  narrator_.Say(std::move(step));
+}
+
+void QueueModel::Announce(uint32_t id, Eq& eq, Step step) {
+  Requests requests;
+  if (const auto found = cqs_.find(id); found != cqs_.end()) {
+    Cq& cq = found->second;
+    // A moderated or solicited-only CQ stays armed until this moment.
+    if (!cq.owed || cq.period != 0) cq.armed_at.reset();
+    cq.owed.reset();
+    for (Entry& entry : cq.unpolled) {
+      if (std::exchange(entry.announced, true)) continue;
+      requests.insert(requests.end(), entry.requests.begin(), entry.requests.end());
+    }
+  }
+  narrator_.Say(std::move(step), requests);
+  std::erase_if(eq.announced, [](const auto& request) { return request.expired(); });
+  eq.announced.insert(eq.announced.end(), requests.begin(), requests.end());
+}
+
+void QueueModel::OnMessage(uint32_t data) {
+  Requests requests;
+  std::string detail = fmt::format("MSI-X data {:#x}", data);
+  for (auto& [id, eq] : eqs_) {
+    if (vectors_[eq.vector].data != data) continue;
+    detail = fmt::format("MSI-X vector {}", eq.vector);
+    eq.owed_since.reset();
+    for (const auto& announced : std::exchange(eq.announced, {})) {
+      if (RequestPointer request = announced.lock()) requests.push_back(std::move(request));
+    }
+  }
+  narrator_.Say({.host = host_, .block = Block::kMsix, .name = "interrupt", .detail = detail},
+                requests);
+}
+
+void QueueModel::End(bool idle) {
+  for (auto& [id, cq] : cqs_) {
+    CheckOwed(cq, idle);
+    for (const Entry& entry : cq.unpolled) {
+      for (const RequestPointer& request : entry.requests) {
+        if (request->fate != Fate::kSucceeded) continue;
+        request->fate = Fate::kUnfinished;
+        request->reason = fmt::format("software to poll its CQE, in slot {} of CQ {}",
+                                      entry.index % cq.ring.entries, id);
+        request->reason_cycle = request->steps.back().cycle;
+      }
+    }
+    Retire(cq, cq.ring.next, nullptr);
+  }
+  for (const auto& [id, eq] : eqs_) EndEq(id, eq, idle);
+}
+
+void QueueModel::EndEq(unsigned id, const Eq& eq, bool idle) {
+  std::vector<Finding>& waits = narrator_.ending().waits;
+  if (eq.ring.Since(eq.consumer) >= eq.ring.entries) {
+    waits.push_back(
+        {narrator_.cycle(), Block::kEqGenerator,
+         fmt::format("host {}'s EQ {} is full, and waits for its doorbell", host_, id)});
+  }
+  if (!eq.owed_since || (!idle && narrator_.cycle() < *eq.owed_since + narrator_.patience()))
+    return;
+  const std::string text =
+      fmt::format("host {}'s EQ {} has been armed, with an entry, since cycle {}, but vector {}",
+                  host_, id, *eq.owed_since, eq.vector);
+  if (function_masked_ || vectors_[eq.vector].masked) {
+    waits.push_back({*eq.owed_since, Block::kMsix, text + " is masked"});
+  } else {
+    narrator_.Fault(*eq.owed_since, Block::kMsix, text + " has sent no interrupt");
+  }
+}
+
+}  // namespace belfry::analyze

@@ -1,0 +1,131 @@
+#include "tb/analyze/switch_model.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "tb/core/pins.h"
+
+namespace belfry::analyze {
+namespace {
+
+using tb::PacketKind;
+
+// The NT function's registers, by IDT's names.
+constexpr uint64_t kNtIntSts = 0x404;
+constexpr uint64_t kNtIntMsk = 0x408;
+constexpr uint64_t kOutDbellSet = 0x420;
+constexpr uint64_t kInDbellSts = 0x428;
+constexpr uint64_t kInDbellMsk = 0x42c;
+constexpr uint64_t kOutMsg = 0x430;
+constexpr uint64_t kGasaAddr = 0xff8;
+constexpr uint64_t kGasaData = 0xffc;
+constexpr uint32_t kDoorbellStatus = 2;
+
+constexpr uint64_t kCauseLifetime = 300;  // cycles, well above the switch's own latency
+
+}  // namespace
+
+void SwitchModel::OnPacketToSwitch(const tb::Event& event) {
+  Function& function = functions_.at(event.host);
+  const auto kind = PacketKind(event.b);
+  if (kind == PacketKind::kConfigWrite)
+    OnConfigWrite(event.host, event.a, Load<uint32_t>(event.bytes));
+  if (kind == PacketKind::kConfigRead) function.reading = event.a;
+  // BAR 0 leads to the registers too, where this model does not follow.
+  if (kind == PacketKind::kMemoryWrite && event.bytes.size() == sizeof(uint32_t)) {
+    const uint64_t offset = event.a % 4096;
+    if (offset == kInDbellMsk) function.mask_known = false;
+    if (offset >= kNtIntSts && offset < kOutMsg + 0x40) OnOtherCause();
+    for (Function& other : functions_) {
+      if (offset == kOutDbellSet) other.ever_rung |= Load<uint32_t>(event.bytes);
+    }
+  }
+}
+
+void SwitchModel::OnConfigWrite(unsigned host, uint64_t offset, uint32_t value) {
+  Function& own = functions_.at(host);
+  const auto say = [&](const char* name, std::string detail) {
+    narrator_.Say(
+        {.host = host, .block = Block::kSwitch, .name = name, .detail = std::move(detail)});
+  };
+  if (offset == kOutDbellSet) {
+    say("NTB doorbell", fmt::format("bits {:#x}", value));
+    for (Function& function : functions_) {
+      function.ever_rung |= value;
+      if ((value & ~function.mask) != 0 || !function.mask_known) {
+        AddCause(function);
+      } else if (value != 0) {
+        function.masked_ring = {narrator_.cycle(), host, value};
+      }
+    }
+  } else if (offset == kInDbellMsk) {
+    say("NTB doorbell mask", fmt::format("{:#010x}", value));
+    if ((own.mask & ~value & own.ever_rung) != 0) AddCause(own);
+    own.mask = value;
+    own.mask_known = true;
+    own.mask_written = narrator_.cycle();
+  } else if (offset == kNtIntMsk) {
+    if ((std::exchange(own.interrupt_mask, value) & ~value) != 0) AddCause(own);
+  } else if (offset == kGasaAddr) {
+    own.global_address = value;
+  } else if (offset != kInDbellSts && offset != kNtIntSts) {
+    if (offset >= kOutMsg && offset < kOutMsg + 0x10) {
+      say("NTB message", fmt::format("{:#x} through register {}", value, (offset - kOutMsg) / 4));
+    }
+    const uint32_t distant = offset == kGasaData ? own.global_address % 4096 : 0;
+    for (Function& function : functions_) {
+      function.mask_known &= distant != kInDbellMsk && distant != kOutDbellSet;
+    }
+    OnOtherCause();
+  }
+}
+
+void SwitchModel::OnPacketFromSwitch(const tb::Event& event) {
+  Function& function = functions_.at(event.host);
+  const auto kind = PacketKind(event.b);
+  if (kind == PacketKind::kMemoryWrite && event.a >> 20 == 0xfee) OnInterrupt(event.host, "MSI");
+  if (kind != PacketKind::kCompletion) return;
+  if (std::exchange(function.reading, std::nullopt) == kNtIntSts &&
+      (Load<uint32_t>(event.bytes) & kDoorbellStatus) != 0 &&
+      (function.ever_rung & ~function.mask) == 0) {
+    ReportIgnoredMask(event.host, "NTINTSTS showed a doorbell");
+  }
+}
+
+void SwitchModel::OnInterrupt(unsigned host, const char* how) {
+  narrator_.Say({.host = host, .block = Block::kSwitch, .name = "NTB interrupt", .detail = how});
+  Function& function = functions_.at(host);
+  const auto stale = [&](uint64_t cycle) { return cycle + kCauseLifetime < narrator_.cycle(); };
+  std::erase_if(function.causes, stale);
+  if (!function.causes.empty()) {
+    function.causes.pop_front();
+  } else if (function.masked_ring && !stale(function.masked_ring->cycle)) {
+    ReportIgnoredMask(host, "the switch interrupted it");
+  }
+}
+
+void SwitchModel::ReportIgnoredMask(unsigned host, const char* symptom) {
+  Function& function = functions_.at(host);
+  const std::optional<Ring> ring = std::exchange(function.masked_ring, std::nullopt);
+  if (!ring || !function.mask_known) return;
+  narrator_.Fault(
+      ring->cycle, Block::kSwitch,
+      fmt::format("host {} rang NTB doorbells {:#x}, which host {} has masked (INDBELLMSK "
+                  "is {:#010x} since cycle {}), yet {} at cycle {}: the doorbell logic "
+                  "ignores the mask",
+                  ring->host, ring->bits, host, function.mask, function.mask_written, symptom,
+                  narrator_.cycle()));
+}
+
+void SwitchModel::OnOtherCause() {
+  for (Function& function : functions_) AddCause(function);
+}
+
+void SwitchModel::AddCause(Function& function) {
+  constexpr size_t kMostCauses = 64;
+  if (function.causes.size() == kMostCauses) function.causes.pop_front();
+  function.causes.push_back(narrator_.cycle());
+}
+
+}  // namespace belfry::analyze

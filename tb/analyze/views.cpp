@@ -1,0 +1,204 @@
+#include "tb/analyze/views.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <deque>
+#include <filesystem>
+#include <map>
+#include <sstream>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tb/analyze/story.h"
+#include "tb/record/output_folder.h"
+#include "tb/record/replay.h"
+
+namespace belfry::analyze {
+namespace {
+
+struct View {
+  std::string_view name;
+  std::string_view signals;
+};
+
+constexpr auto kViews = std::to_array<View>({
+#include "views.inc"
+});
+
+constexpr size_t kMarkers = 26;  // A to Z
+constexpr uint64_t kCyclesOnScreen = 600;
+
+// Finds the events of a window that deserve a marker, and the first send that raises an interrupt.
+class Scout final : public Listener {
+ public:
+  explicit Scout(const WaveWindow& window) : window_(window) {}
+
+  void OnStep(const Step& step, const Request* request) override {
+    latest_ = step.cycle;
+    if (step.cycle < window_.from || step.cycle > window_.to) return;
+    const bool repeated = !events.empty() && events.back().cycle == step.cycle;
+    if (step.mark != Mark::kNone && !repeated) {
+      events.push_back(step);
+      // Keep those nearest the focus.
+      if (events.size() > kMarkers && step.cycle <= window_.focus.value_or(0)) events.pop_front();
+      if (events.size() > kMarkers) events.pop_back();
+    }
+    if (request == nullptr || !journey.empty()) return;
+    if (step.block == Block::kTransmitter && step.name.starts_with("SEND")) {
+      last_send_ = request->steps;
+      last_send_.push_back(step);
+    }
+    if (request->receive && step.block == Block::kCqeWriter) sends_[request->Label()] = last_send_;
+    if (request->receive && step.block == Block::kMsix) Assemble(*request, step);
+  }
+  void OnRequest(const Request& request) override {
+    if (request.receive && !sends_.empty()) sends_.erase(request.Label());
+  }
+  [[nodiscard]] bool satisfied() const override { return latest_ > window_.to; }
+
+  std::deque<Step> events;
+  std::vector<Step> journey;
+
+ private:
+  void Assemble(const Request& receive, const Step& interrupt) {
+    std::vector<Step> steps = sends_[receive.Label()];
+    std::erase_if(steps, [](const Step& step) { return step.block == Block::kSoftware; });
+    if (steps.empty() || steps.front().cycle < window_.from) return;
+    for (const Step& step : receive.steps) {
+      if (step.block == Block::kCqeWriter || step.block == Block::kEqGenerator)
+        steps.push_back(step);
+    }
+    steps.push_back(interrupt);
+    journey = std::move(steps);
+  }
+
+  WaveWindow window_;
+  uint64_t latest_ = 0;
+  std::vector<Step> last_send_;
+  std::map<std::string, std::vector<Step>> sends_;
+};
+
+struct Scene {
+  std::vector<Step> markers;
+  uint64_t cursor = 0;
+  uint64_t first = 0;
+  uint64_t cycles = kCyclesOnScreen;
+  unsigned sender = 0;
+  unsigned receiver = 1;
+};
+
+Scene SceneOf(const Scout& scout, const WaveWindow& window, unsigned hosts) {
+  Scene scene{.receiver = std::min(1U, hosts - 1)};
+  if (!window.focus && !scout.journey.empty()) {
+    scene.markers = scout.journey;
+    scene.cursor = scout.journey.front().cycle;
+    scene.cycles = (scout.journey.back().cycle - scene.cursor) * 9 / 8;
+    scene.first = scene.cursor - std::min(scene.cursor, scene.cycles / 20);
+    scene.sender = scout.journey.front().host;
+    scene.receiver = scout.journey.back().host;
+  } else {
+    scene.cursor =
+        window.focus.value_or(scout.events.empty() ? window.from : scout.events.front().cycle);
+    scene.first = scene.cursor - std::min(scene.cursor, kCyclesOnScreen * 2 / 3);
+  }
+  scene.first = std::max(scene.first, window.from);
+  scene.markers.insert(scene.markers.end(), scout.events.begin(), scout.events.end());
+  scene.markers.resize(std::min(scene.markers.size(), kMarkers));
+  return scene;
+}
+
+std::string Header(const Scene& scene, const std::string& folder, std::string_view name) {
+  // At zoom z, 200 pixels show 2^-z nanoseconds; the window leaves about 1000 for the waves.
+  const double zoom = -std::log2(static_cast<double>(scene.cycles * tb::kNanosecondsPerCycle) / 5);
+  // Given both paths, GTKWave finds the waves after the folder has moved.
+  std::string text = fmt::format(
+      "[*] A cycle is 4 ns.\n[dumpfile] \"{0}/waves.fst\"\n[savefile] \"{0}/{1}.gtkw\"\n"
+      "[timestart] {2}\n[size] 1450 950\n[sst_expanded] 0\n[sst_width] 1\n[signals_width] 380\n"
+      "*{3:.3f} {4}",
+      std::filesystem::absolute(folder).lexically_normal().string(), name,
+      scene.first * tb::kNanosecondsPerCycle, zoom, scene.cursor * tb::kNanosecondsPerCycle);
+  std::string names;
+  for (size_t index = 0; index < kMarkers; ++index) {
+    if (index >= scene.markers.size()) {
+      text += " -1";
+      continue;
+    }
+    const Step& step = scene.markers[index];
+    text += fmt::format(" {}", step.cycle * tb::kNanosecondsPerCycle);
+    names += fmt::format("[markername] {}{}\n", static_cast<char>('A' + index), step.name);
+  }
+  return text + "\n" + names;
+}
+
+std::string Replaced(std::string text, std::string_view from, const std::string& to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+// Newer Verilators put an array's elements in a scope of its name: a.b[0][3:0] is a.b.b[0][3:0].
+std::string AsTraced(std::string path) {
+#ifdef BELFRY_ARRAY_SCOPES
+  const size_t name = path.rfind('.') + 1;
+  if (path.find("][", name) != std::string::npos) {
+    path.insert(name, path.substr(name, path.find('[', name) - name) + ".");
+  }
+#endif
+  return path;
+}
+
+// A group is its title, then a line for each signal: "FORMAT PATH LABEL".
+std::string Group(const std::string& description) {
+  static const std::map<std::string, std::string> kFlags = {
+      {"bit", "28"}, {"hex", "22"}, {"dec", "24"}, {"bin", "28"}, {"enum", "100000028"}};
+  std::istringstream lines(description);
+  std::string title;
+  std::getline(lines, title);
+  std::string text = fmt::format("@800200\n-{}\n", title);
+  for (std::string format, path, label; lines >> format >> path && std::getline(lines, label);) {
+    path = path.starts_with("ntb.") ? "ntb.belfry_switch" + path.substr(3)
+                                    : path.insert(path.find('.'), ".belfry_nic");
+    label.erase(0, label.find_first_not_of(' '));
+    text += fmt::format("@{}\n+{{{}}} {}\n", kFlags.at(format), label, AsTraced(path));
+  }
+  return text + fmt::format("@1000200\n-{}\n", title);
+}
+
+// Blank lines part the groups. One that mentions $N is repeated for each host.
+std::string Traces(std::string_view signals, const Scene& scene, unsigned hosts) {
+  std::string text = Replaced(std::string(signals), "$SENDER", std::to_string(scene.sender));
+  text = Replaced(text, "$RECEIVER", std::to_string(scene.receiver)) + "\n";
+  std::string traces = "@24\n+{cycle} host0.belfry_nic.time_i[63:0]\n";
+  for (size_t at = 0, end = 0; (end = text.find("\n\n", at)) != std::string::npos; at = end + 2) {
+    const std::string group = text.substr(at, end + 1 - at);
+    const unsigned copies = group.find("$N") == std::string::npos ? 1 : hosts;
+    for (unsigned host = 0; host < copies; ++host) {
+      traces += Group(Replaced(group, "$N", std::to_string(host)));
+    }
+  }
+  return traces;
+}
+
+}  // namespace
+
+void WriteViews(const std::string& folder, unsigned hosts, tb::ChunkReader* record,
+                const WaveWindow& window) {
+  Scout scout(window);
+  if (record != nullptr) {
+    // A packet is known for a retransmission only if its first sending was seen.
+    constexpr uint64_t kRunUp = 50'000;
+    Tell(*record, scout, tb::WindowAround(*record, window.from, kRunUp, 0).first);
+  }
+  const Scene scene = SceneOf(scout, window, hosts);
+  for (const View& view : kViews) {
+    tb::WriteFile(fmt::format("{}/{}.gtkw", folder, view.name),
+                  Header(scene, folder, view.name) + Traces(view.signals, scene, hosts));
+  }
+}
+
+}  // namespace belfry::analyze

@@ -1,0 +1,31 @@
+// --check-gates: the simulator stops the clocks of idle blocks, and an FPGA does not. This replays
+// a run with every clock running, and requires the same outputs in every cycle.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sw/base/failure.h"
+#include "tb/options.h"
+
+namespace belfry::tb {
+
+class GateCheck {
+ public:
+  // A run that has no folder is recorded in a temporary one.
+  explicit GateCheck(const Options& options);
+  ~GateCheck();
+  GateCheck(const GateCheck&) = delete;
+  GateCheck& operator=(const GateCheck&) = delete;
+
+  // What the system must be built with.
+  [[nodiscard]] const Options& options() const { return options_; }
+  // Once the record is closed.
+  [[nodiscard]] std::optional<Failure> Run() const;
+
+ private:
+  Options options_;
+  bool temporary_;
+};
+
+}  // namespace belfry::tb

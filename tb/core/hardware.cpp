@@ -1,0 +1,314 @@
+#include "tb/core/hardware.h"
+
+#include <verilated.h>
+#include <verilated_fst_c.h>
+#include <verilated_save.h>
+#include <verilated_syms.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <optional>
+#include <stdexcept>
+
+#include "Vbelfry_nic_fingerprint.h"
+#include "Vbelfry_switch_fingerprint.h"
+#include "sw/base/failure.h"
+#include "tb/core/assertion.h"
+#include "tb/core/model_clock.h"
+#include "tb/core/model_pins.h"
+#include "tb/core/second_thread.h"
+
+// From cmake/direct_cycle.py. False if it did nothing, and the edges are needed.
+bool DirectCycle(Vbelfry_nic& model);
+bool DirectCycle(Vbelfry_switch& model);
+
+namespace belfry::tb {
+namespace {
+
+constexpr int kResetCycles = 8;
+constexpr uint32_t kOddHosts = 0xaaaa'aaaa;
+
+class MemorySave final : public VerilatedSerialize {
+ public:
+  explicit MemorySave(std::vector<uint8_t>& into) : into_(into) { m_isOpen = true; }
+  void flush() override {
+    into_.insert(into_.end(), m_bufp, m_cp);
+    m_cp = m_bufp;
+  }
+
+ private:
+  std::vector<uint8_t>& into_;
+};
+
+class MemoryRestore final : public VerilatedDeserialize {
+ public:
+  explicit MemoryRestore(std::span<const uint8_t> from) : from_(from) {
+    m_isOpen = true;
+    m_filename = "checkpoint";
+    m_endp = m_bufp;
+  }
+
+ private:
+  // Past the end it supplies zeros, which fail the models' own check values.
+  void fill() override {
+    const auto kept = static_cast<size_t>(m_endp - m_cp);
+    std::memmove(m_bufp, m_cp, kept);
+    const size_t added = std::min(from_.size(), bufferSize() - kept);
+    std::copy_n(from_.data(), added, m_bufp + kept);
+    from_ = from_.subspan(added);
+    m_cp = m_bufp;
+    m_endp = m_bufp + bufferSize();
+    std::fill(m_bufp + kept + added, m_endp, 0);
+  }
+
+  std::span<const uint8_t> from_;
+};
+
+void NoteFrames(Pins& pins) {
+  const auto note = [&](const Beat* beat, uint32_t bit) {
+    if (beat != nullptr) pins.out.bits = beat->last ? pins.out.bits & ~bit : pins.out.bits | bit;
+  };
+  note(pins.Sent(), out::kTxInFrame);
+  note(pins.Received(), out::kRxInFrame);
+}
+
+}  // namespace
+
+struct Hardware::Models {
+  VerilatedContext context;
+  std::vector<std::unique_ptr<Vbelfry_nic>> nics;
+  std::unique_ptr<Vbelfry_switch> ntb;
+  std::vector<ModelClock<Vbelfry_nic>> nic_clocks;
+  std::optional<ModelClock<Vbelfry_switch>> ntb_clock;
+  std::unique_ptr<VerilatedFstC> waves;
+  uint64_t next_traced = kNever;  // the cycle after the last one in the waves
+  uint32_t links_down = 0;
+  bool gating = true;
+  std::optional<SecondThread> second_thread;
+
+  // With waves, the falling edge has been evaluated and traced.
+  template <typename Model>
+  void FinishCycle(Model& model, ModelClock<Model>& clock) const {
+    if (!waves) {
+      if (gating && DirectCycle(model)) return;
+      clock.Fall();
+    }
+    clock.Rise(!gating);
+  }
+
+  void EvalAll() const {
+    for (const auto& nic : nics) nic->eval();
+    ntb->eval();
+  }
+};
+
+Hardware::Hardware(const Options& options)
+    : skip_idle_(options.skip_idle), pins_(options.hosts), models_(std::make_unique<Models>()) {
+  VerilatedContext& context = models_->context;
+  Verilated::threadContextp(&context);
+  context.threads(1);
+  context.traceEverOn(true);
+  context.randReset(options.random_state ? 2 : 0);
+  context.randSeed(static_cast<int>(options.seed % INT32_MAX) + 1);
+  for (unsigned host = 0; host < options.hosts; ++host) {
+    const std::string name = "host" + std::to_string(host);
+    models_->nics.push_back(std::make_unique<Vbelfry_nic>(&context, name.c_str()));
+    models_->nic_clocks.emplace_back(*models_->nics.back());
+  }
+  models_->ntb = std::make_unique<Vbelfry_switch>(&context, "ntb");
+  models_->ntb_clock.emplace(*models_->ntb);
+  models_->gating = skip_idle_;
+  Reset();
+  if (options.threads > 1 && options.hosts > 1) {
+    models_->second_thread.emplace([this] { ClockNics(clocked_ & kOddHosts); });
+  }
+}
+
+Hardware::~Hardware() {
+  Verilated::threadContextp(&models_->context);
+  CloseWaves();
+}
+
+void Hardware::Reset() {
+  Vbelfry_switch& ntb = *models_->ntb;
+  Pins absent;
+  absent.in.bits = in::kLinkDown;
+  absent.out.bits = out::kRxReady;
+  ntb.link_up_i = ntb.host_in_valid_i = ntb.host_out_ready_i = 0;
+  for (unsigned host = 0; host < kMaxHosts; ++host) {
+    DriveSwitch(ntb, host, host < pins_.size() ? pins_[host] : absent);
+  }
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    DriveNic(*models_->nics[host], pins_[host], 0);
+  }
+  const auto reset = [](auto& model, auto& clock) {
+    model.rst_ni = 0;
+    for (int cycle = 0; cycle < kResetCycles; ++cycle) {
+      clock.Fall();
+      clock.Rise(true);
+    }
+    model.rst_ni = 1;
+    model.eval();
+  };
+  models_->context.assertOn(false);  // `unique case` would object to the power-on state
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    reset(*models_->nics[host], models_->nic_clocks[host]);
+  }
+  reset(ntb, *models_->ntb_clock);
+  models_->context.assertOn(true);
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    SampleNic(*models_->nics[host], pins_[host].out);
+    SampleSwitch(ntb, host, pins_[host].out);
+  }
+}
+
+void Hardware::Clock(uint64_t cycle) {
+  Models& models = *models_;
+  const auto hosts = static_cast<unsigned>(pins_.size());
+  if (models.waves) TraceInputs(cycle);
+
+  constexpr uint32_t kNicInputs = in::kValids & ~(in::kPacket | in::kToSwitch | in::kEthernet);
+  uint32_t active_nics = 0;
+  uint32_t links_down = 0;
+  bool switch_active = !skip_idle_;
+  for (unsigned host = 0; host < hosts; ++host) {
+    Pins& pins = pins_[host];
+    if ((pins.out.bits & (out::kNicBusy | out::kNicValids | out::kRx)) ||
+        (pins.in.bits & kNicInputs) || cycle >= pins.out.deadline || !skip_idle_) {
+      active_nics |= 1U << host;
+      DriveNic(*models.nics[host], pins, cycle);
+    }
+    switch_active |= (pins.out.bits & (out::kSwitchBusy | out::kSwitchValids | out::kTx)) ||
+                     (pins.in.bits & (in::kPacket | in::kToSwitch | in::kEthernet));
+    links_down |= BitIf((pins.in.bits & in::kLinkDown) != 0, 1U << host);
+  }
+  switch_active |= links_down != models.links_down;
+  models.links_down = links_down;
+  clocked_ = active_nics;
+  for (unsigned host = 0; host < hosts; ++host) {
+    if (switch_active) DriveSwitch(*models.ntb, host, pins_[host]);
+    NoteFrames(pins_[host]);
+    pins_[host].out.bits &= ~out::kDeadlineMoved;
+  }
+
+  if (models.waves) {
+    for (unsigned host = 0; host < hosts; ++host) {
+      if (active_nics >> host & 1) models.nic_clocks[host].Fall();
+    }
+    if (switch_active) models.ntb_clock->Fall();
+    models.waves->dump((cycle * kNanosecondsPerCycle) + (kNanosecondsPerCycle / 2));
+  }
+  const auto clock_with_switch = [&](uint32_t nics) {
+    ClockNics(nics);
+    if (switch_active) models.FinishCycle(*models.ntb, *models.ntb_clock);
+  };
+  if (models.second_thread && !models.waves && (active_nics & kOddHosts)) {
+    models.second_thread->RunBeside([&] { clock_with_switch(active_nics & ~kOddHosts); });
+  } else {
+    clock_with_switch(active_nics);
+  }
+  for (unsigned host = 0; host < hosts; ++host) {
+    if (active_nics >> host & 1) SampleNic(*models.nics[host], pins_[host].out);
+    if (switch_active) SampleSwitch(*models.ntb, host, pins_[host].out);
+  }
+}
+
+void Hardware::ClockNics(uint32_t hosts) {
+  Verilated::threadContextp(&models_->context);
+  for (; hosts != 0; hosts &= hosts - 1) {
+    const int host = std::countr_zero(hosts);
+    models_->FinishCycle(*models_->nics[host], models_->nic_clocks[host]);
+  }
+}
+
+// In the waves a cycle starts at its rising edge, where inputs change together with outputs.
+void Hardware::TraceInputs(uint64_t cycle) {
+  if (models_->next_traced < cycle) TraceRest();
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    DriveNic(*models_->nics[host], pins_[host], cycle);
+    DriveSwitch(*models_->ntb, host, pins_[host]);
+  }
+  models_->EvalAll();
+  models_->waves->dump(cycle * kNanosecondsPerCycle);
+  models_->next_traced = cycle + 1;
+}
+
+// Shows the state in which the clock stopped.
+void Hardware::TraceRest() {
+  for (unsigned host = 0; host < pins_.size(); ++host) {
+    Pins quiet = pins_[host];
+    quiet.in.bits = BitIf(models_->links_down >> host, in::kLinkDown);
+    DriveNic(*models_->nics[host], quiet, models_->next_traced);
+    DriveSwitch(*models_->ntb, host, quiet);
+  }
+  models_->EvalAll();
+  models_->waves->dump(models_->next_traced * kNanosecondsPerCycle);
+}
+
+void* Hardware::ProbeSignal(unsigned host, const char* name) const {
+  const std::string path = "host" + std::to_string(host) + ".belfry_nic.u_probe";
+  const VerilatedScope* found = models_->context.scopeFind(path.c_str());
+  const VerilatedVar* signal = found != nullptr ? found->varFind(name) : nullptr;
+  if (signal == nullptr) throw std::logic_error("the RTL has no signal " + path + "." + name);
+  return signal->datap();
+}
+
+void Hardware::OpenWaves(const std::string& path) {
+  // The FST writer does not survive a file that it cannot create.
+  std::FILE* trial = std::fopen(path.c_str(), "wb");
+  if (trial == nullptr) throw InputError("cannot write " + path + ": " + std::strerror(errno));
+  std::fclose(trial);
+
+  constexpr int kAllLevels = 99;
+  auto waves = std::make_unique<VerilatedFstC>();
+  for (const auto& nic : models_->nics) nic->trace(waves.get(), kAllLevels);
+  models_->ntb->trace(waves.get(), kAllLevels);
+  waves->open(path.c_str());
+  models_->waves = std::move(waves);
+}
+
+void Hardware::FlushWaves() {
+  if (models_->waves) models_->waves->flush();
+}
+
+void Hardware::CloseWaves() {
+  if (!models_->waves) return;
+  // One more point in time, or the last cycle would have no width.
+  const uint64_t end = models_->next_traced == kNever ? 0 : models_->next_traced;
+  models_->waves->dump(end * kNanosecondsPerCycle);
+  models_->waves->close();
+  models_->waves.reset();
+}
+
+#ifdef BELFRY_NO_CHECKPOINTS
+void Hardware::Save(std::vector<uint8_t>& /*into*/) {}
+void Hardware::Restore(std::span<const uint8_t> /*from*/) {
+  throw RtlAssertion("this build has no checkpoints");
+}
+#else
+void Hardware::Save(std::vector<uint8_t>& into) {
+  MemorySave stream(into);
+  stream.write(pins_.data(), pins_.size() * sizeof(Pins));
+  stream.write(&models_->links_down, sizeof(models_->links_down));
+  for (const auto& nic : models_->nics) stream << *nic;
+  stream << *models_->ntb;
+  stream.flush();
+}
+
+void Hardware::Restore(std::span<const uint8_t> from) {
+  MemoryRestore stream(from);
+  stream.read(pins_.data(), pins_.size() * sizeof(Pins));
+  stream.read(&models_->links_down, sizeof(models_->links_down));
+  for (const auto& nic : models_->nics) stream >> *nic;
+  stream >> *models_->ntb;
+}
+#endif
+
+std::string_view Hardware::Fingerprint() {
+  return FINGERPRINT_Vbelfry_nic FINGERPRINT_Vbelfry_switch;
+}
+
+}  // namespace belfry::tb

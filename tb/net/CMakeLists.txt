@@ -1,0 +1,4 @@
+find_library(PCAP pcap REQUIRED)
+
+belfry_add_library(belfry_net OPTIMIZE -O2 SOURCES capture.cpp wire.cpp LIBRARIES belfry_core)
+target_link_libraries(belfry_net PRIVATE ${PCAP})

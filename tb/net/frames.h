@@ -1,0 +1,52 @@
+// Between frames and the beats that carry them.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <span>
+
+#include "tb/core/pins.h"
+#include "tb/hooks.h"
+
+namespace belfry::tb {
+
+inline constexpr size_t kBthOffset = 42;  // after Ethernet, IPv4 and UDP
+
+inline bool IsRoce(std::span<const uint8_t> frame) {
+  constexpr size_t kBthBytes = 12;
+  return frame.size() >= kBthOffset + kBthBytes && frame[12] == 0x08 && frame[13] == 0x00 &&
+         frame[23] == 17 && frame[36] == 0x12 && frame[37] == 0xb7;
+}
+
+inline void Append(Frame& frame, const Beat& beat) {
+  frame.insert(frame.end(), beat.data.begin(), beat.data.begin() + std::popcount(beat.keep));
+}
+
+class FrameQueue {
+ public:
+  void Push(Frame frame) {
+    if (!frame.empty()) frames_.push_back(std::move(frame));
+  }
+  [[nodiscard]] size_t size() const { return frames_.size(); }
+  [[nodiscard]] bool empty() const { return frames_.empty(); }
+
+  // Fills in the next beat, and moves past it if it is `taken`.
+  void Offer(Beat& beat, bool taken) {
+    const Frame& frame = frames_.front();
+    const size_t size = std::min(frame.size() - sent_, kLineBytes);
+    beat = {.keep = KeepOf(size), .last = sent_ + size == frame.size()};
+    std::copy_n(&frame[sent_], size, beat.data.begin());
+    if (!taken) return;
+    sent_ = beat.last ? 0 : sent_ + size;
+    if (beat.last) frames_.pop_front();
+  }
+
+ private:
+  std::deque<Frame> frames_;
+  size_t sent_ = 0;
+};
+
+}  // namespace belfry::tb

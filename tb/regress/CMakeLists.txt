@@ -1,0 +1,11 @@
+find_package(tomlplusplus REQUIRED)
+
+belfry_add_library(belfry_scenarios OPTIMIZE -O0
+  SOURCES random.cpp registry.cpp scenario_reader.cpp scenario_writer.cpp toml_table.cpp
+          traffic_runner.cpp
+  LIBRARIES belfry_scoreboard)
+target_link_libraries(belfry_scenarios PRIVATE tomlplusplus::tomlplusplus)
+
+belfry_add_library(belfry_regress OPTIMIZE -O0
+  SOURCES child.cpp reports.cpp result.cpp shrink.cpp suites.cpp
+  LIBRARIES belfry_analyze belfry_scenarios nlohmann_json::nlohmann_json)

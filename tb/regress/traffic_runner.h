@@ -1,0 +1,14 @@
+// Runs a scenario's traffic and faults.
+#pragma once
+
+#include <cstdint>
+
+#include "sw/workloads/scenario.h"
+
+namespace belfry::workloads {
+
+// Runs its traffic against the model, with the protocol checkers watching.
+void RunTraffic(const Scenario& scenario, Cluster& cluster, uint64_t seed, Outcome& outcome);
+void CheckCounters(const Scenario& scenario, Cluster& cluster, Outcome& outcome);
+
+}  // namespace belfry::workloads

@@ -1,0 +1,2 @@
+belfry_add_test(cli_test SOURCES command_test.cpp
+  LIBRARIES belfry_simulation DEPENDS belfry belfry_preload)

@@ -1,0 +1,2 @@
+belfry_add_test(ntb_link_test SOURCES link_test.cpp LIBRARIES belfry_ntb belfry_tb)
+belfry_add_test(ntb_system_test SOURCES system_test.cpp LIBRARIES belfry_simulation)
