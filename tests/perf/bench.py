@@ -76,7 +76,7 @@ def hardware_rows(belfry: Path) -> Iterator[Row]:
 
     small = [
         ("64 B write, 1 QP", stream("write", 64, FEW_MESSAGES), 6),
-        ("64 B write, 1,000 QPs", stream("write", 64, 2 * FEW_MESSAGES, "--qps 1000"), 6),
+        ("64 B write, 1,000 QPs", stream("write", 64, 10 * FEW_MESSAGES, "--qps 1000"), 6),
         ("64 B send with its receive CQE", stream("send", 64, FEW_MESSAGES), 10),
     ]
     results = figures_of(belfry, [command for _, command, _ in small])

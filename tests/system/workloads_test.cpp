@@ -1,8 +1,11 @@
 // The built-in workloads as tests: their checks, the speed targets in cycles, and repeatability.
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <deque>
+#include <fstream>
 #include <functional>
+#include <stdexcept>
 #include <string>
 
 #include "sw/workloads/stream.h"
@@ -46,13 +49,38 @@ TEST_CASE("a write of 16 MiB to a cold region takes at most one fault for 16 pag
   CHECK(Passes({}, "paging", {{"size", "16M"}}).figure("cold_write_faults") <= 4096.0 / 16);
 }
 
-TEST_CASE("writes of 64 KiB move 50 bytes a cycle, and writes of 64 bytes take 12 cycles") {
-  const std::string qps = GENERATE("1", "256");
-  CAPTURE(qps);
-  CHECK(Passes({}, "bandwidth", {{"size", "64K"}, {"iters", "200"}, {"qps", qps}})
-            .figure("bytes_per_cycle") >= 50);
-  CHECK(Passes({}, "bandwidth", {{"size", "64"}, {"iters", "10000"}, {"qps", qps}})
-            .figure("cycles_per_message") <= 12);
+// The number that opens the result of a row in the README's table of figures.
+double ReadmeFigure(const std::string& measure) {
+  const std::string row = "| " + measure + " | ";
+  std::ifstream readme("README.md");
+  for (std::string line; std::getline(readme, line);) {
+    if (line.starts_with(row)) return std::stod(line.substr(row.size()));
+  }
+  throw std::runtime_error("the README has no figure for " + measure);
+}
+
+void CheckFigure(const std::string& measure, double measured) {
+  const double stated = ReadmeFigure(measure);
+  CAPTURE(measure, stated, measured);
+  CHECK(std::abs(measured - stated) <= 0.03 * stated);
+}
+
+TEST_CASE("large messages move at the README's rate") {
+  const auto [op, qps] = GENERATE(std::pair("write", "1"), std::pair("write", "256"),
+                                  std::pair("send", "1"), std::pair("read", "1"));
+  CAPTURE(op, qps);
+  CheckFigure("64 KiB writes, sends or reads",
+              Passes({}, "bandwidth", {{"op", op}, {"size", "64K"}, {"qps", qps}})
+                  .figure("bytes_per_cycle"));
+}
+
+TEST_CASE("small writes take the README's cycles") {
+  const auto cycles = [](const char* qps, const char* messages) {
+    return Passes({}, "bandwidth", {{"size", "64"}, {"iters", messages}, {"qps", qps}})
+        .figure("cycles_per_message");
+  };
+  CheckFigure("64-byte writes on one QP", cycles("1", "20000"));
+  CheckFigure("64-byte writes on 1,000 QPs", cycles("1000", "100000"));
 }
 
 TEST_CASE("every operation streams both ways, in loopback, and with no bytes") {
