@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <memory>
 #include <optional>
+#include <set>
 #include <system_error>
 
 #include "sw/cli/ethernet.h"
@@ -78,7 +79,12 @@ class Service {
       // Only an application knows whether it is getting anywhere.
       simulation_.system().EnableWatchdog(false);
       std::vector<driver::Device*> devices;
-      for (unsigned host = 0; host < hosts(); ++host) devices.push_back(&simulation_.device(host));
+      std::set<uint32_t> addresses;
+      for (unsigned host = 0; host < hosts(); ++host) {
+        devices.push_back(&simulation_.device(host));
+        addresses.insert(devices.back()->address());
+      }
+      devices.front()->subnet().SetHosts(std::move(addresses));
       server_ = std::make_unique<server::Server>(folder_, machine_, std::move(devices));
     });
   }

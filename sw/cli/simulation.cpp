@@ -115,12 +115,14 @@ Simulation::Simulation(const SimulationOptions& options)
 Simulation::~Simulation() = default;
 
 void Simulation::Boot() {
+  const auto subnet = std::make_shared<driver::Subnet>();
   for (unsigned index = 0; index < hosts(); ++index) {
     const driver::DeviceOptions options{.host = index,
                                         .odp_scheme = options_.odp_scheme,
                                         .max_page_size = options_.max_page_size,
                                         .address = index == 0 ? options_.address : 0,
-                                        .ethernet = index == 0 && !options_.ethernet.empty()};
+                                        .ethernet = index == 0 && !options_.ethernet.empty(),
+                                        .subnet = subnet};
     nodes_.push_back(std::make_unique<Node>(host(index), options));
     management_.AddDevice(host(index), device(index));
   }

@@ -7,9 +7,11 @@
 #include <cstdint>
 #include <string>
 
+#include "sw/driver/subnet.h"
+
 namespace belfry::cm {
 
-constexpr bool IsMulticast(uint32_t ip) { return ip >> 28 == 0xe; }
+using driver::IsMulticast;
 
 inline ibv_gid GidOf(uint32_t ip) {
   ibv_gid gid{};

@@ -5,5 +5,5 @@ belfry_add_library(belfry_driver
   SOURCES addresses.cpp context.cpp cq_poller.cpp
           device.cpp event_queue.cpp events.cpp local_connection.cpp
           memory.cpp neighbours.cpp nic.cpp page_faults.cpp page_table.cpp process.cpp qp_rules.cpp
-          queue_pairs.cpp queues.cpp region.cpp
+          queue_pairs.cpp queues.cpp region.cpp subnet.cpp
   LIBRARIES belfry_uapi fmt::fmt)

@@ -1,27 +1,15 @@
 // Paths, address handles and multicast groups.
-#include <endian.h>
-
 #include <algorithm>
-#include <optional>
 
 #include "sw/driver/state.h"
 
 namespace belfry::driver {
 namespace {
 
-constexpr bool IsMulticast(uint32_t ip) { return ip >> 28 == 0xe; }
+constexpr uint8_t kDefaultHopLimit = 64;
 
-// Frames are IPv4. A multicast GID that holds no IPv4 group gets one in 239.0.0.0/8.
-std::optional<uint32_t> IpOf(const ibv_gid& gid) {
-  const uint64_t low = be64toh(gid.global.interface_id);
-  const auto ip = static_cast<uint32_t>(low);
-  if (gid.raw[0] == 0xff) return IsMulticast(ip) ? ip : 0xef000000 | (ip & 0xffffff);
-  if (gid.global.subnet_prefix == 0 && low >> 32 == 0xffff) return ip;
-  return std::nullopt;
-}
-
-uint32_t GroupOf(const ibv_gid& gid) {
-  const uint32_t group = IpOf(gid).value_or(0);
+uint32_t GroupOf(const DeviceState& device, const ibv_gid& gid) {
+  const uint32_t group = device.options.subnet->AddressOf(gid);
   Require(IsMulticast(group));
   return group;
 }
@@ -55,18 +43,20 @@ uapi::Path ResolvePath(DeviceState& device, const ibv_ah_attr& attributes, uint3
   constexpr uint32_t kFlowLabelMask = 0xfffff;
   const ibv_global_route& route = attributes.grh;
   Require(attributes.is_global != 0 && attributes.port_num == uapi::kPort && route.sgid_index == 0);
-  const std::optional<uint32_t> ip = IpOf(route.dgid);
-  if (!ip) throw Refusal(EINVAL);
+  Subnet& subnet = *device.options.subnet;
+  const uint32_t ip = subnet.AddressOf(route.dgid);
   const uint32_t label = (route.flow_label != 0 ? route.flow_label : flow) & kFlowLabelMask;
-  uint64_t mac = MacOf(*ip);
-  if (IsOnEthernet(device, *ip)) {
-    const int error = device.neighbours->Find(*ip, mac);
+  uint64_t mac = MacOf(ip);
+  if (IsOnEthernet(device, ip)) {
+    const int error = device.neighbours->Find(ip, mac);
     Require(error == 0, error);
+  } else {
+    Require(IsMulticast(ip) || subnet.HasHost(ip), EHOSTUNREACH);
   }
   return {.mac = mac,
-          .ip = *ip,
+          .ip = ip,
           .udp_source = static_cast<uint16_t>(0xc000 + ((label & 0x3fff) ^ (label >> 14))),
-          .hop_limit = route.hop_limit,
+          .hop_limit = route.hop_limit != 0 ? route.hop_limit : kDefaultHopLimit,
           .traffic_class = route.traffic_class};
 }
 
@@ -88,7 +78,7 @@ void Serve(Context& context, const uapi::AttachMulticast& request) {
   DeviceState& device = context.device();
   const Qp& qp = OwnedQp(context, request.qpn);
   Require(qp.shape.type == IBV_QPT_UD);
-  const uint32_t group = GroupOf(request.group);
+  const uint32_t group = GroupOf(device, request.group);
   if (FindSlot(device, group, qp.index) != device.multicast.end()) return;
   const auto slot = FindSlot(device, 0, 0);
   Require(slot != device.multicast.end(), ENOMEM);
@@ -97,7 +87,8 @@ void Serve(Context& context, const uapi::AttachMulticast& request) {
 
 void Serve(Context& context, const uapi::DetachMulticast& request) {
   DeviceState& device = context.device();
-  const auto slot = FindSlot(device, GroupOf(request.group), OwnedQp(context, request.qpn).index);
+  const auto slot =
+      FindSlot(device, GroupOf(device, request.group), OwnedQp(context, request.qpn).index);
   Require(slot != device.multicast.end());
   WriteSlot(device, slot, {});
 }

@@ -136,6 +136,7 @@ uint64_t Device::guid() const { return state_->guid(); }
 bool Device::port_active() const { return state_->port.active; }
 uint32_t Device::address() const { return state_->port.ip; }
 uint16_t Device::pkey() const { return state_->port.pkey; }
+Subnet& Device::subnet() const { return *state_->options.subnet; }
 
 int Device::FindNeighbour(uint32_t ip) {
   uint64_t mac = 0;
@@ -217,6 +218,12 @@ std::optional<QpSummary> Device::QpAfter(uint32_t qpn) {
     return QpSummary{qp.qpn(), qp.shape.type, now.qp_state, qp.path.ip, now.dest_qp_num};
   }
   return std::nullopt;
+}
+
+std::optional<ibv_qp_type> Device::QpType(uint32_t qpn) const {
+  const Qp* const qp = state_->qps.Find(qpn / 4);
+  if (qp == nullptr || qp->qpn() != qpn) return std::nullopt;
+  return static_cast<ibv_qp_type>(qp->shape.type);
 }
 
 Counters Device::ObjectCounts() const {

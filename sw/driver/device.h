@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 
+#include "sw/driver/subnet.h"
 #include "sw/driver/uapi.h"
 #include "sw/hal/hal.h"
 
@@ -28,13 +29,13 @@ struct DeviceOptions {
   size_t max_page_size = size_t{2} << 20;  // of pinned regions: a power of two from 4 KiB
   uint32_t address = 0;                    // in place of the host's usual one
   bool ethernet = false;                   // other addresses than 127.0.0.0/8 are found by ARP
+  std::shared_ptr<Subnet> subnet = std::make_shared<Subnet>();  // one for all hosts of a switch
 };
 
 constexpr uint32_t HostIp(unsigned host) { return 0x7f580001 + host; }
 // A locally administered address that holds the IPv4 address, so nothing needs resolving.
 constexpr uint64_t MacOf(uint32_t ip) {
-  const bool multicast = ip >> 28 == 0xe;
-  return multicast ? 0x01005e000000 | (ip & 0x7fffff) : 0x020000000000 | ip;
+  return IsMulticast(ip) ? 0x01005e000000 | (ip & 0x7fffff) : 0x020000000000 | ip;
 }
 
 using Counters = std::map<std::string, uint64_t>;
@@ -67,6 +68,7 @@ class Device {
   [[nodiscard]] bool port_active() const;
   [[nodiscard]] uint32_t address() const;
   [[nodiscard]] uint16_t pkey() const;
+  [[nodiscard]] Subnet& subnet() const;
   void SetAddress(uint32_t ip);
   void SetPkey(uint16_t pkey);
   void RequestReregistration();
@@ -96,6 +98,8 @@ class Device {
   [[nodiscard]] Counters DriverCounters() const;
   // The QP with the next higher number, of any context. Asks the NIC, so time passes.
   std::optional<QpSummary> QpAfter(uint32_t qpn);
+  // Of a QP of any context. Takes no time.
+  [[nodiscard]] std::optional<ibv_qp_type> QpType(uint32_t qpn) const;
   // Objects alive now, by kind.
   [[nodiscard]] Counters ObjectCounts() const;
 
