@@ -33,6 +33,11 @@ waves: ## Open that run in GTKWave [VIEW=doorbells, cqe-writer, eq-generator, tr
 	@[ -f $(BUILD)/sim/waves.fst ] || $(MAKE) --no-print-directory sim
 	gtkwave $(BUILD)/sim/$(or $(VIEW),waves).gtkw
 
+check: configure ## Lint one RTL block and run its bench [BLOCK= CASE=words of a name WAVES=1]
+	@$(if $(filter-out 0,$(WAVES)),cmake/packages.sh waves)
+	@python3 -B rtl/tools/check_block.py --build $(BUILD) --jobs $(JOBS) --case="$$CASE" \
+	  $(if $(filter-out 0,$(WAVES)),--waves) -- "$$BLOCK"
+
 test: configure ## Run the block benches, the system tests and the stock programs [ARGS= for CTest]
 	@cmake/packages.sh test
 	@$(NINJA) --target all tests

@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "rtl/dv/waves.h"
 #include "sw/base/random.h"
 #include "tb/core/model_clock.h"
 #include "tests/support/catch.h"
@@ -84,6 +85,7 @@ class Clocked {
     context_.randSeed(static_cast<int>(seed));
     model_ = std::make_unique<Model>(&context_);
     clock_ = std::make_unique<tb::ModelClock<Model>>(*model_);
+    waves_.Open(*model_);
   }
   Clocked(const Clocked&) = delete;
   Clocked& operator=(const Clocked&) = delete;
@@ -97,8 +99,10 @@ class Clocked {
   void Step() {
     Drive();
     clock_->Fall();
+    waves_.AfterFall(now_);
     if (model_->rst_ni) Sample();
     if (!model_->rst_ni || !MayStopClock()) clock_->Rise(!model_->rst_ni);
+    waves_.AfterRise(now_);
     ++now_;
   }
 
@@ -137,6 +141,7 @@ class Clocked {
   VerilatedContext context_;
   std::unique_ptr<Model> model_;
   std::unique_ptr<tb::ModelClock<Model>> clock_;
+  Waves waves_;
   Random random_;
   uint64_t now_ = 0;
   uint64_t clearing_until_ = 0;
