@@ -28,7 +28,8 @@ read_verilog -sv [concat \
   [lsearch -all -inline -not $files *_pkg.sv]]
 read_xdc -mode out_of_context $root/constraints/out_of_context.xdc
 
-synth_design -top $top -part $part -mode out_of_context -include_dirs $root/rtl/prim \
+synth_design -top $top -part $part -mode out_of_context \
+  -include_dirs [list $root/rtl/prim $root/rtl/nic] \
   -verilog_define SYNTHESIS
 opt_design
 place_design

@@ -77,7 +77,6 @@ module belfry_nic (
   localparam logic [1:0] Okay = 2'b00;
   localparam logic [1:0] Incrementing = 2'b01;
   localparam logic [2:0] LogBeatBytes = 3'd6;
-  localparam logic [3:0] PortArpReceived = 4'd15;  // a port event that mlx5 does not have
 
   // AXI ids of the writers.
   localparam int PayloadWriter = 0;

@@ -150,8 +150,6 @@ package host_pkg;
     resource_t   resource;
   } eq_event_t;
 
-  typedef enum logic [1:0] {FaultWqe, FaultRdma, FaultMemory} fault_subtype_e;
-
   typedef struct packed {
     fault_subtype_e subtype;
     logic [223:0]   data;  // EQE bytes 32 to 59, byte 32 in the top bits

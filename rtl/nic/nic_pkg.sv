@@ -1,6 +1,13 @@
 // Sizes of the NIC, and the channels between its host side (registers, doorbells, commands, CQEs,
 // EQEs) and its transport. docs/queues.md gives the formats in host memory.
 package nic_pkg;
+  // Layouts in host memory and their enumerations, generated from rtl/spec/layouts.
+  `include "layouts/vendor_error.svh"
+  `include "layouts/cqe.svh"
+  `include "layouts/eqe.svh"
+  `include "layouts/page_fault.svh"
+  `include "layouts/page_table.svh"
+
   parameter int NumQps = 1024;
   parameter int NumCqs = 2048;
   parameter int NumKeys = 4096;
@@ -26,12 +33,6 @@ package nic_pkg;
   typedef logic [511:0] beat_t;
 
   parameter cycles_t Never = '1;
-
-  typedef enum logic [1:0] {
-    RqReceive = 2'd0,
-    RqScatter = 2'd1,  // scatter lists of reads and atomics
-    RqShared  = 2'd2
-  } rq_kind_e;
 
   // Index 0 is the management QP.
   function automatic logic [23:0] qpn_of(qp_t qp);
@@ -77,45 +78,15 @@ package nic_pkg;
 
   // ---- Completions and events -------------------------------------------------------------------
 
-  typedef enum logic [7:0] {
-    CqeNop          = 8'd0,
-    CqeDatagram     = 8'd1,   // a UD receive, or with is_sq a UD or UC send
-    CqeDatagramImm  = 8'd2,
-    CqeSend         = 8'd3,
-    CqeSendImm      = 8'd4,
-    CqeSendInv      = 8'd5,
-    CqeWriteImm     = 8'd6,
-    CqeArmed        = 8'd7,
-    CqeLocalRequest = 8'd8,
-    CqeError        = 8'd34
-  } cqe_type_e;
-
   typedef struct packed {
     cq_t              cq;
     logic             solicited;  // wakes a solicited-only waiter, as every CqeError does
     logic             is_sq;
     rq_t              queue_id;
-    logic [7:1][31:0] words;      // CQE bytes 4 to 31
+    logic [7:1][31:0] words;      // a cqe_details_t
     logic [9:0]       vendor;     // CQE word 0, bits 17:8
     cqe_type_e        kind;
   } completion_t;
-
-  // 192 + the mlx5 event number, except for GDMA's own three.
-  typedef enum logic [7:0] {
-    EventNone          = 8'd0,
-    EventCompletion    = 8'd3,
-    EventTest          = 8'd64,
-    EventQpFatal       = 8'd176,
-    EventEstablished   = 8'd194,
-    EventSqDrained     = 8'd195,
-    EventCqError       = 8'd196,
-    EventDeviceFatal   = 8'd200,
-    EventPortChange    = 8'd201,
-    EventRequestError  = 8'd208,
-    EventAccessError   = 8'd209,
-    EventLastWqe       = 8'd211,
-    EventSrqLimit      = 8'd212
-  } event_type_e;
 
   typedef struct packed {
     event_type_e kind;
@@ -124,14 +95,6 @@ package nic_pkg;
   } async_event_t;
 
   // ---- Page faults ------------------------------------------------------------------------------
-
-  // Each side of a QP has at most one fault open.
-  typedef enum logic [1:0] {
-    FaultGather,    // requester, payload of a send or write
-    FaultResponse,  // requester, scatter of a read or atomic response
-    FaultIncoming,  // responder, executing a request
-    FaultReadData   // responder, part-way through a read response
-  } fault_side_e;
 
   typedef struct packed {
     qp_t         qp;

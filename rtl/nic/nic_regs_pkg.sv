@@ -55,6 +55,7 @@ package nic_regs_pkg;
   parameter logic [1:0] ServiceUc = 2'h1;
   parameter logic [1:0] ServiceUd = 2'h3;
 
+  parameter logic [1:0] KeyKindFree = 2'h0;
   parameter logic [1:0] KeyKindRegion = 2'h1;
   parameter logic [1:0] KeyKindWindow1 = 2'h2;
   parameter logic [1:0] KeyKindWindow2 = 2'h3;

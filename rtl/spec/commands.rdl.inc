@@ -52,7 +52,12 @@ enum result {
 
 enum qp_state { \reset = 0; init = 1; rtr = 2; rts = 3; sqd = 4; sqe = 5; err = 6; };
 enum service { rc = 0; uc = 1; ud = 3; };
-enum key_kind { region = 1; window1 = 2; window2 = 3; };
+enum key_kind {
+  free = 0 { desc = "An entry that is not in use. set_key refuses it."; };
+  region = 1;
+  window1 = 2 { desc = "A memory window of type 1."; };
+  window2 = 3 { desc = "A memory window of type 2."; };
+};
 
 reg work_ring {
   field { desc = "log2 of the size in 32-byte units, 7 to 24."; } log_units[4:0];

@@ -92,7 +92,8 @@ def write_model(name: str, files: list[str], covers: bool, folder: Path, tools: 
         else "chformal -cover -remove"
     )
     script = f"""
-        read_slang --no-synthesis-define -I{HERE} -I{ROOT}/rtl/prim --unroll-limit 100000 \
+        read_slang --no-synthesis-define -I{HERE} -I{ROOT}/rtl/prim -I{ROOT}/rtl/nic \
+            --unroll-limit 100000 \
             --top {name}_proof {" ".join(files)} {HERE}/order_checker.sv {next(ROOT.glob(f"rtl/**/dv/{name}_proof.sv"))}
         prep -flatten; async2sync; chformal -lower; {choose}
         memory_map; setundef -undriven -anyseq; opt -fast -keepdc; dffunmap; formalff -clk2ff

@@ -76,7 +76,7 @@ def read_command(design: Design) -> str:
     paths = (file.relative_to(ROOT) for file in files if file.parent.name != "dv")
     names = " ".join(sorted(map(str, paths)))
     limits = "--unroll-limit 1000000 --max-constexpr-steps 100000000"
-    return f"read_slang --top {design.top} -Irtl/prim {limits} {names}"
+    return f"read_slang --top {design.top} -Irtl/prim -Irtl/nic {limits} {names}"
 
 
 def script(design: Design, out: Path) -> str:

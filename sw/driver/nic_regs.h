@@ -168,6 +168,7 @@ constexpr std::string_view Name(Service value) {
 }
 
 enum class KeyKind : uint8_t {
+  kFree = 0x0,
   kRegion = 0x1,
   kWindow1 = 0x2,
   kWindow2 = 0x3,
@@ -175,6 +176,7 @@ enum class KeyKind : uint8_t {
 
 constexpr std::string_view Name(KeyKind value) {
   switch (value) {
+    case KeyKind::kFree: return "free";
     case KeyKind::kRegion: return "region";
     case KeyKind::kWindow1: return "window1";
     case KeyKind::kWindow2: return "window2";

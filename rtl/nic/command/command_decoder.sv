@@ -21,7 +21,6 @@ module command_decoder
   output fault_command_t     fault_o,
   output owner_t             owner_o
 );
-  localparam logic [15:0] Mlx5PageFaultResume = 16'h0204;
 
   // Views of the argument registers, whose reserved bits go unread.
   /* verilator lint_off UNUSEDSIGNAL */

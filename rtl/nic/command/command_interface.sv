@@ -47,12 +47,6 @@ module command_interface
   input  logic               port_event_ready_i,
   output logic [3:0]         port_event_o
 );
-  // mlx5's subtypes of a port change.
-  localparam logic [3:0] PortDown = 4'd1;
-  localparam logic [3:0] PortActive = 4'd4;
-  localparam logic [3:0] PortPkey = 4'd7;
-  localparam logic [3:0] PortAddress = 4'd8;
-  localparam logic [3:0] PortReregister = 4'd9;
   localparam int Arguments = nic_regs_pkg::ArgumentCount;
 
   typedef enum logic [3:0] {
@@ -118,8 +112,8 @@ module command_interface
   assign owner_valid_o      = step_q == SetOwner;
   assign declare_fatal_o    = step_q == DeclareFatal;
   assign port_event_valid_o = step_q == PortEvents && port_changes_q != '0;
-  assign port_event_o       = port_changes_q[0] ? PortAddress
-                            : port_changes_q[1] ? PortPkey
+  assign port_event_o       = port_changes_q[0] ? PortAddressChange
+                            : port_changes_q[1] ? PortPkeyChange
                             : port_changes_q[2] ? PortReregister
                             : port_up_o         ? PortActive : PortDown;
   assign idle_o             = step_q == Idle;

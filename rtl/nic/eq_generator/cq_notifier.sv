@@ -27,9 +27,6 @@ module cq_notifier
   input  logic        event_ready_i,
   output eq_event_t   event_o
 );
-  localparam logic [3:0] SubtypeOverrun = 4'd1;
-  localparam logic [3:0] SubtypeAccess = 4'd2;
-
   typedef enum logic [1:0] {Unarmed, ArmedSolicited, ArmedAny} arming_e;
 
   typedef struct packed {
@@ -133,7 +130,7 @@ module cq_notifier
           raise             = !state_q.failed;
           raised.eq         = AsyncEq;
           raised.kind       = EventCqError;
-          raised.subtype    = notice_q.kind == NoticeOverrun ? SubtypeOverrun : SubtypeAccess;
+          raised.subtype    = notice_q.kind == NoticeOverrun ? CqOverran : CqWriteFailed;
         end
         NoticeCommand: unique case (command_op_i)
           CqCreate, CqDestroy: begin

@@ -40,7 +40,6 @@ module eqe_writer
   output logic              dropped_o,
   output logic              doorbell_ignored_o
 );
-  localparam logic [7:0] Mlx5PageFault = 8'h0c;
 
   typedef struct packed {
     entry_ring_t ring;

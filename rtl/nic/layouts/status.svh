@@ -1,0 +1,51 @@
+// Generated from rtl/spec/layouts/status.rdl.inc by `make registers`. Do not edit.
+/* verilator lint_off SYMRSVDWORD */
+
+typedef enum logic [2:0] {
+  WaitNone = 3'h0,
+  WaitRead = 3'h1,
+  WaitAcks = 3'h2,
+  WaitRnr = 3'h3,
+  WaitDrained = 3'h4,
+  WaitToFail = 3'h5
+} wait_reason_e;
+
+typedef enum logic [2:0] {
+  AccessDirect = 3'h0,
+  AccessLocalRead = 3'h1,
+  AccessLocalWrite = 3'h2,
+  AccessRemoteRead = 3'h3,
+  AccessRemoteWrite = 3'h4,
+  AccessRemoteAtomic = 3'h5
+} access_purpose_e;
+
+typedef enum logic [2:0] {
+  TranslationOk = 3'h0,
+  TranslationBadKey = 3'h1,
+  TranslationBadRights = 3'h2,
+  TranslationBadRange = 3'h3,
+  TranslationPageAbsent = 3'h4,
+  TranslationBusError = 3'h5
+} translation_status_e;
+
+typedef enum logic [4:0] {
+  ProblemNone = 5'h0,
+  ProblemIgnored = 5'h1,
+  ProblemDuplicate = 5'h2,
+  ProblemAhead = 5'h3,
+  ProblemSequence = 5'h4,
+  ProblemNotPermitted = 5'h5,
+  ProblemResources = 5'h6,
+  ProblemLength = 5'h7,
+  ProblemNoWqe = 5'h8,
+  ProblemBadWqe = 5'h9,
+  ProblemOverflow = 5'ha,
+  ProblemKey = 5'hb,
+  ProblemRights = 5'hc,
+  ProblemRange = 5'hd,
+  ProblemFault = 5'he,
+  ProblemBus = 5'hf,
+  ProblemInvalidate = 5'h10
+} problem_e;
+
+/* verilator lint_on SYMRSVDWORD */
