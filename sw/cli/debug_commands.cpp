@@ -10,9 +10,9 @@
 
 #include "sw/cli/command.h"
 #include "sw/workloads/workload.h"
-#include "tb/analyze/aftermath.h"
 #include "tb/analyze/explain.h"
 #include "tb/analyze/log.h"
+#include "tb/analyze/text.h"
 #include "tb/analyze/trigger.h"
 #include "tb/analyze/views.h"
 #include "tb/record/output_folder.h"

@@ -18,7 +18,7 @@
 #include <thread>
 
 #include "sw/cli/command.h"
-#include "tb/analyze/explain.h"
+#include "tb/analyze/text.h"
 #include "tb/record/output_folder.h"
 #include "tb/regress/child.h"
 #include "tb/regress/result.h"

@@ -9,7 +9,7 @@
 #include "sw/driver/local_connection.h"
 #include "sw/verbs/provider.h"
 #include "sw/workloads/workload.h"
-#include "tb/analyze/aftermath.h"
+#include "tb/analyze/post_run.h"
 #include "tb/record/output_folder.h"
 
 namespace belfry::cli {
@@ -272,7 +272,7 @@ bool Simulation::Finish(const std::string& failure) {
     tb::WriteFile(out + "/report.json",
                   result.dump(2, ' ', false, json::error_handler_t::replace) + "\n");
   }
-  analyze::FollowUp(options_.system, options_.waves_on, system_.failure().has_value());
+  analyze::PostRun(options_.system, options_.waves_on, system_.failure().has_value());
   return !failure_;
 }
 

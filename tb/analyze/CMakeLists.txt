@@ -10,8 +10,8 @@ file(CONFIGURE OUTPUT views.inc CONTENT "@table@" @ONLY)
 
 belfry_add_library(belfry_analyze
   SOURCES
-    aftermath.cpp explain.cpp log.cpp packet.cpp qp_causes.cpp qp_model.cpp qp_traffic.cpp
-    queue_model.cpp story.cpp switch_model.cpp trigger.cpp views.cpp words.cpp
+    describe.cpp explain.cpp log.cpp packet.cpp post_run.cpp qp_causes.cpp qp_model.cpp qp_traffic.cpp
+    queue_model.cpp request.cpp switch_model.cpp text.cpp tracker.cpp transaction_log.cpp trigger.cpp views.cpp
   LIBRARIES belfry_tb belfry_verbs)
 target_include_directories(belfry_analyze PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 

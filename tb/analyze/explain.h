@@ -10,15 +10,13 @@
 namespace belfry::analyze {
 
 struct Explanation {
-  std::string text;      // whole lines
-  std::string headline;  // the likeliest cause of a failure, if it adds to the failure's message
+  std::string text;  // whole lines
+  std::string
+      likely_cause;  // the likeliest cause of a failure, if it adds to the failure's message
   std::optional<uint64_t> cycle;  // where to look first
 };
 
-// Each list ends after `most` entries. Throws InputError.
-Explanation Explain(tb::ChunkReader& record, uint64_t most);
-
-// The folder's name as one word for a shell.
-std::string ShellWord(const std::string& text);
+// Each list ends after `limit` entries. Throws InputError.
+Explanation Explain(tb::ChunkReader& record, uint64_t limit);
 
 }  // namespace belfry::analyze

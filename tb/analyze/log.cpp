@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "sw/base/failure.h"
-#include "tb/analyze/narrator.h"
-#include "tb/analyze/story.h"
+#include "tb/analyze/text.h"
+#include "tb/analyze/tracker.h"
 #include "tb/options.h"
 
 namespace belfry::analyze {
@@ -42,17 +42,17 @@ class Filtered : public Listener {
   uint64_t shown_ = 0;
 };
 
-std::string Verdict(const Request& request) {
-  switch (request.fate) {
-    case Fate::kSucceeded:
+std::string OutcomeText(const Request& request) {
+  switch (request.outcome) {
+    case Outcome::kSucceeded:
       if (request.steps.empty()) return "succeeded";
       return fmt::format("succeeded in {}",
                          Count(request.steps.back().cycle - request.steps.front().cycle, "cycle"));
-    case Fate::kFailed:
+    case Outcome::kFailed:
       return request.reason;
-    case Fate::kFlushed:
+    case Outcome::kFlushed:
       return "flushed, because " + request.reason;
-    case Fate::kUnfinished:
+    case Outcome::kUnfinished:
       break;
   }
   return "unfinished, waits for " + request.reason;
@@ -69,11 +69,11 @@ class Text final : public Filtered {
   }
   void Show(const Step& step) override { Line(step, ' '); }
   void Show(const Request& request) override {
-    fmt::print(to_, "{}: {}: {}\n", request.Label(), request.title, Verdict(request));
+    fmt::print(to_, "{}: {}: {}\n", request.Label(), request.title, OutcomeText(request));
     for (const Step& step : request.steps) Line(step, '|');
-    if (request.steps_left_out != 0) {
+    if (request.steps_omitted != 0) {
       fmt::print(to_, "| {:>11}  and {} of packets, not shown\n", "",
-                 Count(request.steps_left_out, "more step"));
+                 Count(request.steps_omitted, "more step"));
     }
   }
 
@@ -132,7 +132,7 @@ class Timeline final : public Filtered {
   void Show(const Request& request) override {
     const std::string arguments =
         fmt::format(R"(,"request":{},"outcome":{})", Quoted(request.Label() + ": " + request.title),
-                    Quoted(Verdict(request)));
+                    Quoted(OutcomeText(request)));
     ++flows_;
     for (const Step& step : request.steps) {
       Slice(step,
@@ -152,7 +152,7 @@ class Timeline final : public Filtered {
 
 uint64_t PrintLog(tb::ChunkReader& record, const LogFilter& filter, std::FILE* to) {
   Text text(filter, to);
-  Tell(record, text);
+  TrackRequests(record, text);
   return text.shown();
 }
 
@@ -160,7 +160,7 @@ uint64_t WriteTimeline(tb::ChunkReader& record, const LogFilter& filter, const s
   const tb::File file(std::fopen(path.c_str(), "we"));
   if (file) {
     Timeline timeline(filter, file.get());
-    Tell(record, timeline);
+    TrackRequests(record, timeline);
     timeline.End();
     if (std::fflush(file.get()) == 0 && std::ferror(file.get()) == 0) return timeline.shown();
   }

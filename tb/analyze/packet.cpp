@@ -6,7 +6,7 @@
 #include <array>
 #include <string_view>
 
-#include "tb/analyze/narrator.h"
+#include "tb/analyze/transaction_log.h"
 #include "tb/net/frames.h"
 
 namespace belfry::analyze {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "tb/analyze/describe.h"
 #include "tb/analyze/qp_model.h"
-#include "tb/analyze/words.h"
 
 namespace belfry::analyze {
 namespace {
@@ -35,17 +35,17 @@ std::string Address(uint32_t ip) {
 
 }  // namespace
 
-QpModel::Fact QpModel::WhySendFailed(Qp& qp, const Send& send, uint32_t vendor) {
-  const uint64_t now = narrator_.cycle();
+QpModel::Cause QpModel::WhySendFailed(Qp& qp, const Send& send, uint32_t vendor) {
+  const uint64_t now = log_.cycle();
   const Qp* peer = PeerOf(qp);
-  const auto refused = [&](const Fact& fact, const std::string& why) {
-    return Fact{fact.cycle, fmt::format("refused by host {} at cycle {}, because {}", peer->host,
-                                        fact.cycle, why)};
+  const auto refused = [&](const Cause& fact, const std::string& why) {
+    return Cause{fact.cycle, fmt::format("refused by host {} at cycle {}, because {}", peer->host,
+                                         fact.cycle, why)};
   };
   const auto failed = [](uint64_t cycle, std::string_view why) {
-    return Fact{cycle, fmt::format("failed at cycle {}, because {}", cycle, why)};
+    return Cause{cycle, fmt::format("failed at cycle {}, because {}", cycle, why)};
   };
-  const auto unresolved = [](const Fact& fault) {
+  const auto unresolved = [](const Cause& fault) {
     return fmt::format("the driver could not resolve the page fault on {}", fault.text);
   };
 
@@ -56,11 +56,11 @@ QpModel::Fact QpModel::WhySendFailed(Qp& qp, const Send& send, uint32_t vendor) 
       return refused(*peer->failed_fault, unresolved(*peer->failed_fault));
     }
     if (send.wqe.opcode >= kFetchAdd && send.wqe.remote_address % 8 != 0) {
-      return refused(peer->problem.value_or(Fact{now}), "the address is not aligned to 8 bytes");
+      return refused(peer->problem.value_or(Cause{now}), "the address is not aligned to 8 bytes");
     }
     if (has_problem) return refused(*peer->problem, peer->problem->text);
     // The payload's DMA fails after the packet has been accepted, so no probe has seen it.
-    if (vendor == kOperationNak) return refused(Fact{now}, std::string(VendorMeaning(kBusError)));
+    if (vendor == kOperationNak) return refused(Cause{now}, std::string(VendorMeaning(kBusError)));
   }
   if (vendor == kRnrRetriesUsed) {
     return failed(now, fmt::format("rnr_retry is used up after {}: {}",
@@ -77,10 +77,10 @@ QpModel::Fact QpModel::WhySendFailed(Qp& qp, const Send& send, uint32_t vendor) 
   return failed(now, VendorMeaning(vendor));
 }
 
-QpModel::Fact QpModel::WhyReceiveFailed(const Qp& qp, uint32_t vendor) const {
-  Fact cause{narrator_.cycle(), std::string(VendorMeaning(vendor))};
+QpModel::Cause QpModel::WhyReceiveFailed(const Qp& qp, uint32_t vendor) const {
+  Cause cause{log_.cycle(), std::string(VendorMeaning(vendor))};
   if (vendor == kFlushed) {
-    const std::optional<Fact>& peers_fault = qp.refusal ? qp.refusal : qp.problem;
+    const std::optional<Cause>& peers_fault = qp.refusal ? qp.refusal : qp.problem;
     if (qp.stopped) return *qp.stopped;
     if (!peers_fault) return cause;
     return {peers_fault->cycle, "the QP entered ERR on refusing a request: " + peers_fault->text};
@@ -101,7 +101,7 @@ std::string QpModel::WhyNotReady(const Qp& qp) {
 }
 
 std::string QpModel::WhyUnanswered(Qp& qp, const Send& send) {
-  const auto host = std::ranges::find(hosts_, qp.peer_ip, &HostFacts::ip);
+  const auto host = std::ranges::find(hosts_, qp.peer_ip, &HostState::ip);
   if (host == hosts_.end()) {
     return fmt::format("no host on the switch has the address {}", Address(qp.peer_ip));
   }

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "tb/analyze/words.h"
+#include "tb/analyze/describe.h"
 
 namespace belfry::analyze {
 namespace {
@@ -30,7 +30,7 @@ QpModel::Qp& QpModel::QpOf(unsigned host, uint32_t qpn) {
 }
 
 QpModel::Qp* QpModel::Find(uint32_t ip, uint32_t qpn) {
-  const auto host = std::ranges::find(hosts_, ip, &HostFacts::ip);
+  const auto host = std::ranges::find(hosts_, ip, &HostState::ip);
   const auto qp = qps_.find({host - hosts_.begin(), qpn});
   return qp == qps_.end() ? nullptr : &qp->second;
 }
@@ -52,8 +52,8 @@ void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& 
   const bool moves = control::kSetState.Get(arguments[0]) != 0;
   if (moves && (state == QpState::kReset || state == QpState::kErr) && !qp.stopped) {
     // A program that gives up waiting tears its QPs down, which must not hide what it waited for.
-    Fact stopped{narrator_.cycle(), state == QpState::kErr ? "software moved the QP to ERR"
-                                                           : "software reset or destroyed the QP"};
+    Cause stopped{log_.cycle(), state == QpState::kErr ? "software moved the QP to ERR"
+                                                       : "software reset or destroyed the QP"};
     if (qp.acknowledged < qp.sends.size() && qp.reliable) {
       const Send& oldest = qp.sends[qp.acknowledged];
       stopped.cycle = oldest.request->steps.back().cycle;
@@ -63,7 +63,7 @@ void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& 
     qp.stopped = std::move(stopped);
   }
   if (moves && state == QpState::kReset) {
-    Abandon(qp, false);
+    RetireAll(qp, false);
     qp = {.host = host, .qpn = qp.qpn};
     return;
   }
@@ -84,7 +84,7 @@ void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& 
 void QpModel::OnDoorbell(unsigned host, uint64_t offset, uint64_t value, uint64_t posted) {
   namespace doorbell = regs::doorbell;
   const auto id = static_cast<uint32_t>(doorbell::sq::kId.Get(value));
-  const Doorbell rung{posted, narrator_.cycle(),
+  const Doorbell rung{posted, log_.cycle(),
                       static_cast<uint32_t>(doorbell::sq::kProducer.Get(value)),
                       static_cast<unsigned>(doorbell::rq::kWqes.Get(value))};
   constexpr uint32_t kScatterQueue = 1;
@@ -98,13 +98,13 @@ void QpModel::OnDoorbell(unsigned host, uint64_t offset, uint64_t value, uint64_
 void QpModel::AddDoorbellSteps(Request& request, const Doorbell& doorbell) {
   Step step{doorbell.posted, request.host, Block::kSoftware, "posted"};
   step.qpn = request.qpn;
-  narrator_.Say(step, &request);
+  log_.AddStep(step, &request);
   step.cycle = doorbell.rung;
   step.block = Block::kDoorbell;
   step.name = "doorbell";
   step.detail =
       fmt::format("{} producer at byte {}", request.receive ? "RQ" : "SQ", doorbell.producer);
-  narrator_.Say(step, &request);
+  log_.AddStep(step, &request);
 }
 
 void QpModel::OnWqe(unsigned host, const tb::WqeProbe& wqe) {
@@ -128,13 +128,13 @@ void QpModel::OnWqe(unsigned host, const tb::WqeProbe& wqe) {
   detail += wqe.vendor != 0 ? fmt::format(", refused because {}", VendorMeaning(wqe.vendor))
                             : fmt::format(", {}, {}signalled", Count(wqe.packets, "packet"),
                                           wqe.signaled != 0 ? "" : "un");
-  narrator_.Say({.host = host,
-                 .block = Block::kRequester,
-                 .name = "WQE fetched",
-                 .detail = std::move(detail),
-                 .qpn = qp.qpn,
-                 .psn = send.psn()},
-                send.request.get());
+  log_.AddStep({.host = host,
+                .block = Block::kRequester,
+                .name = "WQE fetched",
+                .detail = std::move(detail),
+                .qpn = qp.qpn,
+                .psn = send.psn()},
+               send.request.get());
 }
 
 Requests QpModel::Complete(unsigned host, const Cqe& cqe) {
@@ -148,16 +148,16 @@ Requests QpModel::CompleteSends(Qp& qp, const Cqe& cqe) {
   const bool local = cqe.type() == kLocalRequest;
   const uint32_t next_psn = local ? cqe.words[1] : cqe.psn() + (cqe.error() ? 0 : 1);
   Requests done;
-  const auto retire = [&](Fate fate) {
+  const auto retire = [&](Outcome outcome) {
     done.push_back(qp.sends.front().request);
-    done.back()->fate = fate;
+    done.back()->outcome = outcome;
     qp.sends.pop_front();
     qp.acknowledged -= std::min<size_t>(qp.acknowledged, 1);
   };
   while (!qp.sends.empty() && PsnDistance(qp.sends.front().end_psn(), next_psn) <= 0) {
     const bool takes_no_psn = qp.sends.front().wqe.packets == 0;
     if (takes_no_psn && !local) break;
-    retire(Fate::kSucceeded);
+    retire(Outcome::kSucceeded);
     if (takes_no_psn) break;
   }
   if (!cqe.error()) return done;
@@ -165,17 +165,17 @@ Requests QpModel::CompleteSends(Qp& qp, const Cqe& cqe) {
   if (cqe.vendor() != kFlushed) {
     if (qp.sends.empty()) qp.sends.push_back({.request = Unfetched(qp)});
     const Send& send = qp.sends.front();
-    const Fact cause = WhySendFailed(qp, send, cqe.vendor());
+    const Cause cause = WhySendFailed(qp, send, cqe.vendor());
     send.request->reason =
         fmt::format("{} ({})", cause.text, StatusName(cqe.vendor(), send.wqe.opcode == kBind));
     send.request->reason_cycle = cause.cycle;
-    qp.stopped = {narrator_.cycle(), fmt::format("request {} failed", send.request->number)};
-    retire(Fate::kFailed);
+    qp.stopped = {log_.cycle(), fmt::format("request {} failed", send.request->number)};
+    retire(Outcome::kFailed);
   }
   while (!qp.doorbells.empty()) qp.sends.push_back({.request = Unfetched(qp)});
   while (!qp.sends.empty()) {
-    retire(Fate::kFlushed);
-    const Fact cause = WhyReceiveFailed(qp, kFlushed);
+    retire(Outcome::kFlushed);
+    const Cause cause = WhyReceiveFailed(qp, kFlushed);
     done.back()->reason = cause.text;
     done.back()->reason_cycle = cause.cycle;
   }
@@ -216,20 +216,20 @@ Requests QpModel::CompleteReceives(unsigned host, const Cqe& cqe) {
   if (!cqe.error()) {
     const RequestPointer request = NextReceive(qp, cqe.words[4]);
     request->title = "receive of " + Count(cqe.words[1], "byte");
-    request->fate = Fate::kSucceeded;
+    request->outcome = Outcome::kSucceeded;
     return {request};
   }
 
   Requests done;
   const auto fail = [&](std::optional<uint32_t> position, uint32_t vendor) {
-    const Fact cause = WhyReceiveFailed(qp, vendor);
+    const Cause cause = WhyReceiveFailed(qp, vendor);
     Request& request = *done.emplace_back(NextReceive(qp, position));
-    request.fate = vendor == kFlushed ? Fate::kFlushed : Fate::kFailed;
+    request.outcome = vendor == kFlushed ? Outcome::kFlushed : Outcome::kFailed;
     request.reason = cause.text;
     request.reason_cycle = cause.cycle;
     if (vendor == kFlushed) return;
     request.reason += fmt::format(" ({})", StatusName(vendor, false));
-    qp.stopped = {narrator_.cycle(), fmt::format("receive {} failed", request.number)};
+    qp.stopped = {log_.cycle(), fmt::format("receive {} failed", request.number)};
   };
   if ((cqe.words[6] & 1) != 0) {
     fail(cqe.words[7], cqe.vendor());
@@ -242,20 +242,20 @@ Requests QpModel::CompleteReceives(unsigned host, const Cqe& cqe) {
   return done;
 }
 
-void QpModel::Abandon(Qp& qp, bool at_end) {
+void QpModel::RetireAll(Qp& qp, bool at_end) {
   const auto close = [&](Request& request, const Send* send) {
     const bool sent = send != nullptr &&
                       (qp.reliable ? send->acknowledged : send->packets_sent >= send->wqe.packets);
     if (!request.steps.empty()) request.reason_cycle = request.steps.back().cycle;
     if (sent && send->wqe.signaled == 0) {
-      request.fate = Fate::kSucceeded;
+      request.outcome = Outcome::kSucceeded;
     } else if (qp.state == QpState::kErr || qp.state == QpState::kSqe || !at_end) {
-      request.fate = Fate::kFlushed;
+      request.outcome = Outcome::kFlushed;
       request.reason = WhyReceiveFailed(qp, kFlushed).text;
     } else {
       request.reason = request.receive ? "a message to arrive" : WaitOf(qp, send);
     }
-    narrator_.Close(request);
+    log_.Retire(request);
   };
   for (const Send& send : qp.sends) close(*send.request, &send);
   while (!qp.doorbells.empty()) close(*Unfetched(qp), nullptr);
@@ -266,7 +266,7 @@ void QpModel::Abandon(Qp& qp, bool at_end) {
 }
 
 void QpModel::End() {
-  for (auto& [key, qp] : qps_) Abandon(qp, true);
+  for (auto& [key, qp] : qps_) RetireAll(qp, true);
 }
 
 }  // namespace belfry::analyze

@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "sw/driver/nic_regs.h"
-#include "tb/analyze/narrator.h"
 #include "tb/analyze/packet.h"
 #include "tb/analyze/queue_model.h"
+#include "tb/analyze/transaction_log.h"
 #include "tb/core/event.h"
 #include "tb/options.h"
 #include "tb/record/probes.h"
@@ -23,7 +23,7 @@ namespace belfry::analyze {
 
 class QpModel {
  public:
-  explicit QpModel(Narrator& narrator) : narrator_(narrator) {}
+  explicit QpModel(TransactionLog& log) : log_(log) {}
 
   void OnCommand(unsigned host, unsigned opcode, uint32_t index,
                  const QueueModel::Arguments& arguments);
@@ -44,8 +44,8 @@ class QpModel {
     uint32_t producer = 0;
     unsigned wqes = 0;
   };
-  // A sentence's ending, and when it came true.
-  struct Fact {
+  // A clause that follows "because", and the cycle from which it held.
+  struct Cause {
     uint64_t cycle = 0;
     std::string text;
   };
@@ -87,21 +87,21 @@ class QpModel {
     std::optional<uint32_t> unsent_psn;
     tb::RequesterProbe requester{};
 
-    std::optional<Fact> local_refusal;  // for its own requests
-    std::optional<Fact> refusal;        // of its peer's
-    std::optional<Fact> problem;        // with its peer's latest packet
-    std::optional<Fact> fault;
+    std::optional<Cause> local_refusal;  // for its own requests
+    std::optional<Cause> refusal;        // of its peer's
+    std::optional<Cause> problem;        // with its peer's latest packet
+    std::optional<Cause> fault;
     bool fault_open = false;
-    std::optional<Fact> failed_fault;
-    std::optional<Fact> stopped;  // why it left RTS
+    std::optional<Cause> failed_fault;
+    std::optional<Cause> stopped;  // why it left RTS
   };
-  struct HostFacts {
+  struct HostState {
     uint32_t ip = 0;
-    std::optional<Fact> drop;
-    std::optional<Fact> link_down;
+    std::optional<Cause> drop;
+    std::optional<Cause> link_down;
     // What the latest frame acknowledged, in case the parser goes on to drop it.
-    Qp* answered = nullptr;
-    uint32_t answered_from = 0;
+    Qp* last_ack_qp = nullptr;
+    uint32_t last_ack_psn = 0;
   };
 
   Qp& QpOf(unsigned host, uint32_t qpn);
@@ -126,17 +126,17 @@ class QpModel {
   Requests CompleteReceives(unsigned host, const Cqe& cqe);
   RequestPointer Unfetched(Qp& qp);
   RequestPointer NextReceive(Qp& qp, std::optional<uint32_t> position);
-  void Abandon(Qp& qp, bool at_end);
+  void RetireAll(Qp& qp, bool at_end);
 
   // In qp_causes.cpp.
-  Fact WhySendFailed(Qp& qp, const Send& send, uint32_t vendor);
-  Fact WhyReceiveFailed(const Qp& qp, uint32_t vendor) const;
+  Cause WhySendFailed(Qp& qp, const Send& send, uint32_t vendor);
+  Cause WhyReceiveFailed(const Qp& qp, uint32_t vendor) const;
   std::string WhyUnanswered(Qp& qp, const Send& send);
   std::string WhyNotReady(const Qp& qp);
   std::string WaitOf(Qp& qp, const Send* send);
 
-  Narrator& narrator_;
-  std::array<HostFacts, tb::kMaxHosts> hosts_;
+  TransactionLog& log_;
+  std::array<HostState, tb::kMaxHosts> hosts_;
   std::map<Key, Qp> qps_;
   std::map<Key, ReceiveQueue> receive_queues_;
   // Own address, peer's address and peer's QPN give the own QPN.

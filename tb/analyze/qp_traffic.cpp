@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "tb/analyze/describe.h"
 #include "tb/analyze/qp_model.h"
-#include "tb/analyze/words.h"
 
 namespace belfry::analyze {
 namespace {
@@ -69,7 +69,7 @@ void QpModel::OnFrame(const tb::Event& event) {
   if (!packet) {
     step.name = fmt::format("frame {}", verb);
     step.detail = Count(event.a, "byte") + ", not RoCEv2";
-    return narrator_.Say(std::move(step));
+    return log_.AddStep(std::move(step));
   }
   Qp* qp = RequesterOf(*packet);
   Send* send = SendWith(qp, packet->psn);
@@ -85,7 +85,7 @@ void QpModel::OnFrame(const tb::Event& event) {
       kind != tb::FrameFault::kReordered) {
     ++(packet->response() ? send->responses_lost : send->packets_lost);
   }
-  narrator_.Say(std::move(step), send != nullptr ? send->request.get() : nullptr);
+  log_.AddStep(std::move(step), send != nullptr ? send->request.get() : nullptr);
 }
 
 void QpModel::OnSent(const Packet& packet, Qp* qp, Send* send, Step step) {
@@ -101,10 +101,10 @@ void QpModel::OnSent(const Packet& packet, Qp* qp, Send* send, Step step) {
     }
     if (send != nullptr) {
       ++send->packets_sent;
-      send->last_sent = narrator_.cycle();
+      send->last_sent = log_.cycle();
     }
   }
-  narrator_.SayPacket(std::move(step), send != nullptr ? send->request.get() : nullptr);
+  log_.AddPacketStep(std::move(step), send != nullptr ? send->request.get() : nullptr);
 }
 
 void QpModel::OnReceived(const Packet& packet, Qp* qp, Send* send, Step step) {
@@ -114,13 +114,13 @@ void QpModel::OnReceived(const Packet& packet, Qp* qp, Send* send, Step step) {
   if (packet.nak()) step.mark = Mark::kNak;
   // A response also acknowledges every request before it, but for reads and atomics.
   Requests covered;
-  HostFacts& host = hosts_.at(step.host);
-  host.answered = packet.response() ? qp : nullptr;
-  host.answered_from = packet.psn + 1;
+  HostState& host = hosts_.at(step.host);
+  host.last_ack_qp = packet.response() ? qp : nullptr;
+  host.last_ack_psn = packet.psn + 1;
   if (send != nullptr && packet.response() && !packet.acknowledge() &&
       PsnDistance(packet.psn, send->psn() + send->responses_taken) == 0) {
     ++send->responses_taken;
-    host.answered_from = packet.psn;
+    host.last_ack_psn = packet.psn;
   }
   for (; qp != nullptr && packet.response() && qp->acknowledged < qp->sends.size();
        ++qp->acknowledged) {
@@ -130,15 +130,15 @@ void QpModel::OnReceived(const Packet& packet, Qp* qp, Send* send, Step step) {
         (fetches && (&earlier != send || earlier.responses_taken < earlier.wqe.packets))) {
       break;
     }
-    if (covered.empty() && !fetches) host.answered_from = earlier.psn();
+    if (covered.empty() && !fetches) host.last_ack_psn = earlier.psn();
     earlier.acknowledged = true;
     covered.push_back(earlier.request);
   }
   if (covered.empty()) {
-    return narrator_.SayPacket(std::move(step), send != nullptr ? send->request.get() : nullptr);
+    return log_.AddPacketStep(std::move(step), send != nullptr ? send->request.get() : nullptr);
   }
   if (send != nullptr && covered.back() != send->request) covered.push_back(send->request);
-  narrator_.Say(std::move(step), covered);
+  log_.AddStep(std::move(step), covered);
 }
 
 void QpModel::OnProbe(const tb::Event& event) {
@@ -158,10 +158,10 @@ void QpModel::OnProbe(const tb::Event& event) {
       return OnProblem(event.host, Load<tb::ProblemProbe>(event.bytes));
     case tb::Probe::kDrop: {
       const std::string why(DropText(Load<tb::DropProbe>(event.bytes).reasons));
-      HostFacts& host = hosts_.at(event.host);
-      host.drop = {narrator_.cycle(), why};
-      if (host.answered != nullptr) Unacknowledge(*host.answered, host.answered_from);
-      return narrator_.Say(
+      HostState& host = hosts_.at(event.host);
+      host.drop = {log_.cycle(), why};
+      if (host.last_ack_qp != nullptr) Unacknowledge(*host.last_ack_qp, host.last_ack_psn);
+      return log_.AddStep(
           {.host = event.host, .block = Block::kReceiver, .name = "frame dropped", .detail = why});
     }
   }
@@ -186,7 +186,7 @@ void QpModel::OnRequester(unsigned host, const tb::RequesterProbe& probe) {
   } else {
     return;
   }
-  narrator_.Say(std::move(step), send != nullptr ? send->request.get() : nullptr);
+  log_.AddStep(std::move(step), send != nullptr ? send->request.get() : nullptr);
 }
 
 void QpModel::OnRefusal(unsigned host, const tb::RefusalProbe& refusal, bool receiving) {
@@ -196,16 +196,16 @@ void QpModel::OnRefusal(unsigned host, const tb::RefusalProbe& refusal, bool rec
   const std::string whole = fmt::format("{} was refused: {}", AccessOf(refusal), why);
   // The first is the cause: the pipeline may go on to refuse what follows. A local write is for
   // either side's sake, and the CQE will say whose.
-  if (!remote && !qp.local_refusal) qp.local_refusal = {narrator_.cycle(), whole};
+  if (!remote && !qp.local_refusal) qp.local_refusal = {log_.cycle(), whole};
   if ((remote || receiving) && !(qp.reliable && qp.refusal)) {
-    qp.refusal = {narrator_.cycle(), remote ? why : whole};
+    qp.refusal = {log_.cycle(), remote ? why : whole};
   }
-  narrator_.Say({.host = host,
-                 .block = Block::kMmu,
-                 .name = "access refused",
-                 .detail = fmt::format("{}: {}", AccessOf(refusal), why),
-                 .qpn = qp.qpn},
-                Oldest(remote ? PeerOf(qp) : (receiving ? nullptr : &qp)));
+  log_.AddStep({.host = host,
+                .block = Block::kMmu,
+                .name = "access refused",
+                .detail = fmt::format("{}: {}", AccessOf(refusal), why),
+                .qpn = qp.qpn},
+               Oldest(remote ? PeerOf(qp) : (receiving ? nullptr : &qp)));
 }
 
 void QpModel::OnFault(unsigned host, const tb::FaultProbe& fault) {
@@ -213,7 +213,7 @@ void QpModel::OnFault(unsigned host, const tb::FaultProbe& fault) {
   const std::string what =
       fmt::format("{} {:#x}+{} with key {:#x}", Lookup(kFaultSides, fault.side), fault.address,
                   fault.length, fault.key);
-  qp.fault = {narrator_.cycle(), what};
+  qp.fault = {log_.cycle(), what};
   qp.fault_open = true;
   Request* request = Oldest(fault.side >= tb::FaultProbe::kIncoming ? PeerOf(qp) : &qp);
   if (fault.side == tb::FaultProbe::kGather) {
@@ -221,48 +221,48 @@ void QpModel::OnFault(unsigned host, const tb::FaultProbe& fault) {
         std::ranges::find(qp.sends, fault.wqe, [](const Send& one) { return one.wqe.position; });
     if (send != qp.sends.end()) request = send->request.get();
   }
-  narrator_.Say({.host = host,
-                 .block = Block::kMmu,
-                 .name = "page fault",
-                 .detail = what,
-                 .mark = Mark::kPageFault,
-                 .qpn = qp.qpn},
-                request);
+  log_.AddStep({.host = host,
+                .block = Block::kMmu,
+                .name = "page fault",
+                .detail = what,
+                .mark = Mark::kPageFault,
+                .qpn = qp.qpn},
+               request);
 }
 
 void QpModel::OnFaultResolved(unsigned host, uint32_t qpn, bool failed, Step step) {
   if (qpn == 0) {
     for (auto& [key, qp] : qps_) qp.fault_open &= key.first != host;
-    return narrator_.Say(std::move(step));
+    return log_.AddStep(std::move(step));
   }
   Qp& qp = QpOf(host, qpn);
   qp.fault_open = false;
   if (failed) qp.failed_fault = qp.fault;
   Request* own = Oldest(&qp);
-  narrator_.Say(std::move(step), own != nullptr ? own : Oldest(PeerOf(qp)));
+  log_.AddStep(std::move(step), own != nullptr ? own : Oldest(PeerOf(qp)));
 }
 
 void QpModel::OnProblem(unsigned host, const tb::ProblemProbe& problem) {
   Qp& qp = QpOf(host, problem.qpn);
   const std::string why(ProblemText(problem.problem));
   if (problem.response == 0 && problem.problem > tb::ProblemProbe::kAhead) {
-    qp.problem = {narrator_.cycle(), why};
+    qp.problem = {log_.cycle(), why};
   }
   if (problem.response != 0 && problem.problem > tb::ProblemProbe::kAhead) {
     Unacknowledge(qp, problem.psn);
   }
   const Send* send = SendWith(problem.response != 0 ? &qp : PeerOf(qp), problem.psn);
-  narrator_.SayPacket({.host = host,
-                       .block = Block::kReceiver,
-                       .name = "packet not executed",
-                       .detail = fmt::format("PSN {:#x}: {}", problem.psn, why),
-                       .qpn = qp.qpn,
-                       .psn = problem.psn},
-                      send != nullptr ? send->request.get() : nullptr);
+  log_.AddPacketStep({.host = host,
+                      .block = Block::kReceiver,
+                      .name = "packet not executed",
+                      .detail = fmt::format("PSN {:#x}: {}", problem.psn, why),
+                      .qpn = qp.qpn,
+                      .psn = problem.psn},
+                     send != nullptr ? send->request.get() : nullptr);
 }
 
 void QpModel::OnLink(unsigned host, bool up) {
-  if (!up) hosts_.at(host).link_down = {narrator_.cycle(), fmt::format("host {}'s link", host)};
+  if (!up) hosts_.at(host).link_down = {log_.cycle(), fmt::format("host {}'s link", host)};
   if (up) hosts_.at(host).link_down.reset();
 }
 

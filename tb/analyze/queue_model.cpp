@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "sw/driver/nic_regs.h"
-#include "tb/analyze/words.h"
+#include "tb/analyze/describe.h"
 
 namespace belfry::analyze {
 namespace {
@@ -85,7 +85,7 @@ void QueueModel::OnCommandDone(unsigned opcode, uint32_t index, const Arguments&
     }
     case regs::Opcode::kDestroyCq:
       if (cq == cqs_.end()) break;
-      CheckOwed(cq->second, false);
+      CheckEqeDue(cq->second, false);
       Retire(cq->second, cq->second.ring.next, nullptr);
       cq_at_.erase(cq->second.ring.base);
       cqs_.erase(cq);
@@ -126,10 +126,10 @@ void QueueModel::OnDoorbell(uint64_t offset, uint64_t value) {
   }
   if (const auto found = eqs_.find(id); offset == doorbell::eq::kOffset && found != eqs_.end()) {
     Eq& eq = found->second;
-    if (eq.ring.Since(eq.consumer) >= eq.ring.entries) eq.last_full = narrator_.cycle();
+    if (eq.ring.Since(eq.consumer) >= eq.ring.entries) eq.last_full = log_.cycle();
     eq.consumer = index;
     eq.armed = arm && eq.ring.Since(index) == 0;
-    if (arm && !eq.armed && !eq.owed_since) eq.owed_since = narrator_.cycle();
+    if (arm && !eq.armed && !eq.interrupt_due_since) eq.interrupt_due_since = log_.cycle();
   }
 }
 
@@ -146,36 +146,37 @@ void QueueModel::OnRegisterWrite(uint64_t offset, uint64_t value) {
 }
 
 void QueueModel::ArmCq(uint32_t id, Cq& cq, uint32_t index, bool solicited_only) {
-  narrator_.Say({.host = host_,
-                 .block = Block::kDoorbell,
-                 .name = "CQ armed",
-                 .detail = fmt::format("CQ {}, at entry {}{}", id, index,
-                                       solicited_only ? ", solicited only" : "")});
-  CheckOwed(cq, false);
+  log_.AddStep({.host = host_,
+                .block = Block::kDoorbell,
+                .name = "CQ armed",
+                .detail = fmt::format("CQ {}, at entry {}{}", id, index,
+                                      solicited_only ? ", solicited only" : "")});
+  CheckEqeDue(cq, false);
   cq.solicited_only = solicited_only && (!cq.armed_at || cq.solicited_only);
-  cq.armed_at = narrator_.cycle();
-  if (!solicited_only && cq.ring.Since(index) != 0) Owe(id, cq, cq.last_write);
+  cq.armed_at = log_.cycle();
+  if (!solicited_only && cq.ring.Since(index) != 0) ExpectEqe(id, cq, cq.last_write);
 }
 
-void QueueModel::Owe(uint32_t id, Cq& cq, uint64_t written) {
+void QueueModel::ExpectEqe(uint32_t id, Cq& cq, uint64_t written) {
   const uint64_t armed = std::exchange(cq.armed_at, std::nullopt).value_or(0);
-  if (cq.owed) return;
-  cq.owed = {narrator_.cycle(), Block::kEqGenerator,
-             fmt::format("host {}'s CQ {} was armed at cycle {} and got a CQE at cycle {}, but no "
-                         "EQE for it reached EQ {}",
-                         host_, id, armed, written, cq.eq)};
+  if (cq.eqe_due) return;
+  cq.eqe_due = {
+      log_.cycle(), Block::kEqGenerator,
+      fmt::format("host {}'s CQ {} was armed at cycle {} and got a CQE at cycle {}, but no "
+                  "EQE for it reached EQ {}",
+                  host_, id, armed, written, cq.eq)};
 }
 
-void QueueModel::CheckOwed(Cq& cq, bool idle) {
+void QueueModel::CheckEqeDue(Cq& cq, bool idle) {
   const auto eq = eqs_.find(cq.eq);
-  if (!cq.owed || eq == eqs_.end()) return;
+  if (!cq.eqe_due || eq == eqs_.end()) return;
   const Ring& ring = eq->second.ring;
   const bool was_full =
-      ring.Since(eq->second.consumer) >= ring.entries || eq->second.last_full >= cq.owed->cycle;
-  const uint64_t grace = cq.period + (idle && cq.period == 0 ? 0 : narrator_.patience());
-  if (was_full || narrator_.cycle() < cq.owed->cycle + grace) return;
-  narrator_.Fault(cq.owed->cycle, cq.owed->block, cq.owed->text);
-  cq.owed.reset();
+      ring.Since(eq->second.consumer) >= ring.entries || eq->second.last_full >= cq.eqe_due->cycle;
+  const uint64_t grace = cq.period + (idle && cq.period == 0 ? 0 : log_.hang_cycles());
+  if (was_full || log_.cycle() < cq.eqe_due->cycle + grace) return;
+  log_.AddViolation(cq.eqe_due->cycle, cq.eqe_due->block, cq.eqe_due->text);
+  cq.eqe_due.reset();
 }
 
 void QueueModel::OnPolled(uint32_t cq, uint32_t index) {
@@ -188,11 +189,11 @@ void QueueModel::Retire(Cq& cq, uint32_t consumer, const char* polled_from) {
     const Requests requests = std::move(cq.unpolled.front().requests);
     cq.unpolled.pop_front();
     if (polled_from != nullptr && !requests.empty()) {
-      narrator_.Say(
+      log_.AddStep(
           {.host = host_, .block = Block::kSoftware, .name = "polled", .detail = polled_from},
           requests);
     }
-    for (const RequestPointer& request : requests) narrator_.Close(*request);
+    for (const RequestPointer& request : requests) log_.Retire(*request);
   }
 }
 
@@ -202,13 +203,13 @@ void QueueModel::CheckPlace(Ring& ring, uint64_t address, unsigned owner, unsign
   const uint32_t wanted_slot = ring.next % ring.entries;
   const uint32_t wanted_owner = ring.next / ring.entries & owner_mask;
   if (slot != wanted_slot) {
-    narrator_.Fault(narrator_.cycle(), block,
-                    fmt::format("host {} wrote slot {} of {}, where slot {} was next", host_, slot,
-                                queue, wanted_slot));
+    log_.AddViolation(log_.cycle(), block,
+                      fmt::format("host {} wrote slot {} of {}, where slot {} was next", host_,
+                                  slot, queue, wanted_slot));
     ring.next += slot - wanted_slot;
   } else if (owner != wanted_owner) {
-    narrator_.Fault(
-        narrator_.cycle(), block,
+    log_.AddViolation(
+        log_.cycle(), block,
         fmt::format("host {} wrote slot {} of {} with owner {}, but this lap's owner is "
                     "{}, so software does not see a new entry",
                     host_, slot, queue, owner, wanted_owner));
@@ -223,8 +224,9 @@ void QueueModel::OnCqe(uint64_t address, const Cqe& cqe, const Completer& comple
     Resize(found->first, found->second);
   }
   if (found == cqs_.end() || !found->second.ring.Holds(address)) {
-    narrator_.Fault(narrator_.cycle(), Block::kCqeWriter,
-                    fmt::format("host {} wrote a CQE at {:#x}, outside every CQ", host_, address));
+    log_.AddViolation(
+        log_.cycle(), Block::kCqeWriter,
+        fmt::format("host {} wrote a CQE at {:#x}, outside every CQ", host_, address));
     return;
   }
   auto& [id, cq] = *found;
@@ -242,36 +244,38 @@ void QueueModel::OnCqe(uint64_t address, const Cqe& cqe, const Completer& comple
   }
   // An orderly teardown writes two error CQEs that flush nothing.
   const bool harmful = cqe.error() && (cqe.vendor() != 0x1c7 || !requests.empty());
-  narrator_.Say({.host = host_,
-                 .block = Block::kCqeWriter,
-                 .name = "CQE",
-                 .detail = std::move(detail),
-                 .mark = harmful ? Mark::kErrorCqe : Mark::kNone,
-                 .qpn = std::max(cqe.queue() & ~3U, 1U)},
-                requests);
+  log_.AddStep({.host = host_,
+                .block = Block::kCqeWriter,
+                .name = "CQE",
+                .detail = std::move(detail),
+                .mark = harmful ? Mark::kErrorCqe : Mark::kNone,
+                .qpn = std::max(cqe.queue() & ~3U, 1U)},
+               requests);
   cq.unpolled.push_back({index, requests});
   Retire(cq, cq.ring.next - cq.ring.entries, nullptr);
-  cq.last_write = narrator_.cycle();
-  if (cq.armed_at && (!cq.solicited_only || cqe.error())) Owe(id, cq, cq.last_write);
+  cq.last_write = log_.cycle();
+  if (cq.armed_at && (!cq.solicited_only || cqe.error())) ExpectEqe(id, cq, cq.last_write);
 }
 
 void QueueModel::OnEqe(uint64_t address, std::span<const uint8_t> bytes) {
   const auto found =
       std::ranges::find_if(eqs_, [&](const auto& eq) { return eq.second.ring.Holds(address); });
   if (found == eqs_.end()) {
-    narrator_.Fault(narrator_.cycle(), Block::kEqGenerator,
-                    fmt::format("host {} wrote an EQE at {:#x}, outside every EQ", host_, address));
+    log_.AddViolation(
+        log_.cycle(), Block::kEqGenerator,
+        fmt::format("host {} wrote an EQE at {:#x}, outside every EQ", host_, address));
     return;
   }
   auto& [id, eq] = *found;
   const std::string name = fmt::format("EQ {}", id);
-  if (std::exchange(eq.armed, false) && !eq.owed_since) eq.owed_since = narrator_.cycle();
+  if (std::exchange(eq.armed, false) && !eq.interrupt_due_since)
+    eq.interrupt_due_since = log_.cycle();
   Step step{.host = host_, .block = Block::kEqGenerator, .name = "EQE"};
   if (id == kFaultEq) {
     // mlx5 starts with owner 0, where GDMA starts with 1.
     CheckPlace(eq.ring, address, ~Load<uint8_t>(bytes, 63) & 1, 1, Block::kEqGenerator, name);
     step.detail = name + ": " + DescribeFaultEqe(bytes);
-    return narrator_.Say(std::move(step));
+    return log_.AddStep(std::move(step));
   }
   const auto last = Load<uint32_t>(bytes, 12);
   const unsigned type = last & 0xff;
@@ -280,30 +284,30 @@ void QueueModel::OnEqe(uint64_t address, std::span<const uint8_t> bytes) {
   step.detail = fmt::format("{}: {}", name, EventName(type));
   if (type == kCompletionEvent || type == kCqErrorEvent) {
     step.detail += fmt::format(" on CQ {}", resource);
-    return Announce(resource, eq, std::move(step));
+    return Notify(resource, eq, std::move(step));
   }
   if (IsQpEvent(type)) {
     step.detail += fmt::format(" on QP {}", resource);
     step.qpn = resource;
   }
-  narrator_.Say(std::move(step));
+  log_.AddStep(std::move(step));
 }
 
-void QueueModel::Announce(uint32_t id, Eq& eq, Step step) {
+void QueueModel::Notify(uint32_t id, Eq& eq, Step step) {
   Requests requests;
   if (const auto found = cqs_.find(id); found != cqs_.end()) {
     Cq& cq = found->second;
     // A moderated or solicited-only CQ stays armed until this moment.
-    if (!cq.owed || cq.period != 0) cq.armed_at.reset();
-    cq.owed.reset();
+    if (!cq.eqe_due || cq.period != 0) cq.armed_at.reset();
+    cq.eqe_due.reset();
     for (Entry& entry : cq.unpolled) {
-      if (std::exchange(entry.announced, true)) continue;
+      if (std::exchange(entry.notified, true)) continue;
       requests.insert(requests.end(), entry.requests.begin(), entry.requests.end());
     }
   }
-  narrator_.Say(std::move(step), requests);
-  std::erase_if(eq.announced, [](const auto& request) { return request.expired(); });
-  eq.announced.insert(eq.announced.end(), requests.begin(), requests.end());
+  log_.AddStep(std::move(step), requests);
+  std::erase_if(eq.notified, [](const auto& request) { return request.expired(); });
+  eq.notified.insert(eq.notified.end(), requests.begin(), requests.end());
 }
 
 void QueueModel::OnMessage(uint32_t data) {
@@ -312,22 +316,22 @@ void QueueModel::OnMessage(uint32_t data) {
   for (auto& [id, eq] : eqs_) {
     if (vectors_[eq.vector].data != data) continue;
     detail = fmt::format("MSI-X vector {}", eq.vector);
-    eq.owed_since.reset();
-    for (const auto& announced : std::exchange(eq.announced, {})) {
-      if (RequestPointer request = announced.lock()) requests.push_back(std::move(request));
+    eq.interrupt_due_since.reset();
+    for (const auto& notified : std::exchange(eq.notified, {})) {
+      if (RequestPointer request = notified.lock()) requests.push_back(std::move(request));
     }
   }
-  narrator_.Say({.host = host_, .block = Block::kMsix, .name = "interrupt", .detail = detail},
-                requests);
+  log_.AddStep({.host = host_, .block = Block::kMsix, .name = "interrupt", .detail = detail},
+               requests);
 }
 
 void QueueModel::End(bool idle) {
   for (auto& [id, cq] : cqs_) {
-    CheckOwed(cq, idle);
+    CheckEqeDue(cq, idle);
     for (const Entry& entry : cq.unpolled) {
       for (const RequestPointer& request : entry.requests) {
-        if (request->fate != Fate::kSucceeded) continue;
-        request->fate = Fate::kUnfinished;
+        if (request->outcome != Outcome::kSucceeded) continue;
+        request->outcome = Outcome::kUnfinished;
         request->reason = fmt::format("software to poll its CQE, in slot {} of CQ {}",
                                       entry.index % cq.ring.entries, id);
         request->reason_cycle = request->steps.back().cycle;
@@ -339,21 +343,22 @@ void QueueModel::End(bool idle) {
 }
 
 void QueueModel::EndEq(unsigned id, const Eq& eq, bool idle) {
-  std::vector<Finding>& waits = narrator_.ending().waits;
+  std::vector<Finding>& stalls = log_.end_state().stalls;
   if (eq.ring.Since(eq.consumer) >= eq.ring.entries) {
-    waits.push_back(
-        {narrator_.cycle(), Block::kEqGenerator,
+    stalls.push_back(
+        {log_.cycle(), Block::kEqGenerator,
          fmt::format("host {}'s EQ {} is full, and waits for its doorbell", host_, id)});
   }
-  if (!eq.owed_since || (!idle && narrator_.cycle() < *eq.owed_since + narrator_.patience()))
+  if (!eq.interrupt_due_since ||
+      (!idle && log_.cycle() < *eq.interrupt_due_since + log_.hang_cycles()))
     return;
   const std::string text =
       fmt::format("host {}'s EQ {} has been armed, with an entry, since cycle {}, but vector {}",
-                  host_, id, *eq.owed_since, eq.vector);
+                  host_, id, *eq.interrupt_due_since, eq.vector);
   if (function_masked_ || vectors_[eq.vector].masked) {
-    waits.push_back({*eq.owed_since, Block::kMsix, text + " is masked"});
+    stalls.push_back({*eq.interrupt_due_since, Block::kMsix, text + " is masked"});
   } else {
-    narrator_.Fault(*eq.owed_since, Block::kMsix, text + " has sent no interrupt");
+    log_.AddViolation(*eq.interrupt_due_since, Block::kMsix, text + " has sent no interrupt");
   }
 }
 

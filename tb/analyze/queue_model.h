@@ -10,7 +10,7 @@
 #include <optional>
 #include <span>
 
-#include "tb/analyze/narrator.h"
+#include "tb/analyze/transaction_log.h"
 
 namespace belfry::analyze {
 
@@ -32,7 +32,7 @@ class QueueModel {
   // Gives the requests that a CQE completes.
   using Completer = std::function<Requests(const Cqe& cqe)>;
 
-  QueueModel(Narrator& narrator, unsigned host) : narrator_(narrator), host_(host) {}
+  QueueModel(TransactionLog& log, unsigned host) : log_(log), host_(host) {}
 
   void OnCommandStart(unsigned opcode, uint32_t index, const Arguments& arguments);
   void OnCommandDone(unsigned opcode, uint32_t index, const Arguments& arguments, bool succeeded);
@@ -62,7 +62,7 @@ class QueueModel {
   struct Entry {
     uint32_t index = 0;
     Requests requests;
-    bool announced = false;
+    bool notified = false;
   };
   struct Cq {
     Ring ring;
@@ -72,7 +72,7 @@ class QueueModel {
     uint64_t period = 0;
     std::optional<uint64_t> armed_at;
     bool solicited_only = false;
-    std::optional<Finding> owed;  // what to report if the EQE never comes
+    std::optional<Finding> eqe_due;  // what to report if the EQE never comes
     uint64_t last_write = 0;
     std::deque<Entry> unpolled;
   };
@@ -81,9 +81,9 @@ class QueueModel {
     unsigned vector = 0;
     uint32_t consumer = 0;
     bool armed = true;
-    std::optional<uint64_t> owed_since;
+    std::optional<uint64_t> interrupt_due_since;
     uint64_t last_full = 0;
-    std::vector<std::weak_ptr<Request>> announced;
+    std::vector<std::weak_ptr<Request>> notified;
   };
   struct Vector {
     uint32_t data = 0;
@@ -93,14 +93,14 @@ class QueueModel {
   void CheckPlace(Ring& ring, uint64_t address, unsigned owner, unsigned owner_mask, Block block,
                   const std::string& queue);
   void ArmCq(uint32_t id, Cq& cq, uint32_t index, bool solicited_only);
-  void Owe(uint32_t id, Cq& cq, uint64_t written);
-  void CheckOwed(Cq& cq, bool idle);
+  void ExpectEqe(uint32_t id, Cq& cq, uint64_t written);
+  void CheckEqeDue(Cq& cq, bool idle);
   void Retire(Cq& cq, uint32_t consumer, const char* polled_from);
   void Resize(uint32_t id, Cq& cq);
-  void Announce(uint32_t id, Eq& eq, Step step);
+  void Notify(uint32_t id, Eq& eq, Step step);
   void EndEq(unsigned id, const Eq& eq, bool idle);
 
-  Narrator& narrator_;
+  TransactionLog& log_;
   unsigned host_;
   std::map<uint32_t, Cq> cqs_;
   std::map<uint64_t, uint32_t> cq_at_;  // by the ring's address

@@ -45,33 +45,34 @@ void SwitchModel::OnPacketToSwitch(const tb::Event& event) {
 
 void SwitchModel::OnConfigWrite(unsigned host, uint64_t offset, uint32_t value) {
   Function& own = functions_.at(host);
-  const auto say = [&](const char* name, std::string detail) {
-    narrator_.Say(
+  const auto add_step = [&](const char* name, std::string detail) {
+    log_.AddStep(
         {.host = host, .block = Block::kSwitch, .name = name, .detail = std::move(detail)});
   };
   if (offset == kOutDbellSet) {
-    say("NTB doorbell", fmt::format("bits {:#x}", value));
+    add_step("NTB doorbell", fmt::format("bits {:#x}", value));
     for (Function& function : functions_) {
       function.ever_rung |= value;
       if ((value & ~function.mask) != 0 || !function.mask_known) {
         AddCause(function);
       } else if (value != 0) {
-        function.masked_ring = {narrator_.cycle(), host, value};
+        function.masked_ring = {log_.cycle(), host, value};
       }
     }
   } else if (offset == kInDbellMsk) {
-    say("NTB doorbell mask", fmt::format("{:#010x}", value));
+    add_step("NTB doorbell mask", fmt::format("{:#010x}", value));
     if ((own.mask & ~value & own.ever_rung) != 0) AddCause(own);
     own.mask = value;
     own.mask_known = true;
-    own.mask_written = narrator_.cycle();
+    own.mask_written = log_.cycle();
   } else if (offset == kNtIntMsk) {
     if ((std::exchange(own.interrupt_mask, value) & ~value) != 0) AddCause(own);
   } else if (offset == kGasaAddr) {
     own.global_address = value;
   } else if (offset != kInDbellSts && offset != kNtIntSts) {
     if (offset >= kOutMsg && offset < kOutMsg + 0x10) {
-      say("NTB message", fmt::format("{:#x} through register {}", value, (offset - kOutMsg) / 4));
+      add_step("NTB message",
+               fmt::format("{:#x} through register {}", value, (offset - kOutMsg) / 4));
     }
     const uint32_t distant = offset == kGasaData ? own.global_address % 4096 : 0;
     for (Function& function : functions_) {
@@ -94,9 +95,9 @@ void SwitchModel::OnPacketFromSwitch(const tb::Event& event) {
 }
 
 void SwitchModel::OnInterrupt(unsigned host, const char* how) {
-  narrator_.Say({.host = host, .block = Block::kSwitch, .name = "NTB interrupt", .detail = how});
+  log_.AddStep({.host = host, .block = Block::kSwitch, .name = "NTB interrupt", .detail = how});
   Function& function = functions_.at(host);
-  const auto stale = [&](uint64_t cycle) { return cycle + kCauseLifetime < narrator_.cycle(); };
+  const auto stale = [&](uint64_t cycle) { return cycle + kCauseLifetime < log_.cycle(); };
   std::erase_if(function.causes, stale);
   if (!function.causes.empty()) {
     function.causes.pop_front();
@@ -109,13 +110,13 @@ void SwitchModel::ReportIgnoredMask(unsigned host, const char* symptom) {
   Function& function = functions_.at(host);
   const std::optional<Ring> ring = std::exchange(function.masked_ring, std::nullopt);
   if (!ring || !function.mask_known) return;
-  narrator_.Fault(
+  log_.AddViolation(
       ring->cycle, Block::kSwitch,
       fmt::format("host {} rang NTB doorbells {:#x}, which host {} has masked (INDBELLMSK "
                   "is {:#010x} since cycle {}), yet {} at cycle {}: the doorbell logic "
                   "ignores the mask",
                   ring->host, ring->bits, host, function.mask, function.mask_written, symptom,
-                  narrator_.cycle()));
+                  log_.cycle()));
 }
 
 void SwitchModel::OnOtherCause() {
@@ -123,9 +124,9 @@ void SwitchModel::OnOtherCause() {
 }
 
 void SwitchModel::AddCause(Function& function) {
-  constexpr size_t kMostCauses = 64;
-  if (function.causes.size() == kMostCauses) function.causes.pop_front();
-  function.causes.push_back(narrator_.cycle());
+  constexpr size_t kMaxCauses = 64;
+  if (function.causes.size() == kMaxCauses) function.causes.pop_front();
+  function.causes.push_back(log_.cycle());
 }
 
 }  // namespace belfry::analyze

@@ -6,14 +6,14 @@
 #include <optional>
 #include <vector>
 
-#include "tb/analyze/narrator.h"
+#include "tb/analyze/transaction_log.h"
 #include "tb/core/event.h"
 
 namespace belfry::analyze {
 
 class SwitchModel {
  public:
-  SwitchModel(Narrator& narrator, unsigned hosts) : narrator_(narrator), functions_(hosts) {}
+  SwitchModel(TransactionLog& log, unsigned hosts) : log_(log), functions_(hosts) {}
 
   void OnPacketToSwitch(const tb::Event& event);
   void OnPacketFromSwitch(const tb::Event& event);
@@ -43,7 +43,7 @@ class SwitchModel {
   void AddCause(Function& function);
   void ReportIgnoredMask(unsigned host, const char* symptom);
 
-  Narrator& narrator_;
+  TransactionLog& log_;
   std::vector<Function> functions_;
 };
 

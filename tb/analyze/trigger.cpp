@@ -32,14 +32,14 @@ std::optional<uint32_t> Take(std::string_view& text, std::string_view key) {
   return value;
 }
 
-class Watcher final : public Listener {
+class TriggerMatcher final : public Listener {
  public:
-  explicit Watcher(const Trigger& trigger) : trigger_(trigger) {}
+  explicit TriggerMatcher(const Trigger& trigger) : trigger_(trigger) {}
 
   void OnStep(const Step& step, const Request* request) override {
-    if (!found_ && trigger_.Fits(step, request)) found_ = step;
+    if (!found_ && trigger_.Matches(step, request)) found_ = step;
   }
-  [[nodiscard]] bool satisfied() const override { return found_.has_value(); }
+  [[nodiscard]] bool done() const override { return found_.has_value(); }
   [[nodiscard]] const std::optional<Step>& found() const { return found_; }
 
  private:
@@ -64,16 +64,16 @@ Trigger::Trigger(const std::string& text) {
   }
 }
 
-bool Trigger::Fits(const Step& step, const Request* request) const {
+bool Trigger::Matches(const Step& step, const Request* request) const {
   if (!qpn_) return step.mark == mark_;
   const uint32_t qpn = request != nullptr ? request->qpn : step.qpn;
   return qpn == *qpn_ && step.psn && (!psn_ || step.psn == psn_);
 }
 
 std::optional<Step> Trigger::Find(tb::ChunkReader& record) const {
-  Watcher watcher(*this);
-  Tell(record, watcher);
-  return watcher.found();
+  TriggerMatcher matcher(*this);
+  TrackRequests(record, matcher);
+  return matcher.found();
 }
 
 }  // namespace belfry::analyze

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "tb/analyze/story.h"
+#include "tb/analyze/tracker.h"
 #include "tb/record/chunk_file.h"
 
 namespace belfry::analyze {
@@ -21,7 +21,7 @@ class Trigger {
 
   // The first step of the record that fits.
   [[nodiscard]] std::optional<Step> Find(tb::ChunkReader& record) const;
-  [[nodiscard]] bool Fits(const Step& step, const Request* request) const;
+  [[nodiscard]] bool Matches(const Step& step, const Request* request) const;
 
  private:
   Mark mark_ = Mark::kNone;

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "tb/analyze/story.h"
+#include "tb/analyze/tracker.h"
 #include "tb/record/output_folder.h"
 #include "tb/record/replay.h"
 
@@ -33,9 +33,9 @@ constexpr size_t kMarkers = 26;  // A to Z
 constexpr uint64_t kCyclesOnScreen = 600;
 
 // Finds the events of a window that deserve a marker, and the first send that raises an interrupt.
-class Scout final : public Listener {
+class MarkerFinder final : public Listener {
  public:
-  explicit Scout(const WaveWindow& window) : window_(window) {}
+  explicit MarkerFinder(const WaveWindow& window) : window_(window) {}
 
   void OnStep(const Step& step, const Request* request) override {
     latest_ = step.cycle;
@@ -47,7 +47,7 @@ class Scout final : public Listener {
       if (events.size() > kMarkers && step.cycle <= window_.focus.value_or(0)) events.pop_front();
       if (events.size() > kMarkers) events.pop_back();
     }
-    if (request == nullptr || !journey.empty()) return;
+    if (request == nullptr || !send_steps.empty()) return;
     if (step.block == Block::kTransmitter && step.name.starts_with("SEND")) {
       last_send_ = request->steps;
       last_send_.push_back(step);
@@ -58,10 +58,10 @@ class Scout final : public Listener {
   void OnRequest(const Request& request) override {
     if (request.receive && !sends_.empty()) sends_.erase(request.Label());
   }
-  [[nodiscard]] bool satisfied() const override { return latest_ > window_.to; }
+  [[nodiscard]] bool done() const override { return latest_ > window_.to; }
 
   std::deque<Step> events;
-  std::vector<Step> journey;
+  std::vector<Step> send_steps;
 
  private:
   void Assemble(const Request& receive, const Step& interrupt) {
@@ -73,7 +73,7 @@ class Scout final : public Listener {
         steps.push_back(step);
     }
     steps.push_back(interrupt);
-    journey = std::move(steps);
+    send_steps = std::move(steps);
   }
 
   WaveWindow window_;
@@ -82,7 +82,7 @@ class Scout final : public Listener {
   std::map<std::string, std::vector<Step>> sends_;
 };
 
-struct Scene {
+struct Viewport {
   std::vector<Step> markers;
   uint64_t cursor = 0;
   uint64_t first = 0;
@@ -91,43 +91,44 @@ struct Scene {
   unsigned receiver = 1;
 };
 
-Scene SceneOf(const Scout& scout, const WaveWindow& window, unsigned hosts) {
-  Scene scene{.receiver = std::min(1U, hosts - 1)};
-  if (!window.focus && !scout.journey.empty()) {
-    scene.markers = scout.journey;
-    scene.cursor = scout.journey.front().cycle;
-    scene.cycles = (scout.journey.back().cycle - scene.cursor) * 9 / 8;
-    scene.first = scene.cursor - std::min(scene.cursor, scene.cycles / 20);
-    scene.sender = scout.journey.front().host;
-    scene.receiver = scout.journey.back().host;
+Viewport ViewportOf(const MarkerFinder& finder, const WaveWindow& window, unsigned hosts) {
+  Viewport viewport{.receiver = std::min(1U, hosts - 1)};
+  if (!window.focus && !finder.send_steps.empty()) {
+    viewport.markers = finder.send_steps;
+    viewport.cursor = finder.send_steps.front().cycle;
+    viewport.cycles = (finder.send_steps.back().cycle - viewport.cursor) * 9 / 8;
+    viewport.first = viewport.cursor - std::min(viewport.cursor, viewport.cycles / 20);
+    viewport.sender = finder.send_steps.front().host;
+    viewport.receiver = finder.send_steps.back().host;
   } else {
-    scene.cursor =
-        window.focus.value_or(scout.events.empty() ? window.from : scout.events.front().cycle);
-    scene.first = scene.cursor - std::min(scene.cursor, kCyclesOnScreen * 2 / 3);
+    viewport.cursor =
+        window.focus.value_or(finder.events.empty() ? window.from : finder.events.front().cycle);
+    viewport.first = viewport.cursor - std::min(viewport.cursor, kCyclesOnScreen * 2 / 3);
   }
-  scene.first = std::max(scene.first, window.from);
-  scene.markers.insert(scene.markers.end(), scout.events.begin(), scout.events.end());
-  scene.markers.resize(std::min(scene.markers.size(), kMarkers));
-  return scene;
+  viewport.first = std::max(viewport.first, window.from);
+  viewport.markers.insert(viewport.markers.end(), finder.events.begin(), finder.events.end());
+  viewport.markers.resize(std::min(viewport.markers.size(), kMarkers));
+  return viewport;
 }
 
-std::string Header(const Scene& scene, const std::string& folder, std::string_view name) {
+std::string Header(const Viewport& viewport, const std::string& folder, std::string_view name) {
   // At zoom z, 200 pixels show 2^-z nanoseconds; the window leaves about 1000 for the waves.
-  const double zoom = -std::log2(static_cast<double>(scene.cycles * tb::kNanosecondsPerCycle) / 5);
+  const double zoom =
+      -std::log2(static_cast<double>(viewport.cycles * tb::kNanosecondsPerCycle) / 5);
   // Given both paths, GTKWave finds the waves after the folder has moved.
   std::string text = fmt::format(
       "[*] A cycle is 4 ns.\n[dumpfile] \"{0}/waves.fst\"\n[savefile] \"{0}/{1}.gtkw\"\n"
       "[timestart] {2}\n[size] 1450 950\n[sst_expanded] 0\n[sst_width] 1\n[signals_width] 380\n"
       "*{3:.3f} {4}",
       std::filesystem::absolute(folder).lexically_normal().string(), name,
-      scene.first * tb::kNanosecondsPerCycle, zoom, scene.cursor * tb::kNanosecondsPerCycle);
+      viewport.first * tb::kNanosecondsPerCycle, zoom, viewport.cursor * tb::kNanosecondsPerCycle);
   std::string names;
   for (size_t index = 0; index < kMarkers; ++index) {
-    if (index >= scene.markers.size()) {
+    if (index >= viewport.markers.size()) {
       text += " -1";
       continue;
     }
-    const Step& step = scene.markers[index];
+    const Step& step = viewport.markers[index];
     text += fmt::format(" {}", step.cycle * tb::kNanosecondsPerCycle);
     names += fmt::format("[markername] {}{}\n", static_cast<char>('A' + index), step.name);
   }
@@ -170,9 +171,9 @@ std::string Group(const std::string& description) {
 }
 
 // Blank lines part the groups. One that mentions $N is repeated for each host.
-std::string Traces(std::string_view signals, const Scene& scene, unsigned hosts) {
-  std::string text = Replaced(std::string(signals), "$SENDER", std::to_string(scene.sender));
-  text = Replaced(text, "$RECEIVER", std::to_string(scene.receiver)) + "\n";
+std::string Traces(std::string_view signals, const Viewport& viewport, unsigned hosts) {
+  std::string text = Replaced(std::string(signals), "$SENDER", std::to_string(viewport.sender));
+  text = Replaced(text, "$RECEIVER", std::to_string(viewport.receiver)) + "\n";
   std::string traces = "@24\n+{cycle} host0.belfry_nic.time_i[63:0]\n";
   for (size_t at = 0, end = 0; (end = text.find("\n\n", at)) != std::string::npos; at = end + 2) {
     const std::string group = text.substr(at, end + 1 - at);
@@ -188,16 +189,16 @@ std::string Traces(std::string_view signals, const Scene& scene, unsigned hosts)
 
 void WriteViews(const std::string& folder, unsigned hosts, tb::ChunkReader* record,
                 const WaveWindow& window) {
-  Scout scout(window);
+  MarkerFinder finder(window);
   if (record != nullptr) {
     // A packet is known for a retransmission only if its first sending was seen.
     constexpr uint64_t kRunUp = 50'000;
-    Tell(*record, scout, tb::WindowAround(*record, window.from, kRunUp, 0).first);
+    TrackRequests(*record, finder, tb::WindowAround(*record, window.from, kRunUp, 0).first);
   }
-  const Scene scene = SceneOf(scout, window, hosts);
+  const Viewport viewport = ViewportOf(finder, window, hosts);
   for (const View& view : kViews) {
     tb::WriteFile(fmt::format("{}/{}.gtkw", folder, view.name),
-                  Header(scene, folder, view.name) + Traces(view.signals, scene, hosts));
+                  Header(viewport, folder, view.name) + Traces(view.signals, viewport, hosts));
   }
 }
 

@@ -24,9 +24,9 @@ Options OptionsOf(const RecordHeader& header, bool ungated) {
           .skip_idle = header.skip_idle != 0 && !ungated};
 }
 
-class Player {
+class Replayer {
  public:
-  Player(ChunkReader& record, const ReplayRequest& request)
+  Replayer(ChunkReader& record, const ReplayRequest& request)
       : record_(record),
         request_(request),
         hardware_(OptionsOf(record.header(), request.ungated)),
@@ -133,7 +133,7 @@ std::vector<uint64_t> CyclesOf(ChunkReader& record, const Chunk& chunk) {
 }  // namespace
 
 ReplayResult Replay(ChunkReader& record, const ReplayRequest& request) {
-  return Player(record, request).Play();
+  return Replayer(record, request).Play();
 }
 
 std::pair<uint64_t, uint64_t> WindowAround(ChunkReader& record, uint64_t cycle, uint64_t before,

@@ -14,8 +14,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "tb/analyze/aftermath.h"
-#include "tb/analyze/explain.h"
+#include "tb/analyze/text.h"
 
 namespace belfry::regress {
 namespace {

@@ -1,1 +1,2 @@
-belfry_add_test(analyze_test SOURCES story_test.cpp LIBRARIES belfry_simulation DEPENDS belfry)
+belfry_add_test(analyze_test SOURCES explain_test.cpp old_records_test.cpp
+  LIBRARIES belfry_simulation DEPENDS belfry)

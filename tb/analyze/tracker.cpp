@@ -1,4 +1,4 @@
-#include "tb/analyze/story.h"
+#include "tb/analyze/tracker.h"
 
 #include <fmt/core.h>
 
@@ -8,10 +8,10 @@
 #include <map>
 #include <utility>
 
-#include "tb/analyze/narrator.h"
 #include "tb/analyze/qp_model.h"
 #include "tb/analyze/queue_model.h"
 #include "tb/analyze/switch_model.h"
+#include "tb/analyze/transaction_log.h"
 #include "tb/record/replay.h"
 
 namespace belfry::analyze {
@@ -19,10 +19,6 @@ namespace {
 
 namespace regs = nic_regs;
 using tb::EventKind;
-
-constexpr size_t kMostPacketSteps = 40;
-constexpr size_t kMostSteps = 200;
-constexpr size_t kMostFaults = 8;
 
 // The number in "name key=value key=value", or 0.
 uint32_t FieldOf(std::string_view text, std::string_view key) {
@@ -54,22 +50,22 @@ Block BlockNamedIn(std::string_view text) {
   return Block::kHarness;
 }
 
-class Teller {
+class EventDecoder {
  public:
-  Teller(const tb::RecordHeader& header, Listener& listener)
-      : narrator_(listener, 5000 + (8 * header.longest_latency)),
-        qps_(narrator_),
-        switch_(narrator_, header.hosts) {
-    for (unsigned host = 0; host < header.hosts; ++host) nics_.push_back({{narrator_, host}});
+  EventDecoder(const tb::RecordHeader& header, Listener& listener)
+      : log_(listener, 5000 + (8 * header.longest_latency)),
+        qps_(log_),
+        switch_(log_, header.hosts) {
+    for (unsigned host = 0; host < header.hosts; ++host) nics_.push_back({{log_, host}});
   }
 
   void On(const tb::Event& event);
 
-  Ending End() {
+  EndState End() {
     qps_.End();
     for (Nic& nic : nics_) nic.queues.End(idle_at_end_);
-    std::ranges::stable_sort(narrator_.ending().faults, {}, &Finding::cycle);
-    return std::move(narrator_.ending());
+    std::ranges::stable_sort(log_.end_state().violations, {}, &Finding::cycle);
+    return std::move(log_.end_state());
   }
 
  private:
@@ -87,7 +83,7 @@ class Teller {
   void OnText(const tb::Event& event);
   void OnFailure(const tb::Event& event);
 
-  Narrator narrator_;
+  TransactionLog log_;
   QpModel qps_;
   SwitchModel switch_;
   std::deque<Nic> nics_;
@@ -95,10 +91,10 @@ class Teller {
   bool idle_at_end_ = false;
 };
 
-void Teller::On(const tb::Event& event) {
-  narrator_.set_cycle(event.cycle);
-  const auto say = [&](Block block, std::string name, std::string detail, Mark mark = {}) {
-    narrator_.Say({0, event.host, block, std::move(name), std::move(detail), mark});
+void EventDecoder::On(const tb::Event& event) {
+  log_.set_cycle(event.cycle);
+  const auto add_step = [&](Block block, std::string name, std::string detail, Mark mark = {}) {
+    log_.AddStep({0, event.host, block, std::move(name), std::move(detail), mark});
   };
   switch (event.kind) {
     case EventKind::kText:
@@ -120,8 +116,8 @@ void Teller::On(const tb::Event& event) {
     case EventKind::kQueueWrite:
       return OnQueueWrite(event);
     case EventKind::kInterrupt:
-      return say(Block::kSoftware, "handler runs",
-                 fmt::format("for interrupt data {:#x}", event.a));
+      return add_step(Block::kSoftware, "handler runs",
+                      fmt::format("for interrupt data {:#x}", event.a));
     case EventKind::kPacketToSwitch:
       return switch_.OnPacketToSwitch(event);
     case EventKind::kPacketFromSwitch:
@@ -132,13 +128,14 @@ void Teller::On(const tb::Event& event) {
     case EventKind::kLink:
       switch_.OnOtherCause();
       qps_.OnLink(event.host, event.a != 0);
-      return say(Block::kSwitch, event.a != 0 ? "link up" : "link down", "", Mark::kLink);
+      return add_step(Block::kSwitch, event.a != 0 ? "link up" : "link down", "", Mark::kLink);
     case EventKind::kBusError:
-      return say(Block::kHarness, "bus error",
-                 fmt::format("on a {} {:#x}", event.b != 0 ? "write to" : "read from", event.a));
+      return add_step(
+          Block::kHarness, "bus error",
+          fmt::format("on a {} {:#x}", event.b != 0 ? "write to" : "read from", event.a));
     case EventKind::kStuck:
-      if (event.cycle - event.a < narrator_.patience() / 8) return;
-      return narrator_.ending().waits.push_back(
+      if (event.cycle - event.a < log_.hang_cycles() / 8) return;
+      return log_.end_state().stalls.push_back(
           {event.a, BlockNamedIn(event.text()),
            fmt::format("{}: valid without ready since cycle {}", event.text(), event.a)});
     case EventKind::kEnd:
@@ -147,7 +144,7 @@ void Teller::On(const tb::Event& event) {
   }
 }
 
-void Teller::OnWrite(const tb::Event& event) {
+void EventDecoder::OnWrite(const tb::Event& event) {
   namespace doorbell = regs::doorbell;
   Nic& nic = nics_[event.host];
   const uint64_t posted = nic.posted.empty() ? event.cycle : nic.posted.front();
@@ -177,7 +174,7 @@ void Teller::OnWrite(const tb::Event& event) {
   nic.queues.OnCommandStart(opcode, index, nic.arguments);
 }
 
-void Teller::OnRead(const tb::Event& event) {
+void EventDecoder::OnRead(const tb::Event& event) {
   namespace status = regs::command_status;
   Nic& nic = nics_[event.host];
   if (event.a != status::kOffset || !nic.command || status::kRunning.Get(event.b) != 0) return;
@@ -187,14 +184,14 @@ void Teller::OnRead(const tb::Event& event) {
   nic.command.reset();
   nic.queues.OnCommandDone(opcode, index, nic.arguments, result == regs::Result::kOk);
   if (result == regs::Result::kOk) return;
-  narrator_.Say(
+  log_.AddStep(
       {.host = event.host,
        .block = Block::kSoftware,
        .name = "command refused",
        .detail = fmt::format("{} {}: {}", Name(regs::Opcode(opcode)), index, Name(result))});
 }
 
-void Teller::OnQueueWrite(const tb::Event& event) {
+void EventDecoder::OnQueueWrite(const tb::Event& event) {
   enum AxiId : uint8_t { kCqe = 1, kEqe, kMessage };
   QueueModel& queues = nics_[event.host].queues;
   if (event.b == kEqe) queues.OnEqe(event.a, event.bytes);
@@ -205,7 +202,7 @@ void Teller::OnQueueWrite(const tb::Event& event) {
   }
 }
 
-void Teller::OnText(const tb::Event& event) {
+void EventDecoder::OnText(const tb::Event& event) {
   const std::string_view text = event.text();
   const std::string_view name = text.substr(0, text.find(' '));
   if (name == "polled") {
@@ -227,78 +224,32 @@ void Teller::OnText(const tb::Event& event) {
     if (was_up.value_or(up) != up) step.mark = Mark::kLink;
     if (up || was_up) was_up = up;
   }
-  narrator_.Say(std::move(step));
+  log_.AddStep(std::move(step));
 }
 
-void Teller::OnFailure(const tb::Event& event) {
+void EventDecoder::OnFailure(const tb::Event& event) {
   const std::string cause(event.text());
   const Block block = BlockNamedIn(cause);
-  narrator_.ending().failure = {event.a, block, cause};
-  narrator_.ending().failure_is_exact = event.b == 0 && !cause.starts_with("stuck");
-  narrator_.Say({event.a, 0, block, "run failed", cause,
-                 cause.starts_with("assertion") ? Mark::kAssertion : Mark::kFailure});
+  log_.end_state().failure = {event.a, block, cause};
+  log_.end_state().failure_is_exact = event.b == 0 && !cause.starts_with("stuck");
+  log_.AddStep({event.a, 0, block, "run failed", cause,
+                cause.starts_with("assertion") ? Mark::kAssertion : Mark::kFailure});
 }
 
 }  // namespace
 
-std::string_view Name(Block block) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"software", "doorbell", "requester", "transmitter", "wire", "receiver", "MMU", "CQE writer",
-       "EQ generator", "MSI-X", "switch", "harness"});
-  return kNames.at(static_cast<size_t>(block));
-}
-
-std::string Request::Label() const {
-  return fmt::format("host {}, QP {}, {} {}", host, qpn, receive ? "receive" : "request", number);
-}
-
-std::string Count(uint64_t number, std::string_view noun) {
-  return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
-}
-
-void Narrator::Say(Step step, Request* request) {
-  if (step.cycle == 0) step.cycle = cycle_;
-  listener_.OnStep(step, request);
-  if (request == nullptr) return;
-  // A request that is retried for ever keeps its beginning and its end.
-  if (request->steps.size() == kMostSteps) {
-    request->steps.erase(request->steps.end() - kMostPacketSteps);
-    ++request->steps_left_out;
-  }
-  request->steps.push_back(std::move(step));
-}
-
-void Narrator::Say(Step step, const Requests& requests) {
-  if (requests.empty()) return Say(std::move(step));
-  for (const RequestPointer& request : requests) Say(step, request.get());
-}
-
-void Narrator::SayPacket(Step step, Request* request) {
-  if (request == nullptr || request->steps.size() < kMostPacketSteps || step.mark == Mark::kNak) {
-    return Say(std::move(step), request);
-  }
-  step.cycle = cycle_;
-  listener_.OnStep(step, request);
-  ++request->steps_left_out;
-}
-
-void Narrator::Fault(uint64_t cycle, Block block, std::string text) {
-  if (ending_.faults.size() < kMostFaults)
-    ending_.faults.push_back({cycle, block, std::move(text)});
-}
-
-Ending Tell(tb::ChunkReader& record, Listener& listener, uint64_t from) {
-  Teller teller(record.header(), listener);
+EndState TrackRequests(tb::ChunkReader& record, Listener& listener, uint64_t from) {
+  EventDecoder decoder(record.header(), listener);
   tb::ReadEvents(record, [&](const tb::Event& event) {
     const bool command =
         (event.kind == EventKind::kMmioWrite || event.kind == EventKind::kMmioRead) &&
         event.a < regs::doorbell::kOffset;
     const bool text = event.kind == EventKind::kText && event.text().starts_with("ntb_link");
     if (event.cycle < from && !command && !text) return true;
-    teller.On(event);
-    return !listener.satisfied();
+    decoder.On(event);
+    return !listener.done();
   });
-  return teller.End();
+  return decoder.End();
 }
 
 }  // namespace belfry::analyze

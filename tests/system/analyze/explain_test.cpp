@@ -1,5 +1,5 @@
 // What `belfry log` and `belfry explain` make of real runs, and how those runs replay.
-#include "tb/analyze/story.h"
+#include "tb/analyze/explain.h"
 
 #include <fmt/core.h>
 
@@ -8,8 +8,8 @@
 
 #include "sw/cli/simulation.h"
 #include "sw/workloads/kit.h"
-#include "tb/analyze/explain.h"
 #include "tb/analyze/log.h"
+#include "tb/analyze/tracker.h"
 #include "tb/record/codec.h"
 #include "tb/record/replay.h"
 #include "tests/support/program.h"
@@ -97,9 +97,9 @@ TEST_CASE("a send's life runs from posted to polled, at the cycles when it happe
   run.SendAndWake();
   tb::ChunkReader record = run.End();
   AllRequests all;
-  const analyze::Ending ending = analyze::Tell(record, all);
-  CHECK(ending.faults.empty());
-  CHECK(ending.waits.empty());
+  const analyze::EndState end_state = analyze::TrackRequests(record, all);
+  CHECK(end_state.violations.empty());
+  CHECK(end_state.stalls.empty());
 
   REQUIRE(all.requests.size() == 2);
   const analyze::Request& send = all.requests[all.requests[0].receive ? 1 : 0];
@@ -284,7 +284,7 @@ TEST_CASE("explain names the block that broke a rule of the queues, and the cycl
   });
   const analyze::Explanation explanation = analyze::Explain(record, 20);
   const char* block = bug == "owner" ? "CQE writer" : (bug == "EQE" ? "EQ generator" : "MSI-X");
-  CHECK_THAT(explanation.headline,
+  CHECK_THAT(explanation.likely_cause,
              ContainsSubstring(
                  fmt::format("{}, cycle {}:", block, bug == "MSI-X" ? eqe_cycle : cqe_cycle)));
 }

@@ -1,4 +1,4 @@
-// Plain words for the hardware's codes.
+// Descriptions of the hardware's codes.
 #pragma once
 
 #include <cstdint>

@@ -1,13 +1,12 @@
-#include "tb/analyze/aftermath.h"
+#include "tb/analyze/post_run.h"
 
 #include <fmt/core.h>
 
-#include <cerrno>
-#include <cstring>
 #include <tuple>
 
 #include "sw/base/failure.h"
 #include "tb/analyze/explain.h"
+#include "tb/analyze/text.h"
 #include "tb/analyze/trigger.h"
 #include "tb/analyze/views.h"
 #include "tb/record/replay.h"
@@ -41,7 +40,7 @@ void CheckTrigger(const std::string& trigger, const tb::Options& options) {
   if (options.waves) throw InputError("give --waves for the whole run or --waves-on, not both");
 }
 
-void FollowUp(const tb::Options& options, const std::string& trigger, bool failed) {
+void PostRun(const tb::Options& options, const std::string& trigger, bool failed) {
   if (options.out.empty() || !options.record) {
     if (options.waves) WriteViews(options.out, options.hosts, nullptr, {});
     if (failed) fmt::print(stderr, "belfry: to debug it, record it: run it again with --out DIR\n");
@@ -53,19 +52,14 @@ void FollowUp(const tb::Options& options, const std::string& trigger, bool faile
   const Explanation explanation = failed ? Explain(record, 0) : Explanation{};
   if (options.waves) WriteViews(options.out, options.hosts, &record, {.focus = explanation.cycle});
   if (!trigger.empty()) CaptureTrigger(record, options, trigger);
-  if (!explanation.headline.empty()) {
-    fmt::print(stderr, "belfry: likely cause: {}\n", explanation.headline);
+  if (!explanation.likely_cause.empty()) {
+    fmt::print(stderr, "belfry: likely cause: {}\n", explanation.likely_cause);
   }
   if (explanation.cycle) {
     fmt::print(stderr,
                "  in words:  {0} explain {1}\n  in waves:  {0} replay {1} --around {2} --open\n",
                ProgramName(), ShellWord(options.out), *explanation.cycle);
   }
-}
-
-std::string ProgramName() {
-  const bool is_belfry = std::strcmp(program_invocation_short_name, "belfry") == 0;
-  return is_belfry ? ShellWord(program_invocation_name) : "belfry";
 }
 
 }  // namespace belfry::analyze

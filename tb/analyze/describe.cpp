@@ -1,4 +1,4 @@
-#include "tb/analyze/words.h"
+#include "tb/analyze/describe.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "sw/verbs/vendor_error.h"
-#include "tb/analyze/narrator.h"
+#include "tb/analyze/text.h"
 
 namespace belfry::analyze {
 namespace {

@@ -1,4 +1,4 @@
-// What the models of QPs, queues and the switch share while they follow a record.
+// Where the models of QPs, queues and the switch put the steps and violations that they find.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "tb/analyze/story.h"
+#include "tb/analyze/text.h"
+#include "tb/analyze/tracker.h"
 
 namespace belfry::analyze {
 
@@ -25,33 +26,31 @@ T Load(std::span<const uint8_t> bytes, size_t offset = 0) {
   return value;
 }
 
-// Such as "1 byte" and "2 bytes".
-std::string Count(uint64_t number, std::string_view noun);
-
-class Narrator {
+class TransactionLog {
  public:
-  Narrator(Listener& listener, uint64_t patience) : listener_(listener), patience_(patience) {}
+  TransactionLog(Listener& listener, uint64_t hang_cycles)
+      : listener_(listener), hang_cycles_(hang_cycles) {}
 
   [[nodiscard]] uint64_t cycle() const { return cycle_; }
   void set_cycle(uint64_t cycle) { cycle_ = cycle; }
-  // Healthy hardware does not owe anything for this many cycles.
-  [[nodiscard]] uint64_t patience() const { return patience_; }
+  // Healthy hardware responds within this many cycles.
+  [[nodiscard]] uint64_t hang_cycles() const { return hang_cycles_; }
 
   // A step of no request, of one, or of several. It happens now, unless it has a cycle.
-  void Say(Step step, Request* request = nullptr);
-  void Say(Step step, const Requests& requests);
+  void AddStep(Step step, Request* request = nullptr);
+  void AddStep(Step step, const Requests& requests);
   // A step that a long message has thousands of.
-  void SayPacket(Step step, Request* request);
-  void Close(const Request& request) { listener_.OnRequest(request); }
+  void AddPacketStep(Step step, Request* request);
+  void Retire(const Request& request) { listener_.OnRequest(request); }
 
-  void Fault(uint64_t cycle, Block block, std::string text);
-  Ending& ending() { return ending_; }
+  void AddViolation(uint64_t cycle, Block block, std::string text);
+  EndState& end_state() { return end_state_; }
 
  private:
   Listener& listener_;
-  uint64_t patience_;
+  uint64_t hang_cycles_;
   uint64_t cycle_ = 0;
-  Ending ending_;
+  EndState end_state_;
 };
 
 }  // namespace belfry::analyze
