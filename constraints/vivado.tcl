@@ -18,14 +18,25 @@ proc sources_under {folder} {
   return $found
 }
 
-# Packages come first, and the one named after its folder before the others.
-set folder [dict get $folders $top]
-set files [concat [sources_under $root/rtl/prim] [sources_under $root/rtl/$folder]]
+# Appends a package to the list `ordered`, after those that it imports.
+proc append_package {file} {
+  global ordered packages
+  if {$file in $ordered} return
+  set channel [open $file]
+  regsub -all {//[^\n]*} [read $channel] {} code
+  close $channel
+  foreach {use name} [regexp -all -inline {(\w+_pkg)::} $code] {
+    set used [lsearch -inline $packages */$name.sv]
+    if {$used ne "" && $used ne $file} { append_package $used }
+  }
+  lappend ordered $file
+}
+
+set files [concat [sources_under $root/rtl/prim] [sources_under $root/rtl/[dict get $folders $top]]]
 set packages [lsearch -all -inline $files *_pkg.sv]
-read_verilog -sv [concat \
-  [lsearch -all -inline $packages */${folder}_pkg.sv] \
-  [lsearch -all -inline -not $packages */${folder}_pkg.sv] \
-  [lsearch -all -inline -not $files *_pkg.sv]]
+set ordered {}
+foreach package $packages { append_package $package }
+read_verilog -sv [concat $ordered [lsearch -all -inline -not $files *_pkg.sv]]
 read_xdc -mode out_of_context $root/constraints/out_of_context.xdc
 
 synth_design -top $top -part $part -mode out_of_context \

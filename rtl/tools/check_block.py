@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from block_view import write_view
-from rtl_tree import ROOT, Block, blocks, with_submodules
+from rtl_tree import INCLUDE_FOLDERS, ROOT, Block, blocks, with_submodules
 
 WIDER_BENCHES = "rtl/dv/wider_benches.toml"
 
@@ -58,7 +58,8 @@ def lint(block: Block) -> bool:
     for top in block.top_modules:
         files = [str(file.relative_to(ROOT)) for file in with_submodules([top])]
         command = ["verilator", "--lint-only", "-Wall", "-Wno-UNUSEDPARAM", "--assert"]
-        command += ["-Irtl/prim", "rtl/lint.vlt", *files, "--top-module", top.stem]
+        command += [f"-I{folder}" for folder in INCLUDE_FOLDERS]
+        command += ["rtl/lint.vlt", *files, "--top-module", top.stem]
         if subprocess.call(command, cwd=ROOT) != 0:
             return False
     return True

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Proves the RTL's properties for all time, with Yosys and ABC.
 
-Each proof in proofs.toml must hold, must reach its covers, and must fail on each planted bug.
+Each proof in a block's dv/proofs.toml must hold, must reach its covers, and must fail on each planted bug.
 """
 
 import argparse
@@ -14,16 +14,20 @@ import sys
 import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parents[2]
-HERE = ROOT / "rtl/dv"
-PACKAGES: dict[str, list[str]] = {
-    "prim": [],
-    "nic": ["nic_pkg", "nic_regs_pkg", "host_pkg"],
-    "ntb": ["ntb_pkg", "ntb_regs_pkg"],
+from rtl_tree import INCLUDE_FOLDERS, PARTS, ROOT, packages_for, sources, with_submodules
+
+SHARED = ROOT / "rtl/dv"
+# These parameters are replaced in a copy of the RTL, unless a proof gives its own.
+SIZES = {
+    "NumQps": 2,
+    "NumCqs": 2,
+    "NumKeys": 2,
+    "NumEqs": 2,
+    "NumDoorbellPages": 4,
+    "MaxLogCqes": 2,
 }
 DEEPEST = 80  # cycles within which a cover or a planted bug must show
 FAILS = "was asserted in frame"
@@ -53,27 +57,59 @@ class Tools:
         return (folder / log).read_text()
 
 
-def copy_sources(
-    proof: dict[str, Any], sizes: dict[str, int], bug: list[str], folder: Path
-) -> list[str]:
+@dataclass(frozen=True)
+class Proof:
+    """An entry of a proofs.toml. The module NAME_proof, in a file beside it, wraps `module`."""
+
+    name: str
+    folder: Path
+    module: str
+    bugs: list[list[str]]
+    sizes: dict[str, int] = field(default_factory=dict)
+    time_bits: int = 0
+    induction: int = 0
+
+    @property
+    def wrapper(self) -> Path:
+        return self.folder / f"{self.name}_proof.sv"
+
+
+def load_proofs() -> dict[str, Proof]:
+    """Those by induction over the most cycles come first, as they take longest."""
+    proofs: dict[str, Proof] = {}
+    for file in sorted(ROOT.glob("rtl/**/dv/proofs.toml")):
+        try:
+            for name, entry in tomllib.loads(file.read_text()).items():
+                if name in proofs:
+                    raise ProofError(f"{file.relative_to(ROOT)}: the name {name} is taken")
+                proofs[name] = Proof(name, file.parent, **entry)
+        except (tomllib.TOMLDecodeError, TypeError) as error:
+            raise ProofError(f"{file.relative_to(ROOT)}: {error}") from error
+    listed = {proof.wrapper for proof in proofs.values()}
+    for wrapper in listed.symmetric_difference(ROOT.glob("rtl/**/dv/*_proof.sv")):
+        problem = "is missing" if wrapper in listed else "is not in the proofs.toml beside it"
+        raise ProofError(f"{wrapper.relative_to(ROOT)} {problem}")
+    return dict(sorted(proofs.items(), key=lambda item: -item[1].induction))
+
+
+def copy_sources(proof: Proof, bug: list[str], folder: Path) -> list[str]:
     """The real modules, with small tables and perhaps a bug. Packages come first."""
-    packages = [
-        next(ROOT.glob(f"rtl/**/{name}.sv")) for name in PACKAGES[proof.get("part", "prim")]
-    ]
-    block = next(ROOT.glob(f"rtl/**/{proof['block']}.sv"))
-    files = dict.fromkeys([*packages, *ROOT.glob("rtl/prim/*.sv"), block])
+    block = next((file for file in sources(*PARTS) if file.stem == proof.module), None)
+    if not block:
+        raise ProofError(f"no file under rtl/ is called {proof.module}.sv")
+    files = dict.fromkeys([*packages_for([proof.wrapper]), *with_submodules([block])])
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     for path in files:
         text = path.read_text()
-        for name, value in sizes.items():
+        for name, value in (SIZES | proof.sizes).items():
             text = re.sub(
                 rf"((?:parameter|localparam) int (?:unsigned )?{name} = )[^;,\n]+;",
                 rf"\g<1>{value};",
                 text,
             )
-        if "time_bits" in proof:
-            text = text.replace("[63:0] cycles_t", f"[{proof['time_bits'] - 1}:0] cycles_t")
+        if proof.time_bits:
+            text = text.replace("[63:0] cycles_t", f"[{proof.time_bits - 1}:0] cycles_t")
         if bug and path == block:
             if text.count(bug[0]) != 1:
                 raise ProofError(
@@ -84,17 +120,17 @@ def copy_sources(
     return [path.name for path in files]
 
 
-def write_model(name: str, files: list[str], covers: bool, folder: Path, tools: Tools) -> None:
+def write_model(proof: Proof, files: list[str], covers: bool, folder: Path, tools: Tools) -> None:
     """With `covers`, each cover of the proof becomes a claim that it cannot be reached."""
     choose = (
-        f"chformal -assert -remove; chformal -cover -remove c:u_*; techmap -map {HERE}/cover_to_assert.v"
+        f"chformal -assert -remove; chformal -cover -remove c:u_*; techmap -map {SHARED}/cover_to_assert.v"
         if covers
         else "chformal -cover -remove"
     )
+    includes = " ".join(f"-I{ROOT / name}" for name in (SHARED, *INCLUDE_FOLDERS))
     script = f"""
-        read_slang --no-synthesis-define -I{HERE} -I{ROOT}/rtl/prim -I{ROOT}/rtl/nic \
-            --unroll-limit 100000 \
-            --top {name}_proof {" ".join(files)} {HERE}/order_checker.sv {next(ROOT.glob(f"rtl/**/dv/{name}_proof.sv"))}
+        read_slang --no-synthesis-define {includes} --unroll-limit 100000 \
+            --top {proof.name}_proof {" ".join(files)} {SHARED}/order_checker.sv {proof.wrapper}
         prep -flatten; async2sync; chformal -lower; {choose}
         memory_map; setundef -undriven -anyseq; opt -fast -keepdc; dffunmap; formalff -clk2ff
         rename -witness; write_rtlil design.il
@@ -140,20 +176,14 @@ def explain(folder: Path, tools: Tools) -> str:
     )
 
 
-def check(name: str, proof: dict[str, Any], sizes: dict[str, int], out: Path, tools: Tools) -> str:
+def check(proof: Proof, out: Path, tools: Tools) -> str:
     def prepare(step: str, bug: list[str], covers: bool = False) -> Path:
-        folder = out / name / step
-        write_model(
-            name,
-            copy_sources(proof, sizes | proof.get("sizes", {}), bug, folder),
-            covers,
-            folder,
-            tools,
-        )
+        folder = out / proof.name / step
+        write_model(proof, copy_sources(proof, bug, folder), covers, folder, tools)
         return folder
 
     folder = prepare("proof", [])
-    if not holds(proof.get("induction", 0), folder, tools):
+    if not holds(proof.induction, folder, tools):
         raise ProofError(f"{explain(folder, tools)} fails; the waves are {folder / 'trace.fst'}")
 
     folder = prepare("covers", [], covers=True)
@@ -162,15 +192,18 @@ def check(name: str, proof: dict[str, Any], sizes: dict[str, int], out: Path, to
     if not reached:
         raise ProofError(f"a cover is out of reach; see {folder / 'abc.log'}")
 
-    for number, bug in enumerate(proof["bugs"]):
+    for number, bug in enumerate(proof.bugs):
         if FAILS not in abc(f"bmc3 -F {DEEPEST}", prepare(f"bug{number}", bug), tools):
             raise ProofError(f"it still holds with `{bug[1]}` planted for `{bug[0]}`")
-    return f"proved; covers reached: {reached[1]}; planted bugs caught: {len(proof['bugs'])}"
+    return f"proved; covers reached: {reached[1]}; planted bugs caught: {len(proof.bugs)}"
 
 
 def main() -> int:
-    plan = tomllib.loads((HERE / "proofs.toml").read_text())
-    proofs: dict[str, dict[str, Any]] = plan["proofs"]
+    try:
+        proofs = load_proofs()
+    except ProofError as error:
+        print(error, file=sys.stderr)
+        return 2
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(proofs)}")
     parser.add_argument("--yosys", default="yosys", help="a Yosys that has read_slang")
@@ -190,10 +223,7 @@ def main() -> int:
     def report(name: str) -> bool:
         start = time.monotonic()
         try:
-            passed, verdict = (
-                True,
-                check(name, proofs[name], plan["sizes"], options.out.resolve(), tools),
-            )
+            passed, verdict = True, check(proofs[name], options.out.resolve(), tools)
         except ProofError as error:
             passed, verdict = False, f"FAILED: {error}"
         print(f"{name:14} {time.monotonic() - start:4.0f} s  {verdict}", flush=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = ("prim", "nic", "ntb")
+INCLUDE_FOLDERS = ("rtl/prim", "rtl/nic")
 
 
 def code_of(file: Path) -> str:

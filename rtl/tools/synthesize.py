@@ -17,7 +17,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-ROOT = Path(__file__).resolve().parents[2]
+from rtl_tree import INCLUDE_FOLDERS, ROOT, sources
+
 SMALLEST_TABLE = 32  # entries; a shallower array may stay in flip-flops
 LUTS_IN_RAM = {
     "RAM32M16": 8,
@@ -72,11 +73,11 @@ def find_yosys(name: str) -> str:
 
 
 def read_command(design: Design) -> str:
-    files = {*ROOT.glob("rtl/prim/*.sv"), *ROOT.glob(f"rtl/{design.folder}/**/*.sv")}
-    paths = (file.relative_to(ROOT) for file in files if file.parent.name != "dv")
-    names = " ".join(sorted(map(str, paths)))
+    files = set(sources("prim", design.folder))
+    names = " ".join(sorted(str(file.relative_to(ROOT)) for file in files))
+    includes = " ".join(f"-I{folder}" for folder in INCLUDE_FOLDERS)
     limits = "--unroll-limit 1000000 --max-constexpr-steps 100000000"
-    return f"read_slang --top {design.top} -Irtl/prim -Irtl/nic {limits} {names}"
+    return f"read_slang --top {design.top} {includes} {limits} {names}"
 
 
 def script(design: Design, out: Path) -> str:
