@@ -170,5 +170,6 @@ endfunction()
 function(belfry_add_bench name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" TOP "SOURCES;RTL;ARGS;LIBRARIES")
   belfry_add_model(${name}_model TOP ${arg_TOP} SOURCES ${arg_RTL} ARGS ${arg_ARGS})
-  belfry_add_test(${name} SOURCES ${arg_SOURCES} LIBRARIES ${name}_model ${arg_LIBRARIES})
+  belfry_add_test(${name} SOURCES ${arg_SOURCES}
+                  LIBRARIES ${name}_model belfry_rtl_types ${arg_LIBRARIES})
 endfunction()

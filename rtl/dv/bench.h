@@ -1,4 +1,4 @@
-// What the benches of the NIC's blocks share: a clock, packed structs, and a memory for one writer.
+// What every block's bench shares: a clock, ports by name, and a memory.
 #pragma once
 
 #include <verilated.h>
@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "rtl/dv/ports.h"
 #include "rtl/dv/waves.h"
 #include "sw/base/random.h"
 #include "tb/core/model_clock.h"
@@ -31,7 +32,6 @@ inline constexpr unsigned kCqBits = 11;
 inline constexpr unsigned kEqBits = 4;
 inline constexpr unsigned kIndexBits = 25;
 inline constexpr unsigned kClearCycles = 4096;
-inline constexpr unsigned kMemoryLatency = 125;
 
 struct Member {
   uint64_t value;
@@ -171,54 +171,6 @@ class Memory {
 
  private:
   std::map<uint64_t, uint8_t> bytes_;
-};
-
-// Takes the single-beat writes of one client of nic_dma. A write lands just before its response.
-class WriteSink {
- public:
-  struct Write {
-    uint64_t address = 0;  // of the first byte
-    Bytes bytes;
-    uint64_t issued = 0;
-    uint64_t landed = 0;
-  };
-
-  explicit WriteSink(Memory& memory) : memory_(memory) {}
-
-  template <typename Port>
-  void Take(const Port& port, uint64_t now) {
-    if (Slice(port, 576, 7) != 0) FAIL("a relaxed write, or one of several beats");
-    Write write{.issued = now, .landed = now + latency};
-    for (unsigned i = 0; i < 64; ++i) {
-      if (Slice(port, 512 + i, 1) == 0) continue;
-      if (write.bytes.empty()) write.address = Slice(port, 583, 58) * 64 + i;
-      write.bytes.push_back(static_cast<uint8_t>(Slice(port, 8 * i, 8)));
-    }
-    in_flight_.push_back(write);
-  }
-
-  // True if a response is due in this cycle; `error` is then set.
-  bool Respond(uint64_t now, uint8_t& error) {
-    if (in_flight_.empty() || in_flight_.front().landed > now) return false;
-    Write write = in_flight_.front();
-    in_flight_.pop_front();
-    error = write.address / 4096 == broken_page ? 1 : 0;
-    if (error == 0) {
-      write.landed = now;
-      for (size_t i = 0; i < write.bytes.size(); ++i)
-        memory_.Write(write.address + i, write.bytes[i]);
-      landed.push_back(write);
-    }
-    return true;
-  }
-
-  uint64_t latency = kMemoryLatency;
-  uint64_t broken_page = ~uint64_t{0};
-  std::vector<Write> landed;
-
- private:
-  Memory& memory_;
-  std::deque<Write> in_flight_;
 };
 
 }  // namespace belfry::bench

@@ -1,17 +1,18 @@
 // Drives the CQE writer's ports, alone or with the EQ generator behind it.
 #pragma once
 
-#include "rtl/dv/bench.h"
+#include "rtl/dv/write_sink.h"
+#include "rtl_types/host_pkg.h"
 #include "sw/driver/nic_regs.h"
 
 namespace belfry::bench {
 
 using nic_regs::Result;
-using Words = std::vector<uint32_t>;
 
 // Close to a carry into the upper half of the time.
 inline constexpr uint64_t kTimeBase = 0x6'ffff'e000;
 
+// sv::Completion and sv::CqCommand, with the defaults that most cases want.
 struct Completion {
   unsigned cq = 0;
   bool solicited = false;
@@ -19,20 +20,11 @@ struct Completion {
   unsigned queue = 4;
   std::array<uint32_t, 7> words{};  // CQE bytes 4 to 31
   unsigned vendor = 0;
-  unsigned type = 3;
+  sv::CqeType kind = sv::kCqeSend;
 };
-
-struct CqDoorbell {
-  unsigned cq = 0;
-  bool arm = false;
-  bool solicited_only = false;
-  uint32_t index = 0;
-};
-
-enum class CqOp : uint8_t { kFence, kCreate, kDestroy, kModify, kResize, kQuery, kTestEq };
 
 struct CqCommand {
-  CqOp op = CqOp::kFence;
+  sv::CqOp op = sv::kCqFence;
   unsigned cq = 0;
   uint64_t ring = 0;
   unsigned log_entries = 6;
@@ -57,22 +49,20 @@ class CqBench : public Clocked<Model> {
   using Clocked<Model>::Clocked;
 
   CqReply Execute(const CqCommand& command) {
-    Pack(this->rtl().command_i, {{static_cast<uint64_t>(command.op), 3},
-                                 {command.cq, kCqBits},
-                                 {command.ring / 4096, 52},
-                                 {command.log_entries, 5},
-                                 {command.eq, kEqBits},
-                                 {command.detect_overrun, 1},
-                                 {command.timestamps, 1},
-                                 {command.count, 16},
-                                 {command.period, 24},
-                                 {command.consumer, kIndexBits},
-                                 {command.limit, kIndexBits}});
+    Put(this->rtl().command_i,
+        sv::CqCommand{.op = command.op,
+                      .cq = command.cq,
+                      .ring = {.page = command.ring / 4096, .log_entries = command.log_entries},
+                      .eq = command.eq,
+                      .detect_overrun = command.detect_overrun,
+                      .timestamps = command.timestamps,
+                      .moderation = {.count = command.count, .period = command.period},
+                      .consumer = command.consumer,
+                      .limit = command.limit});
     command_offered_ = command_running_ = true;
     this->RunUntil([&] { return !command_running_; });
-    const auto reply = this->rtl().reply_o;
-    return {static_cast<Result>(Slice(reply, kIndexBits + 1, 8)), Slice(reply, kIndexBits, 1) != 0,
-            Slice(reply, 0, kIndexBits)};
+    const auto reply = Get<sv::CqReply>(this->rtl().reply_o);
+    return {static_cast<Result>(reply.result), reply.failed, reply.count};
   }
 
   void Expect(const CqCommand& command) { REQUIRE(Execute(command).result == Result::kOk); }
@@ -85,7 +75,7 @@ class CqBench : public Clocked<Model> {
   Memory memory;
   WriteSink cqes{memory};
   std::deque<Completion> completions;
-  std::deque<CqDoorbell> doorbells;
+  std::deque<sv::CqDoorbell> doorbells;
   double write_readiness = 1;
 
  protected:
@@ -95,27 +85,16 @@ class CqBench : public Clocked<Model> {
     rtl.completion_valid_i = !completions.empty();
     if (!completions.empty()) {
       const Completion& next = completions.front();
-      const auto& words = next.words;
-      Pack(rtl.completion_i, {{next.cq, kCqBits},
-                              {next.solicited, 1},
-                              {next.is_sq, 1},
-                              {next.queue, kRqBits},
-                              {words[6], 32},
-                              {words[5], 32},
-                              {words[4], 32},
-                              {words[3], 32},
-                              {words[2], 32},
-                              {words[1], 32},
-                              {words[0], 32},
-                              {next.vendor, 10},
-                              {next.type, 8}});
+      Put(rtl.completion_i, sv::Completion{.cq = next.cq,
+                                           .solicited = next.solicited,
+                                           .is_sq = next.is_sq,
+                                           .queue_id = next.queue,
+                                           .words = next.words,
+                                           .vendor = next.vendor,
+                                           .kind = next.kind});
     }
     rtl.doorbell_valid_i = !doorbells.empty();
-    if (!doorbells.empty()) {
-      const CqDoorbell& next = doorbells.front();
-      Pack(rtl.doorbell_i,
-           {{next.cq, kCqBits}, {next.arm, 1}, {next.solicited_only, 1}, {next.index, kIndexBits}});
-    }
+    if (!doorbells.empty()) Put(rtl.doorbell_i, doorbells.front());
     rtl.command_valid_i = command_offered_;
     rtl.write_ready_i = this->Chance(write_readiness);
     rtl.write_error_i = 0;

@@ -7,25 +7,19 @@ namespace {
 constexpr uint64_t kRing = 0x12'3456'7000;  // aligned to a page and no more
 constexpr uint64_t kOtherRing = 0xabc'd000;
 
-enum class Notice : uint8_t { kEntry, kArm, kOverrun, kBusError, kCommand, kRefusal };
-
 class Bench : public CqBench<Vcqe_writer> {
  public:
-  struct Seen {
-    Notice kind;
-    uint64_t cq;
-    bool solicited;
-    uint64_t unread;
+  struct Seen : sv::CqNotice {
     size_t cqes_in_memory;
   };
 
-  explicit Bench(unsigned seed = 1) : CqBench(seed) { Reset(kClearCycles); }
+  explicit Bench(unsigned seed = 1) : CqBench(seed) { Reset(sv::kClearCycles); }
 
   void Complete(unsigned cq, uint32_t first, uint32_t count) {
     for (uint32_t i = 0; i < count; ++i) completions.push_back({.cq = cq, .words = {first + i}});
   }
 
-  [[nodiscard]] size_t Count(Notice kind) const {
+  [[nodiscard]] size_t Count(sv::Notice kind) const {
     size_t count = 0;
     for (const Seen& seen : notices) count += seen.kind == kind ? 1 : 0;
     return count;
@@ -43,14 +37,11 @@ class Bench : public CqBench<Vcqe_writer> {
 
   void Sample() override {
     CqBench::Sample();
-    dropped += Slice(rtl().stats_o, 0, 1);
+    dropped += Get<sv::CqStats>(rtl().stats_o).dropped ? 1 : 0;
     if (!rtl().notice_valid_o || !rtl().notice_ready_i) return;
-    const auto notice = rtl().notice_o;
-    const auto kind = static_cast<Notice>(Slice(notice, kIndexBits + 1 + kCqBits, 3));
-    notices.push_back({kind, Slice(notice, kIndexBits + 1, kCqBits),
-                       Slice(notice, kIndexBits, 1) != 0, Slice(notice, 0, kIndexBits),
-                       cqes.landed.size()});
-    if (kind == Notice::kCommand || kind == Notice::kRefusal) EndCommand();
+    const auto notice = Get<sv::CqNotice>(rtl().notice_o);
+    notices.push_back({notice, cqes.landed.size()});
+    if (notice.kind == sv::kNoticeCommand || notice.kind == sv::kNoticeRefusal) EndCommand();
   }
 
   bool Idle() override { return rtl().idle_o != 0; }
@@ -61,12 +52,14 @@ TEST_CASE("CQEs have GDMA's bytes and owners over nine laps") {
   const uint32_t entries = 1U << log_entries;
   Bench bench(log_entries);
   bench.write_readiness = bench.notice_readiness = 0.7;
-  bench.Expect({.op = CqOp::kCreate, .cq = 2047, .ring = kRing, .log_entries = log_entries});
+  bench.Expect({.op = sv::kCqCreate, .cq = 2047, .ring = kRing, .log_entries = log_entries});
   for (const uint32_t owner : {1, 2, 3, 4, 5, 6, 7, 0, 1}) {
     for (uint32_t slot = 0; slot < entries; ++slot) {
       // A SEND_IMM: length, PSN, immediate, WQE position.
-      bench.completions.push_back(
-          {.cq = 2047, .queue = 0xffc, .words = {slot, 0x100, 0xcafef00d, owner}, .type = 4});
+      bench.completions.push_back({.cq = 2047,
+                                   .queue = 0xffc,
+                                   .words = {slot, 0x100, 0xcafef00d, owner},
+                                   .kind = sv::kCqeSendImm});
     }
     bench.Settle();
     for (uint32_t slot = 0; slot < entries; ++slot) {
@@ -80,14 +73,14 @@ TEST_CASE("CQEs have GDMA's bytes and owners over nine laps") {
 
 TEST_CASE("An error CQE carries its vendor code, side and timestamp, and counts as solicited") {
   Bench bench;
-  bench.Expect({.op = CqOp::kCreate, .cq = 5, .ring = kRing, .timestamps = true});
+  bench.Expect({.op = sv::kCqCreate, .cq = 5, .ring = kRing, .timestamps = true});
   const uint64_t before = kTimeBase + bench.now();
   bench.completions.push_back({.cq = 5,
                                .is_sq = true,
                                .queue = 0x10,
                                .words = {1, 2, 3, 4, 5, 6, 7},
                                .vendor = 0x3c6,
-                               .type = 34});
+                               .kind = sv::kCqeError});
   bench.Settle();
   const Words cqe = bench.memory.Words(kRing, 16);
   CHECK(cqe == Words{0x3c622, 1, 2, 3, 4, 5, 6, 7, 0, 0, 0, 0, 6, cqe[13], 0, 0x21000010});
@@ -97,14 +90,14 @@ TEST_CASE("An error CQE carries its vendor code, side and timestamp, and counts 
 
 TEST_CASE("The writer takes a CQE every three cycles at 125 cycles of latency") {
   Bench bench;
-  bench.Expect({.op = CqOp::kCreate, .cq = 1, .ring = kRing, .log_entries = 10});
+  bench.Expect({.op = sv::kCqCreate, .cq = 1, .ring = kRing, .log_entries = 10});
   bench.Complete(1, 0, 1000);
   CHECK(bench.RunUntil([&] { return bench.cqes.landed.size() == 1000; }) <= 3 * 1000 + 130);
 }
 
 TEST_CASE("A flood of doorbells does not starve CQEs") {
   Bench bench;
-  bench.Expect({.op = CqOp::kCreate, .cq = 1, .ring = kRing});
+  bench.Expect({.op = sv::kCqCreate, .cq = 1, .ring = kRing});
   bench.doorbells.assign(10000, {.cq = 2});
   bench.Complete(1, 0, 10);
   CHECK(bench.RunUntil([&] { return bench.cqes.landed.size() == 10; }) < 300);
@@ -117,7 +110,7 @@ TEST_CASE("Interleaved CQs keep their own order, and no notice precedes its CQE"
   std::array<uint32_t, 3> counts{};
   for (unsigned cq = 0; cq < counts.size(); ++cq) {
     bench.Expect(
-        {.op = CqOp::kCreate, .cq = cq, .ring = kRing + 0x10000ULL * cq, .log_entries = 10});
+        {.op = sv::kCqCreate, .cq = cq, .ring = kRing + 0x10000ULL * cq, .log_entries = 10});
   }
   bench.notices.clear();
   for (int i = 0; i < 900; ++i) {
@@ -136,43 +129,43 @@ TEST_CASE("Interleaved CQs keep their own order, and no notice precedes its CQE"
 
 TEST_CASE("An arm reports entries from its index on, up to four laps") {
   Bench bench;
-  bench.Expect({.op = CqOp::kCreate, .cq = 5, .ring = kRing});
+  bench.Expect({.op = sv::kCqCreate, .cq = 5, .ring = kRing});
   bench.Complete(5, 0, 460);  // the producer wraps to 12
   bench.Settle();
   for (const auto& [index, unread] :
        std::map<uint32_t, uint64_t>{{12, 0}, {11, 1}, {511, 13}, {268, 256}, {267, 0}, {13, 0}}) {
     bench.doorbells.push_back({.cq = 5, .arm = true, .index = index});
     bench.Settle();
-    CHECK(bench.notices.back().kind == Notice::kArm);
+    CHECK(bench.notices.back().kind == sv::kNoticeArm);
     CHECK(bench.notices.back().unread == unread);
   }
 }
 
 TEST_CASE("With detection on, a full CQ fails once and is never overwritten") {
   Bench bench;
-  bench.Expect({.op = CqOp::kCreate, .cq = 9, .ring = kRing, .detect_overrun = true});
+  bench.Expect({.op = sv::kCqCreate, .cq = 9, .ring = kRing, .detect_overrun = true});
   for (uint32_t lap = 1; lap <= 9; ++lap) {
     bench.doorbells.push_back({.cq = 9, .index = 64 * lap % 512});
     bench.Complete(9, 64 * lap, 64);
     bench.Settle();
   }
-  CHECK(bench.Count(Notice::kOverrun) == 0);
+  CHECK(bench.Count(sv::kNoticeOverrun) == 0);
   bench.Complete(9, 0, 3);
   bench.Settle();
   bench.doorbells.push_back({.cq = 9, .index = 128});
   bench.Complete(9, 0, 1);
   bench.Settle();
-  CHECK(bench.Count(Notice::kOverrun) == 1);
+  CHECK(bench.Count(sv::kNoticeOverrun) == 1);
   CHECK(bench.dropped == 4);
   CHECK(bench.cqes.landed.size() == 9 * 64);
-  CHECK(bench.Execute({.op = CqOp::kQuery, .cq = 9}).failed);
-  CHECK(bench.Execute({.op = CqOp::kResize, .cq = 9}).result == Result::kQueueFailed);
+  CHECK(bench.Execute({.op = sv::kCqQuery, .cq = 9}).failed);
+  CHECK(bench.Execute({.op = sv::kCqResize, .cq = 9}).result == Result::kQueueFailed);
 }
 
 TEST_CASE("A bus error stops that CQ alone, until it is created again") {
   Bench bench;
-  bench.Expect({.op = CqOp::kCreate, .cq = 1, .ring = kRing});
-  bench.Expect({.op = CqOp::kCreate, .cq = 2, .ring = kOtherRing});
+  bench.Expect({.op = sv::kCqCreate, .cq = 1, .ring = kRing});
+  bench.Expect({.op = sv::kCqCreate, .cq = 2, .ring = kOtherRing});
   bench.cqes.broken_page = kRing / 4096;
   bench.Complete(1, 0, 1);
   bench.Settle();
@@ -180,12 +173,12 @@ TEST_CASE("A bus error stops that CQ alone, until it is created again") {
   bench.Complete(1, 1, 1);
   bench.Complete(2, 7, 1);
   bench.Settle();
-  CHECK(bench.Count(Notice::kBusError) == 1);
+  CHECK(bench.Count(sv::kNoticeBusError) == 1);
   REQUIRE(bench.cqes.landed.size() == 1);
   CHECK(bench.cqes.landed[0].address == kOtherRing);
 
-  bench.Expect({.op = CqOp::kDestroy, .cq = 1});
-  bench.Expect({.op = CqOp::kCreate, .cq = 1, .ring = kRing});
+  bench.Expect({.op = sv::kCqDestroy, .cq = 1});
+  bench.Expect({.op = sv::kCqCreate, .cq = 1, .ring = kRing});
   bench.Complete(1, 42, 1);
   bench.Settle();
   CHECK(bench.memory.Words(kRing, 2) == Words{3, 42});
@@ -193,10 +186,10 @@ TEST_CASE("A bus error stops that CQ alone, until it is created again") {
 
 TEST_CASE("Resizing under traffic loses and reorders nothing") {
   Bench bench;
-  bench.Expect({.op = CqOp::kCreate, .cq = 3, .ring = kRing, .detect_overrun = true});
+  bench.Expect({.op = sv::kCqCreate, .cq = 3, .ring = kRing, .detect_overrun = true});
   bench.Complete(3, 0, 10);
   bench.Settle();
-  CqCommand resize{.op = CqOp::kResize,
+  CqCommand resize{.op = sv::kCqResize,
                    .cq = 3,
                    .ring = kOtherRing,
                    .log_entries = 8,
@@ -222,18 +215,18 @@ TEST_CASE("Resizing under traffic loses and reorders nothing") {
     REQUIRE(cqe[1] == (slot < reply.count ? 0 : 4 + slot));
     REQUIRE(cqe[15] >> 29 == (slot < reply.count ? 0 : 1));
   }
-  CHECK(bench.Execute({.op = CqOp::kQuery, .cq = 3}).count == 512);
+  CHECK(bench.Execute({.op = sv::kCqQuery, .cq = 3}).count == 512);
   CHECK(bench.dropped == 0);
 }
 
 TEST_CASE("Destroy waits for CQEs on their way, and later ones are dropped") {
   Bench bench;
-  CHECK(bench.Execute({.op = CqOp::kDestroy, .cq = 3}).result == Result::kNotFound);
-  bench.Expect({.op = CqOp::kCreate, .cq = 3, .ring = kRing});
-  CHECK(bench.Execute({.op = CqOp::kCreate, .cq = 3, .ring = kOtherRing}).result == Result::kBusy);
+  CHECK(bench.Execute({.op = sv::kCqDestroy, .cq = 3}).result == Result::kNotFound);
+  bench.Expect({.op = sv::kCqCreate, .cq = 3, .ring = kRing});
+  CHECK(bench.Execute({.op = sv::kCqCreate, .cq = 3, .ring = kOtherRing}).result == Result::kBusy);
   bench.Complete(3, 0, 60);
   bench.Run(30);
-  bench.Expect({.op = CqOp::kDestroy, .cq = 3});
+  bench.Expect({.op = sv::kCqDestroy, .cq = 3});
   const size_t written = bench.cqes.landed.size();
   bench.Settle();
   CHECK(written == 11);

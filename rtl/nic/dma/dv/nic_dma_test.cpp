@@ -1,5 +1,6 @@
 #include "Vnic_dma.h"
 #include "rtl/dv/bench.h"
+#include "rtl_types/nic_pkg.h"
 
 namespace belfry::bench {
 namespace {
@@ -9,7 +10,7 @@ constexpr unsigned kWriters = 4;
 
 struct Burst {
   uint64_t line;
-  uint64_t beats;
+  uint32_t beats;
   bool relaxed = false;
   bool operator==(const Burst&) const = default;
 };
@@ -44,8 +45,8 @@ class Bench : public Clocked<Vnic_dma> {
     for (unsigned id = 0; id < kReaders; ++id) {
       if (reads[id].empty()) continue;
       top.read_valid_i |= 1U << id;
-      SetBits(top.read_i, 64 * id,
-              {reads[id].front().line << 6 | (reads[id].front().beats - 1), 64});
+      const Burst& burst = reads[id].front();
+      Put(top.read_i, sv::DmaRead{.line = burst.line, .last_beat = burst.beats - 1}, id);
     }
     for (unsigned id = 0; id < kWriters; ++id) {
       offered_[id] = !writes[id].empty() && (offered_[id] || Chance(eagerness));
@@ -53,10 +54,12 @@ class Bench : public Clocked<Vnic_dma> {
       const Burst& burst = writes[id].front();
       const uint64_t line = burst.line + beat_[id];
       top.write_valid_i |= 1U << id;
-      SetBits(top.write_i[id], 583, {burst.line, 58});
-      SetBits(top.write_i[id], 576, {(burst.beats - 1) << 1 | (burst.relaxed ? 1 : 0), 7});
-      SetBits(top.write_i[id], 512, {line, 64});
-      SetBits(top.write_i[id], 448, {line, 64});
+      sv::DmaWrite beat{.line = burst.line,
+                        .last_beat = burst.beats - 1,
+                        .relaxed = burst.relaxed,
+                        .strobe = line};
+      beat.data.back() = static_cast<uint32_t>(line);
+      Put(top.write_i[id], beat);
     }
     top.arready_i = Chance(eagerness);
     top.awready_i = Chance(eagerness);
@@ -66,10 +69,10 @@ class Bench : public Clocked<Vnic_dma> {
   void Sample() override {
     auto& top = rtl();
     for (unsigned id = 0; id < kReaders; ++id) {
-      if (Slice(top.read_valid_i & top.read_ready_o, id, 1) != 0) reads[id].pop_front();
+      if ((top.read_valid_i & top.read_ready_o & 1U << id) != 0) reads[id].pop_front();
     }
     for (unsigned id = 0; id < kWriters; ++id) {
-      if (Slice(top.write_valid_i & top.write_ready_o, id, 1) == 0) continue;
+      if ((top.write_valid_i & top.write_ready_o & 1U << id) == 0) continue;
       offered_[id] = false;
       if (++beat_[id] < writes[id].front().beats) continue;
       beat_[id] = 0;
@@ -88,7 +91,8 @@ class Bench : public Clocked<Vnic_dma> {
       }
     }
     if (top.wvalid_o && top.wready_i) {
-      if (Slice(top.wdata_o, 448, 64) != top.wstrb_o) FAIL("a beat has another's strobes");
+      if (top.wdata_o[15] != static_cast<uint32_t>(top.wstrb_o))
+        FAIL("a beat has another's strobes");
       sent_beats.emplace_back(top.wstrb_o, top.wlast_o != 0);
     }
   }
@@ -103,7 +107,8 @@ TEST_CASE("Bursts reach the bus whole and in each client's order") {
   bench.eagerness = eagerness;
   uint64_t beats = 0;
   for (int i = 0; i < 500; ++i) {
-    const Burst burst{64 * bench.Below(1ULL << 52), bench.Chance(0.7) ? 1 : 1 + bench.Below(64)};
+    const Burst burst{64 * bench.Below(1ULL << 52),
+                      bench.Chance(0.7) ? 1 : 1 + static_cast<uint32_t>(bench.Below(64))};
     bench.reads[bench.Below(kReaders)].push_back(burst);
     bench.writes[bench.Below(kWriters)].push_back({burst.line, burst.beats, bench.Chance(0.5)});
     beats += burst.beats;
@@ -145,7 +150,8 @@ TEST_CASE_METHOD(Bench, "Responses reach the client of their id a cycle later") 
     top.rdata_i[15] = 0xabc0 + id;
     Step();
     CHECK(top.read_data_valid_o == 1U << id);
-    CHECK(Slice(top.read_data_o, 480, 33) == ((id % 2ULL) << 32 | (0xabc0U + id)));
+    CHECK(Get<sv::DmaData>(top.read_data_o).error == (id % 2 == 1));
+    CHECK(Get<sv::DmaData>(top.read_data_o).data.back() == 0xabc0U + id);
     CHECK(top.write_done_o == 1U << id % kWriters);
     CHECK(top.write_error_o == (id % 3 == 0));
     CHECK_FALSE(top.idle_o);

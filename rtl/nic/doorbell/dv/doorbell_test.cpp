@@ -1,11 +1,11 @@
 #include "Vdoorbell.h"
 #include "rtl/dv/bench.h"
+#include "rtl_types/host_pkg.h"
 
 namespace belfry::bench {
 namespace {
 
 enum Block : uint8_t { kSq, kArmPsn, kRq, kArmCq, kArmSolicited, kConsumer, kEq, kArmEq };
-enum OwnerKind : uint8_t { kOfQp, kOfSrq, kOfCq };
 
 struct Delivery {
   Block block;
@@ -19,15 +19,15 @@ class Bench : public Clocked<Vdoorbell> {
  public:
   Bench() {
     rtl().tables_ready_i = 1;
-    Reset(kClearCycles);
+    Reset(sv::kClearCycles);
   }
 
   void Ring(uint64_t page, uint64_t offset, uint64_t value, uint8_t strobe = 0xff) {
     writes_.push_back({4096 * page + offset, value, strobe});
   }
 
-  void SetOwner(OwnerKind kind, uint64_t index, uint64_t page) {
-    Pack(rtl().owner_i, {{kind, 2}, {index, kQpBits}, {index, kCqBits}, {page, 8}});
+  void SetOwner(sv::OwnerKind kind, uint32_t index, uint32_t page) {
+    Put(rtl().owner_i, sv::Owner{.kind = kind, .qp = index, .cq = index, .page = page});
     setting_owner_ = true;
     Step();
   }
@@ -67,26 +67,26 @@ class Bench : public Clocked<Vdoorbell> {
     auto& top = rtl();
     if (top.write_valid_i && top.write_ready_o) writes_.pop_front();
     if (top.rq_valid_o) {
-      deliveries_.push_back({kRq, Slice(top.rq_o, 27, kRqBits), Slice(top.rq_o, 0, 27)});
+      const auto rq = Get<sv::RqDoorbell>(top.rq_o);
+      deliveries_.push_back({kRq, rq.rq, rq.producer});
     }
     if (top.sq_valid_o && top.sq_ready_i) {
-      deliveries_.push_back({Slice(top.sq_o, 27, 1) != 0 ? kArmPsn : kSq,
-                             Slice(top.sq_o, 28, kQpBits), Slice(top.sq_o, 0, 27)});
+      const auto sq = Get<sv::SqDoorbell>(top.sq_o);
+      deliveries_.push_back({sq.arm ? kArmPsn : kSq, sq.qp, sq.value});
     }
     if (top.cq_valid_o && top.cq_ready_i) {
-      const Block arm = Slice(top.cq_o, kIndexBits, 1) != 0 ? kArmSolicited : kArmCq;
-      deliveries_.push_back({Slice(top.cq_o, kIndexBits + 1, 1) != 0 ? arm : kConsumer,
-                             Slice(top.cq_o, kIndexBits + 2, kCqBits),
-                             Slice(top.cq_o, 0, kIndexBits)});
+      const auto cq = Get<sv::CqDoorbell>(top.cq_o);
+      const Block arm = cq.solicited_only ? kArmSolicited : kArmCq;
+      deliveries_.push_back({cq.arm ? arm : kConsumer, cq.cq, cq.index});
     }
     if (top.eq_valid_o && top.eq_ready_i) {
-      deliveries_.push_back({Slice(top.eq_o, kIndexBits, 1) != 0 ? kArmEq : kEq,
-                             Slice(top.eq_o, kIndexBits + 1, kEqBits),
-                             Slice(top.eq_o, 0, kIndexBits)});
+      const auto eq = Get<sv::EqDoorbell>(top.eq_o);
+      deliveries_.push_back({eq.arm ? kArmEq : kEq, eq.eq, eq.consumer});
     }
-    delivered += Slice(top.stats_o, 2, 1);
-    malformed += Slice(top.stats_o, 1, 1);
-    foreign += Slice(top.stats_o, 0, 1);
+    const auto stats = Get<sv::DoorbellStats>(top.stats_o);
+    delivered += stats.delivered ? 1 : 0;
+    malformed += stats.malformed ? 1 : 0;
+    foreign += stats.foreign ? 1 : 0;
   }
 
   bool Idle() override { return rtl().idle_o && !rtl().write_valid_i && !rtl().owner_valid_i; }
@@ -131,9 +131,9 @@ TEST_CASE_METHOD(Bench, "Positions run freely over nine laps and past 2^32, one 
 }
 
 TEST_CASE_METHOD(Bench, "Only the owner and page 0 ring a queue") {
-  SetOwner(kOfQp, 4, 7);
-  SetOwner(kOfSrq, 4, 8);
-  SetOwner(kOfCq, 4, 255);
+  SetOwner(sv::kOwnerOfQp, 4, 7);
+  SetOwner(sv::kOwnerOfSrq, 4, 8);
+  SetOwner(sv::kOwnerOfCq, 4, 255);
   struct Case {
     uint64_t offset;
     uint64_t value;
@@ -156,7 +156,7 @@ TEST_CASE_METHOD(Bench, "Only the owner and page 0 ring a queue") {
       CHECK(foreign - refused == (page == 0 || page == doorbell.owner ? 0 : 1));
     }
   }
-  SetOwner(kOfQp, 4, 0);
+  SetOwner(sv::kOwnerOfQp, 4, 0);
   Ring(7, 0x000, 0x10);
   CHECK(Finish().empty());
 }
@@ -184,7 +184,7 @@ TEST_CASE_METHOD(Bench, "Malformed doorbells are dropped and counted") {
 
 TEST_CASE_METHOD(Bench, "Back-pressure loses no doorbell and keeps each block's order") {
   readiness = 0.2;
-  SetOwner(kOfQp, 1, 3);
+  SetOwner(sv::kOwnerOfQp, 1, 3);
   std::map<Block, Deliveries> expected;
   for (uint64_t i = 0; i < 3000; ++i) {
     const Block block = std::array{kSq, kRq, kConsumer, kEq}[Below(4)];

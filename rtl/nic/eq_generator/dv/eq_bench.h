@@ -3,6 +3,7 @@
 
 #include "Veq_bench_top.h"
 #include "rtl/nic/cqe_writer/dv/cq_bench.h"
+#include "sw/abi/eqe.h"
 
 namespace belfry::bench {
 
@@ -18,12 +19,13 @@ class EqBench : public CqBench<Veq_bench_top> {
     uint32_t consumer;
   };
   struct Eqe {
-    uint32_t type;  // with the subtype in bits 15:8
+    uint32_t type;
     uint32_t resource;
+    uint32_t subtype = 0;
     bool operator==(const Eqe&) const = default;
   };
 
-  explicit EqBench(unsigned seed = 1) : CqBench(seed) { Reset(kClearCycles); }
+  explicit EqBench(unsigned seed = 1) : CqBench(seed) { Reset(sv::kClearCycles); }
 
   static uint64_t EqRing(unsigned eq) { return 0x7'0000'1000 + 0x100000ULL * eq; }
   static uint64_t CqRing(unsigned cq) { return 0x9'0000'1000 + 0x10000ULL * cq; }
@@ -38,29 +40,34 @@ class EqBench : public CqBench<Veq_bench_top> {
   }
 
   void CommandEq(bool create, unsigned eq, unsigned log_entries = 2, unsigned vector = 0) {
-    Pack(rtl().eq_command_i,
-         {{create, 1}, {eq, kEqBits}, {EqRing(eq) / 4096, 52}, {log_entries, 5}, {vector, 4}});
+    Put(rtl().eq_command_i,
+        sv::EqCommand{.create = create,
+                      .eq = eq,
+                      .ring = {.page = EqRing(eq) / 4096, .log_entries = log_entries},
+                      .msix_vector = vector});
     eq_command_offered_ = eq_command_running_ = true;
     RunUntil([&] { return !eq_command_running_; });
     readers_[eq] = {1U << log_entries, 1U << log_entries};
   }
 
   void CreateCq(unsigned cq, unsigned eq) {
-    Expect({.op = CqOp::kCreate, .cq = cq, .ring = CqRing(cq), .eq = eq});
+    Expect({.op = sv::kCqCreate, .cq = cq, .ring = CqRing(cq), .eq = eq});
   }
 
   void Arm(unsigned cq, uint32_t index, bool solicited_only = false) {
-    doorbells.push_back({cq, true, solicited_only, index % 512});
+    doorbells.push_back(
+        {.cq = cq, .arm = true, .solicited_only = solicited_only, .index = index % 512});
   }
 
-  void WriteRegister(uint64_t offset, uint64_t value, uint8_t strobe = 0xff) {
-    Pack(rtl().access_i, {{1, 1}, {offset / 8, 18}, {strobe, 8}, {value, 64}});
+  void WriteRegister(uint32_t offset, uint64_t value, uint8_t strobe = 0xff) {
+    Put(rtl().access_i,
+        sv::Mmio{.write = true, .address = offset / 8, .strobe = strobe, .data = value});
     accessing_ = true;
     Step();
   }
 
-  uint64_t ReadRegister(uint64_t offset) {
-    Pack(rtl().access_i, {{0, 1}, {offset / 8, 18}, {0, 8}, {0, 64}});
+  uint64_t ReadRegister(uint32_t offset) {
+    Put(rtl().access_i, sv::Mmio{.address = offset / 8});
     accessing_ = true;
     Step();
     return read_data_;
@@ -70,9 +77,11 @@ class EqBench : public CqBench<Veq_bench_top> {
   std::vector<Eqe> Poll(unsigned eq) {
     std::vector<Eqe> found;
     for (Reader& reader = readers_[eq];; ++reader.index) {
-      const Words eqe = memory.Words(EqRing(eq) + 16ULL * (reader.index % reader.entries), 4);
-      if (eqe[3] >> 29 != reader.index / reader.entries % 8) return found;
-      found.push_back({eqe[3] & 0x1fffffff, eqe[0]});
+      const uint64_t slot = reader.index % reader.entries;
+      const auto eqe = abi::Load<abi::Eqe>(
+          memory.Read(EqRing(eq) + abi::Eqe::kBytes * slot, abi::Eqe::kBytes).data());
+      if (eqe.owner() != reader.index / reader.entries % 8) return found;
+      found.push_back({static_cast<uint32_t>(eqe.kind()), eqe.resource(), eqe.subtype()});
     }
   }
 
@@ -111,12 +120,14 @@ class EqBench : public CqBench<Veq_bench_top> {
     auto& top = rtl();
     top.event_valid_i = !events.empty();
     if (!events.empty()) {
-      Pack(top.event_i, {{events.front().type, 8}, {0, 8}, {events.front().resource, 24}});
+      Put(top.event_i, sv::AsyncEvent{.kind = static_cast<sv::EventType>(events.front().type),
+                                      .resource = events.front().resource});
     }
     top.eq_doorbell_valid_i = !eq_doorbells.empty();
     if (!eq_doorbells.empty()) {
       const EqDoorbell& next = eq_doorbells.front();
-      Pack(top.eq_doorbell_i, {{next.eq, kEqBits}, {next.arm, 1}, {next.consumer, kIndexBits}});
+      Put(top.eq_doorbell_i,
+          sv::EqDoorbell{.eq = next.eq, .arm = next.arm, .consumer = next.consumer});
     }
     top.fault_valid_i = faults > 0 && top.fault_room_o;
     top.eq_command_valid_i = eq_command_offered_;
@@ -140,15 +151,16 @@ class EqBench : public CqBench<Veq_bench_top> {
     if (top.eq_command_done_o) eq_command_running_ = false;
     if (top.eqe_valid_o && top.eqe_ready_i) eqes.Take(top.eqe_o, now());
     if (top.message_valid_o && top.message_ready_i) messages.Take(top.message_o, now());
-    ignored_doorbells += Slice(top.stats_o, 1, 1);
-    dropped += Slice(top.stats_o, 2, 1);
+    const auto stats = Get<sv::EqStats>(top.stats_o);
+    ignored_doorbells += stats.doorbells_ignored ? 1 : 0;
+    dropped += stats.dropped ? 1 : 0;
     read_data_ = top.read_data_o;
     accessing_ = false;
   }
 
   bool Idle() override { return rtl().idle_o != 0 && rtl().time_i < rtl().deadline_o; }
 
-  std::array<Reader, 16> readers_{};
+  std::array<Reader, sv::kNumEqs> readers_{};
   bool eq_command_offered_ = false;
   bool eq_command_running_ = false;
   bool accessing_ = false;

@@ -35,7 +35,7 @@ TEST_CASE_METHOD(EqBench, "EQEs have GDMA's bytes and owners over nine laps") {
     Arm(0x7ff, 64);
     Settle();
     for (unsigned slot = 1; slot < 255; ++slot) events.push_back({kQpFatal, 4 * slot});
-    Expect({.op = CqOp::kTestEq, .eq = 0});
+    Expect({.op = sv::kCqTestEq, .eq = 0});
     Settle();
     REQUIRE(memory.Words(EqRing(0), 4) == Words{0x7ff, 0, 0, owner << 29 | 3});
     for (uint32_t slot = 1; slot < 255; ++slot) {
@@ -49,7 +49,8 @@ TEST_CASE_METHOD(EqBench, "EQEs have GDMA's bytes and owners over nine laps") {
 }
 
 TEST_CASE_METHOD(EqBench, "The fault EQ has mlx5's frame and owners over nine laps") {
-  Pack(rtl().fault_i, {{2, 2}, {0x80, 8}, {0, 24}, {0, 64}, {0, 64}, {0x0102, 64}});
+  Put(rtl().fault_i,
+      sv::FaultEvent{.subtype = sv::kFaultMemory, .data = {0x0102, 0, 0, 0, 0, 0, 0x80000000}});
   faults = 9 * 4;
   Run(100);
   CHECK(faults == 9 * 4);  // held, not dropped, while the EQ does not exist
@@ -108,7 +109,7 @@ TEST_CASE_METHOD(OneCq, "A solicited-only arm waits for a solicited entry or an 
   CHECK(Drain(kEq) == kOneEvent);
 
   Arm(kCq, 71, true);
-  completions.push_back({.cq = kCq, .type = 34});
+  completions.push_back({.cq = kCq, .kind = sv::kCqeError});
   CHECK(Drain(kEq) == kOneEvent);
 
   Arm(kCq, 72);  // the wider arm wins, in either order
@@ -127,7 +128,7 @@ TEST_CASE("No order of arm, poll and CQE loses a wake-up") {
   OneCq bench(seed);
   bench.write_readiness = 0.6;
   bench.cqes.latency = bench.eqes.latency = seed % 4 < 2 ? 1 : 20;
-  if (seed > 4) bench.Expect({.op = CqOp::kModify, .cq = kCq, .count = 3, .period = 40});
+  if (seed > 4) bench.Expect({.op = sv::kCqModify, .cq = kCq, .count = 3, .period = 40});
   std::vector<bool> wanted;
   size_t consumed = 0;
   const auto produce = [&](bool solicited) {
@@ -153,7 +154,7 @@ TEST_CASE("No order of arm, poll and CQE loses a wake-up") {
 }
 
 TEST_CASE_METHOD(OneCq, "Moderation holds an event until the count or the period") {
-  Expect({.op = CqOp::kModify, .cq = kCq, .count = 4, .period = 10000});
+  Expect({.op = sv::kCqModify, .cq = kCq, .count = 4, .period = 10000});
   Arm(kCq, 64);
   Complete(3);
   CHECK(Drain(kEq).empty());
@@ -175,7 +176,7 @@ TEST_CASE_METHOD(OneCq, "Moderation holds an event until the count or the period
   CHECK(Drain(kEq) == kOneEvent);
   Arm(kCq, 69);
   CHECK(Drain(kEq).empty());
-  Expect({.op = CqOp::kModify, .cq = kCq});
+  Expect({.op = sv::kCqModify, .cq = kCq});
   CHECK(Drain(kEq) == kOneEvent);
 }
 
@@ -184,13 +185,13 @@ TEST_CASE_METHOD(EqBench, "Many timers end in their own order, and not for a des
   Eqes expected;
   for (unsigned cq = 0; cq < 40; ++cq) {
     CreateCq(cq, kEq);
-    Expect({.op = CqOp::kModify, .cq = cq, .period = 9000 - 200 * cq});
+    Expect({.op = sv::kCqModify, .cq = cq, .period = 9000 - 200 * cq});
     Arm(cq, 64);
     if (cq != 7) expected.insert(expected.begin(), {kCompletion, cq});
   }
   for (unsigned cq = 0; cq < 40; ++cq) completions.push_back({.cq = cq});
   Settle();
-  Expect({.op = CqOp::kDestroy, .cq = 7});
+  Expect({.op = sv::kCqDestroy, .cq = 7});
   CreateCq(7, kEq);
   Run(9200);
   CHECK(Drain(kEq) == expected);
@@ -216,7 +217,7 @@ TEST_CASE_METHOD(EqBench, "A full EQ keeps its events in order, and delays nothi
   Settle();
   for (int i = 0; i < 10000; ++i) Arm(50, 64);  // its waiting event stands for these
   Settle();
-  Expect({.op = CqOp::kTestEq, .eq = kEq});
+  Expect({.op = sv::kCqTestEq, .eq = kEq});
   completed.push_back({kTest, 0});
   CHECK(cqes.landed.size() == 101);
   CHECK(Drain(3) == Eqes{{kCompletion, 100}});
@@ -281,7 +282,7 @@ TEST_CASE_METHOD(OneCq, "The test EQE follows earlier CQEs and their events") {
   Arm(kCq, 64);
   completions.insert(completions.end(), 20, {.cq = kCq});
   RunUntil([&] { return completions.empty(); });
-  Expect({.op = CqOp::kTestEq, .eq = kEq});
+  Expect({.op = sv::kCqTestEq, .eq = kEq});
   CHECK(Drain(kEq) == Eqes{{kCompletion, kCq}, {kTest, 0}});
   CHECK(eqes.landed[1].issued > cqes.landed[19].landed);
 }
@@ -317,8 +318,8 @@ TEST_CASE_METHOD(EqBench, "A masked vector stays pending, and fires once when un
     whole_function ? WriteRegister(0x3008, on) : WriteRegister(0x20f8, on << 32, 0xf0);
   };
   mask(1);
-  Expect({.op = CqOp::kTestEq, .eq = 0});
-  Expect({.op = CqOp::kTestEq, .eq = 2});
+  Expect({.op = sv::kCqTestEq, .eq = 0});
+  Expect({.op = sv::kCqTestEq, .eq = 2});
   Settle();
   CHECK(messages.landed.empty());
   CHECK(ReadRegister(0x3000) == 0x8000);
@@ -332,11 +333,11 @@ TEST_CASE_METHOD(EqBench, "A masked vector stays pending, and fires once when un
 
 TEST_CASE_METHOD(OneCq, "An overrun and a bus error each raise one CQ error on EQ 0") {
   CreateEq(0, 4);
-  Expect({.op = CqOp::kCreate, .cq = 6, .ring = CqRing(6), .eq = kEq, .detect_overrun = true});
+  Expect({.op = sv::kCqCreate, .cq = 6, .ring = CqRing(6), .eq = kEq, .detect_overrun = true});
   completions.insert(completions.end(), 70, {.cq = 6});
   cqes.broken_page = CqRing(kCq) / 4096;
   Complete(10);
-  CHECK(Drain(0) == Eqes{{0x100 | kCqError, 6}, {0x200 | kCqError, kCq}});
+  CHECK(Drain(0) == Eqes{{kCqError, 6, 1}, {kCqError, kCq, 2}});
   CHECK(rtl().fatal_o == 0);
 }
 
@@ -345,14 +346,14 @@ TEST_CASE_METHOD(OneCq, "A bus error on an EQE or an interrupt is fatal, once") 
   const uint32_t cause = GENERATE(1U, 2U);
   if (cause == 1) eqes.broken_page = EqRing(kEq) / 4096;
   if (cause == 2) messages.broken_page = MessageAddress(0) / 4096;
-  Expect({.op = CqOp::kTestEq, .eq = kEq});
-  Expect({.op = CqOp::kTestEq, .eq = kEq});
-  CHECK(Drain(0) == Eqes{{cause << 8 | kDeviceFatal, 0}});
+  Expect({.op = sv::kCqTestEq, .eq = kEq});
+  Expect({.op = sv::kCqTestEq, .eq = kEq});
+  CHECK(Drain(0) == Eqes{{kDeviceFatal, 0, cause}});
   CHECK(rtl().fatal_o == cause);
 }
 
 TEST_CASE_METHOD(OneCq, "Destroying an EQ waits for its EQE and its interrupt") {
-  Expect({.op = CqOp::kTestEq, .eq = kEq});
+  Expect({.op = sv::kCqTestEq, .eq = kEq});
   Run(10);
   CommandEq(false, kEq);
   CHECK(eqes.landed.size() == 1);

@@ -1,16 +1,18 @@
+#include <fmt/core.h>
+
 #include <string>
 
 #include "Vfault_queue.h"
 #include "rtl/dv/bench.h"
+#include "rtl_types/host_pkg.h"
 
 namespace belfry::bench {
 namespace {
 
-enum Side : uint8_t { kGather, kResponse, kIncoming, kReadData };
-
+// sv::PageFault, with the defaults that most cases want.
 struct Fault {
   unsigned qp = 16;
-  Side side = kGather;
+  sv::FaultSide side = sv::kFaultGather;
   bool in_wqe = true;
   bool write = false;
   bool shared = false;
@@ -36,7 +38,7 @@ class Bench : public Clocked<Vfault_queue> {
     rtl().pages_before_i = 0;
     rtl().pages_after_i = 15;
     rtl().event_room_i = 1;
-    Reset(kClearCycles);
+    Reset(sv::kClearCycles);
   }
 
   void Settle() {
@@ -60,7 +62,7 @@ class Bench : public Clocked<Vfault_queue> {
 
  private:
   bool Execute(bool cancel, unsigned qp, uint64_t token) {
-    Pack(rtl().command_i, {{cancel, 1}, {qp, kQpBits}, {token, 48}});
+    Put(rtl().command_i, sv::FaultCommand{.cancel = cancel, .qp = qp, .token = token});
     commanding_ = true;
     RunUntil([&] { return !commanding_; });
     return stale_;
@@ -71,18 +73,18 @@ class Bench : public Clocked<Vfault_queue> {
     top.fault_valid_i = !faults.empty();
     if (!faults.empty()) {
       const Fault& next = faults.front();
-      Pack(top.fault_i, {{next.qp, kQpBits},
-                         {next.side, 2},
-                         {next.in_wqe, 1},
-                         {next.write, 1},
-                         {next.shared, 1},
-                         {next.srq, kQpBits},
-                         {next.wqe, 27},
-                         {next.key, 32},
-                         {next.va, 64},
-                         {next.length, 32},
-                         {next.committed, 32},
-                         {next.packet_length, 13}});
+      Put(top.fault_i, sv::PageFault{.qp = next.qp,
+                                     .side = next.side,
+                                     .in_wqe = next.in_wqe,
+                                     .write = next.write,
+                                     .shared = next.shared,
+                                     .srq = next.srq,
+                                     .wqe = next.wqe,
+                                     .key = next.key,
+                                     .va = next.va,
+                                     .length = next.length,
+                                     .committed = next.committed,
+                                     .packet_length = next.packet_length});
     }
     top.command_valid_i = commanding_;
     top.event_ready_i = Chance(0.5);
@@ -96,9 +98,10 @@ class Bench : public Clocked<Vfault_queue> {
       stale_ = top.command_stale_o != 0;
     }
     if (!top.event_valid_o || !top.event_ready_i) return;
-    std::string text = std::to_string(Slice(top.event_o, 224, 2)) + ":";
-    for (unsigned digit = 56; digit-- > 0;)
-      text += "0123456789ABCDEF"[Slice(top.event_o, 4 * digit, 4)];
+    const auto event = Get<sv::FaultEvent>(top.event_o);
+    std::string text = std::to_string(event.subtype) + ":";
+    for (size_t word = event.data.size(); word-- > 0;)
+      text += fmt::format("{:08X}", event.data[word]);
     events.push_back(text);
   }
 
@@ -115,28 +118,38 @@ TEST_CASE_METHOD(Bench, "MEMORY events have mlx5's bytes, with a token above 2^3
   rtl().pages_after_i = 0x304;
   CHECK(Raise({.va = 0x7f00'0000'1fff, .length = 0x1002}) ==
         Event("2: 80 00 0304 0102 0002 00000040 00003000 00001234 00007F0000001000"));
-  CHECK(Raise({.qp = 1023, .side = kReadData, .in_wqe = false, .va = 0xfff, .length = 1U << 31}) ==
+  CHECK(Raise({.qp = 1023,
+               .side = sv::kFaultReadData,
+               .in_wqe = false,
+               .va = 0xfff,
+               .length = 1U << 31}) ==
         Event("2: 80 00 0304 0102 0001 00000FFF 80001000 00001234 0000000000000000"));
   // A receive demands the packet in hand, not the whole buffer.
-  CHECK(Raise({.side = kIncoming, .va = 0x1800, .length = 1U << 30, .packet_length = 4096}) ==
-        Event("2: 80 00 0304 0102 0001 00000042 00002000 00001234 0000000000001000"));
+  CHECK(
+      Raise(
+          {.side = sv::kFaultIncoming, .va = 0x1800, .length = 1U << 30, .packet_length = 4096}) ==
+      Event("2: 80 00 0304 0102 0001 00000042 00002000 00001234 0000000000001000"));
 }
 
 TEST_CASE_METHOD(Bench, "WQE events have mlx5's bytes") {
   rtl().transport_scheme_i = 1;
   CHECK(Raise({.wqe = 0x1234, .committed = 0x2000}) ==
         Event("0: 00002000 0000 1234 0000 0000 00001040 0000000000000000 01 000040"));
-  CHECK(Raise({.side = kResponse, .write = true, .wqe = 2}) ==
+  CHECK(Raise({.side = sv::kFaultResponse, .write = true, .wqe = 2}) ==
         Event("0: 00000000 0000 0002 0000 0000 00001041 0000000000000000 03 000040"));
-  CHECK(Raise({.side = kIncoming, .write = true, .wqe = 6, .packet_length = 1024}) ==
+  CHECK(Raise({.side = sv::kFaultIncoming, .write = true, .wqe = 6, .packet_length = 1024}) ==
         Event("0: 00000000 0000 0006 0000 0400 00001042 0000000000000000 02 000040"));
-  CHECK(Raise({.side = kIncoming, .write = true, .shared = true, .srq = 3, .wqe = 0x7ff0001}) ==
+  CHECK(Raise({.side = sv::kFaultIncoming,
+               .write = true,
+               .shared = true,
+               .srq = 3,
+               .wqe = 0x7ff0001}) ==
         Event("0: 00000000 07FF 0001 0000 0000 00002042 0000000000000000 00 00000E"));
 }
 
 TEST_CASE_METHOD(Bench, "RDMA events have mlx5's bytes, and describe the whole operation") {
   rtl().transport_scheme_i = 1;
-  CHECK(Raise({.side = kIncoming,
+  CHECK(Raise({.side = sv::kFaultIncoming,
                .in_wqe = false,
                .write = true,
                .va = 0x7f00'0000'3000,
@@ -144,7 +157,7 @@ TEST_CASE_METHOD(Bench, "RDMA events have mlx5's bytes, and describe the whole o
                .committed = 0x1800,
                .packet_length = 256}) ==
         Event("1: 00001800 00001234 0000 0100 00001D00 00007F0000001800 06 001042"));
-  CHECK(Raise({.side = kReadData, .in_wqe = false}) ==
+  CHECK(Raise({.side = sv::kFaultReadData, .in_wqe = false}) ==
         Event("1: 00000000 00001234 0000 0000 00000040 00007F0000001000 04 001043"));
   CHECK_FALSE(Resume(0x002043));
   CHECK(Resume(0x001043));
@@ -164,9 +177,12 @@ TEST_CASE_METHOD(Bench, "A late, repeated or invented resume does nothing") {
 }
 
 TEST_CASE_METHOD(Bench, "Cancelling closes every side of that QP, reported or not") {
-  Raise({.side = kReadData});
+  Raise({.side = sv::kFaultReadData});
   rtl().event_room_i = 0;
-  faults = {{.side = kGather}, {.side = kResponse}, {.side = kIncoming}, {.qp = 17}};
+  faults = {{.side = sv::kFaultGather},
+            {.side = sv::kFaultResponse},
+            {.side = sv::kFaultIncoming},
+            {.qp = 17}};
   Settle();
   Cancel(16);
   events.clear();
@@ -180,7 +196,7 @@ TEST_CASE_METHOD(Bench, "Cancelling closes every side of that QP, reported or no
 TEST_CASE_METHOD(Bench, "Behind a full EQ every side of every QP can fault, twice") {
   rtl().event_room_i = 0;
   for (unsigned i = 0; i < 2 * 4096; ++i) {
-    faults.push_back({.qp = i / 4 % 1024, .side = static_cast<Side>(i % 4), .key = i});
+    faults.push_back({.qp = i / 4 % 1024, .side = static_cast<sv::FaultSide>(i % 4), .key = i});
   }
   CHECK(RunUntil([&] { return faults.empty(); }) < 3 * 2 * 4096);
   CHECK(events.empty());

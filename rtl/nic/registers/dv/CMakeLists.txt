@@ -1,1 +1,1 @@
-belfry_add_test(registers_bench SOURCES registers_test.cpp LIBRARIES belfry_nic_model)
+belfry_add_test(registers_bench SOURCES registers_test.cpp LIBRARIES belfry_nic_model belfry_rtl_types)

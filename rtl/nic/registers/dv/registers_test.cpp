@@ -1,6 +1,6 @@
 // The whole NIC through its AXI4-Lite port: registers, commands and their order with doorbells.
 #include "Vbelfry_nic.h"
-#include "rtl/dv/bench.h"
+#include "rtl/dv/write_sink.h"
 #include "sw/driver/nic_regs.h"
 
 namespace belfry::bench {
@@ -8,7 +8,6 @@ namespace {
 
 using nic_regs::Opcode;
 using nic_regs::Result;
-using Words = std::vector<uint32_t>;
 namespace counters = nic_regs::counters;
 
 constexpr uint64_t kRing = 0x5'0000'0000;
@@ -16,7 +15,7 @@ constexpr uint64_t kDoorbells = 0x100000;
 
 class Bench : public Clocked<Vbelfry_nic> {
  public:
-  explicit Bench(uint64_t clear_cycles = kClearCycles) {
+  explicit Bench(uint64_t clear_cycles = sv::kClearCycles) {
     auto& top = rtl();
     top.rx_tvalid_i = top.m_axi_rvalid_i = top.m_axi_bresp_i = 0;
     top.tx_tready_i = top.m_axi_arready_i = top.m_axi_awready_i = top.m_axi_wready_i = 1;
@@ -93,9 +92,8 @@ class Bench : public Clocked<Vbelfry_nic> {
     // Only entries are written here: single beats, which come with their address.
     responses_.push_back(top.m_axi_awid_o);
     for (unsigned i = 0; i < 64; ++i) {
-      if (Slice(top.m_axi_wstrb_o, i, 1) == 0) continue;
-      memory.Write(top.m_axi_awaddr_o + i,
-                   static_cast<uint8_t>(Slice(top.m_axi_wdata_o, 8 * i, 8)));
+      if ((top.m_axi_wstrb_o >> i & 1) == 0) continue;
+      memory.Write(top.m_axi_awaddr_o + i, ByteOf(top.m_axi_wdata_o, i));
     }
   }
 
@@ -124,7 +122,7 @@ TEST_CASE("The NIC names itself at once, and takes commands when its tables are 
   CHECK(bench.Read(0x148) == 0);
   CHECK(bench.Read(0x150) == 0);
   CHECK(bench.Command(Opcode::kNop, 0) == Result::kNotReady);
-  bench.Run(kClearCycles);
+  bench.Run(sv::kClearCycles);
   CHECK(bench.Read(0x18) == 1);
   CHECK(bench.Command(Opcode::kNop, 0) == Result::kOk);
   const uint64_t before = bench.now();
