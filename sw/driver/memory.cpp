@@ -1,6 +1,7 @@
 // Protection domains, regions and windows.
 #include <bit>
 
+#include "sw/abi/page_table.h"
 #include "sw/driver/state.h"
 
 namespace belfry::driver {
@@ -13,7 +14,7 @@ uint32_t NextKey(DeviceState& device) {
   // Odd, so that an index goes through every tag; large, because a bind adds 1 to a window's.
   constexpr uint8_t kTagStep = 101;
   const uint32_t index = device.keys.NextNumber();
-  return index << 8 | (device.key_tags[index] += kTagStep);
+  return abi::MemoryKey().set_index(index).set_tag(device.key_tags[index] += kTagStep).words[0];
 }
 
 void WriteRegionKey(DeviceState& device, uint32_t key, const Region& region) {

@@ -1,36 +1,37 @@
-// The page-fault handler. Events and the resume command are mlx5's, and big-endian; docs/paging.md
-// gives what this NIC puts in them.
-#include <endian.h>
-
+// The page-fault handler. Events and the resume command are mlx5's; docs/paging.md gives what this
+// NIC puts in them.
 #include <algorithm>
-#include <cstring>
+#include <bit>
 #include <new>
 
+#include "sw/abi/page_fault.h"
+#include "sw/abi/wqe.h"
 #include "sw/driver/state.h"
 
 namespace belfry::driver {
 namespace {
 
-constexpr uint8_t kPageFaultEvent = 0x0c;
-constexpr uint64_t kResumeOpcode = 0x0204;
+using abi::FaultSide;
+using abi::FaultSubtype;
+
 // More than this of one operation is left to later faults, which bounds a handler's time.
 constexpr uint64_t kMaxBytesPerFault = 16 << 20;
 // The transport scheme's events name no window, so the driver adds the memory scheme's.
 constexpr uint64_t kWindowAfter =
     nic_regs::fault_config::kPagesAfter.Get(nic_regs::fault_config::kReset) * hal::kPageSize;
 
-enum class Subtype : uint8_t { kWqe, kRdma, kMemory };
-enum class Side : uint8_t { kGather, kResponse, kIncoming, kReadData };  // the token's low bits
 enum class Need { kRead, kWrite, kUnknown };
 
-// Bits of a transport-scheme event's type.
-constexpr uint32_t kTypeRequester = 1;
-constexpr uint32_t kTypeWrite = 2;
+uint64_t TokenOf(const abi::FaultEqe& event) {
+  if (event.subtype() == FaultSubtype::kMemory) return event.memory_token();
+  if (event.subtype() == FaultSubtype::kRdma) return event.rdma_token();
+  return event.wqe_token() & abi::FaultResume::kTransportToken.max();
+}
 
-uint64_t BigEndian(const Eqe& eqe, size_t offset, size_t bytes) {
-  uint64_t value = 0;
-  for (size_t i = 0; i < bytes; ++i) value = value << 8 | eqe.at(offset + i);
-  return value;
+size_t FirstSgeOffset(abi::OobSize size) {
+  return abi::WqeHeader::kBytes + (size == abi::OobSize::kSize40   ? 40
+                                   : size == abi::OobSize::kSize24 ? 24
+                                                                   : 8);
 }
 
 struct Range {
@@ -43,16 +44,10 @@ struct Range {
 
 class Fault {
  public:
-  Fault(DeviceState& device, const Eqe& eqe)
-      : device_(device), eqe_(eqe), subtype_(Subtype{eqe[3]}) {
-    if (subtype_ == Subtype::kMemory) {
-      token_ = Field(38, 6);
-    } else {
-      token_ = subtype_ == Subtype::kWqe ? Field(45, 3) : Field(57, 3);
-    }
-  }
+  Fault(DeviceState& device, const abi::FaultEqe& event)
+      : device_(device), event_(event), token_(TokenOf(event)) {}
 
-  [[nodiscard]] uint32_t qp_index() const { return (token_ >> 2) & (device_.nic.limits().qps - 1); }
+  [[nodiscard]] uint32_t qp_index() const { return token().qp() & (device_.nic.limits().qps - 1); }
 
   void Handle() {
     // Destroying a QP has cancelled its faults.
@@ -65,64 +60,62 @@ class Fault {
     } catch (const std::bad_alloc&) {  // it fails the request, not the simulator
     }
     if (!resolved) ++device_.statistics.page_faults_failed;
-    const bool last = subtype_ != Subtype::kMemory || (eqe_[32] & 0x80) != 0;
+    const bool last = !memory_scheme() || event_.memory_last();
     if (last || !resolved) Resume(!resolved);
   }
 
  private:
-  [[nodiscard]] uint64_t Field(size_t offset, size_t bytes) const {
-    return BigEndian(eqe_, offset, bytes);
-  }
-  [[nodiscard]] uint32_t type() const { return eqe_[56] & 7; }
+  [[nodiscard]] abi::FaultToken token() const { return abi::Load<abi::FaultToken>(&token_); }
+  [[nodiscard]] bool memory_scheme() const { return event_.subtype() == FaultSubtype::kMemory; }
 
   bool Resolve() {
-    switch (subtype_) {
-      case Subtype::kMemory:
+    switch (event_.subtype()) {
+      case FaultSubtype::kMemory:
         return ResolveMemory();
-      case Subtype::kRdma:
+      case FaultSubtype::kRdma:
         return ResolveRdma();
-      case Subtype::kWqe:
+      case FaultSubtype::kWqe:
         return ResolveWqe();
     }
     return false;
   }
 
   bool ResolveMemory() {
-    const auto side = static_cast<Side>(token_ & 3);
-    const Need need = side == Side::kIncoming   ? Need::kUnknown
-                      : side == Side::kResponse ? Need::kWrite
-                                                : Need::kRead;
-    return Enter({.key = static_cast<uint32_t>(Field(48, 4)),
-                  .address = Field(52, 8),
-                  .length = Field(44, 4) & ~(hal::kPageSize - 1),
-                  .before = Field(36, 2) * hal::kPageSize,
-                  .after = Field(34, 2) * hal::kPageSize},
+    const FaultSide side = token().side();
+    const Need need = side == FaultSide::kIncoming   ? Need::kUnknown
+                      : side == FaultSide::kResponse ? Need::kWrite
+                                                     : Need::kRead;
+    return Enter({.key = event_.memory_key(),
+                  .address = event_.memory_address(),
+                  .length = event_.memory_pages() * hal::kPageSize,
+                  .before = event_.memory_pages_before() * hal::kPageSize,
+                  .after = event_.memory_pages_after() * hal::kPageSize},
                  need);
   }
 
   bool ResolveRdma() {
-    const uint64_t committed = Field(32, 4);
-    const uint64_t total = Field(44, 4);
-    return Enter({.key = static_cast<uint32_t>(Field(36, 4)),
-                  .address = Field(48, 8) + committed,
-                  .length = total > committed ? total - committed : Field(42, 2),
+    const uint32_t committed = event_.rdma_bytes_committed();
+    const uint32_t total = event_.rdma_length();
+    return Enter({.key = event_.rdma_key(),
+                  .address = event_.rdma_address() + committed,
+                  .length = total > committed ? total - committed : event_.rdma_packet_length(),
                   .after = kWindowAfter},
-                 (type() & kTypeWrite) != 0 ? Need::kWrite : Need::kRead);
+                 event_.rdma_write() ? Need::kWrite : Need::kRead);
   }
 
   bool ResolveWqe() {
-    const bool requester = (type() & kTypeRequester) != 0;
-    const bool gather = requester && (type() & kTypeWrite) == 0;
+    const bool requester = event_.wqe_requester();
+    const bool gather = requester && !event_.wqe_write();
     const hal::DmaBuffer* const ring = gather      ? qp_->send_ring.get()
                                        : requester ? qp_->scatter_ring.get()
                                        : qp_->srq  ? qp_->srq->ring.get()
                                                    : qp_->receive_ring.get();
     if (ring == nullptr) return false;
-    uint64_t skip = Field(32, 4);
+    uint64_t skip = event_.wqe_bytes_committed();
     // A receive may be longer than its message, so only the packet in hand must be there.
-    uint64_t demanded = requester ? UINT64_MAX : std::max<uint64_t>(Field(42, 2), 1);
+    uint64_t demanded = requester ? UINT64_MAX : std::max(event_.wqe_packet_length(), 1U);
     uint64_t budget = kMaxBytesPerFault;
-    for (Range range : ScatterList(*ring, Field(36, 4))) {
+    for (Range range : ScatterList(*ring, event_.wqe_position())) {
       const uint64_t skipped = std::min(skip, range.length);
       skip -= skipped;
       range.address += skipped;
@@ -139,24 +132,16 @@ class Fault {
 
   // The client can write to the ring meanwhile. That can only mislead us about its own regions.
   static std::vector<Range> ScatterList(const hal::DmaBuffer& ring, uint64_t position) {
-    constexpr size_t kHeaderBytes = 8;
-    constexpr size_t kSgeBytes = 16;
-    const auto word = [&](size_t offset) {
-      uint32_t value = 0;
-      std::memcpy(&value, &ring.bytes()[(position * kUnitBytes + offset) % ring.bytes().size()],
-                  sizeof value);
-      return value;
+    const auto at = [&](size_t offset) {
+      return &ring.bytes()[(position * kUnitBytes + offset) % ring.bytes().size()];
     };
-    const uint32_t shape = word(4);
-    const uint32_t slots = shape & 0xff;
-    const uint32_t padding = word(0) & 0x1f;
-    const uint32_t oob_code = (shape >> 8) & 7;
-    size_t offset = kHeaderBytes + (oob_code == 7 ? 40 : oob_code == 6 ? 24 : 8);
+    const auto header = abi::Load<abi::WqeHeader>(at(0));
+    size_t offset = FirstSgeOffset(header.oob_size());
     std::vector<Range> list;
-    for (uint32_t slot = padding; slot < slots; ++slot, offset += kSgeBytes) {
-      list.push_back({.key = word(offset + 8),
-                      .address = word(offset) | uint64_t{word(offset + 4)} << 32,
-                      .length = word(offset + 12)});
+    for (uint32_t slot = header.padding_slots(); slot < header.slots(); ++slot) {
+      const auto sge = abi::Load<abi::WqeSge>(at(offset));
+      list.push_back({.key = sge.key(), .address = sge.address(), .length = sge.length()});
+      offset += abi::WqeSge::kBytes;
     }
     return list;
   }
@@ -167,7 +152,7 @@ class Fault {
                   qp_->qpn(), token_, range.key, range.address, range.length);
     Key* const key = device_.keys.Find(KeyIndex(range.key));
     // If the NIC has to look at such a key again, it finds the right error itself.
-    const bool may_be_pinned = subtype_ != Subtype::kMemory;
+    const bool may_be_pinned = !memory_scheme();
     if (key == nullptr || key->owner != qp_->owner) return may_be_pinned;
     if (!key->region) return EnterBehindWindow(*key, range, need);
     if (key->key != range.key) return false;
@@ -224,28 +209,38 @@ class Fault {
   }
 
   void Resume(bool error) {
-    const uint64_t failed = error ? uint64_t{1} << 63 : 0;
-    const uint64_t queue = subtype_ == Subtype::kMemory ? 0 : Field(56, 4) & 0x07ffffff;
+    abi::FaultResume resume;
+    resume.set_opcode(abi::Mlx5Opcode::kPageFaultResume).set_failed(error);
+    if (memory_scheme()) {
+      resume.set_memory_token(token_);
+    } else {
+      // An RDMA event has its token where a WQE event has its queue, and either is echoed.
+      resume.set_transport_is_rdma(event_.rdma_is_rdma())
+          .set_transport_write(event_.wqe_write())
+          .set_transport_requester(event_.wqe_requester())
+          .set_transport_queue(event_.wqe_queue())
+          .set_transport_token(static_cast<uint32_t>(token_));
+    }
     device_.Trace("page_fault_resume", "qpn={} token={:#x} error={:d}", qp_->qpn(), token_, error);
-    device_.nic.Run(nic_regs::Opcode::kPageFaultResume, 0,
-                    {htobe64(kResumeOpcode << 48), htobe64(failed | queue << 32 | token_)});
+    const auto words = std::bit_cast<std::array<uint64_t, 2>>(resume.words);
+    device_.nic.Run(nic_regs::Opcode::kPageFaultResume, 0, {words[0], words[1]});
   }
 
   DeviceState& device_;
-  const Eqe& eqe_;
-  Subtype subtype_;
-  uint64_t token_ = 0;
+  const abi::FaultEqe& event_;
+  uint64_t token_;
   Qp* qp_ = nullptr;
 };
 
 }  // namespace
 
 void HandlePageFault(DeviceState& device, const Eqe& eqe) {
-  if (eqe[1] != kPageFaultEvent) {
+  const auto event = abi::Load<abi::FaultEqe>(eqe.data());
+  if (event.kind() != abi::Mlx5Event::kPageFault) {
     ++device.statistics.events_dropped;
     return;
   }
-  Fault fault(device, eqe);
+  Fault fault(device, event);
   if (const auto held = device.held_faults.find(fault.qp_index());
       held != device.held_faults.end()) {
     held->second.push_back(eqe);

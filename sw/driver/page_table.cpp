@@ -1,11 +1,17 @@
 #include "sw/driver/page_table.h"
 
-#include <cstring>
-
 namespace belfry::driver {
 namespace {
 
-constexpr uint64_t kEntries = hal::kPageSize / sizeof(uint64_t);
+constexpr uint64_t kEntries = hal::kPageSize / abi::PageTableEntry::kBytes;
+constexpr abi::PageTableEntry kAbsent;
+
+abi::PageTableEntry EntryFor(hal::BusAddress address, bool writable) {
+  return abi::PageTableEntry()
+      .set_page(address / hal::kPageSize)
+      .set_readable(true)
+      .set_writable(writable);
+}
 
 }  // namespace
 
@@ -20,13 +26,11 @@ size_t PageTable::tables() const {
   return count;
 }
 
-void PageTable::Store(Table& table, uint64_t index, uint64_t entry) {
+void PageTable::Store(Table& table, uint64_t index, const abi::PageTableEntry& entry) {
   std::byte* const slot = &table.memory->bytes()[index % kEntries * sizeof entry];
-  uint64_t old = 0;
-  std::memcpy(&old, slot, sizeof old);
-  std::memcpy(slot, &entry, sizeof entry);
-  if (old == 0) ++table.used;
-  if (entry == 0) --table.used;
+  if (abi::Load<abi::PageTableEntry>(slot) == kAbsent) ++table.used;
+  if (entry == kAbsent) --table.used;
+  abi::Store(slot, entry);
 }
 
 PageTable::Table& PageTable::Reach(unsigned level, uint64_t number) {
@@ -37,12 +41,12 @@ PageTable::Table& PageTable::Reach(unsigned level, uint64_t number) {
   auto memory = host_.AllocateDma(hal::kPageSize, hal::Sharing::kPrivate);
   Table& table = levels_[level][number];
   table.memory = std::move(memory);
-  Store(parent, number, table.memory->bus_address() | kReadable);
+  Store(parent, number, EntryFor(table.memory->bus_address(), false));
   return table;
 }
 
-void PageTable::Set(uint64_t page, uint64_t entry) {
-  Store(Reach(0, page / kEntries), page, entry);
+void PageTable::Set(uint64_t page, hal::BusAddress address, bool writable) {
+  Store(Reach(0, page / kEntries), page, EntryFor(address, writable));
 }
 
 void PageTable::Clear(uint64_t page, std::vector<std::unique_ptr<hal::DmaBuffer>>& unlinked) {
@@ -50,7 +54,7 @@ void PageTable::Clear(uint64_t page, std::vector<std::unique_ptr<hal::DmaBuffer>
   for (auto& level : levels_) {
     const uint64_t number = index / kEntries;
     Table& table = level.at(number);
-    Store(table, index, 0);
+    Store(table, index, kAbsent);
     if (table.used != 0 || &level == &levels_.back()) return;
     unlinked.push_back(std::move(table.memory));
     level.erase(number);

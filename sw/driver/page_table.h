@@ -7,15 +7,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "sw/abi/page_table.h"
 #include "sw/hal/hal.h"
 
 namespace belfry::driver {
 
 class PageTable {
  public:
-  static constexpr uint64_t kReadable = 1;
-  static constexpr uint64_t kWritable = 2;
-
   // Has the fewest levels, one at least, that index `pages` entries.
   PageTable(hal::Host& host, uint64_t pages);
 
@@ -23,7 +21,7 @@ class PageTable {
   [[nodiscard]] hal::BusAddress root() const { return levels_.back().at(0).memory->bus_address(); }
   [[nodiscard]] size_t tables() const;
 
-  void Set(uint64_t page, uint64_t entry);
+  void Set(uint64_t page, hal::BusAddress address, bool writable);
   // Clears an entry that is set. Tables that this empties go to `unlinked`: the NIC may read them
   // until it has confirmed an invalidation.
   void Clear(uint64_t page, std::vector<std::unique_ptr<hal::DmaBuffer>>& unlinked);
@@ -35,7 +33,7 @@ class PageTable {
   };
 
   Table& Reach(unsigned level, uint64_t number);
-  static void Store(Table& table, uint64_t index, uint64_t entry);
+  static void Store(Table& table, uint64_t index, const abi::PageTableEntry& entry);
 
   hal::Host& host_;
   // Leaves first. Table n of a level is entry n of the level above.

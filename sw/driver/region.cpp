@@ -166,9 +166,8 @@ void Region::Pin() {
                                   .writable = writable()});
   if (count == 1) return;
   table_.emplace(host_, count);
-  const uint64_t rights = PageTable::kReadable | (writable() ? PageTable::kWritable : 0);
   for (uint64_t page = 0; page < count; ++page) {
-    table_->Set(page, pinned_mapping_->PageAddress(page) | rights);
+    table_->Set(page, pinned_mapping_->PageAddress(page), writable());
   }
 }
 
@@ -212,8 +211,7 @@ bool Region::EnterPage(uint64_t address, bool writable, Withdrawn& withdrawn) {
                                .pages = 1,
                                .page_size = page_size_,
                                .writable = writable});
-  table_->Set((address - base()) / page_size_, mapping->PageAddress(0) | PageTable::kReadable |
-                                                   (writable ? PageTable::kWritable : 0));
+  table_->Set((address - base()) / page_size_, mapping->PageAddress(0), writable);
   Page& page = present_[address];
   if (page.mapping) withdrawn.pages.push_back(std::move(page.mapping));
   page = {std::move(mapping), writable};
