@@ -10,7 +10,6 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     ntb/perf.cpp
     ntb/pingpong.cpp
     ntb/selftest.cpp
-    packet.cpp
     paging.cpp
     protocol_checker.cpp
     speed.cpp
@@ -19,7 +18,7 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     tour.cpp
     traffic_plan.cpp
     workload.cpp
-  LIBRARIES belfry_cm_api belfry_ntb belfry_verbs fmt::fmt ZLIB::ZLIB)
+  LIBRARIES belfry_cm_api belfry_ntb belfry_roce belfry_verbs fmt::fmt)
 # These run in every cycle, or for every byte.
-set_source_files_properties(kit.cpp memory.cpp packet.cpp protocol_checker.cpp stream.cpp
+set_source_files_properties(kit.cpp memory.cpp protocol_checker.cpp stream.cpp
   PROPERTIES COMPILE_OPTIONS -O1)

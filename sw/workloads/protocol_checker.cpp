@@ -10,6 +10,8 @@
 namespace belfry::workloads {
 namespace {
 
+using namespace roce;  // NOLINT(google-build-using-namespace)
+
 constexpr size_t kCqeBytes = 64;
 constexpr size_t kEqeBytes = 16;
 constexpr uint32_t kAsyncEq = 0;
@@ -94,9 +96,10 @@ void ProtocolChecker::SetDrained(const Qp& qp, bool drained) {
 void ProtocolChecker::OnFrame(unsigned sender, std::span<const uint8_t> frame) {
   if (breach_) return;
   ++frames_;
-  Packet packet;
+  const PacketView packet = Parse(frame).value_or(PacketView{});
   try {
-    packet = ParseFrame(frame);
+    const char* defect = FindDefect(frame);
+    Rule(defect == nullptr, defect);
     const auto found = senders_.find({sender, packet.destination_ip, packet.qpn});
     Rule(found != senders_.end(), "it belongs to no connection");
     Rule((packet.opcode & 0xe0) == found->second.service, "it is of another service than its QP");
@@ -112,7 +115,7 @@ void ProtocolChecker::OnFrame(unsigned sender, std::span<const uint8_t> frame) {
   }
 }
 
-void ProtocolChecker::CheckRequest(Sender& sender, const Packet& packet) {
+void ProtocolChecker::CheckRequest(Sender& sender, const PacketView& packet) {
   const size_t index = sender.IndexOf(packet.psn);
   if (index == sender.sent.size()) return CheckNewRequest(sender, packet);
   Rule(index < sender.sent.size(), "its PSN skips ahead");
@@ -122,7 +125,7 @@ void ProtocolChecker::CheckRequest(Sender& sender, const Packet& packet) {
        "it differs from the first packet with this PSN");
 }
 
-void ProtocolChecker::CheckNewRequest(Sender& sender, const Packet& packet) {
+void ProtocolChecker::CheckNewRequest(Sender& sender, const PacketView& packet) {
   const unsigned opcode = packet.opcode & 0x1f;
   const uint32_t mtu = sender.path.mtu;
   const size_t size = packet.payload.size();
@@ -158,7 +161,7 @@ void ProtocolChecker::CheckNewRequest(Sender& sender, const Packet& packet) {
   }
 }
 
-void ProtocolChecker::CheckResponse(Sender& requester, const Packet& packet) {
+void ProtocolChecker::CheckResponse(Sender& requester, const PacketView& packet) {
   const size_t index = requester.IndexOf(packet.psn);
   Rule(packet.syndrome < 0x40 ||
            (packet.syndrome >= kSequenceNak && packet.syndrome <= kOperationNak),

@@ -11,9 +11,9 @@
 #include <tuple>
 #include <vector>
 
+#include "sw/abi/roce.h"
 #include "sw/workloads/cluster.h"
 #include "sw/workloads/kit.h"
-#include "sw/workloads/packet.h"
 
 namespace belfry::workloads {
 
@@ -76,9 +76,9 @@ class ProtocolChecker : public Observer {
   };
 
   Sender& AddSender(const Qp& from, const Qp& to, const Path& path, uint32_t group);
-  static void CheckRequest(Sender& sender, const Packet& packet);
-  static void CheckNewRequest(Sender& sender, const Packet& packet);
-  static void CheckResponse(Sender& requester, const Packet& packet);
+  static void CheckRequest(Sender& sender, const roce::PacketView& packet);
+  static void CheckNewRequest(Sender& sender, const roce::PacketView& packet);
+  static void CheckResponse(Sender& requester, const roce::PacketView& packet);
   void CheckEntry(Ring& ring, uint64_t offset, std::span<const std::byte> entry);
 
   Cluster& cluster_;

@@ -6,8 +6,8 @@
 #include <array>
 #include <string_view>
 
+#include "sw/abi/roce.h"
 #include "tb/analyze/transaction_log.h"
-#include "tb/net/frames.h"
 
 namespace belfry::analyze {
 namespace {
@@ -59,8 +59,8 @@ uint32_t BigEndian(std::span<const uint8_t> bytes, size_t offset, size_t size) {
 }  // namespace
 
 std::optional<Packet> Packet::Parse(std::span<const uint8_t> headers, uint64_t frame_bytes) {
-  if (!tb::IsRoce(headers)) return std::nullopt;
-  constexpr size_t kBth = tb::kBthOffset;
+  if (!roce::Locate(headers)) return std::nullopt;
+  constexpr size_t kBth = roce::kBthAt;
   constexpr size_t kExtension = kBth + 12;
   constexpr size_t kIcrcBytes = 4;
   Packet packet{.source_ip = BigEndian(headers, 26, 4),

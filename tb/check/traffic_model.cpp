@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "sw/workloads/packet.h"
+#include "sw/abi/roce.h"
 #include "sw/workloads/workload.h"
 
 namespace belfry::workloads {
@@ -373,10 +373,10 @@ void TrafficEnd::OnErrorEvent(ibv_event_type type) {
 
 void TrafficEnd::CheckGrh(ConstBytes received) const {
   const auto ip_of = [](const TrafficEnd& end) {
-    return BigEndian(end.host_.node.gid().raw, 12, 4);
+    return roce::BigEndian(end.host_.node.gid().raw, 12, 4);
   };
-  if (received[20] != 0x45 || BigEndian(received, 32, 4) != ip_of(*peer_) ||
-      BigEndian(received, 36, 4) != (spec_.multicast ? group_ : ip_of(*this))) {
+  if (received[20] != 0x45 || roce::BigEndian(received, 32, 4) != ip_of(*peer_) ||
+      roce::BigEndian(received, 36, 4) != (spec_.multicast ? group_ : ip_of(*this))) {
     Fail("a GRH does not hold the IPv4 header");
   }
 }

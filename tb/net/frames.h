@@ -13,14 +13,6 @@
 
 namespace belfry::tb {
 
-inline constexpr size_t kBthOffset = 42;  // after Ethernet, IPv4 and UDP
-
-inline bool IsRoce(std::span<const uint8_t> frame) {
-  constexpr size_t kBthBytes = 12;
-  return frame.size() >= kBthOffset + kBthBytes && frame[12] == 0x08 && frame[13] == 0x00 &&
-         frame[23] == 17 && frame[36] == 0x12 && frame[37] == 0xb7;
-}
-
 inline void Append(Frame& frame, const Beat& beat) {
   frame.insert(frame.end(), beat.data.begin(), beat.data.begin() + std::popcount(beat.keep));
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "sw/abi/roce.h"
+
 namespace belfry::tb {
 namespace {
 
@@ -75,7 +77,8 @@ void Wire::Receive(Pins& pins) {
 void Wire::Disturb(Frame frame) {
   const auto& filter = environment_.hooks.filter_frame;
   if (filter && !filter(host_, frame)) return Note(FrameFault::kFiltered, frame);
-  if (!IsRoce(frame)) return to_switch_.Push(std::move(frame));
+  const auto layout = roce::Locate(frame);
+  if (!layout) return to_switch_.Push(std::move(frame));
 
   const Options& options = environment_.options;
   if (random_.Chance(options.loss)) {
@@ -86,9 +89,9 @@ void Wire::Disturb(Frame frame) {
     ++counters_.frames_corrupted;
     Note(FrameFault::kCorrupted, frame);
     // Any bit from the BTH on, but for the byte that the ICRC leaves out.
-    constexpr size_t kUncovered = kBthOffset + 4;
-    size_t byte = kBthOffset + random_.UpTo(frame.size() - kBthOffset - 2);
-    if (byte >= kUncovered) ++byte;
+    const size_t uncovered = layout->bth + 4;
+    size_t byte = layout->bth + random_.UpTo(frame.size() - layout->bth - 2);
+    if (byte >= uncovered) ++byte;
     frame[byte] ^= 1U << random_.UpTo(7);
   }
   if (random_.Chance(options.duplicate)) {

@@ -82,15 +82,6 @@ void Transfer(Rig& rig, Pair& pair, const Family& family, uint32_t size, uint32_
   }
 }
 
-TEST_CASE("the tests' own ICRC reproduces a frame from real hardware") {
-  const std::string hex =
-      "45c2003c718c4000401191610a0011010a001201000012b7002800008100ffff4000011800000000";
-  Data packet(hex.size() / 2 + 16);
-  for (size_t i = 0; i < hex.size() / 2; ++i)
-    packet[i] = std::stoi(hex.substr(2 * i, 2), nullptr, 16);
-  CHECK(Icrc(packet) == 0x2a00fd82);
-}
-
 TEST_CASE("messages of every size are cut at the MTU, across the PSN wrap") {
   const uint32_t mtu = GENERATE(256, 512, 1024, 2048, 4096);
   Rig rig;

@@ -96,12 +96,8 @@ Rig::Rig(const SimulationOptions& options)
       first(Booted(simulation), 0),
       second(simulation, 1) {
   hooks().on_frame = [this](unsigned sender, std::span<const uint8_t> frame) {
-    try {
-      sent[sender].push_back(ParseFrame(frame));
-      sent[sender].back().cycle = cycle();
-    } catch (const std::runtime_error& error) {
-      simulation.system().Fail(error.what());
-    }
+    if (const char* defect = FindDefect(frame)) return simulation.system().Fail(defect);
+    sent[sender].push_back({ParseCopy(frame).value_or(Packet{}), cycle()});
   };
 }
 
@@ -128,7 +124,10 @@ void Rig::ExpectNoEvent() {
   }
 }
 
-std::vector<Packet> Rig::TakeSent(unsigned host) { return std::exchange(sent[host], {}); }
+std::vector<Packet> Rig::TakeSent(unsigned host) {
+  const std::vector<SentPacket> packets = std::exchange(sent[host], {});
+  return {packets.begin(), packets.end()};
+}
 
 Scripted::Scripted(Rig& rig, const Path& path, const QpShape& shape, unsigned access)
     : Endpoint(rig.first, shape, kBytes, access), rig_(rig), next_(rig.sent[0].size()) {
@@ -154,10 +153,10 @@ Packet Scripted::Rdma(unsigned opcode, uint32_t psn, size_t offset, uint32_t len
   return {opcode, psn, std::move(payload), remote.address, remote.key, length};
 }
 
-Packet Scripted::Expect(unsigned opcode, uint32_t psn) {
+SentPacket Scripted::Expect(unsigned opcode, uint32_t psn) {
   INFO("expected opcode " << opcode << " with PSN " << psn);
   rig_.simulation.RunUntil([this] { return next_ < rig_.sent[0].size(); });
-  const Packet& packet = rig_.sent[0][next_++];
+  const SentPacket& packet = rig_.sent[0][next_++];
   INFO("got opcode " << packet.opcode << ", PSN " << packet.psn << ", syndrome "
                      << packet.syndrome);
   REQUIRE(packet.opcode == opcode);

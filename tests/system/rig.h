@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
+#include "sw/abi/roce.h"
 #include "sw/cli/simulation.h"
 #include "sw/workloads/kit.h"
-#include "sw/workloads/packet.h"
 #include "sw/workloads/workload.h"
 #include "tests/support/catch.h"
 
@@ -20,6 +20,13 @@ namespace belfry::test {
 
 using cli::SimulationOptions;
 using namespace workloads;  // NOLINT(google-build-using-namespace): the kit is their language
+using namespace roce;       // NOLINT(google-build-using-namespace)
+
+using Data = std::vector<uint8_t>;
+
+struct SentPacket : Packet {
+  uint64_t cycle = 0;
+};
 
 inline constexpr size_t kPage = 4096;
 inline constexpr uint32_t kFlushVendor = 0xfff;
@@ -62,7 +69,7 @@ class Rig {
   std::vector<Packet> TakeSent(unsigned host);
 
   cli::Simulation simulation;
-  std::vector<std::vector<Packet>> sent;  // by each host
+  std::vector<std::vector<SentPacket>> sent;  // by each host
   Node first;
   Node second;
 };
@@ -97,7 +104,7 @@ class Scripted : public Endpoint {
   }
 
   // The NIC's next packet must be this one.
-  Packet Expect(unsigned opcode, uint32_t psn);
+  SentPacket Expect(unsigned opcode, uint32_t psn);
   Packet ExpectAnswer(unsigned syndrome, uint32_t psn);
   // Settles; the NIC must have sent nothing more.
   void ExpectSilence();

@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "sw/workloads/packet.h"
+#include "sw/abi/roce.h"
 #include "tests/support/program.h"
 
 namespace belfry {
@@ -112,7 +112,7 @@ TEST_CASE("tshark decodes every frame of the tour, and each has its ICRC") {
   for (size_t at = 24; at < bytes.size(); at += 16 + word(at + 8)) {
     const size_t ip = at + 16 + 14;
     const size_t icrc = ip + (bytes.at(ip + 2) << 8 | bytes.at(ip + 3)) - 4;
-    CHECK(word(icrc) == workloads::Icrc(std::span(bytes).subspan(ip, icrc - ip)));
+    CHECK(word(icrc) == roce::Icrc(std::span(bytes).subspan(ip, icrc - ip)));
     numbers += std::to_string(++frames) + "\n";
   }
   REQUIRE(frames > 100);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <span>
 
+#include "sw/abi/roce.h"
 #include "sw/cli/simulation.h"
 #include "sw/cm/fields.h"
 #include "sw/workloads/cm_kit.h"
@@ -22,9 +23,9 @@ struct Booted {
 
 // Zero unless the frame is a MAD.
 inline uint16_t AttributeIn(std::span<const uint8_t> frame) {
-  constexpr size_t kMadFrame = 322;
-  constexpr size_t kAttributeAt = 62 + 16;
-  return frame.size() == kMadFrame ? frame[kAttributeAt] << 8 | frame[kAttributeAt + 1] : 0;
+  constexpr size_t kAttributeAt = 16;
+  const auto packet = roce::Parse(frame);
+  return packet && packet->qpn == 1 ? roce::BigEndian(packet->payload, kAttributeAt, 2) : 0;
 }
 
 }  // namespace belfry::cm

@@ -1,19 +1,22 @@
-#include <pcap/pcap.h>
-#include <zlib.h>
-
 #include <cstring>
 #include <string>
 
 #include "Vwire_bench_top.h"
 #include "rtl/dv/bench.h"
+#include "sw/abi/roce.h"
+#include "tests/support/captures.h"
 
 namespace belfry::bench {
 namespace {
 
-constexpr size_t kIp = 14;
-constexpr size_t kUdp = 34;
-constexpr size_t kBth = 42;
-constexpr size_t kExtension = 54;
+using roce::BigEndian;
+using roce::kBthAt;
+using roce::kIpAt;
+using roce::kUdpAt;
+using test::RxeCapture;
+using test::RxeIpv4Frames;
+
+constexpr size_t kExtension = kBthAt + roce::kBthBytes;
 // TOS, TTL, both checksums and BTH byte 4.
 constexpr std::array<size_t, 7> kOutsideIcrc{15, 22, 24, 25, 40, 41, 46};
 
@@ -25,71 +28,30 @@ enum Verdict : uint8_t {
   kMisaddressed = 8
 };
 
-std::vector<Bytes> Capture(const std::string& name) {
-  std::array<char, PCAP_ERRBUF_SIZE> error{};
-  const std::unique_ptr<pcap_t, decltype(&pcap_close)> file(
-      pcap_open_offline(("tests/data/rxe/" + name + ".pcap").c_str(), error.data()), pcap_close);
-  if (!file) FAIL(error.data());
-  std::vector<Bytes> frames;
-  pcap_pkthdr header{};
-  while (const uint8_t* data = pcap_next(file.get(), &header)) {
-    frames.emplace_back(data, data + header.caplen);
-  }
-  return frames;
-}
-
-std::vector<Bytes> Ipv4Frames() {
-  std::vector<Bytes> frames;
-  for (const char* name : {"cm-reject", "cm-rping", "nak-psn-sequence", "nak-remote-access",
-                           "nak-rnr", "rc-compare-swap", "rc-fetch-add", "rc-read", "rc-send-tos",
-                           "rc-send", "rc-write-imm", "rc-write", "ud-send"}) {
-    for (const Bytes& frame : Capture(name)) frames.push_back(frame);
-  }
-  REQUIRE(frames.size() == 55);
-  return frames;
-}
-
-uint64_t Number(const Bytes& frame, size_t at, size_t size) {
-  uint64_t value = 0;
-  for (size_t i = 0; i < size; ++i) value = value << 8 | frame[at + i];
-  return value;
-}
-
 void Put16(Bytes& frame, size_t at, size_t value) {
   frame[at] = static_cast<uint8_t>(value >> 8);
   frame[at + 1] = static_cast<uint8_t>(value);
 }
 
 size_t HeaderSize(const Bytes& frame) {
-  static const std::map<unsigned, size_t> kExtensions{
-      {0x03, 4}, {0x05, 4}, {0x06, 16}, {0x09, 4}, {0x0a, 16}, {0x0b, 20}, {0x0c, 16},
-      {0x0d, 4}, {0x0f, 4}, {0x10, 4},  {0x11, 4}, {0x12, 12}, {0x13, 28}, {0x14, 28},
-      {0x16, 4}, {0x17, 4}, {0x2b, 20}, {0x64, 8}, {0x65, 12}};
-  const auto found = kExtensions.find(frame[kBth]);
-  return kExtension + (found == kExtensions.end() ? 0 : found->second);
+  return kExtension + roce::InfoOf(frame[kBthAt]).extension_bytes();
 }
 
-size_t PayloadSize(const Bytes& frame) {
-  return frame.size() - HeaderSize(frame) - (frame[kBth + 1] >> 4 & 3) - 4;
+roce::PacketView Fields(const Bytes& frame) {
+  return roce::Parse(frame).value_or(roce::PacketView{});
 }
 
 void SetIpChecksum(Bytes& frame) {
-  Put16(frame, kIp + 10, 0);
-  uint64_t sum = 0;
-  for (size_t at = kIp; at < kUdp; at += 2) sum += Number(frame, at, 2);
-  Put16(frame, kIp + 10, 0xffff - (sum - 1) % 0xffff - 1);
+  Bytes sealed = frame;
+  roce::Seal(sealed);
+  std::copy_n(&sealed[kIpAt + 10], 2, &frame[kIpAt + 10]);
 }
 
 // Makes the lengths, the IP checksum and the ICRC fit the other bytes.
 Bytes Seal(Bytes frame) {
-  Put16(frame, kIp + 2, frame.size() - kIp);
-  Put16(frame, kUdp + 4, frame.size() - kUdp);
-  SetIpChecksum(frame);
-  Bytes covered = frame;
-  std::fill_n(covered.begin(), kIp, 0xff);
-  for (const size_t at : kOutsideIcrc) covered[at] = 0xff;
-  const uLong crc = crc32(0, &covered[kIp - 8], static_cast<uInt>(frame.size() - (kIp - 8) - 4));
-  for (size_t i = 0; i < 4; ++i) frame[frame.size() - 4 + i] = static_cast<uint8_t>(crc >> 8 * i);
+  Put16(frame, kIpAt + 2, frame.size() - kIpAt);
+  Put16(frame, kUdpAt + 4, frame.size() - kUdpAt);
+  roce::Seal(frame);
   return frame;
 }
 
@@ -98,8 +60,8 @@ class Bench : public Clocked<Vwire_bench_top> {
   Bench() { Reset(0); }
 
   Verdict Parse(const Bytes& frame, const Bytes& addressed_like) {
-    rtl().mac_i = Number(addressed_like, 0, 6);
-    rtl().ip_i = static_cast<uint32_t>(Number(addressed_like, kIp + 16, 4));
+    rtl().mac_i = BigEndian(addressed_like, 0, 6);
+    rtl().ip_i = static_cast<uint32_t>(BigEndian(addressed_like, kIpAt + 16, 4));
     incoming_ = frame;
     fed_ = 0;
     judged_ = false;
@@ -112,19 +74,20 @@ class Bench : public Clocked<Vwire_bench_top> {
   // Gives the framer the fields of `frame`, and its payload in random stretches.
   void Send(const Bytes& frame, bool bus_error = false) {
     auto& top = rtl();
-    top.peer_mac_i = Number(frame, 0, 6);
-    top.mac_i = Number(frame, 6, 6);
-    top.traffic_class_i = frame[kIp + 1];
-    top.hop_limit_i = frame[kIp + 8];
-    top.ip_i = static_cast<uint32_t>(Number(frame, kIp + 12, 4));
-    top.peer_ip_i = static_cast<uint32_t>(Number(frame, kIp + 16, 4));
-    top.udp_source_i = static_cast<uint16_t>(Number(frame, kUdp, 2));
-    top.opcode_i = frame[kBth];
-    top.solicited_i = frame[kBth + 1] >> 7;
-    top.qpn_i = static_cast<uint32_t>(Number(frame, kBth + 5, 3));
-    top.ack_request_i = frame[kBth + 8] >> 7;
-    top.psn_i = static_cast<uint32_t>(Number(frame, kBth + 9, 3));
-    top.length_i = static_cast<uint16_t>(PayloadSize(frame));
+    top.peer_mac_i = BigEndian(frame, 0, 6);
+    top.mac_i = BigEndian(frame, 6, 6);
+    top.traffic_class_i = frame[kIpAt + 1];
+    top.hop_limit_i = frame[kIpAt + 8];
+    top.udp_source_i = static_cast<uint16_t>(BigEndian(frame, kUdpAt, 2));
+    const roce::PacketView packet = Fields(frame);
+    top.ip_i = packet.source_ip;
+    top.peer_ip_i = packet.destination_ip;
+    top.opcode_i = packet.opcode;
+    top.solicited_i = packet.solicited;
+    top.qpn_i = packet.qpn;
+    top.ack_request_i = packet.ack_request;
+    top.psn_i = packet.psn;
+    top.length_i = packet.payload.size();
     const size_t header = HeaderSize(frame);
     for (unsigned i = 0; i < 28; ++i) {
       const uint64_t byte = kExtension + i < header ? frame[kExtension + i] : Below(256);
@@ -146,9 +109,9 @@ class Bench : public Clocked<Vwire_bench_top> {
   Bytes RandomFrame(uint8_t opcode, size_t payload) {
     Bytes frame(model_frame_.begin(), model_frame_.begin() + kExtension);
     const size_t pad = (4 - payload % 4) % 4;
-    Put16(frame, kIp + 4, 0);
-    frame[kBth] = opcode;
-    frame[kBth + 1] = static_cast<uint8_t>(Below(2) << 7 | pad << 4);
+    Put16(frame, kIpAt + 4, 0);
+    frame[kBthAt] = opcode;
+    frame[kBthAt + 1] = static_cast<uint8_t>(Below(2) << 7 | pad << 4);
     const size_t end = HeaderSize(frame) + payload;
     while (frame.size() < end) frame.push_back(static_cast<uint8_t>(Below(256)));
     frame.resize(end + pad + 4);
@@ -213,7 +176,7 @@ class Bench : public Clocked<Vwire_bench_top> {
     if (top.tx_last_o) sent.push_back(std::exchange(outgoing_, {}));
   }
 
-  Bytes model_frame_ = Capture("rc-send").at(0);
+  Bytes model_frame_ = RxeCapture("rc-send").at(0);
   Bytes incoming_, outgoing_;
   size_t fed_ = 0;
   bool judged_ = false;
@@ -225,20 +188,20 @@ class Bench : public Clocked<Vwire_bench_top> {
 
 TEST_CASE_METHOD(Bench, "The parser accepts every IPv4 frame that Soft-RoCE sent") {
   readiness = 0.5;
-  for (const Bytes& frame : Ipv4Frames()) {
+  for (const Bytes& frame : RxeIpv4Frames()) {
     REQUIRE(Seal(frame) == frame);  // so the other tests' frames are sealed rightly
     REQUIRE(Parse(frame) == kAccepted);
-    CHECK(bth == Bytes(frame.begin() + kBth, frame.begin() + kExtension));
-    CHECK(length == PayloadSize(frame));
+    CHECK(bth == Bytes(frame.begin() + kBthAt, frame.begin() + kExtension));
+    CHECK(length == Fields(frame).payload_bytes);
   }
 }
 
 TEST_CASE_METHOD(Bench, "The parser rejects each frame once any bit under the ICRC is flipped") {
-  for (const Bytes& frame : Ipv4Frames()) {
+  for (const Bytes& frame : RxeIpv4Frames()) {
     std::vector<size_t> misjudged;
-    for (size_t bit = 8 * kIp; bit < 8 * frame.size(); ++bit) {
+    for (size_t bit = 8 * kIpAt; bit < 8 * frame.size(); ++bit) {
       const size_t at = bit / 8;
-      if (at == kIp + 10 || at == kIp + 11) continue;
+      if (at == kIpAt + 10 || at == kIpAt + 11) continue;
       Bytes damaged = frame;
       damaged[at] ^= 1U << bit % 8;
       SetIpChecksum(damaged);  // or it would hide a gap in the ICRC
@@ -265,22 +228,22 @@ TEST_CASE_METHOD(Bench, "The parser names the cause of each drop, and recovers")
     return Seal(frame);
   };
   CHECK(Parse(with(5, good[5] ^ 1), good) == kMisaddressed);
-  CHECK(Parse(with(kIp + 19, 99), good) == kMisaddressed);
+  CHECK(Parse(with(kIpAt + 19, 99), good) == kMisaddressed);
   CHECK(Parse(with(12, 0x81)) == kMalformed);
-  CHECK(Parse(with(kIp, 0x46)) == kMalformed);
-  CHECK(Parse(with(kIp + 6, 0x20)) == kMalformed);  // a fragment
-  CHECK(Parse(with(kIp + 9, 6)) == kMalformed);
-  CHECK(Parse(with(kUdp + 3, 0)) == kMalformed);
-  CHECK(Parse(with(kBth + 1, 0x21)) == kMalformed);  // transport version 1
+  CHECK(Parse(with(kIpAt, 0x46)) == kMalformed);
+  CHECK(Parse(with(kIpAt + 6, 0x20)) == kMalformed);  // a fragment
+  CHECK(Parse(with(kIpAt + 9, 6)) == kMalformed);
+  CHECK(Parse(with(kUdpAt + 3, 0)) == kMalformed);
+  CHECK(Parse(with(kBthAt + 1, 0x21)) == kMalformed);  // transport version 1
   Bytes bad_checksum = good;
-  bad_checksum[kIp + 10] ^= 1;
+  bad_checksum[kIpAt + 10] ^= 1;
   CHECK(Parse(bad_checksum) == kMalformed);
   Bytes no_reth = RandomFrame(0x04, 12);
-  no_reth[kBth] = 0x0a;
+  no_reth[kBthAt] = 0x0a;
   CHECK(Parse(Seal(no_reth)) == kTruncated);
   CHECK(Parse(RandomFrame(0x04, 4100)) == kMalformed);
   CHECK(Parse(RandomFrame(0x04, 9000)) == kMalformed);
-  for (const Bytes& frame : Capture("rc-send-ipv6")) CHECK(Parse(frame) == kMalformed);
+  for (const Bytes& frame : RxeCapture("rc-send-ipv6")) CHECK(Parse(frame) == kMalformed);
 
   CHECK(Parse(good) == kAccepted);
   Bytes padded = RandomFrame(0x04, 0);  // Ethernet pads a short frame
@@ -290,9 +253,9 @@ TEST_CASE_METHOD(Bench, "The parser names the cause of each drop, and recovers")
 
 TEST_CASE_METHOD(Bench, "The framer rebuilds Soft-RoCE's frames, but for their IP identification") {
   std::vector<Bytes> expected;
-  for (Bytes frame : Ipv4Frames()) {
+  for (Bytes frame : RxeIpv4Frames()) {
     Send(frame);
-    Put16(frame, kIp + 4, 0);
+    Put16(frame, kIpAt + 4, 0);
     expected.push_back(Seal(frame));
   }
   Run(100);
@@ -315,7 +278,7 @@ TEST_CASE_METHOD(Bench, "Every header size and payload length is framed and pars
   for (size_t i = 0; i < sent.size(); ++i) {
     REQUIRE(sent[i] == expected[i]);
     REQUIRE(Parse(expected[i]) == kAccepted);
-    REQUIRE(length == PayloadSize(expected[i]));
+    REQUIRE(length == Fields(expected[i]).payload_bytes);
   }
 }
 
