@@ -37,6 +37,8 @@ struct Options {
   bool waves = false;
   bool pcap = false;
 
+  bool checks = true;  // of the wire, the rings and each payload byte: see docs/checks.md
+
   bool operator==(const Options&) const = default;
 };
 

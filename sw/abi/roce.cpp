@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 namespace belfry::roce {
 namespace {
@@ -21,7 +22,6 @@ constexpr size_t kVlanBytes = 4;
 constexpr size_t kShortestFrame = 60;  // Ethernet pads to this
 constexpr uint64_t kMacPrefix = 0x0200'0000'0000;
 constexpr uint8_t kUdpProtocol = 17;
-constexpr uint16_t kFirstSourcePort = 0xc000;
 
 // A field of a header: its offset there, its size in bytes, and which of those bits it has.
 struct Field {
@@ -30,6 +30,9 @@ struct Field {
   uint64_t mask = ~uint64_t{0};
 };
 
+namespace ethernet {
+constexpr Field kDestination{0, 6}, kSource{6, 6}, kType{kEtherTypeAt, 2};
+}  // namespace ethernet
 namespace ipv4 {
 constexpr size_t kBytes = 20;
 constexpr Field kVersionAndLength{0, 1}, kTos{1, 1}, kTotalLength{2, 2}, kFragment{6, 2},
@@ -39,8 +42,8 @@ constexpr uint16_t kDontFragment = 0x4000;
 }  // namespace ipv4
 namespace ipv6 {
 constexpr size_t kBytes = 40;
-constexpr Field kVersion{0, 1, 0xf0}, kClassAndFlow{0, 4, 0x0fff'ffff}, kPayloadLength{4, 2},
-    kNextHeader{6, 1}, kHopLimit{7, 1};
+constexpr Field kVersion{0, 1, 0xf0}, kTrafficClass{0, 2, 0x0ff0}, kClassAndFlow{0, 4, 0x0fff'ffff},
+    kPayloadLength{4, 2}, kNextHeader{6, 1}, kHopLimit{7, 1};
 }  // namespace ipv6
 namespace udp {
 constexpr size_t kBytes = 8;
@@ -82,7 +85,7 @@ constexpr auto kOperations = std::to_array<OpcodeInfo>({
 constexpr std::array kNakNames = {"PSN sequence error", "invalid request", "remote access error",
                                   "remote operational error"};
 
-uint64_t Get(Bytes frame, size_t header, Field field) {
+[[gnu::always_inline]] inline uint64_t Get(Bytes frame, size_t header, Field field) {
   return (BigEndian(frame, header + field.offset, field.size) & field.mask) >>
          __builtin_ctzll(field.mask);
 }
@@ -166,6 +169,9 @@ std::optional<BasicPacket<Payload>> ParseAs(Bytes start, size_t frame_bytes) {
   packet.solicited = Get(start, layout->bth, bth::kSolicited) != 0;
   packet.pkey = Get(start, layout->bth, bth::kPkey);
   packet.qpn = Get(start, layout->bth, bth::kQpn);
+  packet.udp_source = Get(start, layout->udp, udp::kSourcePort);
+  packet.hop_limit = Get(start, layout->ip, layout->ipv6 ? ipv6::kHopLimit : ipv4::kTtl);
+  packet.traffic_class = Get(start, layout->ip, layout->ipv6 ? ipv6::kTrafficClass : ipv4::kTos);
   if (!layout->ipv6) {
     packet.source_ip = Get(start, layout->ip, ipv4::kSource);
     packet.destination_ip = Get(start, layout->ip, ipv4::kDestination);
@@ -254,9 +260,6 @@ const char* FindDefect(Bytes frame) {
     if (Get(frame, ip, ipv4::kFragment) != ipv4::kDontFragment) return "its IP flags are wrong";
     if (IpChecksum(frame, ip) != 0) return "its IP checksum is wrong";
   }
-  if (Get(frame, udp_at, udp::kSourcePort) < kFirstSourcePort) {
-    return "its UDP source port is below 49152";
-  }
   if (udp_at + Get(frame, udp_at, udp::kLength) != size) return "its UDP length is wrong";
   if (Get(frame, udp_at, udp::kChecksum) != 0) return "its UDP checksum is not zero";
   for (const Field field : {bth::kVersion, bth::kCongestion, bth::kReserved}) {
@@ -270,31 +273,36 @@ const char* FindDefect(Bytes frame) {
   if ((end - payload_at) % 4 != 0 || BigEndian(frame, end - pad, pad) != 0) {
     return "its pad is wrong";
   }
-  if (__builtin_bswap32(BigEndian(frame, end, kIcrcBytes)) !=
-      IcrcOf(frame.first(end).subspan(ip), over_ipv6)) {
-    return "its ICRC is wrong";
-  }
-  return nullptr;
+  return IsIntact(frame) ? nullptr : "its ICRC is wrong";
+}
+
+bool IsIntact(Bytes frame) {
+  const auto layout = Locate(frame);
+  if (!layout) return false;
+  const size_t end = EndOf(frame, *layout) - kIcrcBytes;
+  return end >= layout->bth + kBthBytes && end + kIcrcBytes <= frame.size() &&
+         __builtin_bswap32(BigEndian(frame, end, kIcrcBytes)) ==
+             IcrcOf(frame.first(end).subspan(layout->ip), layout->ipv6);
 }
 
 std::vector<uint8_t> BuildFrame(const Packet& packet) {
-  constexpr uint8_t kHopLimit = 64;
   const OpcodeInfo info = packet.info();
   const unsigned pad = packet.pad.value_or(-packet.payload.size() % 4);
   size_t at = kBthAt + kBthBytes;
   std::vector<uint8_t> frame(at + info.extension_bytes() + packet.payload.size() + pad +
                              kIcrcBytes);
-  Put(frame, 0, {0, 6}, kMacPrefix | packet.destination_ip);
-  Put(frame, 0, {6, 6}, kMacPrefix | packet.source_ip);
-  Put(frame, 0, {kEtherTypeAt, 2}, kIpv4Type);
+  Put(frame, 0, ethernet::kDestination, kMacPrefix | packet.destination_ip);
+  Put(frame, 0, ethernet::kSource, kMacPrefix | packet.source_ip);
+  Put(frame, 0, ethernet::kType, kIpv4Type);
   Put(frame, kIpAt, ipv4::kVersionAndLength, ipv4::kWithoutOptions);
   Put(frame, kIpAt, ipv4::kTotalLength, frame.size() - kIpAt);
   Put(frame, kIpAt, ipv4::kFragment, ipv4::kDontFragment);
-  Put(frame, kIpAt, ipv4::kTtl, kHopLimit);
+  Put(frame, kIpAt, ipv4::kTtl, packet.hop_limit);
+  Put(frame, kIpAt, ipv4::kTos, packet.traffic_class);
   Put(frame, kIpAt, ipv4::kProtocol, kUdpProtocol);
   Put(frame, kIpAt, ipv4::kSource, packet.source_ip);
   Put(frame, kIpAt, ipv4::kDestination, packet.destination_ip);
-  Put(frame, kUdpAt, udp::kSourcePort, kFirstSourcePort);
+  Put(frame, kUdpAt, udp::kSourcePort, packet.udp_source);
   Put(frame, kUdpAt, udp::kDestinationPort, kUdpPort);
   Put(frame, kUdpAt, udp::kLength, frame.size() - kUdpAt);
   Put(frame, kBthAt, bth::kOpcode, packet.opcode);
@@ -325,10 +333,16 @@ void Seal(std::span<uint8_t> frame) {
   Put(frame, end, {0, kIcrcBytes}, __builtin_bswap32(icrc));
 }
 
+uint64_t DestinationMac(Bytes frame) { return Get(frame, 0, ethernet::kDestination); }
+
 uint32_t Icrc(Bytes ip_packet) { return IcrcOf(ip_packet, Get(ip_packet, 0, ipv6::kVersion) == 6); }
 
 uint64_t BigEndian(Bytes bytes, size_t offset, size_t size) {
   uint64_t value = 0;
+  if (size != 0 && offset + sizeof(value) <= bytes.size()) {
+    std::memcpy(&value, &bytes[offset], sizeof(value));
+    return __builtin_bswap64(value) >> (64 - (8 * size));
+  }
   for (size_t at = offset; at < offset + size; ++at) {
     value = value << 8 | (at < bytes.size() ? bytes[at] : 0);
   }

@@ -37,6 +37,7 @@ enum Syndrome : uint8_t {
 };
 
 inline constexpr uint16_t kUdpPort = 4791;
+inline constexpr uint16_t kFirstSourcePort = 0xc000;
 inline constexpr uint32_t kPsnMask = 0xffffff;
 inline constexpr size_t kBthBytes = 12;
 inline constexpr size_t kIcrcBytes = 4;
@@ -101,6 +102,9 @@ struct BasicPacket {
   uint32_t qpn = 0;
   uint32_t source_ip = 0;  // zero in a packet that came over IPv6
   uint32_t destination_ip = 0;
+  uint16_t udp_source = kFirstSourcePort;
+  uint8_t hop_limit = 64;
+  uint8_t traffic_class = 0;
   size_t payload_bytes = 0;  // as parsed; `payload` is shorter if the frame was cut short
 
   [[nodiscard]] unsigned service() const { return opcode & 0xe0; }
@@ -141,6 +145,8 @@ std::optional<Packet> ParseCopy(std::span<const uint8_t> frame);
 
 // Why no sender may emit this frame, such as "its ICRC is wrong"; null if it is well formed.
 const char* FindDefect(std::span<const uint8_t> frame);
+// Whether the frame is as long as its IP header says, and has the right ICRC there.
+bool IsIntact(std::span<const uint8_t> frame);
 
 // Over IPv4, between the MAC addresses 02:00 followed by each IP address.
 std::vector<uint8_t> BuildFrame(const Packet& packet);
@@ -148,9 +154,11 @@ std::vector<uint8_t> BuildFrame(const Packet& packet);
 // Locate no longer takes the frame, it is sealed as if BuildFrame had made it.
 void Seal(std::span<uint8_t> frame);
 
+uint64_t DestinationMac(std::span<const uint8_t> frame);
+
 // Of an IPv4 or IPv6 packet without its last four bytes. Its low byte is sent first.
 uint32_t Icrc(std::span<const uint8_t> ip_packet);
-// Bytes past the end count as zero.
+// Up to eight bytes. Those past the end count as zero.
 uint64_t BigEndian(std::span<const uint8_t> bytes, size_t offset, size_t size);
 
 }  // namespace belfry::roce

@@ -98,6 +98,9 @@ Rig::Rig(const SimulationOptions& options)
   hooks().on_frame = [this](unsigned sender, std::span<const uint8_t> frame) {
     if (const char* defect = FindDefect(frame)) return simulation.system().Fail(defect);
     sent[sender].push_back({ParseCopy(frame).value_or(Packet{}), cycle()});
+    if (sent[sender].back().udp_source < kFirstSourcePort) {
+      simulation.system().Fail("its UDP source port is not a dynamic one");
+    }
   };
 }
 

@@ -84,7 +84,8 @@ TEST_CASE("building what was parsed gives Soft-RoCE's transport headers and payl
     const Frame built = BuildFrame(ParseCopy(frame).value_or(Packet{}));
     CHECK(DefectOf(built).empty());
     REQUIRE(built.size() == frame.size());
-    CHECK(std::equal(&frame[kBthAt], &frame[frame.size() - kIcrcBytes], &built[kBthAt]));
+    CHECK(built[kIpAt + 1] == frame[kIpAt + 1]);  // the traffic class
+    CHECK(std::equal(&frame[kUdpAt], &frame[frame.size() - kIcrcBytes], &built[kUdpAt]));
   }
 }
 
