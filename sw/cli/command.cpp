@@ -7,6 +7,7 @@
 #include <bit>
 #include <charconv>
 #include <cstdio>
+#include <filesystem>
 
 #include "sw/base/failure.h"
 #include "sw/workloads/workload.h"
@@ -70,9 +71,14 @@ int ParseAndRun(int argc, char** argv, const std::function<void(Command&)>& decl
 }  // namespace
 
 int Main(int argc, char** argv, const std::function<void(Command&)>& declare) {
+  GuardOutputStreams();
   try {
-    return ParseAndRun(argc, argv, declare);
+    const int status = ParseAndRun(argc, argv, declare);
+    FlushStandardOutput();
+    return status;
   } catch (const InputError& error) {
+    return Complain(error.what(), kBadUsage);
+  } catch (const std::filesystem::filesystem_error& error) {
     return Complain(error.what(), kBadUsage);
   } catch (const std::exception& error) {
     return Complain(error.what(), kFailed);

@@ -18,6 +18,7 @@
 #include "sw/server/protocol.h"
 #include "sw/server/server.h"
 #include "sw/workloads/workload.h"
+#include "tb/record/output_folder.h"
 
 namespace belfry::cli {
 namespace {
@@ -268,7 +269,9 @@ void AddSimulatorFlags(Command& command, RunOptions& options) {
 
 void OnRun(Command& command, const std::shared_ptr<RunOptions>& options,
            int (*action)(const RunOptions&)) {
-  command.OnRun([options, action] { return action(*options); });
+  command.OnRun([options, action] {
+    return tb::UndoIfRefused(options->simulation.system.out, [&] { return action(*options); });
+  });
 }
 
 }  // namespace

@@ -12,6 +12,9 @@
 #include "sw/workloads/scenario.h"
 #include "sw/workloads/traffic_plan.h"
 #include "sw/workloads/workload.h"
+#include "tb/analyze/post_run.h"
+#include "tb/analyze/text.h"
+#include "tb/record/output_folder.h"
 #include "tb/regress/registry.h"
 #include "tb/regress/scenario_file.h"
 #include "tb/regress/traffic_runner.h"
@@ -91,7 +94,7 @@ void PrintOutcome(const Workload& workload, const Outcome& outcome, Simulation& 
       fmt::format("{} ({:.3f} ms at 250 MHz), {} of them evaluated", cycles,
                   static_cast<double>(cycles * tb::kNanosecondsPerCycle) / 1e6,
                   simulation.system().evaluated_cycles()));
-  if (options.waves) row("", "waves", fmt::format("gtkwave {}/waves.gtkw", options.out));
+  if (options.waves) row("", "waves", "gtkwave " + analyze::ShellWord(options.out + "/waves.gtkw"));
   if (options.pcap) row("", "capture", options.out + "/wire.pcap");
   if (!options.out.empty()) row("", "report", options.out + "/report.json");
   std::fflush(stdout);
@@ -121,7 +124,14 @@ workloads::Scenario ScenarioOf(const Request& request, const Command& command) {
 }
 
 // Meets the mistakes that reading a file does not show. The caller has checked the options.
-int DryRun(const workloads::Scenario& scenario, const Workload& workload, Simulation& simulation) {
+int DryRun(const workloads::Scenario& scenario, const Workload& workload,
+           SimulationOptions options) {
+  analyze::CheckTrigger(options.waves_on, options.system);
+  if (!options.system.out.empty()) {
+    options.system.out = options.waves_on = "";
+    options.system.waves = options.system.pcap = false;
+  }
+  Simulation simulation(options);
   PlanTraffic(scenario, simulation.hosts(), simulation.options().system.seed);
   if (scenario.counters.empty()) return kPassed;
   if (workload.boot == workloads::Boot::kLinked) simulation.Boot();
@@ -130,24 +140,9 @@ int DryRun(const workloads::Scenario& scenario, const Workload& workload, Simula
   return kPassed;
 }
 
-int Run(const Request& request, const Command& command) {
-  if (request.list) {
-    fmt::print("{}\n", Catalogue());
-    return kPassed;
-  }
-  if (request.workload.empty()) {
-    throw InputError("name a workload; 'belfry sim --list' shows them");
-  }
-  const workloads::Scenario scenario = ScenarioOf(request, command);
-  const bool own_traffic = scenario.workload.empty();
-  const Workload workload =
-      own_traffic ? Workload{.name = request.workload} : workloads::FindWorkload(scenario.workload);
-  workloads::Settings settings(workload.options, request.simulation.system.seed);
-  for (const workloads::Setting& option : scenario.options) settings.Set(option.name, option.value);
-  for (const auto& [name, value] : request.settings) settings.Set(name, value);
-
-  Simulation simulation(request.simulation);
-  if (request.dry_run) return DryRun(scenario, workload, simulation);
+int Simulate(const workloads::Scenario& scenario, const Workload& workload,
+             const workloads::Settings& settings, const SimulationOptions& options) {
+  Simulation simulation(options);
   Outcome outcome;
   std::string failure;
   int failed_status = kFailed;
@@ -158,7 +153,7 @@ int Run(const Request& request, const Command& command) {
     } else {
       simulation.ScheduleLinkFaults();
     }
-    if (own_traffic) {
+    if (scenario.workload.empty()) {
       RunTraffic(scenario, simulation, settings.seed(), outcome);
     } else {
       RunWorkload(workload, simulation, settings, outcome);
@@ -179,6 +174,28 @@ int Run(const Request& request, const Command& command) {
   const bool passed = simulation.Finish(failure);
   fmt::print("{}\n", passed ? "PASSED" : "FAILED");
   return passed ? kPassed : failed_status;
+}
+
+int Run(const Request& request, const Command& command) {
+  if (request.list) {
+    fmt::print("{}\n", Catalogue());
+    return kPassed;
+  }
+  if (request.workload.empty()) {
+    throw InputError("name a workload; 'belfry sim --list' shows them");
+  }
+  const workloads::Scenario scenario = ScenarioOf(request, command);
+  const bool own_traffic = scenario.workload.empty();
+  const Workload workload =
+      own_traffic ? Workload{.name = request.workload} : workloads::FindWorkload(scenario.workload);
+  workloads::Settings settings(workload.options, request.simulation.system.seed);
+  for (const workloads::Setting& option : scenario.options) settings.Set(option.name, option.value);
+  for (const auto& [name, value] : request.settings) settings.Set(name, value);
+
+  if (request.dry_run) return DryRun(scenario, workload, request.simulation);
+  return tb::UndoIfRefused(request.simulation.system.out, [&] {
+    return Simulate(scenario, workload, settings, request.simulation);
+  });
 }
 
 }  // namespace

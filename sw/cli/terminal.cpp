@@ -4,9 +4,13 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
 
+#include "sw/base/failure.h"
 #include "tb/options.h"
+#include "tb/record/output_folder.h"
 
 namespace belfry::cli {
 namespace {
@@ -27,7 +31,55 @@ void SetHandlers(void (*handler)(int)) {
   }
 }
 
+struct Stream {
+  int descriptor = -1;
+  int error = 0;
+};
+
+Stream standard_output{STDOUT_FILENO};
+Stream standard_error{STDERR_FILENO};
+
+// It never reports an error, because fmt would throw from wherever the program happened to print.
+ssize_t WriteStream(void* cookie, const char* data, size_t size) {
+  Stream& stream = *static_cast<Stream*>(cookie);
+  for (size_t done = 0; done < size && stream.error == 0;) {
+    const ssize_t written = write(stream.descriptor, data + done, size - done);
+    if (written >= 0) {
+      done += static_cast<size_t>(written);
+    } else if (errno != EINTR) {
+      stream.error = errno;
+    }
+  }
+  if (stream.error == EPIPE && !tb::OutputFolder::AnyOpen()) {
+    std::signal(SIGPIPE, SIG_DFL);
+    std::raise(SIGPIPE);
+  }
+  return static_cast<ssize_t>(size);
+}
+
+std::FILE* Guarded(Stream& stream, int buffering) {
+  std::FILE* const file = fopencookie(&stream, "w", {.write = WriteStream});
+  std::setvbuf(file, nullptr, buffering, 0);
+  return file;
+}
+
 }  // namespace
+
+void GuardOutputStreams() {
+  // Unlike SIG_IGN, a handler is not passed on to the programs that we start.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) {
+    if (std::signal(signal, [](int) {}) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+  stdout = Guarded(standard_output, isatty(STDOUT_FILENO) != 0 ? _IOLBF : _IOFBF);
+  stderr = Guarded(standard_error, _IONBF);
+}
+
+void FlushStandardOutput() {
+  std::fflush(stdout);
+  if (standard_output.error == 0 || standard_output.error == EPIPE) return;
+  throw InputError(
+      fmt::format("cannot write the standard output: {}", std::strerror(standard_output.error)));
+}
 
 Terminal::Terminal() : is_terminal_(isatty(STDERR_FILENO) != 0) {
   caught = 0;

@@ -18,6 +18,12 @@ class Interrupted : public std::runtime_error {
   int signal_;
 };
 
+// From now on, a closed pipe ends the program only once its files are whole, and a file that
+// outgrows its limit gives an error in place of a signal.
+void GuardOutputStreams();
+// Throws InputError if some of the standard output was lost.
+void FlushStandardOutput();
+
 // Catches SIGINT, SIGTERM and SIGHUP while it exists; a second one has its usual effect.
 class Terminal {
  public:

@@ -48,12 +48,12 @@ void Capture::Write(uint64_t cycle, const Frame& frame) {
   header.ts.tv_usec = static_cast<suseconds_t>(time % kNanosecondsPerSecond);
   header.caplen = header.len = static_cast<bpf_u_int32>(frame.size());
   pcap_dump(reinterpret_cast<u_char*>(file_.get()), &header, frame.data());
+  if (error_ == 0 && std::ferror(pcap_dump_file(file_.get())) != 0) error_ = errno;
 }
 
 void Capture::Flush() {
-  if (pcap_dump_flush(file_.get()) != 0 || std::ferror(pcap_dump_file(file_.get())) != 0) {
-    throw InputError("cannot write " + path_ + ": " + std::strerror(errno));
-  }
+  if (error_ == 0 && pcap_dump_flush(file_.get()) != 0) error_ = errno;
+  if (error_ != 0) throw InputError("cannot write " + path_ + ": " + std::strerror(error_));
 }
 
 }  // namespace belfry::tb

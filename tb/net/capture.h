@@ -37,6 +37,7 @@ class Capture {
   std::string path_;
   std::unique_ptr<pcap, void (*)(pcap*)> link_;
   std::unique_ptr<pcap_dumper, void (*)(pcap_dumper*)> file_;
+  int error_ = 0;  // of the first write that failed
 };
 
 }  // namespace belfry::tb

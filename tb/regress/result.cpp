@@ -31,11 +31,7 @@ constexpr std::pair<const char*, std::string Result::*> kTexts[] = {
 }  // namespace
 
 void WriteAtomically(const std::string& path, const std::string& text) {
-  const std::string draft = fmt::format("{}.{}.part", path, getpid());
-  tb::WriteFile(draft, text);
-  if (std::rename(draft.c_str(), path.c_str()) != 0) {
-    throw InputError(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
-  }
+  tb::ReplaceFile(path, text);
 }
 
 void SaveResult(const std::string& path, const Result& result) {

@@ -27,10 +27,6 @@ const Options& Checked(const Options& options) {
   if (options.out.empty() && (options.waves || options.pcap)) {
     throw InputError(fmt::format("--{} needs --out DIR", options.waves ? "waves" : "pcap"));
   }
-  if (!options.out.empty()) {
-    MakeOutputFolder(options.out);
-    RemoveOldOutputs(options.out);
-  }
   return options;
 }
 
@@ -52,7 +48,8 @@ class System::Impl {
   };
 
   explicit Impl(const Options& options)
-      : environment{.options = Checked(options)},
+      : folder(OpenRunFolder(Checked(options))),
+        environment{.options = options},
         hardware(options),
         scheduler(environment),
         watchdog(environment) {
@@ -125,6 +122,7 @@ class System::Impl {
       environment.Fail(assertion.what());
     } catch (const InputError& error) {
       StopRecording();
+      write_error = error;
       environment.Fail(error.what());
     }
     ++environment.cycle;
@@ -166,6 +164,8 @@ class System::Impl {
     }
   }
 
+  std::optional<OutputFolder> folder;
+  std::optional<InputError> write_error;
   Environment environment;
   Hardware hardware;
   Scheduler scheduler;
@@ -275,6 +275,7 @@ std::map<std::string, uint64_t> System::Counters(unsigned host) const {
 }
 
 void System::Flush() {
+  if (impl_->folder) impl_->folder->Commit();
   if (impl_->recorder) impl_->recorder->Flush();
   if (impl_->capture) impl_->capture->Flush();
   impl_->hardware.FlushWaves();
@@ -282,6 +283,9 @@ void System::Flush() {
 
 void System::Close() {
   Impl& self = *impl_;
+  const DeferredSignals whole_files;
+  // An exception that ends the run may be a refusal, which is to leave the earlier run in place.
+  if (self.folder && std::uncaught_exceptions() == 0) self.folder->Commit();
   self.hardware.CloseWaves();
   for (const auto& node : self.nodes) {
     node->checker.NoteStuck();
@@ -292,6 +296,8 @@ void System::Close() {
   std::optional<Capture> capture = std::exchange(self.capture, std::nullopt);
   if (capture) capture->Flush();
   if (recorder) recorder->End(cycle());
+  self.folder.reset();
+  if (const auto error = std::exchange(self.write_error, {})) throw InputError(*error);
 }
 
 }  // namespace belfry::tb

@@ -1,2 +1,2 @@
-belfry_add_test(cli_test SOURCES command_test.cpp
+belfry_add_test(cli_test SOURCES command_test.cpp evidence_test.cpp
   LIBRARIES belfry_simulation DEPENDS belfry belfry_preload)

@@ -1,0 +1,137 @@
+// What a run leaves in its folder, and what it leaves alone.
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "tests/support/program.h"
+
+namespace belfry {
+namespace {
+
+namespace fs = std::filesystem;
+using Snapshot = std::map<std::string, std::string>;
+
+Snapshot FilesIn(const std::string& folder) {
+  Snapshot files;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    files[entry.path()] = entry.is_directory() ? "" : ContentsOf(entry.path());
+  }
+  return files;
+}
+
+Words ShortRun(const std::string& out, const Words& more = {}) {
+  Words words = {"sim", "latency", "--iters", "1", "--out", out};
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+// The script gets the folder as $1.
+Program Shell(const std::string& script, const Scratch& scratch) {
+  return Program({"bash", "-c", script, "bash", scratch.path});
+}
+
+TEST_CASE("a dry or refused run leaves an earlier run as it was, and makes no folder") {
+  const auto [status, words] = GENERATE(table<int, Words>({
+      {0, {"sim", "latency", "--dry-run", "--pcap"}},
+      {2, {"sim", "latency", "--size", "many"}},
+      {2, {"sim", "bandwidth", "--qps", "5000"}},
+      {2, {"sim", "errors", "--loss", "0.1", "--waves"}},
+      {2, {"run", "--ethernet", "/nonexistent/socket", "--", "true"}},
+  }));
+  const Scratch scratch;
+  Expect(0, ShortRun(scratch / "old", {"--pcap"}));
+  const Snapshot before = FilesIn(scratch.path);
+  for (const char* out : {"old", "new/folder"}) {
+    Words command = words;
+    command.insert(command.begin() + 1, {"--out", scratch / out});
+    Expect(status, command);
+    CHECK((FilesIn(scratch.path) == before));
+  }
+}
+
+TEST_CASE("a run removes the last run's files, and neither removes nor replaces any other") {
+  const Scratch scratch;
+  Expect(0, ShortRun(scratch.path, {"--waves"}));
+  for (const char* name : {"wire.pcap", "timeline.json"}) std::ofstream(scratch / name) << "mine";
+  fs::copy_file(scratch / "waves.gtkw", scratch / "mine.gtkw");
+  Expect(0, ShortRun(scratch.path));
+  CHECK(!fs::exists(scratch / "waves.fst"));
+  CHECK(!fs::exists(scratch / "transport.gtkw"));
+  CHECK(fs::exists(scratch / "mine.gtkw"));
+  CHECK(ContentsOf(scratch / "timeline.json") == "mine");
+
+  const Snapshot before = FilesIn(scratch.path);
+  CHECK_THAT(Expect(2, ShortRun(scratch.path, {"--pcap"})),
+             ContainsSubstring("wire.pcap: Belfry did not write"));
+  CHECK((FilesIn(scratch.path) == before));
+  CHECK(ContentsOf(scratch / "wire.pcap") == "mine");
+}
+
+TEST_CASE("a view that the user has saved over is kept under another name") {
+  const Scratch scratch;
+  Expect(0, ShortRun(scratch.path, {"--waves"}));
+  std::ofstream(scratch / "waves.gtkw") << "my signals";
+  CHECK_THAT(Expect(0, ShortRun(scratch.path, {"--waves"})), ContainsSubstring("is kept as"));
+  CHECK(ContentsOf(scratch / "waves.edited-1.gtkw") == "my signals");
+  CHECK_THAT(ContentsOf(scratch / "waves.gtkw"), ContainsSubstring("[dumpfile]"));
+}
+
+TEST_CASE("a run's files are known in a folder that has lost its list") {
+  const Scratch scratch;
+  Expect(0, ShortRun(scratch.path, {"--waves"}));
+  REQUIRE(fs::remove(scratch / ".belfry-files"));
+  std::ofstream(scratch / "wire.pcap") << "mine";
+  Expect(0, ShortRun(scratch.path));
+  CHECK(!fs::exists(scratch / "waves.fst"));
+  CHECK(ContentsOf(scratch / "wire.pcap") == "mine");
+}
+
+TEST_CASE("a folder has one writer, until that one ends, however it ends") {
+  const Scratch scratch;
+  Belfry first({"up", "--name", "evidence" + std::to_string(getpid()), "--out", scratch.path});
+  first.Await("hosts are up");
+  CHECK_THAT(Expect(2, ShortRun(scratch.path)), ContainsSubstring("another belfry is writing"));
+  kill(first.pid(), GENERATE(SIGTERM, SIGKILL));
+  first.Finish();
+  Expect(0, ShortRun(scratch.path));
+  Expect(0, {"replay", scratch.path});
+}
+
+TEST_CASE("a run whose reader has gone still finishes its files") {
+  const Scratch scratch;
+  // The pipe is closed before the run starts. The run fails, so it prints on both streams.
+  Shell(R"(exec 3> >(:); wait $!
+           "$BELFRY" sim bandwidth --iters 1 --size 64 --loss 1 --waves --out "$1" >&3 2>&3)",
+        scratch)
+      .Finish();
+  CHECK_THAT(ContentsOf(scratch / "report.json"), ContainsSubstring("\"passed\": false"));
+  CHECK(fs::exists(scratch / "waves.gtkw"));
+  CHECK_THAT(Expect(0, {"explain", scratch.path}), !ContainsSubstring("cut short"));
+}
+
+TEST_CASE("a file that does not fit gives status 2, its name and the cause") {
+  const auto [options, cause] = GENERATE(table<std::string, std::string>({
+      {"sim bandwidth --iters 20", "record.bin: File too large"},
+      {"sim bandwidth --iters 20 --no-record --pcap", "wire.pcap: File too large"},
+      {"sim latency --iters 1 --no-record >/dev/full", "standard output: No space left"},
+  }));
+  const Scratch scratch;
+  CHECK_THAT(Shell(R"(ulimit -f 64; "$BELFRY" )" + options + R"( --out "$1")", scratch).Expect(2),
+             ContainsSubstring(cause));
+}
+
+// The sample was written by Belfry 0.1.0. Later releases may add keys.
+TEST_CASE("a report has every key of format 1, with the same type") {
+  const Scratch scratch;
+  Expect(0, ShortRun(scratch.path));
+  const auto report = nlohmann::json::parse(ContentsOf(scratch / "report.json")).flatten();
+  const auto sample = nlohmann::json::parse(ContentsOf("tests/system/cli/report_1.json")).flatten();
+  CHECK(report.at("/version") == 1);
+  for (const auto& [key, value] : sample.items()) {
+    INFO(key);
+    REQUIRE(report.contains(key));
+    if (!value.is_null()) CHECK(std::string(report.at(key).type_name()) == value.type_name());
+  }
+}
+
+}  // namespace
+}  // namespace belfry
