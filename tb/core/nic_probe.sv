@@ -1,9 +1,10 @@
 // Reports what the NIC's ports do not show, for `belfry log` and `belfry explain`. It is bound into
 // the simulated NIC only. tb/record/probes.h gives the same layouts to the C++ side.
 module nic_probe
+  import mmu_pkg::*;
   import nic_pkg::*;
+  import requester_pkg::*;
   import transport_pkg::*;
-  import tx_control_pkg::*;
 (
   input logic clk_i,
   input logic rst_ni
@@ -15,7 +16,7 @@ module nic_probe
   localparam int Probes = 7;
   localparam int Words = 14;
 
-  if (ProblemInvalidate != 16 || WaitToFail != 5 || UseRemoteAtomic != 5 || RefusedRange != 3 ||
+  if (ProblemInvalidate != 16 || WaitToFail != 5 || AccessRemoteAtomic != 5 || TranslationBadRange != 3 ||
       FaultReadData != 3 || KeyWindow2 != 3) begin : g_check_numbers
     $error("an enum has changed: update tb/record/probes.h");
   end
@@ -38,7 +39,7 @@ module nic_probe
   endfunction
 
   // sq_control has read another QP's state by the time that it applies an input.
-  tx_control_pkg::wait_e waiting_ruled, waiting_was;
+  wait_reason_e waiting_ruled, waiting_was;
   qp_state_e state_ruled, state_was;
 
   always_ff @(posedge clk_i) begin
@@ -52,7 +53,7 @@ module nic_probe
 
   // verilator lint_off BLKSEQ
   // verilator lint_off UNUSEDSIGNAL
-  task automatic refusal(probe_e probe, translation_e status, translate_t request, key_entry_t entry);
+  task automatic refusal(probe_e probe, translation_status_e status, translate_t request, key_entry_t entry);
     fired[probe]     = 1'b1;
     words[at(probe, 0)] = 64'(qpn_of(request.qp));
     words[at(probe, 1)] = 64'(status);
@@ -61,7 +62,7 @@ module nic_probe
     words[at(probe, 4)] = request.va;
     words[at(probe, 5)] = 64'(request.span);
     words[at(probe, 6)] = 64'(request.pd);
-    words[at(probe, 7)] = request.key[31:8] < 24'(NumKeys) ? 64'(entry.cfg.kind) : 64'(KeyFree);
+    words[at(probe, 7)] = request.key.index < 24'(NumKeys) ? 64'(entry.cfg.kind) : 64'(KeyFree);
     words[at(probe, 8)] = 64'(entry.cfg.tag);
     words[at(probe, 9)] = 64'(entry.cfg.pd);
     words[at(probe, 10)] = entry.cfg.start;
@@ -83,10 +84,10 @@ module nic_probe
         words[at(ProbeWqe, 3)] = 64'(`EXECUTOR.wqe_q.signaled);
         words[at(ProbeWqe, 4)] = `EXECUTOR.began_o ? 64'(`EXECUTOR.wqe_q.psn)
                                                    : 64'(`EXECUTOR.cursor_q.psn);
-        words[at(ProbeWqe, 5)] = 64'(`EXECUTOR.packets);
+        words[at(ProbeWqe, 5)] = 64'(`EXECUTOR.packets_q);
         words[at(ProbeWqe, 6)] = 64'(`EXECUTOR.length);
-        words[at(ProbeWqe, 7)] = {`EXECUTOR.wqe_q.word[4], `EXECUTOR.wqe_q.word[5]};
-        words[at(ProbeWqe, 8)] = 64'(`EXECUTOR.wqe_q.word[6]);
+        words[at(ProbeWqe, 7)] = wqe_pkg::remote_address(`EXECUTOR.wqe_q.operands);
+        words[at(ProbeWqe, 8)] = 64'(`EXECUTOR.wqe_q.operands.rdma.rkey);
         words[at(ProbeWqe, 9)] = 64'({`EXECUTOR.at_q, 5'd0});
         words[at(ProbeWqe, 10)] = `EXECUTOR.began_o ? '0 : 64'(`EXECUTOR.vendor_q);
       end
@@ -104,12 +105,12 @@ module nic_probe
       end
 
       if (u_transport.u_transmitter.u_mmu.checking_q &&
-          u_transport.u_transmitter.u_mmu.checked_in.status != Translated) begin
+          u_transport.u_transmitter.u_mmu.checked_in.status != TranslationOk) begin
         refusal(ProbeTxRefusal, u_transport.u_transmitter.u_mmu.checked_in.status,
                 u_transport.u_transmitter.u_mmu.request_q, u_transport.u_transmitter.u_mmu.entry_i);
       end
       if (u_transport.u_receiver.u_mmu.checking_q &&
-          u_transport.u_receiver.u_mmu.checked_in.status != Translated) begin
+          u_transport.u_receiver.u_mmu.checked_in.status != TranslationOk) begin
         refusal(ProbeRxRefusal, u_transport.u_receiver.u_mmu.checked_in.status,
                 u_transport.u_receiver.u_mmu.request_q, u_transport.u_receiver.u_mmu.entry_i);
       end
@@ -152,8 +153,8 @@ module nic_probe
       u_transport.u_transmitter.payload_valid && !u_transport.u_transmitter.payload_ready,
       u_transport.u_transmitter.translate_valid && !u_transport.u_transmitter.translate_ready,
       u_transport.u_requester.chunk_valid && !u_transport.u_requester.chunk_ready,
-      u_transport.owed_valid && !u_transport.owed_done,
-      u_transport.news_valid && !u_transport.news_done,
+      u_transport.response_valid && !u_transport.response_done,
+      u_transport.ack_event_valid && !u_transport.ack_event_done,
       u_transport.reply_valid && !u_transport.reply_ready,
       u_transport.request_valid && !u_transport.request_ready,
       u_transport.command_valid_i && !u_transport.command_done_o,

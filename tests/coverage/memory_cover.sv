@@ -2,6 +2,7 @@
 `include "prim_assert.svh"
 
 module mmu_cover
+  import mmu_pkg::*;
   import nic_pkg::*;
   import transport_pkg::*;
 (
@@ -37,10 +38,10 @@ module mmu_cover
   `COVER(PagesCrossed_C, piece_valid_o && !piece_o.last)
   `COVER(PagesHeldBack_C, piece_valid_o && !piece_ready_i)
 
-  `COVER(RefusedKey_C, piece_valid_o && piece_o.status == RefusedKey)
-  `COVER(RefusedRights_C, piece_valid_o && piece_o.status == RefusedRights)
-  `COVER(RefusedRange_C, piece_valid_o && piece_o.status == RefusedRange)
-  `COVER(RefusedPageAbsent_C, piece_valid_o && piece_o.status == PageAbsent)
+  `COVER(RefusedKey_C, piece_valid_o && piece_o.status == TranslationBadKey)
+  `COVER(RefusedRights_C, piece_valid_o && piece_o.status == TranslationBadRights)
+  `COVER(RefusedRange_C, piece_valid_o && piece_o.status == TranslationBadRange)
+  `COVER(RefusedPageAbsent_C, piece_valid_o && piece_o.status == TranslationPageAbsent)
 
   `COVER(WindowType1Used_C, looked_up && entry_i.cfg.kind == KeyWindow1 && entry_i.bound)
   `COVER(WindowType2Used_C, looked_up && entry_i.cfg.kind == KeyWindow2 && entry_i.bound)
@@ -49,8 +50,8 @@ module mmu_cover
 endmodule
 
 module key_cover
+  import mmu_pkg::*;
   import nic_pkg::*;
-  import transport_pkg::*;
 (
   input logic           clk_i,
   input logic           rst_ni,
@@ -58,21 +59,21 @@ module key_cover
   input logic [1:0]     operation_valid_i,
   input logic [1:0]     operation_done_o,
   input key_operation_t local_operation_i,
-  input vendor_e        operation_result_o,
+  input vendor_error_e  operation_result_o,
   input logic           command_done_o,
   input logic           command_busy_o
 );
   /* verilator tracing_off */
   logic succeeded, bound;
 
-  assign succeeded = operation_done_o[0] && operation_result_o == VendorOk;
+  assign succeeded = operation_done_o[0] && operation_result_o == VendorNone;
   assign bound     = succeeded && local_operation_i.bind_window;
 
   `COVER(WindowType1Bound_C, bound && !local_operation_i.type2 && local_operation_i.length != '0)
   `COVER(WindowType1Unbound_C, bound && local_operation_i.length == '0)
   `COVER(WindowType2Bound_C, bound && local_operation_i.type2)
   `COVER(WindowInvalidated_C, succeeded && !local_operation_i.bind_window)
-  `COVER(WindowInvalidatedByPeer_C, operation_done_o[1] && operation_result_o == VendorOk)
+  `COVER(WindowInvalidatedByPeer_C, operation_done_o[1] && operation_result_o == VendorNone)
   `COVER(WindowChangesUnderTraffic_C, operation_valid_i != '0 && lookup_valid_i != '0)
   `COVER(WindowHoldsItsRegion_C, command_done_o && command_busy_o)
   `COVER(PagesBothSidesLookUp_C, lookup_valid_i == '1)

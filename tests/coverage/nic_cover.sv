@@ -4,9 +4,10 @@
 module nic_cover
   import host_pkg::*;
   import nic_pkg::*;
+  import receiver_pkg::*;
+  import requester_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
-  import tx_control_pkg::*;
   import wqe_pkg::*;
 (
   input logic clk_i,
@@ -32,7 +33,7 @@ module nic_cover
   assign began      = u_transport.u_requester.u_executor.began_o;
   assign wqe        = u_transport.u_requester.u_executor.wqe_q;
   assign length     = u_transport.u_requester.u_executor.length;
-  assign packets    = u_transport.u_requester.u_executor.packets;
+  assign packets    = u_transport.u_requester.u_executor.packets_q;
   assign updated    = u_transport.u_requester.u_control.apply;
   assign requester  = u_transport.u_requester.u_control.next;
   assign judged     = u_transport.u_receiver.u_engine.retire_valid_o &&
@@ -43,7 +44,7 @@ module nic_cover
   assign executed   = judged && problem == ProblemNone;
   assign completed  = u_transport.completion_valid_o;
   assign completion = u_transport.completion_o;
-  assign error      = completed && completion.kind == CqeError ? completion.vendor : VendorOk;
+  assign error      = completed && completion.kind == CqeError ? completion.vendor : VendorNone;
   assign raised     = u_transport.event_valid_o ? u_transport.event_o.kind : EventNone;
   assign faulted    = u_transport.fault_valid_o;
   assign fault      = u_transport.fault_o;
@@ -186,47 +187,47 @@ module nic_cover
   `COVER(CqeLocalRequest_C, completed && completion.kind == CqeLocalRequest)
   `COVER(CqeShared_C, completed && completion.queue_id[1:0] == RqShared)
   `COVER(CqeSolicited_C, completed && completion.solicited)
-  `COVER(ErrorRxInvalidRequest_C, error == RxInvalidRequest)
-  `COVER(ErrorRxPacketLength_C, error == RxPacketLength)
-  `COVER(ErrorRxRkeyInvalid_C, error == RxRkeyInvalid)
-  `COVER(ErrorRxRkeyRights_C, error == RxRkeyRights)
-  `COVER(ErrorRxRkeyRange_C, error == RxRkeyRange)
-  `COVER(ErrorRxMessageOverflow_C, error == RxMessageOverflow)
-  `COVER(ErrorRxMalformedWqe_C, error == RxMalformedWqe)
-  `COVER(ErrorRxBusError_C, error == RxBusError)
-  `COVER(ErrorRxReadLengthMismatch_C, error == RxReadLengthMismatch)
-  `COVER(ErrorRxNoWqe_C, error == RxNoWqe)
-  `COVER(ErrorRxSgeInvalid_C, error == RxSgeInvalid)
-  `COVER(ErrorRxInvalidRequestNak_C, error == RxInvalidRequestNak)
-  `COVER(ErrorRxRemoteAccessNak_C, error == RxRemoteAccessNak)
-  `COVER(ErrorRxRemoteOperationNak_C, error == RxRemoteOperationNak)
-  `COVER(ErrorRxRnrNak_C, error == RxRnrNak)
-  `COVER(ErrorRxSgeRights_C, error == RxSgeRights)
-  `COVER(ErrorRxSgeRange_C, error == RxSgeRange)
-  `COVER(ErrorTxRetryLimit_C, error == TxRetryLimit)
-  `COVER(ErrorFlushed_C, error == Flushed)
-  `COVER(ErrorTxCorruptedWqe_C, error == TxCorruptedWqe)
-  `COVER(ErrorTxWqeBusError_C, error == TxWqeBusError)
-  `COVER(ErrorTxKeyRange_C, error == TxKeyRange)
-  `COVER(ErrorTxKeyInvalid_C, error == TxKeyInvalid)
-  `COVER(ErrorTxPayloadBusError_C, error == TxPayloadBusError)
-  `COVER(ErrorTxInvalidState_C, error == TxInvalidState)
-  `COVER(ErrorTxMisbehavingClient_C, error == TxMisbehavingClient)
-  `COVER(ErrorTxMalformedSize_C, error == TxMalformedSize)
-  `COVER(ErrorTxMalformedField_C, error == TxMalformedField)
-  `COVER(ErrorTxUnsupported_C, error == TxUnsupported)
-  `COVER(ErrorTxLengthError_C, error == TxLengthError)
-  `COVER(ErrorTxMtuError_C, error == TxMtuError)
-  `COVER(ErrorKeyOpAbsent_C, error == KeyOpAbsent)
-  `COVER(ErrorKeyOpBadIndex_C, error == KeyOpBadIndex)
-  `COVER(ErrorKeyOpBadTag_C, error == KeyOpBadTag)
-  `COVER(ErrorKeyOpWrongDomain_C, error == KeyOpWrongDomain)
-  `COVER(ErrorKeyOpRights_C, error == KeyOpRights)
-  `COVER(ErrorKeyOpRange_C, error == KeyOpRange)
-  `COVER(ErrorKeyOpIllegal_C, error == KeyOpIllegal)
-  `COVER(ErrorRxBadResponse_C, error == RxBadResponse)
-  `COVER(ErrorPageFaultFailed_C, error == PageFaultFailed)
-  `COVER(ErrorTxMessageTooLong_C, error == TxMessageTooLong)
+  `COVER(ErrorRxInvalidRequest_C, error == VendorRxInvalidRequest)
+  `COVER(ErrorRxPacketLength_C, error == VendorRxPacketLength)
+  `COVER(ErrorRxRkeyInvalid_C, error == VendorRxRkeyInvalid)
+  `COVER(ErrorRxRkeyRights_C, error == VendorRxRkeyRights)
+  `COVER(ErrorRxRkeyRange_C, error == VendorRxRkeyRange)
+  `COVER(ErrorRxMessageOverflow_C, error == VendorRxMessageOverflow)
+  `COVER(ErrorRxMalformedWqe_C, error == VendorRxMalformedWqe)
+  `COVER(ErrorRxBusError_C, error == VendorRxBusError)
+  `COVER(ErrorRxReadLengthMismatch_C, error == VendorRxReadLengthMismatch)
+  `COVER(ErrorRxNoWqe_C, error == VendorRxNoWqe)
+  `COVER(ErrorRxSgeInvalid_C, error == VendorRxSgeInvalid)
+  `COVER(ErrorRxInvalidRequestNak_C, error == VendorRxInvalidRequestNak)
+  `COVER(ErrorRxRemoteAccessNak_C, error == VendorRxRemoteAccessNak)
+  `COVER(ErrorRxRemoteOperationNak_C, error == VendorRxRemoteOperationNak)
+  `COVER(ErrorRxRnrNak_C, error == VendorRxRnrNak)
+  `COVER(ErrorRxSgeRights_C, error == VendorRxSgeRights)
+  `COVER(ErrorRxSgeRange_C, error == VendorRxSgeRange)
+  `COVER(ErrorTxRetryLimit_C, error == VendorTxRetryLimit)
+  `COVER(ErrorFlushed_C, error == VendorFlushed)
+  `COVER(ErrorTxCorruptedWqe_C, error == VendorTxCorruptedWqe)
+  `COVER(ErrorTxWqeBusError_C, error == VendorTxWqeBusError)
+  `COVER(ErrorTxKeyRange_C, error == VendorTxKeyRange)
+  `COVER(ErrorTxKeyInvalid_C, error == VendorTxKeyInvalid)
+  `COVER(ErrorTxPayloadBusError_C, error == VendorTxPayloadBusError)
+  `COVER(ErrorTxInvalidState_C, error == VendorTxInvalidState)
+  `COVER(ErrorTxMisbehavingClient_C, error == VendorTxMisbehavingClient)
+  `COVER(ErrorTxMalformedSize_C, error == VendorTxMalformedSize)
+  `COVER(ErrorTxMalformedField_C, error == VendorTxMalformedField)
+  `COVER(ErrorTxUnsupported_C, error == VendorTxUnsupported)
+  `COVER(ErrorTxLengthError_C, error == VendorTxLengthError)
+  `COVER(ErrorTxMtuError_C, error == VendorTxMtuError)
+  `COVER(ErrorKeyOpAbsent_C, error == VendorKeyOpAbsent)
+  `COVER(ErrorKeyOpBadIndex_C, error == VendorKeyOpBadIndex)
+  `COVER(ErrorKeyOpBadTag_C, error == VendorKeyOpBadTag)
+  `COVER(ErrorKeyOpWrongDomain_C, error == VendorKeyOpWrongDomain)
+  `COVER(ErrorKeyOpRights_C, error == VendorKeyOpRights)
+  `COVER(ErrorKeyOpRange_C, error == VendorKeyOpRange)
+  `COVER(ErrorKeyOpIllegal_C, error == VendorKeyOpIllegal)
+  `COVER(ErrorRxBadResponse_C, error == VendorRxBadResponse)
+  `COVER(ErrorPageFaultFailed_C, error == VendorPageFaultFailed)
+  `COVER(ErrorTxMessageTooLong_C, error == VendorTxMessageTooLong)
 
   // Each way to change a CQ, or to wait for one
   `COVER(CqResized_C, u_cqe_writer.command_valid_i && u_cqe_writer.command_i.op == CqResize)

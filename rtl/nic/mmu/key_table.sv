@@ -1,26 +1,30 @@
 // The keys, and everything that changes them: commands, binds and invalidations. Two MMUs look
 // keys up; a granted lookup finds its entry on entry_o in the next cycle, and only then.
 module key_table
+  import mmu_pkg::*;
   import nic_pkg::*;
-  import transport_pkg::*;
 (
-  input  logic                 clk_i,
-  input  logic                 rst_ni,
-  input  logic [1:0]           lookup_valid_i,
-  output logic [1:0]           lookup_ready_o,
-  input  key_index_t [1:0]     lookup_i,
-  output key_entry_t           entry_o,
+  input  logic               clk_i,
+  input  logic               rst_ni,
 
-  // Each is held until it is done.
-  input  logic [1:0]           operation_valid_i,
-  output logic [1:0]           operation_done_o,
-  input  key_operation_t       local_operation_i,
-  input  key_operation_t       remote_operation_i,
-  output vendor_e              operation_result_o,
-  input  logic                 command_valid_i,
-  output logic                 command_done_o,
-  input  transport_command_t   command_i,
-  output logic                 command_busy_o
+  // Lookups: 0 is the receiver's MMU, which has priority, and 1 the transmitter's.
+  input  logic [1:0]         lookup_valid_i,
+  output logic [1:0]         lookup_ready_o,
+  input  key_index_t [1:0]   lookup_i,
+  output key_entry_t         entry_o,
+
+  // Binds and invalidations, held until done: 0 from the requester, 1 from the responder.
+  input  logic [1:0]         operation_valid_i,
+  output logic [1:0]         operation_done_o,
+  input  key_operation_t     local_operation_i,
+  input  key_operation_t     remote_operation_i,
+  output vendor_error_e      operation_result_o,
+
+  // Commands that set or free a key, held until done. Busy means refused.
+  input  logic               command_valid_i,
+  output logic               command_done_o,
+  input  transport_command_t command_i,
+  output logic               command_busy_o
 );
   logic clk;
 
@@ -31,14 +35,14 @@ module key_table
 
   state_e state_d, state_q;
   client_e client_q;
-  vendor_e result_d, result_q;
+  vendor_error_e result_d, result_q;
   key_entry_t window_d, window_q, write_entry;
   key_index_t index, own_index, write_index, old_region_q;
-  key_operation_t op;
+  key_operation_t op_q;
   logic [64:0] window_end_q;
   logic within_q, own_read, write, was_bound_q;
 
-  assign index = client_q == FromCommand ? key_index_t'(command_i.index) : key_index_t'(op.key >> 8);
+  assign index = client_q == FromCommand ? key_index_t'(command_i.index) : key_index_t'(op_q.key.index);
 
   // Changes are rare and short, so they come first.
   assign lookup_ready_o = {!own_read && !lookup_valid_i[0], !own_read};
@@ -53,33 +57,33 @@ module key_table
     .data_o      (entry_o)
   );
 
-  function automatic vendor_e judge_window();
-    if (op.key[31:8] >= 24'(NumKeys)) return KeyOpBadIndex;
-    if (entry_o.cfg.kind == KeyFree) return KeyOpAbsent;
-    if (entry_o.cfg.pd != op.pd) return KeyOpWrongDomain;
-    if (op.bind_window) begin
-      if (op.new_key[31:8] != op.key[31:8]) return KeyOpBadIndex;
-      if (entry_o.cfg.kind != (op.type2 ? KeyWindow2 : KeyWindow1)) return KeyOpIllegal;
-      if (op.type2 && entry_o.bound) return KeyOpIllegal;
-      if (op.type2 && op.length == '0) return KeyOpRange;
+  function automatic vendor_error_e judge_window();
+    if (op_q.key.index >= 24'(NumKeys)) return VendorKeyOpBadIndex;
+    if (entry_o.cfg.kind == KeyFree) return VendorKeyOpAbsent;
+    if (entry_o.cfg.pd != op_q.pd) return VendorKeyOpWrongDomain;
+    if (op_q.bind_window) begin
+      if (op_q.new_key.index != op_q.key.index) return VendorKeyOpBadIndex;
+      if (entry_o.cfg.kind != (op_q.type2 ? KeyWindow2 : KeyWindow1)) return VendorKeyOpIllegal;
+      if (op_q.type2 && entry_o.bound) return VendorKeyOpIllegal;
+      if (op_q.type2 && op_q.length == '0) return VendorKeyOpRange;
     end else begin
-      if (entry_o.cfg.tag != op.key[7:0]) return KeyOpBadTag;
-      if (entry_o.cfg.kind != KeyWindow2) return KeyOpIllegal;
-      if (op.remote && (!entry_o.bound || entry_o.qp != op.qp)) return KeyOpIllegal;
+      if (entry_o.cfg.tag != op_q.key.tag) return VendorKeyOpBadTag;
+      if (entry_o.cfg.kind != KeyWindow2) return VendorKeyOpIllegal;
+      if (op_q.remote && (!entry_o.bound || entry_o.qp != op_q.qp)) return VendorKeyOpIllegal;
     end
-    return VendorOk;
+    return VendorNone;
   endfunction
 
-  function automatic vendor_e judge_region();
-    if (op.region_key[31:8] >= 24'(NumKeys)) return KeyOpBadIndex;
-    if (entry_o.cfg.kind != KeyRegion) return KeyOpAbsent;
-    if (entry_o.cfg.tag != op.region_key[7:0]) return KeyOpBadTag;
-    if (entry_o.cfg.pd != op.pd) return KeyOpWrongDomain;
-    if (!entry_o.cfg.access.bind_window) return KeyOpRights;
-    if ((op.access.remote_write || op.access.remote_atomic) && !entry_o.cfg.access.local_write) begin
-      return KeyOpRights;
+  function automatic vendor_error_e judge_region();
+    if (op_q.region_key.index >= 24'(NumKeys)) return VendorKeyOpBadIndex;
+    if (entry_o.cfg.kind != KeyRegion) return VendorKeyOpAbsent;
+    if (entry_o.cfg.tag != op_q.region_key.tag) return VendorKeyOpBadTag;
+    if (entry_o.cfg.pd != op_q.pd) return VendorKeyOpWrongDomain;
+    if (!entry_o.cfg.access.bind_window) return VendorKeyOpRights;
+    if ((op_q.access.remote_write || op_q.access.remote_atomic) && !entry_o.cfg.access.local_write) begin
+      return VendorKeyOpRights;
     end
-    return within_q ? VendorOk : KeyOpRange;
+    return within_q ? VendorNone : VendorKeyOpRange;
   endfunction
 
   always_comb begin
@@ -105,33 +109,33 @@ module key_table
           window_d = '0;
           if (command_i.op == OpSetKey) window_d.cfg = command_i.key;
           result_d = (command_i.op == OpSetKey ? entry_o.cfg.kind != KeyFree : entry_o.windows != '0)
-                     ? KeyOpIllegal : VendorOk;
+                     ? VendorKeyOpIllegal : VendorNone;
         end else begin
           result_d = judge_window();
-          if (op.bind_window) window_d.cfg.tag = op.new_key[7:0];
-          if (op.bind_window && op.length != '0) begin
+          if (op_q.bind_window) window_d.cfg.tag = op_q.new_key.tag;
+          if (op_q.bind_window && op_q.length != '0) begin
             own_read  = 1'b1;
-            own_index = key_index_t'(op.region_key >> 8);
+            own_index = key_index_t'(op_q.region_key.index);
             state_d   = MeasureRegion;
           end
         end
-        if (result_d != VendorOk) state_d = Done;
+        if (result_d != VendorNone) state_d = Done;
       end
       MeasureRegion: begin
         own_read  = 1'b1;  // keeps the entry for another cycle
-        own_index = key_index_t'(op.region_key >> 8);
+        own_index = key_index_t'(op_q.region_key.index);
         state_d   = JudgeRegion;
       end
       JudgeRegion: begin
         result_d            = judge_region();
         window_d.bound      = 1'b1;
-        window_d.qp         = op.qp;
-        window_d.region     = key_index_t'(op.region_key >> 8);
-        window_d.cfg.access = op.access;
-        window_d.cfg.start  = op.start;
-        window_d.cfg.length = op.length;
+        window_d.qp         = op_q.qp;
+        window_d.region     = key_index_t'(op_q.region_key.index);
+        window_d.cfg.access = op_q.access;
+        window_d.cfg.start  = op_q.start;
+        window_d.cfg.length = op_q.length;
         window_d.cfg.pages  = entry_o.cfg.pages;
-        write               = result_d == VendorOk;
+        write               = result_d == VendorNone;
         write_index         = window_d.region;
         write_entry         = entry_o;
         write_entry.windows = entry_o.windows + 1'b1;
@@ -158,7 +162,7 @@ module key_table
                                                       client_q == FromRequester};
   assign operation_result_o = result_q;
   assign command_done_o     = state_q == Done && client_q == FromCommand;
-  assign command_busy_o     = result_q != VendorOk;
+  assign command_busy_o     = result_q != VendorNone;
 
   always_ff @(posedge clk) begin
     state_q <= rst_ni ? state_d : Idle;
@@ -166,16 +170,16 @@ module key_table
       result_q <= result_d;
       window_q <= window_d;
     end else if (command_valid_i || operation_valid_i != '0) begin
-      op       <= operation_valid_i[1] ? remote_operation_i : local_operation_i;
+      op_q     <= operation_valid_i[1] ? remote_operation_i : local_operation_i;
       client_q <= command_valid_i ? FromCommand : operation_valid_i[1] ? FromResponder : FromRequester;
     end
     if (state_q == JudgeKey) begin
       was_bound_q  <= entry_o.bound;
       old_region_q <= entry_o.region;
-      window_end_q <= 65'(op.start) + 65'(op.length);
+      window_end_q <= 65'(op_q.start) + 65'(op_q.length);
     end
     if (state_q == MeasureRegion) begin
-      within_q <= op.start >= entry_o.cfg.start &&
+      within_q <= op_q.start >= entry_o.cfg.start &&
                   window_end_q <= 65'(entry_o.cfg.start) + 65'(entry_o.cfg.length);
     end
   end

@@ -1,6 +1,7 @@
 // Checks a request against its key, and turns it into pieces of bus addresses, in order. It takes
 // a request every second cycle; one for the page last used is answered three cycles later.
 module mmu
+  import mmu_pkg::*;
   import nic_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
@@ -9,18 +10,24 @@ module mmu
   input  logic       rst_ni,
   input  logic       flush_i,  // only while no request is inside
   output logic       miss_o,
+
+  // Requests to translate.
   input  logic       request_valid_i,
   output logic       request_ready_o,
   input  translate_t request_i,
+
+  // Answers: one piece for each page, in order.
   output logic       piece_valid_o,
   input  logic       piece_ready_i,
   output piece_t     piece_o,
 
+  // Key lookup: the entry comes in the cycle after ready.
   output logic       lookup_valid_o,
   input  logic       lookup_ready_i,
   output key_index_t lookup_o,
   input  key_entry_t entry_i,
 
+  // DMA reads: lines of page tables.
   output logic       read_valid_o,
   input  logic       read_ready_i,
   output dma_read_t  read_o,
@@ -30,13 +37,13 @@ module mmu
   logic clk;
 
   typedef struct packed {
-    translation_e   status;
-    logic           walk;    // otherwise `offset` counts from the root itself
-    logic           write;
-    logic           once;
-    page_table_t    pages;
-    addr_t          offset;  // from the table's first page
-    packet_length_t length;
+    translation_status_e status;
+    logic                walk;    // otherwise `offset` counts from the root itself
+    logic                write;
+    logic                once;
+    page_table_t         pages;
+    addr_t               offset;  // from the table's first page
+    packet_length_t      length;
   } checked_t;
 
   translate_t request_q;
@@ -44,31 +51,31 @@ module mmu
   logic checking_q, checked_room, checked_valid;
 
   assign lookup_valid_o  = request_valid_i && !checking_q && checked_room;
-  assign lookup_o        = key_index_t'(request_i.key >> 8);
+  assign lookup_o        = key_index_t'(request_i.key.index);
   assign request_ready_o = lookup_valid_o && lookup_ready_i;
 
-  function automatic translation_e judge();
+  function automatic translation_status_e judge();
     logic remote, permitted;
-    remote = request_q.purpose inside {UseRemoteRead, UseRemoteWrite, UseRemoteAtomic};
+    remote = request_q.purpose inside {AccessRemoteRead, AccessRemoteWrite, AccessRemoteAtomic};
     case (request_q.purpose)
-      UseLocalWrite:   permitted = entry_i.cfg.access.local_write;
-      UseRemoteRead:   permitted = entry_i.cfg.access.remote_read;
-      UseRemoteWrite:  permitted = entry_i.cfg.access.remote_write;
-      UseRemoteAtomic: permitted = entry_i.cfg.access.remote_atomic;
+      AccessLocalWrite:   permitted = entry_i.cfg.access.local_write;
+      AccessRemoteRead:   permitted = entry_i.cfg.access.remote_read;
+      AccessRemoteWrite:  permitted = entry_i.cfg.access.remote_write;
+      AccessRemoteAtomic: permitted = entry_i.cfg.access.remote_atomic;
       default:         permitted = 1'b1;
     endcase
-    if (request_q.key[31:8] >= 24'(NumKeys) || entry_i.cfg.tag != request_q.key[7:0]) begin
-      return RefusedKey;
+    if (request_q.key.index >= 24'(NumKeys) || entry_i.cfg.tag != request_q.key.tag) begin
+      return TranslationBadKey;
     end
-    if (entry_i.cfg.kind != KeyRegion && !(remote && entry_i.bound)) return RefusedKey;
-    if (entry_i.cfg.kind == KeyWindow2 && entry_i.qp != request_q.qp) return RefusedKey;
-    if (entry_i.cfg.pd != request_q.pd) return RefusedKey;
-    if (!permitted) return RefusedRights;
+    if (entry_i.cfg.kind != KeyRegion && !(remote && entry_i.bound)) return TranslationBadKey;
+    if (entry_i.cfg.kind == KeyWindow2 && entry_i.qp != request_q.qp) return TranslationBadKey;
+    if (entry_i.cfg.pd != request_q.pd) return TranslationBadKey;
+    if (!permitted) return TranslationBadRights;
     if (request_q.va < entry_i.cfg.start ||
         {1'b0, request_q.va - entry_i.cfg.start} + 65'(request_q.span) > 65'(entry_i.cfg.length)) begin
-      return RefusedRange;
+      return TranslationBadRange;
     end
-    return Translated;
+    return TranslationOk;
   endfunction
 
   always_comb begin
@@ -78,12 +85,13 @@ module mmu
       checked_in.length = request_q.length;
       checked_in.offset = request_q.va;
       checked_in.once   = request_q.check_only;
-      if (request_q.purpose != UseDirect) begin
+      if (request_q.purpose != AccessDirect) begin
         checked_in.status = judge();
         checked_in.pages  = entry_i.cfg.pages;
         checked_in.offset = request_q.va - {entry_i.cfg.pages.first_page, 12'd0};
-        checked_in.write  = request_q.purpose inside {UseLocalWrite, UseRemoteWrite, UseRemoteAtomic};
-        checked_in.walk   = checked_in.status == Translated && entry_i.cfg.pages.levels != '0 &&
+        checked_in.write  = request_q.purpose inside
+                            {AccessLocalWrite, AccessRemoteWrite, AccessRemoteAtomic};
+        checked_in.walk   = checked_in.status == TranslationOk && entry_i.cfg.pages.levels != '0 &&
                             (!request_q.check_only || entry_i.cfg.pages.on_demand);
       end
     end
@@ -94,7 +102,7 @@ module mmu
   addr_t offset;
   logic piece_room, emit, walked;
   logic [51:0] walked_page;
-  translation_e walk_status;
+  translation_status_e walk_status;
 
   prim_fifo #(.T(checked_t), .Depth(2)) u_checked (
     .clk_i(clk), .rst_ni,
@@ -129,7 +137,7 @@ module mmu
     piece.address = {checked.walk ? walked_page : checked.pages.root + offset[63:12], offset[11:0]};
     piece.length  = left < to_page_end ? left : to_page_end;
     piece.relaxed = checked.pages.relaxed;
-    piece.last    = left <= to_page_end || checked.once || piece.status != Translated;
+    piece.last    = left <= to_page_end || checked.once || piece.status != TranslationOk;
   end
 
   prim_fifo #(.T(piece_t), .Depth(2)) u_pieces (

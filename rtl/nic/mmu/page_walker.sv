@@ -7,23 +7,28 @@ module page_walker
 #(
   parameter int Lines = 512
 ) (
-  input  logic         clk_i,
-  input  logic         rst_ni,
-  input  logic         flush_i,
-  output logic         miss_o,
-  input  logic         valid_i,
-  input  page_table_t  pages_i,
-  input  logic [51:0]  page_i,  // in 4 KiB, from the table's first page
-  input  logic         write_i,
-  output logic         done_o,
-  output translation_e status_o,
-  output logic [51:0]  page_o,
+  input  logic                clk_i,
+  input  logic                rst_ni,
+  input  logic                flush_i,
+  output logic                miss_o,
 
-  output logic         read_valid_o,
-  input  logic         read_ready_i,
-  output dma_read_t    read_o,
-  input  logic         read_data_valid_i,
-  input  dma_data_t    read_data_i
+  // The page to find, held until done_o.
+  input  logic                valid_i,
+  input  page_table_t         pages_i,
+  input  logic [51:0]         page_i,  // in 4 KiB, from the table's first page
+  input  logic                write_i,
+
+  // The answer: a bus address / 4096, unless the status says why not.
+  output logic                done_o,
+  output translation_status_e status_o,
+  output logic [51:0]         page_o,
+
+  // DMA reads: one line of a page table at a time.
+  output logic                read_valid_o,
+  input  logic                read_ready_i,
+  output dma_read_t           read_o,
+  input  logic                read_data_valid_i,
+  input  dma_data_t           read_data_i
 );
   typedef enum logic [2:0] {Idle, Start, Look, Fetch, Fill, LookAgain, Fail} state_e;
   typedef logic [$clog2(Lines)-1:0] slot_t;
@@ -47,7 +52,7 @@ module page_walker
   } recent_t;
 
   state_e state_d, state_q;
-  translation_e failure_d, failure_q;
+  translation_status_e failure_d, failure_q;
   recent_t recent_q;
   logic [Lines-1:0] present_q;
   logic [2:0] level_d, level_q;
@@ -85,11 +90,15 @@ module page_walker
   );
 
   always_comb begin
-    filled = 'x;
+    page_table_entry_t [7:0] entries;
+    entries = read_data_i.data;
+    filled  = 'x;
     if (read_data_valid_i) begin
       filled.line = entry_q[60:3];
       for (int i = 0; i < 8; i++) begin
-        filled.entries[i] = {read_data_i.data[64*i+12+:52], read_data_i.data[64*i+:2]};
+        filled.entries[i] = '{
+          page: entries[i].page, writable: entries[i].writable, readable: entries[i].readable
+        };
       end
     end
   end
@@ -114,7 +123,7 @@ module page_walker
         entry_d   = {pages_i.root, 9'(index_from(level_d))};
         fresh_d   = 1'b0;
         look      = 1'b1;
-        failure_d = RefusedRange;
+        failure_d = TranslationBadRange;
         state_d   = index_from(pages_i.levels) == '0 ? Look : Fail;
       end
       Look: begin
@@ -122,7 +131,7 @@ module page_walker
         usable = present_q[slot_of(entry_q[60:3], level_q)] && line.line == entry_q[60:3] &&
                  (write_i && level_q == '0 ? pte.writable : pte.readable);
         if (!usable) begin
-          failure_d = pages_i.on_demand ? PageAbsent : RefusedKey;
+          failure_d = pages_i.on_demand ? TranslationPageAbsent : TranslationBadKey;
           state_d   = fresh_q ? Fail : Fetch;
         end else if (level_q == '0) begin
           found   = 1'b1;
@@ -138,7 +147,7 @@ module page_walker
       Fill:
       if (read_data_valid_i) begin
         fresh_d   = 1'b1;
-        failure_d = BusError;
+        failure_d = TranslationBusError;
         state_d   = read_data_i.error ? Fail : LookAgain;
       end
       LookAgain: begin
@@ -150,7 +159,7 @@ module page_walker
   end
 
   assign done_o       = state_q == Fail || (state_q == Idle && hit);
-  assign status_o     = state_q == Fail ? failure_q : Translated;
+  assign status_o     = state_q == Fail ? failure_q : TranslationOk;
   assign page_o       = recent_q.pte.page;
   assign read_valid_o = state_q == Fetch;
   assign read_o       = '{line: entry_q[60:3], last_beat: '0};

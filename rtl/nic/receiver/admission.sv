@@ -2,8 +2,8 @@
 // A multicast frame is offered to each attached QP in turn.
 module admission
   import nic_pkg::*;
+  import receiver_pkg::*;
   import roce_pkg::*;
-  import transport_pkg::*;
 (
   input  logic               clk_i,
   input  logic               rst_ni,
@@ -11,13 +11,18 @@ module admission
   input  logic               hold_i,
   output logic               busy_o,
   output transport_stats_t   stats_o,
+
+  // Table writes, from the command.
   input  logic               configure_i,
   input  logic               set_multicast_i,
   input  transport_command_t command_i,
 
+  // Frames from the parser.
   input  logic               frame_valid_i,
   output logic               frame_ready_o,
   input  rx_frame_t          frame_i,
+
+  // Packets: one for each QP that a frame is for, refused or not.
   output logic               packet_valid_o,
   input  logic               packet_ready_i,
   output rx_packet_t         packet_o
@@ -83,7 +88,7 @@ module admission
       bad_pkey = !bad_qp && (frame_i.bth.pkey[14:0] != port_i.pkey[14:0] || port_i.pkey[14:0] == '0 ||
                              !(frame_i.bth.pkey[15] || port_i.pkey[15]));
       bad_qkey = !bad_qp && !bad_pkey && cfg.service == ServiceUd &&
-                 frame_i.extension[223:192] != cfg.qkey;
+                 frame_i.extension.deth.qkey != cfg.qkey;
       packet_o = '{
         refused: bad_qp || bad_pkey || bad_qkey, qp: qp_q,
         rq: traits.response ? {qp_q, RqScatter} : cfg.rq, operation: frame_i.bth.operation,

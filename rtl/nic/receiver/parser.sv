@@ -3,6 +3,7 @@
 // are judged in one cycle between frames, and the ICRC in the next.
 module parser
   import nic_pkg::*;
+  import receiver_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
 (
@@ -12,17 +13,20 @@ module parser
   output logic             idle_o,
   output transport_stats_t stats_o,
 
+  // The wire: frames coming in.
   input  logic             rx_valid_i,
   output logic             rx_ready_o,
   input  beat_t            rx_data_i,
   input  logic [63:0]      rx_keep_i,
   input  logic             rx_last_i,
 
+  // The receive buffer: beats to store, and how far it has been freed.
   output logic             store_o,
   output rx_pointer_t      store_at_o,
   output beat_t            store_data_o,
   input  rx_pointer_t      freed_i,
 
+  // Frames that passed every check.
   output logic             frame_valid_o,
   input  logic             frame_ready_i,
   output rx_frame_t        frame_o
@@ -63,7 +67,11 @@ module parser
 
   // A message followed by its own CRC leaves the register zero, and zeros keep it so. With the ICRC
   // inverted back and the rest cleared, a frame of any length is checked a whole beat at a time.
-  assign frame_end = beats_q == '0 ? 17'({in.data[135:128], in.data[143:136]}) + 17'(EthernetBytes) : end_q;
+  // The IPv4 total length, of a first beat.
+  logic [15:0] ip_length;
+
+  assign ip_length = {in.data[8*(EthernetBytes+2)+:8], in.data[8*(EthernetBytes+3)+:8]};
+  assign frame_end = beats_q == '0 ? 17'(ip_length) + 17'(EthernetBytes) : end_q;
   assign to_end    = beats_q == '0 ? frame_end : left_q;
 
   always_ff @(posedge clk) begin
@@ -83,7 +91,9 @@ module parser
     end
   end
 
-  icrc_engine u_crc (.clk_i(clk), .valid_i(covering_q), .first_i(first_q), .data_i(covered_q), .crc_o(crc));
+  icrc_engine u_crc (
+    .clk_i(clk), .valid_i(covering_q), .first_i(first_q), .data_i(covered_q), .crc_o(crc)
+  );
 
   header_t h;
   verdict_e headers_q, verdict;

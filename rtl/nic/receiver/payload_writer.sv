@@ -2,29 +2,36 @@
 // are in separate RAMs, so the two that an output beat straddles are read in one cycle.
 module payload_writer
   import nic_pkg::*;
+  import receiver_pkg::*;
   import transport_pkg::*;
 (
-  input  logic        clk_i,
-  input  logic        rst_ni,
-  input  logic        store_i,
-  input  rx_pointer_t store_at_i,
-  input  beat_t       store_data_i,
+  input  logic          clk_i,
+  input  logic          rst_ni,
 
-  input  logic        copy_valid_i,
-  output logic        copy_ready_o,
-  input  copy_t       copy_i,
-  input  logic        may_start_i,  // there is room for one more write response
-  output logic        started_o,
-  input  death_t      death_i,      // a dead QP's copies write no byte: its buffers are given back
+  // Beats from the parser, into the buffer.
+  input  logic          store_i,
+  input  rx_pointer_t   store_at_i,
+  input  beat_t         store_data_i,
 
-  output logic        write_valid_o,
-  input  logic        write_ready_i,
-  output dma_write_t  write_o
+  // Copies from the placer: one burst each.
+  input  logic          copy_valid_i,
+  output logic          copy_ready_o,
+  input  copy_t         copy_i,
+
+  // The retirer, which counts bursts and knows which QPs have failed.
+  input  logic          may_start_i,  // there is room for one more write response
+  output logic          started_o,
+  input  error_update_t error_update_i,  // their copies write no byte
+
+  // DMA writes of payload.
+  output logic          write_valid_o,
+  input  logic          write_ready_i,
+  output dma_write_t    write_o
 );
   localparam int BeatWidth = $clog2(RxBufferBeats);
 
   copy_t copy, copy_q;
-  logic clk, copy_valid, step, dead;
+  logic clk, copy_valid, step, in_error;
   logic [5:0] beat_q, last_beat, shift_q, last_beat_q;
   logic [63:0] strobe_q;
   logic odd_q, unused_lap;
@@ -59,10 +66,11 @@ module payload_writer
     .read_i(step), .read_addr_i(low[BeatWidth-1:1]), .data_o(odd)
   );
 
-  prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_dead (
+  prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_in_error (
     .clk_i(clk), .rst_ni,
-    .write_i(death_i.write), .write_addr_i(death_i.qp), .write_data_i(death_i.dead),
-    .read_i(step), .read_addr_i(copy.qp), .data_o(dead)
+    .write_i(error_update_i.write), .write_addr_i(error_update_i.qp),
+    .write_data_i(error_update_i.in_error),
+    .read_i(step), .read_addr_i(copy.qp), .data_o(in_error)
   );
 
   always_comb begin
@@ -76,7 +84,7 @@ module payload_writer
       lanes = copy_q.literal ? {8{copy_q.value}} : (odd & from_odd) | (even & ~from_odd);
       write_o = '{
         line: copy_q.address[63:6], last_beat: last_beat_q, relaxed: copy_q.relaxed,
-        strobe: dead ? '0 : strobe_q, data: rotate_bytes(lanes, shift_q)
+        strobe: in_error ? '0 : strobe_q, data: rotate_bytes(lanes, shift_q)
       };
     end
   end
@@ -103,6 +111,6 @@ module payload_writer
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(store_i || copy_valid_i || copy_valid || write_valid_o || death_i.write)
+    .enable_i(store_i || copy_valid_i || copy_valid || write_valid_o || error_update_i.write)
   );
 endmodule

@@ -1,10 +1,13 @@
-// From frames to memory, completions and replies owed: parser, admission, WQE prefetch, engine with
+// From frames to memory, completions and responses: parser, admission, WQE prefetch, engine with
 // its placer, payload writer, retirer. Only host memory can make it wait.
 `include "prim_assert.svh"
 
 module receiver
+  import mmu_pkg::*;
   import nic_pkg::*;
+  import receiver_pkg::*;
   import transport_pkg::*;
+  import wqe_pkg::*;
 (
   input  logic               clk_i,
   input  logic               rst_ni,
@@ -16,6 +19,7 @@ module receiver
   output logic               arriving_o,  // packets wait for their payload to reach memory
   output transport_stats_t   stats_o,
 
+  // Commands, held until done, and the table writes that they bring.
   input  logic               command_valid_i,
   output logic               command_done_o,
   input  transport_command_t command_i,
@@ -23,28 +27,40 @@ module receiver
   input  logic               configure_i,
   input  logic               set_rq_i,  // not together with a doorbell
   input  logic               set_multicast_i,
+
+  // Receive doorbells, always taken.
   input  logic               doorbell_valid_i,
   input  rq_doorbell_t       doorbell_i,
 
-  input  logic               stop_valid_i,
-  input  kill_t              stop_i,
-  input  logic               asked_write_i,
-  input  qp_t                asked_qp_i,
-  input  asked_t             asked_i,
-  input  logic               asked_read_write_i,
-  input  asked_read_t        asked_read_i,
+  // Stops: QPs that the requester has taken to ERR. Always taken.
+  input  logic               rx_stop_valid_i,
+  input  qp_error_t          rx_stop_i,
+
+  // Issued requests: what the requester has sent, and each read or atomic among it.
+  input  logic               issued_write_i,
+  input  qp_t                issued_qp_i,
+  input  issued_t            issued_i,
+  input  logic               issued_read_write_i,
+  input  issued_read_t       issued_read_i,
+
+  // Served reads: how many of a QP's the reply server has answered in full.
   input  logic               served_write_i,
   input  qp_t                served_qp_i,
   input  read_count_t        served_i,
 
-  output logic               owed_valid_o,
-  input  logic               owed_done_i,
-  output qp_t                owed_qp_o,
-  output owed_t              owed_o,
-  output logic               news_valid_o,
-  input  logic               news_done_i,
-  output qp_t                news_qp_o,
-  output news_t              news_o,
+  // Responses for the reply server to send, held until done.
+  output logic               response_valid_o,
+  input  logic               response_done_i,
+  output qp_t                response_qp_o,
+  output pending_response_t  response_o,
+
+  // ACK events for the requester, held until done.
+  output logic               ack_event_valid_o,
+  input  logic               ack_event_done_i,
+  output qp_t                ack_event_qp_o,
+  output ack_event_t         ack_event_o,
+
+  // Reports to the host: CQEs, events, and page faults while there is room.
   output logic               completion_valid_o,
   input  logic               completion_ready_i,
   output completion_t        completion_o,
@@ -55,6 +71,7 @@ module receiver
   output logic               fault_valid_o,
   output page_fault_t        fault_o,
 
+  // The key table: lookups, and invalidations that the peer asks for.
   output logic               lookup_valid_o,
   input  logic               lookup_ready_i,
   output key_index_t         lookup_o,
@@ -62,8 +79,9 @@ module receiver
   output logic               key_operation_valid_o,
   input  logic               key_operation_done_i,
   output key_operation_t     key_operation_o,
-  input  vendor_e            key_result_i,
+  input  vendor_error_e      key_result_i,
 
+  // DMA: four readers, and the writer of payload, whose bursts are answered in order.
   output logic [3:0]         read_valid_o,  // prefetched WQEs, other WQEs, page tables, atomics
   input  logic [3:0]         read_ready_i,
   output dma_read_t [3:0]    read_o,
@@ -75,6 +93,7 @@ module receiver
   input  logic               write_done_i,
   input  logic               write_error_i,
 
+  // The wire: frames coming in.
   input  logic               rx_valid_i,
   output logic               rx_ready_o,
   input  beat_t              rx_data_i,
@@ -85,11 +104,11 @@ module receiver
   localparam int Waiting = 32;
 
   typedef struct packed {
-    rx_packet_t packet;
-    guess_t     guess;
+    rx_packet_t      packet;
+    wqe_prediction_t prediction;
   } waiting_t;
 
-  logic admit_clk, execute_clk, asked_clk;
+  logic admit_clk, execute_clk, issued_clk;
   transport_stats_t parser_stats, admission_stats, engine_stats;
   logic parser_idle, admitting, prefetching, executing, retiring, tlb_miss, failed;
 
@@ -97,7 +116,7 @@ module receiver
 
   rx_frame_t parsed, frame;
   rx_packet_t admitted;
-  waiting_t guessed, waiting;
+  waiting_t predicted, waiting;
   rx_pointer_t store_at, freed;
   beat_t store_data;
   rq_doorbell_t doorbell;
@@ -106,7 +125,7 @@ module receiver
   ring_read_t prefetch;
   ring_unit_t prefetched;
   logic store, parsed_valid, parsed_ready, frame_valid, frame_ready, admitted_valid, admitted_ready;
-  logic guessed_valid, guessed_room, waiting_valid, waiting_ready, doorbell_valid, rq_update;
+  logic predicted_valid, predicted_room, waiting_valid, waiting_ready, doorbell_valid, rq_update;
   logic prefetch_valid, prefetch_ready, prefetched_valid, prefetched_ready;
 
   assign doorbell_valid = doorbell_valid_i || set_rq_i;
@@ -133,12 +152,13 @@ module receiver
   );
 
   wqe_prefetch u_prefetch (
-    .clk_i(admit_clk), .rst_ni, .busy_o(prefetching), .doorbell_valid_i(doorbell_valid), .doorbell_i(doorbell),
+    .clk_i(admit_clk), .rst_ni, .busy_o(prefetching), .doorbell_valid_i(doorbell_valid),
+    .doorbell_i(doorbell),
     .update_i(rq_update), .update_rq_i(rq_update_rq), .update_state_i(rq_update_state),
     .empty_i(set_rq_i),
     .in_valid_i(admitted_valid), .in_ready_o(admitted_ready), .in_i(admitted),
-    .out_valid_o(guessed_valid), .out_room_i(guessed_room), .out_o(guessed.packet),
-    .guess_o(guessed.guess),
+    .out_valid_o(predicted_valid), .out_room_i(predicted_room), .out_o(predicted.packet),
+    .prediction_o(predicted.prediction),
     .request_valid_o(prefetch_valid), .request_ready_i(prefetch_ready), .request_o(prefetch)
   );
 
@@ -152,7 +172,7 @@ module receiver
 
   prim_fifo #(.T(waiting_t), .Depth(Waiting)) u_waiting (
     .clk_i(execute_clk), .rst_ni,
-    .in_valid_i(guessed_valid), .in_ready_o(guessed_room), .in_i(guessed),
+    .in_valid_i(predicted_valid), .in_ready_o(predicted_room), .in_i(predicted),
     .out_valid_o(waiting_valid), .out_ready_i(waiting_ready), .out_o(waiting)
   );
 
@@ -164,7 +184,7 @@ module receiver
 
   // ---- Execute ----------------------------------------------------------------------------------
 
-  kill_t stop;
+  qp_error_t rx_stop;
   job_t job, running_job;
   result_t result;
   rx_packet_t packet;
@@ -172,33 +192,33 @@ module receiver
   rq_state_t rq;
   position_t producer, wqe_position;
   retire_t retire;
-  sge_t sge;
+  wqe_sge_t sge;
   psn_t wqe_psn;
   translate_t translate;
   piece_t piece;
   copy_t copy;
-  death_t death;
-  logic [3:0] wqe_units, wqe_sges, sge_index;
-  logic stop_room, stop_valid, stop_ready, start, done, retire_valid, retire_room;
+  error_update_t error_update;
+  logic [3:0] wqe_size, wqe_sges, sge_index;
+  logic rx_stop_room, rx_stop_valid, rx_stop_ready, start, done, retire_valid, retire_room;
   logic wqe_busy, wqe_want, wqe_done, wqe_bus_error, wqe_malformed;
   logic translate_valid, translate_ready, piece_valid, piece_ready, copy_valid, copy_ready;
   logic may_write, write_started;
 
-  prim_fifo #(.T(kill_t), .Depth(NumQps)) u_stops (
+  prim_fifo #(.T(qp_error_t), .Depth(NumQps)) u_stops (
     .clk_i(execute_clk), .rst_ni,
-    .in_valid_i(stop_valid_i), .in_ready_o(stop_room), .in_i(stop_i),
-    .out_valid_o(stop_valid), .out_ready_i(stop_ready), .out_o(stop)
+    .in_valid_i(rx_stop_valid_i), .in_ready_o(rx_stop_room), .in_i(rx_stop_i),
+    .out_valid_o(rx_stop_valid), .out_ready_i(rx_stop_ready), .out_o(rx_stop)
   );
 
   rx_engine u_engine (
-    .clk_i(execute_clk), .asked_clk_i(asked_clk), .rst_ni, .busy_o(executing),
+    .clk_i(execute_clk), .issued_clk_i(issued_clk), .rst_ni, .busy_o(executing),
     .stats_o(engine_stats),
     .packet_valid_i(waiting_valid), .packet_ready_o(waiting_ready), .packet_i(waiting.packet),
-    .counted_i(waiting.guess.counted),
-    .stop_valid_i(stop_valid), .stop_ready_o(stop_ready), .stop_i(stop),
+    .counted_i(waiting.prediction.counted),
+    .rx_stop_valid_i(rx_stop_valid), .rx_stop_ready_o(rx_stop_ready), .rx_stop_i(rx_stop),
     .command_valid_i, .command_done_o, .command_i, .receive_psn_o, .configure_i, .set_rq_i,
     .doorbell_valid_i(doorbell_valid), .doorbell_i(doorbell),
-    .asked_write_i, .asked_qp_i, .asked_i, .asked_read_write_i, .asked_read_i,
+    .issued_write_i, .issued_qp_i, .issued_i, .issued_read_write_i, .issued_read_i,
     .served_write_i, .served_qp_i, .served_i,
     .rq_update_o(rq_update), .rq_update_rq_o(rq_update_rq), .rq_update_state_o(rq_update_state),
     .start_o(start), .job_o(job), .running_job_i(running_job), .packet_o(packet), .pd_o(pd),
@@ -208,10 +228,11 @@ module receiver
   );
 
   wqe_loader u_loader (
-    .clk_i(execute_clk), .rst_ni, .begin_i(waiting_ready), .guess_i(waiting.guess), .busy_o(wqe_busy),
+    .clk_i(execute_clk), .rst_ni, .begin_i(waiting_ready), .prediction_i(waiting.prediction),
+    .busy_o(wqe_busy),
     .want_i(wqe_want), .ring_i(rq.ring), .position_i(wqe_position), .producer_i(producer),
     .done_o(wqe_done), .bus_error_o(wqe_bus_error), .malformed_o(wqe_malformed),
-    .units_o(wqe_units), .sges_o(wqe_sges), .psn_o(wqe_psn), .sge_index_i(sge_index), .sge_o(sge),
+    .units_o(wqe_size), .sges_o(wqe_sges), .psn_o(wqe_psn), .sge_index_i(sge_index), .sge_o(sge),
     .prefetched_valid_i(prefetched_valid), .prefetched_ready_o(prefetched_ready),
     .prefetched_i(prefetched),
     .read_valid_o(read_valid_o[1]), .read_ready_i(read_ready_i[1]), .read_o(read_o[1]),
@@ -224,7 +245,7 @@ module receiver
     .result_o(result),
     .wqe_busy_i(wqe_busy), .wqe_want_o(wqe_want), .wqe_position_o(wqe_position),
     .wqe_done_i(wqe_done), .wqe_bus_error_i(wqe_bus_error), .wqe_malformed_i(wqe_malformed),
-    .wqe_units_i(wqe_units), .wqe_sges_i(wqe_sges), .wqe_psn_i(wqe_psn),
+    .wqe_units_i(wqe_size), .wqe_sges_i(wqe_sges), .wqe_psn_i(wqe_psn),
     .sge_index_o(sge_index), .sge_i(sge),
     .translate_valid_o(translate_valid), .translate_ready_i(translate_ready), .translate_o(translate),
     .piece_valid_i(piece_valid), .piece_ready_o(piece_ready), .piece_i(piece),
@@ -245,20 +266,20 @@ module receiver
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_execute_gate (
     .clk_i, .rst_ni, .clk_o(execute_clk),
-    .enable_i(guessed_valid || waiting_valid || stop_valid_i || stop_valid || executing ||
-              command_valid_i || configure_i || doorbell_valid || asked_read_write_i || served_write_i)
+    .enable_i(predicted_valid || waiting_valid || rx_stop_valid_i || rx_stop_valid || executing ||
+              command_valid_i || configure_i || doorbell_valid || issued_read_write_i || served_write_i)
   );
 
-  prim_clock_gate #(.WakeCycles(ClearCycles)) u_asked_gate (
-    .clk_i, .rst_ni, .clk_o(asked_clk),
-    .enable_i(asked_write_i || waiting_ready)
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_issued_gate (
+    .clk_i, .rst_ni, .clk_o(issued_clk),
+    .enable_i(issued_write_i || waiting_ready)
   );
 
   // ---- Write and retire -------------------------------------------------------------------------
 
   payload_writer u_writer (
     .clk_i, .rst_ni, .store_i(store), .store_at_i(store_at), .store_data_i(store_data),
-    .copy_valid_i(copy_valid), .copy_ready_o(copy_ready), .copy_i(copy), .death_i(death),
+    .copy_valid_i(copy_valid), .copy_ready_o(copy_ready), .copy_i(copy), .error_update_i(error_update),
     .may_start_i(may_write), .started_o(write_started), .write_valid_o, .write_ready_i, .write_o
   );
 
@@ -267,12 +288,13 @@ module receiver
     .configure_i, .command_i,
     .retire_valid_i(retire_valid), .retire_room_o(retire_room), .retire_i(retire), .freed_o(freed),
     .may_write_o(may_write), .write_started_i(write_started), .write_done_i, .write_error_i,
-    .death_o(death),
-    .owed_valid_o, .owed_done_i, .owed_qp_o, .owed_o, .news_valid_o, .news_done_i, .news_qp_o, .news_o,
+    .error_update_o(error_update),
+    .response_valid_o, .response_done_i, .response_qp_o, .response_o,
+    .ack_event_valid_o, .ack_event_done_i, .ack_event_qp_o, .ack_event_o,
     .completion_valid_o, .completion_ready_i, .completion_o, .event_valid_o, .event_ready_i, .event_o
   );
 
-  assign busy_o = admitting || prefetching || waiting_valid || stop_valid || executing || retiring;
+  assign busy_o = admitting || prefetching || waiting_valid || rx_stop_valid || executing || retiring;
   assign idle_o = !busy_o && parser_idle && !frame_valid;
 
   always_comb begin
@@ -281,5 +303,5 @@ module receiver
     stats_o.responder_errors = failed;
   end
 
-  `ASSERT(StopHasRoom_A, !stop_valid_i || stop_room)
+  `ASSERT(StopHasRoom_A, !rx_stop_valid_i || rx_stop_room)
 endmodule

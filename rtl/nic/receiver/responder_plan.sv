@@ -3,9 +3,11 @@
 // length. Combinational.
 module responder_plan
   import nic_pkg::*;
+  import receiver_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
 (
+  // The request and its QP's state. The job is zero without valid_i.
   input  logic             valid_i,
   input  rx_packet_t       packet_i,
   input  rx_config_t       config_i,
@@ -20,7 +22,7 @@ module responder_plan
   logic in_sequence, permitted, sized;
 
   assign t    = packet_i.traits;
-  assign reth = packet_i.extension;
+  assign reth = packet_i.extension.reth;
 
   always_comb begin
     job_o       = '0;
@@ -60,7 +62,7 @@ module responder_plan
       end else begin
         job_o.with_grh   = config_i.service == ServiceUd;
         job_o.invalidate = t.invalidate;
-        job_o.key        = packet_i.extension[223:192];
+        job_o.key        = packet_i.extension.immdt.value;
         sized = job_o.with_grh || (t.last ? packet_i.length <= mtu && (t.first || packet_i.length != '0)
                                           : packet_i.length == mtu);
         if (packet_i.length != '0 || job_o.with_grh) job_o.place = PlaceScatter;

@@ -2,9 +2,11 @@
 // Combinational.
 module responder_settle
   import nic_pkg::*;
+  import receiver_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
 (
+  // The request, its QP's state before it, and how its job went.
   input  logic             valid_i,
   input  rx_packet_t       packet_i,
   input  rx_config_t       config_i,
@@ -12,14 +14,16 @@ module responder_settle
   input  position_t        consumer_i,
   input  job_t             job_i,
   input  result_t          result_i,
+
+  // The outcome. Without valid_i nothing changes.
   output responder_state_t state_o,
   output effects_t         effects_o,
   output logic             dropped_o  // a UC or UD packet
 );
   typedef struct packed {
-    logic [7:0]  nak;     // 0: the problem is not fatal
-    vendor_e     vendor;  // for a receive WQE that is in use
-    event_type_e raise;   // otherwise
+    logic [7:0]    nak;     // 0: the problem is not fatal
+    vendor_error_e vendor;  // for a receive WQE that is in use
+    event_type_e   raise;   // otherwise
   } penalty_t;
 
   traits_t t;
@@ -31,11 +35,11 @@ module responder_settle
   logic reliable;
 
   assign t        = packet_i.traits;
-  assign reth     = packet_i.extension;
-  assign deth     = packet_i.extension;
+  assign reth     = packet_i.extension.reth;
+  assign deth     = packet_i.extension.deth;
   assign reliable = config_i.service == ServiceRc;
 
-  function automatic penalty_t refused_key(vendor_e local_key, vendor_e remote_key);
+  function automatic penalty_t refused_key(vendor_error_e local_key, vendor_error_e remote_key);
     if (t.send) return '{NakRemoteOperation, local_key, EventQpFatal};
     return '{reliable ? NakRemoteAccess : '0, remote_key, EventAccessError};
   endfunction
@@ -44,17 +48,19 @@ module responder_settle
     logic [7:0] invalid;
     invalid = reliable ? NakInvalidRequest : '0;
     case (problem)
-      ProblemSequence, ProblemNotPermitted: return '{invalid, RxInvalidRequest, EventRequestError};
-      ProblemResources:  return '{invalid, RxInvalidRequest, EventAccessError};
-      ProblemLength:     return '{invalid, t.send ? RxPacketLength : RxInvalidRequest, EventAccessError};
-      ProblemOverflow:   return '{NakInvalidRequest, RxMessageOverflow, EventRequestError};
-      ProblemBadWqe:     return '{NakRemoteOperation, RxMalformedWqe, EventQpFatal};
-      ProblemBus:        return '{NakRemoteOperation, RxBusError, EventQpFatal};
-      ProblemInvalidate: return '{NakRemoteAccess, RxRkeyInvalid, EventAccessError};
-      ProblemKey:        return refused_key(RxSgeInvalid, RxRkeyInvalid);
-      ProblemRights:     return refused_key(RxSgeRights, RxRkeyRights);
-      ProblemRange:      return refused_key(RxSgeRange, RxRkeyRange);
-      ProblemFault:      return state_i.fault.failed ? refused_key(PageFaultFailed, RxRkeyInvalid) : '0;
+      ProblemSequence, ProblemNotPermitted: return '{invalid, VendorRxInvalidRequest, EventRequestError};
+      ProblemResources:  return '{invalid, VendorRxInvalidRequest, EventAccessError};
+      ProblemLength:     return '{invalid, t.send ? VendorRxPacketLength : VendorRxInvalidRequest,
+                                  EventAccessError};
+      ProblemOverflow:   return '{NakInvalidRequest, VendorRxMessageOverflow, EventRequestError};
+      ProblemBadWqe:     return '{NakRemoteOperation, VendorRxMalformedWqe, EventQpFatal};
+      ProblemBus:        return '{NakRemoteOperation, VendorRxBusError, EventQpFatal};
+      ProblemInvalidate: return '{NakRemoteAccess, VendorRxRkeyInvalid, EventAccessError};
+      ProblemKey:        return refused_key(VendorRxSgeInvalid, VendorRxRkeyInvalid);
+      ProblemRights:     return refused_key(VendorRxSgeRights, VendorRxRkeyRights);
+      ProblemRange:      return refused_key(VendorRxSgeRange, VendorRxRkeyRange);
+      ProblemFault:      return state_i.fault.failed
+                                ? refused_key(VendorPageFaultFailed, VendorRxRkeyInvalid) : '0;
       default:           return '0;
     endcase
   endfunction
@@ -67,8 +73,8 @@ module responder_settle
     if (valid_i) begin
       penalty    = penalty_for(result_i.problem);
       e.uses_wqe = result_i.has_wqe || state_i.holds_wqe;
-      e.owed = '{
-        kind: OweNothing, psn: packet_i.psn, msn: state_i.msn, syndrome: SyndromeAck,
+      e.response = '{
+        kind: RespondNothing, psn: packet_i.psn, msn: state_i.msn, syndrome: SyndromeAck,
         atomic: t.atomic, va: reth.va, key: reth.key, length: t.atomic ? 32'd8 : reth.length
       };
       if (state_i.announce && config_i.service != ServiceUd) e.raise = EventEstablished;
@@ -88,13 +94,13 @@ module responder_settle
         if (result_i.has_wqe) s.holds_wqe = !t.last;
         if (e.takes_wqe) s.wqe = consumer_i;
 
-        e.owed.msn = s.msn;
-        if (t.atomic) e.owed.va = result_i.original;
-        if (t.read || t.atomic) e.owed.kind = OweRead;
-        else if (packet_i.ack_request) e.owed.kind = OweAck;
+        e.response.msn = s.msn;
+        if (t.atomic) e.response.va = result_i.original;
+        if (t.read || t.atomic) e.response.kind = RespondRead;
+        else if (packet_i.ack_request) e.response.kind = RespondAck;
 
         e.length    = s.received;
-        e.immediate = packet_i.extension[223:192];
+        e.immediate = packet_i.extension.immdt.value;
         if (job_i.with_grh) begin
           e.cqe       = t.immediate ? CqeDatagramImm : CqeDatagram;
           e.length    = s.received + 32'(GrhBytes);
@@ -108,11 +114,11 @@ module responder_settle
         if (!t.immediate && !t.invalidate) e.immediate = '0;
 
       end else if (penalty.nak != '0) begin
-        e.owed.kind     = OweNak;
-        e.owed.syndrome = penalty.nak;
-        e.cqe           = CqeError;
-        e.takes_wqe     = result_i.has_wqe && !state_i.holds_wqe;
-        e.vendor        = e.uses_wqe ? penalty.vendor : Flushed;
+        e.response.kind     = RespondNak;
+        e.response.syndrome = penalty.nak;
+        e.cqe               = CqeError;
+        e.takes_wqe         = result_i.has_wqe && !state_i.holds_wqe;
+        e.vendor            = e.uses_wqe ? penalty.vendor : VendorFlushed;
         e.raise         = e.uses_wqe && !(result_i.problem inside {ProblemBadWqe, ProblemBus})
                           ? EventNone : penalty.raise;
 
@@ -123,17 +129,17 @@ module responder_settle
           dropped_o = 1'b1;
           s.message = MessageNone;  // a half-filled WQE stays held for the next message
         end else if (result_i.problem == ProblemDuplicate) begin
-          e.owed.kind = t.read || t.atomic ? OweReplay : OweRepeatedAck;
-          if (e.owed.kind == OweRepeatedAck) e.owed.psn = state_i.expected - 24'd1;
+          e.response.kind = t.read || t.atomic ? RespondReplay : RespondRepeatedAck;
+          if (e.response.kind == RespondRepeatedAck) e.response.psn = state_i.expected - 24'd1;
         end else if (result_i.problem != ProblemAhead || !state_i.nak_sent) begin
           s.nak_sent      = 1'b1;
-          e.owed.kind     = OweNak;
-          e.owed.psn      = state_i.expected;
-          e.owed.syndrome = result_i.problem == ProblemAhead ? NakSequence
+          e.response.kind = RespondNak;
+          e.response.psn  = state_i.expected;
+          e.response.syndrome = result_i.problem == ProblemAhead ? NakSequence
                                                              : {SyndromeKindRnr, config_i.min_rnr_timer};
         end
       end
-      if (!reliable) e.owed.kind = OweNothing;
+      if (!reliable) e.response.kind = RespondNothing;
     end
   end
 

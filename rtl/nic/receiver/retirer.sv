@@ -6,6 +6,7 @@
 
 module retirer
   import nic_pkg::*;
+  import receiver_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
 #(
@@ -16,27 +17,37 @@ module retirer
   output logic               busy_o,
   output logic               waiting_o,  // with packets that have not been retired
   output logic               failed_o,
+
+  // Table writes: a move to RESET clears the QP's error.
   input  logic               configure_i,
   input  transport_command_t command_i,
+
+  // Executed packets, in order. Retiring one frees the receive buffer up to freed_o.
   input  logic               retire_valid_i,
   output logic               retire_room_o,
   input  retire_t            retire_i,
   output rx_pointer_t        freed_o,
 
+  // Payload writes: bursts that start, their answers in order, and the QPs to write no more for.
   output logic               may_write_o,
   input  logic               write_started_i,
   input  logic               write_done_i,
   input  logic               write_error_i,
-  output death_t             death_o,
+  output error_update_t      error_update_o,
 
-  output logic               owed_valid_o,
-  input  logic               owed_done_i,
-  output qp_t                owed_qp_o,
-  output owed_t              owed_o,
-  output logic               news_valid_o,
-  input  logic               news_done_i,
-  output qp_t                news_qp_o,
-  output news_t              news_o,
+  // Responses for the reply server to send, held until done.
+  output logic               response_valid_o,
+  input  logic               response_done_i,
+  output qp_t                response_qp_o,
+  output pending_response_t  response_o,
+
+  // ACK events for the requester, held until done.
+  output logic               ack_event_valid_o,
+  input  logic               ack_event_done_i,
+  output qp_t                ack_event_qp_o,
+  output ack_event_t         ack_event_o,
+
+  // Reports to the host. A packet's CQE leaves before its events.
   output logic               completion_valid_o,
   input  logic               completion_ready_i,
   output completion_t        completion_o,
@@ -45,8 +56,8 @@ module retirer
   output async_event_t       event_o
 );
   typedef struct packed {
-    logic owed;
-    logic news;
+    logic response;
+    logic ack_event;
     logic cqe;
     logic raise;
     logic limit;
@@ -59,9 +70,9 @@ module retirer
   logic [$clog2(Depth):0] open_writes_q, unanswered_q;
   logic [5:0] answered_q;
   logic answer_valid, answer_error, take_answer, answer_room;
-  logic clk, owed_clk, news_clk;
-  logic lands, head_valid, owed_room, news_room, told;
-  logic landed_q, error_q, spoilt, released, dead, pop, dies, shared, revive;
+  logic clk, response_clk, ack_event_clk;
+  logic lands, head_valid, response_room, ack_event_room, requester_knows;
+  logic landed_q, error_q, write_failed, released, in_error, pop, enters_error, shared, qp_reset;
 
   prim_fifo #(.T(retire_t), .Depth(Depth)) u_packets (
     .clk_i(clk), .rst_ni,
@@ -75,92 +86,96 @@ module retirer
     .out_valid_o(answer_valid), .out_ready_i(take_answer), .out_o(answer_error)
   );
 
-  assign revive = configure_i && command_i.set_state && command_i.state == QpReset;
-  assign death_o = '{
-    write: revive || (pop && dies), qp: revive ? qp_t'(command_i.index) : head.qp, dead: !revive
+  assign qp_reset = configure_i && command_i.set_state && command_i.state == QpReset;
+  assign error_update_o = '{
+    write: qp_reset || (pop && enters_error), qp: qp_reset ? qp_t'(command_i.index) : head.qp,
+    in_error: !qp_reset
   };
 
-  prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_dead (
+  prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_in_error (
     .clk_i(clk), .rst_ni,
-    .write_i(death_o.write), .write_addr_i(death_o.qp), .write_data_i(death_o.dead),
-    .read_i(head_valid), .read_addr_i(head.qp), .data_o(dead)
+    .write_i(error_update_o.write), .write_addr_i(error_update_o.qp),
+    .write_data_i(error_update_o.in_error),
+    .read_i(head_valid), .read_addr_i(head.qp), .data_o(in_error)
   );
 
-  assign spoilt      = landed_q && error_q;
-  assign released    = landed_q && !(spoilt && unanswered_q != '0);
-  assign may_write_o = !spoilt && open_writes_q != $bits(open_writes_q)'(Depth);
-  assign take_answer = head_valid && answer_valid && answered_q != head.writes;
-  assign lands       = head_valid && answered_q + 6'(take_answer) == head.writes;
-  assign shared      = head.rq[1:0] == RqShared;
+  assign write_failed = landed_q && error_q;
+  assign released     = landed_q && !(write_failed && unanswered_q != '0);
+  assign may_write_o  = !write_failed && open_writes_q != $bits(open_writes_q)'(Depth);
+  assign take_answer  = head_valid && answer_valid && answered_q != head.writes;
+  assign lands        = head_valid && answered_q + 6'(take_answer) == head.writes;
+  assign shared       = head.rq[1:0] == RqShared;
 
   always_comb begin
-    e    = head.effects;
-    due  = '0;
-    dies = 1'b0;
+    e            = head.effects;
+    due          = '0;
+    enters_error = 1'b0;
     if (released) begin
-      if (dead) begin
+      if (in_error) begin
         // Other QPs go on using an SRQ, so each WQE that was taken from it is handed back.
         e          = '0;
         e.uses_wqe = 1'b1;
-        e.vendor   = Flushed;
-        if (shared && head.effects.takes_wqe && !head.effects.has_news) e.cqe = CqeError;
-      end else if (error_q && e.has_news) begin
-        e.news.kind    = NewsFatal;
-        e.news.vendor  = RxBusError;
-        e.news.unacked = head.psn;
+        e.vendor   = VendorFlushed;
+        if (shared && head.effects.takes_wqe && !head.effects.has_ack_event) e.cqe = CqeError;
+      end else if (error_q && e.has_ack_event) begin
+        e.ack_event.kind    = AckFatal;
+        e.ack_event.vendor  = VendorRxBusError;
+        e.ack_event.unacked = head.psn;
       end else if (error_q) begin
-        e.owed.kind     = head.reliable ? OweNak : OweNothing;
-        e.owed.psn      = head.psn;
-        e.owed.syndrome = NakRemoteOperation;
-        e.uses_wqe      = e.takes_wqe || head.held;
-        e.cqe           = CqeError;
-        e.vendor        = e.uses_wqe ? RxBusError : Flushed;
-        e.raise         = EventQpFatal;
+        e.response.kind     = head.reliable ? RespondNak : RespondNothing;
+        e.response.psn      = head.psn;
+        e.response.syndrome = NakRemoteOperation;
+        e.uses_wqe          = e.takes_wqe || head.held;
+        e.cqe               = CqeError;
+        e.vendor            = e.uses_wqe ? VendorRxBusError : VendorFlushed;
+        e.raise             = EventQpFatal;
       end
-      dies = e.cqe == CqeError && !dead;
-      if (dies) e.news.kind = NewsFlushed;
+      enters_error = e.cqe == CqeError && !in_error;
+      if (enters_error) e.ack_event.kind = AckRxStopped;
       due = '{
-        owed: e.owed.kind != OweNothing, news: e.has_news || dies, cqe: e.cqe != CqeNop,
-        raise: e.raise != EventNone, limit: head.below_limit, last_wqe: dies && shared
+        response: e.response.kind != RespondNothing, ack_event: e.has_ack_event || enters_error,
+        cqe: e.cqe != CqeNop, raise: e.raise != EventNone, limit: head.below_limit,
+        last_wqe: enters_error && shared
       };
     end
   end
 
   assign todo      = due & ~sent_q;
   assign waiting_o = head_valid;
-  assign busy_o    = head_valid || owed_valid_o || news_valid_o;
+  assign busy_o    = head_valid || response_valid_o || ack_event_valid_o;
 
-  prim_fifo #(.T(logic [$bits(qp_t)+$bits(owed_t)-1:0]), .Depth(2)) u_owed (
-    .clk_i(owed_clk), .rst_ni,
-    .in_valid_i(todo.owed), .in_ready_o(owed_room), .in_i({head.qp, e.owed}),
-    .out_valid_o(owed_valid_o), .out_ready_i(owed_done_i), .out_o({owed_qp_o, owed_o})
+  prim_fifo #(.T(logic [$bits(qp_t)+$bits(pending_response_t)-1:0]), .Depth(2)) u_responses (
+    .clk_i(response_clk), .rst_ni,
+    .in_valid_i(todo.response), .in_ready_o(response_room), .in_i({head.qp, e.response}),
+    .out_valid_o(response_valid_o), .out_ready_i(response_done_i), .out_o({response_qp_o, response_o})
   );
 
-  prim_fifo #(.T(logic [$bits(qp_t)+$bits(news_t)-1:0]), .Depth(2)) u_news (
-    .clk_i(news_clk), .rst_ni,
-    .in_valid_i(todo.news), .in_ready_o(news_room), .in_i({head.qp, e.news}),
-    .out_valid_o(news_valid_o), .out_ready_i(news_done_i), .out_o({news_qp_o, news_o})
+  prim_fifo #(.T(logic [$bits(qp_t)+$bits(ack_event_t)-1:0]), .Depth(2)) u_ack_events (
+    .clk_i(ack_event_clk), .rst_ni,
+    .in_valid_i(todo.ack_event), .in_ready_o(ack_event_room), .in_i({head.qp, e.ack_event}),
+    .out_valid_o(ack_event_valid_o), .out_ready_i(ack_event_done_i),
+    .out_o({ack_event_qp_o, ack_event_o})
   );
 
-  prim_clock_gate u_owed_gate (
-    .clk_i, .rst_ni, .clk_o(owed_clk),
-    .enable_i(todo.owed || owed_done_i)
+  prim_clock_gate u_response_gate (
+    .clk_i, .rst_ni, .clk_o(response_clk),
+    .enable_i(todo.response || response_done_i)
   );
 
-  prim_clock_gate u_news_gate (
-    .clk_i, .rst_ni, .clk_o(news_clk),
-    .enable_i(todo.news || news_done_i)
+  prim_clock_gate u_ack_event_gate (
+    .clk_i, .rst_ni, .clk_o(ack_event_clk),
+    .enable_i(todo.ack_event || ack_event_done_i)
   );
 
   // Whoever hears of an error must find the QP in ERR, so sq_control is told first.
-  assign told               = !dies || !(todo.news || news_valid_o);
-  assign completion_valid_o = todo.cqe && told;
+  assign requester_knows    = !enters_error || !(todo.ack_event || ack_event_valid_o);
+  assign completion_valid_o = todo.cqe && requester_knows;
   assign event_valid_o      = (todo.raise || todo.limit || todo.last_wqe) && !todo.cqe;
 
   always_comb begin
     sent = sent_q;
-    if (owed_room) sent.owed = 1'b1;
-    if (news_room) sent.news = 1'b1;
+    if (response_room) sent.response = 1'b1;
+    if (ack_event_room) sent.ack_event = 1'b1;
     if (completion_valid_o && completion_ready_i) sent.cqe = 1'b1;
     if (event_valid_o && event_ready_i) begin
       if (todo.raise) sent.raise = 1'b1;
@@ -170,7 +185,7 @@ module retirer
   end
 
   assign pop      = released && (due & ~sent) == '0;
-  assign failed_o = pop && dies && e.owed.kind != OweNoMore;
+  assign failed_o = pop && enters_error && e.response.kind != RespondNoMore;
 
   always_comb begin
     event_o = '{kind: todo.raise ? e.raise : EventLastWqe, subtype: '0, resource: qpn_of(head.qp)};
@@ -178,22 +193,29 @@ module retirer
   end
 
   always_comb begin
+    cqe_details_t details;
+    details      = '0;
     completion_o = '0;
     if (todo.cqe) begin
+      if (e.cqe == CqeError) begin
+        completion_o.vendor         = e.vendor;
+        details.error.responder_msn = e.response.msn;
+        details.error.responder_psn = e.response.psn;
+        details.error.has_wqe       = e.uses_wqe;
+        if (e.uses_wqe) details.error.position = byte_position(head.wqe);
+        if (shared) details.error.qpn = qpn_of(head.qp);
+      end else begin
+        details.receive.length    = e.length;
+        details.receive.source    = head.source;
+        details.receive.immediate = e.immediate;
+        details.receive.position  = byte_position(head.wqe);
+        if (shared) details.receive.qpn = qpn_of(head.qp);
+      end
+      completion_o.words     = details;
       completion_o.cq        = head.cq;
       completion_o.kind      = e.cqe;
       completion_o.solicited = head.solicited;
       completion_o.queue_id  = e.cqe == CqeError ? {head.qp, RqReceive} : head.rq;
-      if (shared) completion_o.words[5] = 32'(qpn_of(head.qp));
-      if (e.cqe == CqeError) begin
-        completion_o.vendor   = e.vendor;
-        completion_o.words[3] = 32'(e.owed.msn);
-        completion_o.words[4] = 32'(e.owed.psn);
-        completion_o.words[6] = 32'(e.uses_wqe);
-        if (e.uses_wqe) completion_o.words[7] = {head.wqe, 5'd0};
-      end else begin
-        completion_o.words[4:1] = {head.wqe, 5'd0, e.immediate, 8'd0, head.source, e.length};
-      end
     end
   end
 

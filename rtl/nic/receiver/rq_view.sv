@@ -1,18 +1,21 @@
 // A copy of the receive queues' state, for one reader.
 module rq_view
   import nic_pkg::*;
-  import transport_pkg::*;
+  import receiver_pkg::*;
 #(
   parameter bit Live = 1'b1  // as prim_ram's, for state_o
 ) (
   input  logic         clk_i,
   input  logic         rst_ni,
+
+  // Writes: producers from doorbells, the rest from rx_engine.
   input  logic         doorbell_valid_i,
   input  rq_doorbell_t doorbell_i,
   input  logic         update_i,
   input  rq_t          update_rq_i,
   input  rq_state_t    update_state_i,
 
+  // The read port. Its outputs follow a cycle later.
   input  logic         read_i,
   input  rq_t          rq_i,
   output position_t    producer_o,

@@ -3,44 +3,51 @@
 // so they fall between two packets.
 module rx_engine
   import nic_pkg::*;
-  import roce_pkg::*;
+  import receiver_pkg::*;
   import transport_pkg::*;
+  import wqe_pkg::*;
 (
   input  logic               clk_i,
-  input  logic               asked_clk_i,  // the same clock, running for asked_write_i too
+  input  logic               issued_clk_i,  // the same clock, running for asked_write_i too
   input  logic               rst_ni,
   output logic               busy_o,
   output transport_stats_t   stats_o,
 
+  // Work, by falling priority: stops, commands (held until done), packets.
   input  logic               packet_valid_i,
   output logic               packet_ready_o,
   input  rx_packet_t         packet_i,
   input  logic               counted_i,
-  input  logic               stop_valid_i,
-  output logic               stop_ready_o,
-  input  kill_t              stop_i,
+  input  logic               rx_stop_valid_i,
+  output logic               rx_stop_ready_o,
+  input  qp_error_t          rx_stop_i,
   input  logic               command_valid_i,
   output logic               command_done_o,
   input  transport_command_t command_i,
   output psn_t               receive_psn_o,
+
+  // Table writes, from the command and from doorbells.
   input  logic               configure_i,
   input  logic               set_rq_i,
   input  logic               doorbell_valid_i,
   input  rq_doorbell_t       doorbell_i,
 
-  input  logic               asked_write_i,
-  input  qp_t                asked_qp_i,
-  input  asked_t             asked_i,
-  input  logic               asked_read_write_i,
-  input  asked_read_t        asked_read_i,
+  // Issued requests from the requester, and served reads from the reply server.
+  input  logic               issued_write_i,
+  input  qp_t                issued_qp_i,
+  input  issued_t            issued_i,
+  input  logic               issued_read_write_i,
+  input  issued_read_t       issued_read_i,
   input  logic               served_write_i,
   input  qp_t                served_qp_i,
   input  read_count_t        served_i,
 
+  // Receive queue updates, for wqe_prefetch's copy.
   output logic               rq_update_o,
   output rq_t                rq_update_rq_o,
   output rq_state_t          rq_update_state_o,
 
+  // The placer's job, and how it went.
   output logic               start_o,
   output job_t               job_o,
   input  job_t               running_job_i,
@@ -51,6 +58,7 @@ module rx_engine
   input  logic               done_i,
   input  result_t            result_i,
 
+  // Results. Work starts only while both the retirer and the fault queue have room.
   input  logic               outputs_room_i,
   output logic               retire_valid_o,
   output retire_t            retire_o,
@@ -69,24 +77,25 @@ module rx_engine
   phase_e phase_q;
   rx_packet_t packet_q;
   event_type_e raise_q;
-  news_t plan, plan_q;
+  ack_event_t plan, plan_q;
   logic counted_q, ignored_q, finish, free, take, take_command;
   qp_t next_qp;
   rx_config_t cfg;
   state_t state, next;
-  asked_t asked;
-  asked_read_t oldest_read;
+  issued_t issued;
+  issued_read_t oldest_read;
   read_count_t served;
   position_t limit;
 
   assign finish = phase_q == Place ? done_i : phase_q inside {Stop, Command} && outputs_room_i;
   assign free   = phase_q == Idle || (finish && phase_q != Command);
 
-  assign stop_ready_o   = free && stop_valid_i;
-  assign take_command   = free && !stop_valid_i && command_valid_i;
-  assign packet_ready_o = free && !stop_valid_i && !command_valid_i && packet_valid_i;
-  assign take           = stop_ready_o || take_command || packet_ready_o;
-  assign next_qp = stop_valid_i ? stop_i.qp : command_valid_i ? qp_t'(command_i.index) : packet_i.qp;
+  assign rx_stop_ready_o = free && rx_stop_valid_i;
+  assign take_command    = free && !rx_stop_valid_i && command_valid_i;
+  assign packet_ready_o  = free && !rx_stop_valid_i && !command_valid_i && packet_valid_i;
+  assign take            = rx_stop_ready_o || take_command || packet_ready_o;
+  assign next_qp = rx_stop_valid_i ? rx_stop_i.qp
+                 : command_valid_i ? qp_t'(command_i.index) : packet_i.qp;
   assign start_o        = phase_q == Plan && outputs_room_i;
   assign busy_o         = phase_q != Idle;
   assign command_done_o = phase_q == Command && finish;
@@ -107,8 +116,8 @@ module rx_engine
       packet_q    <= packet_i;
       packet_q.qp <= next_qp;
       counted_q   <= counted_i;
-      raise_q     <= stop_i.raise;
-      if (!packet_ready_o) phase_q <= stop_ready_o ? Stop : Command;
+      raise_q     <= rx_stop_i.raise;
+      if (!packet_ready_o) phase_q <= rx_stop_ready_o ? Stop : Command;
       else phase_q <= packet_i.traits.response ? FindRead : Plan;
     end
     if (!rst_ni) phase_q <= Idle;
@@ -132,16 +141,16 @@ module rx_engine
     .read_i(take), .read_addr_i(next_qp), .data_o(state)
   );
 
-  prim_ram #(.T(asked_t), .Depth(NumQps), .Live(1'b0)) u_asked (
-    .clk_i(asked_clk_i), .rst_ni,
-    .write_i(asked_write_i), .write_addr_i(asked_qp_i), .write_data_i(asked_i),
-    .read_i(packet_ready_o), .read_addr_i(next_qp), .data_o(asked)
+  prim_ram #(.T(issued_t), .Depth(NumQps), .Live(1'b0)) u_issued (
+    .clk_i(issued_clk_i), .rst_ni,
+    .write_i(issued_write_i), .write_addr_i(issued_qp_i), .write_data_i(issued_i),
+    .read_i(packet_ready_o), .read_addr_i(next_qp), .data_o(issued)
   );
 
-  prim_ram #(.T(asked_read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_asked_reads (
+  prim_ram #(.T(issued_read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_issued_reads (
     .clk_i, .rst_ni,
-    .write_i(asked_read_write_i), .write_addr_i({asked_qp_i, read_slot_t'(asked_i.reads)}),
-    .write_data_i(asked_read_i),
+    .write_i(issued_read_write_i), .write_addr_i({issued_qp_i, read_slot_t'(issued_i.reads)}),
+    .write_data_i(issued_read_i),
     .read_i(phase_q == FindRead), .read_addr_i({packet_q.qp, read_slot_t'(state.completer.reads_done)}),
     .data_o(oldest_read)
   );
@@ -178,43 +187,43 @@ module rx_engine
   responder_state_t responder;
   completer_state_t completer_next;
   effects_t request_effects, response_effects, effects;
-  logic response, settle, dropped;
+  logic is_response, settle, dropped;
 
-  assign response = packet_q.traits.response;
-  assign settle   = phase_q == Place && done_i && !ignored_q;
+  assign is_response = packet_q.traits.response;
+  assign settle      = phase_q == Place && done_i && !ignored_q;
 
   responder_plan u_plan (
-    .valid_i(phase_q == Plan && !response), .packet_i(packet_q), .config_i(cfg),
+    .valid_i(phase_q == Plan && !is_response), .packet_i(packet_q), .config_i(cfg),
     .state_i(state.responder), .served_i(served), .job_o(request_job)
   );
 
   responder_settle u_settle (
-    .valid_i(settle && !response), .packet_i(packet_q), .config_i(cfg), .state_i(state.responder),
+    .valid_i(settle && !is_response), .packet_i(packet_q), .config_i(cfg), .state_i(state.responder),
     .consumer_i(rq_o.consumer), .job_i(running_job_i), .result_i, .state_o(responder),
     .effects_o(request_effects), .dropped_o(dropped)
   );
 
   completer u_completer (
     .clk_i, .measure_i(phase_q == Measure),
-    .valid_i(phase_q == Plan && response), .packet_i(packet_q), .mtu_i(cfg.mtu),
-    .state_i(state.completer), .asked_i(asked), .read_i(oldest_read), .job_o(response_job),
-    .plan_o(plan), .settle_i(settle && response), .plan_i(plan_q), .result_i,
+    .valid_i(phase_q == Plan && is_response), .packet_i(packet_q), .mtu_i(cfg.mtu),
+    .state_i(state.completer), .issued_i(issued), .read_i(oldest_read), .job_o(response_job),
+    .plan_o(plan), .settle_i(settle && is_response), .plan_i(plan_q), .result_i,
     .state_o(completer_next), .effects_o(response_effects)
   );
 
-  assign job_o = packet_q.refused || !state.receiving ? '0 : response ? response_job : request_job;
+  assign job_o = packet_q.refused || !state.receiving ? '0 : is_response ? response_job : request_job;
 
   always_comb begin
     next           = state;
     next.responder = responder;
     next.completer = completer_next;
-    effects        = response ? response_effects : request_effects;
+    effects        = is_response ? response_effects : request_effects;
     if (phase_q == Stop && !state.failed) begin
-      effects.owed.kind = OweNoMore;
-      effects.cqe       = CqeError;
-      effects.vendor    = Flushed;
-      effects.uses_wqe  = state.responder.holds_wqe;
-      effects.raise     = raise_q;
+      effects.response.kind = RespondNoMore;
+      effects.cqe           = CqeError;
+      effects.vendor        = VendorFlushed;
+      effects.uses_wqe      = state.responder.holds_wqe;
+      effects.raise         = raise_q;
     end
     if (effects.cqe == CqeError) begin
       next.receiving = 1'b0;
@@ -237,9 +246,9 @@ module rx_engine
         next.responder.fault = '{open: 1'b0, failed: command_i.fault_failed};
       end
       if (command_i.fault_side == FaultResponse && state.completer.fault.open) begin
-        next.completer.fault = '{open: 1'b0, failed: command_i.fault_failed};
-        effects.has_news     = 1'b1;
-        effects.news.kind    = NewsResumed;
+        next.completer.fault   = '{open: 1'b0, failed: command_i.fault_failed};
+        effects.has_ack_event  = 1'b1;
+        effects.ack_event.kind = AckFaultResumed;
       end
     end
   end
@@ -248,7 +257,7 @@ module rx_engine
 
   position_t wqe;
 
-  assign wqe = state.responder.holds_wqe && (phase_q == Stop || !response) ? state.responder.wqe
+  assign wqe = state.responder.holds_wqe && (phase_q == Stop || !is_response) ? state.responder.wqe
                                                                            : rq_o.consumer;
   assign rq_update_o    = set_rq_i || (phase_q == Place && done_i && !packet_q.refused &&
                                        (counted_q || result_i.has_wqe));
@@ -276,7 +285,7 @@ module rx_engine
     else if (packet_ready_o) free_to_q <= packet_i.free_to;
   end
 
-  assign retire_valid_o = finish && (phase_q != Command || effects.has_news);
+  assign retire_valid_o = finish && (phase_q != Command || effects.has_ack_event);
   assign fault_valid_o  = finish && effects.faulted;
 
   always_comb begin
@@ -285,7 +294,7 @@ module rx_engine
       retire_o = '{
         effects: effects, qp: packet_q.qp, rq: cfg.rq, cq: cfg.cq,
         reliable: cfg.service == ServiceRc, solicited: packet_q.solicited, psn: packet_q.psn,
-        source: cfg.service == ServiceUd ? packet_q.extension[183:160] : packet_q.psn, wqe: wqe,
+        source: cfg.service == ServiceUd ? packet_q.extension.deth.source_qpn : packet_q.psn, wqe: wqe,
         held: state.responder.holds_wqe,
         below_limit: effects.takes_wqe && shared &&
                      producer_o - rq_o.consumer - 27'(result_i.wqe_units) < limit,
@@ -298,7 +307,7 @@ module rx_engine
     fault_o = 'x;
     if (fault_valid_o) begin
       fault_o = '{
-        qp: packet_q.qp, side: response ? FaultResponse : FaultIncoming,
+        qp: packet_q.qp, side: is_response ? FaultResponse : FaultIncoming,
         in_wqe: running_job_i.place == PlaceScatter, write: !packet_q.traits.read,
         shared: shared && running_job_i.place == PlaceScatter, srq: qp_t'(packet_q.rq >> 2),
         wqe: wqe, key: result_i.miss.key, va: result_i.miss.va, length: result_i.miss.span,
@@ -315,8 +324,8 @@ module rx_engine
       stats_o.duplicate_requests     = result_i.problem == ProblemDuplicate;
       stats_o.out_of_sequence        = result_i.problem == ProblemAhead;
       stats_o.stray_responses        = result_i.problem == ProblemIgnored;
-      stats_o.sequence_naks_received = effects.news.kind == NewsSequenceNak;
-      stats_o.rnr_naks_received      = effects.news.kind == NewsRnrNak;
+      stats_o.sequence_naks_received = effects.ack_event.kind == AckSequenceNak;
+      stats_o.rnr_naks_received      = effects.ack_event.kind == AckRnrNak;
     end
   end
 endmodule

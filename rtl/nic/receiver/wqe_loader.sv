@@ -2,41 +2,48 @@
 // in; if it is not the one wanted, or not all of it, the ring is read again.
 module wqe_loader
   import nic_pkg::*;
+  import receiver_pkg::*;
   import transport_pkg::*;
   import wqe_pkg::*;
 (
-  input  logic       clk_i,
-  input  logic       rst_ni,
-  input  logic       begin_i,  // a new packet, with this guess
-  input  guess_t     guess_i,
-  output logic       busy_o,
+  input  logic            clk_i,
+  input  logic            rst_ni,
 
-  input  logic       want_i,   // held until done_o
-  input  ring_t      ring_i,
-  input  position_t  position_i,
-  input  position_t  producer_i,
-  output logic       done_o,
-  output logic       bus_error_o,
-  output logic       malformed_o,
-  output logic [3:0] units_o,
-  output logic [3:0] sges_o,
-  output psn_t       psn_o,
-  input  logic [3:0] sge_index_i,
-  output sge_t       sge_o,
+  // The packet's prediction. A prefetched WQE is taken in while busy_o.
+  input  logic            begin_i,  // a new packet, with this prediction
+  input  wqe_prediction_t prediction_i,
+  output logic            busy_o,
 
-  input  logic       prefetched_valid_i,
-  output logic       prefetched_ready_o,
-  input  ring_unit_t prefetched_i,
-  output logic       read_valid_o,
-  input  logic       read_ready_i,
-  output dma_read_t  read_o,
-  input  logic       read_data_valid_i,
-  input  dma_data_t  read_data_i
+  // The WQE that the placer wants. Once done_o, its SGEs can be read by index.
+  input  logic            want_i,   // held until done_o
+  input  ring_t           ring_i,
+  input  position_t       position_i,
+  input  position_t       producer_i,
+  output logic            done_o,
+  output logic            bus_error_o,
+  output logic            malformed_o,
+  output logic [3:0]      units_o,
+  output logic [3:0]      sges_o,
+  output psn_t            psn_o,
+  input  logic [3:0]      sge_index_i,
+  output wqe_sge_t        sge_o,
+
+  // Prefetched units, in the order of the packets.
+  input  logic            prefetched_valid_i,
+  output logic            prefetched_ready_o,
+  input  ring_unit_t      prefetched_i,
+
+  // DMA reads: the WQE, after a wrong prediction.
+  output logic            read_valid_o,
+  input  logic            read_ready_i,
+  output dma_read_t       read_o,
+  input  logic            read_data_valid_i,
+  input  dma_data_t       read_data_i
 );
-  typedef enum logic [1:0] {Settled, TakeGuess, Request, TakeAgain} state_e;
+  typedef enum logic [1:0] {Settled, TakePrefetched, Request, TakeAgain} state_e;
 
   state_e state_q;
-  logic [255:0] units[MaxReceiveUnits];
+  wqe_sge_t [1:0] slots[MaxReceiveUnits];  // the WQE, two 16-byte slots to a unit
   receive_wqe_t head_q;
   position_t position_q, posted;
   logic [3:0] loaded_q, slot;
@@ -53,9 +60,9 @@ module wqe_loader
     .read_valid_o, .read_ready_i, .read_o, .read_data_valid_i, .read_data_i
   );
 
-  assign prefetched_ready_o = state_q == TakeGuess;
-  assign unit_valid         = state_q == TakeGuess ? prefetched_valid_i : again_valid;
-  assign unit               = state_q == TakeGuess ? prefetched_i : again;
+  assign prefetched_ready_o = state_q == TakePrefetched;
+  assign unit_valid         = state_q == TakePrefetched ? prefetched_valid_i : again_valid;
+  assign unit               = state_q == TakePrefetched ? prefetched_i : again;
 
   assign posted      = producer_i - position_i;
   assign size        = wqe_units(OobSize8, head_q.header.slots);
@@ -68,12 +75,12 @@ module wqe_loader
   assign sges_o      = head_q.header.slots[3:0];
   assign psn_o       = head_q.psn;
   assign slot        = sge_index_i + 4'd1;
-  assign sge_o       = units[slot[3:1]][128*slot[0]+:128];
+  assign sge_o       = slots[slot[3:1]][slot[0]];
 
   always_ff @(posedge clk_i) begin
     if (unit_valid) begin
-      units[loaded_q[2:0]] <= unit.data;
-      if (loaded_q == '0) head_q <= unit.data[127:0];
+      slots[loaded_q[2:0]] <= unit.data;
+      if (loaded_q == '0) head_q <= receive_wqe_t'(unit.data);
       loaded_q <= loaded_q + 4'd1;
       if (unit.error) error_q <= 1'b1;
       if (unit.last) state_q <= Settled;
@@ -88,8 +95,8 @@ module wqe_loader
     end
     if (request_ready) state_q <= TakeAgain;
     if (begin_i) begin
-      state_q    <= guess_i.fetched ? TakeGuess : Settled;
-      position_q <= guess_i.position;
+      state_q    <= prediction_i.fetched ? TakePrefetched : Settled;
+      position_q <= prediction_i.position;
       loaded_q   <= '0;
       error_q    <= 1'b0;
       reread_q   <= 1'b0;

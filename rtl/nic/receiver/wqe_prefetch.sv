@@ -1,32 +1,37 @@
 // Starts to read the WQE that a packet will probably need, while earlier packets are still being
-// executed. The guess assumes that those succeed and that WQEs keep their size. It is only a guess:
+// executed. The prediction assumes that those succeed and that WQEs keep their size.
 // wqe_loader checks it, and reads again if it was wrong.
 module wqe_prefetch
   import nic_pkg::*;
+  import receiver_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
 (
-  input  logic         clk_i,
-  input  logic         rst_ni,
-  output logic         busy_o,
-  input  logic         doorbell_valid_i,
-  input  rq_doorbell_t doorbell_i,
-  input  logic         update_i,
-  input  rq_t          update_rq_i,
-  input  rq_state_t    update_state_i,
-  input  logic         empty_i,  // with update_i: the queue starts anew
+  input  logic            clk_i,
+  input  logic            rst_ni,
+  output logic            busy_o,
 
-  input  logic         in_valid_i,
-  output logic         in_ready_o,
-  input  rx_packet_t   in_i,
-  output logic         out_valid_o,  // only while there is room
-  input  logic         out_room_i,
-  output rx_packet_t   out_o,
-  output guess_t       guess_o,
+  // Receive queue updates, from doorbells and from rx_engine.
+  input  logic            doorbell_valid_i,
+  input  rq_doorbell_t    doorbell_i,
+  input  logic            update_i,
+  input  rq_t             update_rq_i,
+  input  rq_state_t       update_state_i,
+  input  logic            empty_i,  // with update_i: the queue starts anew
 
-  output logic         request_valid_o,
-  input  logic         request_ready_i,
-  output ring_read_t   request_o
+  // Packets: they pass through in order, and gain a prediction.
+  input  logic            in_valid_i,
+  output logic            in_ready_o,
+  input  rx_packet_t      in_i,
+  output logic            out_valid_o,  // only while there is room
+  input  logic            out_room_i,
+  output rx_packet_t      out_o,
+  output wqe_prediction_t prediction_o,
+
+  // Ring reads of the predicted WQEs.
+  output logic            request_valid_o,
+  input  logic            request_ready_i,
+  output ring_read_t      request_o
 );
   logic valid_q, take, needs_wqe, continues;
   logic [7:0] counted, ahead;
@@ -44,14 +49,14 @@ module wqe_prefetch
 
   prim_ram #(.T(logic [7:0]), .Depth(NumRqs), .Live(1'b0)) u_counted (
     .clk_i, .rst_ni,
-    .write_i     (empty_i || (out_valid_o && guess_o.counted)),
+    .write_i     (empty_i || (out_valid_o && prediction_o.counted)),
     .write_addr_i(empty_i ? update_rq_i : out_o.rq),
     .write_data_i(empty_i ? '0 : counted + 8'd1),
     .read_i(take), .read_addr_i(in_i.rq), .data_o(counted)
   );
 
-  // The request must hold still while the reader takes it, so the guess is made once.
-  logic guessed_q;
+  // The request must hold still while the reader takes it, so the prediction is made once.
+  logic predicted_q;
 
   // A send takes its WQE with its first packet; a read gives its WQE up with its last.
   assign needs_wqe = !out_o.refused && (out_o.traits.send || out_o.traits.immediate ||
@@ -59,26 +64,26 @@ module wqe_prefetch
   assign continues = out_o.traits.send && !out_o.traits.first;
   assign ahead     = counted - rq.counted;
 
-  assign request_valid_o = valid_q && guessed_q && guess_o.fetched && out_room_i;
+  assign request_valid_o = valid_q && predicted_q && prediction_o.fetched && out_room_i;
   assign out_valid_o = valid_q && out_room_i &&
-                       (guessed_q ? !guess_o.fetched || request_ready_i : !needs_wqe);
+                       (predicted_q ? !prediction_o.fetched || request_ready_i : !needs_wqe);
 
   always_ff @(posedge clk_i) begin
-    if (valid_q && !guessed_q && needs_wqe) begin
+    if (valid_q && !predicted_q && needs_wqe) begin
       position_t position, stride;
       stride   = 27'(rq.wqe_units);
       position = rq.consumer + 27'(12'(ahead) * 12'(rq.wqe_units)) - (continues ? stride : '0);
-      guessed_q <= 1'b1;
-      guess_o <= '{
+      predicted_q <= 1'b1;
+      prediction_o <= '{
         fetched: stride != '0 && !position_before(producer, position + stride),
         counted: out_o.traits.response ? out_o.traits.last : !continues, position: position
       };
-      request_o <= '{ring: rq.ring, position: position, units: 5'(rq.wqe_units)};
+      request_o <= '{ring: rq.ring, position: position, unit_count: 5'(rq.wqe_units)};
     end
     if (take) begin
-      out_o     <= in_i;
-      guess_o   <= '0;
-      guessed_q <= 1'b0;
+      out_o        <= in_i;
+      prediction_o <= '0;
+      predicted_q  <= 1'b0;
     end
     valid_q <= rst_ni && (take || (valid_q && !out_valid_o));
   end

@@ -9,13 +9,14 @@ module qp_timers
   output logic    idle_o,
   output cycles_t deadline_o,
 
+  // Updates: start, restart or stop one QP's timer.
   input  logic    set_i,
   input  qp_t     set_qp_i,
   input  logic    was_running_i,
   input  logic    running_i,
   input  cycles_t set_deadline_i,
 
-  // Held until done. The timer may have been restarted meanwhile.
+  // Expiries, held until done. The timer may have been restarted meanwhile.
   output logic    expired_valid_o,
   input  logic    expired_done_i,
   output qp_t     expired_qp_o

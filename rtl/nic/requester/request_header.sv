@@ -4,6 +4,7 @@ module request_header
   import roce_pkg::*;
   import wqe_pkg::*;
 (
+  // The packet: its QP, its WQE and its place in the message.
   input  logic        valid_i,
   input  qp_t         qp_i,
   input  path_t       path_i,
@@ -11,6 +12,8 @@ module request_header
   input  send_wqe_t   wqe_i,
   input  logic [31:0] offset_i,  // of the packet in the message
   input  logic        last_i,
+
+  // Its headers. Only the bytes of the extension that the opcode has are defined.
   output path_t       path_o,
   output operation_e  operation_o,
   output logic        solicited_o,
@@ -18,9 +21,15 @@ module request_header
 );
   logic first;
   addr_t va;
+  send_wqe_datagram_t datagram;
+  send_wqe_rdma_t rdma;
+  send_wqe_atomic_t atomic;
 
-  assign first = offset_i == '0;
-  assign va    = {wqe_i.word[4], wqe_i.word[5]};
+  assign first    = offset_i == '0;
+  assign va       = remote_address(wqe_i.operands);
+  assign datagram = wqe_i.operands.datagram;
+  assign rdma     = wqe_i.operands.rdma;
+  assign atomic   = wqe_i.operands.atomic;
 
   always_comb begin
     path_o      = path_i;
@@ -32,37 +41,49 @@ module request_header
         WqeUdSend, WqeUdSendImm: begin
           operation_o = wqe_i.opcode == WqeUdSendImm ? SendOnlyImm : SendOnly;
           path_o = '{
-            mac: {wqe_i.word[10][15:0], wqe_i.word[9]}, ip: wqe_i.word[8],
-            udp_source: wqe_i.word[10][31:16], hop_limit: wqe_i.word[11][7:0],
-            traffic_class: wqe_i.word[11][15:8], qpn: wqe_i.ssn
+            mac: datagram.mac, ip: datagram.ip, udp_source: datagram.udp_source,
+            hop_limit: datagram.hop_limit, traffic_class: datagram.traffic_class, qpn: wqe_i.ssn
           };
-          extension_o[223:128] = {wqe_i.word[4][31] ? qkey_i : wqe_i.word[4], 8'd0, qpn_of(qp_i),
-                                  wqe_i.word[5]};
+          // A Q_Key with its top bit set stands for the QP's own.
+          extension_o.deth.qkey       = datagram.qkey[31] ? qkey_i : datagram.qkey;
+          extension_o.deth.reserved   = '0;
+          extension_o.deth.source_qpn = qpn_of(qp_i);
+          extension_o.deth.immediate  = datagram.immediate;
         end
         WqeWrite, WqeWriteImm: begin
           if (!last_i) operation_o = first ? WriteFirst : WriteMiddle;
           else if (wqe_i.opcode == WqeWrite) operation_o = first ? WriteOnly : WriteLast;
           else operation_o = first ? WriteOnlyImm : WriteLastImm;
-          if (first) extension_o[223:64] = {va, wqe_i.word[6], wqe_i.word[7], wqe_i.word[8]};
-          else extension_o[223:192] = wqe_i.word[8];
+          if (first) begin
+            extension_o.reth.va        = va;
+            extension_o.reth.key       = rdma.rkey;
+            extension_o.reth.length    = rdma.length;
+            extension_o.reth.immediate = rdma.immediate;
+          end else begin
+            extension_o.immdt.value = rdma.immediate;
+          end
           if (wqe_i.opcode == WqeWrite) solicited_o = 1'b0;
         end
         WqeRead: begin
-          operation_o         = ReadRequest;
-          solicited_o         = 1'b0;
-          extension_o[223:96] = {va + 64'(offset_i), wqe_i.word[6], wqe_i.word[7] - offset_i};
+          operation_o             = ReadRequest;
+          solicited_o             = 1'b0;
+          extension_o.reth.va     = va + 64'(offset_i);
+          extension_o.reth.key    = rdma.rkey;
+          extension_o.reth.length = rdma.length - offset_i;
         end
         WqeFetchAdd, WqeCompareSwap: begin
           operation_o = wqe_i.opcode == WqeFetchAdd ? FetchAdd : CompareSwap;
           solicited_o = 1'b0;
-          extension_o = {va, wqe_i.word[6], wqe_i.word[9:8], wqe_i.word[11:10]};
+          extension_o.atomic = '{
+            va: va, key: atomic.rkey, swap_or_add: atomic.swap_add, compare: atomic.compare
+          };
         end
         default: begin
           if (!last_i) operation_o = first ? SendFirst : SendMiddle;
           else if (wqe_i.opcode == WqeSendImm) operation_o = first ? SendOnlyImm : SendLastImm;
           else if (wqe_i.opcode == WqeSendInv) operation_o = first ? SendOnlyInv : SendLastInv;
           else operation_o = first ? SendOnly : SendLast;
-          extension_o[223:192] = wqe_i.word[4];
+          extension_o.immdt.value = wqe_i.operands.send.immediate;  // or the key to invalidate
         end
       endcase
     end

@@ -1,8 +1,10 @@
 // The send queues: sq_control decides whose WQEs to fetch, and sq_executor makes packets of them.
 module requester
+  import mmu_pkg::*;
   import nic_pkg::*;
+  import requester_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
-  import tx_control_pkg::*;
 (
   input  logic               clk_i,
   input  logic               rst_ni,
@@ -15,41 +17,56 @@ module requester
   output cycles_t            deadline_o,
   output transport_stats_t   stats_o,
 
+  // Commands, held until done, and the table write that they bring.
   input  logic               command_valid_i,
   output logic               command_done_o,
   input  transport_command_t command_i,
   output transport_reply_t   reply_o,
   input  logic               configure_i,
+
+  // Doorbells: a new producer, or an arm by PSN.
   input  logic               doorbell_valid_i,
   output logic               doorbell_ready_o,
   input  sq_doorbell_t       doorbell_i,
-  input  logic               news_valid_i,
-  output logic               news_done_o,
-  input  qp_t                news_qp_i,
-  input  news_t              news_i,
-  input  logic               notice_valid_i,
-  output logic               notice_done_o,
-  input  notice_t            notice_i,
-  input  logic               kill_valid_i,
-  output logic               kill_done_o,
-  input  kill_t              kill_i,
 
+  // ACK events from the receiver, held until done.
+  input  logic               ack_event_valid_i,
+  output logic               ack_event_done_o,
+  input  qp_t                ack_event_qp_i,
+  input  ack_event_t         ack_event_i,
+
+  // Status from the framer, held until done.
+  input  logic               tx_status_valid_i,
+  output logic               tx_status_done_o,
+  input  tx_status_t         tx_status_i,
+
+  // QP errors from the reply server, held until done.
+  input  logic               qp_error_valid_i,
+  output logic               qp_error_done_o,
+  input  qp_error_t          qp_error_i,
+
+  // Packets for the transmitter, a segment at a time, and the epochs that cancel them.
   output logic               item_valid_o,
   input  logic               item_ready_i,
   output tx_item_t           item_o,
   output epoch_update_t      epoch_o,
-  output logic               stop_valid_o,
-  output kill_t              stop_o,
-  output logic               asked_write_o,
-  output qp_t                asked_qp_o,
-  output asked_t             asked_o,
-  output logic               asked_read_write_o,
-  output asked_read_t        asked_read_o,
+
+  // The receiver: QPs to stop, and what has been issued. Always taken.
+  output logic               rx_stop_valid_o,
+  output qp_error_t          rx_stop_o,
+  output logic               issued_write_o,
+  output qp_t                issued_qp_o,
+  output issued_t            issued_o,
+  output logic               issued_read_write_o,
+  output issued_read_t       issued_read_o,
+
+  // Binds and local invalidations, held until done.
   output logic               key_operation_valid_o,
   input  logic               key_operation_done_i,
   output key_operation_t     key_operation_o,
-  input  vendor_e            key_result_i,
+  input  vendor_error_e      key_result_i,
 
+  // Reports to the host. Each is valid only while all three have room.
   input  logic               outputs_room_i,
   output logic               completion_valid_o,
   output completion_t        completion_o,
@@ -58,6 +75,7 @@ module requester
   output logic               fault_valid_o,
   output page_fault_t        fault_o,
 
+  // DMA reads: send WQEs.
   output logic               read_valid_o,
   input  logic               read_ready_i,
   output dma_read_t          read_o,
@@ -82,12 +100,12 @@ module requester
     .busy_o(deciding_o), .fetching_o(control_fetching), .idle_o(control_idle),
     .doorbell_valid_i, .doorbell_done_o(doorbell_ready_o), .doorbell_i,
     .report_valid_i(report_valid), .report_done_o(report_done), .report_i(report),
-    .news_valid_i, .news_done_o, .news_qp_i, .news_i,
-    .notice_valid_i, .notice_done_o, .notice_i,
-    .kill_valid_i, .kill_done_o, .kill_i,
+    .ack_event_valid_i, .ack_event_done_o, .ack_event_qp_i, .ack_event_i,
+    .tx_status_valid_i, .tx_status_done_o, .tx_status_i,
+    .qp_error_valid_i, .qp_error_done_o, .qp_error_i,
     .command_valid_i, .command_done_o, .command_i, .reply_o, .configure_i,
     .fetch_valid_o(fetch_in_valid), .fetch_room_i(fetch_room), .fetch_o(fetch_in),
-    .epoch_o, .stop_valid_o, .stop_o, .outputs_room_i,
+    .epoch_o, .rx_stop_valid_o, .rx_stop_o, .outputs_room_i,
     .completion_valid_o, .completion_o, .event_valid_o, .event_o, .fault_valid_o, .fault_o,
     .timed_out_o(timed_out), .implied_nak_o(implied_nak), .failed_o(failed)
   );
@@ -102,7 +120,7 @@ module requester
     .clk_i, .rst_ni,
     .request_valid_i(fetch_valid && chunk_room),
     .request_ready_o(fetch_ready),
-    .request_i      ({fetch.ring, fetch.chunk.position, fetch.units}),
+    .request_i      ({fetch.ring, fetch.chunk.position, fetch.unit_count}),
     .unit_valid_o(unit_valid), .unit_ready_i(unit_ready), .unit_o(unit),
     .read_valid_o, .read_ready_i, .read_o, .read_data_valid_i, .read_data_i
   );
@@ -114,14 +132,14 @@ module requester
   );
 
   sq_executor u_executor (
-    .clk_i(clk), .rst_ni, .hurry_i(hold_turns_i), .idle_o(executor_idle), .configure_i, .command_i,
+    .clk_i(clk), .rst_ni, .yield_i(hold_turns_i), .idle_o(executor_idle), .configure_i, .command_i,
     .moving_o(executor_moving), .epoch_i(epoch_o),
     .chunk_valid_i(chunk_valid), .chunk_ready_o(chunk_ready), .chunk_i(chunk),
     .unit_valid_i(unit_valid), .unit_ready_o(unit_ready), .unit_i(unit),
     .item_valid_o, .item_ready_i, .item_o,
     .report_valid_o(report_in_valid), .report_ready_i(report_room), .report_o(report_in),
     .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
-    .asked_write_o, .asked_qp_o, .asked_o, .asked_read_write_o, .asked_read_o,
+    .issued_write_o, .issued_qp_o, .issued_o, .issued_read_write_o, .issued_read_o,
     .began_o(began), .resent_o(resent)
   );
 

@@ -2,19 +2,21 @@
 module send_wqe_check
   import nic_pkg::*;
   import roce_pkg::*;
-  import transport_pkg::*;
   import wqe_pkg::*;
 (
-  input  send_wqe_t   wqe_i,
-  input  logic [36:0] gathered_i,  // the sum of its SGEs' lengths
-  input  service_e    service_i,
-  input  logic [2:0]  mtu_i,
-  input  logic        may_read_i,
-  output logic        local_o,     // bind or invalidate
-  output logic        atomic_o,
-  output logic        fetches_o,   // read or atomic
-  output logic [31:0] length_o,
-  output vendor_e     error_o
+  // The WQE and its QP.
+  input  send_wqe_t     wqe_i,
+  input  logic [36:0]   gathered_i,  // the sum of its SGEs' lengths
+  input  service_e      service_i,
+  input  logic [2:0]    mtu_i,
+  input  logic          may_read_i,
+
+  // The verdict.
+  output logic          local_o,     // bind or invalidate
+  output logic          atomic_o,
+  output logic          fetches_o,   // read or atomic
+  output logic [31:0]   length_o,
+  output vendor_error_e error_o
 );
   logic datagram, write, supported, long_oob;
   logic [36:0] length;
@@ -32,30 +34,31 @@ module send_wqe_check
     else if (wqe_i.opcode == WqeSendInv) supported = service_i == ServiceRc;
     else supported = write || local_o || wqe_i.opcode inside {WqeSend, WqeSendImm};
 
-    if (fetches_o) length = 37'(wqe_i.word[7]);
+    if (fetches_o) length = 37'(wqe_i.operands.rdma.length);
     else if (wqe_i.header.sgl_direct) length = 37'(wqe_i.header.inline_length);
     else length = gathered_i;
     length_o = length[31:0];
 
-    error_o = VendorOk;
+    error_o = VendorNone;
     if (wqe_i.header.slots <= 8'(wqe_i.header.padding_slots) || wqe_i.header.oob_in_sgl) begin
-      error_o = TxCorruptedWqe;
+      error_o = VendorTxCorruptedWqe;
     end else if (!supported) begin
-      error_o = TxUnsupported;
+      error_o = VendorTxUnsupported;
     end else if (wqe_i.header.oob_size != OobSize40 &&
                  (long_oob || wqe_i.header.oob_size != OobSize24)) begin
-      error_o = TxMalformedSize;
+      error_o = VendorTxMalformedSize;
     end else if (wqe_i.header.sgl_direct &&
                  (fetches_o || wqe_i.header.inline_length > 18'({wqe_i.header.slots, 4'd0}))) begin
-      error_o = TxMalformedField;
+      error_o = VendorTxMalformedField;
     end else if (local_o) begin
-      error_o = VendorOk;
+      error_o = VendorNone;
     end else if (wqe_i.header.data_unit != 14'(mtu_bytes(mtu_i))) begin
-      error_o = TxMtuError;
+      error_o = VendorTxMtuError;
     end else if (length > (datagram ? 37'(MaxPayload) : 37'(MaxMessage))) begin
-      error_o = TxMessageTooLong;
-    end else if ((write && length_o != wqe_i.word[7]) || (atomic_o && length_o != 32'd8)) begin
-      error_o = TxLengthError;
+      error_o = VendorTxMessageTooLong;
+    end else if ((write && length_o != wqe_i.operands.rdma.length) ||
+                 (atomic_o && length_o != 32'd8)) begin
+      error_o = VendorTxLengthError;
     end
   end
 endmodule

@@ -6,8 +6,9 @@
 
 module sq_control
   import nic_pkg::*;
+  import requester_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
-  import tx_control_pkg::*;
 (
   input  logic               clk_i,
   input  logic               rst_ni,
@@ -19,35 +20,39 @@ module sq_control
   output logic               idle_o,
   output cycles_t            deadline_o,
 
+  // Inputs, each held until done: doorbells, the executor's reports, the receiver's ACK events, the
+  // framer's status, the reply server's QP errors, and commands.
   input  logic               doorbell_valid_i,
   output logic               doorbell_done_o,
   input  sq_doorbell_t       doorbell_i,
   input  logic               report_valid_i,
   output logic               report_done_o,
   input  report_t            report_i,
-  input  logic               news_valid_i,
-  output logic               news_done_o,
-  input  qp_t                news_qp_i,
-  input  news_t              news_i,
-  input  logic               notice_valid_i,
-  output logic               notice_done_o,
-  input  notice_t            notice_i,
-  input  logic               kill_valid_i,
-  output logic               kill_done_o,
-  input  kill_t              kill_i,
+  input  logic               ack_event_valid_i,
+  output logic               ack_event_done_o,
+  input  qp_t                ack_event_qp_i,
+  input  ack_event_t         ack_event_i,
+  input  logic               tx_status_valid_i,
+  output logic               tx_status_done_o,
+  input  tx_status_t         tx_status_i,
+  input  logic               qp_error_valid_i,
+  output logic               qp_error_done_o,
+  input  qp_error_t          qp_error_i,
   input  logic               command_valid_i,
   output logic               command_done_o,
   input  transport_command_t command_i,
   output transport_reply_t   reply_o,
   input  logic               configure_i,
 
+  // Orders: chunks to fetch, new epochs, and QPs that the receiver must stop.
   output logic               fetch_valid_o,
   input  logic               fetch_room_i,
   output fetch_t             fetch_o,
   output epoch_update_t      epoch_o,
-  output logic               stop_valid_o,  // a QP stops once, so a queue for all of them has room
-  output kill_t              stop_o,
-  // Each of these is valid only while all three have room.
+  output logic               rx_stop_valid_o,  // a QP stops once, so a queue for all of them has room
+  output qp_error_t          rx_stop_o,
+
+  // Reports to the host. Each is valid only while all three have room.
   input  logic               outputs_room_i,
   output logic               completion_valid_o,
   output completion_t        completion_o,
@@ -56,6 +61,7 @@ module sq_control
   output logic               fault_valid_o,
   output page_fault_t        fault_o,
 
+  // Counters: one-cycle pulses.
   output logic               timed_out_o,
   output logic               implied_nak_o,
   output logic               failed_o
@@ -94,16 +100,17 @@ module sq_control
     offered[OnDoorbell] = doorbell_valid_i && !hold_doorbells_i;
     offered[OnTurn]     = turn_valid && fetch_room_i && !hold_turns_i && !batching;
     offered[OnReport]   = report_valid_i;
-    offered[OnNews]     = news_valid_i;
-    offered[OnNotice]   = notice_valid_i;
+    offered[OnAckEvent] = ack_event_valid_i;
+    offered[OnTxStatus] = tx_status_valid_i;
     offered[OnTimer]    = expired_valid && !hold_doorbells_i;
-    offered[OnKill]     = kill_valid_i;
+    offered[OnQpError]  = qp_error_valid_i;
     offered[OnCommand]  = command_valid_i;
     offered             = offered & ~inside_q;
   end
 
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
-    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(pick), .valid_o(chosen_valid), .index_o(chosen)
+    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(pick), .valid_o(chosen_valid),
+    .index_o(chosen)
   );
 
   always_comb begin
@@ -111,10 +118,10 @@ module sq_control
       OnDoorbell: picked_qp = doorbell_i.qp;
       OnTurn:     picked_qp = turn_qp;
       OnReport:   picked_qp = report_i.qp;
-      OnNews:     picked_qp = news_qp_i;
-      OnNotice:   picked_qp = notice_i.qp;
+      OnAckEvent: picked_qp = ack_event_qp_i;
+      OnTxStatus: picked_qp = tx_status_i.qp;
       OnTimer:    picked_qp = expired_qp;
-      OnKill:     picked_qp = kill_i.qp;
+      OnQpError:  picked_qp = qp_error_i.qp;
       OnCommand:  picked_qp = qp_t'(command_i.index);
     endcase
   end
@@ -125,8 +132,9 @@ module sq_control
     case (ruled_input_q)
       OnDoorbell, OnTurn: finished_by_rules = 1'b1;
       OnReport:           finished_by_rules = report_i.stop == StopNone;
-      OnNews:             finished_by_rules = news_i.kind == NewsProgress;
-      OnNotice:           finished_by_rules = !notice_i.signaled && notice_i.miss.status == Translated;
+      OnAckEvent:         finished_by_rules = ack_event_i.kind == AckProgress;
+      OnTxStatus:         finished_by_rules = !tx_status_i.signaled &&
+                                              tx_status_i.miss.status == TranslationOk;
       default:            finished_by_rules = 1'b0;
     endcase
   end
@@ -194,7 +202,7 @@ module sq_control
     .input_i  (ruled_input_q),
     .config_i (cfg),
     .state_i  (state),
-    .time_i(time_q), .doorbell_i, .report_i, .news_i, .notice_i, .kill_i, .command_i,
+    .time_i(time_q), .doorbell_i, .report_i, .ack_event_i, .tx_status_i, .qp_error_i, .command_i,
     .step_o   (step),
     .owned_o  (owned)
   );
@@ -238,37 +246,42 @@ module sq_control
         restart: state.restart, psn: state.sent.psn, unacked: state.unacked,
         reads_done: state.reads_done, draining: state.state == QpSqd, probing: state.probing
       };
-      fetch_o.ring  = cfg.ring;
-      fetch_o.units = 5'(posted < wanted ? posted : wanted);
+      fetch_o.ring       = cfg.ring;
+      fetch_o.unit_count = 5'(posted < wanted ? posted : wanted);
     end
   end
 
   always_comb begin
+    cqe_details_t details;
+    details = '0;
+    case (actions.cqe)
+      CqeArmed: begin
+        details.armed.syndrome = roce_pkg::SyndromeAck;
+        details.armed.msn      = next.msn;
+        details.armed.psn      = next.unacked - 24'd1;
+      end
+      CqeDatagram: begin
+        details.sent.position = byte_position(tx_status_i.wqe);
+        details.sent.psn      = tx_status_i.psn;
+      end
+      CqeLocalRequest: begin
+        details.local_request.psn = report_i.psn;
+        details.local_request.ssn = report_i.ssn;
+      end
+      CqeError: begin
+        details.error.syndrome = next.syndrome;
+        details.error.msn      = next.msn;
+        details.error.psn      = next.unacked;
+      end
+      default: ;
+    endcase
     completion_o          = '0;
+    completion_o.words    = details;
+    completion_o.vendor   = actions.cqe == CqeError ? next.vendor : VendorNone;
     completion_o.cq       = cfg_q.cq;
     completion_o.kind     = actions.cqe;
     completion_o.is_sq    = actions.cqe != CqeArmed;
     completion_o.queue_id = {qp_q, actions.cqe == CqeArmed ? RqScatter : RqReceive};
-    case (actions.cqe)
-      CqeArmed: begin
-        completion_o.words[1] = {roce_pkg::SyndromeAck, next.msn};
-        completion_o.words[2] = {8'd0, next.unacked - 24'd1};
-      end
-      CqeDatagram: begin
-        completion_o.words[1] = {notice_i.wqe, 5'd0};
-        completion_o.words[2] = {8'd0, notice_i.psn};
-      end
-      CqeLocalRequest: begin
-        completion_o.words[1] = {8'd0, report_i.psn};
-        completion_o.words[2] = {8'd0, report_i.ssn};
-      end
-      CqeError: begin
-        completion_o.vendor   = next.vendor;
-        completion_o.words[1] = {next.syndrome, next.msn};
-        completion_o.words[2] = {8'd0, next.unacked};
-      end
-      default: ;
-    endcase
   end
 
   always_comb begin
@@ -277,29 +290,29 @@ module sq_control
       fault_o.qp        = qp_q;
       fault_o.side      = FaultGather;
       fault_o.in_wqe    = 1'b1;
-      fault_o.wqe       = notice_i.wqe;
-      fault_o.key       = notice_i.miss.key;
-      fault_o.va        = notice_i.miss.va;
-      fault_o.length    = notice_i.miss.span;
-      fault_o.committed = notice_i.miss.committed;
+      fault_o.wqe       = tx_status_i.wqe;
+      fault_o.key       = tx_status_i.miss.key;
+      fault_o.va        = tx_status_i.miss.va;
+      fault_o.length    = tx_status_i.miss.span;
+      fault_o.committed = tx_status_i.miss.committed;
     end
   end
 
-  assign doorbell_done_o    = done[OnDoorbell];
-  assign report_done_o      = done[OnReport];
-  assign news_done_o        = done[OnNews];
-  assign notice_done_o      = done[OnNotice];
-  assign kill_done_o        = done[OnKill];
-  assign command_done_o     = done[OnCommand];
+  assign doorbell_done_o  = done[OnDoorbell];
+  assign report_done_o    = done[OnReport];
+  assign ack_event_done_o = done[OnAckEvent];
+  assign tx_status_done_o = done[OnTxStatus];
+  assign qp_error_done_o  = done[OnQpError];
+  assign command_done_o   = done[OnCommand];
   assign reply_o = '{
     busy: 1'b0, state: next.state, draining: next.draining, send_psn: next.unacked, receive_psn: '0
   };
   assign fetch_valid_o      = advance && owned != '0;
   assign epoch_o = '{
-    write: apply && (step_q.rewind || actions.failed || actions.kill), qp: qp_q, epoch: next.epoch
+    write: apply && (step_q.rewind || actions.failed || actions.to_error), qp: qp_q, epoch: next.epoch
   };
-  assign stop_valid_o       = apply && actions.kill;
-  assign stop_o             = '{qp: qp_q, raise: actions.raise};
+  assign rx_stop_valid_o    = apply && actions.to_error;
+  assign rx_stop_o          = '{qp: qp_q, raise: actions.raise};
   assign completion_valid_o = apply && actions.cqe != CqeNop;
   assign event_valid_o      = apply && actions.drained;
   assign event_o            = '{kind: EventSqDrained, subtype: '0, resource: qpn_of(qp_q)};

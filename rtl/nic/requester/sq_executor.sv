@@ -2,45 +2,57 @@
 // cannot go on, it reports the cursor to sq_control and takes the next chunk. A first transmission,
 // the rest of a long message and a retransmission are one case: send from the cursor's PSN on.
 module sq_executor
+  import mmu_pkg::*;
   import nic_pkg::*;
+  import requester_pkg::*;
   import roce_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
   import wqe_pkg::*;
 (
   input  logic               clk_i,
   input  logic               rst_ni,
-  input  logic               hurry_i,  // yield after each packet
+  input  logic               yield_i,  // yield after each packet
   output logic               idle_o,
   output logic               moving_o,  // it needs the next edge of the clock
+
+  // Table writes, from the command and from sq_control.
   input  logic               configure_i,
   input  transport_command_t command_i,
   input  epoch_update_t      epoch_i,
 
+  // Chunks to execute, and their units from ring_reader.
   input  logic               chunk_valid_i,
   output logic               chunk_ready_o,
   input  chunk_t             chunk_i,
   input  logic               unit_valid_i,
   output logic               unit_ready_o,
   input  ring_unit_t         unit_i,
+
+  // Packets for the transmitter, a segment at a time.
   output logic               item_valid_o,
   input  logic               item_ready_i,
   output tx_item_t           item_o,
+
+  // Reports to sq_control: one for each chunk that ran.
   output logic               report_valid_o,
   input  logic               report_ready_i,
   output report_t            report_o,
 
+  // Binds and local invalidations, held until done.
   output logic               key_operation_valid_o,
   input  logic               key_operation_done_i,
   output key_operation_t     key_operation_o,
-  input  vendor_e            key_result_i,
+  input  vendor_error_e      key_result_i,
 
-  // For the receive side's copy of what has been asked
-  output logic               asked_write_o,
-  output qp_t                asked_qp_o,
-  output asked_t             asked_o,
-  output logic               asked_read_write_o,
-  output asked_read_t        asked_read_o,
+  // Issued requests, for the receiver's copy. Always taken.
+  output logic               issued_write_o,
+  output qp_t                issued_qp_o,
+  output issued_t            issued_o,
+  output logic               issued_read_write_o,
+  output issued_read_t       issued_read_o,
 
+  // Counters: one-cycle pulses.
   output logic               began_o,
   output logic               resent_o
 );
@@ -68,7 +80,7 @@ module sq_executor
     position_t position;
     psn_t      psn;
     position_t frontier;  // the first WQE that was never begun
-    asked_t    asked;
+    issued_t   issued;
   } cursor_t;
 
   state_e state_q;
@@ -76,7 +88,7 @@ module sq_executor
   config_t cfg;
   cursor_t stored, cursor_q, initial_cursor;
   epoch_t epoch;
-  logic initialise, asked_more_q;
+  logic initialise, issued_more_q;
 
   // ---- The QP's tables --------------------------------------------------------------------------
 
@@ -85,11 +97,11 @@ module sq_executor
   assign initial_cursor = '{
     running: 1'b0, position: command_i.send_position, psn: command_i.send_psn,
     frontier: command_i.send_position,
-    asked: '{end_psn: command_i.start_send ? command_i.send_psn : '0, reads: '0}
+    issued: '{end_psn: command_i.start_send ? command_i.send_psn : '0, reads: '0}
   };
-  assign asked_write_o = initialise || asked_more_q;
-  assign asked_qp_o    = initialise ? qp_t'(command_i.index) : chunk_q.qp;
-  assign asked_o       = initialise ? initial_cursor.asked : cursor_q.asked;
+  assign issued_write_o = initialise || issued_more_q;
+  assign issued_qp_o    = initialise ? qp_t'(command_i.index) : chunk_q.qp;
+  assign issued_o       = initialise ? initial_cursor.issued : cursor_q.issued;
 
   prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
@@ -105,7 +117,7 @@ module sq_executor
 
   prim_ram #(.T(cursor_t), .Depth(NumQps)) u_cursors (
     .clk_i, .rst_ni,
-    .write_i(initialise || state_q == Finish), .write_addr_i(asked_qp_o),
+    .write_i(initialise || state_q == Finish), .write_addr_i(issued_qp_o),
     .write_data_i(initialise ? initial_cursor : cursor_q),
     .read_i(chunk_ready_o), .read_addr_i(chunk_i.qp), .data_o(stored)
   );
@@ -118,7 +130,7 @@ module sq_executor
 
   // ---- Loading a WQE ----------------------------------------------------------------------------
 
-  logic [255:0] units[MaxSendUnits];
+  wqe_sge_t [1:0] slots[MaxSendUnits];  // the WQE, two 16-byte slots to a unit
   send_wqe_t wqe_q;
   wqe_header_t header;
   position_t at_q;  // of the next unit
@@ -127,37 +139,39 @@ module sq_executor
   logic [36:0] gathered_q, unit_bytes;
   logic exhausted_q, skipping, more_wqes;
 
-  assign header    = loaded_q == '0 ? unit_i.data[63:0] : wqe_q.header;
+  assign header    = loaded_q == '0 ? wqe_header_t'(unit_i.data) : wqe_q.header;
   assign wqe_size  = wqe_units(header.oob_size, header.slots);
   assign skipping  = loaded_q == '0 && at_q != cursor_q.position;
   assign more_wqes = !exhausted_q && at_q - chunk_q.position < 27'(chunk_q.owned);
 
   always_comb begin
+    wqe_sge_t [1:0] sges;
     logic [7:0] sge;
+    sges       = unit_i.data;
     unit_bytes = '0;
     for (int half = 0; half < 2; half++) begin
       sge = 8'({loaded_q, 1'(half)}) - 8'(first_sge_slot(header.oob_size));
-      if (sge < header.slots - 8'(header.padding_slots)) unit_bytes += 37'(unit_i.data[128*half+96+:32]);
+      if (sge < header.slots - 8'(header.padding_slots)) unit_bytes += 37'(sges[half].length);
     end
   end
 
   // ---- Deciding ---------------------------------------------------------------------------------
 
   typedef struct packed {
-    logic        is_local;
-    logic        atomic;
-    logic        fetches;
-    logic [31:0] length;
-    vendor_e     error;
+    logic          is_local;
+    logic          atomic;
+    logic          fetches;
+    logic [31:0]   length;
+    vendor_error_e error;
   } decoded_t;
 
   decoded_t decoded, decoded_q;
-  logic is_local, fetches, is_new, silent_q;
+  logic is_local, fetches, is_new_q, silent_q;
   logic [31:0] length;
-  vendor_e vendor_q, verdict_vendor;
-  psn_t packets, resume_at, in_flight;
+  vendor_error_e vendor_q, verdict_vendor;
+  psn_t packets_q, resume_at_q, in_flight_q;
   stop_e stop_q, verdict;
-  read_count_t reads_open;
+  read_count_t reads_open_q;
 
   send_wqe_check u_check (
     .wqe_i(wqe_q), .gathered_i(gathered_q), .service_i(cfg.service), .mtu_i(cfg.mtu),
@@ -171,30 +185,31 @@ module sq_executor
 
   always_ff @(posedge clk_i) begin
     if (state_q == Decode) begin
-      decoded_q  <= decoded;
-      is_new     <= !position_before(cursor_q.position, cursor_q.frontier);
-      packets    <= decoded.is_local ? '0 : packets_in(decoded.length, cfg.mtu);
-      resume_at  <= cursor_q.psn - wqe_q.psn;
-      in_flight  <= cursor_q.psn - chunk_q.unacked;
-      reads_open <= cursor_q.asked.reads - chunk_q.reads_done;
+      decoded_q    <= decoded;
+      is_new_q     <= !position_before(cursor_q.position, cursor_q.frontier);
+      packets_q    <= decoded.is_local ? '0 : packets_in(decoded.length, cfg.mtu);
+      resume_at_q  <= cursor_q.psn - wqe_q.psn;
+      in_flight_q  <= cursor_q.psn - chunk_q.unacked;
+      reads_open_q <= cursor_q.issued.reads - chunk_q.reads_done;
     end
   end
 
   always_comb begin
     verdict        = StopNone;
     verdict_vendor = decoded_q.error;
-    if (is_new && chunk_q.draining) begin
+    if (is_new_q && chunk_q.draining) begin
       verdict = StopDrained;
-    end else if (decoded_q.error != VendorOk) begin
+    end else if (decoded_q.error != VendorNone) begin
       verdict = StopError;
-    end else if (is_new && (resume_at != '0 || cursor_q.psn != cursor_q.asked.end_psn)) begin
+    end else if (is_new_q && (resume_at_q != '0 || cursor_q.psn != cursor_q.issued.end_psn)) begin
       verdict        = StopError;
-      verdict_vendor = TxMalformedField;
-    end else if (in_flight != '0 && ((is_new && is_local) || in_flight >= 24'h40_0000 ||
-                                     (is_new && fetches && packets > 24'h40_0000))) begin
+      verdict_vendor = VendorTxMalformedField;
+    end else if (in_flight_q != '0 && ((is_new_q && is_local) || in_flight_q >= 24'h40_0000 ||
+                                     (is_new_q && fetches && packets_q > 24'h40_0000))) begin
       verdict = StopForAcks;  // at most half of the PSN space may be unacknowledged
-    end else if (is_new && reads_open != '0 &&
-                 (wqe_q.fence || wqe_q.header.fence || (fetches && reads_open >= cfg.max_reads))) begin
+    end else if (is_new_q && reads_open_q != '0 &&
+                 (wqe_q.fence || wqe_q.header.gdma_fence ||
+                  (fetches && reads_open_q >= cfg.max_reads))) begin
       verdict = StopForRead;
     end
   end
@@ -203,25 +218,25 @@ module sq_executor
 
   logic [4:0] slot_q;
   logic [31:0] offset_q, skip_q, left_q;  // skip_q: bytes that Seek has yet to pass
-  packet_length_t filled_q, packet_length, wanted;
+  packet_length_t filled_q, packet_length_q, wanted_q;
   logic [10:0] spent_q, spent;
-  logic last_packet, packet_done, turn_over;
+  logic last_packet_q, packet_done_q, turn_over;
   psn_t next_psn;
-  sge_t sge_q;  // what is left of it
+  wqe_sge_t sge_q;  // what is left of it
   path_t path;
   operation_e operation;
   extension_t extension;
   logic solicited;
 
   // Inline data is read from the ring like any payload: up to the page's end, then the rest.
-  function automatic sge_t inline_sge(logic second);
+  function automatic wqe_sge_t inline_sge(logic second);
     addr_t start;
     logic [31:0] first_part;
     start      = ring_address(cfg.ring, cursor_q.position + 27'd1) +
                  (wqe_q.header.oob_size == OobSize40 ? 64'd16 : 64'd0);
     first_part = 32'd4096 - 32'(start[11:0]);
-    if (!second) return '{va: start, key: '0, length: first_part};
-    return '{va: ring_address(cfg.ring, (cursor_q.position + 27'd1 | 27'd127) + 27'd1), key: '0,
+    if (!second) return '{address: start, key: '0, length: first_part};
+    return '{address: ring_address(cfg.ring, (cursor_q.position + 27'd1 | 27'd127) + 27'd1), key: '0,
              length: 32'd4096};
   endfunction
 
@@ -232,21 +247,21 @@ module sq_executor
       packet_length_t bytes;
       last  = left_q[31:13] == '0 && left_q[12:0] <= mtu_bytes(cfg.mtu);
       bytes = last ? 13'(left_q) : mtu_bytes(cfg.mtu);
-      last_packet   <= last;
-      packet_length <= bytes;
-      wanted        <= bytes - filled_q;
-      packet_done   <= left_q == '0 || sge_q.length[31:13] != '0 ||
+      last_packet_q   <= last;
+      packet_length_q <= bytes;
+      wanted_q        <= bytes - filled_q;
+      packet_done_q   <= left_q == '0 || sge_q.length[31:13] != '0 ||
                        14'(sge_q.length[12:0]) + 14'(filled_q) >= 14'(bytes);
     end
   end
 
-  assign next_psn  = fetches ? wqe_q.psn + packets : cursor_q.psn + 24'd1;
-  assign spent     = spent_q + 11'(packet_length >> 6);
-  assign turn_over = spent >= Quantum || hurry_i || epoch != chunk_q.epoch;
+  assign next_psn  = fetches ? wqe_q.psn + packets_q : cursor_q.psn + 24'd1;
+  assign spent     = spent_q + 11'(packet_length_q >> 6);
+  assign turn_over = spent >= Quantum || yield_i || epoch != chunk_q.epoch;
 
   request_header u_header (
     .valid_i(state_q == Emit), .qp_i(chunk_q.qp), .path_i(cfg.path), .qkey_i(cfg.qkey),
-    .wqe_i(wqe_q), .offset_i(offset_q), .last_i(last_packet), .path_o(path),
+    .wqe_i(wqe_q), .offset_i(offset_q), .last_i(last_packet_q), .path_o(path),
     .operation_o(operation), .solicited_o(solicited), .extension_o(extension)
   );
 
@@ -257,39 +272,42 @@ module sq_executor
         origin: OriginRequest, qp: chunk_q.qp, epoch: chunk_q.epoch, path: path,
         service: cfg.service, operation: operation, solicited: solicited,
         ack_request: cfg.service == ServiceRc &&
-                     (last_packet || turn_over || chunk_q.probing || cursor_q.psn[2:0] == '1),
-        psn: cursor_q.psn, extension: extension, length: packet_length, message_psn: wqe_q.psn,
-        wqe: cursor_q.position, signaled: wqe_q.signaled && last_packet
+                     (last_packet_q || turn_over || chunk_q.probing || cursor_q.psn[2:0] == '1),
+        psn: cursor_q.psn, extension: extension, length: packet_length_q, message_psn: wqe_q.psn,
+        wqe: cursor_q.position, signaled: wqe_q.signaled && last_packet_q
       };
       item_o.segment = '{
         source: '{
-          purpose: wqe_q.header.sgl_direct ? UseDirect : UseLocalRead, check_only: 1'b0,
-          qp: chunk_q.qp, pd: cfg.pd, key: sge_q.key, va: sge_q.va, span: sge_q.length,
-          length: packet_done ? wanted : 13'(sge_q.length)
+          purpose: wqe_q.header.sgl_direct ? AccessDirect : AccessLocalRead, check_only: 1'b0,
+          qp: chunk_q.qp, pd: cfg.pd, key: sge_q.key, va: sge_q.address, span: sge_q.length,
+          length: packet_done_q ? wanted_q : 13'(sge_q.length)
         },
-        committed: offset_q + 32'(filled_q), first: filled_q == '0, last: packet_done
+        committed: offset_q + 32'(filled_q), first: filled_q == '0, last: packet_done_q
       };
     end
   end
 
-  logic sent_packet, asked_ack_q, asked_ack;
+  logic sent_packet, ack_requested_q, ack_requested;
 
   assign item_valid_o = state_q == Emit;
-  assign sent_packet  = item_valid_o && item_ready_i && packet_done;
+  assign sent_packet  = item_valid_o && item_ready_i && packet_done_q;
   // A turn ends only on a packet that asks for an ACK, or the timer would run on it.
-  assign asked_ack    = filled_q == '0 ? turn_over : asked_ack_q;
+  assign ack_requested    = filled_q == '0 ? turn_over : ack_requested_q;
 
-  assign asked_read_write_o = sent_packet && fetches && is_new;
-  assign asked_read_o       = '{psn: wqe_q.psn, length: length, atomic: decoded_q.atomic};
-  assign resent_o           = sent_packet && cursor_q.psn != cursor_q.asked.end_psn;
-  assign began_o            = state_q == Check && verdict == StopNone && is_new;
+  assign issued_read_write_o = sent_packet && fetches && is_new_q;
+  assign issued_read_o       = '{psn: wqe_q.psn, length: length, atomic: decoded_q.atomic};
+  assign resent_o            = sent_packet && cursor_q.psn != cursor_q.issued.end_psn;
+  assign began_o             = state_q == Check && verdict == StopNone && is_new_q;
 
+  send_wqe_window_t window;
+
+  assign window                = wqe_q.operands.window;
   assign key_operation_valid_o = state_q == Local;
   assign key_operation_o = '{
-    bind_window: wqe_q.opcode == WqeBind, remote: 1'b0, type2: wqe_q.word[11][8], qp: chunk_q.qp,
-    pd: cfg.pd, key: wqe_q.opcode == WqeBind ? wqe_q.word[6] : wqe_q.word[4],
-    new_key: wqe_q.word[7], region_key: wqe_q.word[10], start: {wqe_q.word[4], wqe_q.word[5]},
-    length: wqe_q.word[9:8], access: wqe_q.word[11][4:0]
+    bind_window: wqe_q.opcode == WqeBind, remote: 1'b0, type2: window.type2, qp: chunk_q.qp,
+    pd: cfg.pd, key: wqe_q.opcode == WqeBind ? window.key : wqe_q.operands.invalidate.key,
+    new_key: window.new_key, region_key: window.region_key, start: remote_address(wqe_q.operands),
+    length: window.length, access: window.access
   };
 
   assign report_valid_o = state_q == Finish && exhausted_q && !silent_q;
@@ -305,10 +323,10 @@ module sq_executor
   assign chunk_ready_o = chunk_valid_i && (state_q == Idle || finished);
   assign unit_ready_o  = state_q == Load || (state_q == Finish && !exhausted_q);
   assign idle_o        = state_q == Idle;
-  assign moving_o      = chunk_ready_o || configure_i || epoch_i.write || asked_more_q ||
+  assign moving_o      = chunk_ready_o || configure_i || epoch_i.write || issued_more_q ||
                          (state_q == Load ? unit_valid_i : !idle_o && (!item_valid_o || item_ready_i));
 
-  task automatic stop(stop_e reason, vendor_e vendor = VendorOk);
+  task automatic stop(stop_e reason, vendor_error_e vendor = VendorNone);
     state_q          <= Finish;
     stop_q           <= reason;
     vendor_q         <= vendor;
@@ -323,7 +341,7 @@ module sq_executor
 
     if (state_q inside {Decode, NextSge}) begin
       sge_q <= wqe_q.header.sgl_direct ? inline_sge(state_q == NextSge)
-                                       : units[slot_q[4:1]][128*slot_q[0]+:128];
+                                       : slots[slot_q[4:1]][slot_q[0]];
     end
 
     unique case (state_q)
@@ -349,19 +367,19 @@ module sq_executor
       if (unit_valid_i && skipping) begin
         if (unit_i.last || at_q + 27'd1 - chunk_q.position >= 27'(chunk_q.owned)) state_q <= Finish;
       end else if (unit_valid_i) begin
-        units[loaded_q] <= unit_i.data;
+        slots[loaded_q] <= unit_i.data;
         if (loaded_q == 4'd0) wqe_q[255:0] <= unit_i.data;
         if (loaded_q == 4'd1) wqe_q[383:256] <= unit_i.data[127:0];
         gathered_q <= (loaded_q == '0 ? '0 : gathered_q) + unit_bytes;
         loaded_q   <= loaded_q + 4'd1;
         slot_q     <= 5'(first_sge_slot(header.oob_size));
         if (unit_i.error) begin
-          stop(StopError, TxWqeBusError);
+          stop(StopError, VendorTxWqeBusError);
         end else if (8'(loaded_q) + 8'd1 == wqe_size) begin
           loaded_q <= '0;
           state_q  <= Decode;
         end else if (unit_i.last || wqe_size > 8'(MaxSendUnits)) begin
-          stop(StopError, TxCorruptedWqe);
+          stop(StopError, VendorTxCorruptedWqe);
         end
       end
 
@@ -372,19 +390,19 @@ module sq_executor
       end
 
       Check: begin
-        offset_q <= bytes_in(resume_at, cfg.mtu);
-        skip_q   <= bytes_in(resume_at, cfg.mtu);
-        if (!fetches) left_q <= left_q - bytes_in(resume_at, cfg.mtu);
+        offset_q <= bytes_in(resume_at_q, cfg.mtu);
+        skip_q   <= bytes_in(resume_at_q, cfg.mtu);
+        if (!fetches) left_q <= left_q - bytes_in(resume_at_q, cfg.mtu);
         if (epoch != chunk_q.epoch) begin
           stop(StopYield);
-        end else if (!is_new && decoded_q.error == VendorOk && resume_at >= packets) begin
+        end else if (!is_new_q && decoded_q.error == VendorNone && resume_at_q >= packets_q) begin
           cursor_q.position <= at_q;
           state_q           <= more_wqes ? Load : Finish;
         end else if (verdict != StopNone) begin
           stop(verdict, verdict_vendor);
         end else begin
-          if (is_new) cursor_q.frontier <= at_q;
-          state_q <= is_local ? Local : resume_at == '0 && sge_q.length != '0 ? Emit : Seek;
+          if (is_new_q) cursor_q.frontier <= at_q;
+          state_q <= is_local ? Local : resume_at_q == '0 && sge_q.length != '0 ? Emit : Seek;
         end
       end
 
@@ -396,42 +414,42 @@ module sq_executor
         skip_q  <= skip_q - sge_q.length;
         state_q <= NextSge;
       end else begin
-        sge_q.va     <= sge_q.va + 64'(skip_q);
-        sge_q.length <= sge_q.length - skip_q;
-        state_q      <= Cut;
+        sge_q.address <= sge_q.address + 64'(skip_q);
+        sge_q.length  <= sge_q.length - skip_q;
+        state_q       <= Cut;
       end
 
       Cut: state_q <= Emit;
 
       Emit:
-      if (item_ready_i && !packet_done) begin
-        slot_q      <= slot_q + 5'd1;
-        skip_q      <= '0;
-        filled_q    <= filled_q + 13'(sge_q.length);
-        asked_ack_q <= asked_ack;
-        state_q     <= NextSge;
+      if (item_ready_i && !packet_done_q) begin
+        slot_q          <= slot_q + 5'd1;
+        skip_q          <= '0;
+        filled_q        <= filled_q + 13'(sge_q.length);
+        ack_requested_q <= ack_requested;
+        state_q         <= NextSge;
       end else if (item_ready_i) begin
         state_q      <= Seek;
-        skip_q       <= 32'(wanted);
-        offset_q     <= offset_q + 32'(packet_length);
+        skip_q       <= 32'(wanted_q);
+        offset_q     <= offset_q + 32'(packet_length_q);
         left_q       <= left_q - 32'(mtu_bytes(cfg.mtu));
         filled_q     <= '0;
         spent_q      <= spent;
         cursor_q.psn <= next_psn;
-        if (cursor_q.psn == cursor_q.asked.end_psn) cursor_q.asked.end_psn <= next_psn;
-        if (asked_read_write_o) cursor_q.asked.reads <= cursor_q.asked.reads + 1'b1;
-        if (last_packet) begin
+        if (cursor_q.psn == cursor_q.issued.end_psn) cursor_q.issued.end_psn <= next_psn;
+        if (issued_read_write_o) cursor_q.issued.reads <= cursor_q.issued.reads + 1'b1;
+        if (last_packet_q) begin
           cursor_q.position <= at_q;
           state_q           <= more_wqes ? Load : Finish;
         end
         if (chunk_q.probing) stop(StopForAcks);
-        else if (asked_ack && (!last_packet || more_wqes)) stop(StopYield);
+        else if (ack_requested && (!last_packet_q || more_wqes)) stop(StopYield);
       end
 
       Local:
       if (key_operation_done_i) begin
-        if (key_result_i == VendorOk) cursor_q.position <= at_q;
-        stop(key_result_i == VendorOk ? StopLocalDone : StopError, key_result_i);
+        if (key_result_i == VendorNone) cursor_q.position <= at_q;
+        stop(key_result_i == VendorNone ? StopLocalDone : StopError, key_result_i);
       end
 
       Finish: if (finished) state_q <= Idle;
@@ -442,7 +460,7 @@ module sq_executor
       chunk_q <= chunk_i;
       state_q <= Start;
     end
-    asked_more_q <= rst_ni && sent_packet;
+    issued_more_q <= rst_ni && sent_packet;
     if (!rst_ni) state_q <= Idle;
   end
 endmodule

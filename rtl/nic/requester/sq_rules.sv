@@ -1,21 +1,27 @@
 // The requester's rules: what one input does to a QP's state. Combinational.
 module sq_rules
   import nic_pkg::*;
+  import requester_pkg::*;
   import roce_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
-  import tx_control_pkg::*;
 (
+  // The QP, and which input it has.
   input  logic               valid_i,
   input  sq_input_e          input_i,
   input  cycles_t            time_i,
   input  sq_config_t         config_i,
   input  sq_state_t          state_i,
+
+  // The inputs. Only the one that input_i names counts.
   input  sq_doorbell_t       doorbell_i,
   input  report_t            report_i,
-  input  news_t              news_i,
-  input  notice_t            notice_i,
-  input  kill_t              kill_i,
+  input  ack_event_t         ack_event_i,
+  input  tx_status_t         tx_status_i,
+  input  qp_error_t          qp_error_i,
   input  transport_command_t command_i,
+
+  // The result, for sq_upkeep.
   output sq_step_t           step_o,
   output logic [4:0]         owned_o  // units of the chunk to fetch, if any
 );
@@ -24,15 +30,15 @@ module sq_rules
   sq_state_t s;
   sq_actions_t act;
   logic sending, progress, rewind, retry, gather_failed;
-  vendor_e failure;
+  vendor_error_e failure;
 
-  function automatic vendor_e gather_error(translation_e status);
+  function automatic vendor_error_e gather_error(translation_status_e status);
     case (status)
-      RefusedKey:    return TxKeyInvalid;
-      RefusedRights: return TxKeyRights;
-      RefusedRange:  return TxKeyRange;
-      PageAbsent:    return PageFaultFailed;
-      default:       return TxPayloadBusError;
+      TranslationBadKey:     return VendorTxKeyInvalid;
+      TranslationBadRights:  return VendorTxKeyRights;
+      TranslationBadRange:   return VendorTxKeyRange;
+      TranslationPageAbsent: return VendorPageFaultFailed;
+      default:               return VendorTxPayloadBusError;
     endcase
   endfunction
 
@@ -45,7 +51,7 @@ module sq_rules
     rewind        = 1'b0;
     retry         = 1'b0;
     gather_failed = 1'b0;
-    failure       = VendorOk;
+    failure       = VendorNone;
 
     if (valid_i) begin
       unique case (input_i)
@@ -57,11 +63,11 @@ module sq_rules
           end
         end else if (sending) begin
           if ((doorbell_i.value - s.producer) >> config_i.ring.log_units != '0) begin
-            failure = TxMisbehavingClient;
+            failure = VendorTxMisbehavingClient;
           end
           s.producer = doorbell_i.value;
         end else if (s.state inside {QpInit, QpRtr}) begin
-          failure = TxInvalidState;
+          failure = VendorTxInvalidState;
         end
 
         OnTurn: begin
@@ -96,32 +102,33 @@ module sq_rules
           endcase
         end
 
-        OnNews:
-        if (news_i.kind == NewsFlushed) begin
-          act.cqe  = CqeError;
-          act.kill = s.state != QpError;
-        end else if (news_i.kind == NewsResumed) begin
+        OnAckEvent:
+        if (ack_event_i.kind == AckRxStopped) begin
+          act.cqe      = CqeError;
+          act.to_error = s.state != QpError;
+        end else if (ack_event_i.kind == AckFaultResumed) begin
           s.response_fault = 1'b0;
         end else if (sending) begin
-          progress = news_i.unacked != s.unacked;
-          if (news_i.reads_done != s.reads_done && s.waiting == WaitRead) s.waiting = WaitNone;
-          s.unacked    = news_i.unacked;
-          s.reads_done = news_i.reads_done;
-          s.msn        = news_i.msn;
-          s.syndrome   = news_i.syndrome;
+          progress = ack_event_i.unacked != s.unacked;
+          if (ack_event_i.reads_done != s.reads_done && s.waiting == WaitRead) s.waiting = WaitNone;
+          s.unacked    = ack_event_i.unacked;
+          s.reads_done = ack_event_i.reads_done;
+          s.msn        = ack_event_i.msn;
+          s.syndrome   = ack_event_i.syndrome;
         end
 
-        OnNotice:
-        if (sending && notice_i.miss.status == Translated) begin
+        OnTxStatus:
+        if (sending && tx_status_i.miss.status == TranslationOk) begin
           progress  = 1'b1;
-          s.unacked = notice_i.psn + 24'd1;
-          if (notice_i.signaled) act.cqe = CqeDatagram;
+          s.unacked = tx_status_i.psn + 24'd1;
+          if (tx_status_i.signaled) act.cqe = CqeDatagram;
         end else if (sending) begin
           rewind              = 1'b1;
-          act.fault           = notice_i.miss.status == PageAbsent && !s.gather_fault.failed;
+          act.fault           = tx_status_i.miss.status == TranslationPageAbsent &&
+                                !s.gather_fault.failed;
           gather_failed       = !act.fault;
           s.gather_fault.open = act.fault;
-          s.vendor            = gather_error(notice_i.miss.status);
+          s.vendor            = gather_error(tx_status_i.miss.status);
         end
 
         OnTimer:
@@ -134,9 +141,9 @@ module sq_rules
           s.narrow      = 1'b1;
         end
 
-        OnKill: begin
-          act.kill  = !(s.state inside {QpReset, QpError});
-          act.raise = kill_i.raise;
+        OnQpError: begin
+          act.to_error = !(s.state inside {QpReset, QpError});
+          act.raise    = qp_error_i.raise;
         end
 
         OnCommand:
@@ -161,8 +168,8 @@ module sq_rules
             rewind = 1'b1;
           end
           if (command_i.set_state && command_i.state == QpError) begin
-            act.kill  = !(s.state inside {QpReset, QpError});
-            act.raise = command_i.notify ? EventQpFatal : EventNone;
+            act.to_error = !(s.state inside {QpReset, QpError});
+            act.raise    = command_i.notify ? EventQpFatal : EventNone;
           end else if (command_i.set_state &&
                        (command_i.state == QpReset || !(s.state inside {QpError, QpSqe}))) begin
             if (command_i.state != s.state) begin
@@ -186,16 +193,16 @@ module sq_rules
 
       // NAKs, after the progress that they imply. While a retry is under way or the QP is held,
       // they speak of packets that will be sent again anyway.
-      if (input_i == OnNews && sending) begin
-        unique case (news_i.kind)
-          NewsSequenceNak, NewsImpliedNak: begin
+      if (input_i == OnAckEvent && sending) begin
+        unique case (ack_event_i.kind)
+          AckSequenceNak, AckImpliedNak: begin
             retry           = !s.retrying && s.waiting != WaitRnr && !s.gather_fault.open;
-            act.implied_nak = retry && news_i.kind == NewsImpliedNak;
+            act.implied_nak = retry && ack_event_i.kind == AckImpliedNak;
           end
-          NewsRnrNak:
+          AckRnrNak:
           if (s.waiting != WaitRnr) begin
             if (config_i.rnr_retry != EndlessRnrRetry && s.rnr_retries >= config_i.rnr_retry) begin
-              failure = RxRnrNak;
+              failure = VendorRxRnrNak;
             end
             rewind        = 1'b1;
             s.rnr_retries = s.rnr_retries + 3'd1;
@@ -206,8 +213,8 @@ module sq_rules
             s.timing      = 1'b1;
             act.set_timer = 1'b1;
           end
-          NewsFatal: failure = news_i.vendor;
-          NewsFault: begin
+          AckFatal: failure = ack_event_i.vendor;
+          AckPageFault: begin
             rewind           = 1'b1;
             s.response_fault = 1'b1;
             s.retrying       = 1'b1;
@@ -217,7 +224,7 @@ module sq_rules
       end
 
       if (retry) begin
-        if (s.retries >= config_i.retry_count) failure = TxRetryLimit;
+        if (s.retries >= config_i.retry_count) failure = VendorTxRetryLimit;
         rewind     = 1'b1;
         s.retries  = s.retries + 3'd1;
         s.retrying = 1'b1;
@@ -227,6 +234,6 @@ module sq_rules
 
   assign step_o = '{
     state: s, actions: act, progress: progress, rewind: rewind, gather_failed: gather_failed,
-    failed_psn: notice_i.message_psn, failure: failure, was_timing: state_i.timing
+    failed_psn: tx_status_i.message_psn, failure: failure, was_timing: state_i.timing
   };
 endmodule

@@ -2,21 +2,24 @@
 // the drained event, its timer and its next turn. Combinational.
 module sq_upkeep
   import nic_pkg::*;
+  import requester_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
-  import tx_control_pkg::*;
 (
+  // The result of sq_rules.
   input  logic        valid_i,
   input  cycles_t     time_i,
   input  sq_config_t  config_i,
   input  sq_step_t    step_i,
   input  sq_order_t   order_i,  // of step_i.state
+
+  // The state to store, and what to do with it.
   output sq_state_t   state_o,
   output sq_actions_t actions_o
 );
   sq_state_t was, s;
   sq_actions_t act;
-  vendor_e failure;
+  vendor_error_e failure;
   logic outstanding, promoted, all_sent;
 
   assign was = step_i.state;
@@ -48,23 +51,23 @@ module sq_upkeep
       end
 
       if (!outstanding && s.waiting == WaitAcks) s.waiting = WaitNone;
-      if (!outstanding && s.waiting == WaitToFail && failure == VendorOk) failure = was.vendor;
+      if (!outstanding && s.waiting == WaitToFail && failure == VendorNone) failure = was.vendor;
 
-      act.failed = failure != VendorOk;
+      act.failed = failure != VendorNone;
       if (act.failed && config_i.service != ServiceRc && was.state inside {QpRts, QpSqd}) begin
         act.cqe = CqeError;  // it also completes the requests before the failing one
         s.state = QpSqe;
-      end else if (act.failed || act.kill) begin
-        act.kill = 1'b1;
-        s.state  = QpError;
+      end else if (act.failed || act.to_error) begin
+        act.to_error = 1'b1;
+        s.state      = QpError;
       end
-      if (act.failed || act.kill) begin
-        s.vendor   = act.failed ? failure : Flushed;
+      if (act.failed || act.to_error) begin
+        s.vendor   = act.failed ? failure : VendorFlushed;
         s.waiting  = WaitNone;
         s.armed    = 1'b0;
         s.draining = 1'b0;
       end
-      if (step_i.rewind || act.failed || act.kill) s.epoch = was.epoch + 1'b1;
+      if (step_i.rewind || act.failed || act.to_error) s.epoch = was.epoch + 1'b1;
 
       if (s.armed && act.cqe == CqeNop && order_i.armed_passed) begin
         act.cqe = CqeArmed;

@@ -4,18 +4,23 @@
 `include "prim_assert.svh"
 
 module framer
+  import mmu_pkg::*;
   import nic_pkg::*;
   import roce_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
 (
   input  logic             clk_i,
   input  logic             rst_ni,
   input  port_t            port_i,
+
+  // Epochs: a packet of an older one is discarded.
   input  epoch_update_t    request_epoch_i,
   input  epoch_update_t    response_epoch_i,
   output transport_stats_t stats_o,
   output logic             moving_o,  // it needs the next edge of the clock
 
+  // Packets, each held until its frame has ended, and their payload.
   input  logic             packet_valid_i,
   output logic             packet_done_o,
   input  tx_packet_t       packet_i,
@@ -24,10 +29,12 @@ module framer
   input  payload_t         payload_i,
   input  miss_t            miss_i,
 
-  output logic             notice_valid_o,  // for the owner that packet_i.origin names
-  input  logic             notice_done_i,
-  output notice_t          notice_o,
+  // Status of a packet, held until done.
+  output logic             tx_status_valid_o,  // for the owner that packet_i.origin names
+  input  logic             tx_status_done_i,
+  output tx_status_t       tx_status_o,
 
+  // Beats of the frame. The length and the discard count with the last.
   output logic             beat_valid_o,
   input  logic             beat_ready_i,
   output beat_t            beat_o,
@@ -35,7 +42,7 @@ module framer
   output logic [5:0]       beat_length_o,
   output logic             beat_discard_o
 );
-  typedef enum logic [1:0] {Header, Payload, Tail, Notice} state_e;
+  typedef enum logic [1:0] {Header, Payload, Tail, Status} state_e;
 
   state_e state_q;
   beat_t residue_q, residue_d;  // zero above fill_q
@@ -44,7 +51,7 @@ module framer
   epoch_t request_epoch, response_epoch;
   logic [6:0] header_length, padded_fill;
   logic [1:0] pad;
-  logic stale, failed, needs_notice, step;
+  logic stale, failed, needs_status, step;
 
   prim_ram #(.T(epoch_t), .Depth(NumQps)) u_request_epochs (
     .clk_i, .rst_ni,
@@ -63,10 +70,10 @@ module framer
   assign header_length = header_bytes(packet_i.service == ServiceUd, packet_i.operation);
   assign pad           = -packet_i.length[1:0];
   assign padded_fill   = ((7'(fill_q) + 7'd1) & ~7'd3) + 7'd2;  // the headers end on 2 modulo 4
-  assign failed        = miss_q.status != Translated;
+  assign failed        = miss_q.status != TranslationOk;
   assign stale = packet_i.origin != OriginAck &&
                  packet_i.epoch != (packet_i.origin == OriginRequest ? request_epoch : response_epoch);
-  assign needs_notice = stale ? packet_i.origin == OriginReadResponse
+  assign needs_status = stale ? packet_i.origin == OriginReadResponse
                               : failed || packet_i.service != ServiceRc;
 
   function automatic logic [15:0] frame_bytes();
@@ -141,13 +148,13 @@ module framer
 
   assign step            = beat_ready_i && (state_q == Header ? packet_valid_i :
                                             state_q == Payload ? payload_valid_i : state_q == Tail);
-  assign moving_o        = step || notice_done_i || request_epoch_i.write || response_epoch_i.write;
-  assign payload_ready_o = state_q == Payload && beat_ready_i;
-  assign beat_length_o   = padded_fill[5:0];
-  assign beat_discard_o  = stale || failed;
-  assign packet_done_o   = state_q == Notice ? notice_done_i : step && beat_last_o && !needs_notice;
-  assign notice_valid_o  = state_q == Notice;
-  assign notice_o = '{
+  assign moving_o          = step || tx_status_done_i || request_epoch_i.write || response_epoch_i.write;
+  assign payload_ready_o   = state_q == Payload && beat_ready_i;
+  assign beat_length_o     = padded_fill[5:0];
+  assign beat_discard_o    = stale || failed;
+  assign packet_done_o     = state_q == Status ? tx_status_done_i : step && beat_last_o && !needs_status;
+  assign tx_status_valid_o = state_q == Status;
+  assign tx_status_o = '{
     qp: packet_i.qp, psn: packet_i.psn, message_psn: packet_i.message_psn, wqe: packet_i.wqe,
     signaled: packet_i.signaled, stale: stale, length: packet_i.length, miss: miss_q
   };
@@ -167,18 +174,18 @@ module framer
       fill_q    <= fill_d;
       unique case (state_q)
         Header: begin
-          miss_q.status <= Translated;
+          miss_q.status <= TranslationOk;
           state_q       <= packet_i.length == '0 ? Tail : Payload;
         end
         Payload: begin
           if (!failed && payload_i.missed) miss_q <= miss_i;
-          else if (!failed && payload_i.bus_error) miss_q.status <= BusError;
+          else if (!failed && payload_i.bus_error) miss_q.status <= TranslationBusError;
           if (payload_i.last) state_q <= Tail;
         end
-        default: if (beat_last_o) state_q <= needs_notice ? Notice : Header;
+        default: if (beat_last_o) state_q <= needs_status ? Status : Header;
       endcase
     end
-    if (!rst_ni || (state_q == Notice && notice_done_i)) state_q <= Header;
+    if (!rst_ni || (state_q == Status && tx_status_done_i)) state_q <= Header;
   end
 
   `ASSERT(KeptFrameIsWhole_A, !beat_last_o || beat_discard_o || fill_q == 6'd2 || padded_fill == 7'(fill_q) + 7'(pad))

@@ -1,8 +1,10 @@
 // Reads packets' payload from host memory, in order. Translation runs well ahead of the reads, and
 // the reads ahead of the framer, so neither a TLB miss nor the memory latency idles the wire.
 module gather
+  import mmu_pkg::*;
   import nic_pkg::*;
   import roce_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
 #(
   parameter int Beats  = 256,
@@ -10,17 +12,21 @@ module gather
 ) (
   input  logic       clk_i,
   input  logic       rst_ni,
+
+  // Segments to read.
   input  logic       segment_valid_i,
   output logic       segment_ready_o,
   input  segment_t   segment_i,
   input  logic [1:0] origin_i,
   input  epoch_t     epoch_i,
 
+  // Payload of those segments, in order, a beat at a time.
   output logic       payload_valid_o,
   input  logic       payload_ready_i,
   output payload_t   payload_o,
   output miss_t      miss_o,  // beside a payload that is `missed`
 
+  // Translation: requests to the MMU, and its answers.
   output logic       translate_valid_o,
   input  logic       translate_ready_i,
   output translate_t translate_o,
@@ -28,6 +34,7 @@ module gather
   output logic       piece_ready_o,
   input  piece_t     piece_i,
 
+  // DMA reads: payload.
   output logic       read_valid_o,
   input  logic       read_ready_i,
   output dma_read_t  read_o,
@@ -48,7 +55,7 @@ module gather
 
   typedef struct packed {
     owner_t      owner;
-    logic        doomed;
+    logic        after_miss;
     logic [31:0] key;
     addr_t       va;
     logic [31:0] span;
@@ -83,7 +90,7 @@ module gather
   miss_t miss_in;
   packet_length_t translated_q;
   logic work_valid, pending_room, unused_pending_valid, burst_room, miss_room, miss_valid;
-  logic doomed, piece_taken, missed;
+  logic after_miss, piece_taken, missed;
 
   prim_fifo #(.T(work_t), .Depth(2)) u_work (
     .clk_i(translate_clk), .rst_ni,
@@ -92,19 +99,19 @@ module gather
   );
 
   assign owner             = '{qp: work.segment.source.qp, origin: work.origin, epoch: work.epoch};
-  assign doomed            = miss_valid && owner == missed_owner_q;
+  assign after_miss        = miss_valid && owner == missed_owner_q;
   assign translate_valid_o = work_valid && pending_room;
 
   always_comb begin
     translate_o = work.segment.source;
-    if (doomed) translate_o.purpose = UseDirect;
+    if (after_miss) translate_o.purpose = AccessDirect;
   end
 
   prim_fifo #(.T(pending_t), .Depth(4)) u_pending (
     .clk_i(translate_clk), .rst_ni,
     .in_valid_i (translate_ready_i),
     .in_ready_o (pending_room),
-    .in_i       ({owner, doomed, work.segment.source.key, work.segment.source.va,
+    .in_i       ({owner, after_miss, work.segment.source.key, work.segment.source.va,
                   work.segment.source.span, work.segment.committed, work.segment.last}),
     .out_valid_o(unused_pending_valid),
     .out_ready_i(piece_taken && piece_i.last),
@@ -113,10 +120,10 @@ module gather
 
   assign piece_ready_o = burst_room && miss_room;
   assign piece_taken   = piece_valid_i && piece_ready_o;
-  assign missed        = piece_i.status != Translated;
+  assign missed        = piece_i.status != TranslationOk;
   assign burst_in = '{
     read: '{line: piece_i.address[63:6], last_beat: last_beat_of(piece_i.address[5:0], piece_i.length)},
-    stretch: '{offset: piece_i.address[5:0], length: missed || pending.doomed ? '0 : piece_i.length,
+    stretch: '{offset: piece_i.address[5:0], length: missed || pending.after_miss ? '0 : piece_i.length,
                missed: missed, last: pending.last && piece_i.last}
   };
 

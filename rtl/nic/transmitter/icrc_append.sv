@@ -6,13 +6,14 @@
 
 module icrc_append
   import nic_pkg::*;
-  import roce_pkg::*;
 #(
   parameter int Beats = 256
 ) (
   input  logic        clk_i,
   input  logic        rst_ni,
   output logic        idle_o,
+
+  // Beats from the framer.
   input  logic        valid_i,
   output logic        ready_o,
   input  beat_t       data_i,     // zero past the end
@@ -20,6 +21,7 @@ module icrc_append
   input  logic [5:0]  length_i,   // of a last beat
   input  logic        discard_i,  // with a last beat
 
+  // The wire: whole frames.
   output logic        tx_valid_o,
   input  logic        tx_ready_i,
   output beat_t       tx_data_o,

@@ -1,4 +1,4 @@
-// Keeps what each QP's responder owes, and sends it when the wire has room, so that receiving never
+// Keeps each QP's pending responses, and sends them when the wire has room, so that receiving never
 // waits for transmitting. One ACK or NAK stands for all before it. The last MaxReads reads and
 // atomics stay in a ring, from which a duplicate is answered again. Reads take turns by packet.
 `include "prim_assert.svh"
@@ -6,6 +6,7 @@
 module reply_server
   import nic_pkg::*;
   import roce_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
 (
   input  logic               clk_i,
@@ -13,32 +14,37 @@ module reply_server
   input  logic               hold_reads_i,
   input  logic               arriving_i,  // more packets are about to be retired
   output logic               reading_o,  // a read response is on its way out
-  output logic               acking_o,   // an ACK that was owed before hold_reads_i is still queued
+  output logic               acking_o,   // an ACK that was pending before hold_reads_i is still queued
   output logic               busy_o,
   output logic               idle_o,
   output transport_stats_t   stats_o,
 
-  // Each is held until it is done.
-  input  logic               owed_valid_i,
-  output logic               owed_done_o,
-  input  qp_t                owed_qp_i,
-  input  owed_t              owed_i,
-  input  logic               notice_valid_i,
-  output logic               notice_done_o,
-  input  notice_t            notice_i,
+  // Inputs, each held until done: responses from the receiver, the framer's status, and commands.
+  input  logic               response_valid_i,
+  output logic               response_done_o,
+  input  qp_t                response_qp_i,
+  input  pending_response_t  response_i,
+  input  logic               tx_status_valid_i,
+  output logic               tx_status_done_o,
+  input  tx_status_t         tx_status_i,
   input  logic               command_valid_i,
   output logic               command_done_o,
   input  transport_command_t command_i,
   input  logic               configure_i,
 
+  // Packets for the transmitter, and the epochs that cancel them.
   output logic               item_valid_o,
   input  logic               item_ready_i,
   output tx_item_t           item_o,
   output epoch_update_t      epoch_o,
   output read_count_t        served_o,  // beside epoch_o
-  output logic               kill_valid_o,
-  input  logic               kill_done_i,
-  output kill_t              kill_o,
+
+  // QP errors for the requester, held until done: a read could not be served.
+  output logic               qp_error_valid_o,
+  input  logic               qp_error_done_i,
+  output qp_error_t          qp_error_o,
+
+  // Page faults, only while there is room.
   input  logic               fault_room_i,
   output logic               fault_valid_o,
   output page_fault_t        fault_o
@@ -47,7 +53,7 @@ module reply_server
   // While more packets are arriving an ACK waits this many cycles, to stand for them too.
   localparam logic [5:0] AckDelay = 6'd63;
 
-  typedef enum logic [2:0] {OnOwed, OnAckTurn, OnReadTurn, OnNotice, OnCommand} input_e;
+  typedef enum logic [2:0] {OnResponse, OnAckTurn, OnReadTurn, OnTxStatus, OnCommand} input_e;
   // Locate and Measure find a packet's place in a read, for Search or Respond.
   typedef enum logic [2:0] {Pick, Apply, Locate, Measure, Search, Respond} phase_e;
 
@@ -83,7 +89,7 @@ module reply_server
     logic [MaxReads-1:0] again;   // answered in full, and asked for once more
     read_count_t         served;
     cursor_t             cursor;
-    logic                ack_owed;
+    logic                ack_pending;
     logic [7:0]          syndrome;
     psn_t                psn;
     logic [23:0]         msn;
@@ -99,7 +105,7 @@ module reply_server
   input_e input_q;
   logic [Inputs-1:0] offered;
   logic [2:0] chosen;
-  logic chosen_valid, take, finish, emit, kill, store_read;
+  logic chosen_valid, take, finish, emit, fail_qp, store_read;
   logic ack_turn_valid, read_turn_valid, ack_room, read_room, queue_ack, queue_read, ack_served;
   qp_t chosen_qp, qp_q, ack_turn_qp, read_turn_qp;
   read_slot_t slot_q, slot_d;
@@ -108,28 +114,31 @@ module reply_server
   config_t cfg;
   state_t state, s;
   read_t entry;
-  logic withdrawn;
+  logic withdrawn, bus_error;
+
+  assign bus_error = tx_status_i.miss.status == TranslationBusError;
 
   always_comb begin
-    offered[OnOwed]     = owed_valid_i;
+    offered[OnResponse] = response_valid_i;
     offered[OnAckTurn]  = ack_turn_valid && !item_valid_o && ack_due_q;
     offered[OnReadTurn] = read_turn_valid && !item_valid_o && !hold_reads_i;
-    offered[OnNotice]   = notice_valid_i && fault_room_i && !kill_valid_o;
+    offered[OnTxStatus] = tx_status_valid_i && fault_room_i && !qp_error_valid_o;
     offered[OnCommand]  = command_valid_i;
   end
 
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
-    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid), .index_o(chosen)
+    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid),
+    .index_o(chosen)
   );
 
   assign take = phase_q == Pick && chosen_valid;
 
   always_comb begin
     case (input_e'(chosen))
-      OnOwed:     chosen_qp = owed_qp_i;
+      OnResponse: chosen_qp = response_qp_i;
       OnAckTurn:  chosen_qp = ack_turn_qp;
       OnReadTurn: chosen_qp = read_turn_qp;
-      OnNotice:   chosen_qp = notice_i.qp;
+      OnTxStatus: chosen_qp = tx_status_i.qp;
       default:    chosen_qp = qp_t'(command_i.index);
     endcase
   end
@@ -150,7 +159,8 @@ module reply_server
   prim_ram #(.T(read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_reads (
     .clk_i(clk), .rst_ni,
     .write_i(store_read), .write_addr_i({qp_q, state.tail}),
-    .write_data_i({owed_i.psn, owed_i.msn, owed_i.atomic, owed_i.va, owed_i.key, owed_i.length}),
+    .write_data_i({response_i.psn, response_i.msn, response_i.atomic, response_i.va, response_i.key,
+                   response_i.length}),
     .read_i(phase_d == Locate), .read_addr_i({qp_q, slot_d}), .data_o(entry)
   );
 
@@ -209,20 +219,21 @@ module reply_server
 
   cursor_t at, at_q;  // in `entry`
   psn_t packets_q;
-  logic [31:0] offset, left;
-  logic last_packet, found;
+  logic [31:0] offset_q, left_q;
+  logic last_packet, found_q;
 
   always_ff @(posedge clk) begin
     if (phase_q == Locate) begin
       at_q      <= '{valid: 1'b1, slot: slot_q, packet: '0, limit: entry.length, first: 1'b1};
       packets_q <= packets_in(entry.length, cfg.mtu);
-      if (input_q != OnReadTurn) at_q.packet <= (input_q == OnNotice ? notice_i.psn : owed_i.psn) - entry.psn;
+      if (input_q == OnTxStatus) at_q.packet <= tx_status_i.psn - entry.psn;
+      else if (input_q == OnResponse) at_q.packet <= response_i.psn - entry.psn;
       else if (state.cursor.valid && state.cursor.slot == slot_q) at_q <= state.cursor;
     end
     if (phase_q == Measure) begin
-      offset <= bytes_in(at_q.packet, cfg.mtu);
-      left   <= entry.atomic ? '0 : at_q.limit - bytes_in(at_q.packet, cfg.mtu);
-      found  <= state.known[slot_q] && at_q.packet < packets_q;
+      offset_q <= bytes_in(at_q.packet, cfg.mtu);
+      left_q   <= entry.atomic ? '0 : at_q.limit - bytes_in(at_q.packet, cfg.mtu);
+      found_q  <= state.known[slot_q] && at_q.packet < packets_q;
     end
   end
 
@@ -232,7 +243,7 @@ module reply_server
     slot_d        = slot_q;
     finish        = 1'b0;
     emit          = 1'b0;
-    kill          = 1'b0;
+    fail_qp       = 1'b0;
     store_read    = 1'b0;
     fault_valid_o = 1'b0;
     queue_ack     = 1'b0;
@@ -248,39 +259,39 @@ module reply_server
         finish = 1'b1;
         slot_d = state.tail - 1'b1;
         case (input_q)
-          OnOwed:
-          if (owed_i.kind == OweNoMore) begin
+          OnResponse:
+          if (response_i.kind == RespondNoMore) begin
             s.pending = '0;
             s.known   = '0;
             s.closed  = 1'b1;
             s.epoch   = state.epoch + 1'b1;
           end else if (state.closed) begin
             finish = 1'b1;
-          end else if (owed_i.kind == OweReplay) begin
+          end else if (response_i.kind == RespondReplay) begin
             finish  = 1'b0;
             phase_d = Locate;
-          end else if (owed_i.kind == OweRead) begin
+          end else if (response_i.kind == RespondRead) begin
             store_read            = 1'b1;
             s.known[state.tail]   = 1'b1;
             s.pending[state.tail] = 1'b1;
             s.fresh[state.tail]   = 1'b1;
             s.again[state.tail]   = 1'b0;
             s.tail                = state.tail + 1'b1;
-            s.ack_owed            = 1'b0;  // the response says as much
-            s.msn                 = owed_i.msn;
+            s.ack_pending         = 1'b0;  // the response says as much
+            s.msn                 = response_i.msn;
             s.fault.failed        = 1'b0;
             if (state.cursor.slot == state.tail) s.cursor.valid = 1'b0;
-          end else if (owed_i.kind != OweRepeatedAck || !state.ack_owed) begin
-            s.ack_owed = 1'b1;
-            s.syndrome = owed_i.syndrome;
-            s.psn      = owed_i.psn;
-            s.msn      = owed_i.msn;
-            s.closed   = owed_i.syndrome > NakSequence;
+          end else if (response_i.kind != RespondRepeatedAck || !state.ack_pending) begin
+            s.ack_pending = 1'b1;
+            s.syndrome    = response_i.syndrome;
+            s.psn         = response_i.psn;
+            s.msn         = response_i.msn;
+            s.closed      = response_i.syndrome > NakSequence;
           end
           OnAckTurn: begin
             s.ack_queued = 1'b0;
-            emit         = state.ack_owed && state.pending == '0;
-            if (emit) s.ack_owed = 1'b0;
+            emit         = state.ack_pending && state.pending == '0;
+            if (emit) s.ack_pending = 1'b0;
           end
           OnReadTurn:
           if (state.pending != '0 && !state.fault.open) begin
@@ -290,7 +301,7 @@ module reply_server
           end else begin
             s.read_queued = 1'b0;
           end
-          OnNotice: begin
+          OnTxStatus: begin
             finish  = 1'b0;
             phase_d = Locate;
           end
@@ -311,46 +322,48 @@ module reply_server
 
       // Newest first, in case the PSNs have wrapped since the oldest.
       Search: begin
-        finish  = found || slot_q == state.tail;
+        finish  = found_q || slot_q == state.tail;
         slot_d  = slot_q - 1'b1;
         phase_d = Locate;
         // The first answer may have arrived after all, and its key have been taken back since.
-        withdrawn = !notice_i.stale && (!found || state.again[slot_q]) &&
-                    notice_i.miss.status inside {RefusedKey, RefusedRights, RefusedRange};
-        if (input_q == OnOwed) begin
-          at.limit = offset + owed_i.length;
-          if (found && owed_i.atomic == entry.atomic &&
-              (entry.atomic || (owed_i.key == entry.key && owed_i.va == entry.va + 64'(offset) &&
-                                owed_i.length <= left))) begin
+        withdrawn = !tx_status_i.stale && (!found_q || state.again[slot_q]) &&
+                    tx_status_i.miss.status inside {TranslationBadKey, TranslationBadRights,
+                                                    TranslationBadRange};
+        if (input_q == OnResponse) begin
+          at.limit = offset_q + response_i.length;
+          if (found_q && response_i.atomic == entry.atomic &&
+              (entry.atomic || (response_i.key == entry.key &&
+                                response_i.va == entry.va + 64'(offset_q) &&
+                                response_i.length <= left_q))) begin
             s.pending[slot_q] = 1'b1;
             s.again[slot_q]   = !state.fresh[slot_q];
             if (leads(slot_q)) s.cursor = at;
           end
-        end else if (finish && !notice_i.stale && !withdrawn &&
-                     (notice_i.miss.status != PageAbsent || state.fault.failed)) begin
-          kill       = 1'b1;
-          s.epoch    = state.epoch + 1'b1;
-          s.pending  = '0;
-          s.known    = '0;
-          s.closed   = 1'b1;
-          s.ack_owed = 1'b1;
-          s.psn      = notice_i.psn;
-          s.syndrome = notice_i.miss.status == BusError ? NakRemoteOperation : NakRemoteAccess;
+        end else if (finish && !tx_status_i.stale && !withdrawn &&
+                     (tx_status_i.miss.status != TranslationPageAbsent || state.fault.failed)) begin
+          fail_qp       = 1'b1;
+          s.epoch       = state.epoch + 1'b1;
+          s.pending     = '0;
+          s.known       = '0;
+          s.closed      = 1'b1;
+          s.ack_pending = 1'b1;
+          s.psn         = tx_status_i.psn;
+          s.syndrome    = bus_error ? NakRemoteOperation : NakRemoteAccess;
         end else if (finish) begin
-          // The packet that faulted is owed again, and so is each one discarded behind it, which
+          // The packet that faulted is pending again, and so is each one discarded behind it, which
           // may be the replay of an older read.
-          if (!notice_i.stale) begin
+          if (!tx_status_i.stale) begin
             fault_valid_o = !withdrawn;
             s.fault       = '{open: !withdrawn, failed: 1'b0};
             s.epoch       = state.epoch + 1'b1;
-            s.ack_owed    = state.syndrome != '0;  // the last one may overtake the discarded data
+            s.ack_pending = state.syndrome != '0;  // the last one may overtake the discarded data
           end
           at.first = at.packet == '0;
-          if (found && withdrawn) begin
+          if (found_q && withdrawn) begin
             s.known[slot_q]   = 1'b0;
             s.pending[slot_q] = 1'b0;
             if (state.cursor.slot == slot_q) s.cursor.valid = 1'b0;
-          end else if (found) begin
+          end else if (found_q) begin
             s.pending[slot_q] = 1'b1;
             if (state.cursor.valid && slot_q == state.cursor.slot ? at.packet < state.cursor.packet
                 : !state.pending[slot_q] && leads(slot_q)) begin
@@ -361,7 +374,7 @@ module reply_server
       end
 
       Respond: begin
-        last_packet     = left <= 32'(mtu_bytes(cfg.mtu));
+        last_packet     = left_q <= 32'(mtu_bytes(cfg.mtu));
         finish          = 1'b1;
         emit            = 1'b1;
         s.read_queued   = 1'b0;
@@ -381,7 +394,7 @@ module reply_server
 
     if (finish) begin
       phase_d       = Pick;
-      queue_ack     = s.ack_owed && s.pending == '0 && !s.ack_queued;
+      queue_ack     = s.ack_pending && s.pending == '0 && !s.ack_queued;
       queue_read    = s.pending != '0 && !s.fault.open && !s.read_queued;
       s.ack_queued  = s.ack_queued || queue_ack;
       s.read_queued = s.read_queued || queue_read;
@@ -397,23 +410,23 @@ module reply_server
     item.segment.first = 1'b1;
     item.segment.last  = 1'b1;
     if (phase_q != Respond) begin
-      item.packet.origin             = OriginAck;
-      item.packet.operation          = Acknowledge;
-      item.packet.psn                = state.psn;
-      item.packet.extension[223:192] = {state.syndrome, state.msn};
+      item.packet.origin         = OriginAck;
+      item.packet.operation      = Acknowledge;
+      item.packet.psn            = state.psn;
+      item.packet.extension.aeth = '{syndrome: state.syndrome, msn: state.msn, default: '0};
       return item;
     end
-    item.packet.origin             = OriginReadResponse;
-    item.packet.psn                = entry.psn + at.packet;
-    item.packet.length             = last_packet ? 13'(left) : mtu_bytes(cfg.mtu);
-    item.packet.extension[223:128] = {SyndromeAck, entry.msn, entry.va};
+    item.packet.origin         = OriginReadResponse;
+    item.packet.psn            = entry.psn + at.packet;
+    item.packet.length         = last_packet ? 13'(left_q) : mtu_bytes(cfg.mtu);
+    item.packet.extension.aeth = '{syndrome: SyndromeAck, msn: entry.msn, original: entry.va, unused: '0};
     if (entry.atomic) item.packet.operation = AtomicAcknowledge;
     else if (last_packet) item.packet.operation = at.first ? ReadOnly : ReadLast;
     else item.packet.operation = at.first ? ReadFirst : ReadMiddle;
-    item.segment.committed = offset;
+    item.segment.committed = offset_q;
     item.segment.source = '{
-      purpose: UseRemoteRead, check_only: 1'b0, qp: qp_q, pd: cfg.pd, key: entry.key,
-      va: entry.va + 64'(offset), span: left, length: item.packet.length
+      purpose: AccessRemoteRead, check_only: 1'b0, qp: qp_q, pd: cfg.pd, key: entry.key,
+      va: entry.va + 64'(offset_q), span: left_q, length: item.packet.length
     };
     return item;
   endfunction
@@ -430,15 +443,16 @@ module reply_server
       item_valid_o <= 1'b1;
       item_o       <= make_item();
     end
-    if (kill_done_i) kill_valid_o <= 1'b0;
-    if (kill) begin
-      kill_valid_o <= 1'b1;
-      kill_o <= '{qp: qp_q, raise: notice_i.miss.status == BusError ? EventQpFatal : EventAccessError};
+    if (qp_error_done_i) qp_error_valid_o <= 1'b0;
+    if (fail_qp) begin
+      qp_error_valid_o <= 1'b1;
+      qp_error_o.qp    <= qp_q;
+      qp_error_o.raise <= bus_error ? EventQpFatal : EventAccessError;
     end
     if (!rst_ni) begin
-      phase_q      <= Pick;
-      item_valid_o <= 1'b0;
-      kill_valid_o <= 1'b0;
+      phase_q          <= Pick;
+      item_valid_o     <= 1'b0;
+      qp_error_valid_o <= 1'b0;
     end
   end
 
@@ -447,11 +461,11 @@ module reply_server
     if (fault_valid_o) begin
       fault_o.qp            = qp_q;
       fault_o.side          = FaultReadData;
-      fault_o.key           = notice_i.miss.key;
-      fault_o.va            = notice_i.miss.va;
-      fault_o.length        = notice_i.miss.span;
-      fault_o.committed     = notice_i.miss.committed;
-      fault_o.packet_length = notice_i.length;
+      fault_o.key           = tx_status_i.miss.key;
+      fault_o.va            = tx_status_i.miss.va;
+      fault_o.length        = tx_status_i.miss.span;
+      fault_o.committed     = tx_status_i.miss.committed;
+      fault_o.packet_length = tx_status_i.length;
     end
   end
 
@@ -459,27 +473,28 @@ module reply_server
     stats_o                    = '0;
     stats_o.sequence_naks_sent = emit && phase_q == Apply && state.syndrome == NakSequence;
     stats_o.rnr_naks_sent      = emit && phase_q == Apply && state.syndrome[7:5] == SyndromeKindRnr;
-    stats_o.responder_errors   = kill;
+    stats_o.responder_errors   = fail_qp;
   end
 
   // The commonest inputs change neither the epoch nor the count of reads served.
   logic only_acks;
 
-  assign only_acks      = input_q == OnAckTurn || (input_q == OnOwed && owed_i.kind == OweAck);
-  assign owed_done_o    = finish && input_q == OnOwed;
-  assign notice_done_o  = finish && input_q == OnNotice;
-  assign command_done_o = finish && input_q == OnCommand;
-  assign epoch_o        = '{write: finish && !only_acks, qp: qp_q, epoch: s.epoch};
-  assign served_o       = s.served;
-  assign reading_o      = (phase_q != Pick && input_q == OnReadTurn) || kill_valid_o ||
+  assign only_acks      = input_q == OnAckTurn ||
+                          (input_q == OnResponse && response_i.kind == RespondAck);
+  assign response_done_o  = finish && input_q == OnResponse;
+  assign tx_status_done_o = finish && input_q == OnTxStatus;
+  assign command_done_o   = finish && input_q == OnCommand;
+  assign epoch_o          = '{write: finish && !only_acks, qp: qp_q, epoch: s.epoch};
+  assign served_o         = s.served;
+  assign reading_o      = (phase_q != Pick && input_q == OnReadTurn) || qp_error_valid_o ||
                           (item_valid_o && item_o.packet.origin != OriginAck);
-  assign acking_o       = older_acks_q != '0;
-  assign busy_o         = phase_q != Pick;
-  assign idle_o = !busy_o && !ack_turn_valid && !read_turn_valid && !item_valid_o && !kill_valid_o;
+  assign acking_o = older_acks_q != '0;
+  assign busy_o   = phase_q != Pick;
+  assign idle_o   = !busy_o && !ack_turn_valid && !read_turn_valid && !item_valid_o && !qp_error_valid_o;
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(offered != '0 || busy_o || ack_due != ack_due_q || item_ready_i || kill_done_i ||
+    .enable_i(offered != '0 || busy_o || ack_due != ack_due_q || item_ready_i || qp_error_done_i ||
               configure_i || (!hold_reads_i && older_acks_q != acks_q))
   );
 

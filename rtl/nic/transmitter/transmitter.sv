@@ -1,6 +1,8 @@
 // From packets to frames on the wire. Requests and the responder's replies take turns by packet.
 module transmitter
+  import mmu_pkg::*;
   import nic_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
 (
   input  logic             clk_i,
@@ -11,30 +13,37 @@ module transmitter
   output logic             idle_o,
   output transport_stats_t stats_o,
 
+  // Requests: the requester's packets and epochs, and their status, held until done.
   input  logic             request_valid_i,
   output logic             request_ready_o,
   input  tx_item_t         request_i,
   input  epoch_update_t    request_epoch_i,
-  output logic             request_notice_valid_o,
-  input  logic             request_notice_done_i,
+  output logic             request_status_valid_o,
+  input  logic             request_status_done_i,
+
+  // Replies: the same for the reply server. The two share tx_status_o.
   input  logic             reply_valid_i,
   output logic             reply_ready_o,
   input  tx_item_t         reply_i,
   input  epoch_update_t    reply_epoch_i,
-  output logic             reply_notice_valid_o,
-  input  logic             reply_notice_done_i,
-  output notice_t          notice_o,
+  output logic             reply_status_valid_o,
+  input  logic             reply_status_done_i,
+  output tx_status_t       tx_status_o,
 
+  // Key lookup: the entry comes in the cycle after ready.
   output logic             lookup_valid_o,
   input  logic             lookup_ready_i,
   output key_index_t       lookup_o,
   input  key_entry_t       entry_i,
+
+  // DMA reads: two readers.
   output logic [1:0]       read_valid_o,  // payload, page tables
   input  logic [1:0]       read_ready_i,
   output dma_read_t [1:0]  read_o,
   input  logic [1:0]       read_data_valid_i,
   input  dma_data_t        read_data_i,
 
+  // The wire: frames going out.
   output logic             tx_valid_o,
   input  logic             tx_ready_i,
   output beat_t            tx_data_o,
@@ -48,7 +57,7 @@ module transmitter
   tx_packet_t packet;
   logic [$clog2(Packets):0] gathering_q;
   logic mid_packet_q, replied_q, from_reply, take, packet_room, segment_room;
-  logic packet_valid, packet_done, notice_valid, append_idle, tlb_miss, framer_moving, clk;
+  logic packet_valid, packet_done, tx_status_valid, append_idle, tlb_miss, framer_moving, clk;
   transport_stats_t framer_stats;
 
   // Only a request has more than one segment.
@@ -84,8 +93,8 @@ module transmitter
   piece_t piece;
   payload_t payload;
   miss_t miss;
-  notice_t notice;
-  logic notice_done, notice_clk;
+  tx_status_t tx_status;
+  logic tx_status_done, tx_status_clk;
   beat_t beat;
   logic translate_valid, translate_ready, piece_valid, piece_ready, payload_valid, payload_ready;
   logic beat_valid, beat_ready, beat_last, beat_discard;
@@ -118,7 +127,7 @@ module transmitter
     .packet_valid_i(packet_valid), .packet_done_o(packet_done), .packet_i(packet),
     .payload_valid_i(payload_valid), .payload_ready_o(payload_ready), .payload_i(payload),
     .miss_i(miss),
-    .notice_valid_o(notice_valid), .notice_done_i(notice_done), .notice_o(notice),
+    .tx_status_valid_o(tx_status_valid), .tx_status_done_i(tx_status_done), .tx_status_o(tx_status),
     .beat_valid_o(beat_valid), .beat_ready_i(beat_ready), .beat_o(beat), .beat_last_o(beat_last),
     .beat_length_o(beat_length), .beat_discard_o(beat_discard)
   );
@@ -130,18 +139,20 @@ module transmitter
     .tx_valid_o, .tx_ready_i, .tx_data_o, .tx_keep_o, .tx_last_o
   );
 
-  // The copy follows the notice, which may turn stale while it waits.
-  assign notice_done = request_notice_done_i || reply_notice_done_i;
+  // The copy follows the status, which may turn stale while it waits.
+  assign tx_status_done = request_status_done_i || reply_status_done_i;
 
-  always_ff @(posedge notice_clk) begin
-    notice_o               <= notice;
-    request_notice_valid_o <= rst_ni && notice_valid && !notice_done && packet.origin == OriginRequest;
-    reply_notice_valid_o   <= rst_ni && notice_valid && !notice_done && packet.origin != OriginRequest;
+  always_ff @(posedge tx_status_clk) begin
+    tx_status_o               <= tx_status;
+    request_status_valid_o <= rst_ni && tx_status_valid && !tx_status_done &&
+                              packet.origin == OriginRequest;
+    reply_status_valid_o   <= rst_ni && tx_status_valid && !tx_status_done &&
+                              packet.origin != OriginRequest;
   end
 
-  prim_clock_gate u_notice_gate (
-    .clk_i, .rst_ni, .clk_o(notice_clk),
-    .enable_i(notice_valid)
+  prim_clock_gate u_tx_status_gate (
+    .clk_i, .rst_ni, .clk_o(tx_status_clk),
+    .enable_i(tx_status_valid)
   );
 
   assign gathering_o = gathering_q != '0;

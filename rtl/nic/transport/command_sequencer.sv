@@ -7,11 +7,14 @@ module command_sequencer
 (
   input  logic               clk_i,
   input  logic               rst_ni,
+
+  // The command, held until done.
   input  logic               command_valid_i,
   output logic               command_done_o,
   input  transport_command_t command_i,
   output transport_reply_t   reply_o,
 
+  // Draining: a hold stops new work, and the inputs say what is still under way.
   output logic               hold_transmit_o,
   output logic               hold_receive_o,
   input  logic               transmitting_i,
@@ -19,12 +22,13 @@ module command_sequencer
   input  logic               receiving_i,
   input  logic               rq_doorbell_i,  // one reaches the tables in the next cycle
 
-  // One cycle each
+  // Table writes, one cycle each.
   output logic               configure_o,
   output logic               set_rq_o,
   output logic               set_multicast_o,
   output logic               flush_o,
-  // Held until done: requester, receiver, reply server, key table
+
+  // The blocks that act on it, each held until done: requester, receiver, reply server, key table.
   output logic [3:0]         valid_o,
   input  logic [3:0]         done_i,
   input  transport_reply_t   requester_reply_i,
@@ -62,7 +66,7 @@ module command_sequencer
       Idle:
       if (command_valid_i) begin
         reply_o <= '0;
-        // Read responses resume in order only once all that their fault discarded is owed again.
+        // Read responses resume in order only once all that their fault discarded is pending again.
         if (command_i.op inside {OpQueryQp, OpSetRqLimit, OpSetKey} ||
             (command_i.op == OpResume && command_i.fault_side != FaultReadData)) begin
           drains_q <= 1'b0;

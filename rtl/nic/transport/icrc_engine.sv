@@ -3,6 +3,8 @@ module icrc_engine
   import nic_pkg::*;
 (
   input  logic        clk_i,
+
+  // Beats of a frame. The CRC includes each from the next cycle on.
   input  logic        valid_i,
   input  logic        first_i,
   input  beat_t       data_i,

@@ -8,13 +8,18 @@ module ring_reader
 ) (
   input  logic       clk_i,
   input  logic       rst_ni,
+
+  // Requests: a stretch of a ring, held until ready.
   input  logic       request_valid_i,
   output logic       request_ready_o,
   input  ring_read_t request_i,
+
+  // Units of those stretches, in order.
   output logic       unit_valid_o,
   input  logic       unit_ready_i,
   output ring_unit_t unit_o,
 
+  // DMA reads: only what there is room for, so the data needs no ready.
   output logic       read_valid_o,
   input  logic       read_ready_i,
   output dma_read_t  read_o,
@@ -23,7 +28,7 @@ module ring_reader
 );
   typedef struct packed {
     logic       odd;  // starts in the second half of a line
-    logic [4:0] units;
+    logic [4:0] unit_count;
   } stretch_t;
 
   typedef logic [$clog2(Beats):0] credit_t;
@@ -39,8 +44,8 @@ module ring_reader
   // A ring wraps on a page boundary, so one rule splits bursts for both.
   always_comb begin
     position    = request_i.position + 27'(issued_q);
-    burst_units = request_i.units - issued_q;
-    split       = 8'(request_i.position[6:0]) + 8'(request_i.units) > 8'd128;
+    burst_units = request_i.unit_count - issued_q;
+    split       = 8'(request_i.position[6:0]) + 8'(request_i.unit_count) > 8'd128;
     if (split && issued_q == '0) burst_units = 5'(-position[4:0]);
   end
 
@@ -55,7 +60,7 @@ module ring_reader
     .clk_i(clk), .rst_ni,
     .in_valid_i (issue && issued_q == '0),
     .in_ready_o (stretch_room),
-    .in_i       ({request_i.position[0], request_i.units}),
+    .in_i       ({request_i.position[0], request_i.unit_count}),
     .out_valid_o(unused_stretch_valid),
     .out_ready_i(unit_valid_o && unit_ready_i && unit_o.last),
     .out_o      (stretch)
@@ -74,7 +79,7 @@ module ring_reader
   assign upper_half = stretch.odd ^ handed_q[0];
   assign unit_o = '{
     error: beat.error,
-    last: handed_q + 5'd1 == stretch.units,
+    last: handed_q + 5'd1 == stretch.unit_count,
     data: upper_half ? beat.data[511:256] : beat.data[255:0]
   };
   assign beat_done = unit_valid_o && unit_ready_i && (upper_half || unit_o.last);

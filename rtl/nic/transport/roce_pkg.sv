@@ -64,8 +64,11 @@ package roce_pkg;
     psn_t        psn;
   } bth_t;
 
-  // The 28 bytes after the BTH, and the ways to read them.
-  typedef logic [223:0] extension_t;
+  // Extension headers, each filled up to the longest's 28 bytes.
+  typedef struct packed {
+    logic [31:0]  value;  // immediate data, or a key to invalidate
+    logic [191:0] unused;
+  } immdt_t;
 
   typedef struct packed {
     addr_t       va;
@@ -96,6 +99,15 @@ package roce_pkg;
     logic [31:0]  immediate;
     logic [127:0] unused;
   } deth_t;
+
+  // What follows the BTH. The opcode says which member counts.
+  typedef union packed {
+    immdt_t      immdt;
+    reth_t       reth;
+    atomic_eth_t atomic;
+    aeth_t       aeth;
+    deth_t       deth;
+  } extension_t;
 
   typedef struct packed {
     logic [47:0] destination_mac;

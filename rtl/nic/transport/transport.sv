@@ -1,10 +1,13 @@
 // The transport: everything between a doorbell and the wire, and between the wire and a completion.
 module transport
+  import mmu_pkg::*;
   import nic_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
 #(
   localparam int Readers = 7
 ) (
+  // Clock and status. With idle_o, nothing happens before deadline_o unless an input changes.
   input  logic                    clk_i,
   input  logic                    rst_ni,
   input  cycles_t                 time_i,
@@ -13,17 +16,20 @@ module transport
   input  port_t                   port_i,
   output transport_stats_t        stats_o,
 
+  // Commands, held until done.
   input  logic                    command_valid_i,
   output logic                    command_done_o,  // one cycle, with reply_o
   input  transport_command_t      command_i,
   output transport_reply_t        reply_o,
 
+  // Doorbells, already checked for range and owner.
   input  logic                    sq_doorbell_valid_i,
   output logic                    sq_doorbell_ready_o,
   input  sq_doorbell_t            sq_doorbell_i,
   input  logic                    rq_doorbell_valid_i,  // always taken
   input  rq_doorbell_t            rq_doorbell_i,
 
+  // Reports to the host: CQEs, asynchronous events and page faults.
   output logic                    completion_valid_o,
   input  logic                    completion_ready_i,
   output completion_t             completion_o,
@@ -34,7 +40,8 @@ module transport
   input  logic                    fault_ready_i,  // must not wait for the fault EQ
   output page_fault_t             fault_o,
 
-  // Clients of nic_dma
+  // DMA: clients of nic_dma. The readers are send WQEs, payload, transmit page tables, and the
+  // receiver's four.
   output logic [Readers-1:0]      read_valid_o,
   input  logic [Readers-1:0]      read_ready_i,
   output dma_read_t [Readers-1:0] read_o,
@@ -46,6 +53,7 @@ module transport
   input  logic                    write_done_i,  // one cycle for each burst, in order
   input  logic                    write_error_i,
 
+  // The wire: Ethernet frames with no FCS, as AXI4-Stream.
   output logic                    tx_valid_o,
   input  logic                    tx_ready_i,
   output beat_t                   tx_data_o,
@@ -72,7 +80,7 @@ module transport
   key_index_t [1:0] lookup;
   key_entry_t key_entry;
   key_operation_t local_key_operation, remote_key_operation;
-  vendor_e key_result;
+  vendor_error_e key_result;
 
   command_sequencer u_commands (
     .clk_i(command_clk), .rst_ni, .command_valid_i, .command_done_o, .command_i, .reply_o,
@@ -111,7 +119,8 @@ module transport
   page_fault_t faults[3];
 
   prim_merge #(.T(completion_t), .Inputs(2)) u_completions (
-    .clk_i(host_clk), .rst_ni, .in_valid_i(completion_valid), .in_ready_o(completion_room), .in_i(completions),
+    .clk_i(host_clk), .rst_ni, .in_valid_i(completion_valid), .in_ready_o(completion_room),
+    .in_i(completions),
     .out_valid_o(completion_valid_o), .out_ready_i(completion_ready_i), .out_o(completion_o)
   );
 
@@ -135,18 +144,19 @@ module transport
 
   tx_item_t request, reply;
   epoch_update_t request_epoch, reply_epoch;
-  notice_t notice;
-  qp_t news_qp, owed_qp, asked_qp;
-  news_t news;
-  owed_t owed;
-  kill_t kill, stop;
-  asked_t asked;
-  asked_read_t asked_read;
+  tx_status_t tx_status;
+  qp_t ack_event_qp, response_qp, issued_qp;
+  ack_event_t ack_event;
+  pending_response_t response;
+  qp_error_t qp_error, rx_stop;
+  issued_t issued;
+  issued_read_t issued_read;
   read_count_t served;
   logic request_valid, request_ready, reply_valid, reply_ready;
-  logic request_notice_valid, request_notice_done, reply_notice_valid, reply_notice_done;
-  logic news_valid, news_done, owed_valid, owed_done, kill_valid, kill_done, stop_valid;
-  logic asked_write, asked_read_write, arriving, rq_doorbell_valid_q;
+  logic request_status_valid, request_status_done, reply_status_valid, reply_status_done;
+  logic ack_event_valid, ack_event_done, response_valid, response_done, qp_error_valid;
+  logic qp_error_done, rx_stop_valid;
+  logic issued_write, issued_read_write, arriving, rq_doorbell_valid_q;
   rq_doorbell_t rq_doorbell_q;
 
   requester u_requester (
@@ -157,13 +167,15 @@ module transport
     .reply_o(requester_reply), .configure_i(configure),
     .doorbell_valid_i(sq_doorbell_valid_i), .doorbell_ready_o(sq_doorbell_ready_o),
     .doorbell_i(sq_doorbell_i),
-    .news_valid_i(news_valid), .news_done_o(news_done), .news_qp_i(news_qp), .news_i(news),
-    .notice_valid_i(request_notice_valid), .notice_done_o(request_notice_done), .notice_i(notice),
-    .kill_valid_i(kill_valid), .kill_done_o(kill_done), .kill_i(kill),
+    .ack_event_valid_i(ack_event_valid), .ack_event_done_o(ack_event_done),
+    .ack_event_qp_i(ack_event_qp), .ack_event_i(ack_event),
+    .tx_status_valid_i(request_status_valid), .tx_status_done_o(request_status_done),
+    .tx_status_i(tx_status),
+    .qp_error_valid_i(qp_error_valid), .qp_error_done_o(qp_error_done), .qp_error_i(qp_error),
     .item_valid_o(request_valid), .item_ready_i(request_ready), .item_o(request),
-    .epoch_o(request_epoch), .stop_valid_o(stop_valid), .stop_o(stop),
-    .asked_write_o(asked_write), .asked_qp_o(asked_qp), .asked_o(asked),
-    .asked_read_write_o(asked_read_write), .asked_read_o(asked_read),
+    .epoch_o(request_epoch), .rx_stop_valid_o(rx_stop_valid), .rx_stop_o(rx_stop),
+    .issued_write_o(issued_write), .issued_qp_o(issued_qp), .issued_o(issued),
+    .issued_read_write_o(issued_read_write), .issued_read_o(issued_read),
     .key_operation_valid_o(key_operation_valid[0]), .key_operation_done_i(key_operation_done[0]),
     .key_operation_o(local_key_operation), .key_result_i(key_result),
     .outputs_room_i(completion_room[0] && event_room[0] && fault_room[0]),
@@ -178,11 +190,11 @@ module transport
     .clk_i, .rst_ni, .port_i, .flush_i(flush), .gathering_o(gathering), .idle_o(transmitter_idle),
     .stats_o(transmitter_stats),
     .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(request),
-    .request_epoch_i(request_epoch), .request_notice_valid_o(request_notice_valid),
-    .request_notice_done_i(request_notice_done),
+    .request_epoch_i(request_epoch), .request_status_valid_o(request_status_valid),
+    .request_status_done_i(request_status_done),
     .reply_valid_i(reply_valid), .reply_ready_o(reply_ready), .reply_i(reply),
-    .reply_epoch_i(reply_epoch), .reply_notice_valid_o(reply_notice_valid),
-    .reply_notice_done_i(reply_notice_done), .notice_o(notice),
+    .reply_epoch_i(reply_epoch), .reply_status_valid_o(reply_status_valid),
+    .reply_status_done_i(reply_status_done), .tx_status_o(tx_status),
     .lookup_valid_o(lookup_valid[1]), .lookup_ready_i(lookup_ready[1]), .lookup_o(lookup[1]),
     .entry_i(key_entry),
     .read_valid_o(read_valid_o[2:1]), .read_ready_i(read_ready_i[2:1]), .read_o(read_o[2:1]),
@@ -197,12 +209,14 @@ module transport
     .receive_psn_o(receive_psn), .configure_i(configure), .set_rq_i(set_rq),
     .set_multicast_i(set_multicast),
     .doorbell_valid_i(rq_doorbell_valid_q), .doorbell_i(rq_doorbell_q),
-    .stop_valid_i(stop_valid), .stop_i(stop),
-    .asked_write_i(asked_write), .asked_qp_i(asked_qp), .asked_i(asked),
-    .asked_read_write_i(asked_read_write), .asked_read_i(asked_read),
+    .rx_stop_valid_i(rx_stop_valid), .rx_stop_i(rx_stop),
+    .issued_write_i(issued_write), .issued_qp_i(issued_qp), .issued_i(issued),
+    .issued_read_write_i(issued_read_write), .issued_read_i(issued_read),
     .served_write_i(reply_epoch.write), .served_qp_i(reply_epoch.qp), .served_i(served),
-    .owed_valid_o(owed_valid), .owed_done_i(owed_done), .owed_qp_o(owed_qp), .owed_o(owed),
-    .news_valid_o(news_valid), .news_done_i(news_done), .news_qp_o(news_qp), .news_o(news),
+    .response_valid_o(response_valid), .response_done_i(response_done), .response_qp_o(response_qp),
+    .response_o(response),
+    .ack_event_valid_o(ack_event_valid), .ack_event_done_i(ack_event_done),
+    .ack_event_qp_o(ack_event_qp), .ack_event_o(ack_event),
     .completion_valid_o(completion_valid[1]), .completion_ready_i(completion_room[1]),
     .completion_o(completions[1]),
     .event_valid_o(event_valid[1]), .event_ready_i(event_room[1]), .event_o(events[1]),
@@ -220,12 +234,15 @@ module transport
   reply_server u_replies (
     .clk_i, .rst_ni, .hold_reads_i(hold_transmit), .reading_o(reading), .acking_o(acking),
     .busy_o(replying), .idle_o(replies_idle), .stats_o(replies_stats), .arriving_i(arriving),
-    .owed_valid_i(owed_valid), .owed_done_o(owed_done), .owed_qp_i(owed_qp), .owed_i(owed),
-    .notice_valid_i(reply_notice_valid), .notice_done_o(reply_notice_done), .notice_i(notice),
+    .response_valid_i(response_valid), .response_done_o(response_done), .response_qp_i(response_qp),
+    .response_i(response),
+    .tx_status_valid_i(reply_status_valid), .tx_status_done_o(reply_status_done),
+    .tx_status_i(tx_status),
     .command_valid_i(block_valid[2]), .command_done_o(block_done[2]), .command_i,
     .configure_i(configure),
     .item_valid_o(reply_valid), .item_ready_i(reply_ready), .item_o(reply), .epoch_o(reply_epoch),
-    .served_o(served), .kill_valid_o(kill_valid), .kill_done_i(kill_done), .kill_o(kill),
+    .served_o(served), .qp_error_valid_o(qp_error_valid), .qp_error_done_i(qp_error_done),
+    .qp_error_o(qp_error),
     .fault_room_i(fault_room[2]), .fault_valid_o(fault_valid[2]), .fault_o(faults[2])
   );
 

@@ -1,5 +1,6 @@
 // One MMU and the key table, with their structs taken apart.
 module mmu_bench_top
+  import mmu_pkg::*;
   import nic_pkg::*;
   import transport_pkg::*;
 (
@@ -53,7 +54,7 @@ module mmu_bench_top
                first_page: first_i[63:12], on_demand: on_demand_i, relaxed: 1'b0}
     };
     request         = '0;
-    request.purpose = key_use_e'(purpose_i);
+    request.purpose = access_purpose_e'(purpose_i);
     request.pd      = pd_i;
     request.key     = key_i;
     request.va      = va_i;

@@ -1,8 +1,9 @@
 // The parser, and the framer with its ICRC stage, with their structs taken apart.
 module wire_bench_top
   import nic_pkg::*;
+  import receiver_pkg::*;
   import roce_pkg::*;
-  import transport_pkg::*;
+  import transmitter_pkg::*;
 (
   input  logic           clk_i, rst_ni,
   input  logic [47:0]    mac_i, peer_mac_i,
@@ -81,7 +82,7 @@ module wire_bench_top
 
   framer u_framer (
     .request_epoch_i('0), .response_epoch_i('0), .stats_o(), .packet_i(packet), .payload_i(payload),
-    .moving_o(), .miss_i('0), .notice_valid_o(), .notice_done_i(1'b1), .notice_o(),
+    .moving_o(), .miss_i('0), .tx_status_valid_o(), .tx_status_done_i(1'b1), .tx_status_o(),
     .beat_valid_o(beat_valid), .beat_ready_i(beat_ready), .beat_o(beat), .beat_last_o(beat_last),
     .beat_length_o(beat_length), .beat_discard_o(beat_discard), .*
   );

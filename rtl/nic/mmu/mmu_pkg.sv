@@ -1,0 +1,58 @@
+// Keys, and the requests and answers of address translation.
+package mmu_pkg;
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+
+  typedef struct packed {
+    key_config_t                cfg;
+    logic                       bound;    // of a window
+    qp_t                        qp;       // the one that a type 2 window serves
+    key_index_t                 region;   // that a window is bound to
+    logic [$clog2(NumKeys)-1:0] windows;  // bound to this region
+  } key_entry_t;
+
+  // A bind or an invalidation, from a send WQE or from the peer.
+  typedef struct packed {
+    logic        bind_window;  // otherwise invalidate
+    logic        remote;
+    logic        type2;
+    qp_t         qp;
+    pd_t         pd;
+    memory_key_t key;
+    memory_key_t new_key;
+    memory_key_t region_key;
+    addr_t       start;
+    logic [63:0] length;
+    access_t     access;
+  } key_operation_t;
+
+  typedef struct packed {
+    access_purpose_e purpose;
+    logic            check_only;  // one answer; only an on-demand key's first page is looked up
+    qp_t             qp;
+    pd_t             pd;
+    memory_key_t     key;
+    addr_t           va;
+    logic [31:0]     span;        // all of this must lie in the region
+    packet_length_t  length;      // this much is translated
+  } translate_t;
+
+  // Within one 4 KiB page. A failure ends its request.
+  typedef struct packed {
+    translation_status_e status;
+    addr_t               address;
+    packet_length_t      length;
+    logic                relaxed;
+    logic                last;
+  } piece_t;
+
+  // Where a translation failed, for the error or the page fault.
+  typedef struct packed {
+    translation_status_e status;
+    logic [31:0]         key;
+    addr_t               va;
+    logic [31:0]         span;
+    logic [31:0]         committed;
+  } miss_t;
+endpackage

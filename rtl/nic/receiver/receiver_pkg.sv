@@ -1,0 +1,173 @@
+// A packet as it passes through the receiver, and the receive state of QPs and queues.
+package receiver_pkg;
+  import mmu_pkg::*;
+  import nic_pkg::*;
+  import roce_pkg::*;
+  import transport_pkg::*;
+  import wqe_pkg::*;
+
+  parameter int RxBufferBeats = 1024;
+  typedef logic [$clog2(RxBufferBeats):0] rx_pointer_t;  // free-running, in beats
+  typedef logic [$clog2(RxBufferBeats)+5:0] rx_byte_t;
+
+  // From the parser: a sound frame, which lies in the receive buffer.
+  typedef struct packed {
+    bth_t           bth;
+    extension_t     extension;
+    logic [31:0]    source_ip;
+    logic [31:0]    group_ip;  // 0 unless multicast
+    packet_length_t length;
+    rx_pointer_t    start;
+    rx_pointer_t    free_to;
+  } rx_frame_t;
+
+  // From admission: a frame and the QP that it is for.
+  typedef struct packed {
+    logic           refused;  // passes through only to free its buffer in order
+    qp_t            qp;
+    rq_t            rq;       // where its WQE would come from
+    operation_e     operation;
+    traits_t        traits;
+    logic           solicited;
+    logic           ack_request;
+    logic           padded;   // to a multiple of four bytes, as it must be
+    psn_t           psn;
+    extension_t     extension;
+    packet_length_t length;
+    rx_byte_t       frame;
+    rx_byte_t       payload;
+    rx_pointer_t    free_to;
+  } rx_packet_t;
+
+  // Which receive WQE a packet will probably need.
+  typedef struct packed {
+    logic      fetched;
+    logic      counted;  // as a packet that uses up a WQE
+    position_t position;
+  } wqe_prediction_t;
+
+  typedef struct packed {
+    ring_t      ring;
+    pd_t        pd;
+    position_t  consumer;
+    logic [3:0] wqe_units;  // of the last WQE used
+    logic [7:0] counted;    // executed packets that were predicted to use one up
+  } rq_state_t;
+
+  typedef struct packed {
+    service_e   service;
+    pd_t        pd;
+    access_t    access;
+    logic [2:0] mtu;
+    rq_t        rq;
+    cq_t        cq;
+    logic [4:0] min_rnr_timer;
+    logic [4:0] max_reads;
+  } rx_config_t;
+
+  typedef enum logic [1:0] {MessageNone, MessageSend, MessageWrite} message_e;
+
+  typedef struct packed {
+    psn_t         expected;
+    logic [23:0]  msn;
+    logic         announce;  // the first request raises EventEstablished
+    logic         nak_sent;  // one NAK per gap, or each later packet would cause a resend
+    message_e     message;
+    logic [31:0]  received;
+    addr_t        va;
+    logic [31:0]  key;
+    logic [31:0]  length;
+    logic         holds_wqe;
+    position_t    wqe;
+    read_count_t  reads;
+    fault_state_t fault;
+  } responder_state_t;
+
+  typedef struct packed {
+    psn_t         unacked;
+    read_count_t  reads_done;
+    logic         reading;  // `unacked` is inside the oldest read
+    logic         stopped;
+    fault_state_t fault;
+  } completer_state_t;
+
+  typedef enum logic [2:0] {PlaceNone, PlaceScatter, PlaceWrite, PlaceCheck, PlaceAtomic} place_e;
+
+  // The memory work that a packet needs.
+  typedef struct packed {
+    problem_e    problem;     // found beforehand; the WQE is still taken if needs_wqe
+    logic        needs_wqe;
+    logic        holds_wqe;   // it is already taken from the ring
+    position_t   wqe;
+    logic        check_psn;   // against the WQE's psn_start
+    psn_t        psn;
+    place_e      place;
+    logic [31:0] offset;      // into the message
+    logic        with_grh;
+    logic        literal;     // scatter an atomic's result, not the payload
+    logic [31:0] key;
+    addr_t       va;
+    logic [31:0] span;
+    logic        invalidate;  // `key`, afterwards
+  } job_t;
+
+  // How a job went.
+  typedef struct packed {
+    problem_e    problem;
+    logic        has_wqe;
+    logic [3:0]  wqe_units;
+    logic [5:0]  writes;    // bursts issued
+    logic [63:0] original;  // of an atomic's target
+    miss_t       miss;
+  } result_t;
+
+  // One burst from the receive buffer to host memory.
+  typedef struct packed {
+    qp_t            qp;
+    addr_t          address;
+    packet_length_t length;
+    logic           relaxed;
+    logic           literal;  // the source is `value`, repeated
+    logic [63:0]    value;
+    rx_byte_t       source;
+  } copy_t;
+
+  // A QP's receive side has failed, or has been reset.
+  typedef struct packed {
+    logic write;
+    qp_t  qp;
+    logic in_error;
+  } error_update_t;
+
+  // What a packet brings about, once its payload is in memory.
+  typedef struct packed {
+    pending_response_t response;
+    logic              has_ack_event;
+    ack_event_t        ack_event;
+    cqe_type_e         cqe;        // CqeError takes the QP to ERR
+    vendor_error_e     vendor;
+    logic [31:0]       length;
+    logic [31:0]       immediate;
+    logic              takes_wqe;  // from the ring, now
+    logic              uses_wqe;
+    event_type_e       raise;
+    logic              faulted;
+  } effects_t;
+
+  // An executed packet, waiting for its writes to be answered.
+  typedef struct packed {
+    effects_t    effects;
+    qp_t         qp;
+    rq_t         rq;
+    cq_t         cq;
+    logic        reliable;
+    logic        solicited;
+    psn_t        psn;
+    logic [23:0] source;  // of the CQE: the PSN, or a datagram's source QPN
+    position_t   wqe;
+    logic        held;    // the WQE was taken by an earlier packet
+    logic        below_limit;
+    logic [5:0]  writes;
+    rx_pointer_t free_to;
+  } retire_t;
+endpackage
