@@ -26,6 +26,8 @@ class Channel {
   [[nodiscard]] virtual uint32_t handle() const = 0;
   // Readable exactly while an event is queued or the device is dead; -1 inside the simulator.
   [[nodiscard]] virtual int descriptor() const = 0;
+  // Gives the descriptor to the caller. The channel then lasts until its last copy is closed.
+  [[nodiscard]] virtual int Release() { return -1; }
   // Waits as read() on the descriptor would, so it can give EAGAIN or EINTR; inside the simulator
   // it runs the hardware until there is an event. When the simulator dies an asynchronous channel
   // gives IBV_EVENT_DEVICE_FATAL once; otherwise the result is then EIO.
@@ -34,7 +36,7 @@ class Channel {
   virtual int Take(Event& event) = 0;
 };
 
-// Destroying it destroys all of the context's objects.
+// The child of a fork shares the context, whose objects go with its last connection.
 class Connection {
  public:
   virtual ~Connection() = default;
@@ -62,7 +64,7 @@ class Connection {
   virtual void RingDoorbell(uint32_t offset, uint64_t value) = 0;
   // Call after a poll that found nothing, holding no lock: it gives the hardware time to run.
   virtual void Idle() = 0;
-  // Cheap. True once the simulator has gone, which Idle notices, and in the child of a fork.
+  // Cheap. True once the simulator has gone, which Idle notices.
   [[nodiscard]] virtual bool dead() const = 0;
 
  protected:

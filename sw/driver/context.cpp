@@ -78,6 +78,7 @@ Context::~Context() { Close(); }
 void Context::Close() {
   if (closed()) return;
   if (on_close_) on_close_();
+  on_channel_destroyed_ = nullptr;
   DeviceState& device = *device_;
   DestroyAll(*this, device.qps, &Qp::index, [&](Qp& qp) {
     DiscardEvents(qp.events);
@@ -183,35 +184,46 @@ std::shared_ptr<hal::DmaBuffer> Context::TakeRing(uint32_t id) {
 }
 
 uapi::Handle Context::CreateChannel(const uapi::CreateChannel& request) {
-  Require(request.kind == uapi::ChannelKind::kCompletion ||
-          request.kind == uapi::ChannelKind::kAsync);
-  Require(channels_.size() < kMaxChannels, ENOMEM);
-  channels_[next_id_].kind = request.kind;
-  return {next_id_++};
+  const uint32_t channel = next_id_++;
+  const int error = AddChannel(channel, request.kind, nullptr);
+  Require(error == 0, error);
+  return {channel};
+}
+
+int Context::AddChannel(uint32_t channel, uapi::ChannelKind kind,
+                        std::unique_ptr<EventOutlet> outlet) {
+  if (kind > uapi::ChannelKind::kManagement) return EINVAL;
+  if (closed()) return EIO;
+  if (channels_.size() == kMaxChannels) return ENOMEM;
+  if (channel == 0 || channels_.contains(channel)) return EEXIST;
+  channels_[channel] = {.kind = kind, .outlet = std::move(outlet)};
+  return 0;
 }
 
 void Context::DestroyChannel(const uapi::DestroyChannel& request) {
-  Require(channels_.erase(request.channel) != 0);
+  const uint32_t id = request.channel;
+  Require(channels_.contains(id));
+  if (on_channel_destroyed_) on_channel_destroyed_(id);
+  channels_.at(id).Recall();  // counts the events that were read
+  channels_.erase(id);
 }
 
 uapi::Event Context::TakeEvent(const uapi::TakeEvent& request) {
   const auto found = channels_.find(request.channel);
   Require(found != channels_.end());
   Channel& channel = found->second;
-  Require(!channel.events.empty(), EIO);
-  const QueuedEvent queued = channel.events.front();
-  channel.events.pop_front();
-  if (queued.source != nullptr) {
-    uapi::EventsTaken& taken = queued.source->taken;
-    ++(channel.kind == uapi::ChannelKind::kAsync ? taken.async : taken.completion);
-  }
-  if (channel.events.empty()) Tell(request.channel, false);
-  return queued.event;
+  channel.Recall();
+  Require(!channel.events.empty(), closed() ? EIO : EAGAIN);
+  const uapi::Event event = channel.Pop();
+  channel.Refill();
+  return event;
 }
+
+void Context::Refill(uint32_t channel) { channels_.at(channel).Refill(); }
 
 bool Context::HasCompletionChannel(uint32_t channel) const {
   const auto found = channels_.find(channel);
-  return found != channels_.end() && found->second.kind == uapi::ChannelKind::kCompletion;
+  return found != channels_.end() && found->second.kind != uapi::ChannelKind::kAsync;
 }
 
 void Context::PostCompletion(uint32_t channel, EventSource& cq) {
@@ -232,25 +244,47 @@ void Context::PostDeviceEvent(ibv_event_type type) {
 }
 
 void Context::Post(uint32_t channel, const QueuedEvent& event) {
-  std::deque<QueuedEvent>& events = channels_.at(channel).events;
-  if (events.size() == kMaxQueuedEvents) {
+  Channel& to = channels_.at(channel);
+  if (to.offered != 0) to.PopThoseRead(to.outlet->unread());
+  if (to.events.size() == kMaxQueuedEvents) {
     ++device_->statistics.events_dropped;
     return;
   }
-  events.push_back(event);
-  if (events.size() == 1) Tell(channel, true);
+  to.events.push_back(event);
+  to.Refill();
 }
 
 void Context::DiscardEvents(const EventSource& source) {
+  const auto is_its = [&](const QueuedEvent& queued) { return queued.source == &source; };
   for (auto& [id, channel] : channels_) {
-    const auto discarded = std::erase_if(
-        channel.events, [&](const QueuedEvent& queued) { return queued.source == &source; });
-    if (discarded != 0 && channel.events.empty()) Tell(id, false);
+    if (std::ranges::none_of(channel.events, is_its)) continue;
+    channel.Recall();
+    std::erase_if(channel.events, is_its);
+    channel.Refill();
   }
 }
 
-void Context::Tell(uint32_t channel, bool readable) const {
-  if (watcher_) watcher_(channel, readable);
+uapi::Event Context::Channel::Pop() {
+  const QueuedEvent queued = events.front();
+  events.pop_front();
+  if (queued.source != nullptr) {
+    uapi::EventsTaken& taken = queued.source->taken;
+    ++(kind == uapi::ChannelKind::kAsync ? taken.async : taken.completion);
+  }
+  return queued.event;
+}
+
+void Context::Channel::PopThoseRead(size_t unread) {
+  for (; offered > unread; --offered) Pop();
+}
+
+void Context::Channel::Recall() {
+  if (offered != 0) PopThoseRead(outlet->Recall());
+  offered = 0;
+}
+
+void Context::Channel::Refill() {
+  while (outlet && offered < events.size() && outlet->Offer(events[offered].event)) ++offered;
 }
 
 }  // namespace belfry::driver

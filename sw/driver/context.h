@@ -23,6 +23,17 @@ struct EventSource {
   uapi::EventsTaken taken;
 };
 
+// Holds a channel's oldest events where another process can read them without asking.
+class EventOutlet {
+ public:
+  virtual ~EventOutlet() = default;
+  // False if it is full. Its owner calls Context::Refill once it has room.
+  virtual bool Offer(const uapi::Event& event) = 0;
+  [[nodiscard]] virtual size_t unread() const = 0;
+  // Takes back the unread events, and returns how many there were.
+  virtual size_t Recall() = 0;
+};
+
 class Context {
  public:
   Context(DeviceState& device, std::shared_ptr<Process> process, Privilege privilege);
@@ -35,14 +46,19 @@ class Context {
   void RingDoorbell(uint32_t offset, uint64_t value);
   // Gives a ring that a reply has named, once. Null if there is none.
   std::shared_ptr<hal::DmaBuffer> TakeRing(uint32_t id);
-  // The watcher is told whenever a channel gains its first event or loses its last.
-  using Watcher = std::function<void(uint32_t channel, bool readable)>;
-  void WatchChannels(Watcher watcher) { watcher_ = std::move(watcher); }
+  // Processes share a context after a fork. The calls that follow come from this one.
+  void SetCaller(std::shared_ptr<Process> process) { process_ = std::move(process); }
+
+  // Makes a channel for another process. Returns 0 or an errno value.
+  int AddChannel(uint32_t channel, uapi::ChannelKind kind, std::unique_ptr<EventOutlet> outlet);
+  void Refill(uint32_t channel);
   // Nothing if there is no such channel.
   [[nodiscard]] std::optional<bool> IsReadable(uint32_t channel) const;
 
   // For a service that keeps state for the context. It runs first thing in Close.
   void OnClose(hal::Handler handler) { on_close_ = std::move(handler); }
+  using ChannelHandler = std::function<void(uint32_t channel)>;
+  void OnChannelDestroyed(ChannelHandler handler) { on_channel_destroyed_ = std::move(handler); }
   // Destroys the context's objects. Its channels still give the events that they hold.
   void Close();
   [[nodiscard]] bool closed() const { return device_ == nullptr; }
@@ -50,6 +66,7 @@ class Context {
   // The rest is for the driver.
 
   [[nodiscard]] DeviceState& device() const { return *device_; }
+  // The one whose call is being served.
   [[nodiscard]] const std::shared_ptr<Process>& process() const { return process_; }
   [[nodiscard]] Privilege privilege() const { return privilege_; }
   [[nodiscard]] uint32_t doorbell_page() const { return doorbell_page_; }
@@ -77,12 +94,18 @@ class Context {
   struct Channel {
     uapi::ChannelKind kind = uapi::ChannelKind::kCompletion;
     std::deque<QueuedEvent> events;
+    std::unique_ptr<EventOutlet> outlet;
+    size_t offered = 0;  // so many of the first events have gone to the outlet
+
+    uapi::Event Pop();
+    void PopThoseRead(size_t unread);
+    void Recall();
+    void Refill();
   };
 
   [[nodiscard]] bool NamesEmptyChannel(std::span<const std::byte> bytes) const;
   void Dispatch(uapi::Kind kind, std::span<const std::byte> request, std::span<std::byte> reply);
   void Post(uint32_t channel, const QueuedEvent& event);
-  void Tell(uint32_t channel, bool readable) const;
 
   DeviceState* device_;
   std::shared_ptr<Process> process_;
@@ -91,7 +114,7 @@ class Context {
   uint32_t next_id_ = 1;  // of channels and rings
   std::map<uint32_t, Channel> channels_;
   std::map<uint32_t, std::weak_ptr<hal::DmaBuffer>> offered_rings_;
-  Watcher watcher_;
+  ChannelHandler on_channel_destroyed_;
   hal::Handler on_close_;
 };
 

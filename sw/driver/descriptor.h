@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <utility>
@@ -20,8 +21,10 @@ class Descriptor {
 
   [[nodiscard]] int get() const { return number_; }
   [[nodiscard]] bool valid() const { return number_ >= 0; }
+  [[nodiscard]] int Release() { return std::exchange(number_, -1); }
+  // libc's close is a cancellation point, which a destructor must not have.
   void Close() {
-    if (valid()) close(std::exchange(number_, -1));
+    if (valid()) syscall(SYS_close, Release());
   }
 
  private:

@@ -12,7 +12,7 @@
 namespace belfry::uapi {
 
 // Changes with any struct here. The library and the simulator must agree on it.
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 inline constexpr uint8_t kPort = 1;
 inline constexpr uint32_t kMaxQueueDepth = 16384;  // requests in an SQ, RQ or SRQ
@@ -91,11 +91,12 @@ struct Settle {
   using Reply = Empty;
 };
 
-// ---- Events: Connection::OpenChannel makes these three requests ---------------------------------
+// ---- Events: see Connection::OpenChannel --------------------------------------------------------
 
 // A context's first asynchronous channel gets the events of its QPs, CQs and SRQs. All of them get
-// port and device events.
-enum class ChannelKind : uint32_t { kCompletion, kAsync };
+// port and device events. A management channel is a completion channel that takes rdma_cm's
+// commands.
+enum class ChannelKind : uint32_t { kCompletion, kAsync, kManagement };
 
 struct Event {
   uint64_t cookie = 0;  // of the CQ, QP or SRQ; the port number in a port event

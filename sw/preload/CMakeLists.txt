@@ -1,9 +1,12 @@
 add_library(belfry_preload SHARED
-  devices.cpp
-  listen.cpp
+  file_calls.cpp
+  kernel_path.cpp
   mapping_change.cpp
   memory_calls.cpp
+  network_calls.cpp
+  provider.cpp
   rdma_cm.cpp
+  rdma_core.cpp
   $<TARGET_OBJECTS:belfry_cm_functions>
   $<TARGET_OBJECTS:belfry_verbs>
 )
@@ -12,10 +15,12 @@ set_target_properties(belfry_preload PROPERTIES
   OUTPUT_NAME belfry-preload
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
 )
-target_link_libraries(belfry_preload PRIVATE belfry_client ${CMAKE_DL_LIBS})
+target_link_libraries(belfry_preload PRIVATE belfry_client ibverbs ${CMAKE_DL_LIBS})
 target_link_options(belfry_preload PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--no-undefined
 )
-# A sanitizer calls these functions while it starts.
-set_source_files_properties(memory_calls.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+# A sanitizer calls these functions while it starts. They are defined here, so libc's headers must
+# neither wrap them nor promise that their arguments are not null.
+set_source_files_properties(file_calls.cpp kernel_path.cpp memory_calls.cpp PROPERTIES
+  COMPILE_OPTIONS "-fno-sanitize=all;-U_FORTIFY_SOURCE;-fno-delete-null-pointer-checks")

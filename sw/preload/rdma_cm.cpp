@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "sw/cm/api/library.h"
+#include "sw/preload/rdma_cm_node.h"
 #include "sw/server/client.h"
 
 namespace belfry::cm::api {
@@ -58,3 +59,17 @@ void NoteListening() { client::ReportListening(); }
 void LetPeerListen() { std::this_thread::sleep_for(std::chrono::milliseconds(50)); }
 
 }  // namespace belfry::cm::api
+
+namespace belfry::preload {
+
+// librdmacm's functions are replaced above, so nothing needs its node.
+int OpenRdmaCm() {
+  errno = ENODEV;
+  return -1;
+}
+
+ssize_t WriteRdmaCm(int /*descriptor*/, std::span<const std::byte> /*command*/) {
+  return OpenRdmaCm();
+}
+
+}  // namespace belfry::preload

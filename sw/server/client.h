@@ -1,23 +1,29 @@
 // The application's end of the simulator's socket. `belfry run` names the socket in BELFRY_SOCKET,
 // and with BELFRY_HOST limits a program to one device. Everything here is thread-safe, throws only
-// std::bad_alloc, and maps its memory by raw system calls, past any interposed mmap.
+// std::bad_alloc, and is no cancellation point unless it waits for an event.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "sw/driver/connection.h"
+#include "sw/server/protocol.h"
 
 namespace belfry::client {
 
 struct DeviceEntry {
   unsigned host = 0;
   std::string name;
-  uint64_t guid = 0;       // host order
-  std::string sysfs_path;  // a folder that holds board_id
+  uint64_t guid = 0;  // both in host order
+  uint32_t address = 0;
 };
+
+// The one host whose device this process sees, or nothing for all. It does not allocate.
+std::optional<unsigned> ShownHost();
 
 // Returns 0 or an errno value. Without BELFRY_SOCKET the list is empty.
 int ListDevices(std::vector<DeviceEntry>& devices);
@@ -26,10 +32,20 @@ int ListDevicesAt(const std::string& socket_path, std::vector<DeviceEntry>& devi
 // The port's state and the objects alive, as "name=value name=value".
 int DescribeDevice(const std::string& socket_path, unsigned host, std::string& line);
 
-// Returns null and sets errno on failure. In the child of a fork the connection is dead and its
-// rings are blank private memory, so nothing that it does reaches the parent's queues.
+// Returns null and sets errno on failure.
 std::unique_ptr<uapi::Connection> Connect(unsigned host);
 std::unique_ptr<uapi::Connection> ConnectAt(const std::string& socket_path, unsigned host);
+
+// These four take any descriptor, and neither allocate nor lock.
+
+// Nothing unless it is one of ours. Keeps errno.
+std::optional<protocol::PipeKind> KindOf(int descriptor, uint32_t* inode = nullptr);
+// A channel's handle, or 0.
+uint32_t ChannelOf(int descriptor);
+// As Channel::Wait.
+int ReadEvent(int descriptor, uapi::Event& event);
+// What a read that found the end of the file should give. A channel ends with its simulator.
+ssize_t ReadPastEnd(int descriptor, std::span<std::byte> into);
 
 // Tells `belfry run --pair` that the server now listens. Keeps errno.
 void ReportListening();

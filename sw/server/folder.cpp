@@ -122,13 +122,4 @@ std::string Folder::SocketOf(const std::string& name) { return PathOf(name) + kS
 
 std::string Folder::socket_path() const { return path_ + kSocketName; }
 
-void Folder::AddDevice(const std::string& device_name) const {
-  const std::string folder = path_ + "/" + device_name;
-  if (mkdir(folder.c_str(), kPrivate) != 0) Fail("cannot make " + folder);
-  const std::string file = folder + "/board_id";
-  const Descriptor board_id(open(file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-  constexpr std::string_view kBoard = "belfry-verilator\n";
-  if (write(board_id.get(), kBoard.data(), kBoard.size()) < 0) Fail("cannot write " + file);
-}
-
 }  // namespace belfry::server

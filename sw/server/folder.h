@@ -21,8 +21,8 @@ class Folder {
   // Where the simulator of this name listens, if it is running.
   static std::string SocketOf(const std::string& name);
 
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string socket_path() const;
-  void AddDevice(const std::string& device_name) const;
 
  private:
   std::string path_;

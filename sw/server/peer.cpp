@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <system_error>
 
 namespace belfry::server {
@@ -14,16 +13,13 @@ using protocol::BytesOf;
 using protocol::DoorbellQueue;
 using protocol::Operation;
 
-Peer::Peer(Descriptor socket, pid_t pid, std::span<driver::Device* const> devices)
-    : socket_(std::move(socket)), pid_(pid), devices_(devices) {}
+Peer::Peer(Descriptor socket, pid_t pid, std::span<driver::Device* const> devices,
+           EventPipes& pipes)
+    : socket_(std::move(socket)), pid_(pid), devices_(devices), pipes_(pipes) {}
 
 Peer::~Peer() {
   context_.reset();
   if (queue_ != nullptr) munmap(queue_, sizeof *queue_);
-}
-
-const driver::Process* Peer::process() const {
-  return context_ ? context_->process().get() : nullptr;
 }
 
 std::optional<Request> Peer::Receive() {
@@ -40,6 +36,7 @@ std::optional<Request> Peer::Receive() {
   if (gone_ || request.header.operation == Operation::kWake) return std::nullopt;
   request.body.resize(static_cast<size_t>(received.bytes) - sizeof request.header);
   request.descriptors = std::move(received.descriptors);
+  request.lacks_descriptors = received.lacks_descriptors;
   return request;
 }
 
@@ -49,17 +46,26 @@ void Peer::Answer(Request& request) {
     List();
   } else if (operation == Operation::kStatus) {
     Status(request.header.argument);
-  } else if (operation == Operation::kOpen && !context_) {
+  } else if (operation == Operation::kOpen && !process_) {
     Open(request);
-  } else if (operation == Operation::kCall && context_) {
+  } else if (operation == Operation::kCall && process_) {
     Call(request);
-  } else if (operation == Operation::kMapRing && context_) {
+  } else if (operation == Operation::kMapRing && process_) {
     MapRing(request.header.argument);
-  } else if (operation == Operation::kWatch && context_) {
-    Watch(request.header.argument);
+  } else if (operation == Operation::kOpenChannel && process_) {
+    OpenChannel(uapi::ChannelKind{request.header.argument});
   } else {
     gone_ = true;
   }
+}
+
+std::unique_ptr<Peer> Peer::Fork(Request& request) {
+  Descriptor& socket = request.descriptors[0];
+  const pid_t child = protocol::PeerProcess(socket.get());
+  if (!context_ || child < 0 || fcntl(socket.get(), F_SETFL, O_NONBLOCK) != 0) return nullptr;
+  auto peer = std::make_unique<Peer>(std::move(socket), child, devices_, pipes_);
+  peer->context_ = context_;
+  return peer;
 }
 
 // The socket does not block, so a client that reads no replies is dropped when it is full.
@@ -72,7 +78,8 @@ void Peer::Reply(int error, std::span<const std::byte> body, int descriptor) {
 void Peer::List() {
   std::vector<protocol::ListedDevice> listed;
   listed.reserve(devices_.size());
-  for (const driver::Device* device : devices_) listed.push_back({device->guid()});
+  for (const driver::Device* device : devices_)
+    listed.push_back({device->guid(), device->address()});
   Reply(0, std::as_bytes(std::span(listed)));
 }
 
@@ -87,6 +94,7 @@ void Peer::Status(uint32_t host) {
 
 void Peer::Open(Request& request) {
   if (request.header.argument >= devices_.size()) return Reply(ENODEV);
+  if (request.lacks_descriptors) return Reply(EMFILE);
   const auto process =
       driver::Process::Adopt(std::move(request.descriptors[0]), std::move(request.descriptors[1]));
   if (!process) return Reply(EBADF);
@@ -101,29 +109,24 @@ void Peer::Open(Request& request) {
       mmap(nullptr, sizeof *queue_, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
   if (queue == MAP_FAILED) return Reply(errno);
   try {
-    context_ = devices_[request.header.argument]->Open(process, driver::Privilege::kApplication);
+    if (!context_)
+      context_ = devices_[request.header.argument]->Open(process, driver::Privilege::kApplication);
   } catch (const std::system_error& error) {
     munmap(queue, sizeof *queue_);
-    return Reply(error.code().value());
+    // The doorbell pages have run out, which ENOMEM would not tell the user.
+    return Reply(error.code().value() == ENOMEM ? EUSERS : error.code().value());
   }
   queue_ = static_cast<DoorbellQueue*>(queue);
-  context_->WatchChannels(
-      [this](uint32_t channel, bool readable) { SetReadable(channel, readable); });
+  process_ = process;
   Reply(0, {}, memory.get());
 }
 
 void Peer::Call(const Request& request) {
   if (request.header.reply_bytes > uapi::kMaxMessageBytes) return Reply(EPROTO);
   std::vector<std::byte> reply(request.header.reply_bytes);
+  context_->SetCaller(process_);
   const int error = context_->Call(uapi::Kind{request.header.argument}, request.body, reply);
-  if (request.Is(uapi::Kind::kEndMappingChange) && open_changes_ != 0) --open_changes_;
   if (error != 0) return Reply(error);
-  if (request.Is(uapi::Kind::kBeginMappingChange)) ++open_changes_;
-  if (request.Is(uapi::Kind::kDestroyChannel)) {
-    uapi::DestroyChannel destroyed;
-    std::memcpy(&destroyed, request.body.data(), sizeof destroyed);
-    signals_.erase(destroyed.channel);
-  }
   Reply(0, reply);
 }
 
@@ -133,25 +136,10 @@ void Peer::MapRing(uint32_t id) {
   Reply(memory.valid() ? 0 : EINVAL, {}, memory.get());
 }
 
-void Peer::Watch(uint32_t channel) {
-  const std::optional<bool> readable = context_->IsReadable(channel);
-  if (!readable || signals_.contains(channel)) return Reply(EINVAL);
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return Reply(errno);
-  signals_[channel] = {Descriptor(ends[0]), Descriptor(ends[1])};
-  SetReadable(channel, *readable);
-  Reply(0, {}, ends[1]);
-}
-
-void Peer::SetReadable(uint32_t channel, bool readable) {
-  const auto signal = signals_.find(channel);
-  if (signal == signals_.end()) return;
-  char byte = 0;
-  if (readable) {
-    send(signal->second.ours.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-  } else {
-    recv(signal->second.theirs.get(), &byte, 1, MSG_DONTWAIT);
-  }
+void Peer::OpenChannel(uapi::ChannelKind kind) {
+  Descriptor reader;
+  const int error = pipes_.Open(*context_, kind, reader);
+  Reply(error, {}, error == 0 ? reader.get() : -1);
 }
 
 Peer::Forwarded Peer::ForwardDoorbells(uint32_t limit) {

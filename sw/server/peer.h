@@ -4,13 +4,13 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "sw/driver/context.h"
+#include "sw/server/event_pipes.h"
 #include "sw/server/protocol.h"
 
 namespace belfry::server {
@@ -19,6 +19,7 @@ struct Request {
   protocol::Header header;
   std::vector<std::byte> body;
   std::array<Descriptor, protocol::kMaxDescriptors> descriptors;
+  bool lacks_descriptors = false;
 
   [[nodiscard]] bool Is(uapi::Kind kind) const {
     return header.operation == protocol::Operation::kCall && uapi::Kind{header.argument} == kind;
@@ -27,7 +28,7 @@ struct Request {
 
 class Peer {
  public:
-  Peer(Descriptor socket, pid_t pid, std::span<driver::Device* const> devices);
+  Peer(Descriptor socket, pid_t pid, std::span<driver::Device* const> devices, EventPipes& pipes);
   ~Peer();
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
@@ -37,11 +38,13 @@ class Peer {
   // It has hung up or misbehaved, and only waits to be destroyed.
   [[nodiscard]] bool gone() const { return gone_; }
   // Null until it has opened a device.
-  [[nodiscard]] const driver::Process* process() const;
+  [[nodiscard]] const driver::Process* process() const { return process_.get(); }
 
   // The next request that needs an answer, if one has come.
   std::optional<Request> Receive();
   void Answer(Request& request);
+  // For a kFork request. Null if it is malformed.
+  std::unique_ptr<Peer> Fork(Request& request);
 
   struct Forwarded {
     uint32_t doorbells = 0;
@@ -51,36 +54,24 @@ class Peer {
   // Returns whether doorbells are waiting, as seen after the flag was set.
   bool SetSleeping(bool sleeping);
 
-  // It is between BeginMappingChange and EndMappingChange.
-  [[nodiscard]] bool changing_mappings() const { return open_changes_ != 0 && !gone_; }
-  void ForgetMappingChanges() { open_changes_ = 0; }
-
  private:
-  // One byte is in the socket while its channel has events. We keep the client's end too, in order
-  // to take that byte back.
-  struct Signal {
-    Descriptor ours;
-    Descriptor theirs;
-  };
-
   void Reply(int error, std::span<const std::byte> body = {}, int descriptor = -1);
   void List();
   void Status(uint32_t host);
   void Open(Request& request);
   void Call(const Request& request);
   void MapRing(uint32_t id);
-  void Watch(uint32_t channel);
-  void SetReadable(uint32_t channel, bool readable);
+  void OpenChannel(uapi::ChannelKind kind);
 
   Descriptor socket_;
   pid_t pid_;
   std::span<driver::Device* const> devices_;
+  EventPipes& pipes_;
   bool gone_ = false;
-  unsigned open_changes_ = 0;
   protocol::DoorbellQueue* queue_ = nullptr;
   uint32_t consumed_ = 0;  // our own count: the client can overwrite the shared one
-  std::map<uint32_t, Signal> signals_;
-  std::unique_ptr<driver::Context> context_;
+  std::shared_ptr<driver::Process> process_;
+  std::shared_ptr<driver::Context> context_;  // shared with the children of a fork
 };
 
 }  // namespace belfry::server

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "sw/server/peer.h"
+#include "sw/server/sysfs.h"
 
 namespace belfry::server {
 namespace {
@@ -21,7 +22,6 @@ constexpr uint32_t kDoorbellsPerTurn = 32;  // from each client, so that none st
 // Programs count on hardware being quicker than a system call: one that gets its last completion
 // and destroys the QP expects the ACK to have left. So a request lets 8 us of work go first.
 constexpr uint64_t kCyclesPerRequest = 2000;
-constexpr Duration kMaxMappingChange = 1s;
 constexpr Duration kFlushAfter = 200ms;
 constexpr int kSlowestIdleRate = 10;  // times slower than the wall clock, for starved clients
 
@@ -75,10 +75,10 @@ Server::Server(const Folder& folder, Machine& machine, std::vector<driver::Devic
       listener_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
       spare_(SpareDescriptor()) {
   if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;  // each event channel takes two descriptors
+    limit.rlim_cur = limit.rlim_max;  // each event channel and each ring takes a descriptor
     setrlimit(RLIMIT_NOFILE, &limit);
   }
-  for (const driver::Device* device : devices_) folder.AddDevice(device->name());
+  WriteKernelFiles(folder.path(), devices_);
   const protocol::SocketAddress address(folder.socket_path());
   if (bind(listener_.get(), address.get(), address.size()) != 0 ||
       listen(listener_.get(), SOMAXCONN) != 0) {
@@ -154,26 +154,30 @@ bool Server::Sleep(std::span<const int> descriptors) {
 
 bool Server::Poll(Duration timeout, std::span<const int> descriptors) {
   std::vector<pollfd> watched;
-  watched.reserve(peers_.size() + 1 + descriptors.size());
+  watched.reserve(peers_.size() + 2 + descriptors.size());
   for (const auto& peer : peers_) watched.push_back(Readable(peer->socket()));
   watched.push_back(Readable(listener_.get()));
+  // After the peers, so that a channel that was closed before a request is seen with it.
+  watched.push_back(Readable(pipes_.descriptor()));
   for (const int descriptor : descriptors) watched.push_back(Readable(descriptor));
   ready_.clear();
-  connecting_ = false;
+  connecting_ = pipes_ready_ = false;
   if (PollFor(watched, timeout) <= 0) return false;
   for (size_t i = 0; i < peers_.size(); ++i) {
     if (watched[i].revents != 0) ready_.push_back(peers_[i].get());
   }
   connecting_ = watched[peers_.size()].revents != 0;
+  pipes_ready_ = watched[peers_.size() + 1].revents != 0;
   return std::ranges::any_of(std::span(watched).last(descriptors.size()),
                              [](const pollfd& entry) { return entry.revents != 0; });
 }
 
 void Server::ServeReady() {
-  for (Peer* const peer : ready_) {
-    Serve(*peer);
-    if (peer->changing_mappings()) AwaitMappingChanges(peer->pid());
+  if (pipes_ready_) {
+    pacer_.NoteClientWork();
+    pipes_.Serve();
   }
+  for (Peer* const peer : ready_) Serve(*peer);
   const auto gone = [](const auto& peer) { return peer->gone(); };
   if (std::ranges::any_of(peers_, gone)) {
     pacer_.NoteClientWork();
@@ -186,38 +190,15 @@ void Server::ServeReady() {
 void Server::Serve(Peer& peer) {
   std::optional<Request> request = peer.Receive();
   if (!request) return;
+  if (request->header.operation == protocol::Operation::kFork) {
+    if (auto child = peer.Fork(*request)) peers_.push_back(std::move(child));
+    return;
+  }
   pacer_.NoteClientWork();
   flushed_ = false;
   ForwardDoorbells(peer, protocol::DoorbellQueue::kEntries);
   if (FollowsEarlierWork(*request)) Run(kCyclesPerRequest);
   peer.Answer(*request);
-}
-
-// The hardware stands still, and only this process is served: it may have several contexts.
-void Server::AwaitMappingChanges(pid_t pid) {
-  std::vector<Peer*> own;
-  for (const auto& peer : peers_) {
-    if (peer->pid() == pid) own.push_back(peer.get());
-  }
-  const auto deadline = Clock::now() + kMaxMappingChange;
-  while (std::ranges::any_of(own, &Peer::changing_mappings) && Clock::now() < deadline) {
-    std::vector<pollfd> watched;
-    watched.reserve(own.size());
-    for (const Peer* peer : own) watched.push_back(Readable(peer->gone() ? -1 : peer->socket()));
-    PollFor(watched, std::max<Duration>(deadline - Clock::now(), {}));
-    for (size_t i = 0; i < own.size(); ++i) {
-      if (watched[i].revents == 0) continue;
-      std::optional<Request> request = own[i]->Receive();
-      if (!request) continue;
-      // Our own client sends no other request meanwhile, but one must follow its doorbells.
-      if (!request->Is(uapi::Kind::kBeginMappingChange) &&
-          !request->Is(uapi::Kind::kEndMappingChange)) {
-        ForwardDoorbells(*own[i], protocol::DoorbellQueue::kEntries);
-      }
-      own[i]->Answer(*request);
-    }
-  }
-  for (Peer* const peer : own) peer->ForgetMappingChanges();
 }
 
 void Server::Accept() {
@@ -227,10 +208,12 @@ void Server::Accept() {
   Descriptor socket = accept();
   if (socket.valid()) {
     const pid_t pid = protocol::PeerOfSameUser(socket.get());
-    if (pid >= 0) peers_.push_back(std::make_unique<Peer>(std::move(socket), pid, devices_));
+    if (pid >= 0)
+      peers_.push_back(std::make_unique<Peer>(std::move(socket), pid, devices_, pipes_));
   } else if (errno == EMFILE || errno == ENFILE) {
+    protocol::Status refusal = errno;
     spare_.Close();
-    accept();
+    protocol::Send(accept().get(), protocol::BytesOf(refusal));
     spare_ = SpareDescriptor();
   }
 }

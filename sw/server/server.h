@@ -8,6 +8,7 @@
 
 #include "sw/driver/descriptor.h"
 #include "sw/driver/device.h"
+#include "sw/server/event_pipes.h"
 #include "sw/server/folder.h"
 #include "sw/server/pacer.h"
 
@@ -49,7 +50,6 @@ class Server {
   void ServeReady();
   void Accept();
   void Serve(Peer& peer);
-  void AwaitMappingChanges(pid_t pid);
   bool ForwardDoorbells(Peer& peer, uint32_t limit);
   void Run(uint64_t cycles);
   bool Sleep(std::span<const int> descriptors);
@@ -58,9 +58,11 @@ class Server {
   std::vector<driver::Device*> devices_;
   Descriptor listener_;
   Descriptor spare_;  // given up when descriptors run out, so that a client can be turned away
+  EventPipes pipes_;
   std::vector<std::unique_ptr<Peer>> peers_;
   std::vector<Peer*> ready_;
   bool connecting_ = false;
+  bool pipes_ready_ = false;
   Pacer pacer_;
   bool in_traffic_ = false;
   bool flushed_ = false;

@@ -59,13 +59,13 @@ int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
 void ibv_ack_async_event(ibv_async_event* event) {
   switch (SubjectOf(event->event_type)) {
     case Subject::kCq:
-      CompletionQueue::Of(event->element.cq).async_events.Add(1);
+      Acknowledge(*event->element.cq, event->element.cq->async_events_completed, 1);
       break;
     case Subject::kQp:
-      QueuePair::Of(event->element.qp).async_events.Add(1);
+      Acknowledge(*event->element.qp, event->element.qp->events_completed, 1);
       break;
     case Subject::kSrq:
-      SharedReceiveQueue::Of(event->element.srq).async_events.Add(1);
+      Acknowledge(*event->element.srq, event->element.srq->events_completed, 1);
       break;
     case Subject::kPort:
       break;

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <span>
 
@@ -16,11 +15,6 @@
 namespace belfry::verbs {
 
 class QueuePair;
-
-struct CompletionChannel : ibv_comp_channel {
-  std::unique_ptr<uapi::Channel> events;
-  std::mutex mutex;  // guards refcnt
-};
 
 // Thread-safe. No thread holds the locks of two CQs.
 class CompletionQueue : public ibv_cq_ex {
@@ -57,9 +51,6 @@ class CompletionQueue : public ibv_cq_ex {
 
   [[nodiscard]] bool in_use();
   [[nodiscard]] RawRing ring() const { return ring_.raw; }
-
-  Acknowledgements completion_events;
-  Acknowledgements async_events;
 
   // Held from ibv_start_poll to ibv_end_poll. It is not the CQ's lock, so that a program can post
   // meanwhile.

@@ -19,21 +19,15 @@ ibv_device* UnlistedDevice() {
 
 }  // namespace
 
-void Acknowledgements::Add(uint32_t events) {
-  const std::scoped_lock lock(mutex_);
-  count_ += events;
-  changed_.notify_all();
-}
-
-void Acknowledgements::WaitFor(uint32_t events) {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return static_cast<int32_t>(count_ - events) >= 0; });
+int ErrorOf(const std::bad_alloc& failure) {
+  const auto* const ring = dynamic_cast<const RingUnavailable*>(&failure);
+  return ring != nullptr ? ring->error : ENOMEM;
 }
 
 Context::Context(std::unique_ptr<uapi::Connection> connection,
                  std::unique_ptr<uapi::Channel> events, ibv_device* device,
                  uint32_t completion_vectors)
-    : verbs_context{}, connection_(std::move(connection)), async_events_(std::move(events)) {
+    : ContextHeader{}, connection_(std::move(connection)), async_events_(std::move(events)) {
   sz = sizeof(verbs_context);
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;  // NOLINT(performance-no-int-to-ptr)
   context.device = device;
@@ -50,7 +44,7 @@ Context::Context(std::unique_ptr<uapi::Connection> connection,
 Ring Context::Map(const uapi::Ring& ring, uint32_t queue_id) const {
   if (ring.bytes == 0) return {};
   auto mapped = connection_->MapRing(ring);
-  if (!mapped) throw std::bad_alloc();
+  if (!mapped) throw RingUnavailable(errno);
   return {std::move(mapped), ring.bus_address, queue_id};
 }
 
@@ -58,11 +52,9 @@ int Context::NextEvent(uapi::Channel& channel, uapi::Event& event) const {
   return may_wait() ? channel.Wait(event) : channel.Take(event);
 }
 
-void Context::AwaitAcknowledgements(Acknowledgements& acknowledged, uint32_t taken) const {
-  if (may_wait() && !connection_->dead()) acknowledged.WaitFor(taken);
-}
-
 void Context::Free(const void* object) {
+  // A simulator that was killed has not taken back the events that name the object.
+  if (may_wait() && connection_->dead()) return;
   std::unique_lock lock(objects_mutex_);
   const auto doomed = objects_.extract(object);
   lock.unlock();  // a destructor may call the driver

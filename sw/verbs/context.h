@@ -2,9 +2,9 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <pthread.h>
 
 #include <cerrno>
-#include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -15,6 +15,7 @@
 
 #include "sw/driver/connection.h"
 #include "sw/verbs/gdma.h"
+#include "sw/verbs/library_room.h"
 
 namespace belfry::verbs {
 
@@ -29,33 +30,38 @@ inline int Report(int error) {
   return error;
 }
 
+// A ring could not be mapped, for want of memory or of a descriptor.
+struct RingUnavailable : std::bad_alloc {
+  explicit RingUnavailable(int cause) : error(cause) {}
+  int error;
+};
+
+int ErrorOf(const std::bad_alloc& failure);
+
 // Runs a verb that allocates: C callers cannot catch.
 template <typename Verb>
 auto CatchingNoMemory(Verb verb) -> decltype(verb()) {
   try {
     return verb();
-  } catch (const std::bad_alloc&) {
+  } catch (const std::bad_alloc& failure) {
     if constexpr (std::is_pointer_v<decltype(verb())>) {
-      return NoObject(ENOMEM);
+      return NoObject(ErrorOf(failure));
     } else {
-      return Report(ENOMEM);
+      return Report(ErrorOf(failure));
     }
   }
 }
 
-// Counts the events of one object that the application has acknowledged.
-class Acknowledgements {
- public:
-  void Add(uint32_t events);
-  void WaitFor(uint32_t events);
+// As libibverbs does it: `counter` is one of the public CQ, QP or SRQ `object`.
+template <typename Object>
+void Acknowledge(Object& object, uint32_t& counter, uint32_t events) {
+  pthread_mutex_lock(&object.mutex);
+  counter += events;
+  pthread_cond_broadcast(&object.cond);
+  pthread_mutex_unlock(&object.mutex);
+}
 
- private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  uint32_t count_ = 0;
-};
-
-class Context : public verbs_context {
+class Context : public ContextHeader {
  public:
   Context(std::unique_ptr<uapi::Connection> connection, std::unique_ptr<uapi::Channel> events,
           ibv_device* device, uint32_t completion_vectors);
@@ -75,7 +81,15 @@ class Context : public verbs_context {
   // A missing ring gives an empty one. Throws std::bad_alloc.
   [[nodiscard]] Ring Map(const uapi::Ring& ring, uint32_t queue_id) const;
   int NextEvent(uapi::Channel& channel, uapi::Event& event) const;
-  void AwaitAcknowledgements(Acknowledgements& acknowledged, uint32_t taken) const;
+
+  template <typename Object>
+  void AwaitAcknowledgements(Object& object, const uint32_t& counter, uint32_t taken) const {
+    if (!may_wait() || connection_->dead()) return;
+    pthread_mutex_lock(&object.mutex);
+    while (static_cast<int32_t>(counter - taken) < 0)
+      pthread_cond_wait(&object.cond, &object.mutex);
+    pthread_mutex_unlock(&object.mutex);
+  }
 
   // Objects of a dead device can still be destroyed.
   template <typename Request>
@@ -98,9 +112,9 @@ class Context : public verbs_context {
   auto Adopt(const Undo& undo, Make make) -> decltype(make().get()) {
     try {
       return Keep(make());
-    } catch (const std::bad_alloc&) {
+    } catch (const std::bad_alloc& failure) {
       connection_->Call(undo);
-      return NoObject(ENOMEM);
+      return NoObject(ErrorOf(failure));
     }
   }
   // `object` is what Keep or Adopt returned.
@@ -130,5 +144,18 @@ void InstallMemoryOperations(verbs_context& operations);
 void InstallCqOperations(verbs_context& operations);
 void InstallQpOperations(verbs_context& operations);
 void InstallSrqOperations(verbs_context& operations);
+
+// These know a completion channel only by its handle, which is 0 for none. Whoever made the channel
+// counts its CQs.
+ibv_cq_ex* CreateCq(ibv_context* context, const ibv_cq_init_attr_ex& init, uint32_t channel);
+int DestroyCq(ibv_cq* cq);
+// The program has taken one of the CQ's completion events.
+void NoteCqEvent(ibv_cq* cq);
+
+ibv_qp* CreateExtendedQp(ibv_context* context, ibv_qp_init_attr_ex* init);
+// `size` is that of the caller's struct.
+int QueryDevice(ibv_context* context, const ibv_query_device_ex_input* input,
+                ibv_device_attr_ex* attributes, size_t size);
+int QueryPort(ibv_context* context, uint8_t port, ibv_port_attr* attributes, size_t size);
 
 }  // namespace belfry::verbs

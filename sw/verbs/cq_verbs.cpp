@@ -16,6 +16,12 @@ constexpr uint64_t kSupportedFields =
 constexpr uint32_t kSupportedFlags =
     IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
 
+// The channel of a program that links the provider. Under libibverbs, channels are that library's.
+struct CompletionChannel : ibv_comp_channel {
+  std::unique_ptr<uapi::Channel> events;
+  std::mutex mutex;  // guards refcnt
+};
+
 void CountUser(ibv_comp_channel* channel, int change) {
   if (channel == nullptr) return;
   const std::scoped_lock lock(static_cast<CompletionChannel*>(channel)->mutex);
@@ -66,10 +72,10 @@ void InstallPolling(ibv_cq_ex& to) {
   to.read_qp_num = [](ibv_cq_ex* cq) { return Current(cq).qp_num; };
   to.read_src_qp = [](ibv_cq_ex* cq) { return Current(cq).src_qp; };
   to.read_wc_flags = [](ibv_cq_ex* cq) { return Current(cq).wc_flags; };
+  to.read_sl = [](ibv_cq_ex* cq) { return Current(cq).sl; };
   to.read_completion_ts = [](ibv_cq_ex* cq) { return CompletionQueue::Of(cq).current_timestamp; };
   // RoCE has none of these, and the rest cannot be asked for.
   to.read_slid = [](ibv_cq_ex*) { return uint32_t{0}; };
-  to.read_sl = [](ibv_cq_ex*) { return uint8_t{0}; };
   to.read_dlid_path_bits = [](ibv_cq_ex*) { return uint8_t{0}; };
   to.read_cvlan = [](ibv_cq_ex*) { return uint16_t{0}; };
   to.read_flow_tag = [](ibv_cq_ex*) { return uint32_t{0}; };
@@ -77,13 +83,13 @@ void InstallPolling(ibv_cq_ex& to) {
   to.read_completion_wallclock_ns = [](ibv_cq_ex*) { return uint64_t{0}; };
 }
 
-CompletionQueue* MakeCq(Context& context, const ibv_cq_init_attr_ex& init, uint32_t flags) {
+CompletionQueue* MakeCq(Context& context, const ibv_cq_init_attr_ex& init, uint32_t flags,
+                        uint32_t channel) {
   auto cq = std::make_unique<CompletionQueue>(context);
-  const auto* channel = static_cast<const CompletionChannel*>(init.channel);
   const uapi::CreateCq request{
       .cookie = std::bit_cast<uint64_t>(cq.get()),
       .entries = init.cqe,
-      .channel = channel != nullptr ? channel->events->handle() : 0,
+      .channel = channel,
       .vector = init.comp_vector,
       .timestamps = (init.wc_flags & IBV_WC_EX_WITH_COMPLETION_TIMESTAMP) != 0 ? 1U : 0U,
       .ignore_overrun = (flags & IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN) != 0 ? 1U : 0U,
@@ -101,15 +107,9 @@ CompletionQueue* MakeCq(Context& context, const ibv_cq_init_attr_ex& init, uint3
   });
 }
 
-ibv_cq_ex* CreateCq(ibv_context* context, ibv_cq_init_attr_ex* init) {
-  const uint32_t flags = (init->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? init->flags : 0;
-  if ((init->comp_mask & ~uint32_t{IBV_CQ_INIT_ATTR_MASK_FLAGS}) != 0 ||
-      (init->wc_flags & ~kSupportedFields) != 0 || (flags & ~kSupportedFlags) != 0) {
-    return NoObject(EOPNOTSUPP);
-  }
-  if (init->channel != nullptr && init->channel->context != context) return NoObject(EINVAL);
-  CompletionQueue* cq =
-      CatchingNoMemory([&] { return MakeCq(Context::Of(context), *init, flags); });
+ibv_cq_ex* CreateCountedCq(ibv_context* context, ibv_cq_init_attr_ex* init) {
+  const auto* channel = static_cast<const CompletionChannel*>(init->channel);
+  ibv_cq_ex* cq = CreateCq(context, *init, channel != nullptr ? channel->events->handle() : 0);
   if (cq != nullptr) CountUser(init->channel, 1);
   return cq;
 }
@@ -125,12 +125,38 @@ int ModifyCq(ibv_cq* cq, ibv_modify_cq_attr* attributes) {
 
 }  // namespace
 
+ibv_cq_ex* CreateCq(ibv_context* context, const ibv_cq_init_attr_ex& init, uint32_t channel) {
+  const uint32_t flags = (init.comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? init.flags : 0;
+  if ((init.comp_mask & ~uint32_t{IBV_CQ_INIT_ATTR_MASK_FLAGS}) != 0 ||
+      (init.wc_flags & ~kSupportedFields) != 0 || (flags & ~kSupportedFlags) != 0) {
+    return NoObject(EOPNOTSUPP);
+  }
+  if (init.channel != nullptr && init.channel->context != context) return NoObject(EINVAL);
+  return CatchingNoMemory([&] { return MakeCq(Context::Of(context), init, flags, channel); });
+}
+
+int DestroyCq(ibv_cq* cq) {
+  CompletionQueue& queue = CompletionQueue::Of(cq);
+  Context& owner = Context::Of(queue.context);
+  if (queue.in_use()) return Report(EBUSY);
+  uapi::EventsTaken taken;
+  if (const int error = owner.Destroy(uapi::DestroyCq{.cq = queue.handle}, taken)) {
+    return Report(error);
+  }
+  owner.AwaitAcknowledgements(*cq, cq->comp_events_completed, taken.completion);
+  owner.AwaitAcknowledgements(*cq, cq->async_events_completed, taken.async);
+  owner.Free(&queue);
+  return 0;
+}
+
+void NoteCqEvent(ibv_cq* cq) { CompletionQueue::Of(cq).NoteEventTaken(); }
+
 void InstallCqOperations(verbs_context& operations) {
   operations.context.ops.poll_cq = PollCq;
   operations.context.ops.req_notify_cq = [](ibv_cq* cq, int solicited_only) {
     return Report(CompletionQueue::Of(cq).Notify(solicited_only != 0));
   };
-  operations.create_cq_ex = CreateCq;
+  operations.create_cq_ex = CreateCountedCq;
   operations.modify_cq = ModifyCq;
 }
 
@@ -165,7 +191,7 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
   init.cq_context = cq_context;
   init.channel = channel;
   init.comp_vector = static_cast<uint32_t>(comp_vector);
-  return ibv_cq_ex_to_cq(CreateCq(context, &init));
+  return ibv_cq_ex_to_cq(CreateCountedCq(context, &init));
 }
 
 int ibv_resize_cq(ibv_cq* cq, int cqe) {
@@ -175,33 +201,24 @@ int ibv_resize_cq(ibv_cq* cq, int cqe) {
 }
 
 int ibv_destroy_cq(ibv_cq* cq) {
-  CompletionQueue& queue = CompletionQueue::Of(cq);
-  Context& owner = Context::Of(queue.context);
-  if (queue.in_use()) return Report(EBUSY);
-  uapi::EventsTaken taken;
-  if (const int error = owner.Destroy(uapi::DestroyCq{.cq = queue.handle}, taken)) {
-    return Report(error);
-  }
-  owner.AwaitAcknowledgements(queue.completion_events, taken.completion);
-  owner.AwaitAcknowledgements(queue.async_events, taken.async);
-  CountUser(queue.channel, -1);
-  owner.Free(&queue);
-  return 0;
+  ibv_comp_channel* const channel = cq->channel;
+  const int error = DestroyCq(cq);
+  if (error == 0) CountUser(channel, -1);
+  return error;
 }
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
   uapi::Event event;
   uapi::Channel& events = *static_cast<CompletionChannel*>(channel)->events;
   if (Report(Context::Of(channel->context).NextEvent(events, event)) != 0) return -1;
-  auto* queue = std::bit_cast<CompletionQueue*>(event.cookie);
-  queue->NoteEventTaken();
-  *cq = ibv_cq_ex_to_cq(queue);
-  *cq_context = queue->cq_context;
+  *cq = std::bit_cast<ibv_cq*>(event.cookie);
+  *cq_context = (*cq)->cq_context;
+  NoteCqEvent(*cq);
   return 0;
 }
 
 void ibv_ack_cq_events(ibv_cq* cq, unsigned int nevents) {
-  CompletionQueue::Of(cq).completion_events.Add(nevents);
+  Acknowledge(*cq, cq->comp_events_completed, nevents);
 }
 
 }  // extern "C"

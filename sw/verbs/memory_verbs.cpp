@@ -16,9 +16,7 @@
 namespace belfry::verbs {
 namespace {
 
-struct MemoryRegion : ibv_mr {
-  uint32_t access = 0;
-};
+using MemoryRegion = RegionHeader;
 
 bool IsOnDemand(uint32_t access) { return (access & IBV_ACCESS_ON_DEMAND) != 0; }
 
@@ -108,7 +106,7 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, u
   return context.Adopt(uapi::DeregisterMr{.key = made.handle}, [&] {
     const uint32_t key = made.handle;
     auto region = std::make_unique<MemoryRegion>(
-        MemoryRegion{{pd->context, pd, addr, length, key, key, key}, access});
+        MemoryRegion{{pd->context, pd, addr, length, key, key, key}, 0, access});
     Track(*region);
     return region;
   });

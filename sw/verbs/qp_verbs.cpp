@@ -82,23 +82,6 @@ ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr init, ibv_qp_cap& cap, bool extend
   return &kept->qp_base;
 }
 
-ibv_qp* CreateExtendedQp(ibv_context* context, ibv_qp_init_attr_ex* init) {
-  constexpr uint32_t kKnown =
-      IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
-  const auto has = [&](uint32_t field) { return (init->comp_mask & field) != 0; };
-  const bool extended = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
-  if (has(~kKnown) || (has(IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags != 0) ||
-      (extended && !RequestBuilder::Supports(init->send_ops_flags, init->qp_type))) {
-    return NoObject(EOPNOTSUPP);
-  }
-  if (!has(IBV_QP_INIT_ATTR_PD) || init->pd == nullptr || init->pd->context != context) {
-    return NoObject(EINVAL);
-  }
-  const ibv_qp_init_attr basic{init->qp_context, init->send_cq, init->recv_cq,   init->srq,
-                               init->cap,        init->qp_type, init->sq_sig_all};
-  return CatchingNoMemory([&] { return CreateQp(init->pd, basic, init->cap, extended); });
-}
-
 int PostSend(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** bad) {
   return CatchingNoMemory([&] {
     return Report(QueuePair::Of(qp).PostSend(list, bad, SendQueue::Batch::kUpToFirstBad));
@@ -122,6 +105,23 @@ int BindWindow(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* bind) {
 }
 
 }  // namespace
+
+ibv_qp* CreateExtendedQp(ibv_context* context, ibv_qp_init_attr_ex* init) {
+  constexpr uint32_t kKnown =
+      IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+  const auto has = [&](uint32_t field) { return (init->comp_mask & field) != 0; };
+  const bool extended = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
+  if (has(~kKnown) || (has(IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags != 0) ||
+      (extended && !RequestBuilder::Supports(init->send_ops_flags, init->qp_type))) {
+    return NoObject(EOPNOTSUPP);
+  }
+  if (!has(IBV_QP_INIT_ATTR_PD) || init->pd == nullptr || init->pd->context != context) {
+    return NoObject(EINVAL);
+  }
+  const ibv_qp_init_attr basic{init->qp_context, init->send_cq, init->recv_cq,   init->srq,
+                               init->cap,        init->qp_type, init->sq_sig_all};
+  return CatchingNoMemory([&] { return CreateQp(init->pd, basic, init->cap, extended); });
+}
 
 void InstallQpOperations(verbs_context& operations) {
   operations.context.ops.post_send = PostSend;

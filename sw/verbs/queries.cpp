@@ -14,8 +14,6 @@
 namespace belfry::verbs {
 namespace {
 
-constexpr int kSysfsRoceV2 = 1;  // libibverbs' private ibv_gid_type_sysfs
-
 // The caller may have been built with a shorter or a longer struct.
 template <typename Attributes>
 void CopySized(const Attributes& from, void* to, size_t size) {
@@ -37,22 +35,6 @@ int FetchGid(ibv_context* context, uint32_t port, uint32_t index, ibv_gid& gid) 
   return 0;
 }
 
-int QueryPort(ibv_context* context, uint8_t port, ibv_port_attr* attributes, size_t size) {
-  uapi::QueryPort::Reply reply;
-  if (const int error = FetchPort(context, port, reply)) return error;
-  CopySized(reply.attributes, attributes, size);
-  return 0;
-}
-
-int QueryDevice(ibv_context* context, void* attributes, size_t size) {
-  uapi::QueryDevice::Reply reply;
-  if (const int error = Context::Of(context).driver().Call(uapi::QueryDevice{}, reply)) {
-    return Report(error);
-  }
-  CopySized(reply.attributes, attributes, size);
-  return 0;
-}
-
 int QueryClock(ibv_context* context, ibv_values_ex* values) {
   if ((values->comp_mask & ~uint32_t{IBV_VALUES_MASK_RAW_CLOCK}) != 0) return Report(EINVAL);
   uapi::QueryClock::Reply reply;
@@ -66,12 +48,27 @@ int QueryClock(ibv_context* context, ibv_values_ex* values) {
 
 }  // namespace
 
+int QueryPort(ibv_context* context, uint8_t port, ibv_port_attr* attributes, size_t size) {
+  uapi::QueryPort::Reply reply;
+  if (const int error = FetchPort(context, port, reply)) return error;
+  CopySized(reply.attributes, attributes, size);
+  return 0;
+}
+
+int QueryDevice(ibv_context* context, const ibv_query_device_ex_input* /*input*/,
+                ibv_device_attr_ex* attributes, size_t size) {
+  uapi::QueryDevice::Reply reply;
+  if (const int error = Context::Of(context).driver().Call(uapi::QueryDevice{}, reply)) {
+    return Report(error);
+  }
+  CopySized(reply.attributes, attributes, size);
+  return 0;
+}
+
 void InstallQueryOperations(verbs_context& operations) {
   operations.query_port = QueryPort;
   operations.query_rt_values = QueryClock;
-  operations.query_device_ex = [](ibv_context* context, const ibv_query_device_ex_input*,
-                                  ibv_device_attr_ex* attributes,
-                                  size_t size) { return QueryDevice(context, attributes, size); };
+  operations.query_device_ex = QueryDevice;
 }
 
 extern "C" {
@@ -80,7 +77,8 @@ const char* ibv_get_device_name(ibv_device* device) { return device->name; }
 
 int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   static_assert(offsetof(ibv_device_attr_ex, orig_attr) == 0);
-  return QueryDevice(context, device_attr, sizeof(*device_attr));
+  return QueryDevice(context, nullptr, reinterpret_cast<ibv_device_attr_ex*>(device_attr),
+                     sizeof(*device_attr));
 }
 
 // Old programs come here, with a struct that ends before port_cap_flags2.
@@ -91,14 +89,6 @@ int ibv_query_port(ibv_context* context, uint8_t port_num, _compat_ibv_port_attr
 
 int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, ibv_gid* gid) {
   return FetchGid(context, port_num, static_cast<uint32_t>(index), *gid) == 0 ? 0 : -1;
-}
-
-// Private to rdma-core, but ibv_devinfo, perftest and pyverbs import it.
-int ibv_query_gid_type(ibv_context* context, uint8_t port_num, unsigned index, int* type) {
-  ibv_gid ignored{};
-  if (FetchGid(context, port_num, index, ignored) != 0) return -1;
-  *type = kSysfsRoceV2;
-  return 0;
 }
 
 int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num, uint32_t gid_index,

@@ -182,7 +182,7 @@ int QueuePair::Destroy() {
     send_cq().Detach(*this);
     receive_cq().Detach(*this);
   }
-  owner_.AwaitAcknowledgements(async_events, taken.async);
+  owner_.AwaitAcknowledgements(qp_base, qp_base.events_completed, taken.async);
   return 0;
 }
 

@@ -20,13 +20,12 @@ struct SharedReceiveQueue : ibv_srq {
   static SharedReceiveQueue& Of(ibv_srq* srq) { return static_cast<SharedReceiveQueue&>(*srq); }
 
   std::unique_ptr<ReceiveQueue> queue;
-  Acknowledgements async_events;
 };
 
 // Thread-safe.
-class QueuePair : public ibv_qp_ex {
+class QueuePair : public QpHeader {
  public:
-  explicit QueuePair(Context& owner) : ibv_qp_ex{}, owner_(owner) {}
+  explicit QueuePair(Context& owner) : QpHeader{}, owner_(owner) {}
 
   static QueuePair& Of(ibv_qp_ex* qp) { return static_cast<QueuePair&>(*qp); }
   static QueuePair& Of(ibv_qp* qp) { return Of(reinterpret_cast<ibv_qp_ex*>(qp)); }
@@ -49,7 +48,6 @@ class QueuePair : public ibv_qp_ex {
   [[nodiscard]] const SendQueue& send_queue() const { return *send_; }
   [[nodiscard]] const ReceiveQueue& receive_queue() const { return *receive_; }
 
-  Acknowledgements async_events;
   std::unique_ptr<RequestBuilder> builder;  // of an extended QP
 
  private:

@@ -93,7 +93,7 @@ int ibv_destroy_srq(ibv_srq* srq) {
   if (const int error = context.Destroy(uapi::DestroySrq{.srq = srq->handle}, taken)) {
     return Report(error);
   }
-  context.AwaitAcknowledgements(shared.async_events, taken.async);
+  context.AwaitAcknowledgements(*srq, srq->events_completed, taken.async);
   context.Free(&shared);
   return 0;
 }

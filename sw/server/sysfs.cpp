@@ -1,0 +1,88 @@
+#include "sw/server/sysfs.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <vector>
+
+#include "sw/base/failure.h"
+
+namespace belfry::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The nodes are links to /dev/null, which is a character device with this number.
+constexpr const char* kNodeNumber = "1:3";
+
+void Write(const fs::path& file, const std::string& line) {
+  fs::create_directories(file.parent_path());
+  if (!(std::ofstream(file) << line << std::endl)) {
+    throw fs::filesystem_error("", file, std::error_code(errno, std::generic_category()));
+  }
+}
+
+void Link(const fs::path& link, const fs::path& target) {
+  fs::create_directories(link.parent_path());
+  fs::create_symlink(target, link);
+}
+
+std::string Groups(uint64_t bits) {
+  return fmt::format("{:04x}:{:04x}:{:04x}:{:04x}", bits >> 48, (bits >> 32) & 0xFFFF,
+                     (bits >> 16) & 0xFFFF, bits & 0xFFFF);
+}
+
+// Only what stays the same while the simulator runs. The port's state comes from ibv_query_port.
+void WriteDevice(const fs::path& folder, const driver::Device& device) {
+  Write(folder / "node_type", "1: CA");
+  Write(folder / "node_guid", Groups(device.guid()));
+  Write(folder / "board_id", "belfry-verilator");
+  const fs::path port = folder / "ports/1";
+  Write(port / "link_layer", "Ethernet");
+  Write(port / "pkeys/0", fmt::format("{:#06x}", device.pkey()));
+  Write(port / "gids/0", Groups(0) + ":" + Groups(0xFFFF'0000'0000 | device.address()));
+  Write(port / "gid_attrs/types/0", "RoCE v2");
+  Write(port / "gid_attrs/ndevs/0", "lo");
+  // UCX wants a type for an empty entry too.
+  Write(port / "gids/1", Groups(0) + ":" + Groups(0));
+  Write(port / "gid_attrs/types/1", "RoCE v2");
+}
+
+void WriteRoot(const fs::path& root, std::span<driver::Device* const> devices) {
+  const fs::path classes = root / "sys/class";
+  const fs::path verbs = classes / "infiniband_verbs";
+  Write(verbs / "abi_version", "6");
+  Write(classes / "misc/rdma_cm/abi_version", "4");
+  Link(root / "dev/infiniband/rdma_cm", "/dev/null");
+  for (size_t i = 0; i < devices.size(); ++i) {
+    const std::string node = fmt::format("uverbs{}", i);
+    Write(verbs / node / "abi_version", "1");
+    Write(verbs / node / "dev", kNodeNumber);
+    Link(root / "dev/infiniband" / node, "/dev/null");
+  }
+  // libibverbs lists devices in the folder's order, which is the file system's choice.
+  auto device = devices.begin();
+  for (const fs::directory_entry& entry : fs::directory_iterator(verbs)) {
+    if (!entry.is_directory()) continue;
+    const std::string name = (*device++)->name();
+    Write(entry.path() / "ibdev", name);
+    Link(classes / "infiniband" / name, root.parent_path() / name);
+  }
+}
+
+}  // namespace
+
+void WriteKernelFiles(const std::string& folder, std::span<driver::Device* const> devices) try {
+  for (size_t host = 0; host < devices.size(); ++host) {
+    WriteDevice(fs::path(folder) / devices[host]->name(), *devices[host]);
+    WriteRoot(fs::path(folder) / std::to_string(host), devices.subspan(host, 1));
+  }
+  WriteRoot(fs::path(folder) / "all", devices);
+} catch (const fs::filesystem_error& error) {
+  throw InputError(
+      fmt::format("cannot write {}: {}", error.path1().string(), error.code().message()));
+}
+
+}  // namespace belfry::server
