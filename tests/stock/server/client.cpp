@@ -4,12 +4,14 @@
 #include <infiniband/verbs.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -19,6 +21,7 @@
 #include <vector>
 
 #include "sw/base/random.h"
+#include "sw/driver/uapi.h"
 
 #define EXPECT(condition)                                                  \
   do {                                                                     \
@@ -216,20 +219,27 @@ void OutliveKilledPeer() {
     for (int i = 0; i < 50; ++i) {
       std::vector<uint32_t> message(4 + random.Next() % 8);
       std::ranges::generate(message, [&] { return random.Next() % 40; });
-      message[0] = 1;  // the version, so that the rest is looked at
+      message[0] = belfry::uapi::kVersion;  // so that the rest is looked at
       message[1] %= 8;
       send(descriptor, message.data(), message.size() * 4, MSG_DONTWAIT | MSG_NOSIGNAL);
     }
+    send(descriptor, "", 1, MSG_NOSIGNAL);  // too short for any request
   }
-  usleep(100'000);
+  for (const End* end : {&pair.a, &pair.b}) {
+    pollfd dropped{end->context->async_fd, 0, 0};
+    EXPECT(poll(&dropped, 1, -1) == 1 && dropped.revents == POLLHUP);
+  }
   _exit(0);
 }
 
-void WorkBesideScribblers() {
+void WorkBesideScribblers(const char* program) {
   Pair pair;
   for (unsigned seed = 1; seed <= 6; ++seed) {
     const pid_t child = fork();
-    if (child == 0) Scribble(seed);
+    if (child == 0) {
+      execl(program, program, "scribble", std::to_string(seed).c_str(), nullptr);
+      _exit(1);
+    }
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) pair.CheckedWrite();
     EXPECT(status == 0);
@@ -242,11 +252,6 @@ void ForkAndExec(const char* program) {
   pair.CheckedWrite();
   pid_t child = fork();
   if (child == 0) {
-    // The parent's objects are useless here, and using them must not disturb it.
-    std::memset(pair.b.buffer, 0xee, kBytes);
-    static_cast<void>(pair.a.TryWrite());
-    EXPECT(ibv_alloc_pd(pair.a.context) == nullptr);
-    ibv_destroy_qp(pair.a.qp);
     ibv_close_device(pair.b.context);
     Pair().CheckedWrite();
     _exit(0);
@@ -261,6 +266,31 @@ void ForkAndExec(const char* program) {
   pair.CheckedWrite();
   execl(program, program, "once", nullptr);
   _exit(1);
+}
+
+// As a daemon does, the parent makes everything and leaves. Its child then sends from memory of its
+// own through the inherited QPs.
+void OutliveParent() {
+  EXPECT(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+  const pid_t parent = fork();
+  if (parent == 0) {
+    Pair pair;
+    std::array<int, 2> alive{};
+    EXPECT(pipe(alive.data()) == 0);
+    if (fork() != 0) _exit(0);
+    close(alive[1]);
+    char byte = 0;
+    EXPECT(read(alive[0], &byte, 1) == 0);
+    for (End* end : {&pair.a, &pair.b}) {
+      EXPECT((end->region = ibv_reg_mr(end->qp->pd, end->buffer, kBytes, kAccess)) != nullptr);
+    }
+    pair.a.peer.rkey = pair.b.region->rkey;
+    pair.CheckedWrite();
+    _exit(0);
+  }
+  EXPECT(StatusOf(parent) == 0);
+  int status = -1;
+  EXPECT(wait(&status) > 0 && status == 0);
 }
 
 void SurviveSimulator() {
@@ -281,6 +311,7 @@ void SurviveSimulator() {
   EXPECT(poll(&watched, 1, -1) == 1 && ibv_get_async_event(pair.a.context, &event) == 0);
   EXPECT(event.event_type == IBV_EVENT_DEVICE_FATAL);
   ibv_ack_async_event(&event);
+  EXPECT(ibv_get_async_event(pair.a.context, &event) != 0 && errno == EIO);
   ibv_cq* cq = nullptr;
   void* cookie = nullptr;
   EXPECT(ibv_get_cq_event(pair.b.cq->channel, &cq, &cookie) != 0);
@@ -302,15 +333,16 @@ void TimeOutBesideTraffic() {
   EXPECT(completion.status == IBV_WC_RETRY_EXC_ERR);
 }
 
-// If idle time were skipped at once, the retries would be gone before the peer is ready.
-void WaitForLatePeer() {
+// If idle time were skipped at once, the retries would be gone before a late peer is ready.
+void RetryByWallClock() {
+  constexpr std::chrono::nanoseconds kTimeout(4096 << 13);
   End early(0);
-  End late(1);
-  early.Connect(late.address, 17);
+  const End absent(1);
+  early.Connect(absent.address, 13);
+  const auto start = std::chrono::steady_clock::now();
   early.Write();
-  usleep(700'000);
-  late.Connect(early.address);
-  EXPECT(early.Await() == IBV_WC_SUCCESS);
+  EXPECT(early.Await() == IBV_WC_RETRY_EXC_ERR);
+  EXPECT(std::chrono::steady_clock::now() - start >= 7 * kTimeout);
 }
 
 }  // namespace
@@ -324,15 +356,23 @@ int main(int argc, char** argv) {
   } else if (scene == "killed-peer") {
     OutliveKilledPeer();
   } else if (scene == "scribblers") {
-    WorkBesideScribblers();
+    WorkBesideScribblers(argv[0]);
+  } else if (scene == "scribble") {
+    Scribble(std::stoul(argv[2]));
+  } else if (scene == "daemon") {
+    OutliveParent();
   } else if (scene == "fork") {
     ForkAndExec(argv[0]);
+  } else if (scene == "other-user") {
+    constexpr uid_t kNobody = 65534;
+    EXPECT(setuid(kNobody) == 0);
+    Pair().CheckedWrite();
   } else if (scene == "survive") {
     SurviveSimulator();
   } else if (scene == "stuck-beside-busy") {
     TimeOutBesideTraffic();
-  } else if (scene == "late-peer") {
-    WaitForLatePeer();
+  } else if (scene == "absent-peer") {
+    RetryByWallClock();
   } else {
     return 2;
   }

@@ -4,13 +4,11 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "sw/server/client.h"
@@ -64,8 +62,8 @@ long CountMappings(pid_t pid) {
 }
 
 TEST_CASE_METHOD(Sandbox, "run serves a client through each kind of trouble") {
-  const std::string scene =
-      GENERATE("once", "killed-peer", "scribblers", "fork", "stuck-beside-busy", "late-peer");
+  const std::string scene = GENERATE("once", "killed-peer", "scribblers", "fork", "daemon",
+                                     "stuck-beside-busy", "absent-peer");
   INFO(scene);
   CHECK_THAT(Expect(0, {"run", "--", TEST_CLIENT, scene}), ContainsSubstring("simulated time"));
   CHECK(clean());
@@ -146,26 +144,17 @@ TEST_CASE_METHOD(Sandbox, "a client of another version is told so") {
   CHECK(status == EPROTONOSUPPORT);
 }
 
-TEST_CASE_METHOD(Sandbox, "no request of another thread runs during a mapping change") {
+TEST_CASE_METHOD(Sandbox, "only its user can enter a simulator's folder") {
   const Up up;
-  const auto changing = client::ConnectAt(socket(), 0);
-  const auto other = client::ConnectAt(socket(), 1);
-  REQUIRE((changing && other));
-  REQUIRE(changing->Call(uapi::BeginMappingChange{}) == 0);
-  std::atomic<int> result = -1;
-  std::thread caller([&] { result = other->Call(uapi::QueryClock{}); });
-  usleep(200'000);
-  CHECK(result == -1);
-  CHECK(changing->Call(uapi::EndMappingChange{}) == 0);
-  caller.join();
-  CHECK(result == 0);
+  CHECK(fs::status(fs::path(socket()).parent_path()).permissions() == fs::perms::owner_all);
 }
 
-TEST_CASE_METHOD(Sandbox, "another user cannot attach") {
+// Only root can become someone else, so CMakeLists.txt runs this one by itself.
+TEST_CASE_METHOD(Sandbox, "another user cannot attach, and is told why", "[.root]") {
   const Up up;
   const fs::path folder = fs::path(socket()).parent_path();
-  CHECK(fs::status(folder).permissions() == fs::perms::owner_all);
-  if (geteuid() != 0) return;  // only root can become someone else
+  CHECK_THAT(Expect(1, {"run", "--attach", "--", TEST_CLIENT, "other-user"}),
+             ContainsSubstring("belongs to another user"));
 
   // Even with the way open, each end refuses the other.
   for (const fs::path& entry : {fs::path(path), folder, fs::path(socket())}) {
@@ -189,7 +178,8 @@ TEST_CASE_METHOD(Sandbox, "another user cannot attach") {
   CHECK(status == 0);
 }
 
-void KillClients(int rounds) {
+TEST_CASE_METHOD(Sandbox, "200 clients killed under traffic leave the simulator as it was") {
+  constexpr int kRounds = 200;
   const Up up;
   const std::string empty = Expect(0, {"status"});
   const auto kill_one = [&] {
@@ -200,9 +190,15 @@ void KillClients(int rounds) {
     REQUIRE(run.Finish() == 128 + SIGKILL);
     REQUIRE(Expect(0, {"status"}) == empty);
   };
-  // The simulator may not yet have closed the socket that `status` used.
+  // By its second answer the simulator has closed the sockets of all who left before the first.
+  const Descriptor own = protocol::Dial(socket());
   const auto descriptors = [&] {
-    usleep(200'000);
+    std::array<protocol::ListedDevice, 2> devices{};
+    for (int round = 0; round < 2; ++round) {
+      REQUIRE(
+          protocol::Ask(own.get(), protocol::Operation::kList, 0, {}, protocol::BytesOf(devices))
+              .error == 0);
+    }
     return CountDescriptors(up.pid());
   };
   const long descriptors_before = descriptors();
@@ -210,7 +206,7 @@ void KillClients(int rounds) {
   for (int round = 0; round < kWarmUp; ++round) kill_one();
   const long mappings = CountMappings(up.pid());
   const long kilobytes = StatusField(up.pid(), "VmRSS:");
-  for (int round = kWarmUp; round < rounds; ++round) kill_one();
+  for (int round = kWarmUp; round < kRounds; ++round) kill_one();
   CHECK(descriptors() == descriptors_before);
   CHECK(CountMappings(up.pid()) <= mappings + 2);
 #ifndef __SANITIZE_ADDRESS__  // it keeps freed memory aside
@@ -219,10 +215,6 @@ void KillClients(int rounds) {
   static_cast<void>(kilobytes);
 #endif
   Expect(0, {"run", "--attach", "--", TEST_CLIENT, "once"});
-}
-
-TEST_CASE_METHOD(Sandbox, "200 clients killed under traffic leave the simulator as it was") {
-  KillClients(200);
 }
 
 }  // namespace

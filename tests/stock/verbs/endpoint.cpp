@@ -128,6 +128,25 @@ bool Readable(int descriptor, int milliseconds) {
   return poll(&wanted, 1, milliseconds) == 1;
 }
 
+ibv_cq* TakeEvent(ibv_comp_channel* channel) {
+  ibv_cq* cq = nullptr;
+  void* cq_context = nullptr;
+  Expect(ibv_get_cq_event(channel, &cq, &cq_context) == 0, "ibv_get_cq_event");
+  ibv_ack_cq_events(cq, 1);
+  return cq;
+}
+
+void Loop::Ping() const {
+  Expect(PostReceive(receiver, 1) == 0 && Post(sender, 2, IBV_WR_SEND) == 0, "posting");
+  Expect(Await(send_cq).status == IBV_WC_SUCCESS, "sending");
+}
+
+void Loop::LetHardwareRun() const {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr init{};
+  Expect(ibv_query_qp(sender, &attributes, IBV_QP_STATE, &init) == 0, "ibv_query_qp");
+}
+
 Link::Link()
     : cq_(requester.MakeCq()),
       target_cq_(target.MakeCq()),

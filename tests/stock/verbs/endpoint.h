@@ -11,6 +11,7 @@
 namespace belfry::preload::test {
 
 inline constexpr size_t kPage = 4096;
+inline constexpr int kPatience = 30'000;  // milliseconds
 inline constexpr int kWritable = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
                                  IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
 
@@ -42,6 +43,23 @@ int Post(ibv_qp* qp, uint64_t id, ibv_wr_opcode opcode, ibv_sge local = {}, ibv_
 int PostReceive(ibv_qp* qp, uint64_t id, ibv_sge local = {});
 ibv_wc Await(ibv_cq* cq);
 bool Readable(int descriptor, int milliseconds);
+// Waits for a completion event, and acknowledges it.
+ibv_cq* TakeEvent(ibv_comp_channel* channel);
+
+// Two QPs of one device. The receiver's CQ has a channel.
+struct Loop : Device {
+  Loop() { Connect(sender, receiver); }
+  // Sends one message, and waits for the send's completion.
+  void Ping() const;
+  // Returns once the hardware has done what it was asked, as it does before it answers a query.
+  void LetHardwareRun() const;
+
+  ibv_comp_channel* channel = ibv_create_comp_channel(context);
+  ibv_cq* send_cq = MakeCq();
+  ibv_cq* receive_cq = MakeCq(channel);
+  ibv_qp* sender = MakeQp(send_cq);
+  ibv_qp* receiver = MakeQp(receive_cq);
+};
 
 // A requester on one host, which reaches into the memory of a target on the other.
 struct Link {

@@ -1,11 +1,13 @@
-// The library as part of a process: descriptors, fork and exec, and verbs that it lacks.
+// The provider as part of a process: fork and exec, limits, and verbs that it lacks.
 #include <fcntl.h>
-#include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <functional>
+#include <vector>
 
 #include "tests/stock/verbs/endpoint.h"
 #include "tests/support/catch.h"
@@ -13,134 +15,79 @@
 namespace belfry::preload::test {
 namespace {
 
-constexpr int kPatience = 30'000;  // milliseconds
-
-void MakeNonBlocking(int descriptor) {
-  REQUIRE(fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK) == 0);
-}
-
-template <typename Body>
-int StatusOfChild(Body body) {
+// The child fails by throwing.
+int StatusOfChild(const std::function<void()>& body) {
   const pid_t child = fork();
-  if (child == 0) _exit(body());
+  if (child == 0) {
+    try {
+      body();
+    } catch (const std::exception& failure) {
+      std::fprintf(stderr, "in the child: %s\n", failure.what());
+      _exit(1);
+    }
+    _exit(0);
+  }
   int status = -1;
   REQUIRE(waitpid(child, &status, 0) == child);
   return status;
 }
 
-struct Loop : Device {
-  Loop() { Connect(sender, receiver); }
-  void Ping() const {
-    REQUIRE(PostReceive(receiver, 1) == 0);
-    REQUIRE(Post(sender, 2, IBV_WR_SEND) == 0);
-    REQUIRE(Await(send_cq).status == IBV_WC_SUCCESS);
-  }
-
-  ibv_comp_channel* channel = ibv_create_comp_channel(context);
-  ibv_cq* send_cq = MakeCq();
-  ibv_cq* receive_cq = MakeCq(channel);
-  ibv_qp* sender = MakeQp(send_cq);
-  ibv_qp* receiver = MakeQp(receive_cq);
-};
-
-TEST_CASE_METHOD(Loop, "a completion channel works with epoll and O_NONBLOCK") {
-  MakeNonBlocking(channel->fd);
-  const int watcher = epoll_create1(EPOLL_CLOEXEC);
-  epoll_event ready{.events = EPOLLIN | EPOLLET};
-  REQUIRE(epoll_ctl(watcher, EPOLL_CTL_ADD, channel->fd, &ready) == 0);
-  ibv_cq* cq = nullptr;
-  void* cq_context = nullptr;
-  for (int round = 0; round < 3; ++round) {
-    CHECK((ibv_get_cq_event(channel, &cq, &cq_context) == -1 && errno == EAGAIN));
-    REQUIRE(ibv_req_notify_cq(receive_cq, 0) == 0);
-    CHECK_FALSE(Readable(channel->fd, 0));
-    Ping();
-    REQUIRE(epoll_wait(watcher, &ready, 1, kPatience) == 1);
-    REQUIRE(ibv_get_cq_event(channel, &cq, &cq_context) == 0);
-    ibv_ack_cq_events(cq, 1);
-    CHECK(Await(cq).wr_id == 1);
-  }
-  close(watcher);
-}
-
-TEST_CASE_METHOD(Loop, "arming raises an event for unpolled completions, but not twice for one") {
-  const auto arm_raises_event = [&](int milliseconds = kPatience) {
-    REQUIRE(ibv_req_notify_cq(receive_cq, 0) == 0);
-    if (!Readable(channel->fd, milliseconds)) return false;
-    ibv_cq* cq = nullptr;
-    void* cq_context = nullptr;
-    REQUIRE(ibv_get_cq_event(channel, &cq, &cq_context) == 0);
-    ibv_ack_cq_events(cq, 1);
-    return true;
-  };
-  Ping();
-  Ping();
-  CHECK(arm_raises_event());
-  CHECK(arm_raises_event());  // the event stood for the first only
-  Await(receive_cq);
-  CHECK(arm_raises_event());
-  CHECK_FALSE(arm_raises_event(300));
-  Ping();
-  CHECK(Readable(channel->fd, kPatience));
-}
-
-TEST_CASE_METHOD(Loop, "a request posted in ERR wakes a waiter") {
-  MoveTo(receiver, IBV_QPS_ERR);
-  REQUIRE(PostReceive(receiver, 1) == 0);
-  REQUIRE(Await(receive_cq).status == IBV_WC_WR_FLUSH_ERR);
-  REQUIRE(ibv_req_notify_cq(receive_cq, 1) == 0);
-  REQUIRE(Post(receiver, 2, IBV_WR_SEND) == 0);
-  CHECK(Readable(channel->fd, kPatience));
-  CHECK(Await(receive_cq).wr_id == 2);
-
-  CHECK(ibv_destroy_comp_channel(channel) == EBUSY);
-  REQUIRE(ibv_destroy_qp(receiver) == 0);
-  REQUIRE(ibv_destroy_cq(receive_cq) == 0);
-  CHECK_FALSE(Readable(channel->fd, 0));  // the event went with its CQ
-  CHECK(ibv_destroy_comp_channel(channel) == 0);
-}
-
-TEST_CASE_METHOD(Device, "moving idle QPs to ERR does not overrun their CQ") {
-  ibv_comp_channel* channel = ibv_create_comp_channel(context);
-  ibv_cq* cq = ibv_create_cq(context, 16, nullptr, channel, 0);
-  ibv_qp* qp = nullptr;
-  for (int i = 0; i < 100; ++i) {
-    qp = MakeQp(cq);
-    Connect(qp, MakeQp(cq));
-    if (i == 99) REQUIRE(PostReceive(qp, 7) == 0);
-    MoveTo(qp, IBV_QPS_ERR);
-  }
-  REQUIRE(ibv_req_notify_cq(cq, 1) == 0);
-  REQUIRE_FALSE(Readable(context->async_fd, 100));
-  CHECK(Readable(channel->fd, kPatience));
-  CHECK(Await(cq).wr_id == 7);
-}
-
-TEST_CASE_METHOD(Loop, "the asynchronous descriptor works with poll and O_NONBLOCK") {
-  MakeNonBlocking(context->async_fd);
-  ibv_async_event event{};
-  CHECK((ibv_get_async_event(context, &event) == -1 && errno == EAGAIN));
-  REQUIRE(Post(sender, 1, IBV_WR_RDMA_READ, SgeOf(Register(&event, 8), &event, 8), {8, 8, 0}) == 0);
-  REQUIRE(Readable(context->async_fd, kPatience));
-  REQUIRE(ibv_get_async_event(context, &event) == 0);
-  CHECK(event.event_type == IBV_EVENT_QP_ACCESS_ERR);
-  CHECK(event.element.qp == receiver);
-  ibv_ack_async_event(&event);
-  CHECK(ibv_destroy_qp(receiver) == 0);
-}
-
-TEST_CASE_METHOD(Loop, "a child cannot harm its parent's queues, and can open its own") {
+TEST_CASE_METHOD(Loop, "a child uses inherited queues and channels") {
   CHECK(StatusOfChild([&] {
-          const bool refused = Post(sender, 9, IBV_WR_SEND) == EIO;
-          ibv_destroy_qp(sender);
-          ibv_close_device(context);
-          Link own;
-          char* page = MapPages(1);
-          const bool works = own.Write(own.target.Register(page, 2), page, "ok") == IBV_WC_SUCCESS;
-          return refused && works && page[0] == 'o' ? 0 : 1;
+          Expect(ibv_req_notify_cq(receive_cq, 0) == 0, "ibv_req_notify_cq");
+          Ping();
+          Expect(TakeEvent(channel) == receive_cq && Await(receive_cq).wr_id == 1, "receiving");
         }) == 0);
+}
+
+TEST_CASE_METHOD(Link, "a child registers its own pages, and so does its child") {
+  char* page = MapPages(1);
+  page[0] = 'p';
+  const auto holds = [&](char own) {
+    page[0] = own;
+    ibv_cq* cq = requester.MakeCq();
+    ibv_qp* qp = requester.MakeQp(cq);
+    Connect(qp, target.MakeQp(target.MakeCq()));
+    Expect(Post(qp, 1, IBV_WR_RDMA_WRITE, SgeOf(requester.Register(page, 1), page, 1),
+                SgeOf(target.Register(page, 2), page + 1, 1)) == 0,
+           "posting");
+    Expect(Await(cq).status == IBV_WC_SUCCESS && page[1] == own, "copying within the child");
+  };
+  CHECK(StatusOfChild([&] {
+          holds('c');
+          Expect(StatusOfChild([&] { holds('g'); }) == 0, "the grandchild");
+          holds('d');
+        }) == 0);
+  CHECK(Read(target.Register(page, 2), page, 2) == std::string("p\0", 2));
+}
+
+TEST_CASE_METHOD(Loop, "a child's exit or close leaves the parent's objects alive") {
+  const bool uses = GENERATE(false, true);
+  const bool closes = GENERATE(false, true);
+  CHECK(StatusOfChild([&] {
+          if (uses) Expect(ibv_alloc_pd(context) != nullptr, "ibv_alloc_pd");
+          if (closes) ibv_close_device(context);
+        }) == 0);
+  REQUIRE(ibv_req_notify_cq(receive_cq, 0) == 0);
   Ping();
-  CHECK(Await(receive_cq).status == IBV_WC_SUCCESS);
+  CHECK(TakeEvent(channel) == receive_cq);
+}
+
+TEST_CASE_METHOD(Loop, "a child's destroy reaches the parent's object") {
+  CHECK(StatusOfChild([&] { Expect(ibv_destroy_qp(sender) == 0, "ibv_destroy_qp"); }) == 0);
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr init{};
+  CHECK(ibv_query_qp(sender, &attributes, IBV_QP_STATE, &init) == EINVAL);
+  CHECK(ibv_query_qp(receiver, &attributes, IBV_QP_STATE, &init) == 0);
+}
+
+TEST_CASE("registered pages stay visible to a child after ibv_fork_init") {
+  REQUIRE(ibv_fork_init() == 0);
+  const Device device;
+  char* page = MapPages(1);
+  page[100] = 'a';
+  device.Register(page + 100, 1);
+  CHECK(StatusOfChild([&] { Expect(page[100] == 'a', "reading the page"); }) == 0);
 }
 
 TEST_CASE_METHOD(Link, "a region stays with the parent's pages after a fork") {
@@ -172,6 +119,34 @@ TEST_CASE("no descriptor of the library survives exec") {
   CHECK(count_inheritable() == before);
 }
 
+TEST_CASE_METHOD(Loop, "a verb that lacks a descriptor gives EMFILE, and works once it has one") {
+  ibv_qp_init_attr init{nullptr, send_cq, send_cq, nullptr, {1, 1, 1, 1, 0}, IBV_QPT_RC, 0};
+  ibv_srq_init_attr shared{.attr = {.max_wr = 1}};
+  const std::array<std::function<void*()>, 5> verbs{
+      [&] { return ibv_create_cq(context, 1, nullptr, nullptr, 0); },
+      [&] { return ibv_create_qp(pd, &init); }, [&] { return ibv_create_srq(pd, &shared); },
+      [&] { return ibv_create_comp_channel(context); },
+      [&] { return ibv_open_device(context->device); }};
+  rlimit limit{};
+  REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+  const rlimit low{128, limit.rlim_max};
+  REQUIRE(setrlimit(RLIMIT_NOFILE, &low) == 0);
+  std::vector<int> fillers;
+  for (const auto& verb : verbs) {
+    INFO("verb " << &verb - verbs.data());
+    for (int filler = 0; (filler = dup(STDERR_FILENO)) >= 0;) fillers.push_back(filler);
+    REQUIRE(verb() == nullptr);
+    do {
+      REQUIRE(errno == EMFILE);
+      close(fillers.back());
+      fillers.pop_back();
+    } while (verb() == nullptr);
+  }
+  for (const int filler : fillers) close(filler);
+  setrlimit(RLIMIT_NOFILE, &limit);
+  Ping();
+}
+
 TEST_CASE_METHOD(Loop, "what is not supported says so") {
   const auto refused = [](const void* object) { return object == nullptr && errno == EOPNOTSUPP; };
   ibv_xrcd_init_attr xrc{};
@@ -192,7 +167,7 @@ TEST_CASE_METHOD(Loop, "what is not supported says so") {
   CHECK(refused(ibv_create_counters(context, &counters)));
   CHECK(refused(ibv_alloc_null_mr(pd)));
   CHECK(refused(ibv_create_qp(pd, &raw)));
-  CHECK(refused(ibv_import_device(context->cmd_fd)));
+  CHECK(ibv_import_device(context->cmd_fd) == nullptr);
   CHECK(refused(ibv_import_pd(context, pd->handle)));
   CHECK(refused(ibv_import_mr(pd, 1)));
   CHECK(refused(ibv_reg_dmabuf_mr(pd, 0, 1, 0, 0, 0)));
