@@ -1,4 +1,5 @@
 add_library(belfry_preload SHARED
+  exec_calls.cpp
   file_calls.cpp
   kernel_path.cpp
   mapping_change.cpp

@@ -1,5 +1,5 @@
-// libc's functions that start a program. They change nothing, but a program that this library cannot
-// follow into is told so. They may run after vfork.
+// libc's functions that start a program. They change nothing, but a program that this library
+// cannot follow into is told so. They may run after vfork.
 #include <spawn.h>
 #include <unistd.h>
 

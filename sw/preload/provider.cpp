@@ -107,7 +107,10 @@ ibv_context* OpenDevice(ibv_device* device, int node) {
   const Uncancellable uncancellable;
   return verbs::CatchingNoMemory([&]() -> ibv_context* {
     const auto host = std::strtoul(device->name + std::strlen("belfry"), nullptr, 10);
-    auto connection = client::Connect(static_cast<unsigned>(host));
+    std::unique_ptr<uapi::Connection> connection = NoObject(EMFILE);  // see OpenDeviceNode
+    if (client::KindOf(node) == PipeKind::kDevice) {
+      connection = client::Connect(static_cast<unsigned>(host));
+    }
     std::unique_ptr<ibv_context, int (*)(ibv_context*)> context(
         connection ? verbs::OpenContext(std::move(connection), device) : nullptr, ibv_close_device);
     if (!context) {
@@ -243,7 +246,9 @@ int OfferDevices() {
 int OpenDeviceNode() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    // libibverbs would replace this errno, so if we can, we let OpenDevice do the refusing.
     const int error = errno;
+    if (const int other = open("/dev/null", O_RDONLY | O_CLOEXEC); other >= 0) return other;
     Explain("cannot open a device: " + Describe(error));
     return static_cast<int>(Refuse(error));
   }

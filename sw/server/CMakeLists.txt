@@ -1,4 +1,5 @@
-belfry_add_library(belfry_client SOURCES client.cpp connection.cpp own_memory.cpp protocol.cpp
+belfry_add_library(belfry_client
+  SOURCES client.cpp connection.cpp executable.cpp own_memory.cpp protocol.cpp
   LIBRARIES belfry_uapi Threads::Threads)
 
 belfry_add_library(belfry_server

@@ -56,7 +56,8 @@ bool MentionsLibibverbs(const Descriptor& file, size_t size) {
 std::string_view WhyUnserved(const char* path) {
   struct stat status {};
   if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  const Descriptor file(static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)));
+  const Descriptor file(
+      static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)));
   const std::string_view why = IsStatic(file)        ? "is linked statically"
                                : ChangesUser(status) ? "is set-user-ID or set-group-ID"
                                                      : "";

@@ -15,6 +15,7 @@
 #include <cstring>
 #include <system_error>
 
+#include "sw/server/executable.h"
 #include "sw/server/folder.h"
 #include "sw/server/protocol.h"
 
@@ -106,6 +107,7 @@ Launcher::Launcher(LaunchOptions options, Signals& signals)
       signals_(signals),
       program_(FindProgram(options_.command.at(0))),
       library_(FindLibrary()) {
+  client::ExplainIfUnserved(program_.c_str());
   getrlimit(RLIMIT_NOFILE, &descriptor_limit_);
   // The dynamic loader splits LD_PRELOAD at these, and knows no quoting.
   if (library_.find_first_of(" :") != std::string::npos) {

@@ -1,11 +1,13 @@
 #include "sw/verbs/address.h"
 
 #include <netinet/ip.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
-#include <cstdio>
 #include <cstring>
 #include <memory>
+#include <string_view>
 
 #include "sw/verbs/context.h"
 #include "sw/verbs/wqe.h"
@@ -26,10 +28,10 @@ bool RequireGrh(const ibv_ah_attr& address) {
   static std::atomic_flag explained;
   if (address.is_global != 0) return true;
   if (!explained.test_and_set()) {
-    std::fputs(
+    constexpr std::string_view kAdvice =
         "belfry: a RoCE address needs a GRH (is_global and a GID); "
-        "give ibv_rc_pingpong and its kin the option -g 0\n",
-        stderr);
+        "give ibv_rc_pingpong and its kin the option -g 0\n";
+    syscall(SYS_write, STDERR_FILENO, kAdvice.data(), kAdvice.size());  // no cancellation point
   }
   return false;
 }

@@ -269,7 +269,7 @@ TEST_CASE_METHOD(Loop, "the provider's verbs are no cancellation points") {
     Ping();
     ibv_cq* cq = MakeCq(channel);
     ibv_qp* qp = MakeQp(cq);
-    MoveTo(qp, IBV_QPS_ERR);
+    MoveTo(receiver, IBV_QPS_ERR);
     ibv_ah_attr no_grh{.port_num = 1};
     finished = ibv_resize_cq(cq, 8) == 0 && ibv_destroy_qp(qp) == 0 && ibv_destroy_cq(cq) == 0 &&
                ibv_dereg_mr(Register(page, kPage)) == 0 && ibv_create_ah(pd, &no_grh) == nullptr &&
