@@ -81,8 +81,8 @@ format: $(TOOLS)/ruff ## Format the C++ and the Python
 	git ls-files -z '*.cpp' '*.h' '*.c' | xargs -0 clang-format -i
 	$(TOOLS)/ruff format
 
-registers: $(TOOLS)/ruff ## Generate the register maps' RTL, headers and pages again
-	$(TOOLS)/python rtl/tools/generate_registers.py
+registers: $(BUILD)/python/generator ## Generate the RTL, headers and pages of rtl/spec again
+	$(TOOLS)/python -B rtl/tools/generate_registers.py
 
 formal: ## Prove the queues, doorbells, events and interrupts; needs environment.yml [ARGS=]
 	@rtl/tools/prove.py --yosys $(YOSYS) --jobs $(JOBS) --out $(BUILD)/formal $(ARGS)
@@ -98,9 +98,14 @@ screenshot: sim ## Take the picture in docs/debugging.md again
 	@cmake/packages.sh screenshot
 	docs/screenshot.sh $(BUILD)/sim/waves.gtkw docs/waves.png
 
-$(TOOLS)/ruff: .ci/requirements.txt
-	@cmake/packages.sh lint
+$(BUILD)/python/generator: rtl/tools/specgen/requirements.txt
+	@cmake/packages.sh venv
 	python3 -m venv $(BUILD)/python
+	$(TOOLS)/pip install --quiet -r $<
+	@touch $@
+
+$(TOOLS)/ruff: .ci/requirements.txt $(BUILD)/python/generator
+	@cmake/packages.sh lint
 	$(TOOLS)/pip install --quiet -r $<
 	@touch $@
 

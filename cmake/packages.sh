@@ -16,7 +16,8 @@ for set in "$@"; do
     package) wanted="$wanted dpkg-dev file" ;;
     waves) wanted="$wanted gtkwave" ;;
     screenshot) wanted="$wanted gtkwave imagemagick xauth xvfb" ;;
-    lint) wanted="$wanted clang-format clang-tidy git python3-venv shellcheck" ;;
+    venv) wanted="$wanted python3-venv" ;;
+    lint) wanted="$wanted clang-format clang-tidy git shellcheck" ;;
     *) echo "$0: there is no set of packages named $set" >&2; exit 2 ;;
   esac
 done

@@ -72,25 +72,21 @@ module belfry_nic (
 );
   import nic_pkg::*;
   import host_pkg::*;
+  import dma_pkg::*;
+  import fault_queue_pkg::fault_command_t;
 
-  localparam int Readers = 7;
   localparam logic [1:0] Okay = 2'b00;
   localparam logic [1:0] Incrementing = 2'b01;
   localparam logic [2:0] LogBeatBytes = 3'd6;
-
-  // AXI ids of the writers.
-  localparam int PayloadWriter = 0;
-  localparam int CqeWriter = 1;
-  localparam int EqeWriter = 2;
-  localparam int MessageWriter = 3;
-  localparam int Writers = 4;
 
   logic port_idle, doorbell_idle, command_idle, counters_idle, transport_idle;
   logic cqe_idle, eq_idle, fault_idle, dma_idle, arp_idle, tables_ready;
   logic port_clk, command_clk, cqe_clk, eq_clk;
   cycles_t transport_deadline, eq_deadline;
   transport_stats_t transport_stats;
-  host_stats_t stats;
+  doorbell_stats_t doorbell_stats;
+  cq_stats_t cq_stats;
+  eq_stats_t eq_stats;
 
   // ---- Registers --------------------------------------------------------------------------------
   // A register access waits until the doorbells before it have reached their blocks.
@@ -126,14 +122,10 @@ module belfry_nic (
   logic [15:0] pages_before, pages_after;
 
   device_registers u_registers (
-    .clk_i(command_clk), .rst_ni, .time_i, .port_up_i(port_up), .fatal_i(fatal), .tables_ready_o(tables_ready),
+    .clk_i(command_clk), .rst_ni, .time_i, .port_up_i(port_up), .fatal_i(fatal),
+    .tables_ready_o(tables_ready),
     .transport_scheme_o(transport_scheme), .pages_before_o(pages_before), .pages_after_o(pages_after),
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(device_data)
-  );
-
-  counters u_counters (
-    .clk_i, .rst_ni, .idle_o(counters_idle), .transport_i(transport_stats), .host_i(stats),
-    .read_i(access_valid_q), .read_address_i(access_q.address), .read_data_o(counter_data)
   );
 
   // ---- Commands ---------------------------------------------------------------------------------
@@ -148,16 +140,18 @@ module belfry_nic (
   eq_command_t eq_command;
   logic fault_command_valid, fault_command_done, fault_command_stale;
   fault_command_t fault_command;
-  logic owner_valid, declare_fatal, events_crowded, port_event_valid, port_event_ready;
+  logic owner_valid, declare_fatal, backlog_almost_full, port_event_valid, port_event_ready;
+  logic command_ended, command_failed;
   owner_t owner;
   port_t port;
   logic [3:0] port_event;
   logic [NumEqs-1:0] eq_live;
 
   command_interface u_command (
-    .clk_i(command_clk), .rst_ni, .idle_o(command_idle), .ended_o(stats.commands), .failed_o(stats.commands_failed),
+    .clk_i(command_clk), .rst_ni, .idle_o(command_idle),
+    .ended_o(command_ended), .failed_o(command_failed),
     .tables_ready_i(tables_ready), .transport_scheme_i(transport_scheme),
-    .events_crowded_i(events_crowded), .eq_live_i(eq_live),
+    .backlog_almost_full_i(backlog_almost_full), .eq_live_i(eq_live),
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(command_data),
     .transport_valid_o(transport_command_valid), .transport_o(transport_command),
     .transport_done_i(transport_command_done), .transport_reply_i(transport_reply),
@@ -182,7 +176,8 @@ module belfry_nic (
   eq_doorbell_t eq_doorbell;
 
   doorbell u_doorbell (
-    .clk_i(port_clk), .rst_ni, .tables_ready_i(tables_ready), .idle_o(doorbell_idle), .stats_o(stats.doorbell),
+    .clk_i(port_clk), .rst_ni, .tables_ready_i(tables_ready), .idle_o(doorbell_idle),
+    .stats_o(doorbell_stats),
     .write_valid_i(request_valid && is_doorbell), .write_ready_o(doorbell_ready),
     .write_address_i(request.address[19:3]), .write_strobe_i(request.strobe),
     .write_data_i(request.data),
@@ -199,11 +194,11 @@ module belfry_nic (
   completion_t completion;
   async_event_t async_event;
   page_fault_t fault;
-  logic [Readers-1:0] read_valid, read_ready, read_data_valid;
-  dma_read_t [Readers-1:0] read;
+  logic [NumReaders-1:0] read_valid, read_ready, read_data_valid;
+  dma_read_t [NumReaders-1:0] read;
   dma_data_t read_data;
-  logic [Writers-1:0] write_valid, write_ready, write_done;
-  dma_write_t write[Writers];
+  logic [NumWriters-1:0] write_valid, write_ready, write_done;
+  dma_write_t write[NumWriters];
   logic write_error;
   logic frame_valid, frame_ready, frame_last, received_valid, arp_event_valid;
   logic [511:0] frame_data;
@@ -251,7 +246,7 @@ module belfry_nic (
   fault_event_t fault_event;
 
   cqe_writer u_cqe_writer (
-    .clk_i(cqe_clk), .rst_ni, .time_i, .idle_o(cqe_idle), .stats_o(stats.cq),
+    .clk_i(cqe_clk), .rst_ni, .time_i, .idle_o(cqe_idle), .stats_o(cq_stats),
     .completion_valid_i(completion_valid), .completion_ready_o(completion_ready),
     .completion_i(completion),
     .doorbell_valid_i(cq_doorbell_valid), .doorbell_ready_o(cq_doorbell_ready),
@@ -274,8 +269,9 @@ module belfry_nic (
   );
 
   eq_generator u_eq_generator (
-    .clk_i(eq_clk), .rst_ni, .time_i, .idle_o(eq_idle), .deadline_o(eq_deadline), .stats_o(stats.eq),
-    .live_o(eq_live), .crowded_o(events_crowded), .declare_fatal_i(declare_fatal), .fatal_o(fatal),
+    .clk_i(eq_clk), .rst_ni, .time_i, .idle_o(eq_idle), .deadline_o(eq_deadline),
+    .stats_o(eq_stats),
+    .live_o(eq_live), .crowded_o(backlog_almost_full), .declare_fatal_i(declare_fatal), .fatal_o(fatal),
     .notice_valid_i(notice_valid), .notice_ready_o(notice_ready), .notice_i(notice),
     .cq_command_op_i(cq_command.op), .cq_command_eq_i(cq_command.eq),
     .cq_command_moderation_i(cq_command.moderation), .cq_command_done_o(cq_command_done),
@@ -298,7 +294,7 @@ module belfry_nic (
 
   // ---- Host memory ------------------------------------------------------------------------------
 
-  nic_dma #(.Readers(Readers), .Writers(Writers)) u_dma (
+  nic_dma u_dma (
     .clk_i, .rst_ni, .idle_o(dma_idle),
     .read_valid_i(read_valid), .read_ready_o(read_ready), .read_i(read),
     .read_data_valid_o(read_data_valid), .read_data_o(read_data),
@@ -348,15 +344,70 @@ module belfry_nic (
     .clk_i, .rst_ni, .clk_o(eq_clk),
     .enable_i(!eq_idle || !fault_idle || !command_idle || access_valid_q || notice_valid ||
               event_valid || arp_event_valid || eq_doorbell_valid ||
-              write_done[MessageWriter:EqeWriter] != '0 || stats.eq != '0 || time_i >= eq_deadline)
+              write_done[MessageWriter:EqeWriter] != '0 || eq_stats != '0 || time_i >= eq_deadline)
+  );
+
+  // ---- Counters ---------------------------------------------------------------------------------
+  // One line for each counter of nic.rdl: what it grows by in this cycle. The pattern has no
+  // default, so a counter that is described but missing here stops the build.
+
+  nic_regs_pkg::counters_increments_t increments;
+
+  assign increments = '{
+    tx_frames:              transport_stats.tx_frames,
+    tx_bytes:               transport_stats.tx_frames ? transport_stats.tx_bytes : '0,
+    tx_multicast:           transport_stats.tx_multicast,
+    rx_frames:              transport_stats.rx_frames,
+    rx_bytes:               transport_stats.rx_frames ? transport_stats.rx_bytes : '0,
+    rx_multicast:           transport_stats.rx_multicast,
+    rx_malformed:           transport_stats.rx_malformed,
+    rx_truncated:           transport_stats.rx_truncated,
+    rx_misaddressed:        transport_stats.rx_misaddressed,
+    rx_bad_icrc:            transport_stats.rx_bad_icrc,
+    rx_bad_qp:              transport_stats.rx_bad_qp,
+    rx_bad_pkey:            transport_stats.rx_bad_pkey,
+    rx_bad_qkey:            transport_stats.rx_bad_qkey,
+    rx_unreliable_drops:    transport_stats.rx_unreliable_drops,
+    duplicate_requests:     transport_stats.duplicate_requests,
+    out_of_sequence:        transport_stats.out_of_sequence,
+    stray_responses:        transport_stats.stray_responses,
+    sequence_naks_sent:     transport_stats.sequence_naks_sent,
+    sequence_naks_received: transport_stats.sequence_naks_received,
+    rnr_naks_sent:          transport_stats.rnr_naks_sent,
+    rnr_naks_received:      transport_stats.rnr_naks_received,
+    implied_naks:           transport_stats.implied_naks,
+    ack_timeouts:           transport_stats.ack_timeouts,
+    retransmitted_packets:  transport_stats.retransmitted_packets,
+    requester_errors:       transport_stats.requester_errors,
+    responder_errors:       transport_stats.responder_errors,
+    send_wqes:              transport_stats.send_wqes,
+    tx_tlb_misses:          transport_stats.tx_tlb_misses,
+    rx_tlb_misses:          transport_stats.rx_tlb_misses,
+    doorbells:              doorbell_stats.delivered,
+    doorbells_malformed:    doorbell_stats.malformed,
+    doorbells_foreign:      doorbell_stats.foreign,
+    eq_doorbells_ignored:   eq_stats.doorbells_ignored,
+    cqes:                   cq_stats.written,
+    cqes_dropped:           cq_stats.dropped,
+    cq_errors:              eq_stats.cq_errors,
+    eqes:                   eq_stats.written,
+    eqes_delayed:           eq_stats.delayed,
+    eqes_dropped:           eq_stats.dropped,
+    interrupts:             eq_stats.interrupts,
+    page_faults:            fault_valid && fault_ready,
+    stale_resumes:          fault_command_done && !fault_command.cancel && fault_command_stale,
+    commands:               command_ended,
+    commands_failed:        command_failed,
+    dma_read_errors:        read_data_valid != '0 && read_data.error,
+    dma_write_errors:       write_error
+  };
+
+  counters u_counters (
+    .clk_i, .rst_ni, .idle_o(counters_idle), .increments_i(increments),
+    .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(counter_data)
   );
 
   // ---- Status -----------------------------------------------------------------------------------
-
-  assign stats.page_faults      = fault_valid && fault_ready;
-  assign stats.stale_resumes    = fault_command_done && !fault_command.cancel && fault_command_stale;
-  assign stats.dma_read_errors  = read_data_valid != '0 && read_data.error;
-  assign stats.dma_write_errors = write_error;
 
   assign idle_o = tables_ready && port_idle && !access_valid_q && doorbell_idle && command_idle &&
                   counters_idle && transport_idle && cqe_idle && eq_idle && fault_idle && dma_idle &&

@@ -1,4 +1,6 @@
-// Channels inside the NIC's host side: registers, doorbells, commands, CQEs, EQEs and faults.
+// Channels between the blocks of the NIC's host side. These are the types on the ports of doorbell,
+// cqe_writer and eq_generator, which other designs may use alone. What is private to a block is in
+// its own package.
 package host_pkg;
   import nic_pkg::*;
 
@@ -49,6 +51,11 @@ package host_pkg;
     logic [7:0]  strobe;
     logic [63:0] data;
   } mmio_t;
+
+  // For comparing with the offsets of nic_regs_pkg.
+  function automatic int offset_of(mmio_t access);
+    return 32'({access.address, 3'b000});
+  endfunction
 
   function automatic logic [63:0] merge_bytes(logic [63:0] old, logic [63:0] data,
                                               logic [7:0] strobe);
@@ -115,12 +122,6 @@ package host_pkg;
     vector_t     msix_vector;
   } eq_command_t;
 
-  typedef struct packed {
-    logic        cancel;  // every fault of qp; otherwise close the one that token names
-    qp_t         qp;
-    logic [47:0] token;
-  } fault_command_t;
-
   // ---- From a CQE to an interrupt ---------------------------------------------------------------
 
   typedef enum logic [2:0] {
@@ -132,7 +133,8 @@ package host_pkg;
     NoticeRefusal    // it did not
   } notice_e;
 
-  // A notice leaves the CQE writer only when every CQE before it is in memory.
+  // A notice tells the EQ generator what has happened to a CQ. It leaves the CQE writer only when
+  // every CQE before it is in memory.
   typedef struct packed {
     notice_e kind;
     cq_t     cq;
@@ -144,15 +146,8 @@ package host_pkg;
   typedef logic [ResourceWidth-1:0] resource_t;
 
   typedef struct packed {
-    eq_t         eq;
-    event_type_e kind;
-    logic [3:0]  subtype;
-    resource_t   resource;
-  } eq_event_t;
-
-  typedef struct packed {
     fault_subtype_e subtype;
-    logic [223:0]   data;  // EQE bytes 32 to 59, byte 32 in the top bits
+    logic [223:0]   data;  // a fault_eqe_details_t
   } fault_event_t;
 
   // ---- Counters: each bit is a one-cycle pulse --------------------------------------------------
@@ -176,16 +171,4 @@ package host_pkg;
     logic doorbells_ignored;
     logic interrupts;
   } eq_stats_t;
-
-  typedef struct packed {
-    doorbell_stats_t doorbell;
-    cq_stats_t       cq;
-    eq_stats_t       eq;
-    logic            page_faults;
-    logic            stale_resumes;
-    logic            commands;
-    logic            commands_failed;
-    logic            dma_read_errors;
-    logic            dma_write_errors;
-  } host_stats_t;
 endpackage

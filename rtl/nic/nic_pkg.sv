@@ -1,5 +1,5 @@
 // Sizes of the NIC, and the channels between its host side (registers, doorbells, commands, CQEs,
-// EQEs) and its transport. docs/queues.md gives the formats in host memory.
+// EQEs) and its transport. docs/layouts.md gives the layouts in host memory.
 package nic_pkg;
   // Layouts in host memory and their enumerations, generated from rtl/spec/layouts.
   `include "layouts/vendor_error.svh"
@@ -161,6 +161,7 @@ package nic_pkg;
     logic [4:0]  min_rnr_timer;
     logic [4:0]  max_rd_atomic;
     logic [4:0]  max_dest_rd_atomic;
+    logic        cqe_per_request;
   } qp_config_t;
 
   typedef enum logic [1:0] {KeyFree, KeyRegion, KeyWindow1, KeyWindow2} key_kind_e;

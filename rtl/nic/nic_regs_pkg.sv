@@ -267,7 +267,7 @@ package nic_regs_pkg;
     logic [2:0] reserved13;
     logic [2:0] mtu;
     logic [1:0] service;
-    logic reserved7;
+    logic cqe_per_request;
     logic notify;
     logic start_send;
     logic start_receive;
@@ -362,7 +362,7 @@ package nic_regs_pkg;
   parameter int SetKeyFirstOffset = 'h120;
   typedef struct packed {
     logic [51:0] page;
-    logic [11:0] reserved0;
+    logic [11:0] low_bits;
   } set_key_first_t;
   parameter int SetMulticastSlotOffset = 'h100;
   typedef struct packed {
@@ -443,6 +443,56 @@ package nic_regs_pkg;
     logic up;
     logic [31:0] ip;
   } set_port_control_t;
+  parameter int CountersCount = 46;
+  // What each counter grows by in one cycle.
+  typedef struct packed {
+    logic tx_frames;
+    logic [12:0] tx_bytes;
+    logic tx_multicast;
+    logic rx_frames;
+    logic [12:0] rx_bytes;
+    logic rx_multicast;
+    logic rx_malformed;
+    logic rx_truncated;
+    logic rx_misaddressed;
+    logic rx_bad_icrc;
+    logic rx_bad_qp;
+    logic rx_bad_pkey;
+    logic rx_bad_qkey;
+    logic rx_unreliable_drops;
+    logic duplicate_requests;
+    logic out_of_sequence;
+    logic stray_responses;
+    logic sequence_naks_sent;
+    logic sequence_naks_received;
+    logic rnr_naks_sent;
+    logic rnr_naks_received;
+    logic implied_naks;
+    logic ack_timeouts;
+    logic retransmitted_packets;
+    logic requester_errors;
+    logic responder_errors;
+    logic send_wqes;
+    logic tx_tlb_misses;
+    logic rx_tlb_misses;
+    logic doorbells;
+    logic doorbells_malformed;
+    logic doorbells_foreign;
+    logic eq_doorbells_ignored;
+    logic cqes;
+    logic cqes_dropped;
+    logic cq_errors;
+    logic eqes;
+    logic eqes_delayed;
+    logic eqes_dropped;
+    logic interrupts;
+    logic page_faults;
+    logic stale_resumes;
+    logic commands;
+    logic commands_failed;
+    logic dma_read_errors;
+    logic dma_write_errors;
+  } counters_increments_t;
 endpackage
 /* verilator lint_on SYMRSVDWORD */
 /* verilator lint_on UNUSEDPARAM */

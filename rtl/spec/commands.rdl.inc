@@ -79,6 +79,8 @@ addrmap set_qp {
     field { desc = "Expect receive_psn next."; } start_receive[4:4];
     field { desc = "Take the next WQE, and its PSN, from the register send."; } start_send[5:5];
     field { desc = "Moving to SQD: raise SQ drained. Moving to ERR: raise QP fatal."; } notify[6:6];
+    field { desc = "A CQE for each signalled request, with no arming, and none that completes
+      nothing. 0: MANA's rules."; } cqe_per_request[7:7];
     field { encode = service; } service[9:8];
     field { desc = "1 to 5: 256 to 4096 bytes."; } mtu[12:10];
     field { desc = "Bits 0 to 4 of ibv_access_flags."; } access[20:16];
@@ -148,6 +150,7 @@ addrmap set_key {
     field { desc = "Bus address / 4096 of the top table; with no levels, of the memory."; } page[63:12];
   } root;
   reg {
+    field { desc = "The low bits of that address, if the region's differ from its memory's."; } low_bits[11:0];
     field { desc = "I/O address / 4096 that entry 0 maps, aligned to the page size."; } page[63:12];
   } first;
 };

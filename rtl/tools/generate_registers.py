@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from specgen import layouts, registers
+from specgen.counters import counter_groups, counter_list
 from specgen.layouts_cpp import cpp_layouts
 from specgen.layouts_manual import layouts_manual
 from specgen.layouts_sv import sv_layouts
@@ -30,6 +31,8 @@ def outputs(source: Path) -> Iterator[tuple[Path, Iterator[str]]]:
         yield regs.output("sv_package"), sv_package(regs)
         yield regs.output("cpp_header"), cpp_header(regs)
         yield regs.output("manual"), manual(regs)
+        for group in counter_groups(regs):
+            yield ROOT / group.get_property("counter_list"), counter_list(regs, group)
 
 
 def main() -> int:

@@ -177,7 +177,8 @@ struct Cqe : Layout<64, std::endian::little> {
   static constexpr Bits kErrorHasWqe{192, 1};
   [[nodiscard]] constexpr bool error_has_wqe() const { return Get<bool, kErrorHasWqe>(); }
   constexpr Cqe& set_error_has_wqe(bool value) { Set<kErrorHasWqe>(static_cast<uint64_t>(value)); return *this; }
-  // Belfry's: that WQE's free-running position, in bytes.
+  // Belfry's: that WQE's free-running position, in bytes. Send side, with cqe_per_request: every
+  // WQE before this position succeeded.
   static constexpr Bits kErrorPosition{224, 32};
   [[nodiscard]] constexpr uint32_t error_position() const { return Get<uint32_t, kErrorPosition>(); }
   constexpr Cqe& set_error_position(uint32_t value) { Set<kErrorPosition>(static_cast<uint64_t>(value)); return *this; }

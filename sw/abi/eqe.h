@@ -53,8 +53,8 @@ constexpr std::string_view Describe(EventType value) {
     case EventType::kEstablished: return "A QP in RTR has its first request. Resource: QPN.";
     case EventType::kSqDrained: return "A QP in SQD has no request left under way. Resource: QPN.";
     case EventType::kCqError: return "A CQ has failed. Resource: CQ id. Subtype: cq_failure.";
-    case EventType::kDeviceFatal: return "The register status gives the cause.";
-    case EventType::kPortChange: return "Subtype: port_event.";
+    case EventType::kDeviceFatal: return "Subtype: the fatal field of the register status.";
+    case EventType::kPortChange: return "Resource: 1, the port. Subtype: port_event.";
     case EventType::kRequestError: return "The responder met an invalid request. Resource: QPN.";
     case EventType::kAccessError: return "The responder refused an access. Resource: QPN.";
     case EventType::kLastWqe: return "A QP in ERR will take no more WQEs from its SRQ. Resource: QPN.";
@@ -66,6 +66,7 @@ constexpr std::string_view Describe(EventType value) {
 enum class PortEvent : uint8_t {
   kDown = 0x1,
   kActive = 0x4,
+  kLidChange = 0x6,
   kPkeyChange = 0x7,
   kAddressChange = 0x8,
   kReregister = 0x9,
@@ -76,6 +77,7 @@ constexpr std::string_view Name(PortEvent value) {
   switch (value) {
     case PortEvent::kDown: return "down";
     case PortEvent::kActive: return "active";
+    case PortEvent::kLidChange: return "lid_change";
     case PortEvent::kPkeyChange: return "pkey_change";
     case PortEvent::kAddressChange: return "address_change";
     case PortEvent::kReregister: return "reregister";
@@ -88,6 +90,7 @@ constexpr std::string_view Describe(PortEvent value) {
   switch (value) {
     case PortEvent::kDown: return "";
     case PortEvent::kActive: return "";
+    case PortEvent::kLidChange: return "Never raised: RoCE has no LIDs.";
     case PortEvent::kPkeyChange: return "";
     case PortEvent::kAddressChange: return "";
     case PortEvent::kReregister: return "Clients are asked to register again.";

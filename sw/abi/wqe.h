@@ -84,7 +84,7 @@ constexpr std::string_view Describe(OobSize value) {
   return "";
 }
 
-// The start of every WQE. A receive WQE sets only slots, oob_size and check_sn.
+// The start of every WQE. A receive WQE uses only inline_length, slots, oob_size and check_sn.
 struct WqeHeader : Layout<8, std::endian::little> {
   // How many of the last slots are only padding.
   static constexpr Bits kPaddingSlots{0, 5};
@@ -94,7 +94,8 @@ struct WqeHeader : Layout<8, std::endian::little> {
   static constexpr Bits kGeneration{5, 1};
   [[nodiscard]] constexpr bool generation() const { return Get<bool, kGeneration>(); }
   constexpr WqeHeader& set_generation(bool value) { Set<kGeneration>(static_cast<uint64_t>(value)); return *this; }
-  // Belfry's: bytes of inline data, with sgl_direct.
+  // Belfry's: bytes of inline data, with sgl_direct. On a receive WQE: the units after it that the
+  // NIC passes over.
   static constexpr Bits kInlineLength{6, 18};
   [[nodiscard]] constexpr uint32_t inline_length() const { return Get<uint32_t, kInlineLength>(); }
   constexpr WqeHeader& set_inline_length(uint32_t value) { Set<kInlineLength>(static_cast<uint64_t>(value)); return *this; }
@@ -164,7 +165,8 @@ struct SendWqe : Layout<48, std::endian::little> {
   static constexpr Bits kGeneration{5, 1};
   [[nodiscard]] constexpr bool generation() const { return Get<bool, kGeneration>(); }
   constexpr SendWqe& set_generation(bool value) { Set<kGeneration>(static_cast<uint64_t>(value)); return *this; }
-  // Belfry's: bytes of inline data, with sgl_direct.
+  // Belfry's: bytes of inline data, with sgl_direct. On a receive WQE: the units after it that the
+  // NIC passes over.
   static constexpr Bits kInlineLength{6, 18};
   [[nodiscard]] constexpr uint32_t inline_length() const { return Get<uint32_t, kInlineLength>(); }
   constexpr SendWqe& set_inline_length(uint32_t value) { Set<kInlineLength>(static_cast<uint64_t>(value)); return *this; }
@@ -352,7 +354,8 @@ struct ReceiveWqe : Layout<16, std::endian::little> {
   static constexpr Bits kGeneration{5, 1};
   [[nodiscard]] constexpr bool generation() const { return Get<bool, kGeneration>(); }
   constexpr ReceiveWqe& set_generation(bool value) { Set<kGeneration>(static_cast<uint64_t>(value)); return *this; }
-  // Belfry's: bytes of inline data, with sgl_direct.
+  // Belfry's: bytes of inline data, with sgl_direct. On a receive WQE: the units after it that the
+  // NIC passes over.
   static constexpr Bits kInlineLength{6, 18};
   [[nodiscard]] constexpr uint32_t inline_length() const { return Get<uint32_t, kInlineLength>(); }
   constexpr ReceiveWqe& set_inline_length(uint32_t value) { Set<kInlineLength>(static_cast<uint64_t>(value)); return *this; }

@@ -33,8 +33,8 @@ EventQueue::EventQueue(hal::Host& host, Nic& nic, uint32_t id, hal::Handler on_i
       ring_(host.AllocateDma(entries_ * entry_bytes(), hal::Sharing::kPrivate)),
       interrupt_(host.RequestInterrupt(std::move(on_interrupt))) {
   if (id_ == kFaultEq) {
-    for (size_t slot = 1; slot <= entries_; ++slot) {
-      ring_->bytes()[slot * entry_bytes() - 1] = std::byte{1};
+    for (size_t slot = 0; slot < entries_; ++slot) {
+      abi::Store(&ring_->bytes()[slot * entry_bytes()], abi::FaultEqe().set_owner(true));
     }
   }
   nic_.registers().Write64(regs::msix::address::kOffset + id_ * regs::msix::kStride,
@@ -64,9 +64,9 @@ const std::byte* EventQueue::Slot(uint32_t index) const {
 }
 
 bool EventQueue::Written(uint32_t index) const {
-  const auto last = std::to_integer<uint32_t>(Slot(index)[entry_bytes() - 1]);
   const uint32_t lap = index / entries_;
-  return id_ == kFaultEq ? (last & 1) != (lap & 1) : last >> 5 == lap % kOwnerLaps;
+  if (id_ == kFaultEq) return abi::Load<abi::FaultEqe>(Slot(index)).owner() == (lap % 2 == 0);
+  return abi::Load<abi::Eqe>(Slot(index)).owner() == lap % kOwnerLaps;
 }
 
 bool EventQueue::half_full() const { return Written(consumer_ + entries_ / 2); }
@@ -77,7 +77,7 @@ size_t EventQueue::Collect() {
     std::atomic_signal_fence(std::memory_order_acquire);  // the owner bits first, then the entry
     Eqe eqe{};
     std::memcpy(eqe.data(), Slot(consumer_), entry_bytes());
-    if (id_ != kFaultEq && TypeOf(eqe) == EqeType::kTest) {
+    if (id_ != kFaultEq && abi::Load<abi::Eqe>(eqe.data()).kind() == abi::EventType::kTest) {
       ++tests_seen_;
     } else {
       collected_.push_back(eqe);

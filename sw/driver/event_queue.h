@@ -9,6 +9,8 @@
 #include <memory>
 #include <optional>
 
+#include "sw/abi/eqe.h"
+#include "sw/abi/page_fault.h"
 #include "sw/driver/nic.h"
 #include "sw/hal/hal.h"
 
@@ -18,27 +20,8 @@ inline constexpr uint32_t kAsyncEq = 0;
 inline constexpr uint32_t kFaultEq = 1;
 inline constexpr uint32_t kFirstCompletionEq = 2;
 
-// A GDMA EQE fills the first 16 bytes; a page fault fills all 64.
-using Eqe = std::array<uint8_t, 64>;
-
-enum class EqeType : uint8_t {
-  kCompletion = 3,
-  kTest = 64,
-  kQpFatal = 176,
-  kEstablished = 194,
-  kSqDrained = 195,
-  kCqError = 196,
-  kDeviceFatal = 200,
-  kPortChange = 201,
-  kRequestError = 208,
-  kAccessError = 209,
-  kLastWqe = 211,
-  kSrqLimit = 212,
-};
-
-inline EqeType TypeOf(const Eqe& eqe) { return EqeType{eqe[12]}; }
-inline uint8_t SubtypeOf(const Eqe& eqe) { return eqe[13]; }
-inline uint32_t ResourceOf(const Eqe& eqe) { return eqe[0] | eqe[1] << 8 | eqe[2] << 16; }
+// An abi::Eqe fills the first bytes; an abi::FaultEqe fills them all.
+using Eqe = std::array<uint8_t, abi::FaultEqe::kBytes>;
 
 class EventQueue {
  public:
@@ -60,7 +43,9 @@ class EventQueue {
   std::optional<Eqe> Next();
 
  private:
-  [[nodiscard]] size_t entry_bytes() const { return id_ == kFaultEq ? 64 : 16; }
+  [[nodiscard]] size_t entry_bytes() const {
+    return id_ == kFaultEq ? abi::FaultEqe::kBytes : abi::Eqe::kBytes;
+  }
   [[nodiscard]] const std::byte* Slot(uint32_t index) const;
   [[nodiscard]] bool Written(uint32_t index) const;
   void SetVectorMask(bool masked);

@@ -2,32 +2,34 @@
 #include <algorithm>
 #include <optional>
 
+#include "sw/abi/cqe.h"
 #include "sw/driver/state.h"
 
 namespace belfry::driver {
 namespace {
 
 constexpr uint32_t kMaxCompletionVectors = 4;
-constexpr uint8_t kArpReceived = 15;  // a subtype of port change
 
-std::optional<ibv_event_type> PortEventOf(uint8_t subtype) {
-  switch (subtype) {
-    case 1:
+std::optional<ibv_event_type> PortEventOf(abi::PortEvent event) {
+  switch (event) {
+    case abi::PortEvent::kDown:
       return IBV_EVENT_PORT_ERR;
-    case 4:
+    case abi::PortEvent::kActive:
       return IBV_EVENT_PORT_ACTIVE;
-    case 6:
+    case abi::PortEvent::kLidChange:
       return IBV_EVENT_LID_CHANGE;
-    case 7:
+    case abi::PortEvent::kPkeyChange:
       return IBV_EVENT_PKEY_CHANGE;
-    case 8:
+    case abi::PortEvent::kAddressChange:
       return IBV_EVENT_GID_CHANGE;
-    case 9:
+    case abi::PortEvent::kReregister:
       return IBV_EVENT_CLIENT_REREGISTER;
     default:
       return std::nullopt;
   }
 }
+
+uint32_t IndexOf(uint32_t queue_id) { return abi::Load<abi::QueueId>(&queue_id).index(); }
 
 void Broadcast(DeviceState& device, ibv_event_type type) {
   for (auto& [number, page] : device.doorbell_pages) page.owner->PostDeviceEvent(type);
@@ -49,10 +51,15 @@ void HandleCqError(DeviceState& device, uint32_t id) {
 }
 
 void HandleSrqLimit(DeviceState& device, uint32_t rq_id) {
-  if (Srq* const srq = device.srqs.Find(rq_id / 4)) {
+  if (Srq* const srq = device.srqs.Find(IndexOf(rq_id))) {
     srq->limit = 0;
     srq->owner->PostObjectEvent(IBV_EVENT_SRQ_LIMIT_REACHED, srq->events);
   }
+}
+
+void HandlePortEvent(DeviceState& device, abi::PortEvent event) {
+  if (event == abi::PortEvent::kArpReceived && device.neighbours) device.neighbours->Receive();
+  if (const auto type = PortEventOf(event)) Broadcast(device, *type);
 }
 
 void HandleCompletion(DeviceState& device, uint32_t id) {
@@ -60,37 +67,36 @@ void HandleCompletion(DeviceState& device, uint32_t id) {
   if (Cq* const cq = device.cqs.Find(id)) NotifyCq(device, *cq);
 }
 
-void HandleAsyncEvent(DeviceState& device, const Eqe& eqe) {
-  const uint32_t resource = ResourceOf(eqe);
+void HandleAsyncEvent(DeviceState& device, const abi::Eqe& eqe) {
+  const uint32_t resource = eqe.resource();
   ++device.statistics.async_events;
-  device.Trace("async_event", "type={} subtype={} resource={}", static_cast<unsigned>(TypeOf(eqe)),
-               SubtypeOf(eqe), resource);
+  device.Trace("async_event", "type={} subtype={} resource={}", static_cast<unsigned>(eqe.kind()),
+               eqe.subtype(), resource);
   const auto tell_qp = [&](ibv_event_type type) {
-    if (Qp* const qp = device.qps.Find(resource / 4)) qp->owner->PostObjectEvent(type, qp->events);
+    if (Qp* const qp = device.qps.Find(IndexOf(resource)))
+      qp->owner->PostObjectEvent(type, qp->events);
   };
-  switch (TypeOf(eqe)) {
-    case EqeType::kQpFatal:
+  switch (eqe.kind()) {
+    case abi::EventType::kQpFatal:
       return tell_qp(IBV_EVENT_QP_FATAL);
-    case EqeType::kEstablished:
+    case abi::EventType::kEstablished:
       return tell_qp(IBV_EVENT_COMM_EST);
-    case EqeType::kSqDrained:
+    case abi::EventType::kSqDrained:
       return tell_qp(IBV_EVENT_SQ_DRAINED);
-    case EqeType::kRequestError:
+    case abi::EventType::kRequestError:
       return tell_qp(IBV_EVENT_QP_REQ_ERR);
-    case EqeType::kAccessError:
+    case abi::EventType::kAccessError:
       return tell_qp(IBV_EVENT_QP_ACCESS_ERR);
-    case EqeType::kLastWqe:
+    case abi::EventType::kLastWqe:
       return tell_qp(IBV_EVENT_QP_LAST_WQE_REACHED);
-    case EqeType::kSrqLimit:
+    case abi::EventType::kSrqLimit:
       return HandleSrqLimit(device, resource);
-    case EqeType::kCqError:
+    case abi::EventType::kCqError:
       return HandleCqError(device, resource);
-    case EqeType::kDeviceFatal:
+    case abi::EventType::kDeviceFatal:
       return HandleFatalError(device);
-    case EqeType::kPortChange:
-      if (SubtypeOf(eqe) == kArpReceived && device.neighbours) device.neighbours->Receive();
-      if (const auto type = PortEventOf(SubtypeOf(eqe))) Broadcast(device, *type);
-      return;
+    case abi::EventType::kPortChange:
+      return HandlePortEvent(device, static_cast<abi::PortEvent>(eqe.subtype()));
     default:  // a newer NIC's
       ++device.statistics.events_dropped;
   }
@@ -99,12 +105,13 @@ void HandleAsyncEvent(DeviceState& device, const Eqe& eqe) {
 void HandleCollected(DeviceState& device, EventQueue& eq) {
   while (const std::optional<Eqe> eqe = eq.Next()) {
     try {
+      const auto entry = abi::Load<abi::Eqe>(eqe->data());
       if (eq.id() == kFaultEq) {
         HandlePageFault(device, *eqe);
-      } else if (TypeOf(*eqe) == EqeType::kCompletion) {
-        HandleCompletion(device, ResourceOf(*eqe));
+      } else if (entry.kind() == abi::EventType::kCompletion) {
+        HandleCompletion(device, entry.resource());
       } else {
-        HandleAsyncEvent(device, *eqe);
+        HandleAsyncEvent(device, entry);
       }
     } catch (const Refusal&) {  // a command failed, and there is no caller to tell
       ReportDeviceFatal(device);

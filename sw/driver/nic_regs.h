@@ -594,6 +594,7 @@ inline constexpr Field kSetState{3, 1};
 inline constexpr Field kStartReceive{4, 1};
 inline constexpr Field kStartSend{5, 1};
 inline constexpr Field kNotify{6, 1};
+inline constexpr Field kCqePerRequest{7, 1};
 inline constexpr Field kService{8, 2};
 inline constexpr Field kMtu{10, 3};
 inline constexpr Field kAccess{16, 5};
@@ -696,6 +697,7 @@ inline constexpr Field kPage{12, 52};
 }  // namespace root
 namespace first {
 inline constexpr uint64_t kOffset = 0x120;
+inline constexpr Field kLowBits{0, 12};
 inline constexpr Field kPage{12, 52};
 }  // namespace first
 }  // namespace set_key
@@ -812,5 +814,57 @@ inline constexpr Field kReregister{33, 1};
 inline constexpr Field kQuiet{34, 1};
 }  // namespace control
 }  // namespace set_port
+
+// The registers that software can write and read back, and their bits that it can.
+struct WritableRegister {
+  std::string_view name;
+  uint64_t offset;
+  uint64_t mask;
+};
+inline constexpr std::array<WritableRegister, 43> kWritableRegisters{{
+    {"fault_config", 0x28, 0xffffffff0001},
+    {"argument[0]", 0x100, 0xffffffffffffffff},
+    {"argument[1]", 0x108, 0xffffffffffffffff},
+    {"argument[2]", 0x110, 0xffffffffffffffff},
+    {"argument[3]", 0x118, 0xffffffffffffffff},
+    {"argument[4]", 0x120, 0xffffffffffffffff},
+    {"argument[5]", 0x128, 0xffffffffffffffff},
+    {"argument[6]", 0x130, 0xffffffffffffffff},
+    {"argument[7]", 0x138, 0xffffffffffffffff},
+    {"arp.control", 0x280, 0x1},
+    {"msix[0].address", 0x2000, 0xffffffffffffffff},
+    {"msix[0].control", 0x2008, 0x1ffffffff},
+    {"msix[1].address", 0x2010, 0xffffffffffffffff},
+    {"msix[1].control", 0x2018, 0x1ffffffff},
+    {"msix[2].address", 0x2020, 0xffffffffffffffff},
+    {"msix[2].control", 0x2028, 0x1ffffffff},
+    {"msix[3].address", 0x2030, 0xffffffffffffffff},
+    {"msix[3].control", 0x2038, 0x1ffffffff},
+    {"msix[4].address", 0x2040, 0xffffffffffffffff},
+    {"msix[4].control", 0x2048, 0x1ffffffff},
+    {"msix[5].address", 0x2050, 0xffffffffffffffff},
+    {"msix[5].control", 0x2058, 0x1ffffffff},
+    {"msix[6].address", 0x2060, 0xffffffffffffffff},
+    {"msix[6].control", 0x2068, 0x1ffffffff},
+    {"msix[7].address", 0x2070, 0xffffffffffffffff},
+    {"msix[7].control", 0x2078, 0x1ffffffff},
+    {"msix[8].address", 0x2080, 0xffffffffffffffff},
+    {"msix[8].control", 0x2088, 0x1ffffffff},
+    {"msix[9].address", 0x2090, 0xffffffffffffffff},
+    {"msix[9].control", 0x2098, 0x1ffffffff},
+    {"msix[10].address", 0x20a0, 0xffffffffffffffff},
+    {"msix[10].control", 0x20a8, 0x1ffffffff},
+    {"msix[11].address", 0x20b0, 0xffffffffffffffff},
+    {"msix[11].control", 0x20b8, 0x1ffffffff},
+    {"msix[12].address", 0x20c0, 0xffffffffffffffff},
+    {"msix[12].control", 0x20c8, 0x1ffffffff},
+    {"msix[13].address", 0x20d0, 0xffffffffffffffff},
+    {"msix[13].control", 0x20d8, 0x1ffffffff},
+    {"msix[14].address", 0x20e0, 0xffffffffffffffff},
+    {"msix[14].control", 0x20e8, 0x1ffffffff},
+    {"msix[15].address", 0x20f0, 0xffffffffffffffff},
+    {"msix[15].control", 0x20f8, 0x1ffffffff},
+    {"msix_function", 0x3008, 0x1},
+}};
 
 }  // namespace belfry::nic_regs

@@ -1,5 +1,5 @@
 // Reports what the NIC's ports do not show, for `belfry log` and `belfry explain`. It is bound into
-// the simulated NIC only. tb/record/probes.h gives the same layouts to the C++ side.
+// the simulated NIC only. rtl/spec/layouts/probes.rdl.inc describes what each probe's words hold.
 module nic_probe
   import mmu_pkg::*;
   import nic_pkg::*;
@@ -9,17 +9,10 @@ module nic_probe
   input logic clk_i,
   input logic rst_ni
 );
-  typedef enum logic [2:0] {
-    ProbeWqe, ProbeRequester, ProbeTxRefusal, ProbeRxRefusal, ProbeFault, ProbeDrop, ProbeProblem
-  } probe_e;
+  `include "layouts/probes.svh"
 
   localparam int Probes = 7;
   localparam int Words = 14;
-
-  if (ProblemInvalidate != 16 || WaitToFail != 5 || AccessRemoteAtomic != 5 || TranslationBadRange != 3 ||
-      FaultReadData != 3 || KeyWindow2 != 3) begin : g_check_numbers
-    $error("an enum has changed: update tb/record/probes.h");
-  end
 
   // The harness reads these after each edge. Nothing else does, so they need no delayed assignment.
   /* verilator tracing_off */
@@ -54,21 +47,22 @@ module nic_probe
   // verilator lint_off BLKSEQ
   // verilator lint_off UNUSEDSIGNAL
   task automatic refusal(probe_e probe, translation_status_e status, translate_t request, key_entry_t entry);
-    fired[probe]     = 1'b1;
-    words[at(probe, 0)] = 64'(qpn_of(request.qp));
-    words[at(probe, 1)] = 64'(status);
-    words[at(probe, 2)] = 64'(request.purpose);
-    words[at(probe, 3)] = 64'(request.key);
-    words[at(probe, 4)] = request.va;
-    words[at(probe, 5)] = 64'(request.span);
-    words[at(probe, 6)] = 64'(request.pd);
-    words[at(probe, 7)] = request.key.index < 24'(NumKeys) ? 64'(entry.cfg.kind) : 64'(KeyFree);
-    words[at(probe, 8)] = 64'(entry.cfg.tag);
-    words[at(probe, 9)] = 64'(entry.cfg.pd);
-    words[at(probe, 10)] = entry.cfg.start;
-    words[at(probe, 11)] = entry.cfg.length;
-    words[at(probe, 12)] = 64'(entry.bound);
-    words[at(probe, 13)] = 64'(qpn_of(entry.qp));
+    fired[probe] = 1'b1;
+    words[at(probe, RefusalProbeQpn)] = 64'(qpn_of(request.qp));
+    words[at(probe, RefusalProbeStatus)] = 64'(status);
+    words[at(probe, RefusalProbePurpose)] = 64'(request.purpose);
+    words[at(probe, RefusalProbeKey)] = 64'(request.key);
+    words[at(probe, RefusalProbeAddress)] = request.va;
+    words[at(probe, RefusalProbeSpan)] = 64'(request.span);
+    words[at(probe, RefusalProbePd)] = 64'(request.pd);
+    words[at(probe, RefusalProbeKind)] =
+        request.key.index < 24'(NumKeys) ? 64'(entry.cfg.kind) : 64'(KeyFree);
+    words[at(probe, RefusalProbeTag)] = 64'(entry.cfg.tag);
+    words[at(probe, RefusalProbeKeyPd)] = 64'(entry.cfg.pd);
+    words[at(probe, RefusalProbeStart)] = entry.cfg.start;
+    words[at(probe, RefusalProbeLength)] = entry.cfg.length;
+    words[at(probe, RefusalProbeBound)] = 64'(entry.bound);
+    words[at(probe, RefusalProbeWindowQpn)] = 64'(qpn_of(entry.qp));
   endtask
   // verilator lint_on UNUSEDSIGNAL
 
@@ -77,31 +71,31 @@ module nic_probe
     if (rst_ni) begin
       if ((`EXECUTOR.began_o && `EXECUTOR.epoch == `EXECUTOR.chunk_q.epoch) ||
           (`EXECUTOR.report_valid_o && `EXECUTOR.report_ready_i && `EXECUTOR.stop_q == StopError)) begin
-        fired[ProbeWqe]    = 1'b1;
-        words[at(ProbeWqe, 0)] = 64'(qpn_of(`EXECUTOR.chunk_q.qp));
-        words[at(ProbeWqe, 1)] = 64'({`EXECUTOR.cursor_q.position, 5'd0});
-        words[at(ProbeWqe, 2)] = 64'(`EXECUTOR.wqe_q.opcode);
-        words[at(ProbeWqe, 3)] = 64'(`EXECUTOR.wqe_q.signaled);
-        words[at(ProbeWqe, 4)] = `EXECUTOR.began_o ? 64'(`EXECUTOR.wqe_q.psn)
-                                                   : 64'(`EXECUTOR.cursor_q.psn);
-        words[at(ProbeWqe, 5)] = 64'(`EXECUTOR.packets_q);
-        words[at(ProbeWqe, 6)] = 64'(`EXECUTOR.length);
-        words[at(ProbeWqe, 7)] = wqe_pkg::remote_address(`EXECUTOR.wqe_q.operands);
-        words[at(ProbeWqe, 8)] = 64'(`EXECUTOR.wqe_q.operands.rdma.rkey);
-        words[at(ProbeWqe, 9)] = 64'({`EXECUTOR.at_q, 5'd0});
-        words[at(ProbeWqe, 10)] = `EXECUTOR.began_o ? '0 : 64'(`EXECUTOR.vendor_q);
+        fired[ProbeWqe] = 1'b1;
+        words[at(ProbeWqe, WqeProbeQpn)] = 64'(qpn_of(`EXECUTOR.chunk_q.qp));
+        words[at(ProbeWqe, WqeProbePosition)] = 64'({`EXECUTOR.cursor_q.position, 5'd0});
+        words[at(ProbeWqe, WqeProbeOpcode)] = 64'(`EXECUTOR.wqe_q.opcode);
+        words[at(ProbeWqe, WqeProbeSignaled)] = 64'(`EXECUTOR.wqe_q.signaled);
+        words[at(ProbeWqe, WqeProbePsn)] =
+            `EXECUTOR.began_o ? 64'(`EXECUTOR.wqe_q.psn) : 64'(`EXECUTOR.cursor_q.psn);
+        words[at(ProbeWqe, WqeProbePackets)] = 64'(`EXECUTOR.packets_q);
+        words[at(ProbeWqe, WqeProbeLength)] = 64'(`EXECUTOR.length);
+        words[at(ProbeWqe, WqeProbeRemoteAddress)] = wqe_pkg::remote_address(`EXECUTOR.wqe_q.operands);
+        words[at(ProbeWqe, WqeProbeRkey)] = 64'(`EXECUTOR.wqe_q.operands.rdma.rkey);
+        words[at(ProbeWqe, WqeProbeEndPosition)] = 64'({`EXECUTOR.at_q, 5'd0});
+        words[at(ProbeWqe, WqeProbeVendor)] = `EXECUTOR.began_o ? '0 : 64'(`EXECUTOR.vendor_q);
       end
 
       if (`CONTROL.apply && (`CONTROL.next.waiting != waiting_was ||
                              `CONTROL.next.state != state_was ||
                              `CONTROL.actions.timed_out)) begin
-        fired[ProbeRequester]    = 1'b1;
-        words[at(ProbeRequester, 0)] = 64'(qpn_of(`CONTROL.qp_q));
-        words[at(ProbeRequester, 1)] = 64'(`CONTROL.next.state);
-        words[at(ProbeRequester, 2)] = 64'(`CONTROL.next.waiting);
-        words[at(ProbeRequester, 3)] = 64'(`CONTROL.actions.timed_out);
-        words[at(ProbeRequester, 4)] = 64'(`CONTROL.next.unacked);
-        words[at(ProbeRequester, 5)] = `CONTROL.next.deadline;
+        fired[ProbeRequester] = 1'b1;
+        words[at(ProbeRequester, RequesterProbeQpn)] = 64'(qpn_of(`CONTROL.qp_q));
+        words[at(ProbeRequester, RequesterProbeState)] = 64'(`CONTROL.next.state);
+        words[at(ProbeRequester, RequesterProbeWaiting)] = 64'(`CONTROL.next.waiting);
+        words[at(ProbeRequester, RequesterProbeTimedOut)] = 64'(`CONTROL.actions.timed_out);
+        words[at(ProbeRequester, RequesterProbeUnacked)] = 64'(`CONTROL.next.unacked);
+        words[at(ProbeRequester, RequesterProbeDeadline)] = `CONTROL.next.deadline;
       end
 
       if (u_transport.u_transmitter.u_mmu.checking_q &&
@@ -116,30 +110,32 @@ module nic_probe
       end
 
       if (u_transport.fault_valid_o && u_transport.fault_ready_i) begin
-        fired[ProbeFault]    = 1'b1;
-        words[at(ProbeFault, 0)] = 64'(qpn_of(u_transport.fault_o.qp));
-        words[at(ProbeFault, 1)] = 64'(u_transport.fault_o.side);
-        words[at(ProbeFault, 2)] = 64'(u_transport.fault_o.key);
-        words[at(ProbeFault, 3)] = u_transport.fault_o.va;
-        words[at(ProbeFault, 4)] = 64'(u_transport.fault_o.length);
-        words[at(ProbeFault, 5)] = 64'({u_transport.fault_o.wqe, 5'd0});
+        fired[ProbeFault] = 1'b1;
+        words[at(ProbeFault, FaultProbeQpn)] = 64'(qpn_of(u_transport.fault_o.qp));
+        words[at(ProbeFault, FaultProbeSide)] = 64'(u_transport.fault_o.side);
+        words[at(ProbeFault, FaultProbeKey)] = 64'(u_transport.fault_o.key);
+        words[at(ProbeFault, FaultProbeAddress)] = u_transport.fault_o.va;
+        words[at(ProbeFault, FaultProbeLength)] = 64'(u_transport.fault_o.length);
+        words[at(ProbeFault, FaultProbeWqe)] = 64'({u_transport.fault_o.wqe, 5'd0});
       end
 
-      words[at(ProbeDrop, 0)] = 64'({
-        u_transport.stats_o.rx_bad_qkey, u_transport.stats_o.rx_bad_pkey,
-        u_transport.stats_o.rx_bad_qp, u_transport.stats_o.rx_bad_icrc,
-        u_transport.stats_o.rx_misaddressed, u_transport.stats_o.rx_truncated,
-        u_transport.stats_o.rx_malformed
-      });
-      fired[ProbeDrop] = words[at(ProbeDrop, 0)] != '0;
+      words[at(ProbeDrop, DropProbeReasons)] =
+          64'(u_transport.stats_o.rx_malformed) << DropMalformed |
+          64'(u_transport.stats_o.rx_truncated) << DropTruncated |
+          64'(u_transport.stats_o.rx_misaddressed) << DropMisaddressed |
+          64'(u_transport.stats_o.rx_bad_icrc) << DropBadIcrc |
+          64'(u_transport.stats_o.rx_bad_qp) << DropBadQp |
+          64'(u_transport.stats_o.rx_bad_pkey) << DropBadPkey |
+          64'(u_transport.stats_o.rx_bad_qkey) << DropBadQkey;
+      fired[ProbeDrop] = words[at(ProbeDrop, DropProbeReasons)] != '0;
 
       if (`ENGINE.retire_valid_o && `ENGINE.done_i && !`ENGINE.packet_q.refused &&
           `ENGINE.result_i.problem != ProblemNone) begin
-        fired[ProbeProblem]    = 1'b1;
-        words[at(ProbeProblem, 0)] = 64'(qpn_of(`ENGINE.packet_q.qp));
-        words[at(ProbeProblem, 1)] = 64'(`ENGINE.result_i.problem);
-        words[at(ProbeProblem, 2)] = 64'(`ENGINE.packet_q.psn);
-        words[at(ProbeProblem, 3)] = 64'(`ENGINE.packet_q.traits.response);
+        fired[ProbeProblem] = 1'b1;
+        words[at(ProbeProblem, ProblemProbeQpn)] = 64'(qpn_of(`ENGINE.packet_q.qp));
+        words[at(ProbeProblem, ProblemProbeProblem)] = 64'(`ENGINE.result_i.problem);
+        words[at(ProbeProblem, ProblemProbePsn)] = 64'(`ENGINE.packet_q.psn);
+        words[at(ProbeProblem, ProblemProbeResponse)] = 64'(`ENGINE.packet_q.traits.response);
       end
     end
 

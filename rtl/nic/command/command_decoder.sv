@@ -3,17 +3,24 @@
 module command_decoder
   import nic_pkg::*;
   import host_pkg::*;
+  import command_pkg::*;
+  import fault_queue_pkg::fault_command_t;
 (
   input  logic               clk_i,
+
+  // The command: read in the cycle of decode_i
   input  logic               decode_i,
   input  logic [7:0]         opcode_i,
   input  logic [23:0]        index_i,
   input  logic [63:0]        arguments_i[nic_regs_pkg::ArgumentCount],
+
+  // The device's state, against which it is checked
   input  logic               tables_ready_i,
   input  logic               transport_scheme_i,
-  input  logic               events_crowded_i,
+  input  logic               backlog_almost_full_i,
   input  logic [NumEqs-1:0]  eq_live_i,
 
+  // The result, and the command as each block would take it
   output result_t            result_o,
   output transport_command_t transport_o,
   output cq_command_t        cq_o,
@@ -21,6 +28,22 @@ module command_decoder
   output fault_command_t     fault_o,
   output owner_t             owner_o
 );
+  // nic_pkg's enumerations take the registers' values without translation.
+  if (QpReset != nic_regs_pkg::QpStateReset || QpInit != nic_regs_pkg::QpStateInit ||
+      QpRtr != nic_regs_pkg::QpStateRtr || QpRts != nic_regs_pkg::QpStateRts ||
+      QpSqd != nic_regs_pkg::QpStateSqd || QpSqe != nic_regs_pkg::QpStateSqe ||
+      QpError != nic_regs_pkg::QpStateErr || ServiceRc != nic_regs_pkg::ServiceRc ||
+      ServiceUc != nic_regs_pkg::ServiceUc || ServiceUd != nic_regs_pkg::ServiceUd ||
+      KeyFree != nic_regs_pkg::KeyKindFree || KeyRegion != nic_regs_pkg::KeyKindRegion ||
+      KeyWindow1 != nic_regs_pkg::KeyKindWindow1 ||
+      KeyWindow2 != nic_regs_pkg::KeyKindWindow2) begin : gen_bad_enums
+    $error("%m: an enumeration of nic_pkg differs from commands.rdl.inc");
+  end
+
+  if (nic_regs_pkg::ResizeCqRingOffset != nic_regs_pkg::CreateCqRingOffset ||
+      nic_regs_pkg::CreateEqRingOffset != nic_regs_pkg::CreateCqRingOffset) begin : gen_bad_rings
+    $error("%m: create_cq, resize_cq and create_eq must take their ring in the same argument");
+  end
 
   // Views of the argument registers, whose reserved bits go unread.
   /* verilator lint_off UNUSEDSIGNAL */
@@ -39,7 +62,7 @@ module command_decoder
   nic_regs_pkg::set_key_first_t key_first;
   nic_regs_pkg::set_multicast_slot_t multicast;
   nic_regs_pkg::set_owner_owner_t owner;
-  nic_regs_pkg::create_cq_ring_t entry_ring;  // resize_cq and create_eq have the same first word
+  nic_regs_pkg::create_cq_ring_t entry_ring;
   nic_regs_pkg::create_cq_control_t cq_control;
   nic_regs_pkg::modify_cq_moderation_t moderation;
   nic_regs_pkg::resize_cq_control_t resize;
@@ -76,13 +99,19 @@ module command_decoder
 
   // ---- Checks ----
 
+  /* verilator lint_off UNUSEDSIGNAL */  // each function reads a part of a layout
+  function automatic rq_kind_e kind_of_rq(rq_t rq);
+    queue_id_t id = 32'(rq);
+    return id.kind;
+  endfunction
+
   function automatic logic index_valid();
     unique case (opcode_i)
       nic_regs_pkg::OpcodeSetQp, nic_regs_pkg::OpcodeQueryQp, nic_regs_pkg::OpcodeSetQpOwner,
       nic_regs_pkg::OpcodeSetSrqOwner:
         return index_i < 24'(NumQps);
       nic_regs_pkg::OpcodeSetRq, nic_regs_pkg::OpcodeSetRqLimit:
-        return index_i < 24'(NumRqs) && index_i[1:0] != 2'd3;
+        return index_i < 24'(NumRqs) && kind_of_rq(rq_t'(index_i)) <= RqShared;
       nic_regs_pkg::OpcodeSetKey, nic_regs_pkg::OpcodeFreeKey, nic_regs_pkg::OpcodeInvalidate:
         return index_i < 24'(NumKeys);
       nic_regs_pkg::OpcodeSetMulticast:
@@ -106,7 +135,8 @@ module command_decoder
            qp_control.mtu inside {[1:5]} && qp_control.max_wqe_units inside {[2:16]} &&
            qp_control.max_rd_atomic <= 5'(MaxReads) &&
            qp_control.max_dest_rd_atomic <= 5'(MaxReads) && qp_ring.log_units inside {[7:24]} &&
-           qp_queues.rq < 16'(NumRqs) && qp_queues.rq[1:0] inside {RqReceive, RqShared} &&
+           qp_queues.rq < 16'(NumRqs) &&
+           kind_of_rq(rq_t'(qp_queues.rq)) inside {RqReceive, RqShared} &&
            qp_queues.send_cq < 16'(NumCqs) && qp_queues.recv_cq < 16'(NumCqs);
   endfunction
 
@@ -117,6 +147,7 @@ module command_decoder
 
   function automatic logic arguments_valid();
     logic cq_ring_valid;
+    fault_resume_t resume = resume_of(resume_head, resume_tail);
     cq_ring_valid = entry_ring.log_entries inside {[5'(MinLogCqes):5'(MaxLogCqes)]};
     unique case (opcode_i)
       nic_regs_pkg::OpcodeSetQp:
@@ -128,7 +159,7 @@ module command_decoder
       nic_regs_pkg::OpcodeSetMulticast:
         return multicast.member < 16'(NumQps);
       nic_regs_pkg::OpcodePageFaultResume:
-        return {resume_head[7:0], resume_head[15:8]} == Mlx5PageFaultResume;
+        return resume.opcode == Mlx5PageFaultResume;
       nic_regs_pkg::OpcodeSetQpOwner, nic_regs_pkg::OpcodeSetSrqOwner, nic_regs_pkg::OpcodeSetCqOwner:
         return owner.page < 16'(NumDoorbellPages);
       nic_regs_pkg::OpcodeCreateCq:
@@ -147,7 +178,7 @@ module command_decoder
     if (!tables_ready_i) return nic_regs_pkg::ResultNotReady;
     if (!index_valid()) return nic_regs_pkg::ResultBadIndex;
     if (!arguments_valid()) return nic_regs_pkg::ResultBadArgument;
-    if (events_crowded_i && opcode_i inside {
+    if (backlog_almost_full_i && opcode_i inside {
       nic_regs_pkg::OpcodeSetQp, nic_regs_pkg::OpcodeSetRqLimit, nic_regs_pkg::OpcodeCreateCq,
       nic_regs_pkg::OpcodeTestEq, nic_regs_pkg::OpcodeSetPort
     }) return nic_regs_pkg::ResultEventBacklog;
@@ -191,21 +222,17 @@ module command_decoder
     endcase
   endfunction
 
-  // Bytes 10 to 15, or 13 to 15, of the big-endian command.
-  function automatic logic [47:0] resume_token();
-    logic [47:0] token;
-    for (int i = 0; i < 6; i++) token[8*i+:8] = resume_tail[8*(7-i)+:8];
-    return transport_scheme_i ? 48'(token[23:0]) : token;
-  endfunction
-
   always_ff @(posedge clk_i) begin
     if (decode_i) begin
+      automatic fault_resume_t resume = resume_of(resume_head, resume_tail);
+      automatic fault_token_t token = transport_scheme_i ? 64'(resume.target.transport.token)
+                                                         : 64'(resume.target.memory.token);
       result_o <= check();
 
       transport_o.op    <= transport_op();
       transport_o.index <= opcode_i == nic_regs_pkg::OpcodePageFaultResume
-                           ? 16'(qp_t'(resume_token() >> $bits(fault_side_e))) : index_i[15:0];
-      transport_o.qp <= '{
+                           ? 16'(qp_t'(token.qp)) : 16'(index_i);
+      transport_o.qp    <= '{
         service: service_e'(qp_control.service), pd: qp_queues.pd, access: qp_control.access,
         mtu: qp_control.mtu, qkey: qp_receive.qkey,
         path: '{mac: qp_peer.mac, ip: qp_route.ip, udp_source: qp_peer.udp_source,
@@ -216,7 +243,8 @@ module command_decoder
         send_cq: cq_t'(qp_queues.send_cq), recv_cq: cq_t'(qp_queues.recv_cq),
         ack_timeout: qp_control.ack_timeout, retry_count: qp_control.retry_count,
         rnr_retry: qp_control.rnr_retry, min_rnr_timer: qp_control.min_rnr_timer,
-        max_rd_atomic: qp_control.max_rd_atomic, max_dest_rd_atomic: qp_control.max_dest_rd_atomic
+        max_rd_atomic: qp_control.max_rd_atomic, max_dest_rd_atomic: qp_control.max_dest_rd_atomic,
+        cqe_per_request: qp_control.cqe_per_request
       };
       transport_o.set_state     <= qp_control.set_state;
       transport_o.state         <= qp_state_e'(qp_control.state);
@@ -230,7 +258,7 @@ module command_decoder
       transport_o.ring_pd       <= rq_control.pd;
       transport_o.wqe_units     <= rq_control.wqe_units;
       transport_o.limit_units   <= rq_limit.units;
-      transport_o.key <= '{
+      transport_o.key           <= '{
         kind: key_kind_e'(key_control.kind), tag: key_control.tag, pd: key_control.pd,
         access: key_control.access, start: key_start, length: key_length,
         pages: '{root: key_root.page, levels: key_control.levels,
@@ -239,8 +267,8 @@ module command_decoder
       };
       transport_o.group_ip     <= multicast.group_ip;
       transport_o.member       <= qp_t'(multicast.member);
-      transport_o.fault_side   <= fault_side_e'(2'(resume_token()));
-      transport_o.fault_failed <= resume_tail[7];
+      transport_o.fault_side   <= token.side;
+      transport_o.fault_failed <= resume.failed;
 
       cq_o <= '{
         op: cq_op(), cq: cq_t'(index_i),
@@ -256,7 +284,7 @@ module command_decoder
         msix_vector: vector_t'(eq_control.vector)
       };
       fault_o <= '{cancel: opcode_i == nic_regs_pkg::OpcodeSetQp, qp: qp_t'(index_i),
-                   token: resume_token()};
+                   token: 48'(token)};
       owner_o <= '{
         kind: opcode_i == nic_regs_pkg::OpcodeSetQpOwner ? OwnerOfQp
             : opcode_i == nic_regs_pkg::OpcodeSetSrqOwner ? OwnerOfSrq : OwnerOfCq,
@@ -264,4 +292,5 @@ module command_decoder
       };
     end
   end
+  /* verilator lint_on UNUSEDSIGNAL */
 endmodule

@@ -6,25 +6,30 @@
 
 module nic_dma
   import nic_pkg::*;
+  import dma_pkg::*;
 #(
-  parameter int Readers = 7,
-  parameter int Writers = 4
+  parameter int Readers = NumReaders,
+  parameter int Writers = NumWriters
 ) (
   input  logic                    clk_i,
   input  logic                    rst_ni,
   output logic                    idle_o,
 
+  // Reads, a bit for each client: a burst is asked for, and its beats come later, with no ready
   input  logic [Readers-1:0]      read_valid_i,
   output logic [Readers-1:0]      read_ready_o,
   input  dma_read_t [Readers-1:0] read_i,
   output logic [Readers-1:0]      read_data_valid_o,
   output dma_data_t               read_data_o,
+
+  // Writes, a bit for each client: beat by beat. Done pulses once for each burst, with its error
   input  logic [Writers-1:0]      write_valid_i,
   output logic [Writers-1:0]      write_ready_o,
   input  dma_write_t              write_i[Writers],
   output logic [Writers-1:0]      write_done_o,
   output logic                    write_error_o,
 
+  // AXI4 write channels: responses are always taken
   output logic                    awvalid_o,
   input  logic                    awready_i,
   output logic [3:0]              awid_o,
@@ -39,6 +44,8 @@ module nic_dma
   input  logic                    bvalid_i,
   input  logic [3:0]              bid_i,
   input  logic                    berror_i,
+
+  // AXI4 read channels: data is always taken
   output logic                    arvalid_o,
   input  logic                    arready_i,
   output logic [3:0]              arid_o,
@@ -53,46 +60,41 @@ module nic_dma
     $error("%m: Readers and Writers must be 2 to 16");
   end
 
-  typedef struct packed {
-    logic [3:0]  id;
-    logic        relaxed;
-    logic [57:0] line;
-    logic [5:0]  last_beat;
-  } burst_t;
-
   logic read_clk, read_data_clk, write_clk;
 
   // ---- Reads ----
 
   logic [$clog2(Readers)-1:0] reader;
-  logic read_wanted, read_room;
-  logic [67:0] read_burst;
-  logic [Readers-1:0] asked_q;
+  logic read_granted, read_room;
+  read_burst_t read_burst;
+  logic [Readers-1:0] read_pending_q;
   dma_read_t [Readers-1:0] reads_q;
 
   always_ff @(posedge read_clk) begin
-    if (read_valid_i != '0 || read_wanted) begin
-      for (int i = 0; i < Readers; i++) if (!asked_q[i]) reads_q[i] <= read_i[i];
-      asked_q <= (asked_q | read_valid_i) & ~(Readers'(read_wanted && read_room) << reader);
+    if (read_valid_i != '0 || read_granted) begin
+      for (int i = 0; i < Readers; i++) if (!read_pending_q[i]) reads_q[i] <= read_i[i];
+      read_pending_q <= (read_pending_q | read_valid_i) &
+                        ~(Readers'(read_granted && read_room) << reader);
     end
-    if (!rst_ni) asked_q <= '0;
+    if (!rst_ni) read_pending_q <= '0;
   end
 
   prim_arbiter #(.Inputs(Readers)) u_readers (
     .clk_i(read_clk), .rst_ni,
-    .request_i(asked_q), .advance_i(read_room), .valid_o(read_wanted), .index_o(reader)
+    .request_i(read_pending_q), .advance_i(read_room), .valid_o(read_granted), .index_o(reader)
   );
 
-  prim_fifo #(.T(logic [67:0])) u_read_bursts (
+  prim_fifo #(.T(read_burst_t)) u_read_bursts (
     .clk_i(read_clk), .rst_ni,
-    .in_valid_i(read_wanted), .in_ready_o(read_room), .in_i({4'(reader), reads_q[reader]}),
+    .in_valid_i(read_granted), .in_ready_o(read_room),
+    .in_i(read_burst_t'{id: 4'(reader), request: reads_q[reader]}),
     .out_valid_o(arvalid_o), .out_ready_i(arready_i), .out_o(read_burst)
   );
 
-  assign read_ready_o = ~asked_q;
-  assign arid_o       = read_burst[67:64];
-  assign araddr_o     = {read_burst[63:6], 6'd0};
-  assign arlen_o      = 8'(read_burst[5:0]);
+  assign read_ready_o = ~read_pending_q;
+  assign arid_o       = read_burst.id;
+  assign araddr_o     = {read_burst.request.line, 6'd0};
+  assign arlen_o      = 8'(read_burst.request.last_beat);
 
   always_ff @(posedge read_data_clk) begin
     read_data_valid_o <= rst_ni ? Readers'(rvalid_i) << rid_i : '0;
@@ -101,7 +103,7 @@ module nic_dma
 
   prim_clock_gate u_read_gate (
     .clk_i, .rst_ni, .clk_o(read_clk),
-    .enable_i(read_valid_i != '0 || read_wanted || arvalid_o)
+    .enable_i(read_valid_i != '0 || read_granted || arvalid_o)
   );
 
   prim_clock_gate u_read_data_gate (
@@ -114,7 +116,7 @@ module nic_dma
   logic [$clog2(Writers)-1:0] writer, writer_q;
   logic [5:0] beat_q;
   logic burst_room, write_room, write_taken, first_beat, last_beat;
-  burst_t burst, write_burst;
+  write_burst_t burst, write_burst;
 
   assign first_beat = beat_q == '0;
 
@@ -132,16 +134,16 @@ module nic_dma
   beat_t data_q[2];
   logic [63:0] strobe_q[2];
   /* verilator tracing_on */
-  logic [1:0] last_q, filled_q, sent_q;
+  logic [1:0] last_q, pushed_q, popped_q;
 
-  assign burst = '{id: 4'(writer), relaxed: write_i[writer].relaxed, line: write_i[writer].line,
-                   last_beat: write_i[writer].last_beat};
+  assign burst         = '{id: 4'(writer), relaxed: write_i[writer].relaxed, line: write_i[writer].line,
+                           last_beat: write_i[writer].last_beat};
   assign last_beat     = beat_q == burst.last_beat;
-  assign write_room    = (filled_q ^ sent_q) != 2'd2 && (burst_room || !first_beat);
+  assign write_room    = (pushed_q ^ popped_q) != 2'd2 && (burst_room || !first_beat);
   assign write_taken   = write_room && write_valid_i[writer];
   assign write_ready_o = Writers'(write_room) << writer;
 
-  prim_fifo #(.T(burst_t)) u_write_bursts (
+  prim_fifo #(.T(write_burst_t)) u_write_bursts (
     .clk_i(write_clk), .rst_ni,
     .in_valid_i(write_taken && first_beat), .in_ready_o(burst_room), .in_i(burst),
     .out_valid_o(awvalid_o), .out_ready_i(awready_i), .out_o(write_burst)
@@ -151,28 +153,28 @@ module nic_dma
   assign awaddr_o = {write_burst.line, 6'd0};
   assign awlen_o  = 8'(write_burst.last_beat);
   assign awuser_o = write_burst.relaxed;
-  assign wvalid_o = filled_q != sent_q;
-  assign wdata_o  = data_q[sent_q[0]];
-  assign wstrb_o  = strobe_q[sent_q[0]];
-  assign wlast_o  = last_q[sent_q[0]];
+  assign wvalid_o = pushed_q != popped_q;
+  assign wdata_o  = data_q[popped_q[0]];
+  assign wstrb_o  = strobe_q[popped_q[0]];
+  assign wlast_o  = last_q[popped_q[0]];
 
   always_ff @(posedge write_clk) begin
     if (write_taken) begin
-      data_q[filled_q[0]]   <= write_i[writer].data;
-      strobe_q[filled_q[0]] <= write_i[writer].strobe;
-      last_q[filled_q[0]]   <= last_beat;
-      filled_q              <= filled_q + 1'b1;
+      data_q[pushed_q[0]]   <= write_i[writer].data;
+      strobe_q[pushed_q[0]] <= write_i[writer].strobe;
+      last_q[pushed_q[0]]   <= last_beat;
+      pushed_q              <= pushed_q + 1'b1;
       beat_q                <= last_beat ? '0 : beat_q + 1'b1;
       writer_q              <= writer;
     end
-    if (wvalid_o && wready_i) sent_q <= sent_q + 1'b1;
+    if (wvalid_o && wready_i) popped_q <= popped_q + 1'b1;
 
     write_done_o  <= Writers'(bvalid_i) << bid_i;
     write_error_o <= bvalid_i && berror_i;
 
     if (!rst_ni) begin
-      filled_q      <= '0;
-      sent_q        <= '0;
+      pushed_q      <= '0;
+      popped_q      <= '0;
       beat_q        <= '0;
       write_done_o  <= '0;
       write_error_o <= 1'b0;
@@ -184,7 +186,7 @@ module nic_dma
     .enable_i(write_valid_i != '0 || awvalid_o || wvalid_o || bvalid_i || write_done_o != '0)
   );
 
-  assign idle_o = !(arvalid_o || awvalid_o || wvalid_o || read_wanted) && read_valid_i == '0 &&
+  assign idle_o = !(arvalid_o || awvalid_o || wvalid_o || read_granted) && read_valid_i == '0 &&
                   write_valid_i == '0 && write_done_o == '0 && read_data_valid_o == '0;
 
   `ASSERT(ReadStaysInItsPage_A, !arvalid_o || 7'(araddr_o[11:6]) + 7'(arlen_o) < 7'd64)

@@ -8,18 +8,21 @@
 module event_backlog
   import nic_pkg::*;
   import host_pkg::*;
+  import eq_generator_pkg::*;
 (
   input  logic              clk_i,
   input  logic              rst_ni,
   output logic              idle_o,
-  output logic              settled_o,  // no kept event could leave
-  output logic              crowded_o,  // commands that can cause events must be refused
-  output logic              delayed_o,
+  output logic              settled_o,      // no event on the list could leave
+  output logic              almost_full_o,  // commands that can cause events must be refused
+  output logic              delayed_o,      // a pulse for each event that joins the list
 
+  // Events in: one in three cycles, but none during a sweep
   input  logic              in_valid_i,
   output logic              in_ready_o,
   input  eq_event_t         in_i,
 
+  // Events out: only to an EQ that has room
   input  logic [NumEqs-1:0] room_i,
   output logic              out_valid_o,
   input  logic              out_ready_i,  // also says that room_i counts every earlier event
@@ -27,101 +30,94 @@ module event_backlog
 );
   // Without a further command, a CQ can raise a completion event and an error; a QP can become
   // established, drain, fail and leave its SRQ; and an SRQ can reach its limit.
-  localparam int Unprompted = 2 * NumCqs + 5 * NumQps;
+  localparam int WithoutCommands = 2 * NumCqs + 5 * NumQps;
   localparam int InPipelines = 64;
-  localparam int Depth = 2 ** $clog2(Unprompted + NumQps + InPipelines);
+  localparam int Depth = 2 ** $clog2(WithoutCommands + NumQps + InPipelines);
 
   typedef logic [$clog2(Depth):0] count_t;
 
-  // The completion event that a CQ has on the list. It stands for later ones too.
-  typedef struct packed {
-    logic valid;
-    eq_t  eq;
-  } kept_t;
-
-  typedef enum logic [1:0] {Idle, Look, Send, Keep} phase_e;
-
-  phase_e phase_q;
+  backlog_phase_e phase_q;
   logic [NumEqs-1:0] blocked_q;
-  count_t kept_q, to_sweep_q;
-  logic sweeping_q, wants_sweep_q, from_list_q, on_list_q, pop, oldest_valid, list_room;
-  logic is_completion, keep;
-  eq_event_t oldest, chosen;
-  kept_t kept;
+  count_t count_q, sweep_left_q;
+  logic sweeping_q, sweep_due_q, from_list_q, on_list_q, pop, head_valid, list_room;
+  logic is_completion, push;
+  eq_event_t head, chosen;
+  listed_completion_t listed;
 
-  assign in_ready_o    = phase_q == Idle && !sweeping_q && !wants_sweep_q;
-  assign pop           = phase_q == Idle && sweeping_q && oldest_valid;
-  assign chosen        = sweeping_q ? oldest : in_i;
+  assign in_ready_o    = phase_q == BacklogIdle && !sweeping_q && !sweep_due_q;
+  assign pop           = phase_q == BacklogIdle && sweeping_q && head_valid;
+  assign chosen        = sweeping_q ? head : in_i;
   assign is_completion = out_o.kind == EventCompletion;
-  assign out_valid_o   = phase_q == Send;
-  assign keep          = phase_q == Keep && (from_list_q || !on_list_q);
+  assign out_valid_o   = phase_q == BacklogSend;
+  assign push          = phase_q == BacklogPush && (from_list_q || !on_list_q);
 
-  prim_ram #(.T(kept_t), .Depth(NumCqs), .Live(1'b0)) u_kept (
+  prim_ram #(.T(listed_completion_t), .Depth(NumCqs), .Live(1'b0)) u_listed (
     .clk_i, .rst_ni,
-    .write_i(from_list_q ? out_valid_o && on_list_q : keep && is_completion),
-    .write_addr_i(cq_t'(out_o.resource)), .write_data_i({!from_list_q, out_o.eq}),
-    .read_i(phase_q == Idle), .read_addr_i(cq_t'(chosen.resource)), .data_o(kept)
+    .write_i(from_list_q ? out_valid_o && on_list_q : push && is_completion),
+    .write_addr_i(cq_t'(out_o.resource)),
+    .write_data_i(listed_completion_t'{valid: !from_list_q, eq: out_o.eq}),
+    .read_i(phase_q == BacklogIdle), .read_addr_i(cq_t'(chosen.resource)), .data_o(listed)
   );
 
   prim_block_fifo #(.T(eq_event_t), .Depth(Depth)) u_list (
     .clk_i, .rst_ni,
-    .in_valid_i(keep), .in_ready_o(list_room), .in_i(out_o),
-    .out_valid_o(oldest_valid), .out_ready_i(pop), .out_o(oldest)
+    .in_valid_i(push), .in_ready_o(list_room), .in_i(out_o),
+    .out_valid_o(head_valid), .out_ready_i(pop), .out_o(head)
   );
 
   always_ff @(posedge clk_i) begin
-    wants_sweep_q <= (blocked_q & room_i) != '0;
-    delayed_o     <= keep && !from_list_q;
-    crowded_o     <= kept_q >= count_t'(Depth - Unprompted - InPipelines);
+    sweep_due_q   <= (blocked_q & room_i) != '0;
+    delayed_o     <= push && !from_list_q;
+    almost_full_o <= count_q >= count_t'(Depth - WithoutCommands - InPipelines);
 
     unique case (phase_q)
-      Idle: if (pop || (in_valid_i && in_ready_o)) begin
-        phase_q     <= Look;
+      BacklogIdle: if (pop || (in_valid_i && in_ready_o)) begin
+        phase_q     <= BacklogLookup;
         from_list_q <= sweeping_q;
         out_o       <= chosen;
         if (pop) begin
-          kept_q     <= kept_q - 1'b1;
-          to_sweep_q <= to_sweep_q - 1'b1;
-          sweeping_q <= to_sweep_q != 1;
+          count_q      <= count_q - 1'b1;
+          sweep_left_q <= sweep_left_q - 1'b1;
+          sweeping_q   <= sweep_left_q != 1;
         end
-      end else if (wants_sweep_q && !sweeping_q) begin
-        sweeping_q    <= 1'b1;
-        to_sweep_q    <= kept_q;
-        blocked_q     <= '0;
-        wants_sweep_q <= 1'b0;
+      end else if (sweep_due_q && !sweeping_q) begin
+        sweeping_q   <= 1'b1;
+        sweep_left_q <= count_q;
+        blocked_q    <= '0;
+        sweep_due_q  <= 1'b0;
       end
-      Look: begin
-        on_list_q <= is_completion && kept.valid && kept.eq == out_o.eq;
-        if (out_ready_i) phase_q <= room_i[out_o.eq] && !blocked_q[out_o.eq] ? Send : Keep;
+      BacklogLookup: begin
+        on_list_q <= is_completion && listed.valid && listed.eq == out_o.eq;
+        if (out_ready_i) phase_q <= room_i[out_o.eq] && !blocked_q[out_o.eq] ? BacklogSend : BacklogPush;
       end
-      Send: if (out_ready_i) phase_q <= Idle;
-      Keep: begin
-        phase_q <= Idle;
-        if (keep) begin
-          kept_q              <= kept_q + 1'b1;
+      BacklogSend: if (out_ready_i) phase_q <= BacklogIdle;
+      BacklogPush: begin
+        phase_q <= BacklogIdle;
+        if (push) begin
+          count_q             <= count_q + 1'b1;
           blocked_q[out_o.eq] <= 1'b1;
         end
       end
     endcase
 
     if (!rst_ni) begin
-      phase_q   <= Idle;
+      phase_q   <= BacklogIdle;
       blocked_q <= '0;
-      kept_q    <= '0;
-      {sweeping_q, wants_sweep_q, delayed_o, crowded_o} <= '0;
+      count_q   <= '0;
+      {sweeping_q, sweep_due_q, delayed_o, almost_full_o} <= '0;
     end
   end
 
   // The registers that follow the list need one more cycle after its last change.
   logic was_busy_q;
-  always_ff @(posedge clk_i) was_busy_q <= phase_q != Idle;
+  always_ff @(posedge clk_i) was_busy_q <= phase_q != BacklogIdle;
 
-  assign settled_o = !(sweeping_q || wants_sweep_q || (phase_q != Idle && from_list_q)) &&
+  assign settled_o = !(sweeping_q || sweep_due_q || (phase_q != BacklogIdle && from_list_q)) &&
                      (blocked_q & room_i) == '0;
-  assign idle_o    = settled_o && phase_q == Idle && !(in_valid_i || was_busy_q);
+  assign idle_o    = settled_o && phase_q == BacklogIdle && !(in_valid_i || was_busy_q);
 
-  `ASSERT(ListNeverFills_A, !keep || list_room)
-  `ASSERT(SweepStaysOnTheList_A, !sweeping_q || (to_sweep_q != '0 && to_sweep_q <= kept_q))
-  `COVER(Merged_C, phase_q == Keep && !keep)
-  `COVER(KeptAgain_C, keep && from_list_q)
+  `ASSERT(ListNeverFills_A, !push || list_room)
+  `ASSERT(SweepStaysOnTheList_A, !sweeping_q || (sweep_left_q != '0 && sweep_left_q <= count_q))
+  `COVER(Merged_C, phase_q == BacklogPush && !push)
+  `COVER(PushedAgain_C, push && from_list_q)
 endmodule

@@ -10,13 +10,16 @@ module msix
   input  logic        rst_ni,
   output logic        idle_o,
 
+  // Interrupt requests: a pulse, which is always taken
   input  logic        request_valid_i,
   input  vector_t     request_i,
 
+  // Register accesses: one cycle each. The data is zero unless the register is one of MSI-X's
   input  logic        access_valid_i,
   input  mmio_t       access_i,
   output logic [63:0] read_data_o,
 
+  // Messages: one beat each. Their responses come as pulses of write_done_i
   output logic        write_valid_o,
   input  logic        write_ready_i,
   output dma_write_t  write_o,
@@ -26,32 +29,43 @@ module msix
     $error("%m: NumVectors must match the table in nic.rdl");
   end
 
-  logic [63:0] addresses[NumVectors];
-  logic [31:0] messages[NumVectors];
+  logic [63:0] address_q[NumVectors];
+  logic [31:0] data_q[NumVectors];
   logic [NumVectors-1:0] masked_q, pending_q;
   logic function_masked_q;
   logic [3:0] in_flight_q;
 
   // ---- Registers ----
 
+  localparam int Stride = nic_regs_pkg::MsixStride;
+
   int offset;
   vector_t entry;
-  logic in_table, at_function, writing;
+  logic in_table, at_address, at_control, at_function, writing;
 
-  assign offset      = 32'({access_i.address, 3'b000});
-  assign entry       = access_i.address[4+:$bits(vector_t)];
-  assign in_table    = (offset & ~(16 * NumVectors - 1)) == nic_regs_pkg::MsixOffset;
+  assign offset      = offset_of(access_i);
+  assign entry       = vector_t'(offset >> $clog2(Stride));
+  assign in_table    = (offset & ~(Stride * NumVectors - 1)) == nic_regs_pkg::MsixOffset;
+  assign at_address  = in_table && (offset & (Stride - 1)) == nic_regs_pkg::MsixAddressOffset % Stride;
+  assign at_control  = in_table && (offset & (Stride - 1)) == nic_regs_pkg::MsixControlOffset % Stride;
   assign at_function = offset == nic_regs_pkg::MsixFunctionOffset;
   assign writing     = access_valid_i && access_i.write;
+
+  function automatic nic_regs_pkg::msix_control_t control();
+    return '{data: data_q[entry], masked: masked_q[entry], reserved33: '0};
+  endfunction
+
+  function automatic nic_regs_pkg::msix_function_t function_control();
+    return '{masked: function_masked_q, reserved1: '0};
+  endfunction
 
   always_comb begin
     read_data_o = '0;
     if (access_valid_i) begin
-      if (in_table) begin
-        read_data_o = access_i.address[3] ? 64'({masked_q[entry], messages[entry]}) : addresses[entry];
-      end
+      if (at_address) read_data_o = address_q[entry];
+      if (at_control) read_data_o = control();
+      if (at_function) read_data_o = function_control();
       if (offset == nic_regs_pkg::MsixPendingOffset) read_data_o = 64'(pending_q);
-      if (at_function) read_data_o = 64'(function_masked_q);
     end
   end
 
@@ -70,15 +84,22 @@ module msix
   assign send    = chosen_q && room && allowed;
 
   always_ff @(posedge clk_i) begin
-    if (writing && in_table) begin
-      if (!access_i.address[3]) begin
-        addresses[entry] <= merge_bytes(addresses[entry], access_i.data, access_i.strobe);
-      end else begin
-        messages[entry] <= 32'(merge_bytes(64'(messages[entry]), access_i.data, access_i.strobe));
-        if (access_i.strobe[4]) masked_q[entry] <= access_i.data[32];
-      end
+    /* verilator lint_off UNUSEDSIGNAL */  // reserved bits
+    if (writing && at_address) begin
+      address_q[entry] <= merge_bytes(address_q[entry], access_i.data, access_i.strobe);
     end
-    if (writing && at_function && access_i.strobe[0]) function_masked_q <= access_i.data[0];
+    if (writing && at_control) begin
+      automatic nic_regs_pkg::msix_control_t written =
+          merge_bytes(control(), access_i.data, access_i.strobe);
+      data_q[entry]   <= written.data;
+      masked_q[entry] <= written.masked;
+    end
+    if (writing && at_function) begin
+      automatic nic_regs_pkg::msix_function_t written =
+          merge_bytes(function_control(), access_i.data, access_i.strobe);
+      function_masked_q <= written.masked;
+    end
+    /* verilator lint_on UNUSEDSIGNAL */
 
     if (chosen_q) chosen_q <= !room;
     else if (round_q != '0) begin
@@ -97,8 +118,9 @@ module msix
     if (send) begin
       pending_q[vector_q] <= 1'b0;
       write_valid_o       <= 1'b1;
-      write_o <= '{line: addresses[vector_q][63:6], last_beat: '0, relaxed: 1'b0,
-                   strobe: 64'hf << {addresses[vector_q][5:2], 2'b00}, data: {16{messages[vector_q]}}};
+      write_o             <= '{line: address_q[vector_q][63:6], last_beat: '0, relaxed: 1'b0,
+                               strobe: 64'hf << {address_q[vector_q][5:2], 2'b00},
+                               data: {16{data_q[vector_q]}}};
     end
     if (request_valid_i) pending_q[request_i] <= 1'b1;
     in_flight_q <= in_flight_q + 4'(send) - 4'(write_done_i);
@@ -118,5 +140,7 @@ module msix
   assign idle_o = !changed_q && round_q == '0 && !chosen_q && in_flight_q == '0;
 
   `ASSERT(SendsOnlyWhatIsPending_A, !send || pending_q[vector_q])
+  `ASSERT(WriteIsHeld_A, !$past(rst_ni && write_valid_o && !write_ready_i) || write_valid_o)
+  `ASSERT(ResponseWasExpected_A, !write_done_i || in_flight_q != '0)
   `COVER(HeldByAMask_C, (pending_q & masked_q) != '0)
 endmodule

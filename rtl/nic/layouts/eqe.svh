@@ -20,6 +20,7 @@ typedef enum logic [7:0] {
 typedef enum logic [3:0] {
   PortDown = 4'h1,
   PortActive = 4'h4,
+  PortLidChange = 4'h6,
   PortPkeyChange = 4'h7,
   PortAddressChange = 4'h8,
   PortReregister = 4'h9,

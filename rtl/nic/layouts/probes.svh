@@ -22,69 +22,69 @@ typedef enum logic [2:0] {
 } drop_reason_e;
 
 // The requester has begun a send WQE, or has refused it.
-typedef struct packed {
-  logic [63:0] vendor;
-  logic [63:0] end_position;
-  logic [63:0] rkey;
-  logic [63:0] remote_address;
-  logic [63:0] length;
-  logic [63:0] packets;
-  logic [63:0] psn;
-  logic [63:0] signaled;
-  logic [63:0] opcode;
-  logic [63:0] position;
-  logic [63:0] qpn;
-} wqe_probe_t;
+typedef enum {
+  WqeProbeQpn,
+  WqeProbePosition,
+  WqeProbeOpcode,
+  WqeProbeSignaled,
+  WqeProbePsn,
+  WqeProbePackets,
+  WqeProbeLength,
+  WqeProbeRemoteAddress,
+  WqeProbeRkey,
+  WqeProbeEndPosition,
+  WqeProbeVendor
+} wqe_probe_word_e;
 
 // A requester's state, or what it waits for, has changed; or its ACK timer has run out.
-typedef struct packed {
-  logic [63:0] deadline;
-  logic [63:0] unacked;
-  logic [63:0] timed_out;
-  logic [63:0] waiting;
-  logic [63:0] state;
-  logic [63:0] qpn;
-} requester_probe_t;
+typedef enum {
+  RequesterProbeQpn,
+  RequesterProbeState,
+  RequesterProbeWaiting,
+  RequesterProbeTimedOut,
+  RequesterProbeUnacked,
+  RequesterProbeDeadline
+} requester_probe_word_e;
 
 // An MMU has refused an access. The fields from kind on are those of the key's table entry.
-typedef struct packed {
-  logic [63:0] window_qpn;
-  logic [63:0] bound;
-  logic [63:0] length;
-  logic [63:0] start;
-  logic [63:0] key_pd;
-  logic [63:0] tag;
-  logic [63:0] kind;
-  logic [63:0] pd;
-  logic [63:0] span;
-  logic [63:0] address;
-  logic [63:0] key;
-  logic [63:0] purpose;
-  logic [63:0] status;
-  logic [63:0] qpn;
-} refusal_probe_t;
+typedef enum {
+  RefusalProbeQpn,
+  RefusalProbeStatus,
+  RefusalProbePurpose,
+  RefusalProbeKey,
+  RefusalProbeAddress,
+  RefusalProbeSpan,
+  RefusalProbePd,
+  RefusalProbeKind,
+  RefusalProbeTag,
+  RefusalProbeKeyPd,
+  RefusalProbeStart,
+  RefusalProbeLength,
+  RefusalProbeBound,
+  RefusalProbeWindowQpn
+} refusal_probe_word_e;
 
 // The transport has raised a page fault.
-typedef struct packed {
-  logic [63:0] wqe;
-  logic [63:0] length;
-  logic [63:0] address;
-  logic [63:0] key;
-  logic [63:0] side;
-  logic [63:0] qpn;
-} fault_probe_t;
+typedef enum {
+  FaultProbeQpn,
+  FaultProbeSide,
+  FaultProbeKey,
+  FaultProbeAddress,
+  FaultProbeLength,
+  FaultProbeWqe
+} fault_probe_word_e;
 
 // A frame was dropped.
-typedef struct packed {
-  logic [63:0] reasons;
-} drop_probe_t;
+typedef enum {
+  DropProbeReasons
+} drop_probe_word_e;
 
 // A packet was not executed.
-typedef struct packed {
-  logic [63:0] response;
-  logic [63:0] psn;
-  logic [63:0] problem;
-  logic [63:0] qpn;
-} problem_probe_t;
+typedef enum {
+  ProblemProbeQpn,
+  ProblemProbeProblem,
+  ProblemProbePsn,
+  ProblemProbeResponse
+} problem_probe_word_e;
 
 /* verilator lint_on SYMRSVDWORD */

@@ -22,7 +22,7 @@ typedef enum logic [2:0] {
   OobSize40 = 3'h7
 } oob_size_e;
 
-// The start of every WQE. A receive WQE sets only slots, oob_size and check_sn.
+// The start of every WQE. A receive WQE uses only inline_length, slots, oob_size and check_sn.
 typedef struct packed {
   logic sgl_direct;
   logic check_sn;

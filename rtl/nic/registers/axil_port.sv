@@ -1,12 +1,16 @@
 // AXI4-Lite slave. It merges writes and reads into one ordered stream of up to a write a cycle; a
 // read goes behind the writes that had arrived with it. Every output is registered.
+`include "prim_assert.svh"
+
 module axil_port
   import host_pkg::*;
+  import registers_pkg::*;
 (
   input  logic        clk_i,
   input  logic        rst_ni,
   output logic        idle_o,
 
+  // AXI4-Lite writes: address and data may come in either order
   input  logic        awvalid_i,
   output logic        awready_o,
   input  logic [20:3] awaddr_i,
@@ -16,6 +20,8 @@ module axil_port
   input  logic [7:0]  wstrb_i,
   output logic        bvalid_o,
   input  logic        bready_i,
+
+  // AXI4-Lite reads: one at a time
   input  logic        arvalid_i,
   output logic        arready_o,
   input  logic [20:3] araddr_i,
@@ -23,6 +29,7 @@ module axil_port
   input  logic        rready_i,
   output logic [63:0] rdata_o,
 
+  // Accesses, in order. A read's data comes back later, with a pulse of read_done_i
   output logic        request_valid_o,
   input  logic        request_ready_i,
   output mmio_t       request_o,
@@ -31,13 +38,12 @@ module axil_port
 );
   localparam int Depth = 2;
 
-  typedef enum logic [1:0] {ReadIdle, ReadQueued, ReadRunning, ReadAnswered} read_e;
-
-  read_e read_q;
+  read_phase_e read_q;
   logic [20:3] write_address, read_address_q;
+  write_data_t write_data;
   logic [1:0] writes_ahead_q;  // an upper bound
   logic [2:0] responses_q;
-  logic address_valid, data_valid, write_waiting, read_turn, write_taken;
+  logic address_valid, data_valid, write_waiting, read_granted, write_taken;
 
   prim_fifo #(.T(logic [20:3]), .Depth(Depth)) u_addresses (
     .clk_i, .rst_ni,
@@ -45,18 +51,21 @@ module axil_port
     .out_valid_o(address_valid), .out_ready_i(write_taken), .out_o(write_address)
   );
 
-  prim_fifo #(.T(logic [71:0]), .Depth(Depth)) u_data (
+  prim_fifo #(.T(write_data_t), .Depth(Depth)) u_data (
     .clk_i, .rst_ni,
-    .in_valid_i(wvalid_i), .in_ready_o(wready_o), .in_i({wstrb_i, wdata_i}),
-    .out_valid_o(data_valid), .out_ready_i(write_taken), .out_o({request_o.strobe, request_o.data})
+    .in_valid_i(wvalid_i), .in_ready_o(wready_o),
+    .in_i(write_data_t'{strobe: wstrb_i, data: wdata_i}),
+    .out_valid_o(data_valid), .out_ready_i(write_taken), .out_o(write_data)
   );
 
   assign write_waiting     = address_valid && data_valid;
-  assign read_turn         = read_q == ReadQueued && (!write_waiting || writes_ahead_q == '0);
-  assign request_valid_o   = read_turn || (write_waiting && responses_q != '1);
-  assign request_o.write   = !read_turn;
-  assign request_o.address = read_turn ? read_address_q : write_address;
-  assign write_taken       = request_valid_o && request_ready_i && !read_turn;
+  assign read_granted      = read_q == ReadQueued && (!write_waiting || writes_ahead_q == '0);
+  assign request_valid_o   = read_granted || (write_waiting && responses_q != '1);
+  assign request_o.write   = !read_granted;
+  assign request_o.address = read_granted ? read_address_q : write_address;
+  assign request_o.strobe  = write_data.strobe;
+  assign request_o.data    = write_data.data;
+  assign write_taken       = request_valid_o && request_ready_i && !read_granted;
 
   assign bvalid_o  = responses_q != '0;
   assign arready_o = read_q == ReadIdle;
@@ -73,8 +82,8 @@ module axil_port
       end
       ReadQueued: begin
         if (write_taken) writes_ahead_q <= writes_ahead_q - 1'b1;
-        if (read_turn) writes_ahead_q <= '0;
-        if (read_turn && request_ready_i) read_q <= ReadRunning;
+        if (read_granted) writes_ahead_q <= '0;
+        if (read_granted && request_ready_i) read_q <= ReadRunning;
       end
       ReadRunning: if (read_done_i) begin
         read_q  <= ReadAnswered;
@@ -87,4 +96,7 @@ module axil_port
       responses_q <= '0;
     end
   end
+
+  `ASSERT(ReadWasRequested_A, !read_done_i || read_q == ReadRunning)
+  `ASSERT(ResponsesFit_A, !write_taken || responses_q != '1)
 endmodule

@@ -1,123 +1,71 @@
-// The 64-bit event counters. An event shows two cycles after its pulse.
+// The 64-bit event counters. An increment shows two cycles later. nic.rdl says which counters exist,
+// and belfry_nic what each one counts: nothing here changes when one is added.
 module counters
-  import nic_pkg::*;
   import host_pkg::*;
+  import nic_regs_pkg::counters_increments_t;
 (
-  input  logic             clk_i,
-  input  logic             rst_ni,
-  output logic             idle_o,
-  input  transport_stats_t transport_i,
-  input  host_stats_t      host_i,
+  input  logic                 clk_i,
+  input  logic                 rst_ni,
+  output logic                 idle_o,
 
-  input  logic             read_i,
-  input  logic [20:3]      read_address_i,
-  output logic [63:0]      read_data_o
+  // Increments: what each counter grows by in this cycle
+  input  counters_increments_t increments_i,
+
+  // Register accesses: one cycle each. The data is zero unless the access names a counter
+  input  logic                 access_valid_i,
+  /* verilator lint_off UNUSEDSIGNAL */  // counters cannot be written
+  input  mmio_t                access_i,
+  /* verilator lint_on UNUSEDSIGNAL */
+  output logic [63:0]          read_data_o
 );
-  localparam int First = nic_regs_pkg::CountersOffset / 8;
-  localparam int Count = nic_regs_pkg::CountersDmaWriteErrorsOffset / 8 - First + 1;
+  localparam int First = nic_regs_pkg::CountersOffset;
+  localparam int Count = nic_regs_pkg::CountersCount;
 
+  // All ones for the counters that ordinary traffic moves.
+  function automatic counters_increments_t frequent_mask();
+    counters_increments_t mask;
+    `define COUNTER(name, offset, frequent) mask.name = frequent ? '1 : '0;
+    `include "counter_list.svh"
+    `undef COUNTER
+    return mask;
+  endfunction
+
+  localparam counters_increments_t Frequent = frequent_mask();
+
+  counters_increments_t increments_q;
   logic [63:0] counts[Count];
-  logic common_clk, rare_clk;
-  transport_stats_t transport_q, pulses, rare_transport;
-  host_stats_t host_q, rare_host;
+  logic frequent_clk, rare_clk;
 
-  // The byte counts mean something only beside their frames' pulses.
-  always_comb begin
-    pulses = transport_i;
-    if (!transport_i.tx_frames) pulses.tx_bytes = '0;
-    if (!transport_i.rx_frames) pulses.rx_bytes = '0;
-  end
-
-  // Those that ordinary traffic moves have a clock of their own.
-  always_comb begin
-    rare_transport           = transport_q;
-    rare_transport.tx_frames = '0;
-    rare_transport.tx_bytes  = '0;
-    rare_transport.rx_frames = '0;
-    rare_transport.rx_bytes  = '0;
-    rare_transport.send_wqes = '0;
-    rare_host                    = host_q;
-    rare_host.doorbell.delivered = '0;
-    rare_host.cq.written         = '0;
-  end
-
-  prim_clock_gate u_common_gate (
-    .clk_i, .rst_ni, .clk_o(common_clk),
-    .enable_i(!idle_o)
-  );
+  prim_clock_gate u_frequent_gate (.clk_i, .rst_ni, .clk_o(frequent_clk), .enable_i(!idle_o));
 
   prim_clock_gate u_rare_gate (
-    .clk_i, .rst_ni, .clk_o(rare_clk),
-    .enable_i(rare_transport != '0 || rare_host != '0)
+    .clk_i, .rst_ni, .clk_o(rare_clk), .enable_i((increments_q & ~Frequent) != '0)
   );
 
-  always_ff @(posedge common_clk) begin
-    transport_q <= rst_ni ? pulses : '0;
-    host_q      <= rst_ni ? host_i : '0;
+  always_ff @(posedge frequent_clk) increments_q <= rst_ni ? increments_i : '0;
+
+  `define COUNTER(name, offset, frequent) \
+    logic [63:0] name``_q; \
+    assign counts[(nic_regs_pkg::offset - First) / 8] = name``_q; \
+    if (frequent) begin : gen_frequent_``name \
+      always_ff @(posedge frequent_clk) name``_q <= rst_ni ? name``_q + 64'(increments_q.name) : '0; \
+    end else begin : gen_rare_``name \
+      always_ff @(posedge rare_clk) name``_q <= rst_ni ? name``_q + 64'(increments_q.name) : '0; \
+    end
+  `include "counter_list.svh"
+  `undef COUNTER
+
+  // The group starts at a multiple of its size, so the low address bits pick the counter.
+  if (First % (8 << $clog2(Count)) != 0) begin : gen_misaligned
+    $error("%m: the counters have outgrown the alignment of their offset");
   end
-
-  `define COUNT(name, clock, amount) \
-    logic [63:0] count_``name; \
-    assign counts[nic_regs_pkg::Counters``name``Offset/8-First] = count_``name; \
-    always_ff @(posedge clock) count_``name <= rst_ni ? count_``name + 64'(amount) : '0;
-
-  `COUNT(TxFrames, common_clk, transport_q.tx_frames)
-  `COUNT(TxBytes, common_clk, transport_q.tx_bytes)
-  `COUNT(TxMulticast, rare_clk, transport_q.tx_multicast)
-  `COUNT(RxFrames, common_clk, transport_q.rx_frames)
-  `COUNT(RxBytes, common_clk, transport_q.rx_bytes)
-  `COUNT(RxMulticast, rare_clk, transport_q.rx_multicast)
-  `COUNT(RxMalformed, rare_clk, transport_q.rx_malformed)
-  `COUNT(RxTruncated, rare_clk, transport_q.rx_truncated)
-  `COUNT(RxMisaddressed, rare_clk, transport_q.rx_misaddressed)
-  `COUNT(RxBadIcrc, rare_clk, transport_q.rx_bad_icrc)
-  `COUNT(RxBadQp, rare_clk, transport_q.rx_bad_qp)
-  `COUNT(RxBadPkey, rare_clk, transport_q.rx_bad_pkey)
-  `COUNT(RxBadQkey, rare_clk, transport_q.rx_bad_qkey)
-  `COUNT(RxUnreliableDrops, rare_clk, transport_q.rx_unreliable_drops)
-  `COUNT(DuplicateRequests, rare_clk, transport_q.duplicate_requests)
-  `COUNT(OutOfSequence, rare_clk, transport_q.out_of_sequence)
-  `COUNT(StrayResponses, rare_clk, transport_q.stray_responses)
-  `COUNT(SequenceNaksSent, rare_clk, transport_q.sequence_naks_sent)
-  `COUNT(SequenceNaksReceived, rare_clk, transport_q.sequence_naks_received)
-  `COUNT(RnrNaksSent, rare_clk, transport_q.rnr_naks_sent)
-  `COUNT(RnrNaksReceived, rare_clk, transport_q.rnr_naks_received)
-  `COUNT(ImpliedNaks, rare_clk, transport_q.implied_naks)
-  `COUNT(AckTimeouts, rare_clk, transport_q.ack_timeouts)
-  `COUNT(RetransmittedPackets, rare_clk, transport_q.retransmitted_packets)
-  `COUNT(RequesterErrors, rare_clk, transport_q.requester_errors)
-  `COUNT(ResponderErrors, rare_clk, transport_q.responder_errors)
-  `COUNT(SendWqes, common_clk, transport_q.send_wqes)
-  `COUNT(TxTlbMisses, rare_clk, transport_q.tx_tlb_misses)
-  `COUNT(RxTlbMisses, rare_clk, transport_q.rx_tlb_misses)
-  `COUNT(Doorbells, common_clk, host_q.doorbell.delivered)
-  `COUNT(DoorbellsMalformed, rare_clk, host_q.doorbell.malformed)
-  `COUNT(DoorbellsForeign, rare_clk, host_q.doorbell.foreign)
-  `COUNT(EqDoorbellsIgnored, rare_clk, host_q.eq.doorbells_ignored)
-  `COUNT(Cqes, common_clk, host_q.cq.written)
-  `COUNT(CqesDropped, rare_clk, host_q.cq.dropped)
-  `COUNT(CqErrors, rare_clk, host_q.eq.cq_errors)
-  `COUNT(Eqes, rare_clk, host_q.eq.written)
-  `COUNT(EqesDelayed, rare_clk, host_q.eq.delayed)
-  `COUNT(EqesDropped, rare_clk, host_q.eq.dropped)
-  `COUNT(Interrupts, rare_clk, host_q.eq.interrupts)
-  `COUNT(PageFaults, rare_clk, host_q.page_faults)
-  `COUNT(StaleResumes, rare_clk, host_q.stale_resumes)
-  `COUNT(Commands, rare_clk, host_q.commands)
-  `COUNT(CommandsFailed, rare_clk, host_q.commands_failed)
-  `COUNT(DmaReadErrors, rare_clk, host_q.dma_read_errors)
-  `COUNT(DmaWriteErrors, rare_clk, host_q.dma_write_errors)
-
-  `undef COUNT
-
-  logic [$clog2(Count)-1:0] wanted;
-
-  assign wanted = read_address_i[3+:$bits(wanted)];
 
   always_comb begin
     read_data_o = '0;
-    if (read_i && 32'(read_address_i) inside {[First:First + Count - 1]}) read_data_o = counts[wanted];
+    if (access_valid_i && offset_of(access_i) inside {[First:First + 8 * Count - 1]}) begin
+      read_data_o = counts[$clog2(Count)'(access_i.address)];
+    end
   end
 
-  assign idle_o = pulses == '0 && host_i == '0 && transport_q == '0 && host_q == '0;
+  assign idle_o = increments_i == '0 && increments_q == '0;
 endmodule

@@ -1,34 +1,41 @@
 // The registers that describe the whole device: identity, sizes, status, time and the fault scheme.
+`include "prim_assert.svh"
+
 module device_registers
   import nic_pkg::*;
   import host_pkg::*;
+  import registers_pkg::*;
 (
   input  logic        clk_i,
   input  logic        rst_ni,
   input  cycles_t     time_i,
+
+  // Status: levels that software reads
   input  logic        port_up_i,
   input  logic [1:0]  fatal_i,
-  output logic        tables_ready_o,
+  output logic        tables_ready_o,  // the tables have cleared themselves after reset
+
+  // Page-fault settings: the fields of fault_config
   output logic        transport_scheme_o,
   output logic [15:0] pages_before_o,
   output logic [15:0] pages_after_o,
 
+  // Register accesses: one cycle each. The data is zero unless the register is one of these
   input  logic        access_valid_i,
   input  mmio_t       access_i,
   output logic [63:0] read_data_o
 );
-  localparam int ClockMhz = 250;
-
   int offset;
   logic [$clog2(ClearCycles+1)-1:0] clearing_q;
   nic_regs_pkg::fault_config_t fault_config_q;
 
-  assign offset             = 32'({access_i.address, 3'b000});
+  assign offset             = offset_of(access_i);
   assign tables_ready_o     = clearing_q == '0;
   assign transport_scheme_o = fault_config_q.transport_scheme;
   assign pages_before_o     = fault_config_q.pages_before;
   assign pages_after_o      = fault_config_q.pages_after;
 
+  // No pattern has a default, so a field that is described but not connected stops the build.
   always_comb begin
     read_data_o = '0;
     if (access_valid_i) begin
@@ -40,15 +47,15 @@ module device_registers
         };
         nic_regs_pkg::LimitsOffset: read_data_o = nic_regs_pkg::limits_t'{
           eqs: 8'(NumEqs), vectors: 8'(NumVectors), reads: 8'(MaxReads),
-          multicast_slots: 16'(NumMulticastSlots), clock_mhz: 16'(ClockMhz), default: '0
+          multicast_slots: 16'(NumMulticastSlots), clock_mhz: 16'(ClockMhz), reserved24: '0
         };
         nic_regs_pkg::StatusOffset: read_data_o = nic_regs_pkg::status_t'{
-          ready: tables_ready_o, port_up: port_up_i, fatal: fatal_i, default: '0
+          ready: tables_ready_o, port_up: port_up_i, fatal: fatal_i, reserved2: '0, reserved10: '0
         };
         nic_regs_pkg::CyclesOffset: read_data_o = time_i;
         nic_regs_pkg::FaultConfigOffset: read_data_o = nic_regs_pkg::fault_config_t'{
           transport_scheme: transport_scheme_o, pages_before: pages_before_o,
-          pages_after: pages_after_o, default: '0
+          pages_after: pages_after_o, reserved1: '0, reserved48: '0
         };
         default: ;
       endcase
@@ -65,4 +72,6 @@ module device_registers
       fault_config_q <= nic_regs_pkg::FaultConfigReset;
     end
   end
+
+  `ASSERT(ReadyOnceAndForAll_A, !$past(rst_ni && tables_ready_o) || tables_ready_o)
 endmodule

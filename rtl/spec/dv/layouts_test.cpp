@@ -55,6 +55,11 @@ TEST_CASE("doorbells are MANA's") {
                 doorbell::eq::kOffset % 4096) == Words<6>{0, 0x400, 0x408, 0x800, 0x808, 0xff8});
 }
 
+TEST_CASE("counters keep their released offsets") {
+  CHECK(nic_regs::counters::tx_frames::kOffset == 0x1000);
+  CHECK(nic_regs::counters::dma_write_errors::kOffset == 0x1168);
+}
+
 TEST_CASE("WQEs are those that MANA's provider writes") {
   const SendWqe common =
       SendWqe().set_data_unit(1024).set_check_sn(true).set_signaled(true).set_psn(0x100).set_ssn(1);

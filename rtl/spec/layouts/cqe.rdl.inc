@@ -83,7 +83,8 @@ addrmap cqe_topic {
       field { desc = "Receive side: the responder's PSN."; } responder_psn `AT(16, 23, 0);
       field { desc = "Belfry's, receive side: on an SRQ, the QP."; } qpn `AT(20, 23, 0);
       field { desc = "Belfry's, receive side: a WQE was in use, and takes the error."; } has_wqe `AT(24, 0, 0);
-      field { desc = "Belfry's: that WQE's free-running position, in bytes."; } position `AT(28, 31, 0);
+      field { desc = "Belfry's: that WQE's free-running position, in bytes. Send side, with
+        cqe_per_request: every WQE before this position succeeded."; } position `AT(28, 31, 0);
     } error;
   } cqe;
 };

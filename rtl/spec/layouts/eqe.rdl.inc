@@ -6,8 +6,8 @@ enum event_type {
   established = 194 { desc = "A QP in RTR has its first request. Resource: QPN."; };
   sq_drained = 195 { desc = "A QP in SQD has no request left under way. Resource: QPN."; };
   cq_error = 196 { desc = "A CQ has failed. Resource: CQ id. Subtype: cq_failure."; };
-  device_fatal = 200 { desc = "The register status gives the cause."; };
-  port_change = 201 { desc = "Subtype: port_event."; };
+  device_fatal = 200 { desc = "Subtype: the fatal field of the register status."; };
+  port_change = 201 { desc = "Resource: 1, the port. Subtype: port_event."; };
   request_error = 208 { desc = "The responder met an invalid request. Resource: QPN."; };
   access_error = 209 { desc = "The responder refused an access. Resource: QPN."; };
   last_wqe = 211 { desc = "A QP in ERR will take no more WQEs from its SRQ. Resource: QPN."; };
@@ -17,6 +17,7 @@ enum event_type {
 enum port_event {
   down = 1;
   active = 4;
+  lid_change = 6 { desc = "Never raised: RoCE has no LIDs."; };
   pkey_change = 7;
   address_change = 8;
   reregister = 9 { desc = "Clients are asked to register again."; };

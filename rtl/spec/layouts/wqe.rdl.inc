@@ -31,12 +31,13 @@ addrmap wqe_topic {
   } enums;
 
   regfile {
-    desc = "The start of every WQE. A receive WQE sets only slots, oob_size and check_sn.";
+    desc = "The start of every WQE. A receive WQE uses only inline_length, slots, oob_size and check_sn.";
     layout_bytes = 8;
     reg {
       field { desc = "How many of the last slots are only padding."; } padding_slots `AT(0, 4, 0);
       field { desc = "MANA's; ignored."; } generation `AT(0, 5, 5);
-      field { desc = "Belfry's: bytes of inline data, with sgl_direct."; } inline_length `AT(0, 23, 6);
+      field { desc = "Belfry's: bytes of inline data, with sgl_direct. On a receive WQE: the units
+        after it that the NIC passes over."; } inline_length `AT(0, 23, 6);
       field { desc = "MANA's; ignored."; } last_vbytes `AT(0, 31, 24);
       field { desc = "16-byte slots after the OOB, each an SGE or inline data. A send WQE counts its
         padding too. MANA's num_sgl_entries."; } slots `AT(4, 7, 0);

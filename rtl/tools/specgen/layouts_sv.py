@@ -43,6 +43,14 @@ def sv_struct(
     yield f"}} {name}_t;\n"
 
 
+def sv_word_numbers(layout: Layout) -> Iterator[str]:
+    """Plain words live in an array, so each field is an index into it."""
+    yield from comment(layout.desc)
+    yield "typedef enum {"
+    yield ",\n".join(f"  {camel(layout.name, field.name)}" for field in layout.fields)
+    yield f"}} {layout.name}_word_e;\n"
+
+
 def sv_layout(layout: Layout) -> Iterator[str]:
     for field in layout.fields:
         for variant in field.variants:
@@ -64,5 +72,5 @@ def sv_layouts(topic: Topic) -> Iterator[str]:
     for enum in topic.enums:
         yield from sv_enum(enum)
     for layout in topic.layouts:
-        yield from sv_layout(layout)
+        yield from sv_word_numbers(layout) if layout.plain_words else sv_layout(layout)
     yield "/* verilator lint_on SYMRSVDWORD */"

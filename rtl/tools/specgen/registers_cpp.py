@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from systemrdl.node import AddressableNode, RegNode
+from systemrdl.node import AddressableNode, AddrmapNode, RegNode
 
 from .registers import RegisterMap, placement, reset_value
 from .text import banner, camel, comment, describe
@@ -53,6 +53,23 @@ def cpp_scope(node: AddressableNode) -> Iterator[str]:
     yield f"}}  // namespace {name}"
 
 
+def writable_registers(top: AddrmapNode) -> Iterator[str]:
+    rows = []
+    for node in top.descendants(unroll=True):
+        if not isinstance(node, RegNode):
+            continue
+        fields = [field for field in node.fields() if field.is_sw_writable and field.is_sw_readable]
+        if mask := sum(2**field.width - 1 << field.lsb for field in fields):
+            name = node.get_rel_path(top)
+            rows.append(f'    {{"{name}", {node.absolute_address:#x}, {mask:#x}}},')
+    yield "// The registers that software can write and read back, and their bits that it can."
+    yield "struct WritableRegister {\n  std::string_view name;"
+    yield "  uint64_t offset;\n  uint64_t mask;\n};"
+    yield f"inline constexpr std::array<WritableRegister, {len(rows)}> kWritableRegisters{{{{"
+    yield from rows
+    yield "}};\n"
+
+
 def cpp_header(regs: RegisterMap) -> Iterator[str]:
     namespace = f"belfry::{regs.output('cpp_header').stem}"
     yield f"// {banner(regs.source)}\n// clang-format off\n#pragma once\n"
@@ -71,4 +88,6 @@ def cpp_header(regs: RegisterMap) -> Iterator[str]:
         if isinstance(node, AddressableNode):
             yield from cpp_scope(node)
             yield ""
+    if "list_writable" in regs.top.list_properties():
+        yield from writable_registers(regs.top)
     yield f"}}  // namespace {namespace}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from systemrdl.node import RegNode
 
+from .counters import counter_groups, sv_increments
 from .registers import RegisterMap, placement, reset_value
 from .text import banner, camel, sv_logic
 
@@ -43,5 +44,7 @@ def sv_package(regs: RegisterMap) -> Iterator[str]:
             yield f"  parameter logic [{width - 1}:0] {camel(*path)}Reset = {width}'h{reset:x};"
         if next(iter(node.fields())).width != width:
             yield from sv_struct("_".join(path).lower(), node)
+    for group in counter_groups(regs):
+        yield from sv_increments(group)
     yield "endpackage"
     yield "/* verilator lint_on SYMRSVDWORD */\n/* verilator lint_on UNUSEDPARAM */"

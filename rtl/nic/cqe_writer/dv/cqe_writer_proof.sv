@@ -5,6 +5,7 @@
 module cqe_writer_proof
   import nic_pkg::*;
   import host_pkg::*;
+  import cqe_writer_pkg::*;
 (
   input logic         clk_i, complete_i, ring_i, start_i, respond_i, tag_i, flag_i,
   input logic         write_ready_i, notice_ready_i,
@@ -64,9 +65,11 @@ module cqe_writer_proof
   assign completes = u_writer.advance && completing_q && live_q && !overrun_q;
   assign full = detect_q && (four_q ? 5'(producer_q - consumer_q) >= 4 : 4'(producer_q - consumer_q) >= 2);
 
+  cqe_t cqe;
   logic taken, due_q;
   logic [6:0] expected_q;  // tag, page, owner, slot
 
+  assign cqe   = write_o.data;
   assign taken = completion_valid_i && completion_ready_o || doorbell_valid_i && doorbell_ready_o ||
                  command_ready_o;
 
@@ -98,19 +101,19 @@ module cqe_writer_proof
 
   `COUNT_CALM(!(complete_i || ring_i || command_valid_i) && write_ready_i && respond_i && notice_ready_i)
   `ASSERT(OneAtATime_A, u_writer.advance ? working_q : !(taken && working_q))
-  `ASSERT(WritesExactlyWhenDue_A, (write_valid_o && write_o.data[480] == Watched) == due_q)
+  `ASSERT(WritesExactlyWhenDue_A, (write_valid_o && cq_t'(cqe.queue_id) == Watched) == due_q)
   `ASSERT(NeverReplacesAWaitingCqe_A, !(u_writer.advance && write_valid_o))
-  `ASSERT(RightSlotAndOwner_A, !due_q || expected_q == {write_o.data[481], write_o.line[6],
-                                                        write_o.data[511:509], write_o.line[1:0]})
+  `ASSERT(RightSlotAndOwner_A, !due_q || expected_q == {cqe.queue_id[1], write_o.line[6],
+                                                        cqe.owner, write_o.line[1:0]})
   `ASSERT(NoticeFollowsItsCqe_A, !notice_valid_o || notice_o.kind != NoticeEntry || landed_q != '0)
   `ASSERT(IdleHoldsNothing_A, !idle_o || !(working_q || due_q || in_flight_q != '0 || landed_q != '0))
   `ASSERT(Drains_A, calm_q < 12 || !(working_q || due_q))
-  `COVER(SecondLap_C, due_q && write_o.data[511:509] == 3'd2 && detect_q)
+  `COVER(SecondLap_C, due_q && cqe.owner == 3'd2 && detect_q)
   `COVER(Overruns_C, retired && notice_o.kind == NoticeOverrun)
 
   // ---- Invariants ----
 
-  logic [70:0] entry;
+  cq_state_t entry;
   logic [2:0] cqes, commands;
   logic errors;
 
@@ -119,7 +122,7 @@ module cqe_writer_proof
   always_comb begin
     cq_notice_t notice;
     cqes     = '0;
-    commands = 3'(command_valid_i) + 3'(working_q && u_writer.work_q == 3);
+    commands = 3'(command_valid_i) + 3'(working_q && u_writer.work_q == Command);
     errors   = u_writer.u_bus_failures.entries[Watched];
     for (int i = 0; i < 2; i++) begin
       notice = `ITEM(u_writer.u_in_flight, i);
@@ -133,16 +136,17 @@ module cqe_writer_proof
   end
 
   `INVARIANT(Cleared_A, !u_writer.u_states.clearing_q && !u_writer.u_bus_failures.clearing_q)
-  `INVARIANT(SameCq_A, live_q ? entry == {1'b1, overrun_q, detect_q, 1'b0, 52'(four_q),
-                                          four_q ? 5'd2 : 5'd1, producer_q, consumer_q} : !entry[70])
-  `INVARIANT(Phase_A, u_writer.phase_q <= 4 && working_q == (u_writer.phase_q != 0))
-  `INVARIANT(SameWork_A, !working_q || (u_writer.work_q != 0 &&
-      completing_q == (u_writer.work_q == 1 && u_writer.completion_q.cq == Watched) &&
-      reporting_q == (u_writer.work_q == 2 && u_writer.doorbell_q.cq == Watched && !u_writer.doorbell_q.arm) &&
-      commanding_q == (u_writer.work_q == 3 && cq_q == Watched) && reported_q == u_writer.doorbell_q.index &&
-      (u_writer.work_q != 1 || u_writer.completion_q.queue_id[1:0] == {tag_q, u_writer.completion_q.cq})))
-  `INVARIANT(Loaded_A, u_writer.phase_q != 2 || u_writer.work_cq != Watched || (u_writer.state_q == entry &&
-      !u_writer.bus_failed && (!completing_q || u_writer.reader_q == entry[4:0])))
+  `INVARIANT(SameCq_A, live_q ? entry == cq_state_t'{
+      live: 1'b1, overrun: overrun_q, detect_overrun: detect_q, producer: producer_q, consumer: consumer_q,
+      ring: '{page: 52'(four_q), log_entries: four_q ? 5'd2 : 5'd1}, default: '0} : !entry.live)
+  `INVARIANT(Phase_A, u_writer.phase_q <= Update && working_q == (u_writer.phase_q != Idle))
+  `INVARIANT(SameWork_A, !working_q || (u_writer.work_q != None &&
+      completing_q == (u_writer.work_q == Completion && u_writer.completion_q.cq == Watched) &&
+      reporting_q == (u_writer.work_q == Doorbell && u_writer.doorbell_q.cq == Watched && !u_writer.doorbell_q.arm) &&
+      commanding_q == (u_writer.work_q == Command && cq_q == Watched) && reported_q == u_writer.doorbell_q.index &&
+      (u_writer.work_q != Completion || u_writer.completion_q.queue_id[1:0] == {tag_q, u_writer.completion_q.cq})))
+  `INVARIANT(Loaded_A, u_writer.phase_q != Compute || u_writer.work_cq != Watched || (u_writer.state_q == entry &&
+      !u_writer.bus_failed && (!completing_q || u_writer.consumer_q == entry.consumer)))
   `INVARIANT(OneCommand_A, commands == 3'(command_running_q) && op_q inside {CqFence, CqCreate, CqDestroy})
   `INVARIANT(InFlight_A, `COUNT(u_writer.u_in_flight) <= 2 && `COUNT(u_writer.u_responses) == landed_q &&
                          cqes == 3'(write_valid_o) + 3'(in_flight_q) + 3'(landed_q) && !errors)

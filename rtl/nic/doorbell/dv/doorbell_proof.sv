@@ -40,6 +40,7 @@ module doorbell_proof
     if (!rst_ni) {qp_owners_q, srq_owners_q, cq_owners_q} <= '0;
   end
 
+  // Offsets and bits are MANA's, written out here so that the proof does not lean on rtl/spec.
   // A doorbell is compared by its queue, its flag, and the two lowest bits of its value.
   logic [23:0] id;
   logic [11:0] offset;

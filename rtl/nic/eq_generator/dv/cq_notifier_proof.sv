@@ -4,6 +4,7 @@
 module cq_notifier_proof
   import nic_pkg::*;
   import host_pkg::*;
+  import eq_generator_pkg::*;
 (
   input logic       clk_i, notify_i, event_ready_i, solicited_i, now_i, any_i,
   input logic [1:0] kind_i, unread_i, count_i,
@@ -60,7 +61,7 @@ module cq_notifier_proof
   end
 
   `ASSERT(TakesEachNotice_A, !$past(notice_valid_i && notice_ready_o) ||
-          (notice == $past(notice_i) && !u_notifier.is_timer_q && u_notifier.phase_q == 1))
+          (notice == $past(notice_i) && !u_notifier.is_timer_q && u_notifier.phase_q == NotifierLoad))
   `ASSERT(NoEventUnasked_A, !raised || (owed_q != 0 && event_o.kind == EventCompletion))
   `ASSERT(OnlyATimerMayDelay_A, !idle_o || owed_q == 0 || deadline_o != Never)
   `ASSERT(EventComes_A, calm_q < 24 || owed_q == 0)
@@ -69,22 +70,11 @@ module cq_notifier_proof
 
   // ---- Invariants ----
 
-  typedef struct packed {
-    eq_t         eq;
-    logic        failed;
-    logic [1:0]  arming;
-    index_t      since_solicited;
-    moderation_t moderation;
-    logic [15:0] held;
-    cycles_t     due;
-    logic        listed;
-  } cq_state_t;
-
-  cq_state_t states[NumCqs], state;
+  cq_arm_state_t states[NumCqs], state;
   logic [2:0] queued, listings[NumCqs];
   logic working, holding, unswept, sound;
 
-  assign working = u_notifier.phase_q != 0;
+  assign working = u_notifier.phase_q != NotifierIdle;
   assign state   = states[Watched];
   assign holding = state.held != '0;
 
@@ -94,7 +84,7 @@ module cq_notifier_proof
     sound = 1'b1;
     for (int cq = 0; cq < NumCqs; cq++) begin
       listings[cq] = 3'(working && u_notifier.is_timer_q && notice.cq == cq) +
-                     3'(u_notifier.enlist_q && u_notifier.timed_q == cq);
+                     3'(u_notifier.push_timer_q && u_notifier.timer_cq_q == cq);
     end
     for (int i = 0; i < 2; i++) begin
       item = `ITEM(u_notifier.u_events, i);
@@ -103,28 +93,28 @@ module cq_notifier_proof
         sound  &= item.kind == EventCompletion;
       end
       if (i < `COUNT(u_notifier.u_timers)) listings[`ITEM(u_notifier.u_timers, i)] += 1;
-      if (u_notifier.sweeping_q && i < u_notifier.to_sweep_q) unswept |= `ITEM(u_notifier.u_timers, i) == Watched;
+      if (u_notifier.sweeping_q && i < u_notifier.sweep_left_q) unswept |= `ITEM(u_notifier.u_timers, i) == Watched;
     end
   end
 
   for (genvar cq = 0; cq < NumCqs; cq++) begin : gen_cq
     assign states[cq] = u_notifier.u_states.entries[cq];
-    `INVARIANT(Listed_A, listings[cq] == 3'(states[cq].listed))
-    `INVARIANT(Held_A, states[cq].held == '0 || (states[cq].arming != 0 && states[cq].listed))
+    `INVARIANT(Listed_A, listings[cq] == 3'(states[cq].in_timer_list))
+    `INVARIANT(Held_A, states[cq].held == '0 || (states[cq].arming != Unarmed && states[cq].in_timer_list))
   end
 
   `INVARIANT(Cleared_A, !u_notifier.u_states.clearing_q)
   `INVARIANT(SameCq_A, state.since_solicited == since_solicited_q &&
-      (holding ? !armed_q && moderated : state.arming == (armed_q ? 2'd1 + 2'(any_entry_q) : 2'd0)) &&
+      (holding ? !armed_q && moderated : state.arming == (!armed_q ? Unarmed : any_entry_q ? ArmedAny : ArmedSolicited)) &&
       (state.moderation.period == '0 || (moderated && state.moderation.period == 2)))
   `INVARIANT(Owed_A, `COUNT(u_notifier.u_events) <= 2 && sound && owed_q == queued + 3'(holding))
   `INVARIANT(Notice_A, !working || u_notifier.is_timer_q || notice.kind inside {NoticeEntry, NoticeCommand} ||
                        (notice.kind == NoticeArm && !(notice.cq == Watched && holding)))
-  `INVARIANT(Loaded_A, u_notifier.phase_q != 2 || (u_notifier.state_q == states[notice.cq] &&
+  `INVARIANT(Loaded_A, u_notifier.phase_q != NotifierCompute || (u_notifier.state_q == states[notice.cq] &&
                                                   u_notifier.holding_q == (states[notice.cq].held != '0)))
-  `INVARIANT(Sweep_A, u_notifier.listed_q == `COUNT(u_notifier.u_timers) && u_notifier.listed_q <= 2 &&
-      (!u_notifier.sweeping_q || (u_notifier.to_sweep_q != 0 && u_notifier.to_sweep_q <= u_notifier.listed_q)))
+  `INVARIANT(Sweep_A, u_notifier.timer_count_q == `COUNT(u_notifier.u_timers) && u_notifier.timer_count_q <= 2 &&
+      (!u_notifier.sweeping_q || (u_notifier.sweep_left_q != 0 && u_notifier.sweep_left_q <= u_notifier.timer_count_q)))
   `INVARIANT(Timed_A, !holding || (state.due <= 3 && (deadline_o <= state.due || unswept ||
       (working && u_notifier.is_timer_q && notice.cq == Watched) ||
-      (u_notifier.timing_q && u_notifier.due_q == state.due))))
+      (u_notifier.timer_runs_q && u_notifier.due_q == state.due))))
 endmodule

@@ -5,6 +5,7 @@
 module eqe_writer_proof
   import nic_pkg::*;
   import host_pkg::*;
+  import eq_generator_pkg::*;
 (
   input logic         clk_i, offer_i, ring_i, respond_i, write_ready_i, tag_i, any_i,
   input eq_t          eq_i,
@@ -34,7 +35,7 @@ module eqe_writer_proof
   assign doorbell_valid_i = running && ring_i;
   assign write_done_i     = respond_i && in_flight_q != '0;
   assign event_i          = '{eq: eq_i, kind: EventTest, subtype: '0, resource: resource_t'(tag_i)};
-  assign fault_i          = '{subtype: FaultMemory, data: {8'(tag_i), 216'd0}};
+  assign fault_i          = '{subtype: FaultMemory, data: fault_eqe_memory_t'{last: tag_i, default: '0}};
 
   eqe_writer #(.InFlight(2)) u_writer (.command_valid_i(!running && created_q != 2 && offered_q == created_q), .*);
 
@@ -43,15 +44,20 @@ module eqe_writer_proof
   logic armed_q, storing_q, ringing_q, arming_q, tag_q, stores, rings, asks, announced, due_q;
   logic [1:0] owed_q, unlanded_q, awaited_q;
   logic [4:0] expected_q, written;  // tag, owner, slot
+  eqe_t eqe;
+  fault_eqe_t fault_eqe;
 
   assign unread    = producer_q - consumer_q;
   assign left      = producer_q - rung_q;
-  assign stores    = u_writer.measured_q && storing_q;
-  assign rings     = u_writer.measured_q && ringing_q && left <= unread;
+  assign stores    = u_writer.update_q && storing_q;
+  assign rings     = u_writer.update_q && ringing_q && left <= unread;
   assign asks      = stores && armed_q || rings && arming_q && left != 0;
   assign announced = interrupt_valid_o && interrupt_o == vector_t'(watched);
-  assign written   = watched == FaultEq ? {write_o.data[256], write_o.data[506:504], write_o.line[0]}
-                                        : {write_o.data[0], write_o.data[127:125], write_o.strobe[16]};
+  assign eqe       = eqe_t'(write_o.data);
+  assign fault_eqe = beat_of_fault(write_o.data);  // swapping the bytes undoes itself
+  assign written   = watched == FaultEq
+      ? {fault_eqe.details.memory.last, 2'b00, fault_eqe.owner, write_o.line[0]}
+      : {1'(eqe.resource), eqe.owner, write_o.strobe[16]};
 
   logic taken;
   assign taken = event_valid_i && event_ready_o || fault_ready_o;
@@ -62,7 +68,7 @@ module eqe_writer_proof
     in_flight_q <= in_flight_q + 2'(write_valid_o && write_ready_i) - 2'(write_done_i);
     unlanded_q  <= unlanded_q + 2'(taken) - 2'(write_done_i);
     owed_q      <= owed_q + 2'(asks) - 2'(announced);
-    if (u_writer.measured_q) {storing_q, ringing_q} <= '0;
+    if (u_writer.update_q) {storing_q, ringing_q} <= '0;
     if (taken && eq_i == watched) {storing_q, tag_q} <= {1'b1, tag_i};
     if (doorbell_valid_i && doorbell_ready_o && doorbell_i.eq == watched) begin
       {ringing_q, arming_q, rung_q} <= {1'b1, doorbell_i.arm, 4'(doorbell_i.consumer)};
@@ -105,32 +111,34 @@ module eqe_writer_proof
   logic commands;
 
   always_comb begin
-    logic [6:0] follow_up;  // stored, announce, vector, command
+    in_flight_t item;
     {stored, owed, stored_until_owed, commands} = '0;
     for (int i = 0; i < 2; i++) begin
-      follow_up = `ITEM(u_writer.u_follow_ups, i);
-      if (i < `COUNT(u_writer.u_follow_ups)) begin
-        stored += 3'(follow_up[6]);
+      item = `ITEM(u_writer.u_in_flight, i);
+      if (i < `COUNT(u_writer.u_in_flight)) begin
+        stored += 3'(item.has_eqe);
         if (owed == 0) stored_until_owed = stored;
-        owed     += 3'(follow_up[5] && follow_up[4:1] == vector_t'(watched));
-        commands |= follow_up[0];
+        owed     += 3'(item.raise_interrupt && item.msix_vector == vector_t'(watched));
+        commands |= item.end_command;
       end
     end
   end
 
   for (genvar eq = 0; eq < NumEqs; eq++) begin : gen_eq
-    logic [69:0] entry;
+    eq_state_t entry;
     assign entry = u_writer.u_states.entries[eq];
-    `INVARIANT(Created_A, live_o[eq] && entry[69:9] == {52'(eq), 5'd1, 4'(eq)})
-    `INVARIANT(Room_A, entry[3:0] <= Entries && room_o[eq] == (entry[3:0] < Entries))
-    `INVARIANT(SameEq_A, eq != watched || entry[8:0] == {armed_q, producer_q, unread})
+    `INVARIANT(Created_A, live_o[eq] && entry.msix_vector == vector_t'(eq) &&
+                          entry.ring == entry_ring_t'{page: 52'(eq), log_entries: 5'd1})
+    `INVARIANT(Room_A, entry.unread <= Entries && room_o[eq] == (entry.unread < Entries))
+    `INVARIANT(SameEq_A, eq != watched ||
+                         {entry.armed, entry.producer, entry.unread} == {armed_q, producer_q, unread})
   end
 
-  `INVARIANT(Working_A, u_writer.work_q <= 3 && (u_writer.work_q != 0 || !(storing_q || ringing_q)))
-  `INVARIANT(InFlight_A, `COUNT(u_writer.u_follow_ups) <= 2 && !commands && owed == 3'(owed_q) &&
+  `INVARIANT(Working_A, u_writer.work_q <= WorkDoorbell && (u_writer.work_q != WorkNone || !(storing_q || ringing_q)))
+  `INVARIANT(InFlight_A, `COUNT(u_writer.u_in_flight) <= 2 && !commands && owed == 3'(owed_q) &&
                          stored == 3'(write_valid_o) + 3'(in_flight_q) + 3'(u_writer.responses_q))
   `INVARIANT(Unlanded_A, 3'(unlanded_q) ==
-                         3'(u_writer.work_q inside {1, 2}) + 3'(write_valid_o) + 3'(in_flight_q))
+                         3'(u_writer.work_q inside {WorkEvent, WorkFault}) + 3'(write_valid_o) + 3'(in_flight_q))
   `INVARIANT(Awaited_A, awaited_q == 0 ||
                         (owed != 0 && 3'(awaited_q) + 3'(u_writer.responses_q) == stored_until_owed))
 endmodule

@@ -5,6 +5,7 @@
 module event_backlog_proof
   import nic_pkg::*;
   import host_pkg::*;
+  import eq_generator_pkg::*;
 (
   input logic              clk_i, offer_i, completion_i, out_ready_i,
   input eq_t               eq_i,
@@ -13,7 +14,7 @@ module event_backlog_proof
   localparam eq_t Watched = 0;
 
   `PROOF_START(NumCqs)
-  logic idle_o, settled_o, crowded_o, delayed_o, in_valid_i, in_ready_o, out_valid_o;
+  logic idle_o, settled_o, almost_full_o, delayed_o, in_valid_i, in_ready_o, out_valid_o;
   logic enters, leaves, owed_q, waiting;
   eq_event_t in_i, out_o;
   logic [1:0] tests_q, entered_q, left_q;
@@ -54,14 +55,15 @@ module event_backlog_proof
   // those that it has not reached.
 
   logic [2:0] listed, unswept, tests, completions;
-  logic [1:0] number, kept;
+  logic [1:0] number;
+  listed_completion_t marker;
   logic [NumEqs-1:0] blocked;
   logic in_hand, sound, any_completion;
 
   assign listed  = 3'(u_backlog.u_list.write_q - u_backlog.u_list.read_q);
-  assign unswept = u_backlog.sweeping_q ? u_backlog.to_sweep_q : '0;
-  assign in_hand = u_backlog.phase_q != 0;
-  assign kept    = u_backlog.u_kept.entries[0];
+  assign unswept = u_backlog.sweeping_q ? u_backlog.sweep_left_q : '0;
+  assign in_hand = u_backlog.phase_q != BacklogIdle;
+  assign marker    = u_backlog.u_listed.entries[0];
 
   always_comb begin
     eq_event_t item;
@@ -71,10 +73,10 @@ module event_backlog_proof
     sound  = 1'b1;
     for (int place = 0; place < 7; place++) begin
       automatic int i = place % 4;
-      item = u_backlog.u_list.u_slots.entries[2'(u_backlog.u_list.read_q + i - u_backlog.oldest_valid)];
-      if (i == 0 && u_backlog.oldest_valid) item = u_backlog.oldest;
+      item = u_backlog.u_list.u_slots.entries[2'(u_backlog.u_list.read_q + i - u_backlog.head_valid)];
+      if (i == 0 && u_backlog.head_valid) item = u_backlog.head;
       if (place == 3) item = out_o;
-      present = place == 3 ? in_hand : i < u_backlog.kept_q && (i < unswept) == (place > 3);
+      present = place == 3 ? in_hand : i < u_backlog.count_q && (i < unswept) == (place > 3);
       if (present) begin
         sound &= item.resource == '0 && (item.kind == EventTest || item.kind == EventCompletion && item.eq == Watched);
         if (numbered(item)) sound &= item.subtype == 4'(number);
@@ -87,14 +89,14 @@ module event_backlog_proof
     end
   end
 
-  `INVARIANT(Cleared_A, !u_backlog.u_kept.clearing_q)
-  `INVARIANT(Counted_A, listed <= 3 && u_backlog.kept_q <= 3 && u_backlog.kept_q == listed + 3'(u_backlog.oldest_valid))
+  `INVARIANT(Cleared_A, !u_backlog.u_listed.clearing_q)
+  `INVARIANT(Counted_A, listed <= 3 && u_backlog.count_q <= 3 && u_backlog.count_q == listed + 3'(u_backlog.head_valid))
   `INVARIANT(Listed_A, sound && number == entered_q && tests == 3'(tests_q) && tests <= 2)
-  `INVARIANT(Blocked_A, blocked == u_backlog.blocked_q && (!u_backlog.wants_sweep_q || blocked != '0))
-  `INVARIANT(Owed_A, any_completion == owed_q && completions <= 1 && kept != 2'b11)
-  `INVARIANT(Marked_A, kept[1] == (completions == 1) || (out_valid_o && u_backlog.on_list_q))
+  `INVARIANT(Blocked_A, blocked == u_backlog.blocked_q && (!u_backlog.sweep_due_q || blocked != '0))
+  `INVARIANT(Owed_A, any_completion == owed_q && completions <= 1 && (!marker.valid || marker.eq == Watched))
+  `INVARIANT(Marked_A, marker.valid == (completions == 1) || (out_valid_o && u_backlog.on_list_q))
   `INVARIANT(Sweeping_A, !(u_backlog.sweeping_q && in_hand) || u_backlog.from_list_q)
-  `INVARIANT(Looking_A, u_backlog.phase_q != 1 || u_backlog.kept == kept)
+  `INVARIANT(Looking_A, u_backlog.phase_q != BacklogLookup || u_backlog.listed == marker)
   `INVARIANT(Sending_A, !out_valid_o || (!blocked[out_o.eq] &&
                         u_backlog.on_list_q == (u_backlog.from_list_q && out_o.kind == EventCompletion)))
 endmodule

@@ -4,6 +4,7 @@
 
 #include "Vfault_queue.h"
 #include "rtl/dv/bench.h"
+#include "rtl_types/fault_queue_pkg.h"
 #include "rtl_types/host_pkg.h"
 
 namespace belfry::bench {

@@ -137,6 +137,19 @@ TEST_CASE("The NIC names itself at once, and takes commands when its tables are 
   }
 }
 
+// It goes by the description, so a new register is held to it too.
+TEST_CASE_METHOD(Bench, "Every register that is described as read-write keeps what is written") {
+  for (const uint64_t pattern : {0x5a5a'5a5a'a5a5'a5a5ULL, 0xa5a5'a5a5'5a5a'5a5aULL}) {
+    for (const auto& [name, offset, mask] : nic_regs::kWritableRegisters) {
+      Write(offset, pattern ^ offset << 8);
+    }
+    for (const auto& [name, offset, mask] : nic_regs::kWritableRegisters) {
+      CAPTURE(name);
+      CHECK((Read(offset) & mask) == ((pattern ^ offset << 8) & mask));
+    }
+  }
+}
+
 TEST_CASE_METHOD(Bench, "Reads see earlier writes, by the byte, however the channels stall") {
   eagerness = GENERATE(1.0, 0.5, 0.1);
   std::array<uint64_t, 8> arguments{};

@@ -1,0 +1,1 @@
+belfry_add_bench(arp_bench TOP arp_mailbox SOURCES arp_mailbox_test.cpp)

@@ -1,0 +1,1 @@
+belfry_add_bench(command_bench TOP command_interface SOURCES command_test.cpp)
