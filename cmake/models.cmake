@@ -83,7 +83,8 @@ belfry_rtl_arguments(nic_inputs nic)
 belfry_rtl_arguments(ntb_inputs ntb)
 set(lint ${VERILATOR} --lint-only -Wall --assert rtl/lint.vlt)
 add_custom_target(lint_rtl
-  COMMAND ${lint} ${nic_inputs} rtl/nic/belfry_nic.sv tb/core/nic_probe.sv --top-module belfry_nic
+  COMMAND ${lint} ${nic_inputs} rtl/nic/belfry_nic.sv tb/core/nic_probe.sv
+          tb/core/payload_probe.sv tb/core/stage_probe.sv --top-module belfry_nic
   COMMAND ${lint} ${ntb_inputs} rtl/ntb/belfry_switch.sv --top-module belfry_switch
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 

@@ -215,8 +215,8 @@ void Command::SimulationFlags(SimulationOptions& options) {
          });
   Flag("--waves", system.waves, "Also waves.fst and waves.gtkw, of the whole run");
   Custom("--waves-on", "EVENT",
-         "Waves around the first error-cqe, nak, retransmission, page-fault, assertion, link or "
-         "qp=QPN[,psn=PSN]",
+         "Waves around the first error-cqe, nak, retransmission, page-fault, assertion, link, "
+         "qp=QPN[,psn=PSN] or signal:PATH=VALUE",
          [&options](const std::string& text) { options.waves_on = text; });
   Flag("--pcap", system.pcap, "Also wire.pcap");
   OnFlag("--no-record", "Leave out the record", [&system] { system.record = false; });

@@ -18,6 +18,7 @@
 #include "sw/server/protocol.h"
 #include "sw/server/server.h"
 #include "sw/workloads/workload.h"
+#include "tb/analyze/post_run.h"
 #include "tb/record/output_folder.h"
 
 namespace belfry::cli {
@@ -233,6 +234,9 @@ int Run(const RunOptions& options) {
   launcher.WindDown();
   launcher.WaitUntilFinished();
   if (!passed) return 1;
+  if (!interrupted && launcher.status() != 0) {
+    analyze::ExplainProgramFailure(options.simulation.system);
+  }
   return interrupted ? kKilledStatus + interrupted->number : launcher.status();
 }
 

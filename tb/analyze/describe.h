@@ -1,26 +1,35 @@
-// Descriptions of the hardware's codes.
+// Descriptions of the hardware's codes, packets and queue entries.
 #pragma once
 
-#include <cstdint>
+#include <infiniband/verbs.h>
+
 #include <string>
 #include <string_view>
 
-#include "tb/record/probes.h"
+#include "sw/abi/cqe.h"
+#include "sw/abi/eqe.h"
+#include "sw/abi/probes.h"
+#include "sw/abi/roce.h"
 
 namespace belfry::analyze {
 
 // Such as "write to 0x7f3a1000+8192 with rkey 0x1204".
-std::string TitleOf(const tb::WqeProbe& wqe);
+std::string TitleOf(const abi::WqeProbe& wqe);
+// One of "send", "write", "read", "atomic" and "key operation".
+std::string_view OperationOf(const abi::WqeProbe& wqe);
 // Such as "the region ends 4096 bytes earlier".
-std::string WhyRefused(const tb::RefusalProbe& refusal);
-// Such as "read of 0x7f3a1000+64 with lkey 0x204".
-std::string AccessOf(const tb::RefusalProbe& refusal);
-std::string_view ProblemText(uint64_t problem);
-std::string_view DropText(uint64_t reasons);
-std::string_view VendorMeaning(uint32_t vendor);
-// The status that verbs gives it, such as "REM_ACCESS_ERR".
-std::string_view StatusName(uint32_t vendor, bool bind);
-std::string_view CqeTypeName(unsigned type);
-std::string_view EventName(unsigned type);
+std::string WhyRefused(const abi::RefusalProbe& refusal);
+// Such as "reading 0x7f3a1000+64 with lkey 0x204".
+std::string AccessOf(const abi::RefusalProbe& refusal);
+std::string_view ProblemText(abi::Problem problem);
+std::string_view DropText(const abi::DropProbe& drop);
+std::string_view VendorMeaning(abi::VendorError vendor);
+ibv_wc_status StatusOf(abi::VendorError vendor, bool bind);
+// Such as "REM_ACCESS_ERR".
+std::string_view StatusName(abi::VendorError vendor, bool bind);
+std::string_view CqeTypeName(abi::CqeType type);
+std::string_view EventName(abi::EventType type);
+std::string DetailOf(const roce::PacketView& packet);
+std::string DetailOf(const abi::FaultEqe& eqe);
 
 }  // namespace belfry::analyze

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "tb/analyze/likely_cause.h"
 #include "tb/analyze/text.h"
 #include "tb/analyze/tracker.h"
 
@@ -42,28 +43,24 @@ class Collector final : public Listener {
   };
   using Groups = std::map<std::tuple<unsigned, uint32_t, bool, std::string>, Group>;
 
-  explicit Collector(uint64_t limit)
-      : failed("Failed requests", limit), unfinished("Unfinished requests", limit) {}
+  Collector(uint64_t limit, CauseFinder& causes)
+      : failed("Failed requests", limit),
+        unfinished("Unfinished requests", limit),
+        causes_(causes) {}
+
+  void OnStep(const Step& step, const Request* request) override { causes_.OnStep(step, request); }
 
   void OnRequest(const Request& request) override {
+    causes_.OnRequest(request);
     ++counts[request.outcome];
-    const std::string subject = fmt::format("{}: {}", request.Label(), request.title);
     if (request.outcome == Outcome::kFailed) {
-      last_failed = {request.reason_cycle, {}, fmt::format("{} {}", subject, request.reason)};
-      failed.Add(last_failed->text);
+      failed.Add(ProblemOf(request));
     } else if (request.outcome == Outcome::kFlushed) {
-      if (Join(flushed, request) && request.reason.find(" waited for ") != std::string::npos) {
-        last_abandoned = {request.reason_cycle, {}, request.Label() + ": " + request.reason};
-      }
-    } else if (request.outcome == Outcome::kUnfinished && request.title == "receive") {
+      Join(flushed, request);
+    } else if (request.outcome == Outcome::kUnfinished && IsUnusedReceive(request)) {
       Join(receives, request);
     } else if (request.outcome == Outcome::kUnfinished) {
-      const std::string line = fmt::format("{} waits for {}; its last step was at cycle {}",
-                                           subject, request.reason, request.reason_cycle);
-      unfinished.Add(line);
-      if (!oldest_unfinished || request.reason_cycle < oldest_unfinished->cycle) {
-        oldest_unfinished = {request.reason_cycle, {}, line};
-      }
+      unfinished.Add(ProblemOf(request));
     }
   }
 
@@ -72,17 +69,14 @@ class Collector final : public Listener {
   List unfinished;
   Groups flushed;
   Groups receives;
-  std::optional<Finding> last_failed;
-  std::optional<Finding> oldest_unfinished;
-  std::optional<Finding> last_abandoned;
 
  private:
-  // True for the first of a group.
-  static bool Join(Groups& groups, const Request& request) {
+  static void Join(Groups& groups, const Request& request) {
     Group& group = groups[{request.host, request.qpn, request.receive, request.reason}];
     if (group.count++ == 0) group.label = request.Label();
-    return group.count == 1;
   }
+
+  CauseFinder& causes_;
 };
 
 std::string GroupsText(const char* heading, const Collector::Groups& groups, const char* link,
@@ -95,40 +89,11 @@ std::string GroupsText(const char* heading, const Collector::Groups& groups, con
   return list.Text();
 }
 
-std::string Located(const Finding& finding) {
-  return fmt::format("{}, cycle {}: {}", Name(finding.block), finding.cycle, finding.text);
-}
-
-// A check that names its own cycle is the best lead. A hang, or a workload's complaint, comes later
-// than its cause.
-std::optional<Finding> LikelyCause(const EndState& end_state, const Collector& requests) {
-  if (!end_state.violations.empty()) {
-    return Finding{end_state.violations.front().cycle, {}, Located(end_state.violations.front())};
-  }
-  if (end_state.failure && end_state.failure_is_exact) return Finding{end_state.failure->cycle};
-  if (!end_state.stalls.empty()) {
-    const Finding first = std::ranges::min(end_state.stalls, {}, &Finding::cycle);
-    return Finding{first.cycle, {}, first.text};
-  }
-  if (end_state.failure && end_state.failure->text.starts_with("interrupted")) {
-    return Finding{end_state.failure->cycle};
-  }
-  const auto& failed = requests.last_failed;
-  const auto& unfinished = requests.oldest_unfinished;
-  if (failed &&
-      (!unfinished || !end_state.failure || !end_state.failure->text.starts_with("stuck"))) {
-    return failed;
-  }
-  if (unfinished) return unfinished;
-  if (end_state.failure && requests.last_abandoned) return requests.last_abandoned;
-  if (end_state.failure) return Finding{end_state.failure->cycle};
-  return std::nullopt;
-}
-
 }  // namespace
 
 Explanation Explain(tb::ChunkReader& record, uint64_t limit) {
-  Collector requests(limit);
+  CauseFinder causes(record);
+  Collector requests(limit, causes);
   const EndState end_state = TrackRequests(record, requests);
 
   Explanation result;
@@ -145,22 +110,22 @@ Explanation Explain(tb::ChunkReader& record, uint64_t limit) {
                   requests.counts[Outcome::kSucceeded], requests.counts[Outcome::kFailed],
                   requests.counts[Outcome::kFlushed], requests.counts[Outcome::kUnfinished]);
 
-  List faults("The hardware broke its own rules", limit);
-  for (const Finding& fault : end_state.violations) faults.Add(Located(fault));
+  List violations("The hardware broke its own rules", limit);
+  for (const Finding& violation : end_state.violations) violations.Add(Located(violation));
   if (end_state.failure && end_state.failure_is_exact &&
       end_state.failure->block != Block::kHarness) {
-    faults.Add(Located(*end_state.failure));
+    violations.Add(Located(*end_state.failure));
   }
-  List waits("Stuck at the end", limit);
-  for (const Finding& wait : end_state.stalls) waits.Add(wait.text);
-  text += faults.Text() + waits.Text() + requests.failed.Text() +
+  List stalls("Stuck at the end", limit);
+  for (const Finding& stall : end_state.stalls) stalls.Add(stall.text);
+  text += causes.PacketHistory() + violations.Text() + stalls.Text() + requests.failed.Text() +
           GroupsText("Flushed", requests.flushed, "because", limit) + requests.unfinished.Text() +
           GroupsText("Receives still posted", requests.receives, "waiting for", limit);
 
-  if (const std::optional<Finding> lead = LikelyCause(end_state, requests)) {
-    result.likely_cause = lead->text;
-    result.cycle = lead->cycle;
-  }
+  const LikelyCause cause = causes.Conclude(end_state);
+  result.likely_cause = cause.text;
+  result.block = cause.block;
+  result.cycle = cause.cycle;
   return result;
 }
 

@@ -4,6 +4,8 @@
 
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -11,6 +13,7 @@
 #include "tb/analyze/text.h"
 #include "tb/analyze/tracker.h"
 #include "tb/options.h"
+#include "tb/record/output_folder.h"
 
 namespace belfry::analyze {
 namespace {
@@ -21,10 +24,23 @@ class Filtered : public Listener {
   explicit Filtered(const LogFilter& filter) : filter_(filter) {}
 
   void OnStep(const Step& step, const Request* request) final {
-    if (request == nullptr && Passes(step.host, step.qpn)) Show(step);
+    if (!numbered()) {
+      if (request != nullptr || !Passes(step.host, step.qpn)) return;
+      ++shown_;
+      Show(step);
+    } else if (request != nullptr && Passes(*request)) {
+      all_steps_[request].push_back(step);
+    }
   }
   void OnRequest(const Request& request) final {
-    if (Passes(request.host, request.qpn)) Show(request);
+    if (!Passes(request)) return;
+    ++shown_;
+    if (!numbered()) return Show(request);
+    Request whole = request;
+    whole.steps = std::move(all_steps_[&request]);
+    whole.steps_omitted = 0;
+    all_steps_.erase(&request);
+    Show(whole);
   }
   [[nodiscard]] uint64_t shown() const { return shown_; }
 
@@ -32,13 +48,17 @@ class Filtered : public Listener {
   virtual void Show(const Step& step) = 0;
   virtual void Show(const Request& request) = 0;
 
-  bool Passes(unsigned host, uint32_t qpn) {
-    const bool passes = filter_.host.value_or(host) == host && filter_.qpn.value_or(qpn) == qpn;
-    shown_ += passes;
-    return passes;
+  [[nodiscard]] bool numbered() const { return filter_.request || filter_.receive; }
+  [[nodiscard]] bool Passes(unsigned host, uint32_t qpn) const {
+    return filter_.host.value_or(host) == host && filter_.qpn.value_or(qpn) == qpn;
+  }
+  [[nodiscard]] bool Passes(const Request& request) const {
+    return Passes(request.host, request.qpn) &&
+           (!numbered() || (request.receive ? filter_.receive : filter_.request) == request.number);
   }
 
   LogFilter filter_;
+  std::map<const Request*, std::vector<Step>> all_steps_;
   uint64_t shown_ = 0;
 };
 
@@ -58,24 +78,18 @@ std::string OutcomeText(const Request& request) {
   return "unfinished, waits for " + request.reason;
 }
 
+std::string Line(const Step& step, char margin) {
+  return fmt::format("{} {:>11}  host {}  {:<12}  {}{}{}\n", margin, step.cycle, step.host,
+                     Name(step.block), step.name, step.detail.empty() ? "" : ": ", step.detail);
+}
+
 class Text final : public Filtered {
  public:
   Text(const LogFilter& filter, std::FILE* to) : Filtered(filter), to_(to) {}
 
  private:
-  void Line(const Step& step, char margin) {
-    fmt::print(to_, "{} {:>11}  host {}  {:<12}  {}{}{}\n", margin, step.cycle, step.host,
-               Name(step.block), step.name, step.detail.empty() ? "" : ": ", step.detail);
-  }
-  void Show(const Step& step) override { Line(step, ' '); }
-  void Show(const Request& request) override {
-    fmt::print(to_, "{}: {}: {}\n", request.Label(), request.title, OutcomeText(request));
-    for (const Step& step : request.steps) Line(step, '|');
-    if (request.steps_omitted != 0) {
-      fmt::print(to_, "| {:>11}  and {} of packets, not shown\n", "",
-                 Count(request.steps_omitted, "more step"));
-    }
-  }
+  void Show(const Step& step) override { fmt::print(to_, "{}", Line(step, ' ')); }
+  void Show(const Request& request) override { fmt::print(to_, "{}", TextOf(request)); }
 
   std::FILE* to_;
 };
@@ -150,6 +164,19 @@ class Timeline final : public Filtered {
 
 }  // namespace
 
+std::string TextOf(const Step& step) { return Line(step, '|'); }
+
+std::string TextOf(const Request& request) {
+  std::string text =
+      fmt::format("{}: {}: {}\n", request.Label(), request.title, OutcomeText(request));
+  for (const Step& step : request.steps) text += TextOf(step);
+  if (request.steps_omitted != 0) {
+    text += fmt::format("| {:>11}  and {} of packets, which `log --request` shows\n", "",
+                        Count(request.steps_omitted, "more step"));
+  }
+  return text;
+}
+
 uint64_t PrintLog(tb::ChunkReader& record, const LogFilter& filter, std::FILE* to) {
   Text text(filter, to);
   TrackRequests(record, text);
@@ -157,6 +184,11 @@ uint64_t PrintLog(tb::ChunkReader& record, const LogFilter& filter, std::FILE* t
 }
 
 uint64_t WriteTimeline(tb::ChunkReader& record, const LogFilter& filter, const std::string& path) {
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(path, ignored) &&
+      !std::filesystem::is_empty(path, ignored) && !tb::HasSignature(path, "\"traceEvents\"")) {
+    throw InputError(fmt::format("cannot write {}: the file that is there is no timeline", path));
+  }
   const tb::File file(std::fopen(path.c_str(), "we"));
   if (file) {
     Timeline timeline(filter, file.get());

@@ -9,24 +9,26 @@
 namespace belfry::analyze {
 namespace {
 
-constexpr uint32_t kBusError = 0x10c;
-constexpr uint32_t kInvalidRequestNak = 0x161;
-constexpr uint32_t kOperationNak = 0x163;
-constexpr uint32_t kRnrRetriesUsed = 0x164;
-constexpr uint32_t kRetriesUsed = 0x1c6;
-constexpr uint32_t kFlushed = 0x1c7;
-constexpr uint32_t kFaultFailed = 0x301;
-constexpr uint64_t kNoReceive = 8;  // in tb::kProblems
-constexpr uint64_t kFetchAdd = 30;  // compare-and-swap follows
+using abi::VendorError;
+using abi::WaitReason;
 
-bool IsKeyError(uint32_t vendor) {
-  return (vendor >= 0x206 && vendor <= 0x208) ||
-         (vendor < 0x200 && vendor % 0x40 == 3 && vendor > 3 && vendor != kOperationNak);
+bool IsKeyError(VendorError vendor) {
+  using enum VendorError;
+  constexpr std::array kErrors = {kRxRkeyInvalid, kRxRkeyRights, kRxRkeyRange,
+                                  kRxSgeInvalid,  kRxSgeRights,  kRxSgeRange,
+                                  kTxKeyInvalid,  kTxKeyRights,  kTxKeyRange};
+  return std::ranges::find(kErrors, vendor) != kErrors.end();
+}
+
+bool IsFatalNak(VendorError vendor) {
+  return vendor == VendorError::kRxInvalidRequestNak || vendor == VendorError::kRxRemoteAccessNak ||
+         vendor == VendorError::kRxRemoteOperationNak;
 }
 
 // Such a problem earns an RNR NAK, and may have passed long ago.
 bool OnlyDelays(std::string_view problem) {
-  return problem == ProblemText(kNoReceive) || problem == ProblemText(tb::ProblemProbe::kFault);
+  return problem == ProblemText(abi::Problem::kNoWqe) ||
+         problem == ProblemText(abi::Problem::kFault);
 }
 
 std::string Address(uint32_t ip) {
@@ -35,7 +37,7 @@ std::string Address(uint32_t ip) {
 
 }  // namespace
 
-QpModel::Cause QpModel::WhySendFailed(Qp& qp, const Send& send, uint32_t vendor) {
+QpModel::Cause QpModel::WhySendFailed(Qp& qp, const Send& send, abi::VendorError vendor) {
   const uint64_t now = log_.cycle();
   const Qp* peer = PeerOf(qp);
   const auto refused = [&](const Cause& fact, const std::string& why) {
@@ -49,44 +51,46 @@ QpModel::Cause QpModel::WhySendFailed(Qp& qp, const Send& send, uint32_t vendor)
     return fmt::format("the driver could not resolve the page fault on {}", fault.text);
   };
 
-  if (peer != nullptr && vendor >= kInvalidRequestNak && vendor <= kOperationNak) {
+  if (peer != nullptr && IsFatalNak(vendor)) {
     if (peer->refusal) return refused(*peer->refusal, peer->refusal->text);
     const bool has_problem = peer->problem && !OnlyDelays(peer->problem->text);
     if (peer->failed_fault && !has_problem) {
       return refused(*peer->failed_fault, unresolved(*peer->failed_fault));
     }
-    if (send.wqe.opcode >= kFetchAdd && send.wqe.remote_address % 8 != 0) {
+    if (IsAtomic(send.wqe) && send.wqe.remote_address % 8 != 0) {
       return refused(peer->problem.value_or(Cause{now}), "the address is not aligned to 8 bytes");
     }
     if (has_problem) return refused(*peer->problem, peer->problem->text);
     // The payload's DMA fails after the packet has been accepted, so no probe has seen it.
-    if (vendor == kOperationNak) return refused(Cause{now}, std::string(VendorMeaning(kBusError)));
+    if (vendor == VendorError::kRxRemoteOperationNak)
+      return refused(Cause{now}, std::string(VendorMeaning(VendorError::kRxBusError)));
   }
-  if (vendor == kRnrRetriesUsed) {
+  if (vendor == VendorError::kRxRnrNak) {
     return failed(now, fmt::format("rnr_retry is used up after {}: {}",
                                    Count(send.rnr_naks, "RNR NAK"), WhyNotReady(qp)));
   }
-  if (vendor == kRetriesUsed) {
+  if (vendor == VendorError::kTxRetryLimit) {
     return failed(now, fmt::format("retry_cnt is used up after {}: {}",
                                    Count(send.timeouts, "ACK timeout"), WhyUnanswered(qp, send)));
   }
-  if (vendor == kFaultFailed && qp.fault) return failed(qp.fault->cycle, unresolved(*qp.fault));
+  if (vendor == VendorError::kPageFaultFailed && qp.fault)
+    return failed(qp.fault->cycle, unresolved(*qp.fault));
   if (IsKeyError(vendor) && qp.local_refusal) {
     return failed(qp.local_refusal->cycle, qp.local_refusal->text);
   }
   return failed(now, VendorMeaning(vendor));
 }
 
-QpModel::Cause QpModel::WhyReceiveFailed(const Qp& qp, uint32_t vendor) const {
+QpModel::Cause QpModel::WhyReceiveFailed(const Qp& qp, abi::VendorError vendor) const {
   Cause cause{log_.cycle(), std::string(VendorMeaning(vendor))};
-  if (vendor == kFlushed) {
+  if (vendor == VendorError::kFlushed) {
     const std::optional<Cause>& peers_fault = qp.refusal ? qp.refusal : qp.problem;
     if (qp.stopped) return *qp.stopped;
     if (!peers_fault) return cause;
     return {peers_fault->cycle, "the QP entered ERR on refusing a request: " + peers_fault->text};
   }
   if (IsKeyError(vendor) && qp.refusal) cause = *qp.refusal;
-  if (vendor == kFaultFailed && qp.fault) cause.text += ", on " + qp.fault->text;
+  if (vendor == VendorError::kPageFaultFailed && qp.fault) cause.text += ", on " + qp.fault->text;
   return {cause.cycle, fmt::format("failed at cycle {}, because {}", cause.cycle, cause.text)};
 }
 
@@ -131,7 +135,6 @@ std::string QpModel::WhyUnanswered(Qp& qp, const Send& send) {
 }
 
 std::string QpModel::WaitOf(Qp& qp, const Send* send) {
-  using tb::RequesterProbe;
   if (send != nullptr &&
       (qp.reliable ? send->acknowledged : send->packets_sent >= send->wqe.packets)) {
     return qp.reliable ? "its CQE: it is acknowledged, and software must arm its PSN" : "its CQE";
@@ -140,7 +143,7 @@ std::string QpModel::WaitOf(Qp& qp, const Send* send) {
     return fmt::format("the driver to resolve the page fault of cycle {}, on {}", qp.fault->cycle,
                        qp.fault->text);
   }
-  if (qp.requester.waiting == RequesterProbe::kRnr) {
+  if (WaitReason(qp.requester.waiting) == WaitReason::kRnr) {
     return fmt::format("a retry at cycle {} after an RNR NAK: {}", qp.requester.deadline,
                        WhyNotReady(qp));
   }
@@ -154,11 +157,11 @@ std::string QpModel::WaitOf(Qp& qp, const Send* send) {
                        WhyUnanswered(qp, *send));
   }
   if (send != nullptr) return "the transmitter to send its packets";
-  switch (qp.requester.waiting) {
-    case RequesterProbe::kRead:
+  switch (WaitReason(qp.requester.waiting)) {
+    case WaitReason::kRead:
       return "an earlier read or atomic, because of a fence or max_rd_atomic";
-    case RequesterProbe::kAcks:
-    case RequesterProbe::kToFail:
+    case WaitReason::kAcks:
+    case WaitReason::kToFail:
       return "earlier requests to be acknowledged";
     default:
       return qp.state == nic_regs::QpState::kSqd ? "the QP to leave SQD"

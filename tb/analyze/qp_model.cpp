@@ -11,12 +11,9 @@ namespace belfry::analyze {
 namespace {
 
 namespace regs = nic_regs;
+using abi::RqKind;
+using abi::VendorError;
 using regs::QpState;
-
-constexpr uint32_t kFlushed = 0x1c7;
-constexpr uint64_t kBind = 29;
-
-constexpr uint32_t QpnOf(uint32_t queue) { return std::max(queue & ~3U, 1U); }
 
 // Ring positions run freely.
 constexpr bool Reaches(uint32_t position, uint32_t other) {
@@ -47,7 +44,7 @@ void QpModel::OnCommand(unsigned host, unsigned opcode, uint32_t index,
 void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& arguments) {
   namespace control = regs::set_qp::control;
   namespace route = regs::set_qp::route;
-  Qp& qp = QpOf(host, QpnOf(4 * index));
+  Qp& qp = QpOf(host, QpnOfIndex(index));
   const auto state = QpState(control::kState.Get(arguments[0]));
   const bool moves = control::kSetState.Get(arguments[0]) != 0;
   if (moves && (state == QpState::kReset || state == QpState::kErr) && !qp.stopped) {
@@ -87,33 +84,40 @@ void QpModel::OnDoorbell(unsigned host, uint64_t offset, uint64_t value, uint64_
   const Doorbell rung{posted, log_.cycle(),
                       static_cast<uint32_t>(doorbell::sq::kProducer.Get(value)),
                       static_cast<unsigned>(doorbell::rq::kWqes.Get(value))};
-  constexpr uint32_t kScatterQueue = 1;
-  if (offset == doorbell::rq::kOffset && id % 4 != kScatterQueue) {
+
+  if (offset == doorbell::rq::kOffset && KindOfQueue(id) != RqKind::kScatter) {
     receive_queues_[{host, id}].doorbells.push_back(rung);
   }
-  const auto qp = qps_.find({host, QpnOf(id)});
+  const auto qp = qps_.find({host, QpnOfQueue(id)});
   if (offset == doorbell::sq::kOffset && qp != qps_.end()) qp->second.doorbells.push_back(rung);
 }
 
 void QpModel::AddDoorbellSteps(Request& request, const Doorbell& doorbell) {
   Step step{doorbell.posted, request.host, Block::kSoftware, "posted"};
   step.qpn = request.qpn;
+  step.kind = StepKind::kPosted;
   log_.AddStep(step, &request);
   step.cycle = doorbell.rung;
   step.block = Block::kDoorbell;
   step.name = "doorbell";
+  step.kind = StepKind::kDoorbell;
   step.detail =
       fmt::format("{} producer at byte {}", request.receive ? "RQ" : "SQ", doorbell.producer);
   log_.AddStep(step, &request);
 }
 
-void QpModel::OnWqe(unsigned host, const tb::WqeProbe& wqe) {
+void QpModel::OnWqe(unsigned host, const abi::WqeProbe& wqe) {
   Qp& qp = QpOf(host, wqe.qpn);
   // A WQE that is refused may be looked at again, or may have been begun.
   if (!qp.sends.empty() && Reaches(qp.sends.back().wqe.position, wqe.position)) return;
   Send& send = qp.sends.emplace_back(Send{.wqe = wqe});
-  send.request = std::make_shared<Request>(
-      Request{.host = host, .qpn = qp.qpn, .number = ++qp.begun, .title = TitleOf(wqe)});
+  send.request = std::make_shared<Request>(Request{.host = host,
+                                                   .qpn = qp.qpn,
+                                                   .number = ++qp.begun,
+                                                   .title = TitleOf(wqe),
+                                                   .operation = OperationOf(wqe),
+                                                   .bytes = wqe.length,
+                                                   .signaled = wqe.signaled != 0});
   if (wqe.vendor != 0) send.wqe.packets = 1;
 
   const auto drop_until = [&](uint32_t position) {
@@ -123,30 +127,30 @@ void QpModel::OnWqe(unsigned host, const tb::WqeProbe& wqe) {
   };
   drop_until(wqe.position);
   if (!qp.doorbells.empty()) AddDoorbellSteps(*send.request, qp.doorbells.front());
-  drop_until(wqe.end);
+  drop_until(wqe.end_position);
   std::string detail = fmt::format("at byte {}, PSN {:#x}", wqe.position, wqe.psn);
-  detail += wqe.vendor != 0 ? fmt::format(", refused because {}", VendorMeaning(wqe.vendor))
-                            : fmt::format(", {}, {}signalled", Count(wqe.packets, "packet"),
-                                          wqe.signaled != 0 ? "" : "un");
+  detail += wqe.vendor != 0
+                ? fmt::format(", refused because {}", VendorMeaning(VendorError(wqe.vendor)))
+                : fmt::format(", {}, {}signalled", Count(wqe.packets, "packet"),
+                              wqe.signaled != 0 ? "" : "un");
   log_.AddStep({.host = host,
                 .block = Block::kRequester,
                 .name = "WQE fetched",
                 .detail = std::move(detail),
                 .qpn = qp.qpn,
-                .psn = send.psn()},
+                .psn = send.psn(),
+                .kind = StepKind::kWqeFetched},
                send.request.get());
 }
 
-Requests QpModel::Complete(unsigned host, const Cqe& cqe) {
-  constexpr unsigned kArmed = 7;
-  if (!cqe.is_sq() && cqe.type() != kArmed) return CompleteReceives(host, cqe);
-  return CompleteSends(QpOf(host, QpnOf(cqe.queue())), cqe);
+Requests QpModel::Complete(unsigned host, const abi::Cqe& cqe) {
+  if (!IsForSends(cqe)) return CompleteReceives(host, cqe);
+  return CompleteSends(QpOf(host, QpnOfQueue(cqe.queue_id())), cqe);
 }
 
-Requests QpModel::CompleteSends(Qp& qp, const Cqe& cqe) {
-  constexpr unsigned kLocalRequest = 8;
-  const bool local = cqe.type() == kLocalRequest;
-  const uint32_t next_psn = local ? cqe.words[1] : cqe.psn() + (cqe.error() ? 0 : 1);
+Requests QpModel::CompleteSends(Qp& qp, const abi::Cqe& cqe) {
+  const bool local = cqe.kind() == abi::CqeType::kLocalRequest;
+  const uint32_t next_psn = PsnOf(cqe) + (local || IsError(cqe) ? 0 : 1);
   Requests done;
   const auto retire = [&](Outcome outcome) {
     done.push_back(qp.sends.front().request);
@@ -154,28 +158,29 @@ Requests QpModel::CompleteSends(Qp& qp, const Cqe& cqe) {
     qp.sends.pop_front();
     qp.acknowledged -= std::min<size_t>(qp.acknowledged, 1);
   };
-  while (!qp.sends.empty() && PsnDistance(qp.sends.front().end_psn(), next_psn) <= 0) {
+  while (!qp.sends.empty() && roce::PsnDistance(qp.sends.front().end_psn(), next_psn) <= 0) {
     const bool takes_no_psn = qp.sends.front().wqe.packets == 0;
     if (takes_no_psn && !local) break;
     retire(Outcome::kSucceeded);
     if (takes_no_psn) break;
   }
-  if (!cqe.error()) return done;
+  if (!IsError(cqe)) return done;
 
-  if (cqe.vendor() != kFlushed) {
+  if (cqe.vendor_error() != VendorError::kFlushed) {
     if (qp.sends.empty()) qp.sends.push_back({.request = Unfetched(qp)});
     const Send& send = qp.sends.front();
-    const Cause cause = WhySendFailed(qp, send, cqe.vendor());
-    send.request->reason =
-        fmt::format("{} ({})", cause.text, StatusName(cqe.vendor(), send.wqe.opcode == kBind));
+    const Cause cause = WhySendFailed(qp, send, cqe.vendor_error());
+    const bool bind = abi::WqeOpcode(send.wqe.opcode) == abi::WqeOpcode::kBind;
+    send.request->reason = fmt::format("{} ({})", cause.text, StatusName(cqe.vendor_error(), bind));
     send.request->reason_cycle = cause.cycle;
+    send.request->status = StatusOf(cqe.vendor_error(), bind);
     qp.stopped = {log_.cycle(), fmt::format("request {} failed", send.request->number)};
     retire(Outcome::kFailed);
   }
   while (!qp.doorbells.empty()) qp.sends.push_back({.request = Unfetched(qp)});
   while (!qp.sends.empty()) {
     retire(Outcome::kFlushed);
-    const Cause cause = WhyReceiveFailed(qp, kFlushed);
+    const Cause cause = WhyReceiveFailed(qp, VendorError::kFlushed);
     done.back()->reason = cause.text;
     done.back()->reason_cycle = cause.cycle;
   }
@@ -209,35 +214,38 @@ RequestPointer QpModel::NextReceive(Qp& qp, std::optional<uint32_t> position) {
   return request;
 }
 
-Requests QpModel::CompleteReceives(unsigned host, const Cqe& cqe) {
-  constexpr uint32_t kSharedQueue = 2;
-  const bool shared = cqe.queue() % 4 == kSharedQueue;
-  Qp& qp = QpOf(host, shared ? cqe.words[5] & 0xffffff : QpnOf(cqe.queue()));
-  if (!cqe.error()) {
-    const RequestPointer request = NextReceive(qp, cqe.words[4]);
-    request->title = "receive of " + Count(cqe.words[1], "byte");
+Requests QpModel::CompleteReceives(unsigned host, const abi::Cqe& cqe) {
+  const bool shared = KindOfQueue(cqe.queue_id()) == RqKind::kShared;
+  const uint32_t taker = IsError(cqe) ? cqe.error_qpn() : cqe.receive_qpn();
+  Qp& qp = QpOf(host, shared ? taker : QpnOfQueue(cqe.queue_id()));
+  if (!IsError(cqe)) {
+    const RequestPointer request = NextReceive(qp, cqe.receive_position());
+    request->title = "receive of " + Count(cqe.receive_length(), "byte");
+    request->bytes = cqe.receive_length();
     request->outcome = Outcome::kSucceeded;
     return {request};
   }
 
   Requests done;
-  const auto fail = [&](std::optional<uint32_t> position, uint32_t vendor) {
+  const auto fail = [&](std::optional<uint32_t> position, abi::VendorError vendor) {
     const Cause cause = WhyReceiveFailed(qp, vendor);
     Request& request = *done.emplace_back(NextReceive(qp, position));
-    request.outcome = vendor == kFlushed ? Outcome::kFlushed : Outcome::kFailed;
+    request.outcome = vendor == VendorError::kFlushed ? Outcome::kFlushed : Outcome::kFailed;
     request.reason = cause.text;
     request.reason_cycle = cause.cycle;
-    if (vendor == kFlushed) return;
+    if (vendor == VendorError::kFlushed) return;
+    request.status = StatusOf(vendor, false);
     request.reason += fmt::format(" ({})", StatusName(vendor, false));
     qp.stopped = {log_.cycle(), fmt::format("receive {} failed", request.number)};
   };
-  if ((cqe.words[6] & 1) != 0) {
-    fail(cqe.words[7], cqe.vendor());
-  } else if (cqe.vendor() != kFlushed) {
-    fail(std::nullopt, cqe.vendor());
+  if (cqe.error_has_wqe()) {
+    fail(cqe.error_position(), cqe.vendor_error());
+  } else if (cqe.vendor_error() != VendorError::kFlushed) {
+    fail(std::nullopt, cqe.vendor_error());
   }
-  while (qp.rq % 4 != kSharedQueue && !receive_queues_[{host, qp.rq}].doorbells.empty()) {
-    fail(std::nullopt, kFlushed);
+  while (KindOfQueue(qp.rq) != RqKind::kShared &&
+         !receive_queues_[{host, qp.rq}].doorbells.empty()) {
+    fail(std::nullopt, VendorError::kFlushed);
   }
   return done;
 }
@@ -251,7 +259,7 @@ void QpModel::RetireAll(Qp& qp, bool at_end) {
       request.outcome = Outcome::kSucceeded;
     } else if (qp.state == QpState::kErr || qp.state == QpState::kSqe || !at_end) {
       request.outcome = Outcome::kFlushed;
-      request.reason = WhyReceiveFailed(qp, kFlushed).text;
+      request.reason = WhyReceiveFailed(qp, VendorError::kFlushed).text;
     } else {
       request.reason = request.receive ? "a message to arrive" : WaitOf(qp, send);
     }
@@ -259,7 +267,7 @@ void QpModel::RetireAll(Qp& qp, bool at_end) {
   };
   for (const Send& send : qp.sends) close(*send.request, &send);
   while (!qp.doorbells.empty()) close(*Unfetched(qp), nullptr);
-  while (qp.state != QpState::kReset && (at_end || qp.rq % 4 == 0) &&
+  while (qp.state != QpState::kReset && (at_end || KindOfQueue(qp.rq) == RqKind::kReceive) &&
          !receive_queues_[{qp.host, qp.rq}].doorbells.empty()) {
     close(*NextReceive(qp, std::nullopt), nullptr);
   }

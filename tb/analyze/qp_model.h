@@ -11,13 +11,13 @@
 #include <tuple>
 #include <utility>
 
+#include "sw/abi/probes.h"
+#include "sw/abi/roce.h"
 #include "sw/driver/nic_regs.h"
-#include "tb/analyze/packet.h"
 #include "tb/analyze/queue_model.h"
 #include "tb/analyze/transaction_log.h"
 #include "tb/core/event.h"
 #include "tb/options.h"
-#include "tb/record/probes.h"
 
 namespace belfry::analyze {
 
@@ -30,9 +30,10 @@ class QpModel {
   void OnDoorbell(unsigned host, uint64_t offset, uint64_t value, uint64_t posted);
   void OnFrame(const tb::Event& event);
   void OnProbe(const tb::Event& event);
+  void OnPayloadDma(const tb::Event& event);
   void OnLink(unsigned host, bool up);
   void OnFaultResolved(unsigned host, uint32_t qpn, bool failed, Step step);
-  Requests Complete(unsigned host, const Cqe& cqe);
+  Requests Complete(unsigned host, const abi::Cqe& cqe);
   void End();
 
  private:
@@ -51,7 +52,7 @@ class QpModel {
   };
   struct Send {
     RequestPointer request;
-    tb::WqeProbe wqe{};
+    abi::WqeProbe wqe{};
     uint64_t packets_sent = 0;
     uint64_t packets_arrived = 0;
     uint64_t packets_lost = 0;
@@ -64,7 +65,7 @@ class QpModel {
     bool not_ready = false;  // the latest response was an RNR NAK
 
     [[nodiscard]] uint32_t psn() const { return static_cast<uint32_t>(wqe.psn); }
-    [[nodiscard]] uint32_t end_psn() const { return (wqe.psn + wqe.packets) & kPsnMask; }
+    [[nodiscard]] uint32_t end_psn() const { return (wqe.psn + wqe.packets) & roce::kPsnMask; }
   };
   struct ReceiveQueue {
     std::deque<Doorbell> doorbells;
@@ -85,7 +86,9 @@ class QpModel {
     size_t acknowledged = 0;  // of those
     uint64_t begun = 0;
     std::optional<uint32_t> unsent_psn;
-    tb::RequesterProbe requester{};
+    abi::RequesterProbe requester{};
+    // The PSN and the sender of the latest datagrams to arrive.
+    std::deque<std::pair<uint32_t, Qp*>> datagrams;
 
     std::optional<Cause> local_refusal;  // for its own requests
     std::optional<Cause> refusal;        // of its peer's
@@ -107,30 +110,30 @@ class QpModel {
   Qp& QpOf(unsigned host, uint32_t qpn);
   Qp* Find(uint32_t ip, uint32_t qpn);
   Qp* PeerOf(const Qp& qp) { return Find(qp.peer_ip, qp.peer_qpn); }
-  Qp* RequesterOf(const Packet& packet);
+  Qp* RequesterOf(const roce::PacketView& packet);
   static Send* SendWith(Qp* qp, uint32_t psn);
   static Request* Oldest(Qp* qp);
   static void Unacknowledge(Qp& qp, uint32_t psn);
 
   void SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& arguments);
   void AddDoorbellSteps(Request& request, const Doorbell& doorbell);
-  void OnSent(const Packet& packet, Qp* qp, Send* send, Step step);
-  void OnReceived(const Packet& packet, Qp* qp, Send* send, Step step);
-  void OnWqe(unsigned host, const tb::WqeProbe& wqe);
-  void OnRequester(unsigned host, const tb::RequesterProbe& probe);
-  void OnRefusal(unsigned host, const tb::RefusalProbe& refusal, bool receiving);
-  void OnFault(unsigned host, const tb::FaultProbe& fault);
-  void OnProblem(unsigned host, const tb::ProblemProbe& problem);
+  void OnSent(const roce::PacketView& packet, Qp* qp, Send* send, Step step);
+  void OnReceived(const roce::PacketView& packet, Qp* qp, Send* send, Step step);
+  void OnWqe(unsigned host, const abi::WqeProbe& wqe);
+  void OnRequester(unsigned host, const abi::RequesterProbe& probe);
+  void OnRefusal(unsigned host, const abi::RefusalProbe& refusal, bool receiving);
+  void OnFault(unsigned host, const abi::FaultProbe& fault);
+  void OnProblem(unsigned host, const abi::ProblemProbe& problem);
 
-  Requests CompleteSends(Qp& qp, const Cqe& cqe);
-  Requests CompleteReceives(unsigned host, const Cqe& cqe);
+  Requests CompleteSends(Qp& qp, const abi::Cqe& cqe);
+  Requests CompleteReceives(unsigned host, const abi::Cqe& cqe);
   RequestPointer Unfetched(Qp& qp);
   RequestPointer NextReceive(Qp& qp, std::optional<uint32_t> position);
   void RetireAll(Qp& qp, bool at_end);
 
   // In qp_causes.cpp.
-  Cause WhySendFailed(Qp& qp, const Send& send, uint32_t vendor);
-  Cause WhyReceiveFailed(const Qp& qp, uint32_t vendor) const;
+  Cause WhySendFailed(Qp& qp, const Send& send, abi::VendorError vendor);
+  Cause WhyReceiveFailed(const Qp& qp, abi::VendorError vendor) const;
   std::string WhyUnanswered(Qp& qp, const Send& send);
   std::string WhyNotReady(const Qp& qp);
   std::string WaitOf(Qp& qp, const Send* send);

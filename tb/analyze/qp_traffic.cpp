@@ -5,18 +5,30 @@
 
 #include "tb/analyze/describe.h"
 #include "tb/analyze/qp_model.h"
+#include "tb/record/payload_monitor.h"
 
 namespace belfry::analyze {
 namespace {
 
 constexpr auto kFrameFaults = std::to_array<std::string_view>(
     {"lost", "corrupted", "duplicated", "held back", "dropped by the test"});
+// By abi::WaitReason.
 constexpr auto kWaits = std::to_array<std::string_view>(
     {"", "for an earlier read", "for acknowledgements", "after an RNR NAK", "in SQD",
      "for earlier requests, before it fails"});
+// By abi::FaultSide.
 constexpr auto kFaultSides =
     std::to_array<std::string_view>({"gathering from", "storing a response at",
                                      "serving a request at", "reading for a response at"});
+
+constexpr size_t kDatagramsKept = 64;  // more than the receiver holds at once
+
+StepKind KindOf(const roce::PacketView& packet, bool sent) {
+  using enum StepKind;
+  if (packet.acknowledge()) return sent ? kAckSent : kAckReceived;
+  if (packet.response()) return sent ? kResponseSent : kResponseReceived;
+  return sent ? kRequestSent : kRequestReceived;
+}
 
 template <typename Table>
 std::string_view Lookup(const Table& table, uint64_t index) {
@@ -25,7 +37,7 @@ std::string_view Lookup(const Table& table, uint64_t index) {
 
 }  // namespace
 
-QpModel::Qp* QpModel::RequesterOf(const Packet& packet) {
+QpModel::Qp* QpModel::RequesterOf(const roce::PacketView& packet) {
   if (packet.response()) return Find(packet.destination_ip, packet.qpn);
   if (packet.datagram()) return Find(packet.source_ip, packet.source_qpn);
   const auto found = connections_.find({packet.source_ip, packet.destination_ip, packet.qpn});
@@ -35,8 +47,8 @@ QpModel::Qp* QpModel::RequesterOf(const Packet& packet) {
 QpModel::Send* QpModel::SendWith(Qp* qp, uint32_t psn) {
   if (qp == nullptr) return nullptr;
   const auto send = std::ranges::partition_point(
-      qp->sends, [&](const Send& one) { return PsnDistance(one.end_psn(), psn) <= 0; });
-  return send != qp->sends.end() && PsnDistance(psn, send->psn()) >= 0 ? &*send : nullptr;
+      qp->sends, [&](const Send& one) { return roce::PsnDistance(one.end_psn(), psn) <= 0; });
+  return send != qp->sends.end() && roce::PsnDistance(psn, send->psn()) >= 0 ? &*send : nullptr;
 }
 
 Request* QpModel::Oldest(Qp* qp) {
@@ -47,14 +59,15 @@ Request* QpModel::Oldest(Qp* qp) {
 
 // A response that arrived has turned out not to count.
 void QpModel::Unacknowledge(Qp& qp, uint32_t psn) {
-  while (qp.acknowledged > 0 && PsnDistance(qp.sends[qp.acknowledged - 1].end_psn(), psn) > 0) {
+  while (qp.acknowledged > 0 &&
+         roce::PsnDistance(qp.sends[qp.acknowledged - 1].end_psn(), psn) > 0) {
     Send& send = qp.sends[--qp.acknowledged];
     send.acknowledged = false;
-    if (PsnDistance(send.psn(), psn) > 0) send.responses_taken = 0;
+    if (roce::PsnDistance(send.psn(), psn) > 0) send.responses_taken = 0;
   }
   if (Send* send = SendWith(&qp, psn)) {
     send->responses_taken =
-        std::min<uint64_t>(send->responses_taken, PsnDistance(psn, send->psn()));
+        std::min<uint64_t>(send->responses_taken, roce::PsnDistance(psn, send->psn()));
   }
 }
 
@@ -65,7 +78,7 @@ void QpModel::OnFrame(const tb::Event& event) {
       fault ? Lookup(kFrameFaults, event.b) : (sent ? "sent" : "received");
   Step step{.host = event.host,
             .block = fault ? Block::kWire : (sent ? Block::kTransmitter : Block::kReceiver)};
-  const std::optional<Packet> packet = Packet::Parse(event.bytes, event.a);
+  const std::optional<roce::PacketView> packet = roce::Parse(event.bytes, event.a);
   if (!packet) {
     step.name = fmt::format("frame {}", verb);
     step.detail = Count(event.a, "byte") + ", not RoCEv2";
@@ -74,9 +87,10 @@ void QpModel::OnFrame(const tb::Event& event) {
   Qp* qp = RequesterOf(*packet);
   Send* send = SendWith(qp, packet->psn);
   step.name = fmt::format("{} {}", packet->Name(), verb);
-  step.detail = packet->Detail();
+  step.detail = DetailOf(*packet);
   step.qpn = packet->qpn;
   step.psn = packet->psn;
+  if (!fault) step.kind = KindOf(*packet, sent);
   if (sent) return OnSent(*packet, qp, send, std::move(step));
   if (!fault) return OnReceived(*packet, qp, send, std::move(step));
 
@@ -88,15 +102,14 @@ void QpModel::OnFrame(const tb::Event& event) {
   log_.AddStep(std::move(step), send != nullptr ? send->request.get() : nullptr);
 }
 
-void QpModel::OnSent(const Packet& packet, Qp* qp, Send* send, Step step) {
+void QpModel::OnSent(const roce::PacketView& packet, Qp* qp, Send* send, Step step) {
   if (packet.nak()) step.mark = Mark::kNak;
   if (qp != nullptr && !packet.response()) {
-    constexpr uint8_t kReadRequest = 0x0c;
-    if (qp->unsent_psn && PsnDistance(packet.psn, *qp->unsent_psn) < 0) {
+    if (qp->unsent_psn && roce::PsnDistance(packet.psn, *qp->unsent_psn) < 0) {
       step.name += " again";
       step.mark = Mark::kRetransmission;
     } else {
-      const bool read = packet.opcode == kReadRequest && send != nullptr;
+      const bool read = packet.opcode == roce::kReadRequest && send != nullptr;
       qp->unsent_psn = read ? send->end_psn() : packet.psn + 1;
     }
     if (send != nullptr) {
@@ -107,7 +120,11 @@ void QpModel::OnSent(const Packet& packet, Qp* qp, Send* send, Step step) {
   log_.AddPacketStep(std::move(step), send != nullptr ? send->request.get() : nullptr);
 }
 
-void QpModel::OnReceived(const Packet& packet, Qp* qp, Send* send, Step step) {
+void QpModel::OnReceived(const roce::PacketView& packet, Qp* qp, Send* send, Step step) {
+  if (Qp* receiver = packet.datagram() ? Find(packet.destination_ip, packet.qpn) : nullptr) {
+    receiver->datagrams.emplace_front(packet.psn, qp);
+    if (receiver->datagrams.size() > kDatagramsKept) receiver->datagrams.pop_back();
+  }
   if (send != nullptr && !packet.response()) ++send->packets_arrived;
   if (send != nullptr && packet.rnr_nak()) ++send->rnr_naks;
   if (send != nullptr && packet.response()) send->not_ready = packet.rnr_nak();
@@ -118,15 +135,15 @@ void QpModel::OnReceived(const Packet& packet, Qp* qp, Send* send, Step step) {
   host.last_ack_qp = packet.response() ? qp : nullptr;
   host.last_ack_psn = packet.psn + 1;
   if (send != nullptr && packet.response() && !packet.acknowledge() &&
-      PsnDistance(packet.psn, send->psn() + send->responses_taken) == 0) {
+      roce::PsnDistance(packet.psn, send->psn() + send->responses_taken) == 0) {
     ++send->responses_taken;
     host.last_ack_psn = packet.psn;
   }
   for (; qp != nullptr && packet.response() && qp->acknowledged < qp->sends.size();
        ++qp->acknowledged) {
     Send& earlier = qp->sends[qp->acknowledged];
-    const bool fetches = earlier.wqe.opcode == 7 || earlier.wqe.opcode >= 30;
-    if (PsnDistance(earlier.end_psn(), packet.psn + (packet.nak() ? 0 : 1)) > 0 ||
+    const bool fetches = IsReadOrAtomic(earlier.wqe);
+    if (roce::PsnDistance(earlier.end_psn(), packet.psn + (packet.nak() ? 0 : 1)) > 0 ||
         (fetches && (&earlier != send || earlier.responses_taken < earlier.wqe.packets))) {
       break;
     }
@@ -141,23 +158,44 @@ void QpModel::OnReceived(const Packet& packet, Qp* qp, Send* send, Step step) {
   log_.AddStep(std::move(step), covered);
 }
 
+void QpModel::OnPayloadDma(const tb::Event& event) {
+  const bool write = event.kind == tb::EventKind::kPayloadWrite;
+  const auto packet = Load<tb::PacketId>(event.bytes);
+  Qp& local = QpOf(event.host, packet.qpn);
+  // A requester reads for its requests and writes for its responses.
+  Qp* requester = write == (packet.response != 0) ? &local : PeerOf(local);
+  const auto datagram =
+      std::ranges::find(local.datagrams, packet.psn, &std::pair<uint32_t, Qp*>::first);
+  if (write && datagram != local.datagrams.end()) requester = datagram->second;
+  const Send* send = SendWith(requester, packet.psn);
+  log_.AddPacketStep({.host = event.host,
+                      .block = write ? Block::kReceiver : Block::kTransmitter,
+                      .name = write ? "payload written" : "payload read",
+                      .detail = fmt::format("PSN {:#x}, {} at bus address {:#x}", packet.psn,
+                                            Count(event.b, "byte"), event.a),
+                      .qpn = local.qpn,
+                      .psn = packet.psn,
+                      .kind = write ? StepKind::kPayloadWritten : StepKind::kPayloadRead},
+                     send != nullptr ? send->request.get() : nullptr);
+}
+
 void QpModel::OnProbe(const tb::Event& event) {
-  const auto probe = tb::Probe(event.a);
+  const auto probe = abi::Probe(event.a);
   switch (probe) {
-    case tb::Probe::kWqe:
-      return OnWqe(event.host, Load<tb::WqeProbe>(event.bytes));
-    case tb::Probe::kRequester:
-      return OnRequester(event.host, Load<tb::RequesterProbe>(event.bytes));
-    case tb::Probe::kTxRefusal:
-    case tb::Probe::kRxRefusal:
-      return OnRefusal(event.host, Load<tb::RefusalProbe>(event.bytes),
-                       probe == tb::Probe::kRxRefusal);
-    case tb::Probe::kFault:
-      return OnFault(event.host, Load<tb::FaultProbe>(event.bytes));
-    case tb::Probe::kProblem:
-      return OnProblem(event.host, Load<tb::ProblemProbe>(event.bytes));
-    case tb::Probe::kDrop: {
-      const std::string why(DropText(Load<tb::DropProbe>(event.bytes).reasons));
+    case abi::Probe::kWqe:
+      return OnWqe(event.host, Load<abi::WqeProbe>(event.bytes));
+    case abi::Probe::kRequester:
+      return OnRequester(event.host, Load<abi::RequesterProbe>(event.bytes));
+    case abi::Probe::kTxRefusal:
+    case abi::Probe::kRxRefusal:
+      return OnRefusal(event.host, Load<abi::RefusalProbe>(event.bytes),
+                       probe == abi::Probe::kRxRefusal);
+    case abi::Probe::kFault:
+      return OnFault(event.host, Load<abi::FaultProbe>(event.bytes));
+    case abi::Probe::kProblem:
+      return OnProblem(event.host, Load<abi::ProblemProbe>(event.bytes));
+    case abi::Probe::kDrop: {
+      const std::string why(DropText(Load<abi::DropProbe>(event.bytes)));
       HostState& host = hosts_.at(event.host);
       host.drop = {log_.cycle(), why};
       if (host.last_ack_qp != nullptr) Unacknowledge(*host.last_ack_qp, host.last_ack_psn);
@@ -167,7 +205,7 @@ void QpModel::OnProbe(const tb::Event& event) {
   }
 }
 
-void QpModel::OnRequester(unsigned host, const tb::RequesterProbe& probe) {
+void QpModel::OnRequester(unsigned host, const abi::RequesterProbe& probe) {
   Qp& qp = QpOf(host, probe.qpn);
   const uint64_t waited = std::exchange(qp.requester, probe).waiting;
   qp.state = nic_regs::QpState(probe.state);
@@ -176,22 +214,27 @@ void QpModel::OnRequester(unsigned host, const tb::RequesterProbe& probe) {
   if (probe.timed_out != 0) {
     if (send != nullptr) ++send->timeouts;
     step.name = "ACK timeout";
+    step.kind = StepKind::kAckTimeout;
+    if (send != nullptr && send->packets_sent != 0) step.wait = {send->last_sent, log_.cycle()};
     step.detail = fmt::format("PSN {:#x} is unacknowledged", probe.unacked);
-  } else if (probe.waiting != waited && probe.waiting != tb::RequesterProbe::kNothing) {
+  } else if (probe.waiting != waited && abi::WaitReason(probe.waiting) != abi::WaitReason::kNone) {
     step.name = "QP waits";
     step.detail = Lookup(kWaits, probe.waiting);
-    if (probe.waiting == tb::RequesterProbe::kRnr) {
+    if (abi::WaitReason(probe.waiting) == abi::WaitReason::kRnr) {
       step.detail += fmt::format(", until cycle {}", probe.deadline);
+      step.kind = StepKind::kRnrWait;
+      step.wait = {log_.cycle(), probe.deadline};
     }
+    if (abi::WaitReason(probe.waiting) == abi::WaitReason::kRead) step.kind = StepKind::kReadWait;
   } else {
     return;
   }
   log_.AddStep(std::move(step), send != nullptr ? send->request.get() : nullptr);
 }
 
-void QpModel::OnRefusal(unsigned host, const tb::RefusalProbe& refusal, bool receiving) {
+void QpModel::OnRefusal(unsigned host, const abi::RefusalProbe& refusal, bool receiving) {
   Qp& qp = QpOf(host, refusal.qpn);
-  const bool remote = refusal.purpose >= tb::RefusalProbe::kRemoteRead;
+  const bool remote = IsRemote(refusal);
   const std::string why = WhyRefused(refusal);
   const std::string whole = fmt::format("{} was refused: {}", AccessOf(refusal), why);
   // The first is the cause: the pipeline may go on to refuse what follows. A local write is for
@@ -208,15 +251,16 @@ void QpModel::OnRefusal(unsigned host, const tb::RefusalProbe& refusal, bool rec
                Oldest(remote ? PeerOf(qp) : (receiving ? nullptr : &qp)));
 }
 
-void QpModel::OnFault(unsigned host, const tb::FaultProbe& fault) {
+void QpModel::OnFault(unsigned host, const abi::FaultProbe& fault) {
   Qp& qp = QpOf(host, fault.qpn);
   const std::string what =
       fmt::format("{} {:#x}+{} with key {:#x}", Lookup(kFaultSides, fault.side), fault.address,
                   fault.length, fault.key);
   qp.fault = {log_.cycle(), what};
   qp.fault_open = true;
-  Request* request = Oldest(fault.side >= tb::FaultProbe::kIncoming ? PeerOf(qp) : &qp);
-  if (fault.side == tb::FaultProbe::kGather) {
+  const auto side = abi::FaultSide(fault.side);
+  Request* request = Oldest(side >= abi::FaultSide::kIncoming ? PeerOf(qp) : &qp);
+  if (side == abi::FaultSide::kGather) {
     const auto send =
         std::ranges::find(qp.sends, fault.wqe, [](const Send& one) { return one.wqe.position; });
     if (send != qp.sends.end()) request = send->request.get();
@@ -231,24 +275,35 @@ void QpModel::OnFault(unsigned host, const tb::FaultProbe& fault) {
 }
 
 void QpModel::OnFaultResolved(unsigned host, uint32_t qpn, bool failed, Step step) {
+  step.kind = StepKind::kFaultResolved;
+  step.wait = {log_.cycle(), log_.cycle()};
+  const auto close = [&](Qp& qp) {
+    if (std::exchange(qp.fault_open, false) && qp.fault) {
+      step.wait.from = std::min(step.wait.from, qp.fault->cycle);
+    }
+  };
   if (qpn == 0) {
-    for (auto& [key, qp] : qps_) qp.fault_open &= key.first != host;
+    for (auto& [key, qp] : qps_) {
+      if (key.first == host) close(qp);
+    }
     return log_.AddStep(std::move(step));
   }
   Qp& qp = QpOf(host, qpn);
-  qp.fault_open = false;
+  close(qp);
   if (failed) qp.failed_fault = qp.fault;
   Request* own = Oldest(&qp);
   log_.AddStep(std::move(step), own != nullptr ? own : Oldest(PeerOf(qp)));
 }
 
-void QpModel::OnProblem(unsigned host, const tb::ProblemProbe& problem) {
+void QpModel::OnProblem(unsigned host, const abi::ProblemProbe& problem) {
   Qp& qp = QpOf(host, problem.qpn);
-  const std::string why(ProblemText(problem.problem));
-  if (problem.response == 0 && problem.problem > tb::ProblemProbe::kAhead) {
+  const std::string why(ProblemText(abi::Problem(problem.problem)));
+  // The others are in the normal course of retransmission.
+  const bool refused = abi::Problem(problem.problem) > abi::Problem::kAhead;
+  if (problem.response == 0 && refused) {
     qp.problem = {log_.cycle(), why};
   }
-  if (problem.response != 0 && problem.problem > tb::ProblemProbe::kAhead) {
+  if (problem.response != 0 && refused) {
     Unacknowledge(qp, problem.psn);
   }
   const Send* send = SendWith(problem.response != 0 ? &qp : PeerOf(qp), problem.psn);

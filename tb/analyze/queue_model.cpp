@@ -14,30 +14,15 @@ namespace {
 namespace regs = nic_regs;
 namespace doorbell = regs::doorbell;
 
+using abi::EventType;
+
 constexpr unsigned kFaultEq = 1;
-constexpr unsigned kCompletionEvent = 3;
-constexpr unsigned kCqErrorEvent = 196;
-constexpr uint32_t kCqeBytes = 64;
+constexpr uint32_t kCqeBytes = abi::Cqe::kBytes;
 
-bool IsQpEvent(unsigned type) {
-  return type == 176 || type == 194 || type == 195 || type == 208 || type == 209 || type == 211;
-}
-
-std::string DescribeFaultEqe(std::span<const uint8_t> eqe) {
-  const auto word = [&](size_t at) { return __builtin_bswap32(Load<uint32_t>(eqe, at)); };
-  const auto wide = [&](size_t at) { return __builtin_bswap64(Load<uint64_t>(eqe, at)); };
-  switch (Load<uint8_t>(eqe, 3)) {
-    case 0:
-      return fmt::format("page fault in a WQE of queue {}, token {:#x}, {} committed",
-                         word(56) & 0xffffff, word(44), Count(word(32), "byte"));
-    case 1:
-      return fmt::format("page fault in RDMA to {:#x}+{} with key {:#x}, token {:#x}", wide(48),
-                         word(44), word(36), word(56) & 0xffffff);
-    default:
-      return fmt::format("page fault on {} at {:#x} with key {:#x}, token {:#x}",
-                         Count(word(44) >> 12, "page"), wide(52), word(48),
-                         wide(36) & 0xffffffffffff);
-  }
+bool IsQpEvent(EventType type) {
+  using enum EventType;
+  return type == kQpFatal || type == kEstablished || type == kSqDrained || type == kRequestError ||
+         type == kAccessError || type == kLastWqe;
 }
 
 }  // namespace
@@ -95,7 +80,8 @@ void QueueModel::OnCommandDone(unsigned opcode, uint32_t index, const Arguments&
         cq->second.period = regs::modify_cq::moderation::kPeriod.Get(arguments[0]);
       break;
     case regs::Opcode::kCreateEq: {
-      const Ring ring = Ring::From(arguments[0], index == kFaultEq ? 64 : 16);
+      const Ring ring =
+          Ring::From(arguments[0], index == kFaultEq ? abi::FaultEqe::kBytes : abi::Eqe::kBytes);
       const auto vector = regs::create_eq::control::kVector.Get(arguments[1]);
       eqs_[index] = {.ring = ring, .vector = static_cast<unsigned>(vector), .consumer = ring.next};
       break;
@@ -135,7 +121,8 @@ void QueueModel::OnDoorbell(uint64_t offset, uint64_t value) {
 
 void QueueModel::OnRegisterWrite(uint64_t offset, uint64_t value) {
   namespace msix = regs::msix;
-  if (offset == regs::msix_function::kOffset) function_masked_ = (value & 1) != 0;
+  if (offset == regs::msix_function::kOffset)
+    function_masked_ = regs::msix_function::kMasked.Get(value) != 0;
   if (offset < msix::kOffset || offset >= regs::msix_pending::kOffset ||
       (offset - msix::control::kOffset) % msix::kStride != 0) {
     return;
@@ -189,9 +176,12 @@ void QueueModel::Retire(Cq& cq, uint32_t consumer, const char* polled_from) {
     const Requests requests = std::move(cq.unpolled.front().requests);
     cq.unpolled.pop_front();
     if (polled_from != nullptr && !requests.empty()) {
-      log_.AddStep(
-          {.host = host_, .block = Block::kSoftware, .name = "polled", .detail = polled_from},
-          requests);
+      log_.AddStep({.host = host_,
+                    .block = Block::kSoftware,
+                    .name = "polled",
+                    .detail = polled_from,
+                    .kind = StepKind::kPolled},
+                   requests);
     }
     for (const RequestPointer& request : requests) log_.Retire(*request);
   }
@@ -217,7 +207,7 @@ void QueueModel::CheckPlace(Ring& ring, uint64_t address, unsigned owner, unsign
   ring.next = ring.Wrap(ring.next + 1);
 }
 
-void QueueModel::OnCqe(uint64_t address, const Cqe& cqe, const Completer& complete) {
+void QueueModel::OnCqe(uint64_t address, const abi::Cqe& cqe, const Completer& complete) {
   auto at = cq_at_.upper_bound(address);
   const auto found = at == cq_at_.begin() ? cqs_.end() : cqs_.find((--at)->second);
   if (found != cqs_.end() && found->second.resized && found->second.resized->Holds(address)) {
@@ -231,30 +221,33 @@ void QueueModel::OnCqe(uint64_t address, const Cqe& cqe, const Completer& comple
   }
   auto& [id, cq] = *found;
   const uint32_t index = cq.ring.next;
-  CheckPlace(cq.ring, address, cqe.owner(), 7, Block::kCqeWriter, fmt::format("CQ {}", id));
+  CheckPlace(cq.ring, address, cqe.owner(), abi::Cqe::kOwner.max(), Block::kCqeWriter,
+             fmt::format("CQ {}", id));
 
   const Requests requests = complete(cqe);
   std::string detail = fmt::format("CQ {}, slot {}, owner {}: {}", id, index % cq.ring.entries,
-                                   cqe.owner(), CqeTypeName(cqe.type()));
-  if (cqe.error()) {
-    detail += fmt::format(" {:#x} ({}) on the {} side", cqe.vendor(),
-                          StatusName(cqe.vendor(), false), cqe.is_sq() ? "send" : "receive");
-  } else if (cqe.is_sq() || cqe.type() == 7) {
-    detail += fmt::format(", PSN {:#x}", cqe.type() == 8 ? cqe.words[1] : cqe.psn());
+                                   cqe.owner(), CqeTypeName(cqe.kind()));
+  if (IsError(cqe)) {
+    detail += fmt::format(" {:#x} ({}) on the {} side", static_cast<uint32_t>(cqe.vendor_error()),
+                          StatusName(cqe.vendor_error(), false), cqe.is_sq() ? "send" : "receive");
+  } else if (IsForSends(cqe)) {
+    detail += fmt::format(", PSN {:#x}", PsnOf(cqe));
   }
   // An orderly teardown writes two error CQEs that flush nothing.
-  const bool harmful = cqe.error() && (cqe.vendor() != 0x1c7 || !requests.empty());
+  const bool harmful =
+      IsError(cqe) && (cqe.vendor_error() != abi::VendorError::kFlushed || !requests.empty());
   log_.AddStep({.host = host_,
                 .block = Block::kCqeWriter,
                 .name = "CQE",
                 .detail = std::move(detail),
                 .mark = harmful ? Mark::kErrorCqe : Mark::kNone,
-                .qpn = std::max(cqe.queue() & ~3U, 1U)},
+                .qpn = QpnOfQueue(cqe.queue_id()),
+                .kind = StepKind::kCqe},
                requests);
   cq.unpolled.push_back({index, requests});
   Retire(cq, cq.ring.next - cq.ring.entries, nullptr);
   cq.last_write = log_.cycle();
-  if (cq.armed_at && (!cq.solicited_only || cqe.error())) ExpectEqe(id, cq, cq.last_write);
+  if (cq.armed_at && (!cq.solicited_only || IsError(cqe))) ExpectEqe(id, cq, cq.last_write);
 }
 
 void QueueModel::OnEqe(uint64_t address, std::span<const uint8_t> bytes) {
@@ -270,19 +263,21 @@ void QueueModel::OnEqe(uint64_t address, std::span<const uint8_t> bytes) {
   const std::string name = fmt::format("EQ {}", id);
   if (std::exchange(eq.armed, false) && !eq.interrupt_due_since)
     eq.interrupt_due_since = log_.cycle();
-  Step step{.host = host_, .block = Block::kEqGenerator, .name = "EQE"};
+  Step step{.host = host_, .block = Block::kEqGenerator, .name = "EQE", .kind = StepKind::kEqe};
   if (id == kFaultEq) {
+    const auto fault = Load<abi::FaultEqe>(bytes);
     // mlx5 starts with owner 0, where GDMA starts with 1.
-    CheckPlace(eq.ring, address, ~Load<uint8_t>(bytes, 63) & 1, 1, Block::kEqGenerator, name);
-    step.detail = name + ": " + DescribeFaultEqe(bytes);
+    CheckPlace(eq.ring, address, !fault.owner(), abi::FaultEqe::kOwner.max(), Block::kEqGenerator,
+               name);
+    step.detail = name + ": " + DetailOf(fault);
     return log_.AddStep(std::move(step));
   }
-  const auto last = Load<uint32_t>(bytes, 12);
-  const unsigned type = last & 0xff;
-  const uint32_t resource = Load<uint32_t>(bytes) & 0xffffff;
-  CheckPlace(eq.ring, address, last >> 29, 7, Block::kEqGenerator, name);
+  const auto eqe = Load<abi::Eqe>(bytes);
+  const EventType type = eqe.kind();
+  const uint32_t resource = eqe.resource();
+  CheckPlace(eq.ring, address, eqe.owner(), abi::Eqe::kOwner.max(), Block::kEqGenerator, name);
   step.detail = fmt::format("{}: {}", name, EventName(type));
-  if (type == kCompletionEvent || type == kCqErrorEvent) {
+  if (type == EventType::kCompletion || type == EventType::kCqError) {
     step.detail += fmt::format(" on CQ {}", resource);
     return Notify(resource, eq, std::move(step));
   }
@@ -321,7 +316,11 @@ void QueueModel::OnMessage(uint32_t data) {
       if (RequestPointer request = notified.lock()) requests.push_back(std::move(request));
     }
   }
-  log_.AddStep({.host = host_, .block = Block::kMsix, .name = "interrupt", .detail = detail},
+  log_.AddStep({.host = host_,
+                .block = Block::kMsix,
+                .name = "interrupt",
+                .detail = detail,
+                .kind = StepKind::kInterrupt},
                requests);
 }
 

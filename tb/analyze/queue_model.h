@@ -14,23 +14,11 @@
 
 namespace belfry::analyze {
 
-struct Cqe {
-  std::array<uint32_t, 16> words;
-
-  [[nodiscard]] unsigned type() const { return words[0] & 0xff; }
-  [[nodiscard]] bool error() const { return type() == 34; }
-  [[nodiscard]] uint32_t vendor() const { return words[0] >> 8 & 0x3ff; }
-  [[nodiscard]] uint32_t psn() const { return words[2] & 0xffffff; }
-  [[nodiscard]] uint32_t queue() const { return words[15] & 0xffffff; }
-  [[nodiscard]] bool is_sq() const { return (words[15] >> 24 & 1) != 0; }
-  [[nodiscard]] unsigned owner() const { return words[15] >> 29; }
-};
-
 class QueueModel {
  public:
   using Arguments = std::array<uint64_t, 8>;
   // Gives the requests that a CQE completes.
-  using Completer = std::function<Requests(const Cqe& cqe)>;
+  using Completer = std::function<Requests(const abi::Cqe& cqe)>;
 
   QueueModel(TransactionLog& log, unsigned host) : log_(log), host_(host) {}
 
@@ -40,7 +28,7 @@ class QueueModel {
   void OnRegisterWrite(uint64_t offset, uint64_t value);
   void OnPolled(uint32_t cq, uint32_t index);
 
-  void OnCqe(uint64_t address, const Cqe& cqe, const Completer& complete);
+  void OnCqe(uint64_t address, const abi::Cqe& cqe, const Completer& complete);
   void OnEqe(uint64_t address, std::span<const uint8_t> bytes);
   void OnMessage(uint32_t data);
   void End(bool idle);

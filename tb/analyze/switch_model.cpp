@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "sw/ntb/ntb_regs.h"
 #include "tb/core/pins.h"
 
 namespace belfry::analyze {
@@ -12,15 +13,14 @@ namespace {
 using tb::PacketKind;
 
 // The NT function's registers, by IDT's names.
-constexpr uint64_t kNtIntSts = 0x404;
-constexpr uint64_t kNtIntMsk = 0x408;
-constexpr uint64_t kOutDbellSet = 0x420;
-constexpr uint64_t kInDbellSts = 0x428;
-constexpr uint64_t kInDbellMsk = 0x42c;
-constexpr uint64_t kOutMsg = 0x430;
-constexpr uint64_t kGasaAddr = 0xff8;
-constexpr uint64_t kGasaData = 0xffc;
-constexpr uint32_t kDoorbellStatus = 2;
+constexpr uint64_t kNtIntSts = ntb_regs::ntintsts::kOffset;
+constexpr uint64_t kNtIntMsk = ntb_regs::ntintmsk::kOffset;
+constexpr uint64_t kOutDbellSet = ntb_regs::outdbellset::kOffset;
+constexpr uint64_t kInDbellSts = ntb_regs::indbellsts::kOffset;
+constexpr uint64_t kInDbellMsk = ntb_regs::indbellmsk::kOffset;
+constexpr uint64_t kOutMsg = ntb_regs::outmsg::kOffset;
+constexpr uint64_t kGasaAddr = ntb_regs::gasaaddr::kOffset;
+constexpr uint64_t kGasaData = ntb_regs::gasadata::kOffset;
 
 constexpr uint64_t kCauseLifetime = 300;  // cycles, well above the switch's own latency
 
@@ -88,7 +88,7 @@ void SwitchModel::OnPacketFromSwitch(const tb::Event& event) {
   if (kind == PacketKind::kMemoryWrite && event.a >> 20 == 0xfee) OnInterrupt(event.host, "MSI");
   if (kind != PacketKind::kCompletion) return;
   if (std::exchange(function.reading, std::nullopt) == kNtIntSts &&
-      (Load<uint32_t>(event.bytes) & kDoorbellStatus) != 0 &&
+      ntb_regs::ntintsts::kDbell.Get(Load<uint32_t>(event.bytes)) != 0 &&
       (function.ever_rung & ~function.mask) == 0) {
     ReportIgnoredMask(event.host, "NTINTSTS showed a doorbell");
   }

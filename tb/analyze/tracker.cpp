@@ -12,6 +12,7 @@
 #include "tb/analyze/queue_model.h"
 #include "tb/analyze/switch_model.h"
 #include "tb/analyze/transaction_log.h"
+#include "tb/record/payload_monitor.h"
 #include "tb/record/replay.h"
 
 namespace belfry::analyze {
@@ -113,6 +114,11 @@ void EventDecoder::On(const tb::Event& event) {
       return qps_.OnFrame(event);
     case EventKind::kProbe:
       return qps_.OnProbe(event);
+    case EventKind::kPayloadRead:
+    case EventKind::kPayloadWrite:
+      return qps_.OnPayloadDma(event);
+    case EventKind::kFailureSite:
+      return;
     case EventKind::kQueueWrite:
       return OnQueueWrite(event);
     case EventKind::kInterrupt:
@@ -192,13 +198,12 @@ void EventDecoder::OnRead(const tb::Event& event) {
 }
 
 void EventDecoder::OnQueueWrite(const tb::Event& event) {
-  enum AxiId : uint8_t { kCqe = 1, kEqe, kMessage };
   QueueModel& queues = nics_[event.host].queues;
-  if (event.b == kEqe) queues.OnEqe(event.a, event.bytes);
-  if (event.b == kMessage) queues.OnMessage(Load<uint32_t>(event.bytes));
-  if (event.b == kCqe) {
-    queues.OnCqe(event.a, Load<Cqe>(event.bytes),
-                 [&](const Cqe& cqe) { return qps_.Complete(event.host, cqe); });
+  if (event.b == tb::kEqeWriter) queues.OnEqe(event.a, event.bytes);
+  if (event.b == tb::kMsixWriter) queues.OnMessage(Load<uint32_t>(event.bytes));
+  if (event.b == tb::kCqeWriter) {
+    queues.OnCqe(event.a, Load<abi::Cqe>(event.bytes),
+                 [&](const abi::Cqe& cqe) { return qps_.Complete(event.host, cqe); });
   }
 }
 

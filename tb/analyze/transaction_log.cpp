@@ -5,7 +5,7 @@
 namespace belfry::analyze {
 namespace {
 
-constexpr size_t kMaxPacketSteps = 40;
+constexpr size_t kMaxPacketSteps = 60;
 constexpr size_t kMaxSteps = 200;
 constexpr size_t kMaxViolations = 8;
 
@@ -15,6 +15,7 @@ void TransactionLog::AddStep(Step step, Request* request) {
   if (step.cycle == 0) step.cycle = cycle_;
   listener_.OnStep(step, request);
   if (request == nullptr) return;
+  request->last_cycle.at(static_cast<size_t>(step.kind)) = step.cycle;
   // A request that is retried for ever keeps its beginning and its end.
   if (request->steps.size() == kMaxSteps) {
     request->steps.erase(request->steps.end() - kMaxPacketSteps);
@@ -34,6 +35,7 @@ void TransactionLog::AddPacketStep(Step step, Request* request) {
   }
   step.cycle = cycle_;
   listener_.OnStep(step, request);
+  request->last_cycle.at(static_cast<size_t>(step.kind)) = step.cycle;
   ++request->steps_omitted;
 }
 

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "tb/analyze/decode.h"
 #include "tb/analyze/text.h"
 #include "tb/analyze/tracker.h"
 
@@ -15,16 +14,6 @@ namespace belfry::analyze {
 
 using RequestPointer = std::shared_ptr<Request>;
 using Requests = std::vector<RequestPointer>;
-
-// Whatever is missing reads as zero.
-template <typename T>
-T Load(std::span<const uint8_t> bytes, size_t offset = 0) {
-  T value{};
-  if (offset < bytes.size()) {
-    std::memcpy(&value, &bytes[offset], std::min(sizeof(T), bytes.size() - offset));
-  }
-  return value;
-}
 
 class TransactionLog {
  public:

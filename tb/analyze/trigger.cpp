@@ -5,12 +5,14 @@
 #include <string_view>
 #include <utility>
 
+#include "sw/abi/roce.h"
 #include "sw/base/failure.h"
-#include "tb/analyze/packet.h"
+#include "tb/analyze/tracker.h"
 
 namespace belfry::analyze {
 namespace {
 
+constexpr std::string_view kSignal = "signal:";
 constexpr auto kMarks = std::to_array<std::pair<std::string_view, Mark>>({
     {"error-cqe", Mark::kErrorCqe},
     {"nak", Mark::kNak},
@@ -27,7 +29,7 @@ std::optional<uint32_t> Take(std::string_view& text, std::string_view key) {
   uint32_t value = 0;
   const auto [end, error] = std::from_chars(text.data() + key.size() + (hex ? 2 : 0),
                                             text.data() + text.size(), value, hex ? 16 : 10);
-  if (error != std::errc() || value > kPsnMask) return std::nullopt;
+  if (error != std::errc() || value > roce::kPsnMask) return std::nullopt;
   text.remove_prefix(end - text.data());
   return value;
 }
@@ -49,7 +51,11 @@ class TriggerMatcher final : public Listener {
 
 }  // namespace
 
-Trigger::Trigger(const std::string& text) {
+Trigger::Trigger(const std::string& text, unsigned hosts) : text_(text) {
+  if (text.starts_with(kSignal)) {
+    signal_.emplace(text.substr(kSignal.size()), hosts);
+    return;
+  }
   std::string names;
   for (const auto& [name, mark] : kMarks) {
     if (name == text) mark_ = mark;
@@ -60,7 +66,8 @@ Trigger::Trigger(const std::string& text) {
   qpn_ = Take(rest, "qp=");
   psn_ = Take(rest, ",psn=");
   if (!qpn_ || !rest.empty()) {
-    throw InputError("--waves-on takes " + names + "or qp=QPN[,psn=PSN], not '" + text + "'");
+    throw InputError("--waves-on takes " + names + "qp=QPN[,psn=PSN] or signal:PATH=VALUE, not '" +
+                     text + "'");
   }
 }
 
@@ -70,7 +77,12 @@ bool Trigger::Matches(const Step& step, const Request* request) const {
   return qpn == *qpn_ && step.psn && (!psn_ || step.psn == psn_);
 }
 
-std::optional<Step> Trigger::Find(tb::ChunkReader& record) const {
+std::optional<Step> Trigger::Find(tb::ChunkReader& record, const tb::Progress& progress) const {
+  if (signal_) {
+    const std::optional<uint64_t> cycle = signal_->Find(record, progress);
+    if (!cycle) return std::nullopt;
+    return Step{.cycle = *cycle, .host = signal_->host(), .name = text_.substr(kSignal.size())};
+  }
   TriggerMatcher matcher(*this);
   TrackRequests(record, matcher);
   return matcher.found();

@@ -5,8 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "tb/analyze/tracker.h"
-#include "tb/record/chunk_file.h"
+#include "tb/analyze/request.h"
+#include "tb/analyze/signal_trigger.h"
+#include "tb/record/replay.h"
 
 namespace belfry::analyze {
 
@@ -17,13 +18,16 @@ inline constexpr uint64_t kCyclesAfterTrigger = 1000;
 class Trigger {
  public:
   // Throws InputError, naming the choices.
-  explicit Trigger(const std::string& text);
+  Trigger(const std::string& text, unsigned hosts);
 
-  // The first step of the record that fits.
-  [[nodiscard]] std::optional<Step> Find(tb::ChunkReader& record) const;
+  // The first step of the record that matches. Throws as SignalTrigger::Find does.
+  [[nodiscard]] std::optional<Step> Find(tb::ChunkReader& record,
+                                         const tb::Progress& progress) const;
   [[nodiscard]] bool Matches(const Step& step, const Request* request) const;
 
  private:
+  std::string text_;
+  std::optional<SignalTrigger> signal_;
   Mark mark_ = Mark::kNone;
   std::optional<uint32_t> qpn_;
   std::optional<uint32_t> psn_;

@@ -6,13 +6,13 @@
 #include <array>
 #include <cmath>
 #include <deque>
-#include <filesystem>
 #include <map>
 #include <sstream>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "tb/analyze/likely_cause.h"
 #include "tb/analyze/tracker.h"
 #include "tb/record/output_folder.h"
 #include "tb/record/replay.h"
@@ -31,6 +31,7 @@ constexpr auto kViews = std::to_array<View>({
 
 constexpr size_t kMarkers = 26;  // A to Z
 constexpr uint64_t kCyclesOnScreen = 600;
+constexpr uint64_t kCyclesOfData = 7;  // so that a 64-bit word can be read in each
 
 // Finds the events of a window that deserve a marker, and the first send that raises an interrupt.
 class MarkerFinder final : public Listener {
@@ -89,6 +90,7 @@ struct Viewport {
   uint64_t cycles = kCyclesOnScreen;
   unsigned sender = 0;
   unsigned receiver = 1;
+  std::string_view main_view = "waves";  // what waves.gtkw shows
 };
 
 Viewport ViewportOf(const MarkerFinder& finder, const WaveWindow& window, unsigned hosts) {
@@ -111,17 +113,31 @@ Viewport ViewportOf(const MarkerFinder& finder, const WaveWindow& window, unsign
   return viewport;
 }
 
-std::string Header(const Viewport& viewport, const std::string& folder, std::string_view name) {
+// Turns to the data of the port on which a check saw a wrong byte.
+void TurnToSite(Viewport& viewport, const LocatedSite& found) {
+  using tb::FailureSite;
+  const bool sending =
+      found.site.place == FailureSite::kDmaRead || found.site.place == FailureSite::kFrameSent;
+  (sending ? viewport.sender : viewport.receiver) = found.host;
+  viewport.main_view = sending ? "payload-out" : "payload-in";
+  viewport.cursor = found.cycle;
+}
+
+std::string Header(Viewport viewport, std::string_view name, bool shows_data) {
+  if (shows_data) {
+    viewport.cycles = kCyclesOfData;
+    viewport.first = viewport.cursor - std::min(viewport.cursor, kCyclesOfData / 2);
+  }
   // At zoom z, 200 pixels show 2^-z nanoseconds; the window leaves about 1000 for the waves.
   const double zoom =
       -std::log2(static_cast<double>(viewport.cycles * tb::kNanosecondsPerCycle) / 5);
-  // Given both paths, GTKWave finds the waves after the folder has moved.
+  // Given both paths in one folder, GTKWave looks for the waves beside the view.
   std::string text = fmt::format(
-      "[*] A cycle is 4 ns.\n[dumpfile] \"{0}/waves.fst\"\n[savefile] \"{0}/{1}.gtkw\"\n"
-      "[timestart] {2}\n[size] 1450 950\n[sst_expanded] 0\n[sst_width] 1\n[signals_width] 380\n"
-      "*{3:.3f} {4}",
-      std::filesystem::absolute(folder).lexically_normal().string(), name,
-      viewport.first * tb::kNanosecondsPerCycle, zoom, viewport.cursor * tb::kNanosecondsPerCycle);
+      "[*] A cycle is 4 ns.\n[dumpfile] \"/waves.fst\"\n[savefile] \"/{}.gtkw\"\n"
+      "[timestart] {}\n[size] 1450 950\n[sst_expanded] 0\n[sst_width] 1\n[signals_width] 380\n"
+      "*{:.3f} {}",
+      name, viewport.first * tb::kNanosecondsPerCycle, zoom,
+      viewport.cursor * tb::kNanosecondsPerCycle);
   std::string names;
   for (size_t index = 0; index < kMarkers; ++index) {
     if (index >= viewport.markers.size()) {
@@ -153,6 +169,21 @@ std::string AsTraced(std::string path) {
   return path;
 }
 
+// A row for each 64-bit word of a 512-bit bus. GTKWave counts a vector's bits from its left.
+std::string WordRows(const std::string& path, const std::string& label) {
+  constexpr size_t kBits = 8 * tb::kLineBytes;
+  constexpr size_t kWordBits = 64;
+  std::string text = "@22\n";
+  for (size_t low = 0; low < kBits; low += kWordBits) {
+    text += fmt::format("#{{{} {}-{}}}", label, (low + kWordBits - 1) / 8, low / 8);
+    for (size_t bit = kBits - low - kWordBits; bit < kBits - low; ++bit) {
+      text += fmt::format(" ({}){}", bit, path);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
 // A group is its title, then a line for each signal: "FORMAT PATH LABEL".
 std::string Group(const std::string& description) {
   static const std::map<std::string, std::string> kFlags = {
@@ -165,7 +196,9 @@ std::string Group(const std::string& description) {
     path = path.starts_with("ntb.") ? "ntb.belfry_switch" + path.substr(3)
                                     : path.insert(path.find('.'), ".belfry_nic");
     label.erase(0, label.find_first_not_of(' '));
-    text += fmt::format("@{}\n+{{{}}} {}\n", kFlags.at(format), label, AsTraced(path));
+    text += format == "words"
+                ? WordRows(path, label)
+                : fmt::format("@{}\n+{{{}}} {}\n", kFlags.at(format), label, AsTraced(path));
   }
   return text + fmt::format("@1000200\n-{}\n", title);
 }
@@ -195,10 +228,17 @@ void WriteViews(const std::string& folder, unsigned hosts, tb::ChunkReader* reco
     constexpr uint64_t kRunUp = 50'000;
     TrackRequests(*record, finder, tb::WindowAround(*record, window.from, kRunUp, 0).first);
   }
-  const Viewport viewport = ViewportOf(finder, window, hosts);
+  Viewport viewport = ViewportOf(finder, window, hosts);
+  const auto site = record != nullptr ? ReadFailureSite(*record) : std::nullopt;
+  if (site && site->in_payload() && window.focus == site->cycle) TurnToSite(viewport, *site);
+
+  tb::OutputFolder out(folder);
   for (const View& view : kViews) {
-    tb::WriteFile(fmt::format("{}/{}.gtkw", folder, view.name),
-                  Header(viewport, folder, view.name) + Traces(view.signals, viewport, hosts));
+    const View& shown =
+        view.name == "waves" ? *std::ranges::find(kViews, viewport.main_view, &View::name) : view;
+    out.Write(fmt::format("{}.gtkw", view.name),
+              Header(viewport, view.name, shown.name.starts_with("payload")) +
+                  Traces(shown.signals, viewport, hosts));
   }
 }
 

@@ -12,7 +12,9 @@ set(model_arguments -O3 -fno-localize -fno-dfg ${savable}
                     --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
                     --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
 belfry_add_model(belfry_nic_model TOP belfry_nic FAST_FILES 2
-                 SOURCES prim_clock_gate.sv nic_probe.sv ${nic_covers} ARGS ${model_arguments})
+                 SOURCES public_rams.vlt prim_clock_gate.sv nic_probe.sv payload_probe.sv
+                         stage_probe.sv ${nic_covers}
+                 ARGS ${model_arguments})
 belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1
                  SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments})
 

@@ -27,6 +27,18 @@ enum class EventKind : uint8_t {
   kStuck = 15,             // at the end of a run. a: since when, bytes: the port's name
   kProbe = 16,             // from inside the NIC. a: which probe, bytes: its value
   kEnd = 17,               // a: the hardware is idle
+  kFailureSite = 18,       // just before kFailure. a: the cycle of the fault, bytes: a FailureSite
+  kPayloadRead = 19,   // a burst's last beat arrives. a: bus address, b: length, bytes: a PacketId
+  kPayloadWrite = 20,  // or leaves. The same
+};
+
+// Where a check saw its fault, on the event's host, and the packet that it belongs to.
+struct FailureSite {
+  enum Place : uint32_t { kDmaRead, kFrameSent, kFrameReceived, kDmaWrite, kCqe, kEqe };
+  uint32_t place = kDmaRead;
+  uint32_t requester_host = 0;
+  uint32_t requester_qpn = 0;  // of the QP that posted the request; 0 if there is none
+  uint32_t psn = 0;
 };
 
 enum class FrameFault : uint8_t { kLost, kCorrupted, kDuplicated, kReordered, kFiltered };

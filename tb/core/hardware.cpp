@@ -67,6 +67,8 @@ class MemoryRestore final : public VerilatedDeserialize {
   std::span<const uint8_t> from_;
 };
 
+std::string TopOf(unsigned host) { return "host" + std::to_string(host) + ".belfry_nic."; }
+
 void NoteFrames(Pins& pins) {
   const auto note = [&](const Beat* beat, uint32_t bit) {
     if (beat != nullptr) pins.out.bits = beat->last ? pins.out.bits & ~bit : pins.out.bits | bit;
@@ -248,15 +250,29 @@ void Hardware::TraceRest() {
   models_->waves->dump(models_->next_traced * kNanosecondsPerCycle);
 }
 
-void* Hardware::ProbeSignal(unsigned host, const char* name) const {
-  const std::string path = "host" + std::to_string(host) + ".belfry_nic.u_probe";
-  const VerilatedScope* found = models_->context.scopeFind(path.c_str());
-  const VerilatedVar* signal = found != nullptr ? found->varFind(name) : nullptr;
-  if (signal == nullptr) throw std::logic_error("the RTL has no signal " + path + "." + name);
-  return signal->datap();
+std::vector<std::string> Hardware::Variables(unsigned host) const {
+  const std::string top = TopOf(host);
+  std::vector<std::string> paths;
+  for (const auto& [name, scope] : *models_->context.scopeNameMap()) {
+    if (!std::string_view(name).starts_with(top) || scope->varsp() == nullptr) continue;
+    for (const auto& variable : *scope->varsp()) {
+      paths.push_back(std::string(name + top.size()) + "." + variable.first);
+    }
+  }
+  return paths;
 }
 
-void Hardware::OpenWaves(const std::string& path) {
+Variable Hardware::Find(unsigned host, const std::string& path) const {
+  const std::string full = TopOf(host) + path;
+  const size_t dot = full.rfind('.');
+  const VerilatedScope* scope = models_->context.scopeFind(full.substr(0, dot).c_str());
+  const VerilatedVar* found = scope != nullptr ? scope->varFind(&full[dot + 1]) : nullptr;
+  if (found == nullptr) throw std::logic_error("the RTL has no public variable " + full);
+  const size_t entry_bytes = found->entSize();
+  return {found->datap(), entry_bytes, entry_bytes == 0 ? 0 : found->totalSize() / entry_bytes};
+}
+
+void Hardware::OpenWaves(const std::string& path, std::span<const WaveScope> scopes) {
   // The FST writer does not survive a file that it cannot create.
   std::FILE* trial = std::fopen(path.c_str(), "wb");
   if (trial == nullptr) throw InputError("cannot write " + path + ": " + std::strerror(errno));
@@ -264,6 +280,9 @@ void Hardware::OpenWaves(const std::string& path) {
 
   constexpr int kAllLevels = 99;
   auto waves = std::make_unique<VerilatedFstC>();
+  for (const WaveScope& scope : scopes) waves->dumpvars(scope.levels, scope.path);
+  // Verilator 5.006 reads past its list of chosen signals, unless one of the last model is on it.
+  if (!scopes.empty()) waves->dumpvars(1, "ntb.belfry_switch.rst_ni");
   for (const auto& nic : models_->nics) nic->trace(waves.get(), kAllLevels);
   models_->ntb->trace(waves.get(), kAllLevels);
   waves->open(path.c_str());

@@ -13,6 +13,19 @@
 
 namespace belfry::tb {
 
+// The storage of a public variable. One that is no array has one entry, and strings have no size.
+struct Variable {
+  void* data = nullptr;
+  size_t entry_bytes = 0;
+  size_t count = 0;
+};
+
+// The signals of a module, such as "host0.belfry_nic.u_dma", down to this many levels below it.
+struct WaveScope {
+  std::string path;
+  int levels = 1;
+};
+
 class Hardware {
  public:
   // Powers up and resets. Uses hosts, seed, random_state, skip_idle and threads.
@@ -31,11 +44,16 @@ class Hardware {
 
   // Whether the last Clock reached this NIC.
   [[nodiscard]] bool clocked(unsigned host) const { return (clocked_ >> host & 1) != 0; }
+  // Paths begin below a NIC's top module, as in "u_probe.fired".
+  [[nodiscard]] std::vector<std::string> Variables(unsigned host) const;
+  [[nodiscard]] Variable Find(unsigned host, const std::string& path) const;
   // The storage of a public variable of nic_probe.sv.
-  [[nodiscard]] void* ProbeSignal(unsigned host, const char* name) const;
+  [[nodiscard]] void* ProbeSignal(unsigned host, const std::string& name) const {
+    return Find(host, "u_probe." + name).data;
+  }
 
-  // Throws InputError.
-  void OpenWaves(const std::string& path);
+  // With no scopes, it traces every signal. Throws InputError.
+  void OpenWaves(const std::string& path, std::span<const WaveScope> scopes = {});
   void FlushWaves();
   void CloseWaves();
 

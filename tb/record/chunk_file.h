@@ -14,7 +14,8 @@ struct ZSTD_CCtx_s;
 
 namespace belfry::tb {
 
-inline constexpr uint32_t kRecordVersion = 1;
+// Format 1 has a digest of each output where format 2 has its value.
+inline constexpr uint32_t kRecordVersion = 2;
 inline constexpr const char* kRecordName = "record.bin";
 
 struct RecordHeader {

@@ -9,31 +9,6 @@ namespace {
 
 constexpr uint32_t kWithPayload = out::kValids | out::kDeadlineMoved;
 
-uint16_t Digest(uint64_t& state, const Outputs& outputs, const Port& port) {
-  const uint8_t* payload = PayloadOf(outputs, port);
-  for (size_t at = 0; at < port.size; at += sizeof(uint64_t)) {
-    uint64_t word = 0;
-    std::memcpy(&word, payload + at, sizeof(word));
-    state = (state ^ word) * 0x9e3779b97f4a7c15;
-    state ^= state >> 32;
-  }
-  return static_cast<uint16_t>(state);
-}
-
-std::optional<std::string> CompareBits(unsigned host, uint32_t now, uint32_t recorded) {
-  if (now == recorded) return std::nullopt;
-  for (const Port& port : kOutputPorts) {
-    if (!((now ^ recorded) & port.bit)) continue;
-    if (port.bit == out::kDeadlineMoved) return PortName(host, port) + " has another value";
-    return PortName(host, port) + (now & port.bit ? " is valid, and was not in the record"
-                                                  : " is not valid, and was in the record");
-  }
-  for (const Port& flag : kOutputFlags) {
-    if ((now ^ recorded) & flag.bit) return PortName(host, flag) + " has the other level";
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 std::span<const uint8_t> ByteReader::Take(size_t size) {
@@ -62,7 +37,7 @@ void PinEncoder::Encode(uint64_t cycle, std::span<const Pins> pins, ByteWriter& 
   for (size_t host = 0; host < pins.size(); ++host) {
     const uint32_t inputs = pins[host].in.bits;
     const uint32_t outputs = pins[host].out.bits;
-    if (inputs != history_[host].inputs || outputs != history_[host].outputs ||
+    if (inputs != previous_[host].inputs || outputs != previous_[host].outputs ||
         (inputs & in::kValids) || (outputs & kWithPayload)) {
       present |= 1U << host;
     }
@@ -71,63 +46,21 @@ void PinEncoder::Encode(uint64_t cycle, std::span<const Pins> pins, ByteWriter& 
 
   for (size_t host = 0; host < pins.size(); ++host) {
     if (!(present >> host & 1)) continue;
-    PinHistory& history = history_[host];
-    history.inputs = pins[host].in.bits;
-    history.outputs = pins[host].out.bits;
-    to.Put(&history.inputs, sizeof(history.inputs));
-    to.Put(&history.outputs, sizeof(history.outputs));
+    Bits& bits = previous_[host];
+    bits.inputs = pins[host].in.bits;
+    bits.outputs = pins[host].out.bits;
+    to.Put(&bits.inputs, sizeof(bits.inputs));
+    to.Put(&bits.outputs, sizeof(bits.outputs));
     // Unrolled, each copy has a known size.
 #pragma GCC unroll 16
     for (const Port& port : kInputPorts) {
-      if (history.inputs & port.bit) to.Put(PayloadOf(pins[host].in, port), port.size);
+      if (bits.inputs & port.bit) to.Put(PayloadOf(pins[host].in, port), port.size);
     }
 #pragma GCC unroll 16
-    for (size_t index = 0; index < kOutputPorts.size(); ++index) {
-      if (!(history.outputs & kOutputPorts[index].bit)) continue;
-      const uint16_t digest = Digest(history.digests[index], pins[host].out, kOutputPorts[index]);
-      to.Put(&digest, sizeof(digest));
+    for (const Port& port : kOutputPorts) {
+      if (bits.outputs & port.bit) to.Put(PayloadOf(pins[host].out, port), port.size);
     }
   }
-}
-
-std::optional<uint64_t> PinDecoder::NextCycle() {
-  if (from_.empty()) return std::nullopt;
-  const uint64_t cycle = next_cycle_ + from_.GetNumber();
-  next_cycle_ = cycle + 1;
-  return cycle;
-}
-
-std::optional<std::string> PinDecoder::Decode(std::span<Pins> pins, bool compare) {
-  std::optional<std::string> difference;
-  const uint64_t present = from_.GetNumber();
-  for (unsigned host = 0; host < pins.size(); ++host) {
-    PinHistory& history = history_[host];
-    Inputs& inputs = pins[host].in;
-    if (present >> host & 1) {
-      from_.Get(&history.inputs, sizeof(history.inputs));
-      from_.Get(&history.outputs, sizeof(history.outputs));
-    }
-    inputs.bits = history.inputs;
-    if (compare && !difference)
-      difference = CompareBits(host, pins[host].out.bits, history.outputs);
-    if (!(present >> host & 1)) continue;
-
-    for (const Port& port : kInputPorts) {
-      if (!(inputs.bits & port.bit)) continue;
-      from_.Get(reinterpret_cast<uint8_t*>(&inputs) + port.offset, port.size);
-    }
-    for (size_t index = 0; index < kOutputPorts.size(); ++index) {
-      const Port& port = kOutputPorts[index];
-      if (!(history.outputs & port.bit)) continue;
-      uint16_t recorded = 0;
-      from_.Get(&recorded, sizeof(recorded));
-      if (compare && !difference &&
-          Digest(history.digests[index], pins[host].out, port) != recorded) {
-        difference = PortName(host, port) + " has another value";
-      }
-    }
-  }
-  return difference;
 }
 
 void EncodeEvent(const Event& event, uint64_t previous_cycle, ByteWriter& to) {

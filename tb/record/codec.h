@@ -1,10 +1,9 @@
-// The contents of pin and event chunks. Each chunk stands alone.
+// The contents of pin and event chunks. Each chunk stands alone. PinReader decodes the pins.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -60,38 +59,20 @@ class ByteReader {
   std::span<const uint8_t> rest_;
 };
 
-// Inputs are kept whole. Of an output there is its valid bit, and 16 bits of a running digest, so
-// that a difference which slips through shows in the next transfer.
-struct PinHistory {
-  uint32_t inputs = 0;
-  uint32_t outputs = 0;
-  std::array<uint64_t, kOutputPorts.size()> digests{};
-};
-
+// Each cycle has every host's valids and flags, and the payload of each port that is valid.
 class PinEncoder {
  public:
   explicit PinEncoder(uint64_t first_cycle) : next_cycle_(first_cycle) {}
   void Encode(uint64_t cycle, std::span<const Pins> pins, ByteWriter& to);
 
  private:
+  struct Bits {
+    uint32_t inputs = 0;
+    uint32_t outputs = 0;
+  };
+
   uint64_t next_cycle_;
-  std::array<PinHistory, kMaxHosts> history_{};
-};
-
-class PinDecoder {
- public:
-  PinDecoder(uint64_t first_cycle, std::span<const uint8_t> chunk)
-      : next_cycle_(first_cycle), from_(chunk) {}
-
-  // The next evaluated cycle, if the chunk has one. Call Decode before asking again.
-  std::optional<uint64_t> NextCycle();
-  // Sets the inputs and compares the outputs. Describes the first that differs, if any does.
-  std::optional<std::string> Decode(std::span<Pins> pins, bool compare = true);
-
- private:
-  uint64_t next_cycle_;
-  ByteReader from_;
-  std::array<PinHistory, kMaxHosts> history_{};
+  std::array<Bits, kMaxHosts> previous_{};
 };
 
 void EncodeEvent(const Event& event, uint64_t previous_cycle, ByteWriter& to);

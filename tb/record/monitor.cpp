@@ -11,6 +11,7 @@ namespace belfry::tb {
 Monitor::Monitor(const Environment& environment, unsigned host, Hardware& hardware)
     : environment_(environment),
       host_(host),
+      payload_(environment, host, hardware),
       fired_(*static_cast<const uint8_t*>(hardware.ProbeSignal(host, "fired"))),
       words_(static_cast<const uint8_t*>(hardware.ProbeSignal(host, "words"))),
       stalled_(*static_cast<const uint32_t*>(hardware.ProbeSignal(host, "stalled"))) {
@@ -18,6 +19,7 @@ Monitor::Monitor(const Environment& environment, unsigned host, Hardware& hardwa
 }
 
 void Monitor::ReadProbes() {
+  payload_.ReadProbe();
   for (unsigned rest = fired_; rest != 0; rest &= rest - 1) {
     const size_t probe = std::countr_zero(rest);
     environment_.Note(host_, EventKind::kProbe, probe, 0,
@@ -58,7 +60,7 @@ void Monitor::WatchFrame(const Beat& beat, PartialFrame& frame, EventKind kind) 
   frame.size = 0;
 }
 
-// AXI id 0 carries payload. The others carry queue entries and interrupts, of one beat each.
+// Queue entries and interrupts have one beat each.
 void Monitor::WatchWrites(const Pins& pins, uint32_t taken) {
   if (taken & out::kWriteAddress) write_addresses_.push_back(pins.out.write_address);
   if ((taken & out::kWriteData) && pins.out.write_data.last) {
@@ -67,7 +69,9 @@ void Monitor::WatchWrites(const Pins& pins, uint32_t taken) {
   if (write_addresses_.empty() || last_beats_.empty()) return;
   const Burst& burst = write_addresses_.front();
   const Beat& beat = last_beats_.front();
-  if (burst.id != 0 && beat.keep != 0) {
+  if (burst.id == kPayloadWriter) {
+    payload_.OnBurstWritten(beat.keep != 0);
+  } else if (beat.keep != 0) {
     const size_t first = std::countr_zero(beat.keep);
     environment_.Note(host_, EventKind::kQueueWrite, burst.address + first, burst.id,
                       std::span(beat.data).subspan(first, std::bit_width(beat.keep) - first));

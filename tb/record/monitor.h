@@ -8,6 +8,7 @@
 #include "tb/core/environment.h"
 #include "tb/core/hardware.h"
 #include "tb/core/pins.h"
+#include "tb/record/payload_monitor.h"
 #include "tb/record/probes.h"
 
 namespace belfry::tb {
@@ -40,6 +41,7 @@ class Monitor {
   std::deque<Burst> write_addresses_;
   std::deque<Beat> last_beats_;
   bool intx_ = false;
+  PayloadMonitor payload_;
 
   const uint8_t& fired_;
   const uint8_t* words_;

@@ -1,4 +1,4 @@
-// Streams a run to disk: every input of the RTL, digests of its outputs, events and checkpoints.
+// Streams a run to disk: every input and output of the RTL, events and checkpoints.
 #pragma once
 
 #include <cstdint>

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "tb/core/assertion.h"
-#include "tb/core/hardware.h"
 #include "tb/net/capture.h"
 #include "tb/record/codec.h"
+#include "tb/record/pin_reader.h"
 
 namespace belfry::tb {
 namespace {
@@ -24,29 +24,53 @@ Options OptionsOf(const RecordHeader& header, bool ungated) {
           .skip_idle = header.skip_idle != 0 && !ungated};
 }
 
+// The first output of a host that is not as recorded.
+const Port* DifferingOutput(PinReader& recorded, unsigned host, const Outputs& now) {
+  const uint32_t changed = recorded.pins()[host].out.bits ^ now.bits;
+  for (size_t index = 0; index < kOutputPorts.size(); ++index) {
+    const Port& port = kOutputPorts[index];
+    if ((changed & port.bit) || ((now.bits & port.bit) && !recorded.Carried(host, index, now))) {
+      return &port;
+    }
+  }
+  if (changed == 0) return nullptr;
+  const auto* flag =
+      std::ranges::find_if(kOutputFlags, [&](const Port& one) { return changed & one.bit; });
+  return flag == kOutputFlags.end() ? nullptr : flag;
+}
+
+std::string Summary(const PortDifference& difference) {
+  const std::string name = PortName(difference.host, difference.port);
+  const bool now = difference.IsSet(difference.second);
+  if (difference.port.size == 0) return name + " has the other level";
+  if (difference.port.bit == out::kDeadlineMoved || now == difference.IsSet(difference.first)) {
+    return name + " has another value";
+  }
+  return name +
+         (now ? " is valid, and was not in the record" : " is not valid, and was in the record");
+}
+
 class Replayer {
  public:
   Replayer(ChunkReader& record, const ReplayRequest& request)
       : record_(record),
         request_(request),
         hardware_(OptionsOf(record.header(), request.ungated)),
-        collectors_(record.header().hosts) {
+        collectors_(record.header().hosts),
+        beats_(record.header().hosts) {
     const auto& fingerprint = record.header().fingerprint;
     result_.same_rtl =
         Hardware::Fingerprint() == std::string_view(fingerprint.data(), fingerprint.size());
     if (!request.capture.empty()) capture_.emplace(request.capture);
   }
 
-  ReplayResult Play() {
-    const std::vector<Chunk>& chunks = record_.chunks();
-    for (size_t index = Restore(); index < chunks.size(); ++index) {
-      if (chunks[index].kind != ChunkKind::kPins) continue;
-      try {
-        if (!PlayChunk(chunks[index])) break;
-      } catch (const MalformedChunk&) {
-        record_.Damaged(chunks[index].position);
-      }
+  ReplayResult Run() {
+    PinReader recorded(record_, Restore());
+    if (request_.observer) request_.observer->OnStart(hardware_);
+    while (recorded.Next() && recorded.cycle() <= request_.to && cycles_left_-- != 0) {
+      if (!Step(recorded)) break;
     }
+    if (request_.observer) request_.observer->OnEnd(hardware_);
     if (capture_) capture_->Flush();
     return result_;
   }
@@ -71,33 +95,46 @@ class Replayer {
     return 0;
   }
 
-  bool PlayChunk(const Chunk& chunk) {
-    PinDecoder decoder(chunk.first_cycle, record_.Read(chunk));
-    while (const std::optional<uint64_t> cycle = decoder.NextCycle()) {
-      if (*cycle > request_.to || cycles_left_-- == 0) return false;
-      const std::optional<std::string> difference = decoder.Decode(hardware_.pins());
-      if (difference && !result_.difference) {
-        result_.difference.emplace(*cycle, *difference);
-        cycles_left_ = kCyclesAfterDifference;
-      }
-      Observe(*cycle);
-      result_.ended = *cycle + 1;
-      ++result_.evaluated;
-      try {
-        hardware_.Clock(*cycle);
-      } catch (const RtlAssertion& assertion) {
-        if (!result_.difference) result_.assertion.emplace(*cycle, assertion.what());
-        return false;
-      }
-      if (request_.attend) request_.attend(*cycle, result_.evaluated);
+  // False after an assertion.
+  bool Step(PinReader& recorded) {
+    const uint64_t cycle = recorded.cycle();
+    const std::span<Pins> pins = hardware_.pins();
+    for (unsigned host = 0; host < pins.size(); ++host) {
+      pins[host].in = recorded.pins()[host].in;
+      if (!result_.difference) Compare(recorded, host);
     }
+    Observe(cycle);
+    result_.ended = cycle + 1;
+    ++result_.evaluated;
+    try {
+      hardware_.Clock(cycle);
+    } catch (const RtlAssertion& assertion) {
+      if (!result_.difference) result_.assertion.emplace(cycle, assertion.what());
+      return false;
+    }
+    if (request_.observer && cycle >= request_.from) request_.observer->OnCycle(cycle, hardware_);
+    if (request_.progress) request_.progress(cycle, result_.evaluated);
     return true;
+  }
+
+  void Compare(PinReader& recorded, unsigned host) {
+    const Pins& now = hardware_.pins()[host];
+    const Port* port = DifferingOutput(recorded, host, now.out);
+    if (port == nullptr) return beats_[host].Advance(now);
+    result_.port = {.cycle = recorded.cycle(),
+                    .host = host,
+                    .port = *port,
+                    .first = {recorded.pins()[host], recorded.has_values()},
+                    .second = {now},
+                    .beats = beats_[host]};
+    result_.difference.emplace(recorded.cycle(), Summary(*result_.port));
+    cycles_left_ = kCyclesAfterDifference;
   }
 
   void Observe(uint64_t cycle) {
     const bool in_window = cycle >= request_.from;
     if (in_window && result_.in_window++ == 0 && !request_.waves.empty()) {
-      hardware_.OpenWaves(request_.waves);
+      hardware_.OpenWaves(request_.waves, request_.wave_scopes);
     }
     for (size_t host = 0; capture_ && host < collectors_.size(); ++host) {
       const Frame* frame = collectors_[host].Collect(hardware_.pins()[host]);
@@ -109,50 +146,53 @@ class Replayer {
   const ReplayRequest& request_;
   Hardware hardware_;
   std::vector<FrameCollector> collectors_;
+  std::vector<BeatTracker> beats_;
   std::optional<Capture> capture_;
   uint64_t cycles_left_ = kNever;
   ReplayResult result_;
 };
 
-// Every evaluated cycle of a chunk.
-std::vector<uint64_t> CyclesOf(ChunkReader& record, const Chunk& chunk) {
+// Every evaluated cycle of the chunk with that index.
+std::vector<uint64_t> CyclesOf(ChunkReader& record, size_t index) {
+  const Chunk& chunk = record.chunks()[index];
   std::vector<uint64_t> cycles;
-  std::vector<Pins> ignored(record.header().hosts);
-  try {
-    PinDecoder decoder(chunk.first_cycle, record.Read(chunk));
-    for (; const auto cycle = decoder.NextCycle(); decoder.Decode(ignored, false)) {
-      cycles.push_back(*cycle);
-    }
-  } catch (const MalformedChunk&) {
+  for (PinReader reader(record, index); cycles.size() < chunk.evaluated && reader.Next();) {
+    cycles.push_back(reader.cycle());
+  }
+  if (cycles.empty() || cycles.back() + 1 != chunk.end_cycle || cycles.size() != chunk.evaluated) {
     record.Damaged(chunk.position);
   }
-  if (cycles.empty() || cycles.size() != chunk.evaluated) record.Damaged(chunk.position);
   return cycles;
 }
 
 }  // namespace
 
 ReplayResult Replay(ChunkReader& record, const ReplayRequest& request) {
-  return Replayer(record, request).Play();
+  return Replayer(record, request).Run();
 }
 
 std::pair<uint64_t, uint64_t> WindowAround(ChunkReader& record, uint64_t cycle, uint64_t before,
                                            uint64_t after) {
-  std::vector<Chunk> chunks = record.chunks();
-  std::erase_if(chunks, [](const Chunk& chunk) { return chunk.kind != ChunkKind::kPins; });
-  if (chunks.empty()) return {0, 0};
-  const auto holder = [&](auto ends_later) -> const Chunk& {
-    return *std::find_if(chunks.begin(), chunks.end() - 1, ends_later);
+  const std::vector<Chunk>& chunks = record.chunks();
+  std::vector<size_t> of_pins;
+  for (size_t index = 0; index < chunks.size(); ++index) {
+    if (chunks[index].kind == ChunkKind::kPins) of_pins.push_back(index);
+  }
+  if (of_pins.empty()) return {0, 0};
+  const auto holder = [&](auto ends_later) {
+    return *std::find_if(of_pins.begin(), of_pins.end() - 1,
+                         [&](size_t index) { return ends_later(chunks[index]); });
   };
 
-  const Chunk& middle = holder([&](const Chunk& chunk) { return chunk.end_cycle > cycle; });
+  const size_t middle = holder([&](const Chunk& chunk) { return chunk.end_cycle > cycle; });
   const std::vector<uint64_t> cycles = CyclesOf(record, middle);
   const uint64_t count =
-      middle.evaluated_before + (std::ranges::lower_bound(cycles, cycle) - cycles.begin());
+      chunks[middle].evaluated_before + (std::ranges::lower_bound(cycles, cycle) - cycles.begin());
   const auto cycle_at = [&](uint64_t nth) {
-    const Chunk& chunk =
+    const size_t index =
         holder([&](const Chunk& one) { return one.evaluated_before + one.evaluated > nth; });
-    return CyclesOf(record, chunk)[std::min(nth - chunk.evaluated_before, chunk.evaluated - 1)];
+    const Chunk& chunk = chunks[index];
+    return CyclesOf(record, index)[std::min(nth - chunk.evaluated_before, chunk.evaluated - 1)];
   };
   return {cycle_at(count - std::min(count, before)),
           cycle_at(count + std::min(after, kNever - count))};

@@ -6,21 +6,38 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "sw/base/failure.h"
 #include "tb/core/event.h"
+#include "tb/core/hardware.h"
 #include "tb/options.h"
 #include "tb/record/chunk_file.h"
+#include "tb/record/port_difference.h"
 
 namespace belfry::tb {
 
+// Called in each evaluated cycle. It may throw; the files are then still closed.
+using Progress = std::function<void(uint64_t cycle, uint64_t evaluated)>;
+
+// Looks inside the hardware while it is replayed.
+class ReplayObserver {
+ public:
+  virtual ~ReplayObserver() = default;
+  virtual void OnStart(Hardware& /*hardware*/) {}
+  // After the edge that ends each cycle of the window.
+  virtual void OnCycle(uint64_t /*cycle*/, const Hardware& /*hardware*/) {}
+  virtual void OnEnd(const Hardware& /*hardware*/) {}
+};
+
 struct ReplayRequest {
   uint64_t from = 0;
-  uint64_t to = kNever;  // the last cycle
-  std::string waves;     // files to write for those cycles, if not empty
+  uint64_t to = kNever;                // the last cycle
+  std::string waves;                   // files to write for those cycles, if not empty
+  std::vector<WaveScope> wave_scopes;  // none means every signal
   std::string capture;
-  // Called in each evaluated cycle. It may throw; the files are then still closed.
-  std::function<void(uint64_t cycle, uint64_t evaluated)> attend;
+  Progress progress;
+  ReplayObserver* observer = nullptr;
   bool ungated = false;  // every block of every model gets every edge
 };
 
@@ -29,8 +46,9 @@ struct ReplayResult {
   uint64_t started = 0;  // 0, or a checkpoint's cycle
   uint64_t ended = 0;    // one past the last cycle
   uint64_t evaluated = 0;
-  uint64_t in_window = 0;             // of those evaluated
-  std::optional<Failure> difference;  // the first output that is not as recorded
+  uint64_t in_window = 0;              // of those evaluated
+  std::optional<Failure> difference;   // the first output that is not as recorded
+  std::optional<PortDifference> port;  // the same, in full
   std::optional<Failure> assertion;
 };
 

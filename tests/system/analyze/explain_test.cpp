@@ -105,19 +105,19 @@ TEST_CASE("a send's life runs from posted to polled, at the cycles when it happe
   const analyze::Request& send = all.requests[all.requests[0].receive ? 1 : 0];
   Words names;
   for (const analyze::Step& step : send.steps) names.push_back(step.name);
-  REQUIRE(names == Words{"posted", "doorbell", "WQE fetched", "SEND Only sent",
-                         "SEND Only received", "ACK sent", "ACK received", "CQE", "EQE",
-                         "interrupt", "polled"});
+  REQUIRE(names == Words{"posted", "doorbell", "WQE fetched", "payload read", "SEND Only sent",
+                         "SEND Only received", "payload written", "ACK sent", "ACK received", "CQE",
+                         "EQE", "interrupt", "polled"});
   CHECK(send.title == "send of 100 bytes");
   CHECK(send.steps[0].cycle == posted);
-  CHECK(send.steps[3].cycle == frame_cycle);
+  CHECK(send.steps[4].cycle == frame_cycle);
   CHECK(std::ranges::is_sorted(send.steps, {}, &analyze::Step::cycle));
 
   analyze::WriteTimeline(record, {.host = 0, .qpn = send.qpn}, run.scratch / "timeline.json");
   const auto timeline = nlohmann::json::parse(ContentsOf(run.scratch / "timeline.json"));
   CHECK(std::ranges::count_if(timeline["traceEvents"], [](const nlohmann::json& event) {
           return event.value("flow_out", false);
-        }) == 10);
+        }) == 12);
 }
 
 TEST_CASE("explain says why a request failed") {

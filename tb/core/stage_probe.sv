@@ -1,0 +1,143 @@
+// Says what each stage of the NIC does in each cycle, for `belfry profile`. It is bound into the
+// simulated NIC only, and enabled only in a replay. The profile knows no stage and no signal but
+// from here, and prints these words as they are. An activity is one of:
+//
+//   ""                idle
+//   "busy"            it does work
+//   "waits for ..."   it can take nothing else until an answer comes
+//   "blocked by ..."  a later stage takes nothing from it
+//   "starved of ..."  its data is on the way, and it has room to ask for more
+//
+// A stage limits a run in which it is nearly always busy or waiting.
+module stage_probe (
+  input logic clk_i
+);
+  /* verilator tracing_off */
+  /* verilator coverage_off */
+  localparam int MaxStages = 16;
+
+  logic enabled /* verilator public_flat_rw */;
+  int stages /* verilator public_flat_rd */;
+  string names[MaxStages] /* verilator public_flat_rd */;
+  string activities[MaxStages] /* verilator public_flat_rd */;
+
+  initial enabled = 1'b0;
+
+  `define COMMANDS u_transport.u_commands
+  `define SQ u_transport.u_requester
+  `define EXECUTOR `SQ.u_executor
+  `define TX u_transport.u_transmitter
+  `define TX_WALKER `TX.u_mmu.u_walker
+  `define RX u_transport.u_receiver
+  `define RX_WALKER `RX.u_mmu.u_walker
+  `define PLACER `RX.u_placer
+  `define LOADER `RX.u_loader
+
+  // The harness reads these after each edge. Nothing else does, so they need no delayed assignment.
+  // verilator lint_off BLKSEQ
+  task automatic stage(string name);
+    names[stages]      = name;
+    activities[stages] = "";
+    stages++;
+  endtask
+
+  // The first condition that holds is the stage's activity.
+  task automatic when(logic condition, string activity);
+    if (condition && activities[stages-1] == "") activities[stages-1] = activity;
+  endtask
+
+  always @(posedge clk_i) if (enabled) begin
+    stages = 0;
+
+    stage("register port");
+    when(u_doorbell.sq_valid_o && !u_doorbell.sq_ready_i, "blocked by the SQ scheduler");
+    when(belfry_nic.s_axil_wvalid_i || belfry_nic.s_axil_arvalid_i, "busy");
+
+    stage("QP and key commands");
+    when(`COMMANDS.state_q inside {`COMMANDS.DrainTransmit, `COMMANDS.SendAcks, `COMMANDS.DrainReceive},
+         "waits for the data path to drain");
+    when(`COMMANDS.state_q != `COMMANDS.Idle, "busy");
+
+    stage("SQ scheduler");
+    when(!`SQ.u_control.advance, "blocked by the CQE writer or the EQs");
+    when(`SQ.u_control.picked_q, "busy");
+
+    stage("WQE executor");
+    when(`EXECUTOR.item_valid_o && !`EXECUTOR.item_ready_i, "blocked by the transmitter");
+    when(`EXECUTOR.report_valid_o && !`EXECUTOR.report_ready_i, "blocked by the SQ scheduler");
+    when(`EXECUTOR.unit_ready_o && !`SQ.unit_valid && !`SQ.chunk_room,
+         "waits for WQE reads with its queue full");
+    when(`EXECUTOR.unit_ready_o && !`SQ.unit_valid, "starved of WQEs");
+    when(`EXECUTOR.key_operation_valid_o, "waits for the key table");
+    when(!`EXECUTOR.idle_o, "busy");
+
+    stage("reply server");
+    when(u_transport.u_replies.busy_o, "busy");
+    when(u_transport.reply_valid && !u_transport.reply_ready, "blocked by the transmitter");
+
+    stage("transmit MMU");
+    when(`TX_WALKER.state_q inside {`TX_WALKER.Fetch, `TX_WALKER.Fill}, "waits for translation misses");
+    when(`TX.piece_valid && !`TX.piece_ready, "blocked by the payload reads");
+    when(`TX.u_mmu.checking_q || `TX.u_mmu.checked_valid, "busy");
+
+    stage("framer");
+    when(`TX.u_framer.step, "busy");
+    when(`TX.packet_valid && !`TX.beat_ready, "blocked by the wire");
+    when(`TX.tx_status_valid, "blocked by the SQ scheduler or the reply server");
+    when(`TX.packet_valid && !`TX.packet_room, "waits for payload reads with its queue full");
+    when(`TX.packet_valid, "starved of payload");
+
+    stage("wire out");
+    when(belfry_nic.tx_tvalid_o && !belfry_nic.tx_tready_i, "blocked by the switch");
+    when(belfry_nic.tx_tvalid_o, "busy");
+
+    stage("wire in");
+    when(belfry_nic.rx_tvalid_i && !belfry_nic.rx_tready_o, "blocked by the receive engine");
+    when(belfry_nic.rx_tvalid_i, "busy");
+
+    stage("receive engine");
+    when(`RX_WALKER.state_q inside {`RX_WALKER.Fetch, `RX_WALKER.Fill}, "waits for translation misses");
+    when(`PLACER.work_q.state inside {`PLACER.AtomicRead, `PLACER.AtomicWait},
+         "waits for the memory accesses of atomics");
+    when(`PLACER.key_operation_valid_o, "waits for the key table");
+    when(`LOADER.state_q inside {`LOADER.Request, `LOADER.TakeAgain},
+         "waits for receive WQEs that were not prefetched");
+    when(`RX.prefetched_ready && !`RX.prefetched_valid && !`RX.predicted_room,
+         "waits for receive WQE reads with its queue full");
+    when(`RX.prefetched_ready && !`RX.prefetched_valid, "starved of receive WQEs");
+    when(`RX.executing && !`RX.copy_ready, "blocked by the payload writer");
+    when(`RX.u_engine.phase_q == `RX.u_engine.Plan && !`RX.retire_room, "blocked by the retirer");
+    when(`RX.executing, "busy");
+
+    stage("payload writer");
+    when(`RX.u_writer.step, "busy");
+    when(`RX.write_valid_o && !`RX.write_ready_i, "waits for the host's bus");
+    when(`RX.u_writer.copy_valid, "waits for write responses with its queue full");
+
+    stage("retirer");
+    when(`RX.u_retirer.pop, "busy");
+    when(`RX.u_retirer.released && `RX.u_retirer.todo.cqe, "blocked by the CQE writer");
+    when(`RX.u_retirer.released, "blocked by the SQ scheduler or the reply server");
+    when(`RX.u_retirer.head_valid && !`RX.u_retirer.lands && !`RX.retire_room,
+         "waits for write responses with its queue full");
+    when(`RX.u_retirer.head_valid && !`RX.u_retirer.lands, "starved of write responses");
+    when(`RX.u_retirer.head_valid, "busy");
+
+    stage("CQE writer");
+    when(u_cqe_writer.write_valid_o && !u_cqe_writer.write_ready_i, "waits for the host's bus");
+    when(u_cqe_writer.phase_q != u_cqe_writer.Idle, "busy");
+  end
+  // verilator lint_on BLKSEQ
+
+  `undef COMMANDS
+  `undef SQ
+  `undef EXECUTOR
+  `undef TX
+  `undef TX_WALKER
+  `undef RX
+  `undef RX_WALKER
+  `undef PLACER
+  `undef LOADER
+endmodule
+
+bind belfry_nic stage_probe u_stage_probe (.clk_i);
