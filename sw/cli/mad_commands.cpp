@@ -36,9 +36,9 @@ void Check(int error) {
   if (error != 0) throw std::system_error(error, std::generic_category(), "the simulator refused");
 }
 
-class Asker {
+class MadClient {
  public:
-  explicit Asker(const MadOptions& options) : options_(options), address_(options.address) {
+  explicit MadClient(const MadOptions& options) : options_(options), address_(options.address) {
     connection_ = client::ConnectAt(FindSimulator(options.name, options.host),
                                     static_cast<unsigned>(options.host));
     if (connection_) channel_ = connection_->OpenChannel(uapi::ChannelKind::kCompletion);
@@ -51,16 +51,16 @@ class Asker {
   [[nodiscard]] std::string target() const { return cm::Dotted(address_); }
 
   // Nothing if no answer came in time.
-  std::optional<cm::request::MadAnswer> Try(const Mad& request) {
+  std::optional<cm::request::MadResponse> Try(const Mad& request) {
     Check(connection_->Call(
-        cm::request::AskMad{.channel = channel_->handle(),
-                            .ip = address_,
-                            .timeout_ms = static_cast<uint32_t>(options_.timeout_ms),
-                            .mad = request}));
-    uapi::Event announced;
-    Check(channel_->Wait(announced));
-    cm::request::MadAnswer answer;
-    const int error = connection_->Call(cm::request::TakeMad{}, answer);
+        cm::request::SendMad{.channel = channel_->handle(),
+                             .ip = address_,
+                             .timeout_ms = static_cast<uint32_t>(options_.timeout_ms),
+                             .mad = request}));
+    uapi::Event event;
+    Check(channel_->Wait(event));
+    cm::request::MadResponse answer;
+    const int error = connection_->Call(cm::request::ReceiveMad{}, answer);
     if (error == ETIMEDOUT) return std::nullopt;
     Check(error);
     if (const auto status = answer.mad.Get(field::kStatus)) {
@@ -70,7 +70,7 @@ class Asker {
     return answer;
   }
 
-  Mad Ask(const Mad& request) {
+  Mad Request(const Mad& request) {
     constexpr int kTries = 3;
     for (int tries = 0; tries < kTries; ++tries) {
       if (const auto answer = Try(request)) return answer->mad;
@@ -87,17 +87,17 @@ class Asker {
 
 int Ping(const MadOptions& options) {
   if (options.address == 0) throw InputError("no address: try `belfry ping 127.88.0.2`");
-  Asker asker(options);
+  MadClient client(options);
   uint64_t answered = 0;
   for (uint64_t sent = 0; sent < options.count; ++sent) {
-    const auto answer = asker.Try(cm::MakeMad(cm::kPingClass, Method::kGet, 0));
+    const auto answer = client.Try(cm::MakeMad(cm::kPingClass, Method::kGet, 0));
     if (!answer) {
-      fmt::print("No answer from {}\n", asker.target());
+      fmt::print("No answer from {}\n", client.target());
       continue;
     }
     ++answered;
     fmt::print("Pong from {} ({}): {:.2f} us of simulated time\n",
-               cm::TextIn(answer->mad, field::kVendorData), asker.target(),
+               cm::TextIn(answer->mad, field::kVendorData), client.target(),
                static_cast<double>(answer->nanoseconds) / 1e3);
   }
   fmt::print("{} sent, {} answered\n", options.count, answered);
@@ -108,12 +108,13 @@ void PrintCounter(std::string_view name, uint64_t value) {
   fmt::print("{:.<33}{}\n", std::string(name) + ":", value);
 }
 
-void PrintStatistics(Asker& asker) {
+void PrintStatistics(MadClient& client) {
   namespace statistics = field::statistics;
   constexpr unsigned kMostCounters = 1024;
   for (unsigned first = 0; first < kMostCounters; first += statistics::kEntries) {
-    const Mad answer = asker.Ask(cm::MakeMad(cm::kStatisticsClass, Method::kGet, statistics::kId)
-                                     .Set(field::kModifier, first));
+    const Mad answer =
+        client.Request(cm::MakeMad(cm::kStatisticsClass, Method::kGet, statistics::kId)
+                           .Set(field::kModifier, first));
     for (unsigned entry = 0; entry < statistics::kEntries; ++entry) {
       const std::string name = cm::TextIn(answer, statistics::Name(entry));
       if (name.empty()) return;
@@ -126,19 +127,20 @@ int Counters(const MadOptions& options) {
   if (options.vendor && (options.extended || options.reset)) {
     throw InputError("--vendor takes neither --extended nor --reset");
   }
-  Asker asker(options);
+  MadClient client(options);
   if (options.vendor) {
-    PrintStatistics(asker);
+    PrintStatistics(client);
     return kPassed;
   }
   const uint16_t attribute = options.extended ? field::extended::kId : field::counters::kId;
   Mad request = cm::MakeMad(cm::kPerformanceClass, Method::kGet, attribute);
-  const Mad answer = asker.Ask(request.Set(field::kPortSelect, uapi::kPort));
+  const Mad answer = client.Request(request.Set(field::kPortSelect, uapi::kPort));
   for (const cm::PortCounter& counter : cm::PortCounters()) {
     if (counter.attribute == attribute) PrintCounter(counter.name, answer.Get(counter.field));
   }
   if (options.reset) {
-    asker.Ask(request.Set(field::kMethod, Method::kSet).Set(field::kCounterSelect, UINT16_MAX));
+    client.Request(
+        request.Set(field::kMethod, Method::kSet).Set(field::kCounterSelect, UINT16_MAX));
   }
   return kPassed;
 }

@@ -6,10 +6,3 @@ belfry_add_library(belfry_cm_protocol OPTIMIZE -O0
 belfry_add_library(belfry_cm OPTIMIZE -O0
   SOURCES nic_port.cpp stack.cpp
   LIBRARIES belfry_cm_protocol belfry_driver belfry_verbs)
-
-# The rdma_* functions. The preload library takes the same objects, without local.cpp.
-belfry_add_library(belfry_cm_functions OPTIMIZE -O0
-  SOURCES api/endpoints.cpp api/events.cpp api/ids.cpp api/library.cpp api/queues.cpp)
-belfry_add_library(belfry_cm_api OPTIMIZE -O0
-  SOURCES api/local.cpp $<TARGET_OBJECTS:belfry_cm_functions>
-  LIBRARIES belfry_verbs)

@@ -27,7 +27,7 @@ request::PrivateData DataIn(const Mad& mad, Field field) {
 }
 
 request::Parameters PeerOf(const Connection& connection, const Mad& mad, Field data) {
-  const Terms& peer = connection.remote;
+  const QpParameters& peer = connection.remote;
   return {.qpn = peer.qpn,
           .qkey = peer.qkey,
           .vendor = peer.vendor,
@@ -55,8 +55,8 @@ struct ReadDepths {
 
 // The passive side has the last word, so its own REP counts once it has sent one.
 ReadDepths DepthsOf(const Connection& connection, uint8_t most) {
-  const Terms& local = connection.local;
-  const Terms& remote = connection.remote;
+  const QpParameters& local = connection.local;
+  const QpParameters& remote = connection.remote;
   if (connection.last_sent.Get<Message>(field::kAttribute) == Message::kRep) {
     return {local.responder_resources, local.initiator_depth};
   }
@@ -141,21 +141,7 @@ request::QpChange IdLayer::Serve(Client& client, const request::QpAttributes& re
   return change;
 }
 
-void IdLayer::Serve(Client& client, const request::NoteQp& request) {
-  Id& id = Owned(client, request.id);
-  if (request.qpn == 0) {
-    Trace(id, "cm_qp_destroy", fmt::format("qp_num={}", id.qpn));
-  } else {
-    if (request.qp_type == IBV_QPT_UC && !id.datagram()) id.qp_type = IBV_QPT_UC;
-    Trace(id, "cm_qp_create",
-          fmt::format("pd.id={} qp_type={} send_wr={} recv_wr={} qp_num={}", request.pd,
-                      id.datagram() ? "UD" : (id.qp_type == IBV_QPT_UC ? "UC" : "RC"),
-                      request.send_depth, request.receive_depth, request.qpn));
-  }
-  id.qpn = request.qpn;
-}
-
-Terms IdLayer::TermsOf(const Id& id, const request::Parameters& parameters) {
+QpParameters IdLayer::LocalParameters(const Id& id, const request::Parameters& parameters) {
   const uint8_t max_reads = id.device->port->info().max_reads;
   Require(parameters.qpn <= field::req::kQpn.max());
   Require(id.datagram() ||
@@ -179,6 +165,8 @@ void IdLayer::Serve(Client& client, const request::Connect& request) {
   const request::Parameters& parameters = request.parameters;
   const Field room = id.datagram() ? field::sidr_req::kPrivateData : field::req::kPrivateData;
   Require(parameters.data.size <= ip::UserPart(room).bytes());
+  // librdmacm calls every id of the TCP port space RC, whatever QP the program gives it.
+  if (!id.datagram() && id.device->port->IsUcQp(parameters.qpn)) id.qp_type = IBV_QPT_UC;
   Mad draft;
   draft.Set(ip::Within(room, ip::kIpVersion), kIpv4)
       .Set(ip::Within(room, ip::kSourcePort), route.source.port)
@@ -194,11 +182,11 @@ void IdLayer::Serve(Client& client, const request::Connect& request) {
                   .reliable = id.qp_type == IBV_QPT_RC};
   Manager& manager = *id.device->manager;
   if (id.datagram()) {
-    Follow(id, manager.FindDatagramService(route.destination.ip, path, draft.View(room)));
+    AdoptConnection(id, manager.FindDatagramService(route.destination.ip, path, draft.View(room)));
     Trace(id, "cm_send_sidr_req");
   } else {
-    Follow(id,
-           manager.Connect(route.destination.ip, path, TermsOf(id, parameters), draft.View(room)));
+    AdoptConnection(id, manager.Connect(route.destination.ip, path, LocalParameters(id, parameters),
+                                        draft.View(room)));
     Trace(id, "cm_send_req", fmt::format("qp_num={}", parameters.qpn));
   }
 }
@@ -210,9 +198,12 @@ IdLayer::Id& IdLayer::Connecting(const Client& client, uint32_t handle) {
 }
 
 void IdLayer::Serve(Client& client, const request::Accept& request) {
-  const Id& id = Connecting(client, request.id);
+  Id& id = Connecting(client, request.id);
   const request::Parameters& parameters = request.parameters;
-  id.device->manager->Accept(*id.connection, TermsOf(id, parameters), BytesOf(parameters.data));
+  Require(request.cookie != 0);
+  id.device->manager->Accept(*id.connection, LocalParameters(id, parameters),
+                             BytesOf(parameters.data));
+  id.cookie = request.cookie;
   Trace(id, id.datagram() ? "cm_send_sidr_rep" : "cm_send_rep",
         fmt::format("qp_num={}", parameters.qpn));
 }
@@ -227,17 +218,16 @@ void IdLayer::Serve(Client& client, const request::Reject& request) {
 
 void IdLayer::Serve(Client& client, const request::Establish& request) {
   const Id& id = Connecting(client, request.id);
-  id.device->manager->Confirm(*id.connection);
+  id.device->manager->SendRtu(*id.connection);
   Trace(id, "cm_send_rtu");
-  if (id.qpn != 0) TraceEvent(id, {.type = RDMA_CM_EVENT_ESTABLISHED});
 }
 
 void IdLayer::Serve(Client& client, const request::Notify& request) {
   const Id& id = Connecting(client, request.id);
-  id.device->manager->NoteTraffic(*id.connection);
+  id.device->manager->Establish(*id.connection);
 }
 
-request::Disconnecting IdLayer::Serve(Client& client, const request::Disconnect& request) {
+void IdLayer::Serve(Client& client, const request::Disconnect& request) {
   const Id& id = Connecting(client, request.id);
   Require(!id.datagram());
   const State before = id.connection->state;
@@ -245,33 +235,39 @@ request::Disconnecting IdLayer::Serve(Client& client, const request::Disconnect&
   id.device->manager->Disconnect(*id.connection);
   if (before == State::kEstablished) Trace(id, "cm_sent_dreq");
   if (before == State::kDreqReceived) Trace(id, "cm_sent_drep");
-  return {.sent = id.connection->state != before ? 1U : 0U};
 }
 
-void IdLayer::Follow(Id& id, Connection& connection) {
+void IdLayer::AdoptConnection(Id& id, Connection& connection) {
   id.phase = Phase::kConnecting;
   id.connection = &connection;
-  connection.handler = [this, &id](Notice notice, const Mad* message) {
-    OnNotice(id, notice, message);
+  connection.handler = [this, &id](ConnectionEvent event, const Mad* message) {
+    OnConnectionEvent(id, event, message);
   };
 }
 
-Manager::Verdict IdLayer::OnRequest(Device& device, Connection& connection, const Mad& request) {
+// Frames are IPv4, so an IPv6-only listener gives way to one that shares its port.
+IdLayer::Id* IdLayer::FindListener(uint64_t guid, uint64_t service, bool datagram) {
+  Id* found = nullptr;
+  for (auto [entry, end] = bindings_.equal_range(service); entry != end; ++entry) {
+    Id& id = *entry->second;
+    const bool matches = id.phase == Phase::kListening && IsBoundTo(id, guid) &&
+                         (id.datagram() == datagram || id.port_space == RDMA_PS_IB);
+    if (matches && (found == nullptr || found->ipv6_only())) found = &id;
+  }
+  return found;
+}
+
+Manager::ListenResult IdLayer::OnRequest(Device& device, Connection& connection,
+                                         const Mad& request) {
   const bool datagram = connection.state == State::kSidrReceived;
   const Field room = datagram ? field::sidr_req::kPrivateData : field::req::kPrivateData;
   const auto read = [&](Field part) { return request.Get<uint32_t>(ip::Within(room, part)); };
-  const uint64_t guid = device.port->info().guid;
-  const auto [first, last] = bindings_.equal_range(connection.path.service);
-  const auto found = std::find_if(first, last, [&](const auto& entry) {
-    const Id& id = *entry.second;
-    return id.phase == Phase::kListening && Covers(id, guid) &&
-           (id.datagram() == datagram || id.port_space == RDMA_PS_IB);
-  });
-  if (found == last || read(ip::kVersion) != 0 || read(ip::kIpVersion) != kIpv4) {
-    return Manager::Verdict::kNoListener;
+  Id* const found = FindListener(device.port->info().guid, connection.path.service, datagram);
+  if (found == nullptr || read(ip::kVersion) != 0 || read(ip::kIpVersion) != kIpv4) {
+    return Manager::ListenResult::kNoListener;
   }
-  Id& listener = *found->second;
-  if (listener.events.size() >= listener.backlog) return Manager::Verdict::kBusy;
+  Id& listener = *found;
+  if (listener.events.size() >= listener.backlog) return Manager::ListenResult::kBacklogFull;
 
   const Path& path = connection.path;
   Id& id = NewId(*listener.client, 0, listener.port_space,
@@ -282,39 +278,40 @@ Manager::Verdict IdLayer::OnRequest(Device& device, Connection& connection, cons
               .flow_label = path.flow_label,
               .mtu = path.mtu,
               .traffic_class = path.traffic_class,
-              .lifetime = path.lifetime};
+              .lifetime = path.lifetime,
+              .ipv6 = listener.route.ipv6};
   Attach(id, device);
-  Follow(id, connection);
+  AdoptConnection(id, connection);
   Trace(id, "cm_req_handler",
         fmt::format("message={} listener={}", datagram ? "SIDR_REQ" : "REQ", listener.handle));
   if (!datagram) Trace(id, "cm_send_mra");
   Report(listener, {.id = id.handle,
                     .type = RDMA_CM_EVENT_CONNECT_REQUEST,
                     .peer = PeerOf(connection, request, ip::UserPart(room))});
-  return Manager::Verdict::kTaken;
+  return Manager::ListenResult::kQueued;
 }
 
-void IdLayer::OnNotice(Id& id, Notice notice, const Mad* message) {
+void IdLayer::OnConnectionEvent(Id& id, ConnectionEvent event, const Mad* message) {
   const Connection& connection = *id.connection;
-  switch (notice) {
-    case Notice::kReply:
+  switch (event) {
+    case ConnectionEvent::kReply:
       Trace(id, "cm_send_mra");
       return Report(id, {.type = RDMA_CM_EVENT_CONNECT_RESPONSE,
                          .peer = PeerOf(connection, *message, field::rep::kPrivateData)});
-    case Notice::kEstablished:
+    case ConnectionEvent::kEstablished:
       return Report(id, {.type = RDMA_CM_EVENT_ESTABLISHED});
-    case Notice::kRejected:
+    case ConnectionEvent::kRejected:
       return Report(id, {.type = RDMA_CM_EVENT_REJECTED,
                          .status = message->Get<int32_t>(field::rej::kReason),
                          .peer = {.data = DataIn(*message, field::rej::kPrivateData)}});
-    case Notice::kUnreachable:
+    case ConnectionEvent::kUnreachable:
       return Report(id, {.type = RDMA_CM_EVENT_UNREACHABLE, .status = -ETIMEDOUT});
-    case Notice::kDisconnected:
+    case ConnectionEvent::kDisconnected:
       return Report(
           id, {.type = RDMA_CM_EVENT_DISCONNECTED, .status = message != nullptr ? 0 : -ETIMEDOUT});
-    case Notice::kTimewaitExit:
+    case ConnectionEvent::kTimewaitExit:
       return Report(id, {.type = RDMA_CM_EVENT_TIMEWAIT_EXIT});
-    case Notice::kSidrReply: {
+    case ConnectionEvent::kSidrReply: {
       const auto status = message->Get<int32_t>(field::sidr_rep::kStatus);
       return Report(id,
                     {.type = status == 0 ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_UNREACHABLE,

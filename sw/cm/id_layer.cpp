@@ -20,17 +20,13 @@ using namespace std::chrono_literals;
 constexpr size_t kMaxIds = 65536;
 constexpr size_t kMaxDevices = 64;
 constexpr size_t kMaxBacklog = 1024;
-constexpr size_t kMaxJoinEvents = 1024;
+constexpr size_t kMaxMemberships = 65536;
 constexpr uint32_t kFirstEphemeralPort = 32768;
 constexpr uint32_t kEphemeralPorts = 28232;
 constexpr uint8_t kPacketLifetime = 16;
 constexpr uint8_t kMaxTimeCode = 31;
 constexpr uint32_t kMulticastQpn = 0xffffff;
 constexpr hal::Duration kNeighbourPoll = 5ms;
-
-std::string_view ShortName(uint32_t type) {
-  return std::string_view(EventName(type)).substr(std::string_view("RDMA_CM_EVENT_").size());
-}
 
 }  // namespace
 
@@ -65,9 +61,18 @@ void IdLayer::RemovePort(uint64_t guid) {
 }
 
 void IdLayer::RemoveClient(Client& client) {
+  DestroyIds([&](const Id& id) { return id.client == &client; });
+}
+
+void IdLayer::RemoveChannel(Client& client, uint32_t channel) {
+  DestroyIds([&](const Id& id) { return id.client == &client && id.channel == channel; });
+}
+
+// A listener takes other ids with it, so no iterator outlives a Destroy.
+void IdLayer::DestroyIds(const std::function<bool(const Id&)>& selected) {
   for (auto next = ids_.begin(); next != ids_.end();) {
     const uint32_t handle = next->first;
-    if (next->second.client == &client) Destroy(next->second);
+    if (selected(next->second)) Destroy(next->second);
     next = ids_.upper_bound(handle);
   }
 }
@@ -81,7 +86,8 @@ size_t IdLayer::connections() const {
 std::vector<uint32_t> IdLayer::ListeningPorts(uint64_t guid) const {
   std::vector<uint32_t> ports;
   for (const auto& [service, id] : bindings_) {
-    if (id->phase == Phase::kListening && Covers(*id, guid)) ports.push_back(id->route.source.port);
+    if (id->phase == Phase::kListening && IsBoundTo(*id, guid))
+      ports.push_back(id->route.source.port);
   }
   return ports;
 }
@@ -144,15 +150,19 @@ uapi::Handle IdLayer::Serve(Client& client, const request::CreateId& request) {
   Require(request.qp_type == IBV_QPT_RC || request.qp_type == IBV_QPT_UC ||
               request.qp_type == IBV_QPT_UD,
           EOPNOTSUPP);
-  Require(client.HasChannel(request.channel));
+  Require(client.HasChannel(request.channel) && request.cookie != 0);
   Require(ids_.size() < kMaxIds, ENOMEM);
-  const Id& id = NewId(client, request.channel, space, request.qp_type);
+  Id& id = NewId(client, request.channel, space, request.qp_type);
+  id.cookie = request.cookie;
   Trace(id, "cm_id_create");
   return {id.handle};
 }
 
-void IdLayer::Serve(Client& client, const request::DestroyId& request) {
-  Destroy(Owned(client, request.id));
+request::EventCount IdLayer::Serve(Client& client, const request::DestroyId& request) {
+  Id& id = Owned(client, request.id);
+  const request::EventCount count{id.events_reported};
+  Destroy(id);
+  return count;
 }
 
 void IdLayer::Destroy(Id& id) {
@@ -160,20 +170,22 @@ void IdLayer::Destroy(Id& id) {
   const auto [first, last] = bindings_.equal_range(ServiceOf(id.port_space, id.route.source.port));
   const auto binding = std::find_if(first, last, [&](auto& entry) { return entry.second == &id; });
   if (binding != last) bindings_.erase(binding);
-  id.client->Withdraw(id.handle);
+  id.client->DiscardEvents(id.handle);
   for (const QueuedEvent& queued : id.events) {
     const auto unseen = ids_.find(queued.event.id);
     if (queued.event.id != id.handle && unseen != ids_.end()) Destroy(unseen->second);
   }
+  std::erase_if(memberships_, [&](const auto& entry) { return entry.second.id == &id; });
   if (id.connection != nullptr) id.device->manager->Release(*id.connection);
   ids_.erase(uint32_t{id.handle});
 }
 
-void IdLayer::Serve(Client& client, const request::MigrateId& request) {
+request::EventCount IdLayer::Serve(Client& client, const request::MigrateId& request) {
   Id& id = Owned(client, request.id);
   Require(client.HasChannel(request.channel));
   id.channel = request.channel;
-  AnnounceAgain(id);
+  RepostEvents(id);
+  return {id.events_reported};
 }
 
 void IdLayer::Serve(Client& client, const request::SetOption& request) {
@@ -186,8 +198,10 @@ void IdLayer::Serve(Client& client, const request::SetOption& request) {
       Require(id.phase == Phase::kIdle || (request.value != 0 && id.phase != Phase::kListening));
       id.reuse_address = request.value != 0;
       return;
-    case RDMA_OPTION_ID_AFONLY:  // there is only one family
-      return Require(id.phase == Phase::kIdle || id.phase == Phase::kBound);
+    case RDMA_OPTION_ID_AFONLY:
+      Require(id.phase == Phase::kIdle || id.phase == Phase::kBound);
+      id.family_only = request.value != 0;
+      return;
     case RDMA_OPTION_ID_ACK_TIMEOUT:
       Require(!id.datagram() && request.value <= kMaxTimeCode);
       id.ack_timeout = request.value;
@@ -199,7 +213,7 @@ void IdLayer::Serve(Client& client, const request::SetOption& request) {
 
 // ---- Addresses ----------------------------------------------------------------------------------
 
-bool IdLayer::Covers(const Id& id, uint64_t guid) {
+bool IdLayer::IsBoundTo(const Id& id, uint64_t guid) {
   if (id.phase == Phase::kRemoved) return false;
   if (id.device != nullptr) return id.device->port->info().guid == guid;
   return std::ranges::count(id.client->devices, guid) != 0;
@@ -210,12 +224,14 @@ bool IdLayer::PortIsFree(const Id& id, uint32_t port, bool sharing) const {
   return std::none_of(first, last, [&](const auto& entry) {
     const Id& other = *entry.second;
     if (&other == &id || (sharing && other.reuse_address)) return false;
-    return std::ranges::any_of(
-        id.client->devices, [&](uint64_t guid) { return Covers(id, guid) && Covers(other, guid); });
+    if (id.route.ipv6 != other.route.ipv6 && (id.ipv6_only() || other.ipv6_only())) return false;
+    return std::ranges::any_of(id.client->devices, [&](uint64_t guid) {
+      return IsBoundTo(id, guid) && IsBoundTo(other, guid);
+    });
   });
 }
 
-void IdLayer::BindTo(Id& id, request::Endpoint source) {
+void IdLayer::BindTo(Id& id, request::Endpoint source, bool ipv6) {
   Require(id.phase == Phase::kIdle && source.port <= UINT16_MAX);
   Device* const device = source.ip == 0 ? nullptr : DeviceAt(*id.client, source.ip);
   Require(source.ip == 0 || device != nullptr, EADDRNOTAVAIL);
@@ -223,6 +239,8 @@ void IdLayer::BindTo(Id& id, request::Endpoint source) {
   wanted.client = id.client;
   wanted.port_space = id.port_space;
   wanted.device = device;
+  wanted.family_only = id.family_only;
+  wanted.route.ipv6 = ipv6 ? 1 : 0;
   Require(source.port == 0 || PortIsFree(wanted, source.port, id.reuse_address), EADDRINUSE);
   for (uint32_t tried = 0; source.port == 0; ++tried) {
     Require(tried < kEphemeralPorts, EADDRNOTAVAIL);
@@ -231,35 +249,33 @@ void IdLayer::BindTo(Id& id, request::Endpoint source) {
   }
   bindings_.emplace(ServiceOf(id.port_space, source.port), &id);
   id.route.source.port = source.port;
+  id.route.ipv6 = wanted.route.ipv6;
   id.phase = Phase::kBound;
   if (device != nullptr) Attach(id, *device);
 }
 
 void IdLayer::Attach(Id& id, Device& device) {
   const PortInfo info = device.port->info();
-  const std::vector<uint64_t>& seen = id.client->devices;
   id.device = &device;
-  id.route.device = static_cast<uint32_t>(std::ranges::find(seen, info.guid) - seen.begin());
+  id.route.guid = info.guid;
   id.route.source.ip = info.ip;
   id.route.pkey = info.pkey;
   Trace(id, "cm_id_attach", "device=" + info.name);
 }
 
-request::Route IdLayer::Serve(Client& client, const request::Bind& request) {
-  Id& id = Owned(client, request.id);
-  BindTo(id, request.source);
-  return id.route;
+void IdLayer::Serve(Client& client, const request::Bind& request) {
+  BindTo(Owned(client, request.id), request.source, request.ipv6 != 0);
 }
 
-request::Route IdLayer::Serve(Client& client, const request::Listen& request) {
+void IdLayer::Serve(Client& client, const request::Listen& request) {
   Id& id = Owned(client, request.id);
-  if (id.phase == Phase::kIdle) BindTo(id, {});
+  if (id.phase == Phase::kIdle) BindTo(id, {}, false);
   Require(id.phase == Phase::kBound || id.phase == Phase::kListening);
   Require(PortIsFree(id, id.route.source.port, false), EADDRINUSE);
   id.reuse_address = false;
   id.phase = Phase::kListening;
   id.backlog = request.backlog > 0 ? std::min<size_t>(request.backlog, kMaxBacklog) : kMaxBacklog;
-  return id.route;
+  for (const auto& [guid, device] : devices_) device.manager->DeliverHeldRequests();
 }
 
 void IdLayer::Serve(Client& client, const request::ResolveAddress& request) {
@@ -268,7 +284,7 @@ void IdLayer::Serve(Client& client, const request::ResolveAddress& request) {
   Require(destination.port <= UINT16_MAX);
   Device* const first = FirstDevice(client);
   if (first == nullptr) throw Refusal(ENODEV);
-  if (id.phase == Phase::kIdle) BindTo(id, request.source);
+  if (id.phase == Phase::kIdle) BindTo(id, request.source, request.ipv6 != 0);
   Require(id.phase == Phase::kBound);
   if (destination.ip == 0 || destination.ip == INADDR_LOOPBACK) {
     destination.ip = first->port->info().ip;
@@ -279,16 +295,17 @@ void IdLayer::Serve(Client& client, const request::ResolveAddress& request) {
   }
   id.route.destination = destination;
   id.phase = Phase::kResolving;
-  FindPeer(id);
+  ResolveNeighbour(id);
 }
 
-void IdLayer::FindPeer(Id& id) {
+void IdLayer::ResolveNeighbour(Id& id) {
   const uint32_t ip = id.route.destination.ip;
   const bool on_switch = std::ranges::any_of(
       devices_, [&](const auto& entry) { return entry.second.port->info().ip == ip; });
   const int error = on_switch || IsMulticast(ip) ? 0 : id.device->port->FindNeighbour(ip);
   if (error == EINPROGRESS) {
-    id.resolution = id.device->port->StartTimer(kNeighbourPoll, [this, &id] { FindPeer(id); });
+    id.resolution =
+        id.device->port->StartTimer(kNeighbourPoll, [this, &id] { ResolveNeighbour(id); });
     return;
   }
   id.phase = error == 0 ? Phase::kAddressResolved : Phase::kBound;
@@ -308,44 +325,62 @@ void IdLayer::Serve(Client& client, const request::ResolveRoute& request) {
   Report(id, {.type = RDMA_CM_EVENT_ROUTE_RESOLVED});
 }
 
-void IdLayer::Serve(Client& client, const request::Join& request) {
+request::Route IdLayer::Serve(Client& client, const request::QueryRoute& request) {
+  return Owned(client, request.id).route;
+}
+
+// ---- Multicast ----------------------------------------------------------------------------------
+
+uapi::Handle IdLayer::Serve(Client& client, const request::Join& request) {
   Id& id = Owned(client, request.id);
   Require(id.datagram() && id.device != nullptr && IsMulticast(request.group));
   Require(id.phase == Phase::kBound || id.phase == Phase::kAddressResolved);
-  Require(id.events.size() < kMaxJoinEvents, ENOMEM);
-  Report(id, {.type = RDMA_CM_EVENT_MULTICAST_JOIN,
-              .datagram_ip = request.group,
-              .peer = {.qpn = kMulticastQpn, .qkey = RDMA_UDP_QKEY}});
+  Require(memberships_.size() < kMaxMemberships, ENOMEM);
+  do {
+    ++last_membership_;
+  } while (last_membership_ == 0 || memberships_.contains(last_membership_));
+  memberships_[last_membership_] = {&id};
+  Report(id,
+         {.cookie = request.cookie,
+          .type = RDMA_CM_EVENT_MULTICAST_JOIN,
+          .datagram_ip = request.group,
+          .peer = {.qpn = kMulticastQpn, .qkey = RDMA_UDP_QKEY}},
+         last_membership_);
+  return {last_membership_};
 }
 
-void IdLayer::Serve(Client& client, const request::Leave& request) {
-  Id& id = Owned(client, request.id);
-  const auto is_join = [&](const QueuedEvent& queued) {
-    return queued.event.type == RDMA_CM_EVENT_MULTICAST_JOIN &&
-           queued.event.datagram_ip == request.group;
-  };
-  if (std::erase_if(id.events, is_join) != 0) AnnounceAgain(id);
+request::EventCount IdLayer::Serve(Client& client, const request::Leave& request) {
+  const auto found = memberships_.find(request.membership);
+  Require(found != memberships_.end() && found->second.id->client == &client);
+  const Membership left = found->second;
+  memberships_.erase(found);
+  const auto is_join = [&](const auto& queued) { return queued.membership == request.membership; };
+  if (std::erase_if(left.id->events, is_join) != 0) RepostEvents(*left.id);
+  return {left.events_reported};
 }
 
 // ---- Events -------------------------------------------------------------------------------------
 
 // A connect request names its new id, and waits in the listener's queue.
-void IdLayer::Report(Id& id, request::Event event) {
+void IdLayer::Report(Id& id, request::Event event, uint32_t membership) {
   if (event.id == 0) event.id = id.handle;
+  if (membership == 0) event.cookie = id.cookie;
   const Id& subject = ids_.at(event.id);
   event.route = subject.route;
   event.qp_type = subject.qp_type;
-  // With a QP, the library turns the response into ESTABLISHED.
-  if (event.type != RDMA_CM_EVENT_CONNECT_RESPONSE || id.qpn == 0) TraceEvent(subject, event);
+  Trace(
+      subject, "cm_event_handler",
+      fmt::format("event={} number={} status={}", EventName(event.type), event.type, event.status));
+  // As on Linux, a request that fails before it is accepted only makes the accept fail.
+  if (id.cookie == 0) return;
   const Port* const port = TracePort(subject);
-  id.events.push_back({event, port != nullptr ? port->Now() : hal::Duration{}});
-  // Until its request is taken, the program does not know a new id.
-  if (id.channel != 0) id.client->Announce(id.channel, id.handle);
+  id.events.push_back({event, membership, port != nullptr ? port->Now() : hal::Duration{}});
+  id.client->PostEvent(id.channel, id.handle);
 }
 
-void IdLayer::AnnounceAgain(Id& id) {
-  id.client->Withdraw(id.handle);
-  for (size_t i = 0; i < id.events.size(); ++i) id.client->Announce(id.channel, id.handle);
+void IdLayer::RepostEvents(Id& id) {
+  id.client->DiscardEvents(id.handle);
+  for (size_t i = 0; i < id.events.size(); ++i) id.client->PostEvent(id.channel, id.handle);
 }
 
 request::Event IdLayer::Serve(Client& client, const request::TakeEvent& request) {
@@ -356,13 +391,12 @@ request::Event IdLayer::Serve(Client& client, const request::TakeEvent& request)
   const QueuedEvent queued = id.events.front();
   id.events.pop_front();
   Id& subject = Owned(client, queued.event.id);
-  if (&subject != &id) {
-    subject.channel = id.channel;
-    AnnounceAgain(subject);
-  }
+  subject.channel = id.channel;
+  ++id.events_reported;
+  if (queued.membership != 0) ++memberships_.at(queued.membership).events_reported;
   if (const Port* const port = TracePort(subject); port != nullptr && port->tracing()) {
     Trace(subject, "cm_event_done",
-          fmt::format("event={} waited_ns={}", ShortName(queued.event.type),
+          fmt::format("event={} waited_ns={}", EventName(queued.event.type),
                       (port->Now() - queued.queued_at).count()));
   }
   return queued.event;
@@ -381,12 +415,6 @@ void IdLayer::Trace(const Id& id, std::string_view event, const std::string& mor
                                  Dotted(route.source.ip), route.source.port,
                                  Dotted(route.destination.ip), route.destination.port,
                                  route.traffic_class, more.empty() ? "" : " ", more));
-}
-
-void IdLayer::TraceEvent(const Id& id, const request::Event& event) {
-  Trace(
-      id, "cm_event_handler",
-      fmt::format("event={} number={} status={}", ShortName(event.type), event.type, event.status));
 }
 
 }  // namespace belfry::cm

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,9 +22,9 @@ class Client {
  public:
   virtual ~Client() = default;
   [[nodiscard]] virtual bool HasChannel(uint32_t channel) const = 0;
-  // The id has one more event; the id has none.
-  virtual void Announce(uint32_t channel, uint32_t id) = 0;
-  virtual void Withdraw(uint32_t id) = 0;
+  // The channel shows one more event of the id; it shows none of them any more.
+  virtual void PostEvent(uint32_t channel, uint32_t id) = 0;
+  virtual void DiscardEvents(uint32_t id) = 0;
 
   std::vector<uint64_t> devices;  // the GUIDs of those that it sees
 };
@@ -35,6 +36,7 @@ class IdLayer {
   // The port's ids get DEVICE_REMOVAL, and can then only be destroyed.
   void RemovePort(uint64_t guid);
   void RemoveClient(Client& client);
+  void RemoveChannel(Client& client, uint32_t channel);
 
   [[nodiscard]] size_t ids() const { return ids_.size(); }
   [[nodiscard]] size_t connections() const;
@@ -42,26 +44,26 @@ class IdLayer {
 
   void Serve(Client& client, const request::UseDevice& request);
   uapi::Handle Serve(Client& client, const request::CreateId& request);
-  void Serve(Client& client, const request::DestroyId& request);
-  void Serve(Client& client, const request::MigrateId& request);
+  request::EventCount Serve(Client& client, const request::DestroyId& request);
+  request::EventCount Serve(Client& client, const request::MigrateId& request);
   void Serve(Client& client, const request::SetOption& request);
-  request::Route Serve(Client& client, const request::Bind& request);
-  request::Route Serve(Client& client, const request::Listen& request);
+  void Serve(Client& client, const request::Bind& request);
+  void Serve(Client& client, const request::Listen& request);
   void Serve(Client& client, const request::ResolveAddress& request);
   void Serve(Client& client, const request::ResolveRoute& request);
-  void Serve(Client& client, const request::Join& request);
-  void Serve(Client& client, const request::Leave& request);
+  request::Route Serve(Client& client, const request::QueryRoute& request);
+  uapi::Handle Serve(Client& client, const request::Join& request);
+  request::EventCount Serve(Client& client, const request::Leave& request);
   request::Event Serve(Client& client, const request::TakeEvent& request);
 
   // id_connections.cpp
   request::QpChange Serve(Client& client, const request::QpAttributes& request);
-  void Serve(Client& client, const request::NoteQp& request);
   void Serve(Client& client, const request::Connect& request);
   void Serve(Client& client, const request::Accept& request);
   void Serve(Client& client, const request::Reject& request);
   void Serve(Client& client, const request::Establish& request);
   void Serve(Client& client, const request::Notify& request);
-  request::Disconnecting Serve(Client& client, const request::Disconnect& request);
+  void Serve(Client& client, const request::Disconnect& request);
 
  private:
   struct Device {
@@ -82,13 +84,15 @@ class IdLayer {
 
   struct QueuedEvent {
     request::Event event;
+    uint32_t membership = 0;  // in a join's event
     hal::Duration queued_at{};
   };
 
   struct Id {
     uint32_t handle = 0;
+    uint64_t cookie = 0;  // 0 from a connect request until it is accepted
     Client* client = nullptr;
-    uint32_t channel = 0;
+    uint32_t channel = 0;  // 0 until its connect request is taken
     uint32_t port_space = 0;
     uint32_t qp_type = 0;
     Phase phase = Phase::kIdle;
@@ -96,14 +100,21 @@ class IdLayer {
     request::Route route;
     Connection* connection = nullptr;
     std::deque<QueuedEvent> events;
+    uint32_t events_reported = 0;
     Timer resolution;
     std::optional<uint8_t> ack_timeout;
     bool reuse_address = false;
+    bool family_only = false;
     size_t backlog = 0;
-    uint32_t qpn = 0;  // of a QP that the library moves through its states
     uint32_t psn = 0;
 
     [[nodiscard]] bool datagram() const { return qp_type == IBV_QPT_UD; }
+    [[nodiscard]] bool ipv6_only() const { return route.ipv6 != 0 && family_only; }
+  };
+
+  struct Membership {
+    Id* id = nullptr;
+    uint32_t events_reported = 0;
   };
 
   static uint64_t ServiceOf(uint32_t port_space, uint32_t port) {
@@ -113,31 +124,34 @@ class IdLayer {
   Id& Owned(const Client& client, uint32_t handle);
   Id& NewId(Client& client, uint32_t channel, uint32_t port_space, uint32_t qp_type);
   void Destroy(Id& id);
+  void DestroyIds(const std::function<bool(const Id&)>& selected);
   Device* DeviceOf(uint64_t guid);
   Device* FirstDevice(const Client& client);
   Device* DeviceAt(const Client& client, uint32_t ip);
-  [[nodiscard]] static bool Covers(const Id& id, uint64_t guid);
+  [[nodiscard]] static bool IsBoundTo(const Id& id, uint64_t guid);
   [[nodiscard]] bool PortIsFree(const Id& id, uint32_t port, bool sharing) const;
-  void BindTo(Id& id, request::Endpoint source);
+  void BindTo(Id& id, request::Endpoint source, bool ipv6);
   void Attach(Id& id, Device& device);
-  void FindPeer(Id& id);
-  void Report(Id& id, request::Event event);
-  static void AnnounceAgain(Id& id);
+  void ResolveNeighbour(Id& id);
+  void Report(Id& id, request::Event event, uint32_t membership = 0);
+  static void RepostEvents(Id& id);
   Port* TracePort(const Id& id);
   void Trace(const Id& id, std::string_view event, const std::string& more = {});
-  void TraceEvent(const Id& id, const request::Event& event);
 
   // id_connections.cpp
   Id& Connecting(const Client& client, uint32_t handle);
-  Manager::Verdict OnRequest(Device& device, Connection& connection, const Mad& request);
-  void Follow(Id& id, Connection& connection);
-  void OnNotice(Id& id, Notice notice, const Mad* message);
-  static Terms TermsOf(const Id& id, const request::Parameters& parameters);
+  Id* FindListener(uint64_t guid, uint64_t service, bool datagram);
+  Manager::ListenResult OnRequest(Device& device, Connection& connection, const Mad& request);
+  void AdoptConnection(Id& id, Connection& connection);
+  void OnConnectionEvent(Id& id, ConnectionEvent event, const Mad* message);
+  static QpParameters LocalParameters(const Id& id, const request::Parameters& parameters);
 
   std::map<uint64_t, Device> devices_;
   std::map<uint32_t, Id> ids_;
   std::multimap<uint64_t, Id*> bindings_;  // by service id
+  std::map<uint32_t, Membership> memberships_;
   uint32_t last_handle_ = 0;
+  uint32_t last_membership_ = 0;
   uint32_t ports_given_ = 0;
 };
 

@@ -21,8 +21,8 @@ void MadLayer::Dispatch(const Mad& mad, const MadAddress& from) {
   if (mad.Get(field::kBaseVersion) != kBaseVersion) {
     ++unclaimed_;
   } else if (mad.Get<bool>(field::kResponse)) {
-    const auto asker = agents_.find(static_cast<uint32_t>(mad.Get(field::kTransaction) >> 32));
-    if (asker == agents_.end() || !asker->second->TakeResponse(mad, from)) ++unclaimed_;
+    const auto requester = agents_.find(static_cast<uint32_t>(mad.Get(field::kTransaction) >> 32));
+    if (requester == agents_.end() || !requester->second->TakeResponse(mad, from)) ++unclaimed_;
   } else if (const MadAgent* const server = ServerOf(ClassOf(mad))) {
     const MadHandler handler = server->handler_;  // it may destroy its agent
     handler(mad, from);
@@ -47,28 +47,27 @@ MadAgent::MadAgent(MadLayer& layer, const MadClass& served, MadHandler handler) 
 
 MadAgent::~MadAgent() { layer_.agents_.erase(id_); }
 
-void MadAgent::Ask(Mad request, const MadAddress& to, hal::Duration timeout,
-                   ResponseHandler handler) {
-  const uint32_t number = ++last_question_;
-  questions_[number] = {
-      ClassOf(request), to.ip, std::move(handler),
-      layer_.port_.StartTimer(timeout, [this, number] { Close(number, nullptr); })};
+void MadAgent::SendRequest(Mad request, const MadAddress& to, hal::Duration timeout,
+                           ResponseHandler handler) {
+  const uint32_t number = ++last_request_;
+  pending_[number] = {ClassOf(request), to.ip, std::move(handler),
+                      layer_.port_.StartTimer(timeout, [this, number] { Close(number, nullptr); })};
   Send(request.Set(field::kTransaction, Transaction(number)), to);
 }
 
 bool MadAgent::TakeResponse(const Mad& response, const MadAddress& from) {
-  const auto question = questions_.find(response.Get<uint32_t>(field::kTransaction));
-  if (question == questions_.end() || question->second.ip != from.ip ||
-      question->second.mad_class.number != ClassOf(response).number) {
+  const auto pending = pending_.find(response.Get<uint32_t>(field::kTransaction));
+  if (pending == pending_.end() || pending->second.ip != from.ip ||
+      pending->second.mad_class.number != ClassOf(response).number) {
     return false;
   }
-  Close(question->first, &response);
+  Close(pending->first, &response);
   return true;
 }
 
 void MadAgent::Close(uint32_t number, const Mad* response) {
-  const auto question = questions_.extract(number);
-  question.mapped().handler(response);
+  const auto pending = pending_.extract(number);
+  pending.mapped().handler(response);
 }
 
 }  // namespace belfry::cm

@@ -42,7 +42,7 @@ class MadAgent {
   // The response is null if none came in time.
   using ResponseHandler = std::function<void(const Mad* response)>;
 
-  // An agent that only asks.
+  // An agent that only sends requests.
   explicit MadAgent(MadLayer& layer);
   // Also takes a class's unsolicited MADs. Throws Refusal(EADDRINUSE) if another agent has them.
   MadAgent(MadLayer& layer, const MadClass& served, MadHandler handler);
@@ -53,12 +53,13 @@ class MadAgent {
   [[nodiscard]] uint64_t Transaction(uint32_t number) const { return uint64_t{id_} << 32 | number; }
   void Send(const Mad& mad, const MadAddress& to) const { layer_.port_.Send(mad, to); }
   // Fills in the transaction id.
-  void Ask(Mad request, const MadAddress& to, hal::Duration timeout, ResponseHandler handler);
+  void SendRequest(Mad request, const MadAddress& to, hal::Duration timeout,
+                   ResponseHandler handler);
 
  private:
   friend class MadLayer;
 
-  struct Question {
+  struct PendingRequest {
     MadClass mad_class;
     uint32_t ip = 0;
     ResponseHandler handler;
@@ -72,8 +73,8 @@ class MadAgent {
   uint32_t id_;
   std::optional<MadClass> served_;
   MadHandler handler_;
-  std::map<uint32_t, Question> questions_;
-  uint32_t last_question_ = 0;
+  std::map<uint32_t, PendingRequest> pending_;
+  uint32_t last_request_ = 0;
 };
 
 }  // namespace belfry::cm

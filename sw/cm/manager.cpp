@@ -10,6 +10,9 @@ using driver::Require;
 
 constexpr uint16_t kPermissiveLid = 0xffff;
 constexpr uint8_t kRate100Gbps = 16;
+// Our QP is in ERR once a DREQ is due, and repeats no ACK. If the peer lacks one, it must hear of
+// the disconnect before its retries run out, which is before a whole CM time-out has passed.
+constexpr int kFirstDreqWaitDivisor = 16;
 
 }  // namespace
 
@@ -33,41 +36,42 @@ Connection& Manager::Create(const MadAddress& peer) {
   return connection;
 }
 
-Mad Manager::Begin(const Connection& connection, Message message) {
+Mad Manager::NewMessage(const Connection& connection, Message message) {
   Mad mad = MakeMad(kConnectionClass, Method::kSend, message);
   mad.Set(field::kTransaction, connection.transaction);
   if (message == Message::kSidrRep) return mad.Set(field::kLocalId, connection.remote_id);
   return mad.Set(field::kLocalId, connection.id).Set(field::kRemoteId, connection.remote_id);
 }
 
-Connection& Manager::Connect(uint32_t ip, const Path& path, const Terms& terms, Bytes data) {
+Connection& Manager::Connect(uint32_t ip, const Path& path, const QpParameters& parameters,
+                             Bytes data) {
   namespace req = field::req;
   Require(data.size() <= req::kPrivateData.bytes());
   const PortInfo port = port_.info();
   Connection& connection = Create({.ip = ip, .traffic_class = path.traffic_class});
   connection.path = path;
-  connection.local = terms;
+  connection.local = parameters;
   connection.ack_timeout = AckTimeoutOf(path.lifetime, port.ack_delay);
   connection.timeout += 2 * DurationOf(path.lifetime);
-  Mad mad = Begin(connection, Message::kReq);
-  mad.Set(field::kModifier, terms.vendor_options)
-      .Set(req::kVendor, terms.vendor)
+  Mad mad = NewMessage(connection, Message::kReq);
+  mad.Set(field::kModifier, parameters.vendor_options)
+      .Set(req::kVendor, parameters.vendor)
       .Set(req::kService, path.service)
       .Set(req::kGuid, port.guid)
-      .Set(req::kQpn, terms.qpn)
-      .Set(req::kResponderResources, terms.responder_resources)
-      .Set(req::kInitiatorDepth, terms.initiator_depth)
+      .Set(req::kQpn, parameters.qpn)
+      .Set(req::kResponderResources, parameters.responder_resources)
+      .Set(req::kInitiatorDepth, parameters.initiator_depth)
       .Set(req::kRemoteTimeout, kResponseTimeout)
       .Set(req::kTransport, path.reliable ? 0 : 1)
-      .Set(req::kFlowControl, terms.flow_control)
-      .Set(req::kPsn, terms.psn)
+      .Set(req::kFlowControl, parameters.flow_control)
+      .Set(req::kPsn, parameters.psn)
       .Set(req::kLocalTimeout, kResponseTimeout)
       .Set(req::kRetryCount, path.retry_count)
       .Set(req::kPkey, port.pkey)
       .Set(req::kMtu, path.mtu)
-      .Set(req::kRnrRetryCount, terms.rnr_retry_count)
+      .Set(req::kRnrRetryCount, parameters.rnr_retry_count)
       .Set(req::kMaxRetries, kMaxRetries)
-      .Set(req::kSrq, terms.srq)
+      .Set(req::kSrq, parameters.srq)
       .Set(req::kLocalLid, kPermissiveLid)
       .Set(req::kRemoteLid, kPermissiveLid)
       .Set(req::kLocalGidRest, kIpv4Gid | port.ip)
@@ -78,7 +82,7 @@ Connection& Manager::Connect(uint32_t ip, const Path& path, const Terms& terms, 
       .Set(req::kHopLimit, path.hop_limit)
       .Set(req::kAckTimeout, connection.ack_timeout)
       .Put(req::kPrivateData, data);
-  SendUntilAnswered(connection, mad, State::kReqSent);
+  SendWithRetries(connection, mad, State::kReqSent);
   return connection;
 }
 
@@ -86,46 +90,46 @@ Connection& Manager::FindDatagramService(uint32_t ip, const Path& path, Bytes da
   Require(data.size() <= field::sidr_req::kPrivateData.bytes());
   Connection& connection = Create({.ip = ip, .traffic_class = path.traffic_class});
   connection.path = path;
-  SendUntilAnswered(connection,
-                    Begin(connection, Message::kSidrReq)
-                        .Set(field::sidr_req::kPkey, port_.info().pkey)
-                        .Set(field::sidr_req::kService, path.service)
-                        .Put(field::sidr_req::kPrivateData, data),
-                    State::kSidrSent);
+  SendWithRetries(connection,
+                  NewMessage(connection, Message::kSidrReq)
+                      .Set(field::sidr_req::kPkey, port_.info().pkey)
+                      .Set(field::sidr_req::kService, path.service)
+                      .Put(field::sidr_req::kPrivateData, data),
+                  State::kSidrSent);
   return connection;
 }
 
-void Manager::Accept(Connection& connection, const Terms& terms, Bytes data) {
+void Manager::Accept(Connection& connection, const QpParameters& parameters, Bytes data) {
   namespace rep = field::rep;
   namespace sidr = field::sidr_rep;
   if (connection.state == State::kSidrReceived) {
     Require(data.size() <= sidr::kPrivateData.bytes());
-    connection.local = terms;
-    return Answer(connection, Begin(connection, Message::kSidrRep)
-                                  .Set(sidr::kQpn, terms.qpn)
-                                  .Set(sidr::kService, connection.path.service)
-                                  .Set(sidr::kQkey, terms.qkey)
-                                  .Put(sidr::kPrivateData, data));
+    connection.local = parameters;
+    return SendFinalReply(connection, NewMessage(connection, Message::kSidrRep)
+                                          .Set(sidr::kQpn, parameters.qpn)
+                                          .Set(sidr::kService, connection.path.service)
+                                          .Set(sidr::kQkey, parameters.qkey)
+                                          .Put(sidr::kPrivateData, data));
   }
   Require(connection.state == State::kReqReceived && data.size() <= rep::kPrivateData.bytes());
   const PortInfo port = port_.info();
-  connection.local = terms;
-  Mad mad = Begin(connection, Message::kRep);
-  mad.Set(field::kModifier, terms.vendor_options)
-      .Set(rep::kVendorHigh, terms.vendor >> 16)
-      .Set(rep::kVendorMiddle, terms.vendor >> 8)
-      .Set(rep::kVendorLow, terms.vendor)
-      .Set(rep::kQpn, terms.qpn)
-      .Set(rep::kPsn, terms.psn)
-      .Set(rep::kResponderResources, terms.responder_resources)
-      .Set(rep::kInitiatorDepth, terms.initiator_depth)
+  connection.local = parameters;
+  Mad mad = NewMessage(connection, Message::kRep);
+  mad.Set(field::kModifier, parameters.vendor_options)
+      .Set(rep::kVendorHigh, parameters.vendor >> 16)
+      .Set(rep::kVendorMiddle, parameters.vendor >> 8)
+      .Set(rep::kVendorLow, parameters.vendor)
+      .Set(rep::kQpn, parameters.qpn)
+      .Set(rep::kPsn, parameters.psn)
+      .Set(rep::kResponderResources, parameters.responder_resources)
+      .Set(rep::kInitiatorDepth, parameters.initiator_depth)
       .Set(rep::kAckDelay, port.ack_delay)
-      .Set(rep::kFlowControl, terms.flow_control)
-      .Set(rep::kRnrRetryCount, terms.rnr_retry_count)
-      .Set(rep::kSrq, terms.srq)
+      .Set(rep::kFlowControl, parameters.flow_control)
+      .Set(rep::kRnrRetryCount, parameters.rnr_retry_count)
+      .Set(rep::kSrq, parameters.srq)
       .Set(rep::kGuid, port.guid)
       .Put(rep::kPrivateData, data);
-  SendUntilAnswered(connection, mad, State::kRepSent);
+  SendWithRetries(connection, mad, State::kRepSent);
 }
 
 void Manager::Reject(Connection& connection, Reason reason, Bytes data) {
@@ -134,10 +138,10 @@ void Manager::Reject(Connection& connection, Reason reason, Bytes data) {
   const State state = connection.state;
   if (state == State::kSidrReceived) {
     Require(data.size() <= sidr::kPrivateData.bytes());
-    return Answer(connection, Begin(connection, Message::kSidrRep)
-                                  .Set(sidr::kStatus, SidrStatus::kRejected)
-                                  .Set(sidr::kService, connection.path.service)
-                                  .Put(sidr::kPrivateData, data));
+    return SendFinalReply(connection, NewMessage(connection, Message::kSidrRep)
+                                          .Set(sidr::kStatus, SidrStatus::kRejected)
+                                          .Set(sidr::kService, connection.path.service)
+                                          .Put(sidr::kPrivateData, data));
   }
   Require(state == State::kReqSent || state == State::kReqReceived || state == State::kRepSent ||
           state == State::kRepReceived);
@@ -145,44 +149,44 @@ void Manager::Reject(Connection& connection, Reason reason, Bytes data) {
   const Subject subject = state == State::kReqReceived   ? Subject::kReq
                           : state == State::kRepReceived ? Subject::kRep
                                                          : Subject::kOther;
-  Mad mad = Begin(connection, Message::kRej);
+  Mad mad = NewMessage(connection, Message::kRej);
   mad.Set(rej::kSubject, subject).Set(rej::kReason, reason).Put(rej::kPrivateData, data);
   if (reason == Reason::kTimeout) {
     mad.Set(rej::kInfoLength, rej::kInfoGuid.bytes()).Set(rej::kInfoGuid, port_.info().guid);
   }
-  Answer(connection, mad);
+  SendFinalReply(connection, mad);
 }
 
-void Manager::Confirm(Connection& connection) {
+void Manager::SendRtu(Connection& connection) {
   Require(connection.state == State::kRepReceived);
-  Send(connection, Begin(connection, Message::kRtu), State::kEstablished);
+  Send(connection, NewMessage(connection, Message::kRtu), State::kEstablished);
 }
 
-void Manager::NoteTraffic(Connection& connection) {
+void Manager::Establish(Connection& connection) {
   Require(connection.state != State::kEstablished, EISCONN);
   Require(connection.state == State::kRepSent);
   connection.timer.reset();
   connection.state = State::kEstablished;
-  Tell(connection, Notice::kEstablished);
-  if (connection.disconnect_owed) SendDreq(connection);
+  Report(connection, ConnectionEvent::kEstablished);
+  if (connection.disconnect_pending) SendDreq(connection);
 }
 
 void Manager::Disconnect(Connection& connection) {
   if (connection.state == State::kEstablished) {
     SendDreq(connection);
   } else if (connection.state == State::kRepSent) {
-    connection.disconnect_owed = true;
+    connection.disconnect_pending = true;
   } else if (connection.state == State::kDreqReceived) {
-    agent_.Send(Begin(connection, Message::kDrep), connection.peer);
+    agent_.Send(NewMessage(connection, Message::kDrep), connection.peer);
     EnterTimewait(connection);
   }
 }
 
 void Manager::SendDreq(Connection& connection) {
   connection.transaction = agent_.Transaction(connection.id);
-  SendUntilAnswered(
+  SendWithRetries(
       connection,
-      Begin(connection, Message::kDreq).Set(field::dreq::kRemoteQpn, connection.remote.qpn),
+      NewMessage(connection, Message::kDreq).Set(field::dreq::kRemoteQpn, connection.remote.qpn),
       State::kDreqSent);
 }
 
@@ -204,7 +208,7 @@ void Manager::Release(Connection& connection) {
       return EnterIdle(connection);
     case State::kDreqSent:
     case State::kTimewait:
-    case State::kAnswered:
+    case State::kFinalReplySent:
       return;
   }
 }
@@ -215,47 +219,51 @@ void Manager::Send(Connection& connection, const Mad& mad, State next) {
   agent_.Send(mad, connection.peer);
 }
 
-void Manager::SendUntilAnswered(Connection& connection, const Mad& mad, State next) {
-  connection.wait = connection.timeout;
+void Manager::SendWithRetries(Connection& connection, const Mad& mad, State next) {
+  connection.wait = connection.timeout / (next == State::kDreqSent ? kFirstDreqWaitDivisor : 1);
   connection.retries_left = connection.max_retries;
   Send(connection, mad, next);
-  AwaitAnswer(connection);
+  StartResponseTimer(connection);
 }
 
-void Manager::AwaitAnswer(Connection& connection) {
+void Manager::StartResponseTimer(Connection& connection) {
   connection.timer = port_.StartTimer(connection.wait, [this, &connection] { Retry(connection); });
 }
 
 void Manager::Retry(Connection& connection) {
   if (connection.retries_left != 0) {
     --connection.retries_left;
+    if (connection.state == State::kDreqSent) {
+      connection.wait = std::min(2 * connection.wait, connection.timeout);
+    }
     agent_.Send(connection.last_sent, connection.peer);
-    AwaitAnswer(connection);
+    StartResponseTimer(connection);
   } else if (connection.state == State::kDreqSent) {
-    Tell(connection, Notice::kDisconnected);
+    Report(connection, ConnectionEvent::kDisconnected);
     EnterTimewait(connection);
   } else {
-    Tell(connection, Notice::kUnreachable);
+    Report(connection, ConnectionEvent::kUnreachable);
     EnterIdle(connection);
   }
 }
 
 // The answer is kept for long enough to meet the peer's next retry, which an MRA has put off.
-void Manager::Answer(Connection& connection, const Mad& mad) {
-  Send(connection, mad, State::kAnswered);
+void Manager::SendFinalReply(Connection& connection, const Mad& mad) {
+  Send(connection, mad, State::kFinalReplySent);
   const hal::Duration delay = connection.mra_sent ? DurationOf(kServiceTimeout) : hal::Duration{};
-  Linger(connection, State::kAnswered, delay + 3 * DurationOf(kResponseTimeout));
+  StartIdleTimer(connection, State::kFinalReplySent, delay + 3 * DurationOf(kResponseTimeout));
 }
 
 void Manager::EnterTimewait(Connection& connection) {
-  Linger(connection, State::kTimewait, DurationOf(connection.ack_timeout));
+  StartIdleTimer(connection, State::kTimewait, DurationOf(connection.ack_timeout));
 }
 
-void Manager::Linger(Connection& connection, State state, hal::Duration duration) {
+void Manager::StartIdleTimer(Connection& connection, State state, hal::Duration duration) {
   connection.state = state;
-  Forget(by_remote_qp_, {connection.remote_guid, connection.remote.qpn}, connection.id);
+  held_requests_.erase(connection.id);
+  RemoveFromIndex(by_remote_qp_, {connection.remote_guid, connection.remote.qpn}, connection.id);
   connection.timer = port_.StartTimer(duration, [this, &connection] {
-    if (connection.state == State::kTimewait) Tell(connection, Notice::kTimewaitExit);
+    if (connection.state == State::kTimewait) Report(connection, ConnectionEvent::kTimewaitExit);
     EnterIdle(connection);
   });
 }
@@ -263,18 +271,20 @@ void Manager::Linger(Connection& connection, State state, hal::Duration duration
 void Manager::EnterIdle(Connection& connection) {
   connection.state = State::kIdle;
   connection.timer.reset();
-  Forget(by_remote_id_, {connection.remote_guid, connection.remote_id}, connection.id);
-  Forget(by_remote_qp_, {connection.remote_guid, connection.remote.qpn}, connection.id);
+  held_requests_.erase(connection.id);
+  RemoveFromIndex(by_remote_id_, {connection.remote_guid, connection.remote_id}, connection.id);
+  RemoveFromIndex(by_remote_qp_, {connection.remote_guid, connection.remote.qpn}, connection.id);
   if (!connection.handler) connections_.erase(uint32_t{connection.id});
 }
 
-void Manager::Forget(std::map<RemoteKey, uint32_t>& index, const RemoteKey& key, uint32_t id) {
+void Manager::RemoveFromIndex(std::map<RemoteKey, uint32_t>& index, const RemoteKey& key,
+                              uint32_t id) {
   const auto found = index.find(key);
   if (found != index.end() && found->second == id) index.erase(found);
 }
 
-void Manager::Tell(const Connection& connection, Notice notice, const Mad* message) {
-  if (connection.handler) connection.handler(notice, message);
+void Manager::Report(const Connection& connection, ConnectionEvent event, const Mad* message) {
+  if (connection.handler) connection.handler(event, message);
 }
 
 }  // namespace belfry::cm

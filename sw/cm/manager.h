@@ -15,7 +15,7 @@ namespace belfry::cm {
 using Bytes = std::span<const uint8_t>;
 
 // What one side says of itself in a REQ, a REP or a SIDR_REP.
-struct Terms {
+struct QpParameters {
   uint32_t qpn = 0;
   uint32_t psn = 0;  // the first that it expects
   uint32_t qkey = 0;
@@ -53,10 +53,10 @@ enum class State {
   kTimewait,
   kSidrSent,
   kSidrReceived,
-  kAnswered,  // has sent a REJ or a SIDR_REP, and repeats it to a peer that missed it
+  kFinalReplySent,  // has sent a REJ or a SIDR_REP, and repeats it to a peer that missed it
 };
 
-enum class Notice {
+enum class ConnectionEvent {
   kReply,
   kEstablished,
   kRejected,
@@ -73,20 +73,20 @@ struct Connection {
   uint64_t remote_guid = 0;  // for SIDR, which has none, the peer's address
   MadAddress peer;
   Path path;
-  Terms local;
-  Terms remote;
+  QpParameters local;
+  QpParameters remote;
   uint8_t ack_timeout = 0;
   // It may not call the manager.
-  std::function<void(Notice notice, const Mad* message)> handler;
+  std::function<void(ConnectionEvent event, const Mad* message)> handler;
 
   // The rest is the manager's.
   uint64_t transaction = 0;
   Mad last_sent;
   Timer timer;
   hal::Duration timeout{};  // for an answer to a REQ, a REP or a DREQ
-  hal::Duration wait{};     // the same, unless an MRA has lengthened it
+  hal::Duration wait{};     // the same, but longer after an MRA and shorter for the first DREQs
   bool mra_sent = false;
-  bool disconnect_owed = false;  // asked for while the RTU was awaited
+  bool disconnect_pending = false;  // asked for while the RTU was awaited
   unsigned max_retries = 0;
   unsigned retries_left = 0;
 };
@@ -94,23 +94,26 @@ struct Connection {
 // Operations in the wrong state throw Refusal(EINVAL).
 class Manager {
  public:
-  enum class Verdict { kTaken, kNoListener, kBusy };
+  enum class ListenResult { kQueued, kNoListener, kBacklogFull };
   // Is given each new REQ and SIDR_REQ. It sets the handler of a connection that it takes.
-  using RequestHandler = std::function<Verdict(Connection& connection, const Mad& request)>;
+  using RequestHandler = std::function<ListenResult(Connection& connection, const Mad& request)>;
 
   Manager(MadLayer& layer, RequestHandler on_request);
 
   [[nodiscard]] size_t connections() const { return connections_.size(); }
 
   // A connection lives until Release.
-  Connection& Connect(uint32_t ip, const Path& path, const Terms& terms, Bytes data);
+  Connection& Connect(uint32_t ip, const Path& path, const QpParameters& parameters, Bytes data);
   Connection& FindDatagramService(uint32_t ip, const Path& path, Bytes data);
-  void Accept(Connection& connection, const Terms& terms, Bytes data);
+  // A listener has appeared. A request that found none is held for kListenerGrace, and only then
+  // rejected: perftest and qperf tell their peer to connect before they listen.
+  void DeliverHeldRequests();
+  void Accept(Connection& connection, const QpParameters& parameters, Bytes data);
   void Reject(Connection& connection, Reason reason, Bytes data);
   // Sends the RTU.
-  void Confirm(Connection& connection);
+  void SendRtu(Connection& connection);
   // Data has arrived, so the RTU need not be waited for. Throws EISCONN if it has come.
-  void NoteTraffic(Connection& connection);
+  void Establish(Connection& connection);
   // Sends a DREQ or a DREP, whichever is due, if either is.
   void Disconnect(Connection& connection);
   // Takes leave of the peer as the state requires. The manager finishes that by itself.
@@ -120,29 +123,32 @@ class Manager {
   using RemoteKey = std::pair<uint64_t, uint32_t>;  // a GUID, and an id or a QPN
 
   Connection& Create(const MadAddress& peer);
-  [[nodiscard]] static Mad Begin(const Connection& connection, Message message);
+  [[nodiscard]] static Mad NewMessage(const Connection& connection, Message message);
   void Send(Connection& connection, const Mad& mad, State next);
-  void SendUntilAnswered(Connection& connection, const Mad& mad, State next);
-  void AwaitAnswer(Connection& connection);
+  void SendWithRetries(Connection& connection, const Mad& mad, State next);
+  void StartResponseTimer(Connection& connection);
   void Retry(Connection& connection);
   void SendDreq(Connection& connection);
-  void Answer(Connection& connection, const Mad& mad);
+  void SendFinalReply(Connection& connection, const Mad& mad);
   // Waits out the packets that are still on their way, then goes idle.
-  void Linger(Connection& connection, State state, hal::Duration duration);
+  void StartIdleTimer(Connection& connection, State state, hal::Duration duration);
   void EnterTimewait(Connection& connection);
   // The connection is gone afterwards if it was released.
   void EnterIdle(Connection& connection);
-  static void Forget(std::map<RemoteKey, uint32_t>& index, const RemoteKey& key, uint32_t id);
-  static void Tell(const Connection& connection, Notice notice, const Mad* message = nullptr);
+  static void RemoveFromIndex(std::map<RemoteKey, uint32_t>& index, const RemoteKey& key,
+                              uint32_t id);
+  static void Report(const Connection& connection, ConnectionEvent event,
+                     const Mad* message = nullptr);
 
   // manager_receive.cpp
   void Receive(const Mad& mad, const MadAddress& from);
-  Connection* Addressee(const Mad& mad, const MadAddress& from, bool match_remote_id);
-  Connection* ByRemoteId(const RemoteKey& key, const MadAddress& from);
+  Connection* FindByLocalId(const Mad& mad, const MadAddress& from, bool match_remote_id);
+  Connection* FindByRemoteId(const RemoteKey& key, const MadAddress& from);
   bool ClaimRemoteQp(const Connection& connection);
-  void Refuse(const Mad& mad, const MadAddress& from, Subject subject, Reason reason);
+  void SendRej(const Mad& mad, const MadAddress& from, Subject subject, Reason reason);
   void SendMra(Connection& connection, Subject subject);
-  void Offer(Connection& connection, const Mad& request);
+  void OnNewRequest(Connection& connection, const Mad& request);
+  void DeliverRequest(Connection& connection, const Mad& request, bool may_hold);
   void OnReq(const Mad& mad, const MadAddress& from);
   void OnRep(const Mad& mad, const MadAddress& from);
   void OnRtu(const Mad& mad, const MadAddress& from);
@@ -159,6 +165,7 @@ class Manager {
   std::map<uint32_t, Connection> connections_;
   std::map<RemoteKey, uint32_t> by_remote_id_;
   std::map<RemoteKey, uint32_t> by_remote_qp_;
+  std::map<uint32_t, Mad> held_requests_;  // by connection
   MadAgent agent_;
 };
 
@@ -173,6 +180,7 @@ constexpr uint8_t AckTimeoutOf(uint8_t lifetime, uint8_t ack_delay) {
 }
 
 inline constexpr uint64_t kIpv4Gid = uint64_t{0xffff} << 32;
+inline constexpr hal::Duration kListenerGrace = std::chrono::seconds(1);
 // Linux's, as time codes and a count.
 inline constexpr uint8_t kResponseTimeout = 20;
 inline constexpr uint8_t kServiceTimeout = 24;

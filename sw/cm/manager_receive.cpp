@@ -7,8 +7,9 @@ namespace belfry::cm {
 namespace {
 
 constexpr unsigned kUcTransport = 1;
+constexpr size_t kMaxHeldRequests = 1024;
 
-Terms TermsOfReq(const Mad& mad) {
+QpParameters ParametersOfReq(const Mad& mad) {
   namespace req = field::req;
   return {.qpn = mad.Get<uint32_t>(req::kQpn),
           .psn = mad.Get<uint32_t>(req::kPsn),
@@ -22,7 +23,7 @@ Terms TermsOfReq(const Mad& mad) {
           .srq = mad.Get<bool>(req::kSrq)};
 }
 
-Terms TermsOfRep(const Mad& mad) {
+QpParameters ParametersOfRep(const Mad& mad) {
   namespace rep = field::rep;
   return {.qpn = mad.Get<uint32_t>(rep::kQpn),
           .psn = mad.Get<uint32_t>(rep::kPsn),
@@ -43,13 +44,13 @@ Path PathOfReq(const Mad& mad) {
           .flow_label = mad.Get<uint32_t>(req::kFlowLabel),
           .mtu = mad.Get<uint8_t>(req::kMtu),
           .traffic_class = mad.Get<uint8_t>(req::kTrafficClass),
-          .hop_limit = std::max<uint8_t>(mad.Get<uint8_t>(req::kHopLimit), 1),
+          .hop_limit = mad.Get<uint8_t>(req::kHopLimit),
           .lifetime = static_cast<uint8_t>(std::max(ack_timeout - 1, 0)),
           .retry_count = mad.Get<uint8_t>(req::kRetryCount),
           .reliable = mad.Get(req::kTransport) != kUcTransport};
 }
 
-std::optional<Reason> FaultOfReq(const Mad& mad, uint32_t sender, const PortInfo& port) {
+std::optional<Reason> ReasonToReject(const Mad& mad, uint32_t sender, const PortInfo& port) {
   namespace req = field::req;
   if (mad.Get(req::kTransport) > kUcTransport) return Reason::kInvalidTransport;
   if (mad.Get(req::kLocalGidPrefix) != 0 || mad.Get(req::kLocalGidRest) != (kIpv4Gid | sender) ||
@@ -93,14 +94,14 @@ void Manager::Receive(const Mad& mad, const MadAddress& from) {
   }
 }
 
-Connection* Manager::Addressee(const Mad& mad, const MadAddress& from, bool match_remote_id) {
+Connection* Manager::FindByLocalId(const Mad& mad, const MadAddress& from, bool match_remote_id) {
   const auto found = connections_.find(mad.Get<uint32_t>(field::kRemoteId));
   if (found == connections_.end() || found->second.peer.ip != from.ip) return nullptr;
   if (match_remote_id && found->second.remote_id != mad.Get(field::kLocalId)) return nullptr;
   return &found->second;
 }
 
-Connection* Manager::ByRemoteId(const RemoteKey& key, const MadAddress& from) {
+Connection* Manager::FindByRemoteId(const RemoteKey& key, const MadAddress& from) {
   const auto found = by_remote_id_.find(key);
   if (found == by_remote_id_.end()) return nullptr;
   Connection& connection = connections_.at(found->second);
@@ -117,7 +118,7 @@ bool Manager::ClaimRemoteQp(const Connection& connection) {
   return false;
 }
 
-void Manager::Refuse(const Mad& mad, const MadAddress& from, Subject subject, Reason reason) {
+void Manager::SendRej(const Mad& mad, const MadAddress& from, Subject subject, Reason reason) {
   agent_.Send(ReplyTo(mad, Message::kRej)
                   .Set(field::kLocalId, subject == Subject::kRep ? mad.Get(field::kRemoteId) : 0)
                   .Set(field::kRemoteId, mad.Get(field::kLocalId))
@@ -128,23 +129,43 @@ void Manager::Refuse(const Mad& mad, const MadAddress& from, Subject subject, Re
 
 void Manager::SendMra(Connection& connection, Subject subject) {
   connection.mra_sent = true;
-  agent_.Send(Begin(connection, Message::kMra)
+  agent_.Send(NewMessage(connection, Message::kMra)
                   .Set(field::mra::kSubject, subject)
                   .Set(field::mra::kServiceTimeout, kServiceTimeout),
               connection.peer);
 }
 
-// A busy listener says nothing, so that the peer tries again.
-void Manager::Offer(Connection& connection, const Mad& request) {
+void Manager::OnNewRequest(Connection& connection, const Mad& request) {
   connection.remote_id = request.Get<uint32_t>(field::kLocalId);
   connection.transaction = request.Get(field::kTransaction);
   by_remote_id_.try_emplace({connection.remote_guid, connection.remote_id}, connection.id);
-  const Verdict verdict = on_request_(connection, request);
-  if (verdict == Verdict::kTaken) return;
-  if (verdict == Verdict::kNoListener && connection.state == State::kReqReceived) {
-    Refuse(request, connection.peer, Subject::kReq, Reason::kInvalidServiceId);
-  } else if (verdict == Verdict::kNoListener) {
-    agent_.Send(Begin(connection, Message::kSidrRep)
+  connection.timer = port_.StartTimer(
+      kListenerGrace, [this, &connection, request] { DeliverRequest(connection, request, false); });
+  DeliverRequest(connection, request, held_requests_.size() < kMaxHeldRequests);
+}
+
+void Manager::DeliverHeldRequests() {
+  for (const auto& [id, request] : std::exchange(held_requests_, {})) {
+    DeliverRequest(connections_.at(id), request, true);
+  }
+}
+
+// A listener whose backlog is full says nothing, so that the peer tries again.
+void Manager::DeliverRequest(Connection& connection, const Mad& request, bool may_hold) {
+  const ListenResult result = on_request_(connection, request);
+  if (result == ListenResult::kQueued) {
+    held_requests_.erase(connection.id);
+    connection.timer.reset();
+    return;
+  }
+  if (result == ListenResult::kNoListener && may_hold) {
+    held_requests_[connection.id] = request;
+    return;
+  }
+  if (result == ListenResult::kNoListener && connection.state == State::kReqReceived) {
+    SendRej(request, connection.peer, Subject::kReq, Reason::kInvalidServiceId);
+  } else if (result == ListenResult::kNoListener) {
+    agent_.Send(NewMessage(connection, Message::kSidrRep)
                     .Set(field::sidr_rep::kStatus, SidrStatus::kUnsupported)
                     .Set(field::sidr_rep::kService, connection.path.service),
                 connection.peer);
@@ -155,65 +176,66 @@ void Manager::Offer(Connection& connection, const Mad& request) {
 void Manager::OnReq(const Mad& mad, const MadAddress& from) {
   namespace req = field::req;
   const uint64_t guid = mad.Get(req::kGuid);
-  if (Connection* const known = ByRemoteId({guid, mad.Get<uint32_t>(field::kLocalId)}, from)) {
+  if (Connection* const known = FindByRemoteId({guid, mad.Get<uint32_t>(field::kLocalId)}, from)) {
+    if (held_requests_.contains(known->id)) return;
     if (known->state == State::kReqReceived) SendMra(*known, Subject::kReq);
-    if (known->state == State::kAnswered) agent_.Send(known->last_sent, from);
-    if (known->state == State::kTimewait) Refuse(mad, from, Subject::kReq, Reason::kStale);
+    if (known->state == State::kFinalReplySent) agent_.Send(known->last_sent, from);
+    if (known->state == State::kTimewait) SendRej(mad, from, Subject::kReq, Reason::kStale);
     return;
   }
-  if (const auto fault = FaultOfReq(mad, from.ip, port_.info())) {
-    return Refuse(mad, from, Subject::kReq, *fault);
+  if (const auto reason = ReasonToReject(mad, from.ip, port_.info())) {
+    return SendRej(mad, from, Subject::kReq, *reason);
   }
   Connection& connection = Create(from);
   connection.state = State::kReqReceived;
   connection.remote_guid = guid;
-  connection.remote = TermsOfReq(mad);
+  connection.remote = ParametersOfReq(mad);
   connection.path = PathOfReq(mad);
   connection.ack_timeout = mad.Get<uint8_t>(req::kAckTimeout);
   connection.timeout = DurationOf(mad.Get<unsigned>(req::kLocalTimeout));
   connection.max_retries = mad.Get<unsigned>(req::kMaxRetries);
-  if (ClaimRemoteQp(connection)) return Offer(connection, mad);
-  Refuse(mad, from, Subject::kReq, Reason::kStale);
+  if (ClaimRemoteQp(connection)) return OnNewRequest(connection, mad);
+  SendRej(mad, from, Subject::kReq, Reason::kStale);
   EnterIdle(connection);
 }
 
 void Manager::OnRep(const Mad& mad, const MadAddress& from) {
-  Connection* const connection = Addressee(mad, from, false);
-  if (connection == nullptr) return Refuse(mad, from, Subject::kRep, Reason::kInvalidCommId);
-  if (connection->state == State::kAnswered) return agent_.Send(connection->last_sent, from);
+  Connection* const connection = FindByLocalId(mad, from, false);
+  if (connection == nullptr) return SendRej(mad, from, Subject::kRep, Reason::kInvalidCommId);
+  if (connection->state == State::kFinalReplySent) return agent_.Send(connection->last_sent, from);
   if (connection->state != State::kReqSent) {
     if (connection->remote_id != mad.Get(field::kLocalId)) return;
     if (connection->state == State::kRepReceived) SendMra(*connection, Subject::kRep);
     if (connection->state == State::kEstablished) {
-      agent_.Send(Begin(*connection, Message::kRtu), from);
+      agent_.Send(NewMessage(*connection, Message::kRtu), from);
     }
     return;
   }
   connection->remote_guid = mad.Get(field::rep::kGuid);
-  connection->remote = TermsOfRep(mad);
-  if (!ClaimRemoteQp(*connection)) return Refuse(mad, from, Subject::kRep, Reason::kStale);
+  connection->remote = ParametersOfRep(mad);
+  if (!ClaimRemoteQp(*connection)) return SendRej(mad, from, Subject::kRep, Reason::kStale);
   connection->remote_id = mad.Get<uint32_t>(field::kLocalId);
   connection->ack_timeout =
       AckTimeoutOf(connection->path.lifetime, mad.Get<uint8_t>(field::rep::kAckDelay));
   connection->timer.reset();
   connection->state = State::kRepReceived;
-  Tell(*connection, Notice::kReply, &mad);
+  Report(*connection, ConnectionEvent::kReply, &mad);
 }
 
 void Manager::OnRtu(const Mad& mad, const MadAddress& from) {
-  Connection* const connection = Addressee(mad, from, true);
-  if (connection != nullptr && connection->state == State::kRepSent) NoteTraffic(*connection);
+  Connection* const connection = FindByLocalId(mad, from, true);
+  if (connection != nullptr && connection->state == State::kRepSent) Establish(*connection);
 }
 
 void Manager::OnMra(const Mad& mad, const MadAddress& from) {
   const auto subject = mad.Get<Subject>(field::mra::kSubject);
-  Connection* const connection = Addressee(mad, from, subject != Subject::kReq);
+  Connection* const connection = FindByLocalId(mad, from, subject != Subject::kReq);
   if (connection == nullptr || connection->wait != connection->timeout) return;
   if ((subject == Subject::kReq && connection->state == State::kReqSent) ||
       (subject == Subject::kRep && connection->state == State::kRepSent)) {
     connection->wait = DurationOf(mad.Get<unsigned>(field::mra::kServiceTimeout)) +
                        DurationOf(connection->ack_timeout);
-    AwaitAnswer(*connection);
+    StartResponseTimer(*connection);
   }
 }
 
@@ -222,23 +244,24 @@ void Manager::OnRej(const Mad& mad, const MadAddress& from) {
   // A peer that gives up on its REQ has not learnt our id.
   Connection* connection =
       reason == Reason::kTimeout
-          ? ByRemoteId({mad.Get(field::rej::kInfoGuid), mad.Get<uint32_t>(field::kLocalId)}, from)
+          ? FindByRemoteId({mad.Get(field::rej::kInfoGuid), mad.Get<uint32_t>(field::kLocalId)},
+                           from)
           : nullptr;
-  if (connection == nullptr) connection = Addressee(mad, from, true);
+  if (connection == nullptr) connection = FindByLocalId(mad, from, true);
   if (connection == nullptr) {
-    connection = Addressee(mad, from, false);
+    connection = FindByLocalId(mad, from, false);
     if (connection == nullptr || connection->state != State::kReqSent) return;
   }
   switch (connection->state) {
     case State::kReqSent:
     case State::kReqReceived:
     case State::kRepSent:
-      Tell(*connection, Notice::kRejected, &mad);
+      Report(*connection, ConnectionEvent::kRejected, &mad);
       return reason == Reason::kStale ? EnterTimewait(*connection) : EnterIdle(*connection);
     case State::kRepReceived:
     case State::kEstablished:
     case State::kDreqSent:
-      Tell(*connection, Notice::kRejected, &mad);
+      Report(*connection, ConnectionEvent::kRejected, &mad);
       return EnterTimewait(*connection);
     default:
       return;
@@ -246,9 +269,9 @@ void Manager::OnRej(const Mad& mad, const MadAddress& from) {
 }
 
 void Manager::OnDreq(const Mad& mad, const MadAddress& from) {
-  Connection* const connection = Addressee(mad, from, true);
+  Connection* const connection = FindByLocalId(mad, from, true);
   const State state = connection != nullptr ? connection->state : State::kIdle;
-  if (state == State::kIdle || state == State::kTimewait || state == State::kAnswered) {
+  if (state == State::kIdle || state == State::kTimewait || state == State::kFinalReplySent) {
     return agent_.Send(ReplyTo(mad, Message::kDrep)
                            .Set(field::kLocalId, mad.Get(field::kRemoteId))
                            .Set(field::kRemoteId, mad.Get(field::kLocalId)),
@@ -259,21 +282,22 @@ void Manager::OnDreq(const Mad& mad, const MadAddress& from) {
   connection->timer.reset();
   connection->transaction = mad.Get(field::kTransaction);
   connection->state = State::kDreqReceived;
-  Tell(*connection, Notice::kDisconnected, &mad);
+  Report(*connection, ConnectionEvent::kDisconnected, &mad);
   // The DREQs have crossed: our owner has disconnected already, and need not do so again.
-  if (state == State::kDreqSent || connection->disconnect_owed) Disconnect(*connection);
+  if (state == State::kDreqSent || connection->disconnect_pending) Disconnect(*connection);
 }
 
 void Manager::OnDrep(const Mad& mad, const MadAddress& from) {
-  Connection* const connection = Addressee(mad, from, true);
+  Connection* const connection = FindByLocalId(mad, from, true);
   if (connection == nullptr || connection->state != State::kDreqSent) return;
-  Tell(*connection, Notice::kDisconnected, &mad);
+  Report(*connection, ConnectionEvent::kDisconnected, &mad);
   EnterTimewait(*connection);
 }
 
 void Manager::OnSidrReq(const Mad& mad, const MadAddress& from) {
-  if (const Connection* known = ByRemoteId({from.ip, mad.Get<uint32_t>(field::kLocalId)}, from)) {
-    if (known->state == State::kAnswered) agent_.Send(known->last_sent, from);
+  if (const Connection* known =
+          FindByRemoteId({from.ip, mad.Get<uint32_t>(field::kLocalId)}, from)) {
+    if (known->state == State::kFinalReplySent) agent_.Send(known->last_sent, from);
     return;
   }
   Connection& connection = Create(from);
@@ -282,7 +306,7 @@ void Manager::OnSidrReq(const Mad& mad, const MadAddress& from) {
   connection.path = {.service = mad.Get(field::sidr_req::kService),
                      .mtu = port_.info().mtu,
                      .traffic_class = from.traffic_class};
-  Offer(connection, mad);
+  OnNewRequest(connection, mad);
 }
 
 void Manager::OnSidrRep(const Mad& mad, const MadAddress& from) {
@@ -292,7 +316,7 @@ void Manager::OnSidrRep(const Mad& mad, const MadAddress& from) {
   if (connection.state != State::kSidrSent || connection.peer.ip != from.ip) return;
   connection.remote = {.qpn = mad.Get<uint32_t>(field::sidr_rep::kQpn),
                        .qkey = mad.Get<uint32_t>(field::sidr_rep::kQkey)};
-  Tell(connection, Notice::kSidrReply, &mad);
+  Report(connection, ConnectionEvent::kSidrReply, &mad);
   EnterIdle(connection);
 }
 

@@ -24,6 +24,9 @@ class NicPort : public Port {
   [[nodiscard]] PortInfo info() const override;
   std::map<std::string, uint64_t> ReadCounters() override { return device_.HardwareCounters(); }
   int FindNeighbour(uint32_t ip) override { return device_.FindNeighbour(ip); }
+  [[nodiscard]] bool IsUcQp(uint32_t qpn) const override {
+    return device_.QpType(qpn) == IBV_QPT_UC;
+  }
   void Send(const Mad& mad, const MadAddress& to) override;
   void OnReceive(MadHandler handler) override { handler_ = std::move(handler); }
   Timer StartTimer(hal::Duration delay, hal::Handler handler) override {

@@ -42,6 +42,7 @@ class Port {
   virtual std::map<std::string, uint64_t> ReadCounters() = 0;
   // For an address beyond the switch: 0, EHOSTUNREACH, or EINPROGRESS to ask again later.
   virtual int FindNeighbour(uint32_t ip) = 0;
+  [[nodiscard]] virtual bool IsUcQp(uint32_t qpn) const = 0;
 
   // A datagram: it may be lost. The handler never runs inside Send.
   virtual void Send(const Mad& mad, const MadAddress& to) = 0;

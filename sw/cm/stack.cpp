@@ -24,7 +24,7 @@ struct OpenPort {
   PortAgents agents;
 };
 
-struct Member {
+struct ManagedDevice {
   hal::Host* host = nullptr;
   driver::Device* device = nullptr;
   std::unique_ptr<OpenPort> open;
@@ -33,66 +33,67 @@ struct Member {
 // A context that has made a request.
 class Session : public Client {
  public:
-  Session(driver::Context& context, Member& home) : context_(context), home_(home) {}
+  Session(driver::Context& context, ManagedDevice& home) : context_(context), home_(home) {}
   ~Session() override {
     for (const auto& [cookie, source] : sources_) context_.DiscardEvents(source);
   }
 
-  [[nodiscard]] const Member& home() const { return home_; }
+  [[nodiscard]] const ManagedDevice& home() const { return home_; }
 
   [[nodiscard]] bool HasChannel(uint32_t channel) const override {
     return context_.HasCompletionChannel(channel);
   }
-  void Announce(uint32_t channel, uint32_t id) override {
+  void PostEvent(uint32_t channel, uint32_t id) override {
     driver::EventSource& source = sources_[id];
     source.cookie = id;
     context_.PostCompletion(channel, source);
   }
-  void Withdraw(uint32_t id) override {
+  void DiscardEvents(uint32_t id) override {
     const auto found = sources_.find(id);
     if (found == sources_.end()) return;
     context_.DiscardEvents(found->second);
     sources_.erase(found);
   }
 
-  void Serve(const request::AskMad& request) {
+  void Serve(const request::SendMad& request) {
     const auto method = request.mad.Get<Method>(field::kMethod);
     Require(HasChannel(request.channel) && (method == Method::kGet || method == Method::kSet));
     Require(home_.open != nullptr, ENODEV);
-    Withdraw(kMadCookie);
-    answer_.reset();
-    answer_error_ = EAGAIN;
-    asker_.emplace(home_.open->mads);
-    asker_->Ask(request.mad, {request.ip}, std::chrono::milliseconds(request.timeout_ms),
-                [this, channel = request.channel, start = home_.host->Now()](const Mad* response) {
-                  const auto taken = static_cast<uint64_t>((home_.host->Now() - start).count());
-                  if (response != nullptr) answer_ = {*response, taken};
-                  answer_error_ = ETIMEDOUT;
-                  Announce(channel, kMadCookie);
-                });
+    DiscardEvents(kMadCookie);
+    response_.reset();
+    response_error_ = EAGAIN;
+    agent_.emplace(home_.open->mads);
+    agent_->SendRequest(
+        request.mad, {request.ip}, std::chrono::milliseconds(request.timeout_ms),
+        [this, channel = request.channel, start = home_.host->Now()](const Mad* response) {
+          const auto taken = static_cast<uint64_t>((home_.host->Now() - start).count());
+          if (response != nullptr) response_ = {*response, taken};
+          response_error_ = ETIMEDOUT;
+          PostEvent(channel, kMadCookie);
+        });
     channel_ = request.channel;
   }
-  [[nodiscard]] request::MadAnswer Serve(const request::TakeMad& /*request*/) const {
-    if (!answer_) throw driver::Refusal(answer_error_);
-    return *answer_;
+  [[nodiscard]] request::MadResponse Serve(const request::ReceiveMad& /*request*/) const {
+    if (!response_) throw driver::Refusal(response_error_);
+    return *response_;
   }
-  void LosePort() {
-    asker_.reset();
-    if (answer_error_ != EAGAIN) return;
-    answer_error_ = ENODEV;
-    Announce(channel_, kMadCookie);
+  void OnPortClosed() {
+    agent_.reset();
+    if (response_error_ != EAGAIN) return;
+    response_error_ = ENODEV;
+    PostEvent(channel_, kMadCookie);
   }
 
  private:
   static constexpr uint32_t kMadCookie = 0;
 
   driver::Context& context_;
-  Member& home_;
+  ManagedDevice& home_;
   std::map<uint32_t, driver::EventSource> sources_;
-  std::optional<MadAgent> asker_;
+  std::optional<MadAgent> agent_;
   uint32_t channel_ = 0;
-  std::optional<request::MadAnswer> answer_;
-  int answer_error_ = EINVAL;  // while there is no answer
+  std::optional<request::MadResponse> response_;
+  int response_error_ = EINVAL;  // while there is no answer
 };
 
 }  // namespace
@@ -101,63 +102,66 @@ class Stack::Impl {
  public:
   Impl() = default;
   ~Impl() {
-    for (Member& member : members_) {
-      Stop(member);
+    for (ManagedDevice& managed : devices_) {
+      Stop(managed);
       for (uint32_t i = 0; i < static_cast<uint32_t>(request::Operation::kEnd); ++i) {
-        member.device->AddService(request::KindOf(request::Operation{i}),
-                                  [](auto&&...) { return ENODEV; });
+        managed.device->AddService(request::KindOf(request::Operation{i}),
+                                   [](auto&&...) { return ENODEV; });
       }
     }
-    for (const auto& [context, session] : sessions_) context->OnClose(nullptr);
+    for (const auto& [context, session] : sessions_) {
+      context->OnChannelDestroyed(nullptr);
+      context->OnClose(nullptr);
+    }
   }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
   void AddDevice(hal::Host& host, driver::Device& device) {
     using namespace request;  // NOLINT(google-build-using-namespace)
-    Offer<UseDevice, CreateId, DestroyId, MigrateId, SetOption, Bind, Listen, ResolveAddress,
-          ResolveRoute, QpAttributes, NoteQp, Connect, Accept, Reject, Establish, Notify,
-          Disconnect, Join, Leave, TakeEvent, AskMad, TakeMad>(
-        members_.emplace_back(Member{&host, &device}));
+    AddServices<UseDevice, CreateId, DestroyId, MigrateId, SetOption, Bind, Listen, ResolveAddress,
+                ResolveRoute, QueryRoute, QpAttributes, Connect, Accept, Reject, Establish, Notify,
+                Disconnect, Join, Leave, TakeEvent, SendMad, ReceiveMad>(
+        devices_.emplace_back(ManagedDevice{&host, &device}));
   }
 
   void Start() {
-    for (Member& member : members_) {
-      if (member.open) continue;
-      member.open = std::make_unique<OpenPort>(*member.host, *member.device);
-      ids_.AddPort(member.open->mads);
+    for (ManagedDevice& managed : devices_) {
+      if (managed.open) continue;
+      managed.open = std::make_unique<OpenPort>(*managed.host, *managed.device);
+      ids_.AddPort(managed.open->mads);
     }
     started_ = true;
   }
 
-  void Stop(Member& member) {
+  void Stop(ManagedDevice& managed) {
     for (auto& [context, session] : sessions_) {
-      if (&session.home() == &member) session.LosePort();
+      if (&session.home() == &managed) session.OnPortClosed();
     }
-    ids_.RemovePort(member.device->guid());
-    member.open.reset();
+    ids_.RemovePort(managed.device->guid());
+    managed.open.reset();
   }
 
-  Member& MemberOf(const driver::Device& device) {
-    const auto found = std::ranges::find(members_, &device, &Member::device);
-    Require(found != members_.end(), ENODEV);
+  ManagedDevice& Find(const driver::Device& device) {
+    const auto found = std::ranges::find(devices_, &device, &ManagedDevice::device);
+    Require(found != devices_.end(), ENODEV);
     return *found;
   }
   OpenPort& OpenPortOf(const driver::Device& device) {
-    const Member& member = MemberOf(device);
-    Require(member.open != nullptr, ENODEV);
-    return *member.open;
+    const ManagedDevice& managed = Find(device);
+    Require(managed.open != nullptr, ENODEV);
+    return *managed.open;
   }
   [[nodiscard]] const IdLayer& ids() const { return ids_; }
 
  private:
   template <typename... Requests>
-  void Offer(Member& member) {
-    (member.device->AddService(
+  void AddServices(ManagedDevice& managed) {
+    (managed.device->AddService(
          Requests::kKind,
-         [this, &member](driver::Context& context, std::span<const std::byte> request,
-                         std::span<std::byte> reply) {
-           Decode<Requests>(SessionOf(context, member), request, reply);
+         [this, &managed](driver::Context& context, std::span<const std::byte> request,
+                          std::span<std::byte> reply) {
+           Decode<Requests>(SessionOf(context, managed), request, reply);
            return 0;
          }),
      ...);
@@ -186,10 +190,13 @@ class Stack::Impl {
     }
   }
 
-  Session& SessionOf(driver::Context& context, Member& member) {
+  Session& SessionOf(driver::Context& context, ManagedDevice& managed) {
     if (!started_) Start();
-    const auto [entry, is_new] = sessions_.try_emplace(&context, context, member);
+    const auto [entry, is_new] = sessions_.try_emplace(&context, context, managed);
     if (is_new) {
+      context.OnChannelDestroyed([this, &context](uint32_t channel) {
+        ids_.RemoveChannel(sessions_.at(&context), channel);
+      });
       context.OnClose([this, &context] {
         ids_.RemoveClient(sessions_.at(&context));
         sessions_.erase(&context);
@@ -198,7 +205,7 @@ class Stack::Impl {
     return entry->second;
   }
 
-  std::deque<Member> members_;
+  std::deque<ManagedDevice> devices_;
   std::map<driver::Context*, Session> sessions_;
   IdLayer ids_;
   bool started_ = false;
@@ -209,7 +216,7 @@ Stack::~Stack() = default;
 
 void Stack::AddDevice(hal::Host& host, driver::Device& device) { impl_->AddDevice(host, device); }
 void Stack::Start() { impl_->Start(); }
-void Stack::Stop(const driver::Device& device) { impl_->Stop(impl_->MemberOf(device)); }
+void Stack::Stop(const driver::Device& device) { impl_->Stop(impl_->Find(device)); }
 MadLayer& Stack::mads(const driver::Device& device) { return impl_->OpenPortOf(device).mads; }
 NicPort& Stack::port(const driver::Device& device) { return impl_->OpenPortOf(device).port; }
 std::vector<uint32_t> Stack::ListeningPorts(const driver::Device& device) const {

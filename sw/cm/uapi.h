@@ -1,8 +1,8 @@
-// What the rdma_* library and the diagnostic commands ask of management, in the manner of
-// sw/driver/uapi.h. Addresses and ports are in host order.
+// The requests of rdma_cm and of the diagnostic commands, in the manner of sw/driver/uapi.h. Those
+// about ids follow Linux's <rdma/rdma_user_cm.h>. Addresses and ports are in host order.
 //
-// An event shows on a completion channel of the caller's, with its id as the cookie; TakeEvent then
-// fetches it.
+// An event shows on its id's channel, with the id's handle as the cookie; TakeEvent then fetches
+// it. Destroying a channel destroys its ids.
 #pragma once
 
 #include <array>
@@ -16,9 +16,9 @@ namespace belfry::cm::request {
 // clang-format off
 enum class Operation : uint32_t {
   kUseDevice, kCreateId, kDestroyId, kMigrateId, kSetOption, kBind, kListen,
-  kResolveAddress, kResolveRoute, kQpAttributes, kNoteQp,
+  kResolveAddress, kResolveRoute, kQueryRoute, kQpAttributes,
   kConnect, kAccept, kReject, kEstablish, kNotify, kDisconnect,
-  kJoin, kLeave, kTakeEvent, kAskMad, kTakeMad,
+  kJoin, kLeave, kTakeEvent, kSendMad, kReceiveMad,
   kEnd,
 };
 // clang-format on
@@ -28,15 +28,13 @@ constexpr uapi::Kind KindOf(Operation operation) {
                     static_cast<uint32_t>(operation)};
 }
 
-inline constexpr uint32_t kNoDevice = UINT32_MAX;
-
 struct Endpoint {
   uint32_t ip = 0;  // 0 for any
   uint32_t port = 0;
 };
 
 struct Route {
-  uint32_t device = kNoDevice;  // counts the caller's UseDevice requests
+  uint64_t guid = 0;  // 0 until the id has a device
   Endpoint source;
   Endpoint destination;
   uint32_t flow_label = 0;
@@ -44,6 +42,7 @@ struct Route {
   uint8_t mtu = 0;  // 0 until the route is resolved
   uint8_t traffic_class = 0;
   uint8_t lifetime = 0;
+  uint8_t ipv6 = 0;  // the program gave its addresses as AF_INET6, and expects them back so
 };
 
 struct PrivateData {
@@ -66,13 +65,20 @@ struct Parameters {
 };
 
 struct Event {
-  uint32_t id = 0;  // the new one, in a connect request
+  uint64_t cookie = 0;  // of the id; of the listener in a connect request; of the join in its event
+  uint32_t id = 0;      // the new one, in a connect request
   uint32_t qp_type = 0;
   uint32_t type = 0;
   int32_t status = 0;
   uint32_t datagram_ip = 0;  // where datagrams go: the service that was found, or the group
   Route route;
   Parameters peer;  // its two read depths already crossed
+};
+
+// How many events TakeEvent has given for an id or a membership. The program waits until it has
+// acknowledged as many.
+struct EventCount {
+  uint32_t reported = 0;
 };
 
 template <Operation kOperation, typename ReplyType = uapi::Empty>
@@ -87,17 +93,18 @@ struct UseDevice : Request<Operation::kUseDevice> {
 };
 
 struct CreateId : Request<Operation::kCreateId, uapi::Handle> {
+  uint64_t cookie = 0;  // not 0
   uint32_t channel = 0;
   uint32_t port_space = 0;
   uint32_t qp_type = 0;
 };
 
-struct DestroyId : Request<Operation::kDestroyId> {
+struct DestroyId : Request<Operation::kDestroyId, EventCount> {
   uint32_t id = 0;
 };
 
 // Queued events move with the id.
-struct MigrateId : Request<Operation::kMigrateId> {
+struct MigrateId : Request<Operation::kMigrateId, EventCount> {
   uint32_t id = 0;
   uint32_t channel = 0;
 };
@@ -108,12 +115,13 @@ struct SetOption : Request<Operation::kSetOption> {
   uint32_t value = 0;
 };
 
-struct Bind : Request<Operation::kBind, Route> {
+struct Bind : Request<Operation::kBind> {
   uint32_t id = 0;
   Endpoint source;
+  uint32_t ipv6 = 0;
 };
 
-struct Listen : Request<Operation::kListen, Route> {
+struct Listen : Request<Operation::kListen> {
   uint32_t id = 0;
   int32_t backlog = 0;
 };
@@ -122,9 +130,14 @@ struct ResolveAddress : Request<Operation::kResolveAddress> {
   uint32_t id = 0;
   Endpoint source;  // ignored once the id is bound
   Endpoint destination;
+  uint32_t ipv6 = 0;
 };
 
 struct ResolveRoute : Request<Operation::kResolveRoute> {
+  uint32_t id = 0;
+};
+
+struct QueryRoute : Request<Operation::kQueryRoute, Route> {
   uint32_t id = 0;
 };
 
@@ -138,22 +151,14 @@ struct QpAttributes : Request<Operation::kQpAttributes, QpChange> {
   uint32_t state = 0;
 };
 
-// The id has gained a QP of its own, or with QPN 0 has lost it.
-struct NoteQp : Request<Operation::kNoteQp> {
-  uint32_t id = 0;
-  uint32_t qpn = 0;
-  uint32_t qp_type = 0;
-  uint32_t pd = 0;
-  uint32_t send_depth = 0;
-  uint32_t receive_depth = 0;
-};
-
 struct Connect : Request<Operation::kConnect> {
   uint32_t id = 0;
   Parameters parameters;
 };
 
+// A new id has no events until this gives it a cookie.
 struct Accept : Request<Operation::kAccept> {
+  uint64_t cookie = 0;
   uint32_t id = 0;
   Parameters parameters;
 };
@@ -172,24 +177,20 @@ struct Notify : Request<Operation::kNotify> {
   uint32_t id = 0;
 };
 
-struct Disconnecting {
-  uint32_t sent = 0;  // a DREQ or a DREP, so there is an event to wait for
-};
-
-struct Disconnect : Request<Operation::kDisconnect, Disconnecting> {
+struct Disconnect : Request<Operation::kDisconnect> {
   uint32_t id = 0;
 };
 
 // RoCE has nobody to ask, so a join only yields the event that describes the group.
-struct Join : Request<Operation::kJoin> {
+struct Join : Request<Operation::kJoin, uapi::Handle> {
+  uint64_t cookie = 0;
   uint32_t id = 0;
   uint32_t group = 0;
 };
 
-// Withdraws that event, if it is still queued.
-struct Leave : Request<Operation::kLeave> {
-  uint32_t id = 0;
-  uint32_t group = 0;
+// Discards that event, if it is still queued.
+struct Leave : Request<Operation::kLeave, EventCount> {
+  uint32_t membership = 0;  // the handle that Join gave
 };
 
 // EAGAIN if the id has no event on that channel any more.
@@ -199,19 +200,19 @@ struct TakeEvent : Request<Operation::kTakeEvent, Event> {
 };
 
 // Sends a Get or a Set from the context's own device, in place of any that is open. The channel
-// shows cookie 0 once TakeMad has the outcome.
-struct AskMad : Request<Operation::kAskMad> {
+// shows cookie 0 once ReceiveMad has the outcome.
+struct SendMad : Request<Operation::kSendMad> {
   uint32_t channel = 0;
   uint32_t ip = 0;
   uint32_t timeout_ms = 0;
   Mad mad;
 };
 
-struct MadAnswer {
+struct MadResponse {
   Mad mad;
   uint64_t nanoseconds = 0;  // of simulated time
 };
 
-struct TakeMad : Request<Operation::kTakeMad, MadAnswer> {};  // ETIMEDOUT if no answer came
+struct ReceiveMad : Request<Operation::kReceiveMad, MadResponse> {};  // ETIMEDOUT if no answer came
 
 }  // namespace belfry::cm::request

@@ -6,9 +6,9 @@ add_library(belfry_preload SHARED
   memory_calls.cpp
   network_calls.cpp
   provider.cpp
-  rdma_cm.cpp
+  rdma_cm_formats.cpp
+  rdma_cm_node.cpp
   rdma_core.cpp
-  $<TARGET_OBJECTS:belfry_cm_functions>
   $<TARGET_OBJECTS:belfry_verbs>
 )
 belfry_configure(belfry_preload -O1)
@@ -16,7 +16,7 @@ set_target_properties(belfry_preload PROPERTIES
   OUTPUT_NAME belfry-preload
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
 )
-target_link_libraries(belfry_preload PRIVATE belfry_client ibverbs ${CMAKE_DL_LIBS})
+target_link_libraries(belfry_preload PRIVATE belfry_client ${CMAKE_DL_LIBS})
 target_link_options(belfry_preload PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--no-undefined

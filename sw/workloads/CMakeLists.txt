@@ -18,7 +18,7 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     tour.cpp
     traffic_plan.cpp
     workload.cpp
-  LIBRARIES belfry_cm_api belfry_ntb belfry_roce belfry_verbs fmt::fmt)
+  LIBRARIES belfry_ntb belfry_roce belfry_verbs fmt::fmt)
 # These run in every cycle, or for every byte.
 set_source_files_properties(kit.cpp memory.cpp protocol_checker.cpp stream.cpp
   PROPERTIES COMPILE_OPTIONS -O1)

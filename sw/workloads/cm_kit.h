@@ -1,58 +1,99 @@
-// Owning wrappers for rdma_cm, in the manner of kit.h. They need a cm::api::LocalDevices.
+// rdma_cm for code inside the simulator, in the manner of kit.h. It makes the requests of
+// sw/cm/uapi.h itself; applications reach the same requests through the real librdmacm.
 #pragma once
 
 #include <rdma/rdma_cma.h>
 
 #include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
 #include <optional>
-#include <vector>
+#include <string_view>
 
-#include "sw/cm/api/local.h"
+#include "sw/cm/uapi.h"
+#include "sw/driver/connection.h"
 #include "sw/workloads/kit.h"
 
 namespace belfry::workloads {
 
-// Shows rdma_cm every host's device.
-cm::api::LocalDevices AllDevices(Cluster& cluster);
+using CmEvent = cm::request::Event;
 
-// A copy, already acknowledged. Its private data is in `data`.
-struct CmEvent : rdma_cm_event {
-  std::vector<uint8_t> data;
+// One program, which sees every host's device.
+class CmClient {
+ public:
+  explicit CmClient(Cluster& cluster);
+
+  [[nodiscard]] Cluster& cluster() const { return cluster_; }
+  [[nodiscard]] uapi::Connection& driver() const;
+  Node& node(unsigned host) { return nodes_.at(host); }
+  Node& NodeOf(uint64_t guid) { return node(hosts_.at(guid)); }
+
+  // Throws Failure, which names `action`, if the request is refused.
+  template <typename Request>
+  typename Request::Reply Call(std::string_view action, const Request& request) const {
+    typename Request::Reply reply{};
+    Require(driver().Call(request, reply), action);
+    return reply;
+  }
+
+ private:
+  Cluster& cluster_;
+  std::deque<Node> nodes_;
+  std::map<uint64_t, unsigned> hosts_;  // by GUID
 };
 
 class CmChannel {
  public:
-  explicit CmChannel(Cluster& cluster);
+  explicit CmChannel(CmClient& client);
 
-  [[nodiscard]] rdma_event_channel* get() const { return channel_.get(); }
+  [[nodiscard]] CmClient& client() const { return client_; }
+  [[nodiscard]] uint32_t handle() const { return channel_->handle(); }
   std::optional<CmEvent> Poll();
+  CmEvent Await();
   // Throws Failure if the next event is another.
   CmEvent Await(rdma_cm_event_type type, int status = 0);
 
  private:
-  Cluster& cluster_;
-  std::unique_ptr<rdma_event_channel, void (*)(rdma_event_channel*)> channel_;
+  CmClient& client_;
+  std::unique_ptr<uapi::Channel> channel_;
 };
 
-// Destroys the id's QP too.
-using CmId = std::unique_ptr<rdma_cm_id, void (*)(rdma_cm_id*)>;
-
-CmId Adopt(rdma_cm_id* id);
-CmId MakeId(const CmChannel& channel, rdma_port_space space = RDMA_PS_TCP);
-
-class SocketAddress {
+// An id, and the QP that it takes through its states.
+class CmId {
  public:
-  SocketAddress(uint32_t ip, uint16_t port);
-  sockaddr* get() { return reinterpret_cast<sockaddr*>(&address_); }
+  explicit CmId(const CmChannel& channel, rdma_port_space space = RDMA_PS_TCP);
+  // The new id of a connect request.
+  CmId(CmClient& client, const CmEvent& request);
+  ~CmId();
+  CmId(const CmId&) = delete;
+  CmId& operator=(const CmId&) = delete;
+
+  [[nodiscard]] uint32_t handle() const { return handle_; }
+  [[nodiscard]] ibv_qp* qp() const { return qp_.get(); }
+  [[nodiscard]] cm::request::Route route() const;
+  // The id must have a device.
+  [[nodiscard]] Node& node() const { return client_.NodeOf(route().guid); }
+
+  void Listen(cm::request::Endpoint address);
+  void ResolveAddress(cm::request::Endpoint source, cm::request::Endpoint destination);
+  void ResolveRoute();
+  void CreateQp(ibv_pd* pd, ibv_qp_init_attr init);
+
+  // These two fill in the QPN.
+  void Connect(cm::request::Parameters parameters);
+  void Accept(cm::request::Parameters parameters);
+  // The active side's answer to CONNECT_RESPONSE.
+  void Establish();
+  void Disconnect();
 
  private:
-  sockaddr_in address_;
+  [[nodiscard]] cm::request::QpChange ChangeTo(ibv_qp_state state) const;
+  void ModifyQp(cm::request::QpChange change);
+
+  CmClient& client_;
+  uint32_t handle_;
+  Owned<ibv_qp> qp_{nullptr, ibv_destroy_qp};
 };
-
-// The address of the device's port.
-uint32_t AddressOf(ibv_context* context);
-
-// Throws Failure, with errno, unless an rdma_* function returned 0.
-void RequireCm(int result, std::string_view function);
 
 }  // namespace belfry::workloads

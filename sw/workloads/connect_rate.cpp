@@ -3,8 +3,12 @@
 
 #include <array>
 #include <bit>
-#include <list>
+#include <map>
+#include <memory>
+#include <vector>
 
+#include "sw/cm/address.h"
+#include "sw/cm/event_names.h"
 #include "sw/workloads/cm_kit.h"
 #include "sw/workloads/rdma_workloads.h"
 
@@ -12,6 +16,8 @@ namespace belfry::workloads {
 namespace {
 
 constexpr uint16_t kPort = 7471;
+constexpr cm::request::Parameters kParameters{
+    .responder_resources = 1, .initiator_depth = 1, .retry_count = 7, .rnr_retry_count = 7};
 
 constexpr std::array kOptions{
     Option{.name = "connections",
@@ -28,34 +34,36 @@ constexpr std::array kOptions{
 
 // Everything that one end of a connection needs, made as a program would make it.
 struct End {
-  explicit End(CmId adopted) : id(std::move(adopted)) { id->context = this; }
+  explicit End(const CmChannel& channel) : id(channel) {}
+  End(CmClient& client, const CmEvent& request) : peer_qpn(request.peer.qpn), id(client, request) {}
 
-  void Equip() {
-    pd = Own(ibv_alloc_pd(id->verbs), ibv_dealloc_pd, "ibv_alloc_pd");
-    cq = Own(ibv_create_cq(id->verbs, 2, nullptr, nullptr, 0), ibv_destroy_cq, "ibv_create_cq");
-    region = Own(ibv_reg_mr(pd.get(), &inbox, sizeof inbox, IBV_ACCESS_LOCAL_WRITE), ibv_dereg_mr,
-                 "ibv_reg_mr");
+  void CreateResources() {
+    ibv_context* const context = id.node().context();
+    pd = Own(ibv_alloc_pd(context), ibv_dealloc_pd, "ibv_alloc_pd");
+    cq = Own(ibv_create_cq(context, 2, nullptr, nullptr, 0), ibv_destroy_cq, "ibv_create_cq");
+    region = Own(ibv_reg_mr(pd.get(), &received, sizeof received, IBV_ACCESS_LOCAL_WRITE),
+                 ibv_dereg_mr, "ibv_reg_mr");
     ibv_qp_init_attr init{.send_cq = cq.get(),
                           .recv_cq = cq.get(),
-                          .cap = {1, 1, 1, 1, sizeof inbox},
+                          .cap = {1, 1, 1, 1, sizeof received},
                           .qp_type = IBV_QPT_RC};
-    RequireCm(rdma_create_qp(id.get(), pd.get(), &init), "rdma_create_qp");
-    ibv_sge space{std::bit_cast<uint64_t>(&inbox), sizeof inbox, region->lkey};
+    id.CreateQp(pd.get(), init);
+    ibv_sge space{std::bit_cast<uint64_t>(&received), sizeof received, region->lkey};
     ibv_recv_wr request{.sg_list = &space, .num_sge = 1};
     ibv_recv_wr* bad = nullptr;
-    Require(ibv_post_recv(id->qp, &request, &bad), "ibv_post_recv");
+    Require(ibv_post_recv(id.qp(), &request, &bad), "ibv_post_recv");
   }
 
   void SendOwnQpn() const {
-    uint64_t qpn = id->qp->qp_num;
+    uint64_t qpn = id.qp()->qp_num;
     ibv_sge payload{std::bit_cast<uint64_t>(&qpn), sizeof qpn, 0};
     ibv_send_wr request{
         .sg_list = &payload, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_INLINE};
     ibv_send_wr* bad = nullptr;
-    Require(ibv_post_send(id->qp, &request, &bad), "ibv_post_send");
+    Require(ibv_post_send(id.qp(), &request, &bad), "ibv_post_send");
   }
 
-  uint64_t inbox = 0;
+  uint64_t received = 0;
   uint32_t peer_qpn = 0;  // as the connection manager told it
   Owned<ibv_pd> pd{nullptr, ibv_dealloc_pd};
   Owned<ibv_cq> cq{nullptr, ibv_destroy_cq};
@@ -66,97 +74,85 @@ struct End {
 class Connector {
  public:
   explicit Connector(Cluster& cluster)
-      : cluster_(cluster),
-        devices_(AllDevices(cluster)),
-        channel_(cluster),
-        listener_(MakeId(channel_)) {
-    ibv_context** const contexts = rdma_get_devices(nullptr);
-    server_ip_ = AddressOf(contexts[0]);
-    client_ip_ = AddressOf(contexts[1]);
-    rdma_free_devices(contexts);
-    RequireCm(rdma_bind_addr(listener_.get(), SocketAddress(server_ip_, kPort).get()),
-              "rdma_bind_addr");
-    RequireCm(rdma_listen(listener_.get(), 0), "rdma_listen");
+      : cluster_(cluster), client_(cluster), channel_(client_), listener_(channel_) {
+    listener_.Listen({server_ip_, kPort});
   }
 
   void Connect(uint64_t connections, uint64_t at_once) {
     while (established_ < 2 * connections) {
-      while (clients_.size() < connections && clients_.size() - established_ / 2 < at_once) {
-        const End& end = clients_.emplace_back(MakeId(channel_));
-        RequireCm(rdma_resolve_addr(end.id.get(), SocketAddress(client_ip_, 0).get(),
-                                    SocketAddress(server_ip_, kPort).get(), 0),
-                  "rdma_resolve_addr");
+      while (active_.size() < connections && active_.size() - established_ / 2 < at_once) {
+        active_.push_back(&Add(std::make_unique<End>(channel_)));
+        active_.back()->id.ResolveAddress({client_ip_, 0}, {server_ip_, kPort});
       }
-      HandleNextEvent();
+      Handle(channel_.Await());
     }
   }
 
   // Returns how many ends heard from the QP that they were told of.
-  uint64_t Greet() {
+  uint64_t ExchangeQpns() {
     uint64_t right = 0;
-    for (const auto* ends : {&clients_, &servers_}) {
-      for (const End& end : *ends) end.SendOwnQpn();
-    }
-    for (const auto* ends : {&clients_, &servers_}) {
-      for (const End& end : *ends) {
-        ibv_wc done{};
-        cluster_.RunUntil([&] { return ibv_poll_cq(end.cq.get(), 1, &done) != 0; });
-        if (done.status == IBV_WC_SUCCESS && end.inbox == end.peer_qpn) ++right;
-      }
+    for (const auto& [handle, end] : ends_) end->SendOwnQpn();
+    for (const auto& entry : ends_) {
+      const End& end = *entry.second;
+      ibv_wc done{};
+      cluster_.RunUntil([&] { return ibv_poll_cq(end.cq.get(), 1, &done) != 0; });
+      if (done.status == IBV_WC_SUCCESS && end.received == end.peer_qpn) ++right;
     }
     return right;
   }
 
   void Disconnect() {
-    for (const End& end : clients_) RequireCm(rdma_disconnect(end.id.get()), "rdma_disconnect");
-    while (disconnected_ < established_) HandleNextEvent();
+    for (End* const end : active_) end->id.Disconnect();
+    while (disconnected_ < established_) Handle(channel_.Await());
   }
 
  private:
-  void HandleNextEvent() {
-    std::optional<CmEvent> event;
-    cluster_.RunUntil([&] { return (event = channel_.Poll()).has_value(); });
-    if (event) Handle(*event);
+  End& Add(std::unique_ptr<End> end) {
+    const uint32_t handle = end->id.handle();
+    return *(ends_[handle] = std::move(end));
   }
 
   void Handle(const CmEvent& event) {
     if (event.status != 0) {
-      throw Failure(fmt::format("{} with status {}", rdma_event_str(event.event), event.status));
+      throw Failure(fmt::format("{} with status {}", cm::EventName(event.type), event.status));
     }
-    End* end = static_cast<End*>(event.id->context);
-    switch (event.event) {
+    End& end = event.type == RDMA_CM_EVENT_CONNECT_REQUEST
+                   ? Add(std::make_unique<End>(client_, event))
+                   : *ends_.at(event.id);
+    switch (event.type) {
       case RDMA_CM_EVENT_ADDR_RESOLVED:
-        return RequireCm(rdma_resolve_route(event.id, 0), "rdma_resolve_route");
+        return end.id.ResolveRoute();
       case RDMA_CM_EVENT_ROUTE_RESOLVED:
-        end->Equip();
-        return RequireCm(rdma_connect(event.id, nullptr), "rdma_connect");
+        end.CreateResources();
+        return end.id.Connect(kParameters);
       case RDMA_CM_EVENT_CONNECT_REQUEST:
-        end = &servers_.emplace_back(Adopt(event.id));
-        end->peer_qpn = event.param.conn.qp_num;
-        end->Equip();
-        return RequireCm(rdma_accept(event.id, nullptr), "rdma_accept");
+        end.CreateResources();
+        return end.id.Accept(kParameters);
+      case RDMA_CM_EVENT_CONNECT_RESPONSE:
+        end.peer_qpn = event.peer.qpn;
+        end.id.Establish();
+        [[fallthrough]];
       case RDMA_CM_EVENT_ESTABLISHED:
-        if (end->peer_qpn == 0) end->peer_qpn = event.param.conn.qp_num;
         ++established_;
         return;
       case RDMA_CM_EVENT_DISCONNECTED:
         ++disconnected_;
-        return RequireCm(rdma_disconnect(event.id), "rdma_disconnect");
+        return end.id.Disconnect();
       case RDMA_CM_EVENT_TIMEWAIT_EXIT:
         return;
       default:
-        throw Failure(fmt::format("unexpected {}", rdma_event_str(event.event)));
+        throw Failure(fmt::format("unexpected {}", cm::EventName(event.type)));
     }
   }
 
   Cluster& cluster_;
-  cm::api::LocalDevices devices_;
+  CmClient client_;
   CmChannel channel_;
   CmId listener_;
-  uint32_t server_ip_ = 0;
-  uint32_t client_ip_ = 0;
-  std::list<End> clients_;
-  std::list<End> servers_;
+  uint32_t server_ip_ = cm::IpOf(client_.node(0).gid());
+  uint32_t client_ip_ = cm::IpOf(client_.node(1).gid());
+  std::map<uint32_t, std::unique_ptr<End>> ends_;  // by their ids' handles
+  std::vector<End*> active_;
   uint64_t established_ = 0;  // these two count ends
   uint64_t disconnected_ = 0;
 };
@@ -172,7 +168,7 @@ void RunConnectRate(Cluster& cluster, const Settings& settings, Outcome& outcome
   };
   outcome.Measure("connections_per_second", "connections per simulated second",
                   rate_of([&] { connector.Connect(connections, settings.Number("at-once")); }));
-  const uint64_t right = connector.Greet();
+  const uint64_t right = connector.ExchangeQpns();
   outcome.Expect("each end hears from its own peer", right == 2 * connections,
                  fmt::format("{} of {}", right, 2 * connections));
   outcome.Measure("disconnections_per_second", "disconnections per simulated second",

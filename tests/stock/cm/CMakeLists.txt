@@ -10,23 +10,28 @@ endfunction()
 add_cm_test(connect-rate ${belfry} sim connect-rate --connections 20)
 add_cm_test("connect-rate with loss" ${belfry} sim connect-rate --connections 20 --loss 0.05 --duplicate 0.05)
 
+belfry_add_program(librdmacm_test
+  SOURCES librdmacm_test.cpp LIBRARIES belfry_test_main ibverbs rdmacm Threads::Threads)
+set_target_properties(librdmacm_test PROPERTIES
+  EXCLUDE_FROM_ALL ON
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin
+  CROSSCOMPILING_EMULATOR "${belfry};run;--"  # Catch starts each case through this
+)
+add_dependencies(librdmacm_test belfry belfry_preload)
+add_dependencies(tests librdmacm_test)
+catch_discover_tests(librdmacm_test TEST_PREFIX "librdmacm_test: " PROPERTIES TIMEOUT 120)
+
 # The distribution's programs cannot load a library that was built with a sanitizer.
 if(NOT BELFRY_SANITIZE)
   set(rping "rping -s -V -C 10" "rping -c -a 127.88.0.1 -V -C 10")
-  add_cm_test(rping ${belfry} run -- ${pair} ${rping})
-  # A side that has ended cannot repeat a lost last ACK, so only the pings are required.
-  add_cm_test("rping with loss" ${belfry} run --loss 0.05 -- ${pair}
-              "rping -s -V -C 10" "rping -c -a 127.88.0.1 -v -V -C 10")
-  set_tests_properties("cm: rping with loss" PROPERTIES PASS_REGULAR_EXPRESSION "rdma-ping-9")
-  add_cm_test(ucmatose ${belfry} run -- ${pair} "ucmatose -c 20" "ucmatose -c 20 -s 127.88.0.1")
-  add_cm_test(udaddy ${belfry} run -- ${pair} udaddy "udaddy -s 127.88.0.1")
-  add_cm_test(rdma_client ${belfry} run -- ${pair} rdma_server "rdma_client -s 127.88.0.1")
+  add_cm_test(rping ${belfry} run --pair -- ${pair} ${rping})
+  add_cm_test("rping with loss" ${belfry} run --loss 0.05 --pair -- ${pair} ${rping})
+  add_cm_test(ucmatose ${belfry} run --pair -- ${pair} "ucmatose -c 20" "ucmatose -c 20 -s 127.88.0.1")
+  add_cm_test(udaddy ${belfry} run --pair -- ${pair} udaddy "udaddy -s 127.88.0.1")
+  add_cm_test(rdma_client ${belfry} run --pair -- ${pair} rdma_server "rdma_client -s 127.88.0.1")
   add_cm_test("ib_write_bw -R" ${belfry} run --pair -- ib_write_bw -R -F -n 100 -s 4096)
-  # perftest connects to its server's second listener without waiting for it, so a server that is
-  # starved of the processor loses the race.
-  set_tests_properties("cm: ib_write_bw -R" PROPERTIES RUN_SERIAL ON)
   foreach(service rc ud)
-    add_cm_test("${service} traffic from C" ${belfry} run -- ${pair}
+    add_cm_test("${service} traffic from C" ${belfry} run --pair -- ${pair}
                 "${traffic} server ${service} 127.88.0.1" "${traffic} client ${service} 127.88.0.1")
   endforeach()
   foreach(check capture trace commands)

@@ -2,7 +2,7 @@
 # check_capture.sh FOLDER: tshark must find in our CM messages what rping asked for.
 set -euo pipefail
 
-"$BELFRY" run --quiet --pcap --out "$1" -- "$(dirname "$0")/pair.sh" \
+"$BELFRY" run --pair --quiet --pcap --out "$1" -- "$(dirname "$0")/pair.sh" \
   "rping -s -p 7000 -C 1" "rping -c -a 127.88.0.1 -p 7000 -C 1"
 decode() { tshark -r "$1/wire.pcap" -Y "$2" -T fields -E separator=' ' "${@:3}" 2>/dev/null; }
 cm=infiniband.cm

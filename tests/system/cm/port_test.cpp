@@ -19,8 +19,8 @@ struct Started : Booted {
   std::optional<Mad> Ask(const Mad& request, unsigned host) {
     std::optional<Mad> answer;
     bool done = false;
-    MadAgent asker(Mads(0));
-    asker.Ask(request, {HostIp(host)}, 1ms, [&](const Mad* response) {
+    MadAgent agent(Mads(0));
+    agent.SendRequest(request, {HostIp(host)}, 1ms, [&](const Mad* response) {
       if (response != nullptr) answer = *response;
       done = true;
     });

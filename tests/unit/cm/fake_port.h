@@ -24,6 +24,7 @@ class FakePort : public Port {
   }
   std::map<std::string, uint64_t> ReadCounters() override { return counters; }
   int FindNeighbour(uint32_t /*ip*/) override { return neighbour_error; }
+  [[nodiscard]] bool IsUcQp(uint32_t /*qpn*/) const override { return false; }
   void Send(const Mad& mad, const MadAddress& /*to*/) override { sent.push_back(mad); }
   void OnReceive(MadHandler handler) override { receive = std::move(handler); }
   Timer StartTimer(hal::Duration delay, hal::Handler handler) override {
@@ -76,44 +77,47 @@ class FakePort : public Port {
 class FakeHost : public Client {
  public:
   static constexpr uint32_t kChannel = 1;
+  static constexpr uint64_t kCookie = 0xc00c1e;
 
   explicit FakeHost(uint32_t ip) : port(ip), mads(port), agents(mads) {
     ids.AddPort(mads);
-    Ask(request::UseDevice{.guid = port.info().guid});
+    Call(request::UseDevice{.guid = port.info().guid});
   }
 
   [[nodiscard]] bool HasChannel(uint32_t channel) const override { return channel == kChannel; }
-  void Announce(uint32_t /*channel*/, uint32_t id) override { announced_.push_back(id); }
-  void Withdraw(uint32_t id) override { std::erase(announced_, id); }
+  void PostEvent(uint32_t /*channel*/, uint32_t id) override { posted_.push_back(id); }
+  void DiscardEvents(uint32_t id) override { std::erase(posted_, id); }
 
   template <typename Request>
-  auto Ask(const Request& request) -> decltype(IdLayer().Serve(*this, request)) {
+  auto Call(const Request& request) -> decltype(IdLayer().Serve(*this, request)) {
     return ids.Serve(*this, request);
   }
   std::optional<request::Event> Poll() {
-    if (announced_.empty()) return std::nullopt;
-    const uint32_t id = announced_.front();
-    announced_.pop_front();
-    return Ask(request::TakeEvent{.id = id, .channel = kChannel});
+    if (posted_.empty()) return std::nullopt;
+    const uint32_t id = posted_.front();
+    posted_.pop_front();
+    return Call(request::TakeEvent{.id = id, .channel = kChannel});
   }
 
   uint32_t NewId(rdma_port_space space = RDMA_PS_TCP) {
     const uint32_t type = space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC;
-    return Ask(request::CreateId{.channel = kChannel, .port_space = space, .qp_type = type}).handle;
+    return Call(request::CreateId{
+                    .cookie = kCookie, .channel = kChannel, .port_space = space, .qp_type = type})
+        .handle;
   }
   uint32_t Listen(uint32_t number, rdma_port_space space = RDMA_PS_TCP, int backlog = 0) {
     const uint32_t id = NewId(space);
-    Ask(request::Bind{.id = id, .source = {0, number}});
-    Ask(request::Listen{.id = id, .backlog = backlog});
+    Call(request::Bind{.id = id, .source = {0, number}});
+    Call(request::Listen{.id = id, .backlog = backlog});
     return id;
   }
   uint32_t Connect(request::Endpoint to, uint32_t qpn, rdma_port_space space = RDMA_PS_TCP) {
     const uint32_t id = NewId(space);
-    Ask(request::ResolveAddress{.id = id, .destination = to});
+    Call(request::ResolveAddress{.id = id, .destination = to});
     Poll();
-    Ask(request::ResolveRoute{.id = id});
+    Call(request::ResolveRoute{.id = id});
     Poll();
-    Ask(request::Connect{.id = id, .parameters = {.qpn = qpn, .retry_count = 7}});
+    Call(request::Connect{.id = id, .parameters = {.qpn = qpn, .retry_count = 7}});
     return id;
   }
 
@@ -123,7 +127,7 @@ class FakeHost : public Client {
   IdLayer ids;
 
  private:
-  std::deque<uint32_t> announced_;
+  std::deque<uint32_t> posted_;
 };
 
 }  // namespace belfry::cm

@@ -30,21 +30,22 @@ void Act(FuzzedDataProvider& input, FakeHost& host, FakeHost& peer) {
   const request::Endpoint there{peer.port.info().ip, kPort};
   Mad raw;
   // clang-format off
-  switch (input.ConsumeIntegralInRange(0, 15)) {
+  switch (input.ConsumeIntegralInRange(0, 16)) {
     case 0: host.Connect(there, id); break;
     case 1: host.Connect(there, id, RDMA_PS_UDP); break;
     case 2: host.Poll(); break;
-    case 3: host.Ask(request::Accept{.id = id, .parameters = {.qpn = id}}); break;
-    case 4: host.Ask(request::Reject{.id = id, .reason = 28}); break;
-    case 5: host.Ask(request::Establish{.id = id}); break;
-    case 6: host.Ask(request::Notify{.id = id}); break;
-    case 7: host.Ask(request::Disconnect{.id = id}); break;
-    case 8: host.Ask(request::DestroyId{.id = id}); break;
-    case 9: host.Ask(request::QpAttributes{.id = id, .state = input.ConsumeIntegralInRange(1U, 3U)}); break;
+    case 3: host.Call(request::Accept{.cookie = 1, .id = id, .parameters = {.qpn = id}}); break;
+    case 4: host.Call(request::Reject{.id = id, .reason = 28}); break;
+    case 5: host.Call(request::Establish{.id = id}); break;
+    case 6: host.Call(request::Notify{.id = id}); break;
+    case 7: host.Call(request::Disconnect{.id = id}); break;
+    case 8: host.Call(request::DestroyId{.id = id}); break;
+    case 9: host.Call(request::QpAttributes{.id = id, .state = input.ConsumeIntegralInRange(1U, 3U)}); break;
     case 10: host.port.Advance(DurationOf(input.ConsumeIntegralInRange(16, 27))); break;
     case 11: host.port.Send(MakeMad(input.PickValueInArray({kPerformanceClass, kStatisticsClass, kPingClass}),
                                     Method::kGet, input.ConsumeIntegral<uint8_t>()), {}); break;
     case 12: input.ConsumeData(raw.bytes.data(), input.ConsumeIntegral<uint8_t>()); host.port.Send(raw, {}); break;
+    case 13: host.Listen(kPort + input.ConsumeIntegralInRange(0U, 1U)); break;
     default: Deliver(input, host, peer);
   }
   // clang-format on

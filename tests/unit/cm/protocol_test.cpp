@@ -37,7 +37,7 @@ std::vector<Mad> Captured(const std::string& name) {
 struct Host : FakeHost {
   Host(uint32_t ip, uint32_t peer_ip) : FakeHost(ip), peer{peer_ip} {}
 
-  void Give(const Mad& mad) { port.receive(mad, peer); }
+  void Receive(const Mad& mad) { port.receive(mad, peer); }
   Mad Sent() {
     REQUIRE(port.sent.size() == 1);
     return std::exchange(port.sent, {}).front();
@@ -54,7 +54,7 @@ struct Host : FakeHost {
     return event;
   }
   ibv_qp_attr Attributes(uint32_t id, ibv_qp_state state) {
-    return Ask(request::QpAttributes{.id = id, .state = state}).attributes;
+    return Call(request::QpAttributes{.id = id, .state = state}).attributes;
   }
 
   MadAddress peer;
@@ -65,13 +65,15 @@ struct Server : Host {
   Server() : Host(kServerIp, kClientIp) {}
 
   uint32_t TakeRequest() {
-    Give(rping.at(0));
+    Receive(rping.at(0));
     return Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id;
   }
   uint32_t Accept() {
     const uint32_t id = TakeRequest();
-    Ask(request::Accept{
-        .id = id, .parameters = {.qpn = kQpn, .responder_resources = 1, .initiator_depth = 1}});
+    Call(request::Accept{
+        .cookie = kCookie,
+        .id = id,
+        .parameters = {.qpn = kQpn, .responder_resources = 1, .initiator_depth = 1}});
     reply = Sent(Message::kRep);
     return id;
   }
@@ -84,8 +86,8 @@ struct Server : Host {
   Mad reply;
 };
 
-struct Caller : Host {
-  Caller()
+struct ActiveSide : Host {
+  ActiveSide()
       : Host(kClientIp, kServerIp),
         id(Connect({kServerIp, kRpingPort}, kQpn)),
         request(Sent(Message::kReq)) {}
@@ -100,7 +102,7 @@ struct Caller : Host {
 
 TEST_CASE_METHOD(Server, "the server's side of Linux's rping") {
   REQUIRE(rping.size() == 5);
-  Give(rping[0]);
+  Receive(rping[0]);
   const request::Event event = Expect(RDMA_CM_EVENT_CONNECT_REQUEST);
   CHECK(event.route.destination.ip == kClientIp);
   CHECK(event.route.destination.port == 0x9848);
@@ -120,51 +122,52 @@ TEST_CASE_METHOD(Server, "the server's side of Linux's rping") {
   CHECK(rts.retry_cnt == 7);
   CHECK(rts.rnr_retry == 7);
 
-  Ask(request::Accept{.id = event.id, .parameters = {.qpn = kQpn}});
+  Call(request::Accept{.cookie = kCookie, .id = event.id, .parameters = {.qpn = kQpn}});
   reply = Sent(Message::kRep);
   CHECK(reply.Get(field::kTransaction) == 0x2703621e7);
   CHECK(reply.Get(field::kRemoteId) == kClientId);
   CHECK(reply.Get(field::rep::kPsn) == rtr.rq_psn);
-  Give(Later(2));
+  Receive(Later(2));
   Expect(RDMA_CM_EVENT_ESTABLISHED);
-  Give(Later(3));
+  Receive(Later(3));
   Expect(RDMA_CM_EVENT_DISCONNECTED);
-  Ask(request::Disconnect{.id = event.id});
+  Call(request::Disconnect{.id = event.id});
   CHECK(Sent(Message::kDrep).bytes ==
         Mad(rping[4]).Set(field::kLocalId, reply.Get(field::kLocalId)).bytes);
   port.Advance(3s);
   Expect(RDMA_CM_EVENT_TIMEWAIT_EXIT);
-  Ask(request::DestroyId{.id = event.id});
+  Call(request::DestroyId{.id = event.id});
   CHECK(ids.connections() == 0);
 }
 
-TEST_CASE_METHOD(Caller, "the client's side of Linux's rping") {
-  Give(ForUs(rping.at(1)));
+TEST_CASE_METHOD(ActiveSide, "the client's side of Linux's rping") {
+  Receive(ForUs(rping.at(1)));
   CHECK(Expect(RDMA_CM_EVENT_CONNECT_RESPONSE).peer.qpn == kQpn);
   const ibv_qp_attr rts = Attributes(id, IBV_QPS_RTS);
   CHECK(rts.sq_psn == 0xfefc03);
   CHECK(rts.max_rd_atomic == 1);
   CHECK(rts.timeout == 17);  // lifetime 16 and ACK delay 15
-  Ask(request::Establish{.id = id});
+  Call(request::Establish{.id = id});
   CHECK(Sent(Message::kRtu).Get(field::kRemoteId) == 0xe4213670);
-  Ask(request::Disconnect{.id = id});
-  Ask(request::Disconnect{.id = id});
+  Call(request::Disconnect{.id = id});
+  Call(request::Disconnect{.id = id});
   CHECK(Sent(Message::kDreq).Get(field::dreq::kRemoteQpn) == kQpn);
-  Give(ForUs(rping.at(4)));
+  Receive(ForUs(rping.at(4)));
   Expect(RDMA_CM_EVENT_DISCONNECTED);
 }
 
-TEST_CASE_METHOD(Caller, "Linux's rejection is understood, and ours is the same") {
+TEST_CASE_METHOD(ActiveSide, "Linux's rejection is understood, and ours is the same") {
   const std::vector<Mad> captured = Captured("cm-reject.pcap");
-  Give(ForUs(captured.at(1)));
+  Receive(ForUs(captured.at(1)));
   CHECK(Expect(RDMA_CM_EVENT_REJECTED, 8).peer.data.size == 148);
-  Host deaf(kServerIp, kClientIp);
-  deaf.Give(captured.at(0));
-  CHECK(deaf.Sent().bytes == captured.at(1).bytes);
-  CHECK(deaf.ids.connections() == 0);
+  Host no_listener(kServerIp, kClientIp);
+  no_listener.Receive(captured.at(0));
+  no_listener.port.Advance(1s);
+  CHECK(no_listener.Sent().bytes == captured.at(1).bytes);
+  CHECK(no_listener.ids.connections() == 0);
 }
 
-TEST_CASE_METHOD(Caller, "a REQ is sent 16 times, and then the peer is unreachable") {
+TEST_CASE_METHOD(ActiveSide, "a REQ is sent 16 times, and then the peer is unreachable") {
   constexpr auto kTimeout = 4096ns * ((1 << 20) + 2 * (1 << 16));
   port.Advance(16 * kTimeout - 1ns);
   CHECK(port.sent.size() == 15);
@@ -176,14 +179,14 @@ TEST_CASE_METHOD(Caller, "a REQ is sent 16 times, and then the peer is unreachab
 
 TEST_CASE("a slow server answers a repeated REQ with an MRA, which makes the client wait") {
   Server server;
-  Caller client;
-  server.Give(client.request);
+  ActiveSide client;
+  server.Receive(client.request);
   server.Expect(RDMA_CM_EVENT_CONNECT_REQUEST);
   CHECK(server.port.sent.empty());
   client.port.Advance(5s);
-  server.Give(client.Sent(Message::kReq));
+  server.Receive(client.Sent(Message::kReq));
   CHECK(!server.Poll());
-  client.Give(server.Sent(Message::kMra));
+  client.Receive(server.Sent(Message::kMra));
   client.port.Advance(68s);
   CHECK(client.port.sent.empty());
   client.port.Advance(2s);
@@ -192,39 +195,89 @@ TEST_CASE("a slow server answers a repeated REQ with an MRA, which makes the cli
 
 TEST_CASE("a client that gives up is heard, although it never learnt the server's id") {
   Server server;
-  Caller client;
-  server.Give(client.request);
+  ActiveSide client;
+  server.Receive(client.request);
+  const request::Accept accept{.cookie = 1, .id = server.Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id};
+  const bool accepted = GENERATE(true, false);
+  if (accepted) server.Call(accept);
+  client.Call(request::DestroyId{.id = client.id});
+  server.Receive(client.Sent(Message::kRej));
+  if (accepted) server.Expect(RDMA_CM_EVENT_REJECTED, 4);
+  CHECK(!server.Poll());
+  CHECK_THROWS_AS(server.Call(accept), driver::Refusal);
+}
+
+TEST_CASE("a request that comes just before its listener waits for it") {
+  const rdma_port_space space = GENERATE(RDMA_PS_TCP, RDMA_PS_UDP);
+  Host server(kServerIp, kClientIp);
+  Host client(kClientIp, kServerIp);
+  client.Connect({kServerIp, kRpingPort}, kQpn, space);
+  const Mad request = client.Sent();
+  server.Receive(request);
+  server.Receive(request);
+  server.Listen(kRpingPort + 1, space);
+  server.port.Advance(999ms);
+  CHECK(!server.Poll());
+  server.Listen(kRpingPort, space);
   server.Expect(RDMA_CM_EVENT_CONNECT_REQUEST);
-  client.Ask(request::DestroyId{.id = client.id});
-  server.Give(client.Sent(Message::kRej));
-  server.Expect(RDMA_CM_EVENT_REJECTED, 4);
+  server.port.Advance(100s);
+  CHECK(!server.Poll());
+  CHECK(server.port.sent.empty());
+}
+
+TEST_CASE("a held request whose client gives up is never reported") {
+  Host server(kServerIp, kClientIp);
+  ActiveSide client;
+  server.Receive(client.request);
+  client.Call(request::DestroyId{.id = client.id});
+  server.Receive(client.Sent(Message::kRej));
+  server.Listen(kRpingPort);
+  CHECK(!server.Poll());
+  CHECK(server.ids.connections() + server.port.timers() == 0);
+}
+
+TEST_CASE("past 1,024 held requests, one is rejected at once") {
+  Host server(kServerIp, kClientIp);
+  for (uint32_t id = 1; id <= 1025; ++id) {
+    server.Receive(Mad(server.rping.at(0)).Set(field::kLocalId, id).Set(field::req::kQpn, id));
+  }
+  CHECK(server.Sent(Message::kRej).Get(field::kRemoteId) == 1025);
+}
+
+TEST_CASE_METHOD(Server, "a connect request counts as an event of its listener") {
+  const uint32_t id = Accept();
+  Receive(Later(2));
+  Expect(RDMA_CM_EVENT_ESTABLISHED);
+  Receive(Later(3));  // its event is never taken
+  CHECK(Call(request::DestroyId{.id = id}).reported == 1);
+  CHECK(Call(request::DestroyId{.id = listener}).reported == 1);
 }
 
 TEST_CASE_METHOD(Server, "data may stand in for the RTU") {
   const uint32_t id = Accept();
-  Ask(request::Notify{.id = id});
+  Call(request::Notify{.id = id});
   Expect(RDMA_CM_EVENT_ESTABLISHED);
-  Give(Later(2));
+  Receive(Later(2));
   port.Advance(100s);
   CHECK(!Poll());
   CHECK(port.sent.empty());
 }
 
 TEST_CASE_METHOD(Server, "a disconnect that comes before the RTU is not forgotten") {
-  Ask(request::Disconnect{.id = Accept()});
+  Call(request::Disconnect{.id = Accept()});
   CHECK(port.sent.empty());
-  Give(Later(2));
+  Receive(Later(2));
   Expect(RDMA_CM_EVENT_ESTABLISHED);
   Sent(Message::kDreq);
-  Give(Later(4).Set(field::kLocalId, kClientId));
+  Receive(Later(4).Set(field::kLocalId, kClientId));
   Expect(RDMA_CM_EVENT_DISCONNECTED);
 }
 
 TEST_CASE_METHOD(Server, "a QP that is offered again ends its old connection") {
   Accept();
-  Give(Later(2));
+  Receive(Later(2));
   Expect(RDMA_CM_EVENT_ESTABLISHED);
-  Give(Mad(rping[0]).Set(field::kLocalId, 5));
+  Receive(Mad(rping[0]).Set(field::kLocalId, 5));
   REQUIRE(port.sent.size() == 2);
   CHECK(port.sent[0].Get<Message>(field::kAttribute) == Message::kDreq);
   CHECK(port.sent[1].Get(field::rej::kReason) == 10);
@@ -233,11 +286,11 @@ TEST_CASE_METHOD(Server, "a QP that is offered again ends its old connection") {
 
 TEST_CASE_METHOD(Server, "a DREQ counts only from the peer, and for our QP") {
   Accept();
-  Give(Later(3).Set(field::dreq::kRemoteQpn, kQpn + 1));
+  Receive(Later(3).Set(field::dreq::kRemoteQpn, kQpn + 1));
   port.receive(Later(3), {kClientIp + 7});
   CHECK(!Poll());
-  Give(Later(3));
-  Give(Later(3));
+  Receive(Later(3));
+  Receive(Later(3));
   Expect(RDMA_CM_EVENT_DISCONNECTED);
   CHECK(!Poll());
 }
@@ -248,14 +301,15 @@ TEST_CASE_METHOD(Server, "a REQ that cannot be served is rejected with its reaso
                                                  {field::req::kRemoteGidRest, 0xffffc0000209, 12},
                                                  {field::req::kMtu, 6, 26},
                                                  {field::req::kService, 0x01111c06, 8}}));
-  Give(Mad(rping.at(0)).Set(part, value));
+  Receive(Mad(rping.at(0)).Set(part, value));
+  port.Advance(1s);
   CHECK(Sent(Message::kRej).Get(field::rej::kReason) == reason);
   CHECK(!Poll());
 }
 
 TEST_CASE_METHOD(Server, "destroying a listener rejects its requests, and reports none") {
-  Give(rping.at(0));
-  Ask(request::DestroyId{.id = listener});
+  Receive(rping.at(0));
+  Call(request::DestroyId{.id = listener});
   CHECK(Sent(Message::kRej).Get(field::rej::kReason) == 28);
   CHECK(!Poll());
   CHECK(ids.ids() == 0);
@@ -264,14 +318,14 @@ TEST_CASE_METHOD(Server, "destroying a listener rejects its requests, and report
 }
 
 TEST_CASE_METHOD(Server, "a full backlog stays silent, and takes the REQ when it comes again") {
-  Ask(request::Listen{.id = listener, .backlog = 1});
+  Call(request::Listen{.id = listener, .backlog = 1});
   const Mad second = Mad(rping.at(0)).Set(field::kLocalId, 5).Set(field::req::kQpn, 6);
-  Give(rping.at(0));
-  Give(second);
+  Receive(rping.at(0));
+  Receive(second);
   CHECK(Expect(RDMA_CM_EVENT_CONNECT_REQUEST).peer.qpn == kQpn);
   CHECK(!Poll());
   CHECK(port.sent.empty());
-  Give(second);
+  Receive(second);
   CHECK(Expect(RDMA_CM_EVENT_CONNECT_REQUEST).peer.qpn == 6);
 }
 
@@ -279,9 +333,9 @@ TEST_CASE_METHOD(Server, "an id may be destroyed while its address is being reso
   port.neighbour_error = EINPROGRESS;
   for (const uint32_t ip : {kClientIp, kServerIp, uint32_t{INADDR_LOOPBACK}}) {
     const uint32_t id = NewId();
-    Ask(request::ResolveAddress{.id = id, .destination = {ip, 1}});
+    Call(request::ResolveAddress{.id = id, .destination = {ip, 1}});
     port.Advance(1s);
-    Ask(request::DestroyId{.id = id});
+    Call(request::DestroyId{.id = id});
   }
   CHECK(!Poll());
   CHECK(port.timers() == 0);
@@ -301,11 +355,11 @@ TEST_CASE_METHOD(Server, "a vendor MAD goes to the agent of its class and OUI") 
   });
   CHECK_THROWS_AS(MadAgent(mads, kOurs, nullptr), driver::Refusal);
   CHECK_THROWS_AS(MadAgent(mads, kStatisticsClass, nullptr), driver::Refusal);
-  Give(MakeMad(kStatisticsClass, Method::kGet, 1));
+  Receive(MakeMad(kStatisticsClass, Method::kGet, 1));
   CHECK(TextIn(Sent(), field::statistics::Name(0)) == "rx_bad_icrc");
-  Give(get);
+  Receive(get);
   CHECK(port.sent.empty());
-  Give(get);
+  Receive(get);
   CHECK(heard == 1);
   const Mad refusal = Sent();
   CHECK(refusal.Get(field::kMethod) == 0x81);
@@ -313,23 +367,23 @@ TEST_CASE_METHOD(Server, "a vendor MAD goes to the agent of its class and OUI") 
   CHECK(refusal.Get(field::kTransaction) == 77);
 }
 
-TEST_CASE_METHOD(Server, "a question gets its answer once, or times out, or ends with its agent") {
+TEST_CASE_METHOD(Server, "a request gets its response once, or times out, or ends with its agent") {
   std::vector<bool> outcomes;
   std::optional<MadAgent> agent(mads);
   const auto ask = [&] {
-    agent->Ask(MakeMad(kPingClass, Method::kGet, 0), peer, 1s,
-               [&](const Mad* response) { outcomes.push_back(response != nullptr); });
+    agent->SendRequest(MakeMad(kPingClass, Method::kGet, 0), peer, 1s,
+                       [&](const Mad* response) { outcomes.push_back(response != nullptr); });
     return ResponseTo(Sent());
   };
   const Mad first = ask();
   const Mad second = ask();
-  Give(second);
-  Give(second);
+  Receive(second);
+  Receive(second);
   port.Advance(1s);
-  Give(first);
+  Receive(first);
   const Mad third = ask();
   agent.reset();
-  Give(third);
+  Receive(third);
   CHECK(outcomes == std::vector{true, false});
   CHECK(mads.unclaimed() == 3);
   CHECK(port.timers() == 0);
@@ -342,9 +396,9 @@ TEST_CASE_METHOD(Server,
   port.counters["rx_multicast"] = 2;
   port.counters["rx_bad_icrc"] = 3;
   const auto ask = [&](Method method, uint16_t attribute, uint16_t select = 0, uint8_t number = 1) {
-    Give(MakeMad(kPerformanceClass, method, attribute)
-             .Set(field::kPortSelect, number)
-             .Set(field::kCounterSelect, select));
+    Receive(MakeMad(kPerformanceClass, method, attribute)
+                .Set(field::kPortSelect, number)
+                .Set(field::kCounterSelect, select));
     return Sent();
   };
   CHECK(ask(Method::kGet, 0x12).Get(field::counters::kXmitData) == UINT32_MAX);

@@ -1,0 +1,30 @@
+// Between the kernel's structures of <rdma/rdma_user_cm.h> and those of sw/cm/uapi.h.
+#pragma once
+
+// This comes first, so that the kernel's headers leave the socket addresses to it.
+#include <netinet/in.h>
+// clang-format off
+#include <rdma/rdma_user_cm.h>
+// clang-format on
+
+#include <cstdint>
+
+#include "sw/cm/uapi.h"
+
+namespace belfry::preload {
+
+// The kernel's commands hold either family in a sockaddr_in6. This takes IPv4 and its IPv6 forms,
+// which are ::, ::1 and ::ffff:a.b.c.d, and throws Refusal(EAFNOSUPPORT) for the rest.
+cm::request::Endpoint EndpointOf(const sockaddr_in6& address);
+inline uint32_t IsIpv6(const sockaddr_in6& address) {
+  return address.sin6_family == AF_INET6 ? 1 : 0;
+}
+
+cm::request::PrivateData PrivateDataOf(const uint8_t* bytes, uint8_t size);
+cm::request::Parameters ParametersOf(const rdma_ucm_conn_param& given, const rdma_ucm_ece& ece);
+
+rdma_ucm_query_route_resp RouteResponse(const cm::request::Route& route);
+ib_uverbs_qp_attr QpResponse(const cm::request::QpChange& change);
+rdma_ucm_event_resp EventResponse(const cm::request::Event& event);
+
+}  // namespace belfry::preload
