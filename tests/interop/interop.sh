@@ -18,6 +18,7 @@ sockets=$(mktemp -d)  # a socket's path must be short
 started=()
 trap 'kill "${started[@]}" 2>/dev/null; wait; rm -rf "$sockets"' EXIT
 
+# The guest is reached through a shared folder, which has no way to wake us, so this polls.
 await() {
   local deadline=$((SECONDS + limit + 10))
   until "$@"; do
@@ -40,7 +41,13 @@ job_loop='touch jobs/ready
 
 on_linux() {
   rm -f jobs/status
-  echo "timeout $limit $1 >>$2 2>&1" >jobs/draft
+  cat >jobs/draft <<JOB
+timeout $limit $1 >>$2 2>&1 &
+while [ "${3:-}" = server ] && [ -d /proc/\$! ] && [ ! -e jobs/listening ]; do
+  if rdma resource show cm_id | grep -q LISTEN; then touch jobs/listening; fi
+done
+wait \$!
+JOB
   mv jobs/draft jobs/next
   await test -e jobs/status
   return "$(<jobs/status)"
@@ -51,17 +58,18 @@ on_belfry() {
   "$belfry" run --attach --name "$name" --host 0 -- timeout "$limit" $1 >>"$2" 2>&1
 }
 
-# A client that comes before its server listens is rejected, and tries again. After any other
-# failure the server has ended too.
+linux_listens() { test -e jobs/listening; }
+belfry_listens() { [[ $("$belfry" status --name "$name") == *listening* ]]; }
+listens_or_ended() { "$1_listens" || ! kill -0 "$2" 2>/dev/null; }
+
 exchange() {
-  local title=$1 server_side=$2 server=$3 client_side=$4 client=$5 status=1
+  local title=$1 server_side=$2 server=$3 client_side=$4 client=$5 status=0
   local log=logs/$title-$client_side-client
-  "on_$server_side" "$server" "$log.server" &
+  rm -f jobs/listening
+  "on_$server_side" "$server" "$log.server" server &
   local serving=$!
-  while ((status != 0)) && sleep 1 && kill -0 "$serving" 2>/dev/null; do
-    status=0
-    "on_$client_side" "$client" "$log.client" || status=$?
-  done
+  await listens_or_ended "$server_side" "$serving"
+  "on_$client_side" "$client" "$log.client" || status=$?
   if wait "$serving" && ((status == 0)); then
     echo "passed: $title, with $client_side as the client"
   else

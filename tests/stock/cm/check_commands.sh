@@ -27,6 +27,9 @@ expect 2 'unicast IPv4 address' run --address 224.0.0.1 -- true
 
 # A ping that is interrupted while it waits ends at once, and leaves nothing.
 before=$("$BELFRY" status)
+"$BELFRY" ping 127.88.0.9 --timeout 100000 &
+while [[ $("$BELFRY" status) == "$before" ]]; do kill -0 $!; done
+kill $!
 status=0
-timeout -k 5 0.5 "$BELFRY" ping 127.88.0.9 --timeout 100000 || status=$?
-[[ $status == 124 && $("$BELFRY" status) == "$before" ]]
+wait $! || status=$?
+[[ $status == 143 && $("$BELFRY" status) == "$before" ]]
