@@ -10,6 +10,7 @@ belfry_add_program(belfry
     ethernet.cpp
     mad_commands.cpp
     main.cpp
+    middleware_defaults.cpp
     regress_command.cpp
     run_command.cpp
     sim_command.cpp

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "sw/cli/ethernet.h"
+#include "sw/cli/middleware_defaults.h"
 #include "sw/cli/status.h"
 #include "sw/server/client.h"
 #include "sw/server/launcher.h"
@@ -33,6 +34,7 @@ struct RunOptions {
   std::vector<std::string> command;
   uint64_t host = kEveryHost;
   bool pair = false;
+  bool spread = false;
   bool attach = false;
   bool quiet = false;
   std::string name;
@@ -162,6 +164,9 @@ void CheckUsage(const RunOptions& options) {
   if (options.pair && options.host != kEveryHost) {
     throw InputError("--pair uses hosts 0 and 1, so it takes no --host");
   }
+  if (options.spread && (options.pair || options.host != kEveryHost)) {
+    throw InputError("--spread picks each rank's host, so it takes neither --pair nor --host");
+  }
   if (options.pair && options.simulation.address != 0) {
     throw InputError("--pair reaches host 0 at 127.88.0.1, so it takes no --address");
   }
@@ -191,11 +196,24 @@ void CheckReached(const RunOptions& options, int error) {
                                                         : std::generic_category().message(error)));
 }
 
+// The command inherits it. Call this before the simulator starts a thread.
+void PrepareEnvironment(const RunOptions& options, size_t hosts) {
+  SetMiddlewareDefaults();
+  // NOLINTBEGIN(concurrency-mt-unsafe)
+  if (options.spread) {
+    setenv(protocol::kSpreadVariable, std::to_string(hosts).c_str(), 1);
+  } else {
+    unsetenv(protocol::kSpreadVariable);
+  }
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
 int RunAttached(const RunOptions& options, server::Launcher& launcher) {
   const std::string socket_path = server::Folder::SocketOf(NameOf(options));
   std::vector<client::DeviceEntry> devices;
   CheckReached(options, client::ListDevicesAt(socket_path, devices));
   CheckHost(options.host, devices.size());
+  PrepareEnvironment(options, devices.size());
   launcher.Start(socket_path);
   launcher.WaitUntilFinished();
   return launcher.status();
@@ -222,6 +240,7 @@ int Run(const RunOptions& options) {
   server::Launcher launcher(launch, signals);
   if (options.attach) return RunAttached(options, launcher);
 
+  PrepareEnvironment(options, options.simulation.system.hosts);
   Service service(options.simulation, "");
   bool healthy = service.Start();
   const auto interrupted = signals.Next();
@@ -297,6 +316,8 @@ void AddRunCommands(Command& belfry) {
   Command run = belfry.Subcommand("run", "Run an unmodified verbs program on the RTL");
   run.Flag("--pair", options->pair,
            "Run COMMAND on host 0 and, once it listens, `COMMAND 127.88.0.1` on host 1");
+  run.Flag("--spread", options->spread,
+           "Give each rank of Open MPI, MPICH or Slurm a host, in turn");
   run.Number("--host", options->host, "Show the command this host's device only", 0,
              tb::kMaxHosts - 1);
   run.Flag("--attach", options->attach, "Use the simulator that `belfry up` keeps running");

@@ -23,14 +23,27 @@ std::string Variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+// What is no number gives one that no host has.
+std::optional<unsigned> NumberIn(const char* variable) {
+  const char* const text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+  if (text == nullptr || text[0] == '\0') return std::nullopt;
+  unsigned number = UINT_MAX;
+  std::from_chars(text, text + std::strlen(text), number);
+  return number;
+}
+
 }  // namespace
 
 std::optional<unsigned> ShownHost() {
-  const char* const text = std::getenv(protocol::kHostVariable);  // NOLINT(concurrency-mt-unsafe)
-  if (text == nullptr || text[0] == '\0') return std::nullopt;
-  unsigned host = UINT_MAX;  // what is no number names no host
-  std::from_chars(text, text + std::strlen(text), host);
-  return host;
+  if (const auto host = NumberIn(protocol::kHostVariable)) return host;
+  const unsigned hosts = NumberIn(protocol::kSpreadVariable).value_or(0);
+  if (hosts == 0) return std::nullopt;
+  // Slurm's comes last, because the ranks of an mpirun inside a Slurm job all inherit the same one.
+  for (const char* const variable :
+       {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+    if (const auto rank = NumberIn(variable)) return *rank % hosts;
+  }
+  return std::nullopt;
 }
 
 int ListDevices(std::vector<DeviceEntry>& devices) {

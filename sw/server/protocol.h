@@ -20,6 +20,8 @@ namespace belfry::protocol {
 
 inline constexpr const char* kSocketVariable = "BELFRY_SOCKET";
 inline constexpr const char* kHostVariable = "BELFRY_HOST";
+// The number of hosts over which `belfry run --spread` deals the ranks.
+inline constexpr const char* kSpreadVariable = "BELFRY_SPREAD";
 // The name of an abstract datagram socket, on which `belfry run --pair` awaits the server.
 inline constexpr const char* kListenVariable = "BELFRY_LISTEN_REPORT";
 
