@@ -1,11 +1,17 @@
+#include <cstring>
+
 #include "Vmmu_bench_top.h"
 #include "rtl/dv/bench.h"
+#include "rtl_types/nic_pkg.h"
+#include "sw/abi/status.h"
 
 namespace belfry::bench {
 namespace {
 
-enum Use : uint8_t { kDirect, kLocalRead, kLocalWrite, kRemoteRead, kRemoteWrite, kRemoteAtomic };
-enum Status : uint8_t { kTranslated, kBadKey, kBadRights, kBadRange, kAbsent, kBusError };
+using Use = abi::AccessPurpose;
+using Status = abi::TranslationStatus;
+using enum abi::AccessPurpose;
+using enum abi::TranslationStatus;
 
 constexpr uint64_t kRead = 1;
 constexpr uint64_t kReadWrite = 3;
@@ -35,7 +41,7 @@ struct Request {
 };
 
 struct Piece {
-  Status status = kTranslated;
+  Status status = kOk;
   uint64_t address = 0;
   uint64_t length = 0;
   bool last = true;
@@ -45,7 +51,7 @@ using Pieces = std::vector<Piece>;
 
 class Bench : public Clocked<Vmmu_bench_top> {
  public:
-  Bench() { Reset(kClearCycles); }
+  Bench() { Reset(sv::kClearCycles); }
 
   // False if the key table refuses.
   bool Set(const Region& region, bool free = false) {
@@ -102,7 +108,7 @@ class Bench : public Clocked<Vmmu_bench_top> {
     top.request_valid_i = !requests_.empty();
     if (!requests_.empty()) {
       const Request& next = requests_.front();
-      top.purpose_i = next.use;
+      top.purpose_i = static_cast<uint8_t>(next.use);
       top.pd_i = next.pd;
       top.key_i = next.key;
       top.va_i = next.va;
@@ -114,9 +120,9 @@ class Bench : public Clocked<Vmmu_bench_top> {
     top.read_data_valid_i = !reads_.empty() && Chance(0.3);
     if (!top.read_data_valid_i) return;
     top.read_error_i = broken_bus;
-    for (unsigned i = 0; i < 8; ++i) {
-      SetBits(top.read_beat_i, 64 * i, {tables_[64 * reads_.front() + 8ULL * i], 64});
-    }
+    std::array<uint64_t, 8> line{};
+    for (size_t i = 0; i < line.size(); ++i) line[i] = tables_[64 * reads_.front() + 8 * i];
+    std::memcpy(top.read_beat_i.data(), line.data(), sizeof line);
     reads_.pop_front();
   }
 
@@ -133,7 +139,7 @@ class Bench : public Clocked<Vmmu_bench_top> {
     }
     if (!top.piece_valid_o || !top.piece_ready_i) return;
     Piece piece{.status = static_cast<Status>(top.status_o), .last = top.last_o != 0};
-    if (piece.status == kTranslated) piece = {kTranslated, top.address_o, top.length_o, piece.last};
+    if (piece.status == kOk) piece = {kOk, top.address_o, top.length_o, piece.last};
     pieces_.push_back(piece);
     unanswered_ -= top.last_o;
   }
@@ -175,9 +181,9 @@ TEST_CASE_METHOD(Bench, "Requests split at 4 KiB, through tables of every depth 
         requests.push_back(
             {va + page - before, static_cast<uint16_t>(before + after), kRemoteWrite, region.key});
         requests.push_back({va + inside, 8, kLocalRead, region.key});
-        expected.insert(expected.end(), {{kTranslated, bus + page - before, before, false},
-                                         {kTranslated, next_bus, after},
-                                         {kTranslated, bus + inside, 8}});
+        expected.insert(expected.end(), {{kOk, bus + page - before, before, false},
+                                         {kOk, next_bus, after},
+                                         {kOk, bus + inside, 8}});
       }
     }
   }
@@ -188,9 +194,7 @@ TEST_CASE_METHOD(Bench, "Requests split at 4 KiB, through tables of every depth 
 TEST_CASE_METHOD(Bench, "A region without levels, and a direct address, need no table") {
   REQUIRE(Set({.start = kBase + 100, .root = kBus, .levels = 0}));
   CHECK(Translate({{kBase + 0x2ffc, 8}, {0x5008, 16, kDirect, 0}}) ==
-        Pieces{{kTranslated, kBus + 0x2ffc, 4, false},
-               {kTranslated, kBus + 0x3000, 4},
-               {kTranslated, 0x5008, 16}});
+        Pieces{{kOk, kBus + 0x2ffc, 4, false}, {kOk, kBus + 0x3000, 4}, {kOk, 0x5008, 16}});
   CHECK(table_reads == 0);
 }
 
@@ -199,7 +203,7 @@ TEST_CASE_METHOD(Bench, "Key, domain and bounds are checked to the byte") {
   CHECK(Judge({kBase + 100}) == kBadKey);
   REQUIRE(Set(region));
   CHECK_FALSE(Set({.key = 0x1299}));
-  CHECK(Judge({kBase + 100, 1000}) == kTranslated);
+  CHECK(Judge({kBase + 100, 1000}) == kOk);
   CHECK(Judge({kBase + 99}) == kBadRange);
   CHECK(Judge({kBase + 100, 1001}) == kBadRange);
   CHECK(Judge({kBase + 1100, 1}) == kBadRange);
@@ -219,7 +223,7 @@ TEST_CASE_METHOD(Bench, "Each use needs its own access flag") {
     const uint32_t key = (access + 1U) << 8;
     REQUIRE(Set({.key = key, .access = access, .levels = 0}));
     for (const auto& [use, flag] : flags) {
-      CHECK(Judge({kBase, 8, use, key}) == ((access & flag) == flag ? kTranslated : kBadRights));
+      CHECK(Judge({kBase, 8, use, key}) == ((access & flag) == flag ? kOk : kBadRights));
     }
   }
 }
@@ -227,16 +231,16 @@ TEST_CASE_METHOD(Bench, "Each use needs its own access flag") {
 TEST_CASE_METHOD(Bench, "An added page or right is seen at once, a removed one after a flush") {
   const Region region{.on_demand = true};
   REQUIRE(Set(region));
-  CHECK(Judge({kBase}) == kAbsent);
+  CHECK(Judge({kBase}) == kPageAbsent);
   Map(region, kBase, kBus | kRead);
-  CHECK(Translate({{kBase + 4092}}) == Pieces{{kTranslated, kBus + 4092, 4, false}, {kAbsent}});
-  CHECK(Judge({kBase}) == kTranslated);
-  CHECK(Judge({kBase, 8, kLocalWrite}) == kAbsent);
+  CHECK(Translate({{kBase + 4092}}) == Pieces{{kOk, kBus + 4092, 4, false}, {kPageAbsent}});
+  CHECK(Judge({kBase}) == kOk);
+  CHECK(Judge({kBase, 8, kLocalWrite}) == kPageAbsent);
   Map(region, kBase, kBus | kReadWrite);
-  CHECK(Judge({kBase, 8, kRemoteAtomic}) == kTranslated);
+  CHECK(Judge({kBase, 8, kRemoteAtomic}) == kOk);
   Map(region, kBase, 0);
   Flush();
-  CHECK(Judge({kBase}) == kAbsent);
+  CHECK(Judge({kBase}) == kPageAbsent);
 }
 
 TEST_CASE_METHOD(Bench, "One miss brings eight pages, and a bus error is not cached") {
@@ -251,7 +255,7 @@ TEST_CASE_METHOD(Bench, "One miss brings eight pages, and a bus error is not cac
   CHECK(Judge({kBase}) == kBusError);
   broken_bus = false;
   table_reads = 0;
-  CHECK(Translate(requests).back() == Piece{kTranslated, kBus - 8192ULL * 63, 8});
+  CHECK(Translate(requests).back() == Piece{kOk, kBus - 8192ULL * 63, 8});
   Translate(requests);
   CHECK(table_reads == 1 + 8);
 }

@@ -89,10 +89,12 @@ class Bench : public Clocked<Vwire_bench_top> {
     top.psn_i = packet.psn;
     top.length_i = packet.payload.size();
     const size_t header = HeaderSize(frame);
-    for (unsigned i = 0; i < 28; ++i) {
-      const uint64_t byte = kExtension + i < header ? frame[kExtension + i] : Below(256);
-      SetBits(top.extension_i, 8 * (27 - i), {byte, 8});
-    }
+    // Headers are in wire order, with the first byte at the top. Unused bytes must not matter.
+    Bytes extension(frame.begin() + kExtension, frame.begin() + static_cast<long>(header));
+    while (extension.size() < sizeof top.extension_i)
+      extension.push_back(static_cast<uint8_t>(Below(256)));
+    std::ranges::reverse(extension);
+    std::memcpy(top.extension_i.data(), extension.data(), extension.size());
     for (size_t done = 0; done < top.length_i; done += payload_.back().length) {
       Stretch stretch{.offset = Chance(0.5) ? 0 : Below(64)};
       stretch.length = std::min(64 - stretch.offset, top.length_i - done);
@@ -161,8 +163,7 @@ class Bench : public Clocked<Vwire_bench_top> {
     if (top.frame_valid_o) {
       length = top.length_o;
       bth.clear();
-      for (unsigned i = 12; i-- > 0;)
-        bth.push_back(static_cast<uint8_t>(Slice(top.bth_o, 8 * i, 8)));
+      for (unsigned i = roce::kBthBytes; i-- > 0;) bth.push_back(ByteOf(top.bth_o, i));
     }
     if (top.packet_done_o) sending_ = false;
     if (top.payload_valid_i && top.payload_ready_o) payload_.pop_front();
@@ -170,7 +171,7 @@ class Bench : public Clocked<Vwire_bench_top> {
     if (!top.tx_valid_o || !top.tx_ready_i) return;
     for (unsigned i = 0; i < 64; ++i) {
       if ((top.tx_keep_o >> i & 1) != 0) {
-        outgoing_.push_back(static_cast<uint8_t>(top.tx_data_o[i / 4] >> 8 * (i % 4)));
+        outgoing_.push_back(ByteOf(top.tx_data_o, i));
       }
     }
     if (top.tx_last_o) sent.push_back(std::exchange(outgoing_, {}));
