@@ -1,6 +1,7 @@
 // Queue pairs. The NIC knows a QP, and takes its doorbells, only from INIT until RESET.
 #include <algorithm>
 
+#include "sw/abi/cqe.h"
 #include "sw/driver/qp_rules.h"
 #include "sw/driver/state.h"
 
@@ -14,6 +15,11 @@ namespace reply_word = regs::qp_reply::word;
 
 constexpr uint32_t kMinSendWqeBytes = 2 * kUnitBytes;
 constexpr uint64_t kSendRingFactor = 3;  // see docs/queues.md
+
+// The receive queue's id is the send queue's too.
+uint32_t QueueId(const Qp& qp, abi::RqKind kind = abi::RqKind::kReceive) {
+  return abi::QueueId().set_index(qp.index).set_kind(kind).words[0];
+}
 
 ibv_qp_attr ResetAttributes() {
   ibv_qp_attr attributes{};
@@ -49,7 +55,7 @@ ibv_qp_state WriteQp(DeviceState& device, const Qp& qp, const ibv_qp_attr& attri
            control::kMaxRdAtomic(attributes.max_rd_atomic) |
            control::kMaxDestRdAtomic(attributes.max_dest_rd_atomic),
        set_qp::queues::kPd(qp.pd->id) |
-           set_qp::queues::kRq(qp.srq ? qp.srq->rq_id() : 4 * qp.index) |
+           set_qp::queues::kRq(qp.srq ? qp.srq->rq_id() : QueueId(qp)) |
            set_qp::queues::kSendCq(qp.send_cq->id) | set_qp::queues::kRecvCq(qp.receive_cq->id),
        WorkRingWord(*qp.send_ring),
        set_qp::peer::kMac(path.mac) | set_qp::peer::kUdpSource(path.udp_source),
@@ -76,9 +82,9 @@ ibv_qp_attr Refresh(DeviceState& device, Qp& qp) {
 }
 
 void AttachQueues(DeviceState& device, const Qp& qp) {
-  SetReceiveQueue(device, 4 * qp.index, qp.receive_ring.get(), qp.pd->id,
+  SetReceiveQueue(device, QueueId(qp), qp.receive_ring.get(), qp.pd->id,
                   qp.shape.receive.wqe_bytes);
-  SetReceiveQueue(device, 4 * qp.index + 1, qp.scatter_ring.get(), qp.pd->id,
+  SetReceiveQueue(device, QueueId(qp, abi::RqKind::kScatter), qp.scatter_ring.get(), qp.pd->id,
                   qp.shape.scatter_wqe_bytes);
   device.nic.Run(regs::Opcode::kSetQpOwner, qp.index, {qp.owner->doorbell_page()});
 }
@@ -87,8 +93,8 @@ void Reset(DeviceState& device, Qp& qp) {
   if (qp.attributes.qp_state == IBV_QPS_RESET) return;
   device.nic.Run(regs::Opcode::kSetQpOwner, qp.index, {0});
   WriteQp(device, qp, qp.attributes, qp.path, MoveTo(IBV_QPS_RESET));
-  if (qp.receive_ring) SetReceiveQueue(device, 4 * qp.index, nullptr);
-  if (qp.scatter_ring) SetReceiveQueue(device, 4 * qp.index + 1, nullptr);
+  if (qp.receive_ring) SetReceiveQueue(device, QueueId(qp), nullptr);
+  if (qp.scatter_ring) SetReceiveQueue(device, QueueId(qp, abi::RqKind::kScatter), nullptr);
   qp.attributes = ResetAttributes();
   qp.path = {};
 }
@@ -183,7 +189,7 @@ uapi::CreateQp::Reply Serve(Context& context, const uapi::CreateQp& request) {
                Name(ServiceOf(request.type)), request.pd, request.send_cq, request.receive_cq,
                request.srq);
   return {.qpn = added.qpn(),
-          .queue_id = 4 * index,
+          .queue_id = QueueId(added),
           .send = context.OfferRing(added.send_ring),
           .receive = context.OfferRing(added.receive_ring),
           .scatter = context.OfferRing(added.scatter_ring)};

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "sw/abi/cqe.h"
 #include "sw/driver/state.h"
 
 namespace belfry::driver {
@@ -9,7 +10,7 @@ namespace {
 
 namespace regs = nic_regs;
 
-constexpr uint32_t kCqeBytes = 64;
+constexpr uint32_t kCqeBytes = abi::Cqe::kBytes;
 constexpr uint32_t kMinCqCapacity = 64;
 
 // A CQ reports half of its ring. The other half takes CQEs that yield no completion, such as those

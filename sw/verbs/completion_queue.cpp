@@ -11,11 +11,14 @@
 namespace belfry::verbs {
 namespace {
 
-// Works for QPNs and for the ids of a QP's own queues.
-uint32_t TableIndex(uint32_t id) { return id / 4; }
+constexpr uint32_t kLapMask = abi::Cqe::kOwner.max();
 
-Cqe& SlotOf(const Ring& ring, uint32_t index) {
-  return reinterpret_cast<Cqe*>(ring.raw.bytes.data())[index & (ring.size() / sizeof(Cqe) - 1)];
+// Works for QPNs and for the ids of a QP's own queues.
+uint32_t TableIndex(uint32_t id) { return QueueIdOf(id).index(); }
+
+abi::Cqe& SlotOf(const Ring& ring, uint32_t index) {
+  return reinterpret_cast<abi::Cqe*>(
+      ring.raw.bytes.data())[index & (ring.size() / sizeof(abi::Cqe) - 1)];
 }
 
 }  // namespace
@@ -26,7 +29,7 @@ void CompletionQueue::Install(const uapi::CqRing& ring) {
 
 void CompletionQueue::UseRing(Ring ring, const uapi::CqRing& shape) {
   ring_ = std::move(ring);
-  consumer_ = reported_ = entries_ = ring_.size() / sizeof(Cqe);
+  consumer_ = reported_ = entries_ = ring_.size() / sizeof(abi::Cqe);
   report_interval_ = shape.report_interval;
   traced_ = shape.trace_polls != 0;
   ring_used_ = false;
@@ -41,7 +44,7 @@ int CompletionQueue::Poll(std::span<ibv_wc> into, uint64_t& timestamp) {
   const int count = Take(into, timestamp);
   if (count != 0 || into.empty()) return count;
   if (owner_.driver().dead()) {
-    for (const auto& [index, qp] : qps_) qp->Fail(kVendorDeviceLost, *this, sink_);
+    for (const auto& [index, qp] : qps_) qp->Fail(kDeviceLost, *this, sink_);
     return sink_.ready.empty() ? -EIO : Take(into, timestamp);
   }
   lock.unlock();
@@ -68,16 +71,16 @@ int CompletionQueue::Take(std::span<ibv_wc> into, uint64_t& timestamp) {
 }
 
 CompletionQueue::Slot CompletionQueue::DecodeNext() {
-  Cqe& slot = SlotOf(ring_, consumer_);
+  abi::Cqe& slot = SlotOf(ring_, consumer_);
   // The NIC writes the owner last, so this load orders the rest of the CQE and the payload.
-  const uint32_t owner =
-      std::atomic_ref(slot.words[Cqe::kOwnerWord]).load(std::memory_order_acquire) >>
-      Cqe::kOwnerShift;
+  constexpr size_t kOwnerWord = abi::Cqe::kOwner.word();
+  abi::Cqe entry;
+  entry.words[kOwnerWord] = std::atomic_ref(slot.words[kOwnerWord]).load(std::memory_order_acquire);
   const uint32_t lap = consumer_ >> std::countr_zero(entries_);
-  if (owner == ((lap - 1) & 7)) return Slot::kEmpty;
-  if (owner != (lap & 7)) return Slot::kOverwritten;
+  if (entry.owner() == ((lap - 1) & kLapMask)) return Slot::kEmpty;
+  if (entry.owner() != (lap & kLapMask)) return Slot::kOverwritten;
 
-  const Cqe entry = slot;
+  entry = slot;
   ++consumer_;
   ring_used_ = true;
   if (traced_) owner_.doorbells().TracePoll(handle, DoorbellIndex(consumer_));
@@ -86,7 +89,7 @@ CompletionQueue::Slot CompletionQueue::DecodeNext() {
     owner_.doorbells().ReportConsumer(handle, DoorbellIndex(consumer_));
   }
   // This CQE has raised the event. One that was solicited cannot be told from one that was not.
-  if (arming_ == Arming::kAny || entry.type() == CqeType::kError) arming_ = Arming::kNone;
+  if (arming_ == Arming::kAny || entry.kind() == abi::CqeType::kError) arming_ = Arming::kNone;
   Dispatch(entry);
   return Slot::kDecoded;
 }
@@ -97,9 +100,9 @@ bool CompletionQueue::DecodeAll() {
   return count != 0;
 }
 
-void CompletionQueue::Dispatch(const Cqe& entry) {
-  const bool shared = !entry.is_sq() && entry.rq_kind() == RqKind::kShared;
-  const auto found = qps_.find(TableIndex(shared ? entry.shared_qpn() : entry.queue_id()));
+void CompletionQueue::Dispatch(const abi::Cqe& entry) {
+  const bool shared = !entry.is_sq() && QueueIdOf(entry.queue_id()).kind() == abi::RqKind::kShared;
+  const auto found = qps_.find(TableIndex(shared ? entry.receive_qpn() : entry.queue_id()));
   if (found == qps_.end()) return;
   sink_.timestamp = entry.timestamp();
   found->second->Handle(entry, sink_);
@@ -159,10 +162,7 @@ int CompletionQueue::Resize(uint32_t entries) {
   if (const int error = owner_.driver().Call(request, made)) return error;
   Ring fresh = owner_.Map(made.ring, handle);
   for (uint32_t i = 0; i < made.unread; ++i) {
-    Cqe entry = SlotOf(ring_, consumer_ + i);
-    uint32_t& last = entry.words[Cqe::kOwnerWord];
-    last = (last & ~(7U << Cqe::kOwnerShift)) | 1U << Cqe::kOwnerShift;
-    SlotOf(fresh, i) = entry;
+    SlotOf(fresh, i) = abi::Cqe(SlotOf(ring_, consumer_ + i)).set_owner(1);
   }
   UseRing(std::move(fresh), made);
   return 0;

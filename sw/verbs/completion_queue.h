@@ -65,7 +65,7 @@ class CompletionQueue : public ibv_cq_ex {
   // The rest need the lock.
   Slot DecodeNext();
   bool DecodeAll();
-  void Dispatch(const Cqe& entry);
+  void Dispatch(const abi::Cqe& entry);
   void RaiseEvent();
   void UseRing(Ring ring, const uapi::CqRing& shape);
   int Take(std::span<ibv_wc> into, uint64_t& timestamp);

@@ -1,9 +1,7 @@
-// GDMA's doorbells, rings and CQEs, as docs/queues.md describes them.
+// GDMA's doorbells and rings, as docs/queues.md describes them.
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -11,12 +9,12 @@
 #include <span>
 #include <utility>
 
+#include "sw/abi/cqe.h"
 #include "sw/driver/connection.h"
+#include "sw/driver/nic_regs.h"
 #include "sw/verbs/provider.h"
 
 namespace belfry::verbs {
-
-static_assert(std::endian::native == std::endian::little, "ring words are stored as they are");
 
 inline constexpr uint32_t kUnitBytes = 32;
 inline constexpr uint32_t kSequenceMask = 0xFFFFFF;  // PSNs, SSNs and queue ids
@@ -25,35 +23,52 @@ constexpr uint32_t RoundUp(uint32_t value, uint32_t step) {
   return (value + step - 1) / step * step;
 }
 
-// The low two bits of an RQ id.
-enum class RqKind : uint32_t { kReceive = 0, kScatter = 1, kShared = 2 };
+inline abi::QueueId QueueIdOf(uint32_t id) { return abi::Load<abi::QueueId>(&id); }
+
+// The id of one of the receive queues that share a table index with the queue `id`.
+inline uint32_t RqId(uint32_t id, abi::RqKind kind) {
+  return QueueIdOf(id).set_kind(kind).words[0];
+}
 
 class Doorbells {
  public:
   // The most WQEs that one RQ doorbell can count.
-  static constexpr uint32_t kMaxReceiveCount = 255;
+  static constexpr uint32_t kMaxReceiveCount = nic_regs::doorbell::rq::kWqes.Max();
 
   explicit Doorbells(uapi::Connection& connection) : connection_(&connection) {}
 
-  void Send(uint32_t sq, uint32_t position) const { Ring(0x000, sq, 0, position); }
-  void Receive(uint32_t rq, uint32_t count, uint32_t position) const {
-    Ring(0x400, rq, count, position);
+  void Send(uint32_t id, uint32_t position) const {
+    namespace doorbell = nic_regs::doorbell::sq;
+    Ring(doorbell::kOffset, doorbell::kId(id) | doorbell::kProducer(position));
+  }
+  void Receive(uint32_t id, uint32_t count, uint32_t position) const {
+    namespace doorbell = nic_regs::doorbell::rq;
+    Ring(doorbell::kOffset,
+         doorbell::kId(id) | doorbell::kWqes(count) | doorbell::kProducer(position));
   }
   void ArmByPsn(uint32_t scatter_rq, uint32_t psn) const {
-    Ring(0x408, scatter_rq, 1, psn & kSequenceMask);
+    namespace doorbell = nic_regs::doorbell::arm_psn;
+    Ring(doorbell::kOffset,
+         doorbell::kId(scatter_rq) | doorbell::kKind(1) | doorbell::kPsn(psn & kSequenceMask));
   }
-  void ArmCq(uint32_t cq, uint32_t index, bool solicited_only) const {
-    Ring(0x800, cq, solicited_only ? 1 : 0, index | 1U << 31);
+  void ArmCq(uint32_t id, uint32_t index, bool solicited_only) const {
+    namespace doorbell = nic_regs::doorbell::cq;
+    Ring(doorbell::kOffset, doorbell::kId(id) | doorbell::kSolicitedOnly(solicited_only) |
+                                doorbell::kIndex(index) | doorbell::kArm(1));
   }
-  void ReportConsumer(uint32_t cq, uint32_t index) const { Ring(0x808, cq, 0, index); }
+  void ReportConsumer(uint32_t id, uint32_t index) const {
+    namespace doorbell = nic_regs::doorbell::cq_consumer;
+    Ring(doorbell::kOffset, doorbell::kId(id) | doorbell::kIndex(index));
+  }
   // Goes to the run's record, not to the NIC.
-  void TracePoll(uint32_t cq, uint32_t index) const {
-    Ring(uapi::kPollTraceDoorbell, cq, 0, index);
+  void TracePoll(uint32_t id, uint32_t index) const {
+    namespace doorbell = nic_regs::doorbell::cq_consumer;
+    Ring(uapi::kPollTraceDoorbell, doorbell::kId(id) | doorbell::kIndex(index));
   }
 
  private:
-  void Ring(uint32_t offset, uint32_t id, uint32_t flags, uint32_t high) const {
-    connection_->RingDoorbell(offset, uint64_t{high} << 32 | flags << 24 | id);
+  void Ring(uint64_t offset, uint64_t value) const {
+    connection_->RingDoorbell(offset % nic_regs::doorbell::kStride, value);
   }
 
   uapi::Connection* connection_;
@@ -94,48 +109,5 @@ class WorkRing {
   Ring ring_;
   uint32_t position_ = 0;
 };
-
-enum class CqeType : uint8_t {
-  kDatagram = 1,  // a UD receive, or on a send queue a UD or UC request
-  kDatagramImm = 2,
-  kSend = 3,
-  kSendImm = 4,
-  kSendInvalidate = 5,
-  kWriteImm = 6,
-  kArmed = 7,
-  kLocalRequest = 8,
-  kError = 34,
-};
-
-struct Cqe {
-  static constexpr size_t kOwnerWord = 15;
-  static constexpr unsigned kOwnerShift = 29;
-
-  [[nodiscard]] CqeType type() const { return static_cast<CqeType>(words[0] & 0xFF); }
-  [[nodiscard]] uint32_t queue_id() const { return words[kOwnerWord] & kSequenceMask; }
-  [[nodiscard]] bool is_sq() const { return (words[kOwnerWord] >> 24 & 1) != 0; }
-  [[nodiscard]] RqKind rq_kind() const { return static_cast<RqKind>(queue_id() & 3); }
-  [[nodiscard]] uint64_t timestamp() const { return uint64_t{words[12]} << 32 | words[13]; }
-
-  // Send side.
-  [[nodiscard]] uint32_t psn() const { return words[2] & kSequenceMask; }
-  [[nodiscard]] uint32_t local_ssn() const { return words[2] & kSequenceMask; }
-  [[nodiscard]] bool is_ack() const { return words[1] >> 29 == 0; }
-
-  // Receives.
-  [[nodiscard]] uint32_t length() const { return words[1]; }
-  [[nodiscard]] uint32_t source_qpn() const { return words[2] & kSequenceMask; }
-  [[nodiscard]] uint32_t immediate() const { return words[3]; }
-  [[nodiscard]] uint32_t position() const { return words[4]; }
-  [[nodiscard]] uint32_t shared_qpn() const { return words[5] & kSequenceMask; }
-
-  // Errors.
-  [[nodiscard]] uint32_t vendor_error() const { return words[0] >> 8 & 0x3FF; }
-  [[nodiscard]] bool has_failed_wqe() const { return (words[6] & 1) != 0; }
-  [[nodiscard]] uint32_t failed_position() const { return words[7]; }
-
-  std::array<uint32_t, 16> words;
-};
-static_assert(sizeof(Cqe) == 64);
 
 }  // namespace belfry::verbs

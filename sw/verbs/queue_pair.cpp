@@ -24,8 +24,7 @@ void QueuePair::Install(const ibv_qp_init_attr& init, ibv_pd* pd,
       .signal_all = init.sq_sig_all != 0,
   };
   Ring send_ring = owner_.Map(made.send, made.queue_id);
-  Ring scatter_ring =
-      owner_.Map(made.scatter, made.queue_id + static_cast<uint32_t>(RqKind::kScatter));
+  Ring scatter_ring = owner_.Map(made.scatter, RqId(made.queue_id, abi::RqKind::kScatter));
   send_ = std::make_unique<SendQueue>(config, owner_.doorbells(), std::move(send_ring),
                                       std::move(scatter_ring));
   if (init.srq != nullptr) {
@@ -68,16 +67,17 @@ int QueuePair::PostReceive(ibv_recv_wr* list, ibv_recv_wr** bad) {
   return result.error;
 }
 
-void QueuePair::Handle(const Cqe& cqe, CompletionSink& sink) {
-  if (cqe.is_sq() || cqe.rq_kind() == RqKind::kScatter) {
+void QueuePair::Handle(const abi::Cqe& cqe, CompletionSink& sink) {
+  if (cqe.is_sq() || QueueIdOf(cqe.queue_id()).kind() == abi::RqKind::kScatter) {
     send_->Handle(cqe, sink);
     return;
   }
   receive_->Handle(cqe, qp_base.qp_num, sink);
-  if (cqe.type() == CqeType::kError) receive_failed_ = true;
+  if (cqe.kind() == abi::CqeType::kError) receive_failed_ = true;
 }
 
-void QueuePair::Fail(uint32_t vendor_error, const CompletionQueue& cq, CompletionSink& sink) {
+void QueuePair::Fail(abi::VendorError vendor_error, const CompletionQueue& cq,
+                     CompletionSink& sink) {
   if (&cq == &send_cq()) send_->Fail(vendor_error, sink);
   if (&cq == &receive_cq()) receive_->Fail(vendor_error, qp_base.qp_num, sink);
 }

@@ -42,8 +42,8 @@ class QueuePair : public QpHeader {
   int Destroy();
 
   // For a CQ, which holds its lock.
-  void Handle(const Cqe& cqe, CompletionSink& sink);
-  void Fail(uint32_t vendor_error, const CompletionQueue& cq, CompletionSink& sink);
+  void Handle(const abi::Cqe& cqe, CompletionSink& sink);
+  void Fail(abi::VendorError vendor_error, const CompletionQueue& cq, CompletionSink& sink);
 
   [[nodiscard]] const SendQueue& send_queue() const { return *send_; }
   [[nodiscard]] const ReceiveQueue& receive_queue() const { return *receive_; }

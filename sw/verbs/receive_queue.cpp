@@ -11,20 +11,26 @@
 namespace belfry::verbs {
 namespace {
 
-void Describe(const Cqe& cqe, ibv_wc& wc) {
-  const CqeType type = cqe.type();
-  wc.byte_len = cqe.length();
-  if (type == CqeType::kWriteImm) wc.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
-  if (type == CqeType::kDatagram || type == CqeType::kDatagramImm) {
+// RoCE has no service level. As on mlx5, a datagram's says what its GRH holds, and UCX relies on
+// it.
+constexpr uint8_t kRoceV2Ipv4 = 2;
+
+void Describe(const abi::Cqe& cqe, ibv_wc& wc) {
+  const abi::CqeType type = cqe.kind();
+  wc.byte_len = cqe.receive_length();
+  if (type == abi::CqeType::kWriteImm) wc.opcode = IBV_WC_RECV_RDMA_WITH_IMM;
+  if (type == abi::CqeType::kDatagram || type == abi::CqeType::kDatagramImm) {
     wc.wc_flags |= IBV_WC_GRH;
-    wc.src_qp = cqe.source_qpn();
+    wc.src_qp = cqe.receive_source();
+    wc.sl = kRoceV2Ipv4;
   }
-  if (type == CqeType::kDatagramImm || type == CqeType::kSendImm || type == CqeType::kWriteImm) {
+  if (type == abi::CqeType::kDatagramImm || type == abi::CqeType::kSendImm ||
+      type == abi::CqeType::kWriteImm) {
     wc.wc_flags |= IBV_WC_WITH_IMM;
-    wc.imm_data = htobe32(cqe.immediate());
-  } else if (type == CqeType::kSendInvalidate) {
+    wc.imm_data = htobe32(cqe.receive_immediate());
+  } else if (type == abi::CqeType::kSendInv) {
     wc.wc_flags |= IBV_WC_WITH_INV;
-    wc.invalidated_rkey = cqe.immediate();
+    wc.invalidated_rkey = cqe.receive_immediate();
   }
 }
 
@@ -78,13 +84,14 @@ void ReceiveQueue::Announce() {
   doorbells_.Receive(ring_.id(), std::exchange(unannounced_, 0), ring_.position());
 }
 
-void ReceiveQueue::Handle(const Cqe& cqe, uint32_t qpn, CompletionSink& sink) {
+void ReceiveQueue::Handle(const abi::Cqe& cqe, uint32_t qpn, CompletionSink& sink) {
   const std::scoped_lock lock(mutex_);
   if (phase_ != Phase::kRunning) return;
-  if (cqe.type() == CqeType::kError) {
+  if (cqe.kind() == abi::CqeType::kError) {
     HandleError(cqe, qpn, sink);
-  } else if (cqe.type() >= CqeType::kDatagram && cqe.type() <= CqeType::kWriteImm) {
-    if (const auto index = Find(cqe.position())) Describe(cqe, Complete(*index, 0, qpn, sink));
+  } else if (cqe.kind() >= abi::CqeType::kDatagram && cqe.kind() <= abi::CqeType::kWriteImm) {
+    if (const auto index = Find(cqe.receive_position()))
+      Describe(cqe, Complete(*index, abi::VendorError::kNone, qpn, sink));
   }
   for (; !waiting_.empty() && HasRoom(); waiting_.pop_front()) {
     Append(waiting_.front().wr_id, waiting_.front().list);
@@ -92,13 +99,14 @@ void ReceiveQueue::Handle(const Cqe& cqe, uint32_t qpn, CompletionSink& sink) {
   Announce();
 }
 
-void ReceiveQueue::HandleError(const Cqe& cqe, uint32_t qpn, CompletionSink& sink) {
-  const uint32_t code = cqe.vendor_error();
+void ReceiveQueue::HandleError(const abi::Cqe& cqe, uint32_t qpn, CompletionSink& sink) {
+  const abi::VendorError code = cqe.vendor_error();
   if (!config_.shared) {
     // A fault that concerned no receive is reported by an event instead.
-    FailAll(cqe.has_failed_wqe() || code == kVendorQueueStopped ? code : kVendorFlushed, qpn, sink);
-  } else if (cqe.has_failed_wqe()) {
-    if (const auto index = Find(cqe.failed_position())) Complete(*index, code, qpn, sink);
+    FailAll(cqe.error_has_wqe() || code == abi::VendorError::kFlushed ? code : kFlushedBySoftware,
+            qpn, sink);
+  } else if (cqe.error_has_wqe()) {
+    if (const auto index = Find(cqe.error_position())) Complete(*index, code, qpn, sink);
   }
 }
 
@@ -110,33 +118,33 @@ std::optional<uint32_t> ReceiveQueue::Find(uint32_t position) {
   return oldest_ + older;
 }
 
-ibv_wc& ReceiveQueue::Complete(uint32_t index, uint32_t vendor_error, uint32_t qpn,
+ibv_wc& ReceiveQueue::Complete(uint32_t index, abi::VendorError vendor_error, uint32_t qpn,
                                CompletionSink& sink) {
   ibv_wc& wc = sink.Add(slots_in_use_, 1).wc;
   wc.wr_id = At(index).wr_id;
-  wc.status = StatusOfVendorError(vendor_error, IBV_WC_RECV);
+  wc.vendor_err = static_cast<uint32_t>(vendor_error);
+  wc.status = StatusOfVendorError(wc.vendor_err, IBV_WC_RECV);
   wc.opcode = IBV_WC_RECV;
-  wc.vendor_err = vendor_error;
   wc.qp_num = qpn;
   At(index).completed = true;
   while (oldest_ != posted_ && At(oldest_).completed) ++oldest_;
   return wc;
 }
 
-void ReceiveQueue::FailAll(uint32_t vendor_error, uint32_t qpn, CompletionSink& sink) {
+void ReceiveQueue::FailAll(abi::VendorError vendor_error, uint32_t qpn, CompletionSink& sink) {
   phase_ = Phase::kFailed;
   if (oldest_ != posted_) Complete(oldest_, vendor_error, qpn, sink);
-  while (oldest_ != posted_) Complete(oldest_, kVendorFlushed, qpn, sink);
+  while (oldest_ != posted_) Complete(oldest_, kFlushedBySoftware, qpn, sink);
 }
 
-void ReceiveQueue::Fail(uint32_t vendor_error, uint32_t qpn, CompletionSink& sink) {
+void ReceiveQueue::Fail(abi::VendorError vendor_error, uint32_t qpn, CompletionSink& sink) {
   const std::scoped_lock lock(mutex_);
   if (!config_.shared && phase_ != Phase::kReset) FailAll(vendor_error, qpn, sink);
 }
 
 void ReceiveQueue::Flush(uint32_t qpn, CompletionSink& sink) {
   const std::scoped_lock lock(mutex_);
-  if (phase_ == Phase::kFailed) FailAll(kVendorFlushed, qpn, sink);
+  if (phase_ == Phase::kFailed) FailAll(kFlushedBySoftware, qpn, sink);
 }
 
 void ReceiveQueue::Open() {

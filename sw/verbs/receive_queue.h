@@ -29,9 +29,9 @@ class ReceiveQueue {
 
   PostResult Post(ibv_recv_wr* list, ibv_recv_wr** bad);
 
-  void Handle(const Cqe& cqe, uint32_t qpn, CompletionSink& sink);
+  void Handle(const abi::Cqe& cqe, uint32_t qpn, CompletionSink& sink);
   // The rest leave a shared queue alone.
-  void Fail(uint32_t vendor_error, uint32_t qpn, CompletionSink& sink);
+  void Fail(abi::VendorError vendor_error, uint32_t qpn, CompletionSink& sink);
   void Flush(uint32_t qpn, CompletionSink& sink);
   void Open();
   void Reset();
@@ -58,9 +58,10 @@ class ReceiveQueue {
   void Append(uint64_t wr_id, std::span<const ibv_sge> list);
   void Announce();
   std::optional<uint32_t> Find(uint32_t position);
-  ibv_wc& Complete(uint32_t index, uint32_t vendor_error, uint32_t qpn, CompletionSink& sink);
-  void HandleError(const Cqe& cqe, uint32_t qpn, CompletionSink& sink);
-  void FailAll(uint32_t vendor_error, uint32_t qpn, CompletionSink& sink);
+  ibv_wc& Complete(uint32_t index, abi::VendorError vendor_error, uint32_t qpn,
+                   CompletionSink& sink);
+  void HandleError(const abi::Cqe& cqe, uint32_t qpn, CompletionSink& sink);
+  void FailAll(abi::VendorError vendor_error, uint32_t qpn, CompletionSink& sink);
   Request& At(uint32_t index) { return shadow_[index & (shadow_.size() - 1)]; }
 
   const Config config_;

@@ -156,24 +156,24 @@ void SendQueue::Arm() {
 
 // ---- Completing ---------------------------------------------------------------------------------
 
-void SendQueue::Handle(const Cqe& cqe, CompletionSink& sink) {
+void SendQueue::Handle(const abi::Cqe& cqe, CompletionSink& sink) {
   const std::scoped_lock lock(mutex_);
   if (phase_ == Phase::kReset || phase_ == Phase::kFailed) return;
-  switch (cqe.type()) {
-    case CqeType::kArmed:
+  switch (cqe.kind()) {
+    case abi::CqeType::kArmed:
       armed_ = false;
-      if (cqe.is_ack()) RetireBefore(cqe.psn() + 1, sink);
+      if (cqe.armed_syndrome() >> 5 == 0) RetireBefore(cqe.armed_psn() + 1, sink);
       break;
-    case CqeType::kDatagram:
-      RetireDatagram(cqe.psn(), sink);
+    case abi::CqeType::kDatagram:
+      RetireDatagram(cqe.sent_psn(), sink);
       break;
-    case CqeType::kLocalRequest: {
-      const uint32_t older = (cqe.local_ssn() - 1 - oldest_) & kSequenceMask;
+    case abi::CqeType::kLocalRequest: {
+      const uint32_t older = (cqe.local_request_ssn() - 1 - oldest_) & kSequenceMask;
       if (older < submitted_ - oldest_) RetireThrough(oldest_ + older, sink);
       break;
     }
-    case CqeType::kError:
-      RetireBefore(cqe.psn(), sink);
+    case abi::CqeType::kError:
+      RetireBefore(cqe.error_psn(), sink);
       FailAll(cqe.vendor_error(), sink);
       break;
     default:
@@ -208,7 +208,7 @@ void SendQueue::RetireThrough(uint32_t index, CompletionSink& sink) {
     const Request& request = At(oldest_);
     if (request.signaled) {
       if (!request.local) --signaled_in_flight_;
-      CompleteOldest(0, sink);
+      CompleteOldest(abi::VendorError::kNone, sink);
     } else {
       ++retired_silently_;
       ++oldest_;
@@ -216,35 +216,35 @@ void SendQueue::RetireThrough(uint32_t index, CompletionSink& sink) {
   }
 }
 
-void SendQueue::CompleteOldest(uint32_t vendor_error, CompletionSink& sink) {
+void SendQueue::CompleteOldest(abi::VendorError vendor_error, CompletionSink& sink) {
   const Request& request = At(oldest_++);
   ibv_wc& wc = sink.Add(slots_in_use_, std::exchange(retired_silently_, 0) + 1).wc;
   wc.wr_id = request.wr_id;
-  wc.status = StatusOfVendorError(vendor_error, request.opcode);
+  wc.vendor_err = static_cast<uint32_t>(vendor_error);
+  wc.status = StatusOfVendorError(wc.vendor_err, request.opcode);
   wc.opcode = request.opcode;
-  wc.vendor_err = vendor_error;
   wc.byte_len = request.length;
   wc.qp_num = config_.qpn;
 }
 
-void SendQueue::FailAll(uint32_t vendor_error, CompletionSink& sink) {
+void SendQueue::FailAll(abi::VendorError vendor_error, CompletionSink& sink) {
   phase_ = Phase::kFailed;
   if (oldest_ != posted_) CompleteOldest(vendor_error, sink);
-  while (oldest_ != posted_) CompleteOldest(kVendorFlushed, sink);
+  while (oldest_ != posted_) CompleteOldest(kFlushedBySoftware, sink);
   // Applications post a marker to learn that a failed queue is empty, so there must be room for it.
   slots_in_use_.fetch_sub(std::exchange(retired_silently_, 0), std::memory_order_relaxed);
   submitted_ = posted_;
   signaled_in_flight_ = 0;
 }
 
-void SendQueue::Fail(uint32_t vendor_error, CompletionSink& sink) {
+void SendQueue::Fail(abi::VendorError vendor_error, CompletionSink& sink) {
   const std::scoped_lock lock(mutex_);
   if (phase_ != Phase::kReset) FailAll(vendor_error, sink);
 }
 
 void SendQueue::Flush(CompletionSink& sink) {
   const std::scoped_lock lock(mutex_);
-  if (phase_ == Phase::kFailed) FailAll(kVendorFlushed, sink);
+  if (phase_ == Phase::kFailed) FailAll(kFlushedBySoftware, sink);
 }
 
 // ---- State --------------------------------------------------------------------------------------
@@ -269,7 +269,7 @@ void SendQueue::ExpectError() {
 
 void SendQueue::Resume(CompletionSink& sink) {
   const std::scoped_lock lock(mutex_);
-  FailAll(kVendorFlushed, sink);  // what another thread has just posted has no WQE
+  FailAll(kFlushedBySoftware, sink);  // what another thread has just posted has no WQE
   phase_ = Phase::kRunning;
   unacknowledged_psn_ = submitted_psn_ = next_psn_;
 }

@@ -34,9 +34,9 @@ class SendQueue {
 
   PostResult Post(ibv_send_wr* list, ibv_send_wr** bad, Batch batch);
 
-  void Handle(const Cqe& cqe, CompletionSink& sink);
+  void Handle(const abi::Cqe& cqe, CompletionSink& sink);
   // The oldest request takes the error and the rest are flushed.
-  void Fail(uint32_t vendor_error, CompletionSink& sink);
+  void Fail(abi::VendorError vendor_error, CompletionSink& sink);
   void Flush(CompletionSink& sink);
 
   // These follow the QP's state.
@@ -79,8 +79,8 @@ class SendQueue {
   void RetireBefore(uint32_t psn, CompletionSink& sink);
   void RetireDatagram(uint32_t last_psn, CompletionSink& sink);
   void RetireThrough(uint32_t index, CompletionSink& sink);
-  void CompleteOldest(uint32_t vendor_error, CompletionSink& sink);
-  void FailAll(uint32_t vendor_error, CompletionSink& sink);
+  void CompleteOldest(abi::VendorError vendor_error, CompletionSink& sink);
+  void FailAll(abi::VendorError vendor_error, CompletionSink& sink);
   Request& At(uint32_t index) { return shadow_[index & (shadow_.size() - 1)]; }
 
   const Config config_;

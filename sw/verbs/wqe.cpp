@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "sw/verbs/gdma.h"
@@ -10,27 +11,13 @@
 namespace belfry::verbs {
 namespace {
 
-constexpr uint32_t kSgeBytes = 16;
-constexpr uint32_t kReceiveHeaderBytes = 16;
-constexpr uint32_t kShortHeaderBytes = 32;
-constexpr uint32_t kLongHeaderBytes = 48;
+using abi::OobSize;
+using abi::WqeOpcode;
 
-// Word 1 of a WQE.
-constexpr uint32_t kReceiveSizeCode = 2 << 8;
-constexpr uint32_t kShortSizeCode = 6 << 8;
-constexpr uint32_t kLongSizeCode = 7 << 8;
-constexpr uint32_t kCheckSn = 1U << 30;
-constexpr uint32_t kSglDirect = 1U << 31;
-
-// Word 2 of a send WQE.
-constexpr uint32_t kFence = 1 << 5;
-constexpr uint32_t kSignaled = 1 << 6;
-constexpr uint32_t kSolicited = 1 << 7;
-constexpr uint32_t kUdSend = 0;
-constexpr uint32_t kUdSendImm = 1;
-
-constexpr uint32_t kWindowRights = 0x1F;
-constexpr uint32_t kWindowType2 = 1 << 8;
+constexpr uint32_t kSgeBytes = abi::WqeSge::kBytes;
+constexpr uint32_t kReceiveHeaderBytes = abi::ReceiveWqe::kBytes;
+constexpr uint32_t kLongHeaderBytes = abi::SendWqe::kBytes;
+constexpr uint32_t kShortHeaderBytes = kLongHeaderBytes - kSgeBytes;
 
 constexpr ibv_sge kDummySge{.addr = 1, .length = 0, .lkey = 0};
 
@@ -39,19 +26,82 @@ using enum Operation::Kind;
 // Indexed by ibv_wr_opcode.
 // clang-format off
 constexpr std::array<Operation, 10> kOperations{{
-    //           completion         long   receive UC     UD
-    {5,  kPush,  IBV_WC_RDMA_WRITE, false, false,  true,  false},  // write
-    {6,  kPush,  IBV_WC_RDMA_WRITE, true,  true,   true,  false},  // write with immediate
-    {2,  kPush,  IBV_WC_SEND,       false, true,   true,  true},   // send
-    {3,  kPush,  IBV_WC_SEND,       false, true,   true,  true},   // send with immediate
-    {7,  kFetch, IBV_WC_RDMA_READ,  false, false,  false, false},
-    {31, kFetch, IBV_WC_COMP_SWAP,  true,  false,  false, false},
-    {30, kFetch, IBV_WC_FETCH_ADD,  true,  false,  false, false},
-    {12, kLocal, IBV_WC_LOCAL_INV,  false, false,  true,  false},
-    {29, kLocal, IBV_WC_BIND_MW,    true,  false,  true,  false},
-    {4,  kPush,  IBV_WC_SEND,       false, true,   false, false},  // send with invalidate
+    //                                completion         long   receive UC     UD
+    {WqeOpcode::kWrite,       kPush,  IBV_WC_RDMA_WRITE, false, false,  true,  false},
+    {WqeOpcode::kWriteImm,    kPush,  IBV_WC_RDMA_WRITE, true,  true,   true,  false},
+    {WqeOpcode::kSend,        kPush,  IBV_WC_SEND,       false, true,   true,  true},
+    {WqeOpcode::kSendImm,     kPush,  IBV_WC_SEND,       false, true,   true,  true},
+    {WqeOpcode::kRead,        kFetch, IBV_WC_RDMA_READ,  false, false,  false, false},
+    {WqeOpcode::kCompareSwap, kFetch, IBV_WC_COMP_SWAP,  true,  false,  false, false},
+    {WqeOpcode::kFetchAdd,    kFetch, IBV_WC_FETCH_ADD,  true,  false,  false, false},
+    {WqeOpcode::kInvalidate,  kLocal, IBV_WC_LOCAL_INV,  false, false,  true,  false},
+    {WqeOpcode::kBind,        kLocal, IBV_WC_BIND_MW,    true,  false,  true,  false},
+    {WqeOpcode::kSendInv,     kPush,  IBV_WC_SEND,       false, true,   false, false},
 }};
 // clang-format on
+
+void SetBind(abi::SendWqe& wqe, const ibv_send_wr& request) {
+  const ibv_mw& window = *request.bind_mw.mw;
+  const ibv_mw_bind_info& bind = request.bind_mw.bind_info;
+  wqe.set_window_address(bind.addr)
+      .set_window_length(bind.length)
+      .set_window_key(window.rkey)
+      .set_window_new_key(request.bind_mw.rkey)
+      .set_window_region_key(bind.mr != nullptr ? bind.mr->lkey : 0)
+      .set_window_access(bind.mw_access_flags)
+      .set_window_type2(window.type == IBV_MW_TYPE_2);
+}
+
+void SetOperands(abi::SendWqe& wqe, const ibv_send_wr& request, uint32_t length) {
+  switch (request.opcode) {
+    case IBV_WR_SEND_WITH_IMM:
+      wqe.set_send_immediate(be32toh(request.imm_data));
+      break;
+    case IBV_WR_SEND_WITH_INV:
+    case IBV_WR_LOCAL_INV:
+      wqe.set_invalidate_key(request.invalidate_rkey);
+      break;
+    case IBV_WR_RDMA_WRITE_WITH_IMM:
+      wqe.set_rdma_immediate(be32toh(request.imm_data));
+      [[fallthrough]];
+    case IBV_WR_RDMA_WRITE:
+    case IBV_WR_RDMA_READ:
+      wqe.set_rdma_address(request.wr.rdma.remote_addr)
+          .set_rdma_rkey(request.wr.rdma.rkey)
+          .set_rdma_length(length);
+      break;
+    case IBV_WR_ATOMIC_CMP_AND_SWP:
+    case IBV_WR_ATOMIC_FETCH_AND_ADD: {
+      const auto& atomic = request.wr.atomic;
+      const bool swap = request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+      wqe.set_atomic_address(atomic.remote_addr)
+          .set_atomic_rkey(atomic.rkey)
+          .set_atomic_length(length)
+          .set_atomic_swap_add(swap ? atomic.swap : atomic.compare_add)
+          .set_atomic_compare(swap ? atomic.compare_add : 0);
+      break;
+    }
+    case IBV_WR_BIND_MW:
+      SetBind(wqe, request);
+      break;
+    default:
+      break;
+  }
+}
+
+void SetDatagram(abi::SendWqe& wqe, const ibv_send_wr& request) {
+  const bool immediate = request.opcode == IBV_WR_SEND_WITH_IMM;
+  const uapi::Path& path = static_cast<const AddressHandle*>(request.wr.ud.ah)->path;
+  wqe.set_opcode(immediate ? WqeOpcode::kUdSendImm : WqeOpcode::kUdSend)
+      .set_ssn(request.wr.ud.remote_qpn)
+      .set_datagram_qkey(request.wr.ud.remote_qkey)
+      .set_datagram_immediate(immediate ? be32toh(request.imm_data) : 0)
+      .set_datagram_ip(path.ip)
+      .set_datagram_mac(path.mac)
+      .set_datagram_udp_source(path.udp_source)
+      .set_datagram_hop_limit(path.hop_limit)
+      .set_datagram_traffic_class(path.traffic_class);
+}
 
 }  // namespace
 
@@ -79,19 +129,19 @@ std::span<const std::byte> WqeEncoder::Send(const ibv_send_wr& request, const Op
   const bool datagram = context.service == IBV_QPT_UD;
   const bool long_header = datagram || operation.long_header;
   const uint32_t header = long_header ? kLongHeaderBytes : kShortHeaderBytes;
-  std::memset(bytes(), 0, kLongHeaderBytes);
 
-  words_[1] = (long_header ? kLongSizeCode : kShortSizeCode) | context.mtu << 16;
-  words_[2] = context.psn << 8 | (context.signaled ? kSignaled : 0);
-  if ((request.send_flags & IBV_SEND_FENCE) != 0) words_[2] |= kFence;
-  if ((request.send_flags & IBV_SEND_SOLICITED) != 0) words_[2] |= kSolicited;
+  abi::SendWqe wqe;
+  wqe.set_oob_size(long_header ? OobSize::kSize40 : OobSize::kSize24)
+      .set_data_unit(context.mtu)
+      .set_psn(context.psn)
+      .set_signaled(context.signaled)
+      .set_fence((request.send_flags & IBV_SEND_FENCE) != 0)
+      .set_solicited((request.send_flags & IBV_SEND_SOLICITED) != 0);
   if (datagram) {
-    PutDatagram(request);
+    SetDatagram(wqe, request);
   } else {
-    if (operation.takes_receive) words_[1] |= kCheckSn;
-    words_[2] |= operation.opcode;
-    words_[3] = context.ssn & kSequenceMask;
-    PutOperands(request, context.length);
+    wqe.set_opcode(operation.opcode).set_check_sn(operation.takes_receive).set_ssn(context.ssn);
+    SetOperands(wqe, request, context.length);
   }
 
   std::span<const ibv_sge> list;
@@ -102,105 +152,37 @@ std::span<const std::byte> WqeEncoder::Send(const ibv_send_wr& request, const Op
   } else if (context.length == 0) {
     end = PutSges(header, {}, 1);
   } else {
-    words_[0] = context.length << 6;
-    words_[1] |= kSglDirect;
+    wqe.set_sgl_direct(true).set_inline_length(context.length);
     end = PutInline(header, list);
   }
   const uint32_t slots = (RoundUp(end, kUnitBytes) - header) / kSgeBytes;
-  words_[0] |= slots - RoundUp(end - header, kSgeBytes) / kSgeBytes;
-  words_[1] |= slots;
+  wqe.set_slots(slots).set_padding_slots(slots - RoundUp(end - header, kSgeBytes) / kSgeBytes);
+  std::memcpy(bytes(), wqe.words.data(), header);
   return Finish(end);
 }
 
 std::span<const std::byte> WqeEncoder::Receive(std::span<const ibv_sge> list, uint32_t min_sges) {
-  std::memset(bytes(), 0, kReceiveHeaderBytes);
-  const uint32_t end = PutSges(kReceiveHeaderBytes, list, min_sges);
-  words_[1] = kReceiveSizeCode | (end - kReceiveHeaderBytes) / kSgeBytes;
-  return Finish(end);
+  return PutReceive({}, list, min_sges);
 }
 
 std::span<const std::byte> WqeEncoder::Scatter(std::span<const ibv_sge> list, uint32_t psn) {
-  const auto wqe = Receive(list, 1);
-  words_[1] |= kCheckSn;
-  words_[2] = psn & kSequenceMask;
-  return wqe;
+  return PutReceive(abi::ReceiveWqe().set_check_sn(true).set_psn(psn), list, 1);
 }
 
-void WqeEncoder::PutOperands(const ibv_send_wr& request, uint32_t length) {
-  switch (request.opcode) {
-    case IBV_WR_SEND_WITH_IMM:
-      words_[4] = be32toh(request.imm_data);
-      break;
-    case IBV_WR_SEND_WITH_INV:
-    case IBV_WR_LOCAL_INV:
-      words_[4] = request.invalidate_rkey;
-      break;
-    case IBV_WR_RDMA_WRITE_WITH_IMM:
-      words_[8] = be32toh(request.imm_data);
-      [[fallthrough]];
-    case IBV_WR_RDMA_WRITE:
-    case IBV_WR_RDMA_READ:
-      PutAddress(request.wr.rdma.remote_addr);
-      words_[6] = request.wr.rdma.rkey;
-      words_[7] = length;
-      break;
-    case IBV_WR_ATOMIC_CMP_AND_SWP:
-    case IBV_WR_ATOMIC_FETCH_AND_ADD: {
-      const auto& atomic = request.wr.atomic;
-      const bool swap = request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
-      PutAddress(atomic.remote_addr);
-      words_[6] = atomic.rkey;
-      words_[7] = length;
-      Put64(8, swap ? atomic.swap : atomic.compare_add);
-      Put64(10, swap ? atomic.compare_add : 0);
-      break;
-    }
-    case IBV_WR_BIND_MW:
-      PutBind(request);
-      break;
-    default:
-      break;
-  }
-}
-
-void WqeEncoder::PutDatagram(const ibv_send_wr& request) {
-  const bool immediate = request.opcode == IBV_WR_SEND_WITH_IMM;
-  const uapi::Path& path = static_cast<const AddressHandle*>(request.wr.ud.ah)->path;
-  words_[2] |= immediate ? kUdSendImm : kUdSend;
-  words_[3] = request.wr.ud.remote_qpn & kSequenceMask;
-  words_[4] = request.wr.ud.remote_qkey;
-  words_[5] = immediate ? be32toh(request.imm_data) : 0;
-  words_[8] = path.ip;
-  Put64(9, uint64_t{path.udp_source} << 48 | path.mac);
-  words_[11] = uint32_t{path.traffic_class} << 8 | path.hop_limit;
-}
-
-void WqeEncoder::PutBind(const ibv_send_wr& request) {
-  const ibv_mw& window = *request.bind_mw.mw;
-  const ibv_mw_bind_info& bind = request.bind_mw.bind_info;
-  PutAddress(bind.addr);
-  words_[6] = window.rkey;
-  words_[7] = request.bind_mw.rkey;
-  Put64(8, bind.length);
-  words_[10] = bind.mr != nullptr ? bind.mr->lkey : 0;
-  words_[11] =
-      (bind.mw_access_flags & kWindowRights) | (window.type == IBV_MW_TYPE_2 ? kWindowType2 : 0);
-}
-
-// The one field whose high half comes first.
-void WqeEncoder::PutAddress(uint64_t address) { Put64(4, std::rotl(address, 32)); }
-
-void WqeEncoder::Put64(size_t word, uint64_t value) {
-  std::memcpy(&words_[word], &value, sizeof(value));
+std::span<const std::byte> WqeEncoder::PutReceive(abi::ReceiveWqe wqe,
+                                                  std::span<const ibv_sge> list,
+                                                  uint32_t min_sges) {
+  const uint32_t end = PutSges(kReceiveHeaderBytes, list, min_sges);
+  wqe.set_oob_size(OobSize::kSize8).set_slots((end - kReceiveHeaderBytes) / kSgeBytes);
+  abi::Store(bytes(), wqe);
+  return Finish(end);
 }
 
 uint32_t WqeEncoder::PutSges(uint32_t offset, std::span<const ibv_sge> list, uint32_t min_sges) {
   for (size_t i = 0; i < std::max<size_t>(list.size(), min_sges); ++i, offset += kSgeBytes) {
     const ibv_sge& sge = i < list.size() ? list[i] : kDummySge;
-    const size_t word = offset / 4;
-    Put64(word, sge.addr);
-    words_[word + 2] = sge.lkey;
-    words_[word + 3] = sge.length;
+    abi::Store(bytes() + offset,
+               abi::WqeSge().set_address(sge.addr).set_key(sge.lkey).set_length(sge.length));
   }
   return offset;
 }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 
+#include "sw/abi/wqe.h"
 #include "sw/driver/uapi.h"
 
 namespace belfry::verbs {
@@ -23,7 +24,7 @@ struct Operation {
     kFetch,  // a read or atomic: its list goes on the scatter queue
     kLocal,  // takes no PSN
   };
-  uint8_t opcode;
+  abi::WqeOpcode opcode;
   Kind kind;
   ibv_wc_opcode completion;
   bool long_header;
@@ -64,17 +65,14 @@ class WqeEncoder {
   std::span<const std::byte> Scatter(std::span<const ibv_sge> list, uint32_t psn);
 
  private:
-  void PutOperands(const ibv_send_wr& request, uint32_t length);
-  void PutDatagram(const ibv_send_wr& request);
-  void PutBind(const ibv_send_wr& request);
-  void PutAddress(uint64_t address);
-  void Put64(size_t word, uint64_t value);
+  std::span<const std::byte> PutReceive(abi::ReceiveWqe wqe, std::span<const ibv_sge> list,
+                                        uint32_t min_sges);
   uint32_t PutSges(uint32_t offset, std::span<const ibv_sge> list, uint32_t min_sges);
   uint32_t PutInline(uint32_t offset, std::span<const ibv_sge> list);
   std::span<const std::byte> Finish(uint32_t end);
-  std::byte* bytes() { return reinterpret_cast<std::byte*>(words_.data()); }
+  std::byte* bytes() { return buffer_.data(); }
 
-  std::array<uint32_t, uapi::kMaxSendWqeBytes / 4> words_{};
+  std::array<std::byte, uapi::kMaxSendWqeBytes> buffer_{};
 };
 
 }  // namespace belfry::verbs
