@@ -8,7 +8,8 @@ for set in "$@"; do
     build) wanted="$wanted cmake g++ libcli11-dev libfmt-dev libibverbs-dev liblz4-dev libpcap-dev
       librdmacm-dev libtomlplusplus-dev libzstd-dev ninja-build nlohmann-json3-dev
       catch2 make python3 verilator zlib1g-dev" ;;
-    test) wanted="$wanted gtkwave ibverbs-utils perftest python3 python3-pyverbs rdmacm-utils tshark" ;;
+    test) wanted="$wanted gtkwave ibverbs-utils libfabric-bin libmpich-dev libopenmpi-dev mpich
+      openmpi-bin perftest python3 python3-pyverbs qperf rdmacm-utils tshark ucx-utils" ;;
     bench) wanted="$wanted busybox-static ibverbs-providers ibverbs-utils iproute2 perftest
       python3-matplotlib qemu-system-x86 time" ;;
     interop) wanted="$wanted busybox-static ibverbs-providers iproute2 qemu-system-x86 rdmacm-utils" ;;
