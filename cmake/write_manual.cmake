@@ -21,8 +21,10 @@ foreach(name IN LISTS names)
   string(REGEX REPLACE "\nUsage: ([^\n]*)" "\n.PP\n\\\\fB\\1\\\\fR" text "${text}")
   # A term's description follows it after two spaces, or on the next line.
   string(REGEX REPLACE "\n        +" "  " text "${text}")
-  string(REGEX REPLACE "\n   +(([^ \n]+ ?)+)  +([^\n]*)" "\n.RS\n.TP\n\\\\fB\\1\\\\fR\n\\3\n.RE" text "${text}")
-  string(REGEX REPLACE "\n  (([^ \n]+ ?)+)  +" "\n.TP\n\\\\fB\\1\\\\fR\n" text "${text}")
+  # Its words match in only one way, or a line that is no term would take exponential time.
+  set(term "([^ \n]+( [^ \n]+)*)")
+  string(REGEX REPLACE "\n   +${term}  +([^\n]*)" "\n.RS\n.TP\n\\\\fB\\1\\\\fR\n\\3\n.RE" text "${text}")
+  string(REGEX REPLACE "\n  ${term}  +" "\n.TP\n\\\\fB\\1\\\\fR\n" text "${text}")
   string(REGEX REPLACE "\n +" "\n" text "${text}")
   string(REGEX REPLACE "\n\n+([^.\n])" "\n.PP\n\\1" text "${text}")
   string(REGEX REPLACE "\n\n+" "\n" text "${text}")
