@@ -7,7 +7,8 @@ module belfry_switch (
   input  logic         rst_ni,
   output logic         idle_o,
 
-  // Nothing crosses to or from a port whose link is down. Its host still reaches the registers.
+  // Links and INTx: nothing crosses to or from a port whose link is down, but its host still
+  // reaches the registers.
   input  logic [5:0]   link_up_i,
   output logic [5:0]   intx_o,
 
@@ -60,8 +61,11 @@ module belfry_switch (
   input  logic [5:0]   eth_rx_tlast_i
 );
   import ntb_pkg::*;
+  import ntb_bridge_pkg::*;
+  import ntb_fabric_pkg::*;
+  import ntb_window_pkg::*;
 
-  // The registers share a clock gate. Each port has one for its way in and one for its way out.
+  // The registers share a clock gate. Each port has one for its ingress and one for its egress.
   logic control_clk, control_idle;
   ports_t link_up, function_idle, searching, counting, in_idle, out_idle, in_enable, out_enable;
 
@@ -131,7 +135,7 @@ module belfry_switch (
   header_t header[8];
   beat_t beat[8];
   source_t [NumPorts-1:0] source;
-  ports_t reply_valid, reply_ready, msi_valid, msi_ready, room, move, host_valid;
+  ports_t reply_valid, reply_ready, msi_valid, msi_ready, egress_ready, transfer, host_valid;
   ports_t ethernet_valid, ethernet_last, ethernet_ready;
   logic crossbar_idle;
 
@@ -139,7 +143,8 @@ module belfry_switch (
     .clk_i, .rst_ni, .idle_o(crossbar_idle), .valid_i(target), .last_i(last), .ready_o(sent),
     .reply_valid_i(reply_valid), .reply_ready_o(reply_ready), .msi_valid_i(msi_valid),
     .msi_ready_o(msi_ready), .ethernet_valid_i(ethernet_valid), .ethernet_last_i(ethernet_last),
-    .ethernet_ready_o(ethernet_ready), .room_i(room), .move_o(move), .source_o(source)
+    .ethernet_ready_o(ethernet_ready), .egress_ready_i(egress_ready), .transfer_o(transfer),
+    .source_o(source)
   );
 
   for (genvar p = NumPorts; p < 8; p++) begin : gen_absent
@@ -151,7 +156,7 @@ module belfry_switch (
                         function_idle == '1;
   assign idle_o       = control_idle && crossbar_idle && (in_idle & out_idle) == '1;
   assign in_enable    = ~in_idle | nic_tx_tvalid_i | host_valid | {NumPorts{mapping.changed}};
-  assign out_enable   = ~out_idle | eth_rx_tvalid_i | move;
+  assign out_enable   = ~out_idle | eth_rx_tvalid_i | transfer;
 
   assign eth_rx_tready_o = ~ethernet_valid | ethernet_ready;
 
@@ -172,8 +177,8 @@ module belfry_switch (
     addr_t msi_address;
     logic [15:0] msi_data;
     bar_t [5:0] bars;
-    logic [5:0] lookup_slot;
-    logic [4:0] lookup_target;
+    lut_index_t lookup_index;
+    lut_target_t lookup_target;
     addr_t lookup_base;
     logic refused;
     refusal_t refusal;
@@ -203,7 +208,7 @@ module belfry_switch (
 
     ntb_lookup u_lookup (
       .clk_i(control_clk), .rst_ni, .clear_i(clear_q), .valid_i(valid[p]), .access_i(access[p]),
-      .read_data_o(lookup_data), .slot_i(lookup_slot), .base_o(lookup_base),
+      .read_data_o(lookup_data), .index_i(lookup_index), .base_o(lookup_base),
       .target_o(lookup_target)
     );
 
@@ -213,7 +218,7 @@ module belfry_switch (
     );
 
     // The frame bridge
-    logic [47:0] mac;
+    mac_t mac;
     requester_t bridge_requester;
     logic flood, bridge_valid, bridge_ready, loopback;
     aperture_t aperture;
@@ -242,13 +247,13 @@ module belfry_switch (
     assign eth_tx_tkeep_o[p] = bridge_beat.keep;
     assign eth_tx_tlast_o[p] = bridge_beat.last;
 
-    // The way in, and the way out
-    logic host_ready, crossing, check_valid, check_ready, mapped, found;
-    request_t host_request, checked_request;
-    finding_t finding;
+    // Ingress and egress
+    logic host_ready, host_in_flight, window_valid, window_ready, mapped, decoded_valid;
+    request_t host_request, window_request;
+    decoded_t decoded;
     addr_t translated;
-    ports_t verdict;
-    logic verdict_valid, verdict_next, last_beat;
+    ports_t checked_target;
+    logic target_valid, target_next, last_beat;
     logic [511:0] host_data;
     word_t reply_data;
     requester_t read_id;
@@ -265,8 +270,8 @@ module belfry_switch (
       .bar0_base_i({bars[1].base, bars[0].base}), .in_valid_i(host_in_valid_i[p]),
       .in_ready_o(host_in_ready_o[p]), .in_kind_i(host_in_kind_i[p]), .in_id_i(host_in_id_i[p]),
       .in_address_i(host_in_address_i[p]), .in_length_i(host_in_length_i[p]),
-      .in_data_i(host_in_data_i[p]), .cross_valid_o(host_valid[p]), .cross_ready_i(host_ready),
-      .request_o(host_request), .data_o(host_data), .crossing_i(crossing),
+      .in_data_i(host_in_data_i[p]), .ingress_valid_o(host_valid[p]), .ingress_ready_i(host_ready),
+      .request_o(host_request), .data_o(host_data), .in_flight_i(host_in_flight),
       .access_valid_o(request_valid[p]), .access_o(request[p]), .access_done_i(done[p]),
       .access_data_i(reply[p]), .reply_valid_o(reply_valid[p]), .reply_ready_i(reply_ready[p]),
       .reply_o(reply_data), .read_id_o(read_id)
@@ -275,34 +280,35 @@ module belfry_switch (
     ntb_ingress #(.Index(p)) u_ingress (
       .clk_i(in_clk), .rst_ni, .idle_o(ingress_idle), .host_valid_i(host_valid[p]),
       .host_ready_o(host_ready), .host_request_i(host_request), .host_data_i(host_data),
-      .host_crossing_o(crossing), .bridge_valid_i(bridge_valid), .bridge_ready_o(bridge_ready),
-      .bridge_loopback_i(loopback), .bridge_requester_i(bridge_requester),
-      .bridge_window_i(bridge_window), .bridge_beat_i(bridge_beat),
-      .skip_mapping_i(control.skip_mapping), .mapping_i(mapping), .searching_o(searching[p]),
-      .check_valid_o(check_valid), .check_ready_i(check_ready), .request_o(checked_request),
-      .mapped_o(mapped), .verdict_valid_i(verdict_valid), .verdict_next_o(verdict_next),
-      .target_i(verdict), .valid_o(target[p]), .ready_i(sent[p]), .last_o(last_beat),
-      .beat_o(beat[p])
+      .host_in_flight_o(host_in_flight), .bridge_valid_i(bridge_valid),
+      .bridge_ready_o(bridge_ready), .bridge_loopback_i(loopback),
+      .bridge_requester_i(bridge_requester), .bridge_window_i(bridge_window),
+      .bridge_beat_i(bridge_beat), .skip_mapping_i(control.skip_mapping), .mapping_i(mapping),
+      .searching_o(searching[p]), .request_valid_o(window_valid), .request_ready_i(window_ready),
+      .request_o(window_request), .mapped_o(mapped), .target_valid_i(target_valid),
+      .target_next_o(target_next), .target_i(checked_target), .valid_o(target[p]),
+      .ready_i(sent[p]), .last_o(last_beat), .beat_o(beat[p])
     );
 
     ntb_window #(.Index(p)) u_window (
       .clk_i(in_clk), .rst_ni, .bars_i(bars), .bars_changing_i(valid[p]),
-      .memory_enable_i(control.memory_enable), .slot_o(lookup_slot), .slot_base_i(lookup_base),
-      .slot_target_i(lookup_target), .valid_i(check_valid), .ready_o(check_ready),
-      .request_i(checked_request), .mapped_i(mapped), .valid_o(found), .finding_o(finding),
+      .memory_enable_i(control.memory_enable), .lut_index_o(lookup_index), .lut_base_i(lookup_base),
+      .lut_target_i(lookup_target), .valid_i(window_valid), .ready_o(window_ready),
+      .request_i(window_request), .mapped_i(mapped), .valid_o(decoded_valid), .decoded_o(decoded),
       .address_o(translated)
     );
 
-    ntb_verdict #(.Index(p)) u_verdict (
+    ntb_access_check #(.Index(p)) u_access_check (
       .clk_i(in_clk), .rst_ni, .completion_enable_i(control.completion_enable), .link_up_i(link_up),
-      .bus_master_i(bus_master), .valid_i(found), .finding_i(finding), .address_i(translated),
-      .valid_o(verdict_valid), .next_i(verdict_next), .target_o(verdict), .header_o(header[p]),
-      .refused_o(refused), .refusal_o(refusal)
+      .bus_master_i(bus_master), .valid_i(decoded_valid), .decoded_i(decoded),
+      .address_i(translated), .valid_o(target_valid), .next_i(target_next),
+      .target_o(checked_target), .header_o(header[p]), .refused_o(refused), .refusal_o(refusal)
     );
 
     ntb_egress u_egress (
-      .clk_i(out_clk), .rst_ni, .idle_o(out_idle[p]), .aperture_i(aperture), .room_o(room[p]),
-      .move_i(move[p]), .source_i(source[p]), .header_i(header[sender]), .beat_i(beat[sender]),
+      .clk_i(out_clk), .rst_ni, .idle_o(out_idle[p]), .aperture_i(aperture),
+      .ready_o(egress_ready[p]), .transfer_i(transfer[p]), .source_i(source[p]),
+      .header_i(header[sender]), .beat_i(beat[sender]),
       .reply_i(reply_data), .read_id_i(read_id), .msi_address_i(msi_address), .msi_data_i(msi_data),
       .eth_tvalid_i(eth_rx_tvalid_i[p]), .eth_tready_i(eth_rx_tready_o[p]),
       .eth_tdata_i(eth_rx_tdata_i[p]), .eth_tkeep_i(eth_rx_tkeep_i[p]),

@@ -2,7 +2,6 @@
 // index, which is also its partition; only registers show IDT's port numbers.
 package ntb_pkg;
   parameter int NumPorts = 6;
-  parameter int NumRoutes = NumPorts - 1;
   parameter int MaxFrameBeats = 128;
 
   typedef logic [NumPorts-1:0] ports_t;
@@ -13,6 +12,10 @@ package ntb_pkg;
 
   function automatic int port_number(int index);
     return index == NumPorts - 1 ? 12 : 2 * index;
+  endfunction
+
+  function automatic word_t word_aligned(word_t address);
+    return address & ~word_t'(3);
   endfunction
 
   // Tables zero themselves after reset, one entry a cycle.
@@ -54,13 +57,6 @@ package ntb_pkg;
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  typedef struct packed {
-    word_t base;
-    word_t setup;
-    word_t limit;
-    addr_t translated;
-  } bar_t;
-
   // What an NT function's configuration means to the other blocks.
   typedef struct packed {
     logic memory_enable;
@@ -71,33 +67,22 @@ package ntb_pkg;
     logic completion_enable;
   } control_t;
 
-  // The offset bits of a BAR of 2^size bytes. Two short shifts map to fewer levels than one long.
-  function automatic addr_t offset_mask(logic [5:0] size);
-    addr_t whole_bytes = ~(addr_t'('1) << {size[5:3], 3'b000});
-    logic [7:0] part = ~(8'hff << size[2:0]);
-    return whole_bytes | {whole_bytes[55:0], 8'hff} & {8{part}} | 64'hf;
-  endfunction
-
-  // One entry of the mapping table, as it is shown to every port in turn.
+  // One entry of the mapping table, as it is broadcast to every port during a search.
   typedef struct packed {
     logic       changed;  // forget earlier entries
-    logic       shown;
+    logic       shown;    // the members below hold an entry
     index_t     partition;
     requester_t requester;
     logic       valid;
   } mapping_t;
 
-  typedef struct packed {
-    logic [47:0] mac;
-    logic        known;
-    logic        up;
-    addr_t       window;
-  } route_t;
-
+  // Writes to these 64 KiB of a host's bus addresses go to its NIC, as frames.
   typedef struct packed {
     logic        enable;
     logic [47:0] address;  // bus address / 64 KiB
   } aperture_t;
+
+  parameter logic [1:0] Bar64Bit = 2'd2;  // a BAR's type, as PCI encodes it
 
   // ---- Packets ----------------------------------------------------------------------------------
 
@@ -116,7 +101,7 @@ package ntb_pkg;
     logic [511:0] data;
   } beat_t;
 
-  // A packet's header before its window.
+  // A packet's header before its translation.
   typedef struct packed {
     kind_e       kind;
     logic        loopback;  // a frame for the port's own NIC
@@ -126,38 +111,14 @@ package ntb_pkg;
     addr_t       address;
   } request_t;
 
-  // What its window makes of it.
-  typedef struct packed {
-    kind_e      kind;
-    logic       loopback;
-    logic       windowed;  // not a completion, a loopback or malformed
-    logic       mapped;    // the requester may cross
-    logic [3:0] reason;    // for a refusal
-    logic [5:0] window;
-    logic [3:0] partition;
-  } finding_t;
-
-  // Packets and beats wait in queues of this depth for their verdict.
+  // Packets and beats wait in queues of this depth for their access check.
   parameter int QueueDepth = 16;
   typedef logic [$clog2(QueueDepth)-1:0] slot_t;
 
-  // The header after the verdict.
+  // The header after its translation and its access check.
   typedef struct packed {
     kind_e kind;
     logic  loopback;
     addr_t address;
   } header_t;
-
-  typedef struct packed {
-    logic [3:0] reason;
-    logic       read;
-    logic [5:0] window;
-  } refusal_t;
-
-  // Those who may send to a port: the NumPorts ports, then these.
-  parameter int SourceReply = NumPorts;
-  parameter int SourceMsi = NumPorts + 1;
-  parameter int SourceEthernet = NumPorts + 2;
-  parameter int NumSources = NumPorts + 3;
-  typedef logic [$clog2(NumSources)-1:0] source_t;
 endpackage

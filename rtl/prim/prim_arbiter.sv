@@ -1,4 +1,4 @@
-// Round-robin choice among requests. The choice is combinational; the turn passes on advance_i.
+// Round-robin choice among requests. The choice is combinational; priority rotates on advance_i.
 `include "prim_assert.svh"
 
 module prim_arbiter #(
@@ -7,18 +7,22 @@ module prim_arbiter #(
 ) (
   input  logic                  clk_i,
   input  logic                  rst_ni,
+
+  // Requests: a request may be withdrawn at any time
   input  logic [Inputs-1:0]     request_i,
+
+  // Grant: in the same cycle; advance_i says that it was used
   input  logic                  advance_i,
   output logic                  valid_o,
   output logic [IndexWidth-1:0] index_o
 );
-  logic [IndexWidth-1:0] served_q;
+  logic [IndexWidth-1:0] last_grant_q;
 
   assign valid_o = request_i != '0;
 
   always_comb begin
     logic [Inputs-1:0] later, candidates, winner;
-    later      = request_i & ({Inputs{1'b1}} << 1 << served_q);
+    later      = request_i & ({Inputs{1'b1}} << 1 << last_grant_q);
     candidates = later != '0 ? later : request_i;
     winner     = candidates & -candidates;
     index_o    = '0;
@@ -28,8 +32,8 @@ module prim_arbiter #(
   end
 
   always_ff @(posedge clk_i) begin
-    if (!rst_ni) served_q <= '0;
-    else if (valid_o && advance_i) served_q <= index_o;
+    if (!rst_ni) last_grant_q <= '0;
+    else if (valid_o && advance_i) last_grant_q <= index_o;
   end
 
   `ASSERT(ChoosesARequester_A, !valid_o || request_i[index_o])

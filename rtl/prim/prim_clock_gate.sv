@@ -6,6 +6,8 @@ module prim_clock_gate #(
 ) (
   input  logic clk_i,
   input  logic rst_ni,
+
+  // Gated clock: it has at least those edges of clk_i before which enable_i held
   input  logic enable_i,
   output logic clk_o
 );

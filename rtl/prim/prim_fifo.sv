@@ -6,9 +6,13 @@ module prim_fifo #(
 ) (
   input  logic clk_i,
   input  logic rst_ni,
+
+  // Input stream: an item moves when valid and ready both hold
   input  logic in_valid_i,
   output logic in_ready_o,
   input  T     in_i,
+
+  // Output stream: the oldest item, held until it is taken
   output logic out_valid_o,
   input  logic out_ready_i,
   output T     out_o

@@ -11,9 +11,13 @@ module prim_ram #(
 ) (
   input  logic                 clk_i,
   input  logic                 rst_ni,
+
+  // Write port: it takes effect at this clock edge
   input  logic                 write_i,
   input  logic [AddrWidth-1:0] write_addr_i,
   input  T                     write_data_i,
+
+  // Read port: the data follows in the next cycle
   input  logic                 read_i,
   input  logic [AddrWidth-1:0] read_addr_i,
   output T                     data_o

@@ -147,9 +147,10 @@ def check(block: Block, options: argparse.Namespace) -> bool:
         return False
     files = test_files(block)
     programs = programs_of(files, build)
-    if wider := [file for file in files if file.parent != block.folder / "dv"]:
-        print(f"{block.name} is tested in a wider bench, which takes longer to build:")
-        print("".join(f"  {file.relative_to(ROOT)}\n" for file in wider), end="", flush=True)
+    for program, own in programs.items():
+        if not any(program in file.read_text() for file in block.folder.glob("dv/CMakeLists.txt")):
+            print(f"{block.name}: these run in the wider bench '{program}', a longer build:")
+            print("".join(f"  {file.relative_to(ROOT)}\n" for file in own), end="", flush=True)
     building = subprocess.run([*ninja, *programs], stdout=subprocess.PIPE, check=False)
     if building.returncode != 0:
         sys.stdout.buffer.write(building.stdout)

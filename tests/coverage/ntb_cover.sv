@@ -81,7 +81,7 @@ module ntb_interrupt_cover (
 endmodule
 
 module ntb_bridge_cover
-  import ntb_pkg::*;
+  import ntb_bridge_pkg::*;
 (
   input logic                 clk_i,
   input logic                 rst_ni,

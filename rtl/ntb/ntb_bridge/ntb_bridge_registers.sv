@@ -1,24 +1,38 @@
 // The frame bridge's addresses, routes and drop counters.
 module ntb_bridge_registers
   import ntb_pkg::*;
+  import ntb_bridge_pkg::*;
   import ntb_regs_pkg::*;
 (
   input  logic                   clk_i,
   input  logic                   rst_ni,
+
+  // Register access: valid for one cycle; the read data follows in the next, or zero
   input  logic                   valid_i,
   input  access_t                access_i,
   output word_t                  read_data_o,
 
-  output logic [47:0]            mac_o,
+  // Configuration: for ntb_bridge, ntb_ingress and ntb_egress
+  output mac_t                   mac_o,
   output requester_t             requester_o,
   output logic                   flood_o,
   output aperture_t              aperture_o,
   output route_t [NumRoutes-1:0] routes_o,
+
+  // Dropped frames: a pulse, by route
   input  logic [NumRoutes-1:0]   dropped_i
 );
   word_t [NumRoutes-1:0] dropped_q;
-  word_t data;
   int offset;
+  /* verilator tracing_off */
+  union packed {
+    word_t                  word;
+    bridge_control_t        control;
+    bridge_mac_high_t       mac_high;
+    bridge_aperture_low_t   aperture_low;
+    bridge_route_mac_high_t route_mac_high;
+  } data;  // the written word, as each register's fields
+  /* verilator tracing_on */
 
   assign data   = access_i.data;
   assign offset = int'(access_i.offset) ^ BridgeSpace;
@@ -32,23 +46,29 @@ module ntb_bridge_registers
       routes_o    <= '0;
     end else if (valid_i && access_i.write) begin
       case (offset)
-        BridgeControlOffset:      {flood_o, requester_o} <= data[16:0];
-        BridgeMacLowOffset:       mac_o[31:0] <= data;
-        BridgeMacHighOffset:      mac_o[47:32] <= data[15:0];
-        BridgeApertureLowOffset: begin
-          {aperture_o.address[15:0], aperture_o.enable} <= {data[31:16], data[0]};
+        BridgeControlOffset: begin
+          flood_o     <= data.control.flood;
+          requester_o <= data.control.requester;
         end
-        BridgeApertureHighOffset: aperture_o.address[47:16] <= data;
+        BridgeMacLowOffset:       mac_o[31:0] <= data.word;
+        BridgeMacHighOffset:      mac_o[47:32] <= data.mac_high.mac;
+        BridgeApertureLowOffset: begin
+          aperture_o.address[15:0] <= data.aperture_low.address;
+          aperture_o.enable        <= data.aperture_low.enable;
+        end
+        BridgeApertureHighOffset: aperture_o.address[47:16] <= data.word;
         default: ;
       endcase
       for (int r = 0; r < NumRoutes; r++) begin
         case (offset - BridgeRouteStride * r)
-          BridgeRouteMacLowOffset: routes_o[r].mac[31:0] <= data;
+          BridgeRouteMacLowOffset: routes_o[r].mac[31:0] <= data.word;
           BridgeRouteMacHighOffset: begin
-            {routes_o[r].up, routes_o[r].known, routes_o[r].mac[47:32]} <= data[17:0];
+            routes_o[r].up         <= data.route_mac_high.up;
+            routes_o[r].known      <= data.route_mac_high.known;
+            routes_o[r].mac[47:32] <= data.route_mac_high.mac;
           end
-          BridgeRouteWindowLowOffset:  routes_o[r].window[31:0] <= data;
-          BridgeRouteWindowHighOffset: routes_o[r].window[63:32] <= data;
+          BridgeRouteWindowLowOffset:  routes_o[r].window[31:0] <= data.word;
+          BridgeRouteWindowHighOffset: routes_o[r].window[63:32] <= data.word;
           default: ;
         endcase
       end
@@ -66,10 +86,15 @@ module ntb_bridge_registers
     word_t value = '0;
     case (offset)
       BridgeIdOffset:           value = BridgeIdReset;
-      BridgeControlOffset:      value = word_t'({flood_o, requester_o});
+      BridgeControlOffset: begin
+        value = bridge_control_t'{flood: flood_o, requester: requester_o, default: '0};
+      end
       BridgeMacLowOffset:       value = mac_o[31:0];
       BridgeMacHighOffset:      value = word_t'(mac_o[47:32]);
-      BridgeApertureLowOffset:  value = {aperture_o.address[15:0], 15'b0, aperture_o.enable};
+      BridgeApertureLowOffset: begin
+        value = bridge_aperture_low_t'{address: aperture_o.address[15:0], enable: aperture_o.enable,
+                                       default: '0};
+      end
       BridgeApertureHighOffset: value = aperture_o.address[47:16];
       default: ;
     endcase
@@ -77,7 +102,8 @@ module ntb_bridge_registers
       case (offset - BridgeRouteStride * r)
         BridgeRouteMacLowOffset: value = routes_o[r].mac[31:0];
         BridgeRouteMacHighOffset: begin
-          value = word_t'({routes_o[r].up, routes_o[r].known, routes_o[r].mac[47:32]});
+          value = bridge_route_mac_high_t'{up: routes_o[r].up, known: routes_o[r].known,
+                                           mac: routes_o[r].mac[47:32], default: '0};
         end
         BridgeRouteWindowLowOffset:  value = routes_o[r].window[31:0];
         BridgeRouteWindowHighOffset: value = routes_o[r].window[63:32];

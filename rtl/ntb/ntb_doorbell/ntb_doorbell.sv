@@ -4,31 +4,38 @@ module ntb_doorbell
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
 (
-  input  logic                  clk_i,
-  input  logic                  rst_ni,
-  input  ports_t                valid_i,
-  input  access_t               access_i [NumPorts],
-  output word_t  [NumPorts-1:0] read_data_o,
-  input  logic                  global_valid_i,
-  input  access_t               global_i,
-  output word_t                 global_read_data_o,
-  output ports_t                interrupt_o  // follows the registers by a cycle
+  input  logic                 clk_i,
+  input  logic                 rst_ni,
+
+  // Register accesses of each NT function: valid for one cycle; the read data follows in the next
+  input  ports_t               valid_i,
+  input  access_t              access_i [NumPorts],
+  output word_t [NumPorts-1:0] read_data_o,
+
+  // Global register access: valid for one cycle; the read data follows in the next, or zero
+  input  logic                 global_valid_i,
+  input  access_t              global_i,
+  output word_t                global_read_data_o,
+
+  // Interrupt level of each NT function: it follows the registers by a cycle
+  output ports_t               interrupt_o
 );
   word_t [NumPorts-1:0] pending_q, mask_q;
-  word_t [7:0] may_not_ring_q, may_not_hear_q;  // by partition, where the registers go by doorbell
+  // GODBELLMSK and GIDBELLMSK, kept by partition where the registers go by doorbell
+  word_t [7:0] outbound_mask_q, inbound_mask_q;
   word_t rung;
   logic [4:0] doorbell;
-  logic at_ring_mask, at_hear_mask;
+  logic at_outbound_mask, at_inbound_mask;
 
-  assign doorbell     = global_i.offset[6:2];
-  assign at_ring_mask = is_in(global_i, GasGodbellmskOffset, 32);
-  assign at_hear_mask = is_in(global_i, GasGidbellmskOffset, 32);
+  assign doorbell         = global_i.offset[6:2];
+  assign at_outbound_mask = is_in(global_i, GasGodbellmskOffset, 32);
+  assign at_inbound_mask  = is_in(global_i, GasGidbellmskOffset, 32);
 
   always_comb begin
     rung = '0;
     if (valid_i != '0) begin
       for (int p = 0; p < NumPorts; p++) begin
-        rung |= ones_to(valid_i[p], access_i[p], OutdbellsetOffset) & ~may_not_ring_q[p];
+        rung |= ones_to(valid_i[p], access_i[p], OutdbellsetOffset) & ~outbound_mask_q[p];
       end
     end
   end
@@ -45,7 +52,7 @@ module ntb_doorbell
     end else if (valid_i != '0) begin
       for (int p = 0; p < NumPorts; p++) begin
         pending_q[p] <= pending_q[p] & ~ones_to(valid_i[p], access_i[p], IndbellstsOffset) |
-                        rung & ~may_not_hear_q[p];
+                        rung & ~inbound_mask_q[p];
         if (valid_i[p] && writes(access_i[p], IndbellmskOffset)) mask_q[p] <= access_i[p].data;
       end
     end
@@ -53,12 +60,12 @@ module ntb_doorbell
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
-      may_not_ring_q <= '0;
-      may_not_hear_q <= '0;
+      outbound_mask_q <= '0;
+      inbound_mask_q  <= '0;
     end else if (global_valid_i && global_i.write) begin
       for (int x = 0; x < 8; x++) begin
-        if (at_ring_mask) may_not_ring_q[x][doorbell] <= global_i.data[x];
-        if (at_hear_mask) may_not_hear_q[x][doorbell] <= global_i.data[x];
+        if (at_outbound_mask) outbound_mask_q[x][doorbell] <= global_i.data[x];
+        if (at_inbound_mask) inbound_mask_q[x][doorbell] <= global_i.data[x];
       end
     end
   end
@@ -66,8 +73,8 @@ module ntb_doorbell
   function automatic word_t read_global();
     word_t data = '0;
     for (int x = 0; x < 8; x++) begin
-      if (at_ring_mask) data[x] = may_not_ring_q[x][doorbell];
-      if (at_hear_mask) data[x] = may_not_hear_q[x][doorbell];
+      if (at_outbound_mask) data[x] = outbound_mask_q[x][doorbell];
+      if (at_inbound_mask) data[x] = inbound_mask_q[x][doorbell];
     end
     if (is_at(global_i, GasGdbellstsOffset)) begin
       for (int p = 0; p < NumPorts; p++) data |= pending_q[p];

@@ -1,6 +1,8 @@
 // Switch events (link up, link down, global signal) through their source, class and partition
-// masks, and the status of ports and partitions. A partition is told each time that an unmasked
+// masks, and the status of ports and partitions. A partition is notified each time that an unmasked
 // source fires, and when a mask is lifted from a pending one. Firing beats a clear.
+`include "prim_assert.svh"
+
 module ntb_event
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
@@ -8,16 +10,25 @@ module ntb_event
   input  logic    clk_i,
   input  logic    rst_ni,
   output logic    idle_o,
+
+  // Link states: each change is an event
   input  ports_t  link_up_i,
-  output ports_t  link_up_o,  // registered
+  output ports_t  link_up_o,  // a cycle later
+
+  // Register accesses of each NT function: valid for one cycle; a write may send a global signal
   input  ports_t  valid_i,
   input  access_t access_i [NumPorts],
+
+  // Global register access: valid for one cycle; the read data follows in the next, or zero
   input  logic    global_valid_i,
   input  access_t global_i,
   output word_t   global_read_data_o,
-  output ports_t  event_o     // a pulse
+
+  // Notifications: a pulse for each partition
+  output ports_t  event_o
 );
   localparam logic [3:0] ModeNt = 4'd3;
+  localparam logic [1:0] PartitionActive = 2'd1;
 
   typedef struct packed {
     logic [7:0]  signal;  // by partition
@@ -25,12 +36,29 @@ module ntb_event
     logic [12:0] up;
   } sources_t;
 
-  sources_t pending_q, mask_q, fired_q, passed_q;
-  logic [5:0] class_mask_q;
+  sources_t pending_q, mask_q, fired_q, active_q;
+  logic [5:0] class_mask_q;  // bit for bit as SESTS
   logic [7:0] partition_mask_q;
-  ports_t told_q;  // the partitions that passed_q was meant for
+  ports_t notified_q;  // the partitions that active_q was meant for
   logic changed_q;
   word_t temperature_control_q;
+
+  /* verilator lint_off UNUSEDSIGNAL */  // the reserved bits
+  /* verilator tracing_off */
+  union packed {
+    word_t            word;
+    gas_semsk_t       semsk;
+    gas_sepmsk_t      sepmsk;
+    gas_selinkupmsk_t selinkupmsk;
+    gas_selinkdnmsk_t selinkdnmsk;
+    gas_segsigmsk_t   segsigmsk;
+  } data;  // the written word, as each register's fields
+  /* verilator tracing_on */
+  gas_sests_t masked_classes;
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  assign data           = global_i.data;
+  assign masked_classes = word_t'(class_mask_q);
 
   function automatic sources_t firing();
     sources_t fired = '0;
@@ -65,69 +93,71 @@ module ntb_event
       pending_q <= pending_q & ~clearing() | firing();
       if (global_valid_i && global_i.write) begin
         case (int'(global_i.offset))
-          GasSemskOffset:       class_mask_q <= global_i.data[5:0];
-          GasSepmskOffset:      partition_mask_q <= global_i.data[7:0];
-          GasSelinkupmskOffset: mask_q.up <= global_i.data[12:0];
-          GasSelinkdnmskOffset: mask_q.down <= global_i.data[12:0];
-          GasSegsigmskOffset:   mask_q.signal <= global_i.data[7:0];
-          GasTmpctlOffset:      temperature_control_q <= global_i.data;
+          GasSemskOffset:       class_mask_q <= data.semsk.classes;
+          GasSepmskOffset:      partition_mask_q <= data.sepmsk.partitions;
+          GasSelinkupmskOffset: mask_q.up <= data.selinkupmsk.ports;
+          GasSelinkdnmskOffset: mask_q.down <= data.selinkdnmsk.ports;
+          GasSegsigmskOffset:   mask_q.signal <= data.segsigmsk.partitions;
+          GasTmpctlOffset:      temperature_control_q <= data.word;
           default: ;
         endcase
       end
     end
   end
 
-  sources_t unmasked, passed;
-  ports_t listening;
-  assign unmasked  = pending_q & ~mask_q;
-  assign passed    = unmasked &
-                     ~{{8{class_mask_q[5]}}, {13{class_mask_q[1]}}, {13{class_mask_q[0]}}};
-  assign listening = ~partition_mask_q[NumPorts-1:0];
-  assign idle_o    = !changed_q && event_o == '0;
+  sources_t unmasked, active;
+  ports_t enabled;
+  assign unmasked = pending_q & ~mask_q;
+  assign active   = unmasked & ~{{8{masked_classes.gsignal}}, {13{masked_classes.linkdn}},
+                                 {13{masked_classes.linkup}}};
+  assign enabled  = ~partition_mask_q[NumPorts-1:0];
+  assign idle_o   = !changed_q && event_o == '0;
 
   always_ff @(posedge clk_i) begin
     event_o <= '0;
     if (!rst_ni) begin
-      passed_q <= '0;
-      told_q   <= '0;
+      active_q   <= '0;
+      notified_q <= '0;
     end else if (changed_q) begin
-      passed_q <= passed;
-      told_q   <= listening;
-      if ((passed & (fired_q | ~passed_q)) != '0) event_o <= listening;
-      else if (passed != '0) event_o <= listening & ~told_q;
+      active_q   <= active;
+      notified_q <= enabled;
+      if ((active & (fired_q | ~active_q)) != '0) event_o <= enabled;
+      else if (active != '0) event_o <= enabled & ~notified_q;
     end
   end
 
   function automatic word_t read_global();
-    word_t data = '0;
+    word_t value = '0;
     case (int'(global_i.offset))
       GasSestsOffset: begin
-        data = gas_sests_t'{gsignal: |unmasked.signal, linkdn: |unmasked.down, linkup: |unmasked.up,
-                            default: '0};
+        value = gas_sests_t'{gsignal: |unmasked.signal, linkdn: |unmasked.down,
+                             linkup: |unmasked.up, default: '0};
       end
-      GasSemskOffset:       data = word_t'(class_mask_q);
-      GasSepmskOffset:      data = word_t'(partition_mask_q);
-      GasSelinkupstsOffset: data = word_t'(pending_q.up);
-      GasSelinkupmskOffset: data = word_t'(mask_q.up);
-      GasSelinkdnstsOffset: data = word_t'(pending_q.down);
-      GasSelinkdnmskOffset: data = word_t'(mask_q.down);
-      GasSegsigstsOffset:   data = word_t'(pending_q.signal);
-      GasSegsigmskOffset:   data = word_t'(mask_q.signal);
-      GasTmpctlOffset:      data = temperature_control_q;
+      GasSemskOffset:       value = word_t'(class_mask_q);
+      GasSepmskOffset:      value = word_t'(partition_mask_q);
+      GasSelinkupstsOffset: value = word_t'(pending_q.up);
+      GasSelinkupmskOffset: value = word_t'(mask_q.up);
+      GasSelinkdnstsOffset: value = word_t'(pending_q.down);
+      GasSelinkdnmskOffset: value = word_t'(mask_q.down);
+      GasSegsigstsOffset:   value = word_t'(pending_q.signal);
+      GasSegsigmskOffset:   value = word_t'(mask_q.signal);
+      GasTmpctlOffset:      value = temperature_control_q;
       default: ;
     endcase
     for (int p = 0; p < NumPorts; p++) begin
       if (is_at(global_i, GasSwpartstsOffset + GasSwpartstsStride * p)) begin
-        data = gas_swpartsts_t'{state: 2'd1, has_nt: 1'b1, default: '0};
+        value = gas_swpartsts_t'{state: PartitionActive, has_nt: 1'b1, default: '0};
       end
       if (is_at(global_i, GasSwportstsOffset + GasSwportstsStride * port_number(p))) begin
-        data = gas_swportsts_t'{linkup: link_up_o[p], mode: ModeNt, partition: 3'(p), default: '0};
+        value = gas_swportsts_t'{linkup: link_up_o[p], mode: ModeNt, partition: 3'(p), default: '0};
       end
     end
-    return data;
+    return value;
   endfunction
 
   always_ff @(posedge clk_i) begin
     if (global_valid_i) global_read_data_o <= read_global();
   end
+
+  `ASSERT(NotifiesNoMaskedPartition_A, (event_o & ~notified_q) == '0)
 endmodule

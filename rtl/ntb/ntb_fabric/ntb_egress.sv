@@ -1,24 +1,30 @@
-// A port's way out of the crossbar: one queue, so that a reply or an MSI follows the writes before
+// A port's output from the crossbar: one queue, so that a reply or an MSI follows the writes before
 // it. Writes into the bridge's aperture go to the NIC as frames, and the rest to the host.
+`include "prim_assert.svh"
+
 module ntb_egress
   import ntb_pkg::*;
+  import ntb_fabric_pkg::*;
 (
   input  logic         clk_i,
   input  logic         rst_ni,
   output logic         idle_o,
   input  aperture_t    aperture_i,
 
-  output logic         room_o,
-  input  logic         move_i,
+  // Transfers from the crossbar: only while ready_o holds
+  output logic         ready_o,
+  input  logic         transfer_i,
   input  source_t      source_i,
   input  header_t      header_i,  // of the source, if it is a port
   input  beat_t        beat_i,
+
+  // Contents of a reply or an MSI: read when that source is transferred
   input  word_t        reply_i,
   input  requester_t   read_id_i,
   input  addr_t        msi_address_i,
   input  logic [15:0]  msi_data_i,
 
-  // The Ethernet side, and its beat as it waits for the crossbar
+  // Frames from the Ethernet side: AXI4-Stream, and the beat that then waits for the crossbar
   input  logic         eth_tvalid_i,
   input  logic         eth_tready_i,
   input  logic [511:0] eth_tdata_i,
@@ -27,12 +33,14 @@ module ntb_egress
   output logic         ethernet_valid_o,
   output logic         ethernet_last_o,
 
+  // Frames to the NIC: AXI4-Stream
   output logic         nic_tvalid_o,
   input  logic         nic_tready_i,
   output logic [511:0] nic_tdata_o,
   output logic [63:0]  nic_tkeep_o,
   output logic         nic_tlast_o,
 
+  // Packets to the host: one beat each
   output logic         host_valid_o,
   input  logic         host_ready_i,
   output logic [2:0]   host_kind_o,
@@ -46,19 +54,19 @@ module ntb_egress
     kind_e  kind;
     index_t sender;
     addr_t  address;
-  } label_t;
+  } tag_t;
 
   // Two slots cut the ready path. They are filled in place, not through prim_fifo, so that the wide
   // choice of sender costs a simulator nothing while the port is idle.
   /* verilator tracing_off */
   beat_t slots[2], ethernet_q;
-  label_t labels[2];
+  tag_t tags[2];
   /* verilator tracing_on */
   logic [1:0] write_q, read_q;
   logic [$clog2(MaxFrameBeats)-1:0] beats_sent_q;  // of this packet
-  logic mid_packet_q, packet_to_nic_q, waiting, to_nic;
+  logic mid_packet_q, packet_to_nic_q, queued, to_nic;
 
-  function automatic label_t label(header_t header);
+  function automatic tag_t tag_of(header_t header);
     case (int'(source_i))
       SourceReply:    return '{kind: Completion, default: '0};
       SourceMsi:      return '{kind: MemoryWrite, address: msi_address_i, default: '0};
@@ -80,10 +88,10 @@ module ntb_egress
             |(stop & {32{2'b10}})};
   endfunction
 
-  assign room_o          = (write_q ^ read_q) != 2'b10;
-  assign waiting         = write_q != read_q;
+  assign ready_o         = (write_q ^ read_q) != 2'b10;
+  assign queued          = write_q != read_q;
   assign ethernet_last_o = ethernet_q.last;
-  assign idle_o          = !waiting && !nic_tvalid_o && !host_valid_o && !ethernet_valid_o;
+  assign idle_o          = !queued && !nic_tvalid_o && !host_valid_o && !ethernet_valid_o;
 
   always_ff @(posedge clk_i) begin
     if (eth_tready_i) begin
@@ -94,24 +102,24 @@ module ntb_egress
   end
 
   always_ff @(posedge clk_i) begin
-    if (move_i) begin
-      slots[write_q[0]]  <= source_i < source_t'(NumPorts) ? beat_i :
+    if (transfer_i) begin
+      slots[write_q[0]] <= source_i < source_t'(NumPorts) ? beat_i :
           source_i == source_t'(SourceEthernet) ? ethernet_q :
           '{last: 1'b1, keep: 64'hf,
             data: {480'b0, source_i == source_t'(SourceMsi) ? word_t'(msi_data_i) : reply_i}};
-      labels[write_q[0]] <= label(header_i);
-      write_q            <= write_q + 1'b1;
+      tags[write_q[0]]  <= tag_of(header_i);
+      write_q           <= write_q + 1'b1;
     end
     if (!rst_ni) write_q <= '0;
   end
 
   // A packet goes one way, even if the aperture moves meanwhile.
-  assign to_nic = mid_packet_q ? packet_to_nic_q : labels[read_q[0]].to_nic;
+  assign to_nic = mid_packet_q ? packet_to_nic_q : tags[read_q[0]].to_nic;
 
   always_ff @(posedge clk_i) begin
     if (nic_tready_i) nic_tvalid_o <= 1'b0;
     if (host_ready_i) host_valid_o <= 1'b0;
-    if (waiting && (to_nic ? !nic_tvalid_o || nic_tready_i : !host_valid_o || host_ready_i)) begin
+    if (queued && (to_nic ? !nic_tvalid_o || nic_tready_i : !host_valid_o || host_ready_i)) begin
       read_q          <= read_q + 1'b1;
       mid_packet_q    <= !slots[read_q[0]].last;
       packet_to_nic_q <= to_nic;
@@ -123,10 +131,10 @@ module ntb_egress
         nic_tlast_o  <= slots[read_q[0]].last;
       end else begin
         host_valid_o   <= 1'b1;
-        host_kind_o    <= labels[read_q[0]].kind;
-        host_id_o      <= labels[read_q[0]].kind inside {Completion, Unsupported} ?
-                          read_id_i : requester_t'(labels[read_q[0]].sender);
-        host_address_o <= labels[read_q[0]].address + addr_t'({beats_sent_q, 6'b0});
+        host_kind_o    <= tags[read_q[0]].kind;
+        host_id_o      <= tags[read_q[0]].kind inside {Completion, Unsupported} ?
+                          read_id_i : requester_t'(tags[read_q[0]].sender);
+        host_address_o <= tags[read_q[0]].address + addr_t'({beats_sent_q, 6'b0});
         host_length_o  <= length_of(slots[read_q[0]].keep);
         host_data_o    <= slots[read_q[0]].data;
       end
@@ -139,4 +147,6 @@ module ntb_egress
       host_valid_o <= 1'b0;
     end
   end
+
+  `ASSERT(NoTransferWhenFull_A, !transfer_i || ready_o)
 endmodule

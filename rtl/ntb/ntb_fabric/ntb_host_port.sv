@@ -1,6 +1,8 @@
 // Takes one packet at a time from a host, and hands it to the register bus or to the windows.
 // A register access waits for the host's earlier writes to reach their target's queue, so that a
 // doorbell never overtakes the data that it announces.
+`include "prim_assert.svh"
+
 module ntb_host_port
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
@@ -8,11 +10,14 @@ module ntb_host_port
   input  logic         clk_i,
   input  logic         rst_ni,
   output logic         idle_o,
+
+  // Configuration: enable_i is low while the tables are cleared
   input  logic         enable_i,
   input  logic         memory_enable_i,
   input  word_t        bar0_setup_i,
   input  addr_t        bar0_base_i,
 
+  // Packets from the host: one beat each
   input  logic         in_valid_i,
   output logic         in_ready_o,
   input  logic [2:0]   in_kind_i,
@@ -21,23 +26,26 @@ module ntb_host_port
   input  logic [6:0]   in_length_i,
   input  logic [511:0] in_data_i,
 
-  output logic         cross_valid_o,
-  input  logic         cross_ready_i,
+  // Packets to the ingress: all that are not well-formed register accesses
+  output logic         ingress_valid_o,
+  input  logic         ingress_ready_i,
   output request_t     request_o,
   output logic [511:0] data_o,
-  input  logic         crossing_i,  // an earlier packet is still on its way
+  input  logic         in_flight_i,  // an earlier packet has not reached its target's queue
 
+  // Register access: held until access_done_i, which comes with the read data
   output logic         access_valid_o,
   output access_t      access_o,
   input  logic         access_done_i,
   input  word_t        access_data_i,
 
+  // Reply to a register read: it returns through the crossbar
   output logic         reply_valid_o,
   input  logic         reply_ready_i,
   output word_t        reply_o,
-  output requester_t   read_id_o    // of the open read
+  output requester_t   read_id_o  // of the open read
 );
-  logic valid_q, register_q, crossing_q;
+  logic valid_q, register_q, in_flight_q;
   logic [18:0] space;
 
   assign space = in_kind_i inside {BridgeWrite, BridgeRead} ? 19'(BridgeSpace) : '0;
@@ -45,7 +53,7 @@ module ntb_host_port
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic logic for_registers();
     window_setup_t setup = bar0_setup_i;
-    addr_t base = setup.kind == 2'd2 ? bar0_base_i : addr_t'(bar0_base_i[31:0]);
+    addr_t base = setup.kind == Bar64Bit ? bar0_base_i : addr_t'(bar0_base_i[31:0]);
     return in_kind_i inside {MemoryWrite, MemoryRead} ?
            memory_enable_i && setup.en && setup.mode && in_address_i[63:12] == base[63:12] :
            !(in_kind_i inside {Completion, Unsupported});
@@ -59,13 +67,13 @@ module ntb_host_port
            !(in_kind_i inside {MemoryWrite, MemoryRead}) && in_address_i[63:12] != '0;
   endfunction
 
-  assign cross_valid_o  = valid_q && !register_q;
-  assign access_valid_o = valid_q && register_q && !crossing_q && !reply_valid_o;
-  assign in_ready_o     = enable_i && (!valid_q || (register_q ? access_done_i : cross_ready_i));
-  assign idle_o         = !valid_q && !crossing_q && !reply_valid_o;
+  assign ingress_valid_o = valid_q && !register_q;
+  assign access_valid_o  = valid_q && register_q && !in_flight_q && !reply_valid_o;
+  assign in_ready_o      = enable_i && (!valid_q || (register_q ? access_done_i : ingress_ready_i));
+  assign idle_o          = !valid_q && !in_flight_q && !reply_valid_o;
 
   always_ff @(posedge clk_i) begin
-    crossing_q <= rst_ni && (cross_valid_o || crossing_i);
+    in_flight_q <= rst_ni && (ingress_valid_o || in_flight_i);
     if (in_ready_o) valid_q <= in_valid_i;
     if (in_valid_i) begin
       if (in_ready_o) begin
@@ -88,4 +96,7 @@ module ntb_host_port
       reply_o       <= access_data_i;
     end
   end
+
+  `ASSERT(DoneOnlyWhenAsked_A, !access_done_i || valid_q && register_q)
+  `ASSERT(ReplyIsNotOverwritten_A, !(access_done_i && reply_valid_o))
 endmodule

@@ -2,24 +2,36 @@
 // a partition that does not exist, is dropped and the sender sees a failure. Of several senders in
 // one cycle the lowest partition wins. A register freed in that same cycle still counts as full.
 // A write takes effect a cycle late, once its route is known, so access_i must stay for that cycle.
+`include "prim_assert.svh"
+
 module ntb_message
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
 (
-  input  logic                  clk_i,
-  input  logic                  rst_ni,
-  output logic                  idle_o,
-  input  ports_t                valid_i,
-  input  access_t               access_i [NumPorts],
-  output word_t  [NumPorts-1:0] read_data_o,
-  input  logic                  global_valid_i,
-  input  access_t               global_i,
-  output word_t                 global_read_data_o,
-  output ports_t                interrupt_o
+  input  logic                 clk_i,
+  input  logic                 rst_ni,
+  output logic                 idle_o,
+
+  // Register accesses of each NT function: valid for one cycle; the read data follows in the next
+  input  ports_t               valid_i,
+  input  access_t              access_i [NumPorts],
+  output word_t [NumPorts-1:0] read_data_o,
+
+  // Global register access: valid for one cycle; the read data follows in the next, or zero
+  input  logic                 global_valid_i,
+  input  access_t              global_i,
+  output word_t                global_read_data_o,
+
+  // Interrupt level of each NT function: it follows the registers by a cycle
+  output ports_t               interrupt_o
 );
   localparam int NumInboxes = 4 * NumPorts;
 
-  typedef logic [4:0] inbox_t;  // {partition, register}
+  // One inbound message register.
+  typedef struct packed {
+    index_t     partition;
+    logic [1:0] slot;
+  } inbox_t;
 
   inbox_t [31:0] route_q;  // by {register, sending partition}
   word_t [NumInboxes-1:0] word_q;
@@ -66,13 +78,16 @@ module ntb_message
       automatic logic [31:0] free = {8'b0, ~full_q};
 
       for (int p = 0; p < NumPorts; p++) begin
+        /* verilator lint_off UNUSEDSIGNAL */  // the reserved bits
+        automatic msgsts_t written = access_i[p].data;  // MSGSTSMSK has the same fields
+        /* verilator lint_on UNUSEDSIGNAL */
         if (clearing_q[p]) begin
-          full_q[4*p+:4]   <= full_q[4*p+:4] & ~access_i[p].data[19:16];
-          failed_q[4*p+:4] <= failed_q[4*p+:4] & ~access_i[p].data[3:0];
+          full_q[4*p+:4]   <= full_q[4*p+:4] & ~written.full;
+          failed_q[4*p+:4] <= failed_q[4*p+:4] & ~written.failed;
         end
         if (masking_q[p]) begin
-          full_mask_q[4*p+:4]   <= access_i[p].data[19:16];
-          failed_mask_q[4*p+:4] <= access_i[p].data[3:0];
+          full_mask_q[4*p+:4]   <= written.full;
+          failed_mask_q[4*p+:4] <= written.failed;
         end
         if (sending_q[p] && !(first[p] && free[target_q[p]])) begin
           failed_q[4*p+:4] <= failed_q[4*p+:4] | 4'b1 << access_i[p].offset[3:2];
@@ -103,24 +118,31 @@ module ntb_message
 
   logic at_route;
   inbox_t route;
-  assign at_route = is_in(global_i, GasSwpmsgctlOffset, 32);
-  assign route    = route_q[global_i.offset[6:2]];
+  /* verilator lint_off UNUSEDSIGNAL */  // the reserved bits
+  gas_swpmsgctl_route_t new_route;
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  assign at_route  = is_in(global_i, GasSwpmsgctlRouteOffset, 32);
+  assign new_route = global_i.data;
+  assign route     = route_q[global_i.offset[6:2]];
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) route_q <= '0;
     else if (global_valid_i && global_i.write && at_route) begin
-      route_q[global_i.offset[6:2]] <= {global_i.data[6:4], global_i.data[1:0]};
+      route_q[global_i.offset[6:2]] <= '{partition: new_route.partition, slot: new_route.slot};
     end
   end
 
   function automatic word_t read(index_t p);
-    inbox_t inbox = {p, access_i[p].offset[3:2]};
+    inbox_t inbox = '{partition: p, slot: access_i[p].offset[3:2]};
     word_t data = '0;
     if (is_in(access_i[p], InmsgOffset, 4)) data = word_q[inbox];
     if (is_in(access_i[p], InmsgsrcOffset, 4)) data = word_t'(sender_q[inbox]);
-    if (is_at(access_i[p], MsgstsOffset)) data = {12'b0, full_q[4*p+:4], 12'b0, failed_q[4*p+:4]};
+    if (is_at(access_i[p], MsgstsOffset)) begin
+      data = msgsts_t'{full: full_q[4*p+:4], failed: failed_q[4*p+:4], default: '0};
+    end
     if (is_at(access_i[p], MsgstsmskOffset)) begin
-      data = {12'b0, full_mask_q[4*p+:4], 12'b0, failed_mask_q[4*p+:4]};
+      data = msgstsmsk_t'{full: full_mask_q[4*p+:4], failed: failed_mask_q[4*p+:4], default: '0};
     end
     return data;
   endfunction
@@ -130,7 +152,10 @@ module ntb_message
       for (int p = 0; p < NumPorts; p++) read_data_o[p] <= read(index_t'(p));
     end
     if (global_valid_i) begin
-      global_read_data_o <= at_route ? word_t'({route[4:2], 2'b00, route[1:0]}) : '0;
+      global_read_data_o <= !at_route ? '0 :
+          gas_swpmsgctl_route_t'{partition: route.partition, slot: route.slot, default: '0};
     end
   end
+
+  `ASSERT(AccessStaysForItsWrite_A, (valid_i & (sending_q | clearing_q | masking_q)) == '0)
 endmodule

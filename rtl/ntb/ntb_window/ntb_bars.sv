@@ -2,27 +2,43 @@
 // EEPROM would: the registers, a direct window, 24 lookup-table windows and a 64-bit direct window.
 module ntb_bars
   import ntb_pkg::*;
+  import ntb_window_pkg::*;
   import ntb_regs_pkg::*;
 (
   input  logic       clk_i,
   input  logic       rst_ni,
+
+  // Register access: valid for one cycle; the read data follows in the next, or zero
   input  logic       valid_i,
   input  access_t    access_i,
   output word_t      read_data_o,
+
+  // BARs: they change only in the cycle after an access
   output bar_t [5:0] bars_o
 );
-  localparam word_t SetupBits = 32'h8000_ffff;
-  localparam word_t LimitBits = 32'hffff_fc00;
-  localparam word_t [5:0] PresetSetup = {
-    32'h0, 32'h8000_014c, 32'h0, 32'h8000_115c, 32'h8000_0140, 32'h8000_04c0
-  };
+  localparam word_t SetupBits = ~window_setup_t'{reserved16: '1, default: '0};
+  localparam word_t LimitBits = ~word_t'(1023);  // a limit counts in KiB
+
+  function automatic window_setup_t preset(int bar);
+    case (bar)
+      0: return '{en: 1'b1, size: 6'd12, mode: 1'b1, default: '0};
+      1: return '{en: 1'b1, size: 6'd20, default: '0};
+      2: begin
+        return '{en: 1'b1, size: 6'd21, kind: Bar64Bit, prefetchable: 1'b1,
+                 atran: TranslationLut24, default: '0};
+      end
+      4: return '{en: 1'b1, size: 6'd20, kind: Bar64Bit, prefetchable: 1'b1, default: '0};
+      default: return '0;
+    endcase
+  endfunction
+
   // Drivers never write the limit of a lookup-table BAR, so it starts open.
   localparam logic [5:0] PresetOpen = 6'b00_1100;
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
       for (int b = 0; b < 6; b++) begin
-        bars_o[b] <= '{setup: PresetSetup[b], limit: {32{PresetOpen[b]}}, default: '0};
+        bars_o[b] <= '{setup: preset(b), limit: {32{PresetOpen[b]}}, default: '0};
       end
     end else if (valid_i && access_i.write) begin
       for (int b = 0; b < 6; b++) begin
@@ -31,7 +47,7 @@ module ntb_bars
           WindowSetupOffset + WindowStride * b: bars_o[b].setup <= access_i.data & SetupBits;
           WindowLimitOffset + WindowStride * b: bars_o[b].limit <= access_i.data;
           WindowLtbaseOffset + WindowStride * b: begin
-            bars_o[b].translated[31:0] <= {access_i.data[31:2], 2'b00};
+            bars_o[b].translated[31:0] <= word_aligned(access_i.data);
           end
           WindowUtbaseOffset + WindowStride * b: bars_o[b].translated[63:32] <= access_i.data;
           default: ;
@@ -40,7 +56,7 @@ module ntb_bars
     end
   end
 
-  function automatic word_t shown(int offset, word_t value);
+  function automatic word_t if_addressed(int offset, word_t value);
     return value & {32{is_at(access_i, offset)}};
   endfunction
 
@@ -50,15 +66,16 @@ module ntb_bars
     for (int b = 0; b < 6; b++) begin
       window_setup_t own = bars_o[b].setup;
       window_setup_t even = bars_o[b&~1].setup;
-      logic upper_half = b % 2 == 1 && even.en && even.kind == 2'd2;
+      logic upper_half = b % 2 == 1 && even.en && even.kind == Bar64Bit;
+      word_t flags = word_t'({own.prefetchable, own.kind, own.io});
       word_t address = upper_half ? bars_o[b].base & ~32'(offset_mask(even.size) >> 32) :
-                       own.en ? bars_o[b].base & ~32'(offset_mask(own.size)) | 32'(own[3:0]) : '0;
-      data |= shown(BarOffset + BarStride * b, address) |
-              shown(WindowSetupOffset + WindowStride * b, own) |
-              shown(WindowLimitOffset + WindowStride * b,
-                    bars_o[b].limit & (upper_half ? '1 : LimitBits)) |
-              shown(WindowLtbaseOffset + WindowStride * b, bars_o[b].translated[31:0]) |
-              shown(WindowUtbaseOffset + WindowStride * b, bars_o[b].translated[63:32]);
+                       own.en ? bars_o[b].base & ~32'(offset_mask(own.size)) | flags : '0;
+      data |= if_addressed(BarOffset + BarStride * b, address) |
+              if_addressed(WindowSetupOffset + WindowStride * b, own) |
+              if_addressed(WindowLimitOffset + WindowStride * b,
+                           bars_o[b].limit & (upper_half ? '1 : LimitBits)) |
+              if_addressed(WindowLtbaseOffset + WindowStride * b, bars_o[b].translated[31:0]) |
+              if_addressed(WindowUtbaseOffset + WindowStride * b, bars_o[b].translated[63:32]);
     end
     return data;
   endfunction

@@ -1,5 +1,5 @@
 // The mapping table: which requesters of which partition may cross. It is a plain RAM. While a port
-// looks for a requester the entries are shown to all ports in turn, and each keeps its last answer.
+// looks for a requester the entries are broadcast in turn, and each port caches its last answer.
 module ntb_mapping
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
@@ -7,14 +7,20 @@ module ntb_mapping
   input  logic     clk_i,
   input  logic     rst_ni,
   output logic     idle_o,
+
+  // Table clearing: one entry a cycle, after reset
   input  clear_t   clear_i,
+
+  // Global register access: valid for one cycle; the read data follows in the next, or zero
   input  logic     global_valid_i,
   input  access_t  global_i,
   output word_t    global_read_data_o,
+
+  // Search: while any port asks, one entry a cycle goes to all of them
   input  ports_t   searching_i,
   output mapping_t mapping_o
 );
-  localparam word_t Implemented = 32'he00f_ffff;
+  localparam word_t Implemented = ~ntmtbldata_t'{reserved20: '1, default: '0};
 
   word_t entries[64];
   logic [5:0] next_q, addressed;
@@ -34,8 +40,13 @@ module ntb_mapping
     mapping_o.changed <= write;
     mapping_o.shown   <= searching_i != '0;
     if (searching_i != '0) begin
-      {mapping_o.partition, mapping_o.requester, mapping_o.valid} <= entries[next_q][19:0];
-      next_q <= next_q + 1'b1;
+      /* verilator lint_off UNUSEDSIGNAL */  // the attributes have no effect
+      automatic ntmtbldata_t entry = entries[next_q];
+      /* verilator lint_on UNUSEDSIGNAL */
+      mapping_o.partition <= entry.partition;
+      mapping_o.requester <= entry.requester;
+      mapping_o.valid     <= entry.valid;
+      next_q              <= next_q + 1'b1;
     end
     if (!rst_ni) next_q <= '0;
   end

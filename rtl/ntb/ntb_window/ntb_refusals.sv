@@ -1,13 +1,20 @@
 // Counts a port's refused accesses, by reason and by window.
 module ntb_refusals
   import ntb_pkg::*;
+  import ntb_window_pkg::*;
   import ntb_regs_pkg::*;
 (
   input  logic     clk_i,
+
+  // Table clearing: one entry a cycle, after reset
   input  clear_t   clear_i,
+
+  // Register access: valid for one cycle; the read data follows in the next, or zero
   input  logic     valid_i,
   input  access_t  access_i,
   output word_t    read_data_o,
+
+  // Refusals to count: a pulse for each
   input  logic     refused_i,
   input  refusal_t refusal_i
 );
@@ -29,7 +36,8 @@ module ntb_refusals
     if (valid_i) begin
       read_data_o <=
           is_in(access_i, BridgeSpace + BridgeRefusedOffset, 16) ? by_reason[access_i.offset[5:2]] :
-          is_in(access_i, BridgeSpace + BridgeRefusedWritesOffset, 128) ?
+          is_in(access_i, BridgeSpace + BridgeRefusedWritesOffset, 64) ||
+          is_in(access_i, BridgeSpace + BridgeRefusedReadsOffset, 64) ?
               by_window[access_i.offset[8:2]] :
           is_at(access_i, BridgeSpace + BridgeLastRefusalOffset) ? word_t'(last_reason_q) : '0;
     end

@@ -1,32 +1,37 @@
 // Finds the window of a packet that wants to leave its partition, checks its range and translates
-// its address. It takes a packet every cycle, and gives its finding three cycles later.
+// its address. It takes a packet every cycle, and gives the result three cycles later.
 module ntb_window
   import ntb_pkg::*;
+  import ntb_window_pkg::*;
   import ntb_regs_pkg::*;
 #(
   parameter int Index = 0
 ) (
-  input  logic       clk_i,
-  input  logic       rst_ni,
+  input  logic        clk_i,
+  input  logic        rst_ni,
 
-  input  bar_t [5:0] bars_i,
-  input  logic       bars_changing_i,  // they may differ in the next cycle
-  input  logic       memory_enable_i,
+  // Configuration: from ntb_bars and ntb_config
+  input  bar_t [5:0]  bars_i,
+  input  logic        bars_changing_i,  // they may differ in the next cycle
+  input  logic        memory_enable_i,
 
-  // ntb_lookup
-  output logic [5:0] slot_o,
-  input  addr_t      slot_base_i,
-  input  logic [4:0] slot_target_i,
+  // Lookup table read: ntb_lookup answers in the same cycle
+  output lut_index_t  lut_index_o,
+  input  addr_t       lut_base_i,
+  input  lut_target_t lut_target_i,
 
-  input  logic       valid_i,
-  output logic       ready_o,
-  input  request_t   request_i,
-  input  logic       mapped_i,
+  // Headers from the ingress: one for each packet
+  input  logic        valid_i,
+  output logic        ready_o,
+  input  request_t    request_i,
+  input  logic        mapped_i,
 
-  output logic       valid_o,
-  output finding_t   finding_o,
-  output addr_t      address_o
+  // Decoded headers: with the translated address; they cannot be stalled
+  output logic        valid_o,
+  output decoded_t    decoded_o,
+  output addr_t       address_o
 );
+  // Windows as the refusal counters number them; 0 to 5 are the BARs themselves.
   localparam logic [5:0] NoWindow = 6'd7;
   localparam logic [5:0] FirstOfBar2 = 6'd8;
   localparam logic [5:0] FirstOfBar4 = 6'd32;
@@ -36,7 +41,7 @@ module ntb_window
 
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic logic is_64_bit(window_setup_t setup);
-    return setup.en && setup.kind == 2'd2;
+    return setup.en && setup.kind == Bar64Bit;
   endfunction
 
   function automatic logic is_window(window_setup_t setup);
@@ -52,7 +57,7 @@ module ntb_window
   // ---- 1: the BARs that hold the address --------------------------------------------------------
 
   logic matched_q;
-  finding_t matched_finding_q;
+  decoded_t matched_decoded_q;
   addr_t matched_address_q, matched_last_q;
   logic [5:0] decoding_q;
   logic [5:0][3:0] quarters_q;
@@ -64,22 +69,22 @@ module ntb_window
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
-  function automatic finding_t classify();
-    finding_t finding = '{kind: request_i.kind, loopback: request_i.loopback, mapped: mapped_i,
+  function automatic decoded_t classify();
+    decoded_t decoded = '{kind: request_i.kind, loopback: request_i.loopback, mapped: mapped_i,
                           reason: RefusalNone, window: NoWindow, partition: 4'(Index), default: '0};
-    if (request_i.malformed) finding.reason = RefusalMalformed;
+    if (request_i.malformed) decoded.reason = RefusalMalformed;
     else if (request_i.kind inside {Completion, Unsupported}) begin
       // Its read was checked, and the reader waits for it even if a link has dropped since.
-      finding.partition = 4'(request_i.id);
-      if (request_i.id >= requester_t'(NumPorts)) finding.reason = RefusalMalformed;
-    end else finding.windowed = !request_i.loopback;
-    return finding;
+      decoded.partition = 4'(request_i.id);
+      if (request_i.id >= requester_t'(NumPorts)) decoded.reason = RefusalMalformed;
+    end else decoded.windowed = !request_i.loopback;
+    return decoded;
   endfunction
 
   // ---- 2: the lowest of them --------------------------------------------------------------------
 
   logic chosen_q, chosen_hit_q;
-  finding_t chosen_finding_q;
+  decoded_t chosen_decoded_q;
   addr_t chosen_address_q, chosen_last_q, chosen_base_q;
   logic [63:10] limit_q;
   logic [1:0] chosen_mode_q;
@@ -87,26 +92,27 @@ module ntb_window
 
   // ---- 3: the range, and the entry of a lookup table --------------------------------------------
 
-  finding_t finding_q;
+  decoded_t decoded_q;
   addr_t base_q, offset_q;
   logic [1:0] mode_q;
-  logic hit_q, shut_q, beyond_q;
-  logic [3:0] within_q;  // the last byte is in the same window
+  logic hit_q, disabled_q, over_limit_q;
+  logic [3:0] same_window_q;  // the last byte is in the same window
 
   always_ff @(posedge clk_i) begin
     if (chosen_q) begin
       automatic addr_t mask = offset_mask(window_size_q);
-      automatic logic [11:0] near = 12'(chosen_address_q >> {window_size_q[5:3], 3'b000});
-      finding_q <= chosen_finding_q;
-      hit_q     <= chosen_hit_q;
-      mode_q    <= chosen_mode_q;
-      base_q    <= chosen_base_q;
-      offset_q  <= chosen_address_q & mask;
-      slot_o    <= {chosen_finding_q.window[2], 5'(near >> window_size_q[2:0]) &
-                                                {chosen_mode_q == TranslationLut24, 4'hf}};
-      shut_q    <= limit_q == '0;
-      beyond_q  <= chosen_last_q[63:10] > limit_q;
-      within_q  <= zero_quarters((chosen_last_q ^ chosen_address_q) & ~mask);
+      automatic logic [11:0] shifted = 12'(chosen_address_q >> {window_size_q[5:3], 3'b000});
+      automatic logic [4:0] entry_mask = {chosen_mode_q == TranslationLut24, 4'hf};
+      decoded_q     <= chosen_decoded_q;
+      hit_q         <= chosen_hit_q;
+      mode_q        <= chosen_mode_q;
+      base_q        <= chosen_base_q;
+      offset_q      <= chosen_address_q & mask;
+      lut_index_o   <= '{bar4: (chosen_decoded_q.window & 6'd4) != '0,
+                         entry: 5'(shifted >> window_size_q[2:0]) & entry_mask};
+      disabled_q    <= limit_q == '0;
+      over_limit_q  <= chosen_last_q[63:10] > limit_q;
+      same_window_q <= zero_quarters((chosen_last_q ^ chosen_address_q) & ~mask);
     end
 
     if (matched_q) begin
@@ -115,19 +121,19 @@ module ntb_window
       automatic addr_t limit = '0;
       /* verilator lint_on UNUSEDSIGNAL */
       automatic addr_t base = '0;
-      automatic finding_t finding = matched_finding_q;
+      automatic decoded_t decoded = matched_decoded_q;
       chosen_hit_q <= 1'b0;
       for (int b = 5; b >= 0; b--) begin
-        if (decoding_q[b] && quarters_q[b] == '1 && finding.windowed) begin
+        if (decoding_q[b] && quarters_q[b] == '1 && decoded.windowed) begin
           chosen_hit_q <= 1'b1;
-          finding.window = 6'(b);
+          decoded.window = 6'(b);
           setup = bars_i[b].setup;
           base  = bars_i[b].translated;
           limit = {b % 2 == 0 && is_64_bit(setup) ? bars_i[b|1].limit : 32'b0, bars_i[b].limit};
         end
       end
-      if (finding.windowed) finding.partition = 4'(setup.tpart);
-      chosen_finding_q <= finding;
+      if (decoded.windowed) decoded.partition = 4'(setup.tpart);
+      chosen_decoded_q <= decoded;
       chosen_address_q <= matched_address_q;
       chosen_last_q    <= matched_last_q;
       chosen_base_q    <= base;
@@ -138,7 +144,7 @@ module ntb_window
     end
 
     if (valid_i) begin
-      matched_finding_q <= classify();
+      matched_decoded_q <= classify();
       matched_address_q <= request_i.address;
       matched_last_q    <= request_i.address + addr_t'(request_i.last_byte);
       decoding_q        <= '0;
@@ -159,23 +165,26 @@ module ntb_window
   // ---- 4: the translation -----------------------------------------------------------------------
 
   always_comb begin
-    logic open, in_table;
-    finding_o = finding_q;
-    address_o = '0;
-    open      = 1'b1;
-    in_table  = 1'b1;
-    if (valid_o && finding_q.windowed) begin
+    logic entry_valid, in_table;
+    decoded_o   = decoded_q;
+    address_o   = '0;
+    entry_valid = 1'b1;
+    in_table    = 1'b1;
+    if (valid_o && decoded_q.windowed) begin
       if (mode_q != TranslationDirect) begin
-        {open, finding_o.partition} = slot_target_i;
-        in_table = finding_q.window inside {6'd2, 6'd4} &&
-                   slot_o[4:0] < (mode_q == TranslationLut24 ? 5'd24 : 5'd12);
-        if (in_table) finding_o.window = (slot_o[5] ? FirstOfBar4 : FirstOfBar2) + 6'(slot_o[4:0]);
+        entry_valid         = lut_target_i.valid;
+        decoded_o.partition = lut_target_i.partition;
+        in_table = decoded_q.window inside {6'd2, 6'd4} &&
+                   lut_index_o.entry < (mode_q == TranslationLut24 ? 5'd24 : 5'd12);
+        if (in_table) begin
+          decoded_o.window = (lut_index_o.bar4 ? FirstOfBar4 : FirstOfBar2) + 6'(lut_index_o.entry);
+        end
       end
-      address_o = (mode_q == TranslationDirect ? base_q : slot_base_i) + offset_q;
-      if (!hit_q) finding_o.reason = RefusalNoWindow;
-      else if (!in_table) finding_o.reason = RefusalOutOfRange;
-      else if (!open || shut_q) finding_o.reason = RefusalInactiveWindow;
-      else if (beyond_q || within_q != '1) finding_o.reason = RefusalOutOfRange;
+      address_o = (mode_q == TranslationDirect ? base_q : lut_base_i) + offset_q;
+      if (!hit_q) decoded_o.reason = RefusalNoWindow;
+      else if (!in_table) decoded_o.reason = RefusalOutOfRange;
+      else if (!entry_valid || disabled_q) decoded_o.reason = RefusalInactiveWindow;
+      else if (over_limit_q || same_window_q != '1) decoded_o.reason = RefusalOutOfRange;
     end
   end
 endmodule

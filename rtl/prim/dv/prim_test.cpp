@@ -6,6 +6,8 @@
 namespace belfry::bench {
 namespace {
 
+bool Has(unsigned inputs, unsigned input) { return (inputs >> input & 1) != 0; }
+
 // Random inputs for every cell; a test watches one of them.
 class Bench : public Clocked<Vprim_bench_top> {
  public:
@@ -57,7 +59,7 @@ TEST_CASE_METHOD(Bench, "An arbiter chooses the next requester after the one las
     REQUIRE(top.valid_o == (top.request_i != 0));
     if (!top.valid_o) return;
     unsigned next = (served + 1) % 5;
-    while (Slice(top.request_i, next, 1) == 0) next = (next + 1) % 5;
+    while (!Has(top.request_i, next)) next = (next + 1) % 5;
     REQUIRE(top.index_o == next);
     if (top.advance_i) served = next;
   });
@@ -90,7 +92,7 @@ TEST_CASE_METHOD(Bench, "A merge keeps each input's order, and holds its output 
       }
     }
     for (unsigned input = 0; input < 3; ++input) {
-      if (Slice(top.merge_valid_i & top.merge_ready_o, input, 1) != 0) {
+      if (Has(top.merge_valid_i & top.merge_ready_o, input)) {
         held[input].push_back(top.merge_i[input]);
       }
     }

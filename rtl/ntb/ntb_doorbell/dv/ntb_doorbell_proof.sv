@@ -40,8 +40,8 @@ module ntb_doorbell_proof
     end
 
     // This makes the others inductive.
-    `ASSERT(SameState_A, {u_doorbell.pending_q[p], u_doorbell.mask_q[p], u_doorbell.may_not_ring_q[p],
-                          u_doorbell.may_not_hear_q[p]} ==
+    `ASSERT(SameState_A, {u_doorbell.pending_q[p], u_doorbell.mask_q[p], u_doorbell.outbound_mask_q[p],
+                          u_doorbell.inbound_mask_q[p]} ==
                          {pending_q[p], mask_q[p], outbound_mask_q[p], inbound_mask_q[p]})
     `ASSERT(InterruptsUnlessMasked_A, interrupt_o[p] == $past(rst_ni && (pending_q[p] & ~mask_q[p]) != '0))
     `ASSERT(StatusShowsIt_A, !$past(rst_ni && valid_i[p] && access_i[p].offset == 'h428) ||

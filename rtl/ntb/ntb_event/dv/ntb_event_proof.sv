@@ -1,4 +1,4 @@
-// A switch event is latched until it is cleared. A partition is told exactly when one fires through
+// A switch event is latched until it is cleared. A partition is notified exactly when one fires through
 // every mask on its way, or the last such mask is lifted from a pending one.
 `include "proof.svh"
 
@@ -15,7 +15,7 @@ module ntb_event_proof
 
   `PROOF_START(0)
   logic idle_o;
-  ports_t link_up_o, event_o, was_up_q, deaf_q;
+  ports_t link_up_o, event_o, was_up_q, partition_mask_q;
   word_t global_read_data_o;
   ports_t [Classes-1:0] fires, fired_q, pending_q, mask_q, passes;
   logic [Classes-1:0] class_mask_q;
@@ -48,10 +48,10 @@ module ntb_event_proof
       if (written(Status[c] + 4)) mask_q[c] <= by_port(c, global_i.data);
       if (written('h3ec04)) class_mask_q[c] <= global_i.data[ClassBit[c]];
     end
-    if (written('h3ec08)) deaf_q <= ports_t'(global_i.data);
+    if (written('h3ec08)) partition_mask_q <= ports_t'(global_i.data);
     if (!rst_ni) begin
       {pending_q, fired_q} <= '0;
-      {mask_q, class_mask_q, deaf_q} <= '1;
+      {mask_q, class_mask_q, partition_mask_q} <= '1;
     end
   end
 
@@ -59,14 +59,14 @@ module ntb_event_proof
     ports_t [Classes-1:0] reaches, reached_q;
     logic due_q;
 
-    assign reaches = deaf_q[p] ? '0 : passes;
+    assign reaches = partition_mask_q[p] ? '0 : passes;
 
     always_ff @(posedge clk_i) begin
       reached_q <= rst_ni ? reaches : '0;
       due_q     <= rst_ni && (reaches & (fired_q | ~reached_q)) != '0;
     end
 
-    `ASSERT(ToldExactlyWhenDue_A, event_o[p] == due_q)
+    `ASSERT(NotifiedExactlyWhenDue_A, event_o[p] == due_q)
   end
 
   for (genvar c = 0; c < Classes; c++) begin : gen_class
@@ -74,6 +74,6 @@ module ntb_event_proof
                              by_port(c, global_read_data_o) == $past(pending_q[c]))
   end
 
-  `COVER(ToldWhenAMaskLifts_C, event_o != '0 && $past(fired_q) == '0)
-  `COVER(ToldTwiceInARow_C, event_o[0] && $past(rst_ni && event_o[0]))
+  `COVER(NotifiedWhenAMaskLifts_C, event_o != '0 && $past(fired_q) == '0)
+  `COVER(NotifiedTwiceInARow_C, event_o[0] && $past(rst_ni && event_o[0]))
 endmodule

@@ -1,4 +1,4 @@
-// An NT function interrupts only for an unmasked source, and owes an MSI each time one rises. A
+// An NT function interrupts only for an unmasked source, and requests an MSI each time one rises. A
 // switch event stays latched until it is cleared.
 `include "proof.svh"
 
@@ -12,7 +12,7 @@ module ntb_interrupt_proof
   `PROOF_START(0)
   logic idle_o, intx_o, msi_valid_o, event_q, cleared, refired_q;
   word_t read_data_o;
-  logic [2:0] mask_q, active, was_active_q, owed_q;  // event, doorbell, message
+  logic [2:0] mask_q, active, was_active_q, due_q;  // event, doorbell, message
 
   ntb_interrupt u_interrupt (.*);
 
@@ -26,11 +26,11 @@ module ntb_interrupt_proof
     event_q      <= event_i || (event_q && !cleared);
     refired_q    <= event_i && cleared;
     was_active_q <= active;
-    owed_q       <= active & (~was_active_q | {refired_q, 2'b00} | (msi_valid_o && msi_ready_i ? '0 : owed_q));
-    if (!rst_ni) {mask_q, event_q, refired_q, was_active_q, owed_q} <= 11'h700;
+    due_q        <= active & (~was_active_q | {refired_q, 2'b00} | (msi_valid_o && msi_ready_i ? '0 : due_q));
+    if (!rst_ni) {mask_q, event_q, refired_q, was_active_q, due_q} <= 11'h700;
   end
 
   `ASSERT(IntxIsTheLevel_A, intx_o == (active != '0 && !msi_enable_i && !intx_disable_i))
-  `ASSERT(MsiExactlyWhenOwed_A, msi_valid_o == ((owed_q & active) != '0 && msi_enable_i && bus_master_i))
+  `ASSERT(MsiExactlyWhenDue_A, msi_valid_o == ((due_q & active) != '0 && msi_enable_i && bus_master_i))
   `COVER(EventMeetsItsClear_C, $past(refired_q && was_active_q[2]) && msi_valid_o && active == 3'b100)
 endmodule

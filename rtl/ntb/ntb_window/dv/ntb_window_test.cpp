@@ -1,52 +1,53 @@
 // Windows: translation, limits, and every reason to refuse an access.
-#include "rtl/ntb/dv/switch_bench.h"
+#include "rtl/ntb/dv/fixtures.h"
 
 namespace belfry::bench {
 namespace {
 
-constexpr uint64_t kBase = 0x12'3456'789c;
-
-// Host 1's BAR 1 leads to 4 KiB of host 4, and so does entry 3 of its lookup table.
-struct Windows : SwitchBench {
-  Windows() {
-    OpenAll();
-    W(1, 0x480, 0x80000140 | 4 << 13);
-    W(1, 0x484, kBar1 + 0xfff);
-    W(1, 0x488, static_cast<uint32_t>(kBase));
-    W(1, 0x48c, kBase >> 32);
-    SetLut(1, 3, kBase, 4);
+TEST_CASE_METHOD(Bridged, "a frame is checked and translated like any other write") {
+  SECTION("it needs its window") {
+    W(0, 0x4e0, 0x201);
+    W(0, 0x4ec, 0);
+    Send(0, 1, 1000);
+    Settle();
+    CHECK(Refused(0, kInactiveWindow) == 1);
+    CHECK(BridgeR(0, 0x400 + 4 * (8 + 1)) == 1);
   }
-
-  void Passes(uint64_t address, size_t size, uint64_t lands_at) {
-    const Bytes data = RandomBytes(size);
-    Write(1, address, data);
-    CHECK(hosts[4].memory.Read(lands_at, size) == data);
-    CHECK(Read(1, address, size) == data);
+  SECTION("it needs a mapping entry") {
+    BridgeW(0, 0x04, 0x4242);
+    Send(0, 1, 1000);
+    Settle();
+    CHECK(Refused(0, kNoMapping) == 1);
   }
-
-  // A write and a read are both refused, and counted for that reason and window.
-  void Refuses(uint64_t address, size_t size, Reason reason, uint32_t window) {
-    CAPTURE(address, size, reason, window);
-    const auto counts = [&] {
-      return std::array{Refused(1, reason), BridgeR(1, 0x400 + 4 * window),
-                        BridgeR(1, 0x500 + 4 * window)};
-    };
-    const auto before = counts();
-    for (Host& host : hosts) host.memory = {};
-    Write(1, address, RandomBytes(size));
-    CHECK(Read(1, address, size) == std::nullopt);
-    CHECK(counts() == std::array{before[0] + 2, before[1] + 1, before[2] + 1});
-    CHECK(BridgeR(1, 0x240) == reason);
-    for (const Host& host : hosts) CHECK(host.memory.bytes_touched() == 0);
+  SECTION("outside the aperture it lands in memory") {
+    SetLut(0, 1, 0x5004, 1);
+    const Bytes frame = Send(0, 1, 1000);
+    Settle();
+    CHECK(hosts[1].memory.Read(0x5004, 1000) == frame);
+    CHECK(hosts[1].memory.bytes_touched() == 1000);
   }
-};
+  CHECK(hosts[1].nic_rx.frames.empty());
+}
 
-TEST_CASE("the function is a PCI bridge of class Other, whose capabilities lead to MSI") {
-  SwitchBench bench;
-  CHECK(bench.R(0, 0x08) >> 8 == 0x068000);
-  const uint32_t express = bench.R(0, bench.R(0, 0x34));
-  CHECK((express & 0xff) == 0x10);
-  CHECK((bench.R(0, express >> 8 & 0xff) & 0xffff) == 0x05);  // and the list ends
+TEST_CASE_METHOD(Bridged, "a frame sees its BAR as it was before a write or after, never a mix") {
+  // Open to host 1, or disabled and naming host 2. A mix of the two would reach host 2.
+  constexpr std::array<uint32_t, 2> kSetups = {0x80000140 | 1 << 13, 0x140 | 2 << 13};
+  W(0, 0x480, kSetups[0]);
+  W(0, 0x484, 0xffffffff);
+  BridgeW(0, 0x108, kBar1);
+  BridgeW(0, 0x10c, 0);
+  W(0, 0x488, 1 << 16);
+  W(0, 0x48c, kAperture >> 32);
+  for (size_t i = 0; i < 200; ++i) {
+    Send(0, 1, 60);
+    Post(0, 0x480, kSetups[i % 2]);
+  }
+  Settle();
+  const size_t arrived = hosts[1].nic_rx.frames.size();
+  CHECK(arrived > 50);
+  CHECK(arrived < 150);
+  CHECK(Refused(0, kNoWindow) == 200 - arrived);
+  CHECK(hosts[2].memory.bytes_touched() == 0);
 }
 
 TEST_CASE("BARs show the sizes and types that BARSETUP gives them") {
@@ -179,40 +180,6 @@ TEST_CASE_METHOD(Windows, "each other refusal is counted with its reason") {
   CHECK(hosts[4].memory.Read(kBase, 4) == BytesOf(5));
   CHECK(Read(1, kBar1, 4) == std::nullopt);
   CHECK(Refused(1, kNoCompletion) == 1);
-}
-
-TEST_CASE_METHOD(Windows, "a doorbell never overtakes the writes before it") {
-  W(4, 0x408, 0);
-  W(4, 0x42c, 0);
-  hosts[4].stall = 0.95;
-  for (size_t writes = 1; writes < 10; ++writes) {
-    hosts[4].memory = {};
-    for (size_t i = 0; i < writes; ++i)
-      Post(1, Kind::kMemoryWrite, kBar1 + 64 * i, RandomBytes(64));
-    W(1, 0x420, 1);
-    CHECK(hosts[4].msis.size() == writes);
-    CHECK(hosts[4].bytes_before_msi == 64 * writes);
-    W(4, 0x428, 1);
-  }
-}
-
-TEST_CASE_METHOD(Windows,
-                 "a host's Unsupported Request reaches the reader, though it has no data") {
-  Passes(kBar1, 4, kBase);
-  hosts[4].refuses_reads = true;
-  CHECK(Read(1, kBar1, 4) == std::nullopt);
-  CHECK(BridgeR(1, 0x240) == 0);
-  CHECK(BridgeR(4, 0x240) == 0);
-}
-
-TEST_CASE_METHOD(Windows, "a read is answered even if a link drops under it") {
-  hosts[4].stall = 1;
-  Post(1, Kind::kMemoryRead, kBar1, Bytes(8));
-  Run(200);
-  hosts[4].link_up = false;
-  hosts[4].stall = 0;
-  Settle();
-  CHECK(hosts[1].answer.has_value());
 }
 
 }  // namespace
