@@ -76,7 +76,10 @@ def guarded_calls(code: str, root: str) -> list[str]:
 
 
 def cycle(code: str, root: str) -> list[str]:
-    if "__Vsampled" in code or "__VpreTriggered.at" in code:
+    if "__Vsampled" in code:
+        print(f"warning: $past or a concurrent assertion slows {root}", file=sys.stderr)
+        raise OtherShapeError
+    if "__VpreTriggered.at" in code:
         raise OtherShapeError
     if statements(code, f"{root}___eval_act"):
         raise OtherShapeError

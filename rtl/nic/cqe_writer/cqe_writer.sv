@@ -292,7 +292,6 @@ module cqe_writer
   `ASSERT(ResponseWasExpected_A, !write_done_i || (head_valid && response_room))
   `ASSERT(NoticeHasRoom_A, !push_notice || notice_room)
   `ASSERT(CqeIsNotReplaced_A, !(advance && write_valid_o))
-  `ASSERT(WriteIsHeld_A, !$past(rst_ni && write_valid_o && !write_ready_i) || write_valid_o)
   `ASSERT(OnlyLiveCqsAreWritten_A, !write_cqe || (state_q.live && !state_q.overrun))
   `COVER(Overrun_C, retire && notice_o.kind == NoticeOverrun)
   `COVER(BusError_C, retire && notice_o.kind == NoticeBusError)

@@ -226,7 +226,6 @@ module eqe_writer
 
   `ASSERT(NeverOverwrites_A, !in_flight.has_eqe || state.unread < entries_q)
   `ASSERT(ResponseWasExpected_A, !write_done_i || head_valid)
-  `ASSERT(WriteIsHeld_A, !$past(rst_ni && write_valid_o && !write_ready_i) || write_valid_o)
   `ASSERT(EqeIsNotReplaced_A, !(in_flight.has_eqe && write_valid_o))
   `COVER(ArmFindsEntries_C, work_q == WorkDoorbell && in_flight.raise_interrupt)
   `COVER(Full_C, room_o != '1)

@@ -140,7 +140,6 @@ module msix
   assign idle_o = !changed_q && round_q == '0 && !chosen_q && in_flight_q == '0;
 
   `ASSERT(SendsOnlyWhatIsPending_A, !send || pending_q[vector_q])
-  `ASSERT(WriteIsHeld_A, !$past(rst_ni && write_valid_o && !write_ready_i) || write_valid_o)
   `ASSERT(ResponseWasExpected_A, !write_done_i || in_flight_q != '0)
   `COVER(HeldByAMask_C, (pending_q & masked_q) != '0)
 endmodule

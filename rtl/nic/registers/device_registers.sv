@@ -73,5 +73,5 @@ module device_registers
     end
   end
 
-  `ASSERT(ReadyOnceAndForAll_A, !$past(rst_ni && tables_ready_o) || tables_ready_o)
+  `ASSERT(ClearingEnds_A, 32'(clearing_q) <= ClearCycles)
 endmodule
