@@ -170,12 +170,9 @@ class StageMeter final : public tb::ReplayObserver {
         return hardware.Find(host, "u_stage_probe." + name).data;
       };
       *static_cast<uint8_t*>(find("enabled")) = 1;
-      const auto* names = static_cast<const std::string*>(find("names"));
-      const auto* activities = static_cast<const std::string*>(find("activities"));
-      for (size_t stage = 0; stage < *static_cast<const uint32_t*>(find("stages")); ++stage) {
-        profile_.stages.push_back({.host = host});
-        probes_.push_back({&names[stage], &activities[stage]});
-      }
+      probes_.push_back({static_cast<const uint32_t*>(find("stages")),
+                         static_cast<const std::string*>(find("names")),
+                         static_cast<const std::string*>(find("activities"))});
     }
   }
 
@@ -184,31 +181,49 @@ class StageMeter final : public tb::ReplayObserver {
     const auto has_work = [](const tb::Pins& pins) { return (pins.out.bits & kWork) != 0; };
     if (std::ranges::none_of(hardware.pins(), has_work)) return;
     AddPause({std::exchange(next_cycle_, cycle + 1), cycle});
-    if (profile_.working++ % slice_cycles_ == 0) StartSlice(cycle);
-    for (size_t index = 0; index < probes_.size(); ++index) {
-      StageProfile& stage = profile_.stages[index];
-      const std::string& text = *probes_[index].activity;
-      const Activity activity = hardware.clocked(stage.host) ? ActivityOf(text) : Activity::kIdle;
-      ++stage.cycles.at(static_cast<size_t>(activity));
-      ++stage.slices.back().at(static_cast<size_t>(activity));
-      if (activity != Activity::kIdle && activity != Activity::kBusy) ++stage.reasons[text];
+    if (profile_.working % slice_cycles_ == 0) StartSlice(cycle);
+    for (unsigned host = 0; host < probes_.size(); ++host) {
+      Probe& probe = probes_[host];
+      if (!probe.first_stage && *probe.count != 0) AddStages(host);
+      for (size_t index = 0; probe.first_stage && index < *probe.count; ++index) {
+        StageProfile& stage = profile_.stages[*probe.first_stage + index];
+        const std::string& text = probe.activities[index];
+        const Activity activity = hardware.clocked(host) ? ActivityOf(text) : Activity::kIdle;
+        ++stage.cycles.at(static_cast<size_t>(activity));
+        ++stage.slices.back().at(static_cast<size_t>(activity));
+        if (activity != Activity::kIdle && activity != Activity::kBusy) ++stage.reasons[text];
+      }
     }
-  }
-
-  void OnEnd(const tb::Hardware& /*hardware*/) override {
-    for (size_t index = 0; index < probes_.size(); ++index) {
-      profile_.stages[index].name = *probes_[index].name;
-    }
+    ++profile_.working;
   }
 
   // Call once the window's end is known.
-  void End() { AddPause({next_cycle_, profile_.window.to}); }
+  void End() {
+    AddPause({next_cycle_, profile_.window.to});
+    std::ranges::stable_sort(profile_.stages, {}, &StageProfile::host);
+  }
 
  private:
   struct Probe {
-    const std::string* name;
-    const std::string* activity;
+    const uint32_t* count;
+    const std::string* names;
+    const std::string* activities;
+    std::optional<size_t> first_stage;  // in the profile
   };
+
+  // A probe names its stages at its NIC's first edge. They were idle until then.
+  void AddStages(unsigned host) {
+    constexpr auto kIdle = static_cast<size_t>(Activity::kIdle);
+    Probe& probe = probes_[host];
+    probe.first_stage = profile_.stages.size();
+    for (const std::string& name : std::span(probe.names, *probe.count)) {
+      StageProfile& stage = profile_.stages.emplace_back(StageProfile{.host = host, .name = name});
+      stage.cycles[kIdle] = profile_.working;
+      stage.slices.resize(profile_.slice_starts.size());
+      for (ActivityCycles& slice : stage.slices) slice[kIdle] = slice_cycles_;
+      stage.slices.back()[kIdle] = profile_.working % slice_cycles_;
+    }
+  }
 
   void AddPause(Interval idle) {
     if (idle.to <= idle.from) return;

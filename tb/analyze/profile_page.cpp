@@ -167,7 +167,7 @@ std::string PageOf(const Profile& profile, const std::string& title) {
       Escaped(title), kStyle, RateOf(profile));
   for (const std::string& sentence : VerdictOf(profile)) html += "<p>" + Escaped(sentence) + "</p>";
   html += "</div>\n" + TimeSection(profile);
-  if (profile.working != 0) html += StageSection(profile);
+  if (!profile.stages.empty()) html += StageSection(profile);
   for (const LatencyProfile& latency : profile.latencies) html += LatencySection(latency);
   return html + "</html>\n";
 }

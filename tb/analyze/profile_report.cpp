@@ -177,13 +177,13 @@ std::vector<std::string> VerdictOf(const Profile& profile) {
       {idle(Pause::kSoftware),
        fmt::format("software: the hardware has been given nothing to do in {:.0f}% of the cycles",
                    idle(Pause::kSoftware))}};
-  if (profile.working != 0) {
+  if (!profile.stages.empty()) {
     const StageProfile& stage = MostOccupied(profile);
     const bool saturated = Percent(stage.occupied(), profile.working) >= kSaturated;
     causes.emplace_back(working - resending,
                         saturated ? StageLimit(profile, stage) : LatencyLimit(profile, stage));
   }
-  const std::string of_hardware = profile.working != 0 ? causes.back().second : "";
+  const std::string of_hardware = !profile.stages.empty() ? causes.back().second : "";
   std::ranges::stable_sort(causes, std::greater(), &std::pair<double, std::string>::first);
 
   std::vector<std::string> sentences;
@@ -206,7 +206,7 @@ std::string SummaryOf(const Profile& profile) {
   for (const TimeShare& share : TimeSharesOf(profile)) {
     text += fmt::format("  {:>5.1f}%  {}\n", Percent(share.cycles, LengthOf(profile)), share.name);
   }
-  if (profile.working != 0) text += StageTable(profile);
+  if (!profile.stages.empty()) text += StageTable(profile);
   for (const LatencyProfile& latency : profile.latencies) text += LatencyTable(latency);
   return text;
 }
