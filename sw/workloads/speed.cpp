@@ -42,6 +42,9 @@ constexpr Option kBandwidthOptions[] = {
     kIters,
     kQps,
     kMtu,
+    {"span", Kind::kNumber, "bytes of remote memory, for random places; 0 is back to back", "0", 0,
+     uint64_t{1} << 36},
+    {"regions", Kind::kNumber, "regions that the span is cut into", "1", 1, 1 << 20},
     {"bidirectional", Kind::kFlag, "as much again the other way, at the same time", "0", 0, 1},
     kTimeout,
     kRetries,
@@ -85,6 +88,14 @@ void CheckQpCount(const Node& node, const Settings& settings, uint64_t streams) 
   }
 }
 
+void CheckRegionCount(const Node& node, const StreamSpec& spec, uint64_t streams) {
+  const uint64_t most = node.limits().max_mr / streams - 1;  // one is the local buffer
+  if (spec.regions > most) {
+    throw InputError(fmt::format("--regions {} is too many: the device has room for {} here",
+                                 spec.regions, most));
+  }
+}
+
 bool ReportChecks(const Stream& stream, std::string_view direction, Outcome& outcome) {
   const std::string name = fmt::format("every byte and completion{}", direction);
   if (stream.error()) return outcome.Expect(name, false, stream.DescribeError());
@@ -118,6 +129,9 @@ void RunBandwidth(Cluster& cluster, const Settings& settings, Outcome& outcome) 
   Node second(cluster, settings.Flag("loopback") ? 0 : 1);
   CheckQpCount(first, settings, both_ways ? 2 : 1);
   StreamSpec spec = SpecOf(settings);
+  spec.span = settings.Number("span");
+  spec.regions = settings.Number("regions");
+  CheckRegionCount(first, spec, both_ways && settings.Flag("loopback") ? 2 : 1);
   Stream forward(first, second, spec);
   std::optional<Stream> backward;
   std::vector<Stream*> streams = {&forward};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <bit>
 
 #include "sw/workloads/protocol_checker.h"
 #include "sw/workloads/workload.h"
@@ -40,14 +41,37 @@ bool ReturnsData(Operation operation) {
 
 StreamSpec Normalized(StreamSpec spec) {
   if (spec.operation == Operation::kAtomic) spec.size = sizeof(uint64_t);
+  if (spec.span != 0 && (spec.size == 0 || spec.span / spec.regions < spec.size)) {
+    throw InputError(fmt::format("--span {} in {} regions has no room for a message of {} bytes",
+                                 spec.span, spec.regions, spec.size));
+  }
+  if (spec.span == 0 && spec.regions != 1) throw InputError("--regions needs --span");
   return spec;
+}
+
+uint64_t PlacesInRegion(const StreamSpec& spec) { return spec.span / spec.regions / spec.size; }
+
+// Shuffles 0 to count - 1 without a table: each step is reversible within the next power of two.
+uint64_t Shuffled(uint64_t index, uint64_t count, uint64_t seed) {
+  const uint64_t mask = std::bit_ceil(count) - 1;
+  const int half = (std::popcount(mask) + 1) / 2;
+  do {
+    Random keys(seed);
+    for (int round = 0; round < 3; ++round) {
+      index = index * (keys.Next() | 1) & mask;
+      index = (index + keys.Next()) & mask;
+      if (half != 0) index ^= index >> half;
+    }
+  } while (index >= count);
+  return index;
 }
 
 uint64_t SlotCount(const StreamSpec& spec) {
   if (spec.serial) return 1;
   const uint64_t affordable =
       std::max<uint64_t>(1, kMemoryBudget / std::max<uint64_t>(1, spec.size));
-  return std::min({spec.messages, uint64_t{spec.qps} * spec.depth, affordable, kMaxSlots});
+  const uint64_t places = spec.span == 0 ? kMaxSlots : PlacesInRegion(spec) * spec.regions;
+  return std::min({spec.messages, uint64_t{spec.qps} * spec.depth, affordable, places, kMaxSlots});
 }
 
 // Only a completion frees slots, so a QP with few of them has to signal more often.
@@ -56,8 +80,9 @@ uint64_t SignalInterval(const StreamSpec& spec, uint64_t slots) {
   return std::clamp<uint64_t>(slots / spec.qps / 2, 1, kSignalInterval);
 }
 
-// Atomics add to one word per QP.
-uint64_t RemoteBytes(const StreamSpec& spec, uint64_t slots) {
+// Without a span, atomics add to one word for each QP.
+uint64_t RegionBytes(const StreamSpec& spec, uint64_t slots) {
+  if (spec.span != 0) return PlacesInRegion(spec) * spec.size;
   return (spec.operation == Operation::kAtomic ? spec.qps : slots) * spec.size;
 }
 
@@ -76,7 +101,6 @@ Stream::Stream(Node& requester, Node& responder, const StreamSpec& spec)
       slots_(SlotCount(spec_)),
       signal_interval_(SignalInterval(spec_, slots_)),
       local_(requester, slots_ * spec_.size + kGuardBytes, spec_.access),
-      remote_(responder, RemoteBytes(spec_, slots_) + kGuardBytes, spec_.access),
       send_cq_(requester, static_cast<int>(slots_ / signal_interval_ + 4 * uint64_t{spec_.qps})),
       receive_cq_(responder,
                   static_cast<int>(spec_.operation == Operation::kSend ? slots_ : spec_.qps)),
@@ -84,6 +108,9 @@ Stream::Stream(Node& requester, Node& responder, const StreamSpec& spec)
       request_{.opcode = OpcodesOf(spec_.operation).request,
                .sges = SgeList(1),
                .compare_add = kAddend} {
+  while (remote_.size() < spec_.regions) {
+    remote_.emplace_back(responder, RegionBytes(spec_, slots_) + kGuardBytes, spec_.access);
+  }
   const auto depth = static_cast<uint32_t>((slots_ + spec_.qps - 1) / spec_.qps);
   const bool sends = spec_.operation == Operation::kSend;
   lanes_.reserve(spec_.qps);
@@ -120,7 +147,29 @@ Pattern Stream::PatternOf(uint64_t message) const {
 }
 
 Bytes Stream::Destination(uint64_t message) const {
-  return (ReturnsData(spec_.operation) ? local_ : remote_).bytes(OffsetOf(message), spec_.size);
+  return ReturnsData(spec_.operation) ? local_.bytes(OffsetOf(message), spec_.size)
+                                      : RemoteBytes(message);
+}
+
+// No two messages that can be outstanding together share a place, except atomics without a span.
+Stream::Place Stream::PlaceOf(uint64_t message) const {
+  if (spec_.span == 0) {
+    const bool atomic = spec_.operation == Operation::kAtomic;
+    return {remote_.front(), atomic ? message % spec_.qps * spec_.size : OffsetOf(message)};
+  }
+  const uint64_t places = PlacesInRegion(spec_) * spec_.regions;
+  const uint64_t place = Shuffled(message % places, places, spec_.seed);
+  return {remote_[place % spec_.regions], place / spec_.regions * spec_.size};
+}
+
+Bytes Stream::RemoteBytes(uint64_t message) const {
+  const Place place = PlaceOf(message);
+  return place.region.bytes(place.offset, spec_.size);
+}
+
+// What an atomic must find.
+uint64_t Stream::WordBefore(uint64_t message) const {
+  return spec_.span == 0 ? message / spec_.qps * kAddend : Random::Mix(message);
 }
 
 bool Stream::IsSignalled(uint64_t message) const {
@@ -161,14 +210,17 @@ bool Stream::PostNext() {
   request_.id = message;
   request_.flags = IsSignalled(message) ? IBV_SEND_SIGNALED : 0;
   request_.sges[0] = local_.Sge(offset, spec_.size);
+  if (spec_.size != 0) {
+    const Place place = PlaceOf(message);
+    request_.remote = place.region.At(place.offset);
+  }
   if (spec_.operation == Operation::kAtomic) {
-    request_.remote = remote_.At(message % spec_.qps * spec_.size);
-    StoreWord(Destination(message), 0, ~(message / spec_.qps * kAddend));
+    if (spec_.span != 0) StoreWord(RemoteBytes(message), 0, WordBefore(message));
+    StoreWord(Destination(message), 0, ~WordBefore(message));
   } else if (spec_.size != 0) {
-    request_.remote = remote_.At(offset);
     const Pattern pattern = PatternOf(message);
-    pattern.Fill(
-        (spec_.operation == Operation::kRead ? remote_ : local_).bytes(offset, spec_.size));
+    pattern.Fill(spec_.operation == Operation::kRead ? RemoteBytes(message)
+                                                     : local_.bytes(offset, spec_.size));
     Destination(message).back() = ~pattern.At(spec_.size - 1);
     awaiting_last_byte_ = spec_.serial && spec_.operation == Operation::kWrite;
   }
@@ -183,7 +235,8 @@ bool Stream::PostNext() {
 }
 
 void Stream::PostReceive(uint64_t message) {
-  LaneOf(message).responder.PostReceive(message, {remote_.Sge(OffsetOf(message), spec_.size)});
+  const Place place = PlaceOf(message);
+  LaneOf(message).responder.PostReceive(message, {place.region.Sge(place.offset, spec_.size)});
 }
 
 void Stream::OnSendCompletion(const ibv_wc& completion) {
@@ -253,7 +306,12 @@ void Stream::OnReceiveCompletion(const ibv_wc& completion) {
 void Stream::CheckData(uint64_t message) const {
   const ConstBytes data = Destination(message);
   if (spec_.operation == Operation::kAtomic) {
-    const uint64_t expected = message / spec_.qps * kAddend;
+    const uint64_t expected = WordBefore(message);
+    if (spec_.span != 0 && LoadWord(RemoteBytes(message)) != expected + kAddend) {
+      throw Failure(fmt::format("atomic {} left {:#x}, not {:#x}, at cycle {}", message,
+                                LoadWord(RemoteBytes(message)), expected + kAddend,
+                                cluster_.cycle()));
+    }
     if (LoadWord(data) == expected) return;
     throw Failure(fmt::format("atomic {} returned {:#x}, not {:#x}, at cycle {}", message,
                               LoadWord(data), expected, cluster_.cycle()));
@@ -282,10 +340,10 @@ void Stream::Retire(Lane& lane) {
 
 void Stream::CheckEnd() {
   CheckGuard(local_);
-  CheckGuard(remote_);
-  if (spec_.operation != Operation::kAtomic) return;
+  std::ranges::for_each(remote_, CheckGuard);
+  if (spec_.operation != Operation::kAtomic || spec_.span != 0) return;
   for (size_t i = 0; i < lanes_.size(); ++i) {
-    const uint64_t sum = LoadWord(remote_.bytes(), i * spec_.size);
+    const uint64_t sum = LoadWord(RemoteBytes(i));
     if (sum != lanes_[i].posted * kAddend) {
       throw Failure(fmt::format("{} atomics on QP {} added up to {:#x}, not {:#x}",
                                 lanes_[i].posted, lanes_[i].requester.number(), sum,

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -27,6 +28,10 @@ struct StreamSpec {
   Path path = {};
   unsigned access = kFullAccess;
   uint64_t seed = 1;
+  // With a span, each message goes to a random place in that much remote memory, which is cut into
+  // equal regions. Without one, messages lie back to back in one region.
+  uint64_t span = 0;
+  uint64_t regions = 1;
 };
 
 struct Latency {
@@ -86,9 +91,17 @@ class Stream {
     bool failed = false;
   };
 
+  struct Place {
+    const Buffer& region;
+    size_t offset;
+  };
+
   [[nodiscard]] Lane& LaneOf(uint64_t message) { return lanes_[message % spec_.qps]; }
   [[nodiscard]] uint64_t MessageOf(const Lane& lane, uint64_t index) const;
   [[nodiscard]] size_t OffsetOf(uint64_t message) const { return message % slots_ * spec_.size; }
+  [[nodiscard]] Place PlaceOf(uint64_t message) const;
+  [[nodiscard]] Bytes RemoteBytes(uint64_t message) const;
+  [[nodiscard]] uint64_t WordBefore(uint64_t message) const;
   [[nodiscard]] Pattern PatternOf(uint64_t message) const;
   [[nodiscard]] Bytes Destination(uint64_t message) const;
   [[nodiscard]] bool IsSignalled(uint64_t message) const;
@@ -111,7 +124,7 @@ class Stream {
   uint64_t slots_;
   uint64_t signal_interval_;
   Buffer local_;
-  Buffer remote_;
+  std::deque<Buffer> remote_;
   Cq send_cq_;
   Cq receive_cq_;
   std::vector<Lane> lanes_;

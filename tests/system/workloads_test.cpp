@@ -5,6 +5,7 @@
 #include <deque>
 #include <fstream>
 #include <functional>
+#include <set>
 #include <stdexcept>
 #include <string>
 
@@ -89,6 +90,42 @@ TEST_CASE("every operation streams both ways, in loopback, and with no bytes") {
   Passes({}, "bandwidth",
          {{"op", op}, {"size", "777"}, {"iters", "900"}, {"qps", "3"}, {"bidirectional", "1"}});
   Passes({}, "latency", {{"op", op}, {"size", "0"}, {"iters", "3"}, {"loopback", "1"}});
+}
+
+TEST_CASE("a span sends each message to a place of its own, all over its regions") {
+  const std::string op = GENERATE("send", "write", "read", "atomic");
+  CAPTURE(op);
+  Passes({}, "bandwidth",
+         {{"op", op},
+          {"size", "100"},
+          {"iters", "500"},
+          {"qps", "3"},
+          {"span", "3000"},
+          {"regions", "3"}});
+  if (op != "write") return;
+
+  Rig rig;
+  REQUIRE(RunNamed(rig.simulation, "bandwidth",
+                   {{"size", "64"}, {"iters", "512"}, {"span", "1M"}, {"regions", "4"}})
+              .passed());
+  std::set<uint32_t> keys;
+  std::set<uint64_t> addresses;
+  std::set<uint64_t> pages;
+  for (const Packet& packet : rig.sent[0]) {
+    keys.insert(packet.key);
+    addresses.insert(packet.address);
+    pages.insert(packet.address / kPage);
+  }
+  CHECK(keys.size() == 4);
+  CHECK(addresses.size() == 512);
+  CHECK(pages.size() > 200);  // 512 random draws from 256 pages meet 221 on average
+
+  CHECK_THROWS_WITH(RunNamed(rig.simulation, "bandwidth", {{"span", "1000"}}),
+                    ContainsSubstring("no room"));
+  CHECK_THROWS_WITH(RunNamed(rig.simulation, "bandwidth", {{"regions", "2"}}),
+                    ContainsSubstring("needs --span"));
+  CHECK_THROWS_WITH(RunNamed(rig.simulation, "bandwidth", {{"span", "1G"}, {"regions", "5000"}}),
+                    ContainsSubstring("too many"));
 }
 
 TEST_CASE("streams survive a bad wire, and the counters show how") {
