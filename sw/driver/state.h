@@ -86,6 +86,7 @@ struct Qp {
   // The state here is the last that the driver saw: the NIC enters ERR and SQE by itself.
   ibv_qp_attr attributes{};
   uapi::Path path;
+  bool arm_by_psn = false;
   uint64_t doubtful_fault = UINT64_MAX;  // where a fault was last given a read-only page
 
   [[nodiscard]] uint32_t qpn() const { return index == 0 ? 1 : 4 * index; }

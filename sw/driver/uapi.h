@@ -368,6 +368,7 @@ struct ModifyQp {
   // From SQE to RTS: the position, in 32-byte units, and the PSN of the next WQE.
   uint32_t resume_position = 0;
   uint32_t resume_psn = 0;
+  uint32_t arm_by_psn = 0;  // from RESET to INIT: follow MANA's rules for CQEs
 };
 
 struct QueryQp {
