@@ -56,6 +56,10 @@ class Connection {
     return Call(request, ignored);
   }
 
+  // Returns once the driver has let go of this connection, which is then dead. Without it, that may
+  // happen some time after the destructor.
+  virtual void Close() {}
+
   // Both return null and set errno on failure.
   virtual std::unique_ptr<MappedRing> MapRing(Ring ring) = 0;
   virtual std::unique_ptr<Channel> OpenChannel(ChannelKind kind) = 0;

@@ -127,6 +127,7 @@ ibv_context* OpenDevice(ibv_device* device, int node) {
 void CloseDevice(ibv_context* context) {
   const Uncancellable uncancellable;
   Nodes::Get().Remove(context);
+  verbs::Context::Of(context).Disconnect();
   ReleaseContext(context);
   ibv_close_device(context);
 }

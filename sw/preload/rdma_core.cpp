@@ -421,7 +421,6 @@ int ReleaseOf(const std::string& file) {
 }  // namespace
 
 Registration RegisterProvider(const Operations& operations) {
-  // Outside our lock: a library's constructor may list devices while it holds the loader's.
   const auto loaded = LoadedLibraries();
   const std::scoped_lock lock(measuring);
   static auto* const seen = new std::set<void*>;

@@ -35,13 +35,21 @@ constexpr timespec kArpPause{.tv_sec = 0, .tv_nsec = 5'000'000};
 
 // How many forks lie between the program's first process and this one.
 constinit std::atomic<uint32_t> generation = 0;
+constinit std::atomic<uint32_t> forks = 0;  // by this process and its ancestors
 constinit std::mutex join_mutex;
 
 [[gnu::constructor]] void CountForks() {
-  pthread_atfork(nullptr, nullptr, [] {
-    ++generation;
-    new (&join_mutex) std::mutex;
-  });
+  pthread_atfork([] { ++forks; }, nullptr,
+                 [] {
+                   ++generation;
+                   new (&join_mutex) std::mutex;
+                 });
+}
+
+// 0 if it is closed.
+ino_t InodeOf(int descriptor) {
+  struct stat status {};
+  return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
 class SharedMemory final : public uapi::MappedRing {
@@ -101,7 +109,19 @@ class SocketConnection final : public uapi::Connection {
     if (!queue_) return errno;
     produced_ = 0;
     socket_ = std::move(socket);
+    socket_inode_ = InodeOf(socket_.get());
+    opener_ = getpid();
     return 0;
+  }
+
+  void Close() override {
+    dead_ = true;
+    ForgetLostSocket();
+    // A relative that shares the socket needs it open.
+    if (!socket_.valid() || opener_ != getpid() || forks_before_socket_ != forks) return;
+    shutdown(socket_.get(), SHUT_WR);
+    while (protocol::Receive(socket_.get(), {}, {}).bytes > 0) {
+    }
   }
 
   std::unique_ptr<uapi::MappedRing> MapRing(uapi::Ring ring) override {
@@ -187,8 +207,15 @@ class SocketConnection final : public uapi::Connection {
     // Their holders, if any, were threads of the parent.
     new (&call_mutex_) std::mutex;
     new (&doorbell_mutex_) std::mutex;
-    if (!dead() && !Join()) dead_ = true;
+    ForgetLostSocket();
+    forks_before_socket_ = forks;
+    if (dead() || !Join()) dead_ = true;
     generation_ = generation.load();
+  }
+
+  // A daemon may have closed every descriptor, and opened others.
+  void ForgetLostSocket() {
+    if (InodeOf(socket_.get()) != socket_inode_) static_cast<void>(socket_.Release());
   }
 
   bool Join() try {
@@ -216,6 +243,9 @@ class SocketConnection final : public uapi::Connection {
 
   const unsigned host_;
   Descriptor socket_;
+  ino_t socket_inode_ = 0;
+  pid_t opener_ = 0;
+  uint32_t forks_before_socket_ = forks;
   std::unique_ptr<SharedMemory> queue_;
   std::mutex call_mutex_;
   std::mutex doorbell_mutex_;

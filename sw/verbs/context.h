@@ -70,6 +70,12 @@ class Context : public ContextHeader {
     return static_cast<Context&>(*verbs_get_ctx(context));
   }
 
+  // The first step of closing. Afterwards the NIC leaves the program alone, and no event can come.
+  void Disconnect() {
+    async_events_.reset();  // first, or a waiter would take its end for the simulator's death
+    connection_->Close();
+  }
+
   [[nodiscard]] uapi::Connection& driver() const { return *connection_; }
   [[nodiscard]] Doorbells doorbells() const { return Doorbells(*connection_); }
   [[nodiscard]] uapi::Channel& async_events() const { return *async_events_; }
