@@ -1,11 +1,30 @@
-# An ordinary verbs program, linked with the system's libibverbs.
-belfry_add_program(server_test_client SOURCES client.cpp LIBRARIES ibverbs)
-set_target_properties(server_test_client PROPERTIES EXCLUDE_FROM_ALL ON
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+belfry_add_test(server_test SOURCES library_test.cpp run_test.cpp LIBRARIES belfry_server
+  DEPENDS belfry belfry_preload)
+find_library(LIBIBVERBS ibverbs REQUIRED)
+target_compile_definitions(server_test PRIVATE LIBIBVERBS="${LIBIBVERBS}")
 
-belfry_add_test(server_test SOURCES run_test.cpp LIBRARIES belfry_server
-  DEPENDS belfry belfry_preload server_test_client)
-target_compile_definitions(server_test PRIVATE TEST_CLIENT="$<TARGET_FILE:server_test_client>")
+# add_subject(MACRO SOURCE [LIBRARY...])
+# A program that the tests start. MACRO is its path.
+function(add_subject macro source)
+  string(TOLOWER server_${macro} name)
+  belfry_add_program(${name} SOURCES ${source} LIBRARIES ${ARGN})
+  set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_dependencies(server_test ${name})
+  target_compile_definitions(server_test PRIVATE ${macro}="$<TARGET_FILE:${name}>")
+endfunction()
+
+add_subject(TEST_CLIENT client.cpp ibverbs)
+add_subject(LOADER loader.cpp ${CMAKE_DL_LIBS})
+if(NOT BELFRY_SANITIZE)
+  add_subject(ALLOCATOR allocator.cpp ibverbs)
+  add_subject(STATIC_PROGRAM count_devices.cpp -static ibverbs nl-route-3 nl-3)
+  # libnl names these, and a static libc would warn of each.
+  foreach(name getaddrinfo getprotobyname getprotobynumber)
+    target_link_options(server_static_program PRIVATE LINKER:--wrap=${name},--defsym=__wrap_${name}=0)
+  endforeach()
+  add_subject(BUILT_IN_PROGRAM count_devices.cpp -l:libibverbs.a nl-route-3 nl-3)
+endif()
 
 set(name "server_test: another user cannot attach, and is told why (needs root)")
 add_test(NAME ${name}

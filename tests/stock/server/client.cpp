@@ -1,10 +1,13 @@
 // The application in the tests of `belfry run`. Its argument names a scene; exit status 0 means
 // that the scene went as it should.
+#include <arpa/inet.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <infiniband/verbs.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -345,6 +348,31 @@ void RetryByWallClock() {
   EXPECT(std::chrono::steady_clock::now() - start >= 7 * kTimeout);
 }
 
+// Of the NIC's 256 doorbell pages, the first is the driver's.
+void UseAllContexts() {
+  rlimit files{};
+  EXPECT(getrlimit(RLIMIT_NOFILE, &files) == 0);
+  files.rlim_cur = files.rlim_max;
+  EXPECT(setrlimit(RLIMIT_NOFILE, &files) == 0);
+  ibv_device* const device = ibv_get_device_list(nullptr)[0];
+  ibv_context* last = nullptr;
+  for (int count = 0; count < 255; ++count) EXPECT((last = ibv_open_device(device)) != nullptr);
+  EXPECT(ibv_open_device(device) == nullptr && errno == EUSERS);
+  EXPECT(ibv_close_device(last) == 0 && ibv_open_device(device) != nullptr);
+}
+
+void PrintInterfaces() {
+  ifaddrs* list = nullptr;
+  EXPECT(getifaddrs(&list) == 0);
+  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
+    if (!std::string(entry->ifa_name).starts_with("belfry")) continue;
+    const in_addr address = reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr;
+    dprintf(STDOUT_FILENO, "%s %s\n", entry->ifa_name,
+            inet_ntoa(address));  // NOLINT(concurrency-*)
+  }
+  freeifaddrs(list);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -367,6 +395,10 @@ int main(int argc, char** argv) {
     constexpr uid_t kNobody = 65534;
     EXPECT(setuid(kNobody) == 0);
     Pair().CheckedWrite();
+  } else if (scene == "contexts") {
+    UseAllContexts();
+  } else if (scene == "interfaces") {
+    PrintInterfaces();
   } else if (scene == "survive") {
     SurviveSimulator();
   } else if (scene == "stuck-beside-busy") {

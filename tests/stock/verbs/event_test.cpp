@@ -1,5 +1,6 @@
 // Completion channels and asynchronous events, and threads that wait for them.
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -244,6 +245,15 @@ TEST_CASE("waiters outlive their channel and their device, and then fail") {
   CHECK(completion.Join() == -1);
   CHECK(asynchronous.Join() == -1);
   CHECK_FALSE(Readable(next.context->async_fd, 0));
+}
+
+TEST_CASE("once a device is closed, no event can reach a thread that waited on it") {
+  auto device = std::make_unique<Device>();
+  const int waited_on = dup(device->context->async_fd);
+  device.reset();
+  pollfd state{waited_on, POLLIN, 0};
+  CHECK((poll(&state, 1, 0) == 1 && state.revents == POLLHUP));
+  close(waited_on);
 }
 
 TEST_CASE_METHOD(Loop, "a thread can be cancelled while it waits for an event") {

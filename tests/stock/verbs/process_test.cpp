@@ -1,6 +1,8 @@
 // The provider as part of a process: fork and exec, limits, and verbs that it lacks.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,6 +108,19 @@ TEST_CASE_METHOD(Link, "a region stays with the parent's pages after a fork") {
   CHECK(status == 0);
 }
 
+TEST_CASE("a child that has closed every descriptor finds its contexts dead, and harms no file") {
+  const Device device;
+  CHECK(StatusOfChild([&] {
+          closefrom(STDERR_FILENO + 1);
+          std::array<int, 32> ends{};
+          for (size_t i = 0; i < ends.size(); i += 2) {
+            Expect(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, &ends.at(i)) == 0, "socketpair");
+          }
+          Expect(ibv_alloc_pd(device.context) == nullptr && errno == EIO, "refusing");
+          for (const int end : ends) Expect(!Readable(end, 0), "leaving the new sockets alone");
+        }) == 0);
+}
+
 TEST_CASE("no descriptor of the library survives exec") {
   const auto count_inheritable = [] {
     int count = 0;
@@ -145,6 +160,38 @@ TEST_CASE_METHOD(Loop, "a verb that lacks a descriptor gives EMFILE, and works o
   for (const int filler : fillers) close(filler);
   setrlimit(RLIMIT_NOFILE, &limit);
   Ping();
+}
+
+// Hidden, because it needs a newer rdma-core than the distribution's: see BELFRY_RDMA_PREFIX.
+TEST_CASE_METHOD(Link, "ibv_reg_mr_ex registers memory by its address", "[.newer]") {
+  struct Attributes {  // ibv_mr_init_attr
+    size_t length;
+    int access;
+    uint64_t comp_mask;
+    uint64_t iova;
+    void* addr;
+    std::array<uint64_t, 8> rest;
+  };
+  constexpr uint64_t kIova = 1;
+  constexpr uint64_t kAddress = 2;
+  constexpr uint64_t kDmaBuf = 4 | 8;
+  const auto reg_mr_ex =
+      reinterpret_cast<ibv_mr* (*)(ibv_pd*, Attributes*)>(dlsym(RTLD_DEFAULT, "ibv_reg_mr_ex"));
+  REQUIRE(reg_mr_ex != nullptr);
+  char* pages = MapPages(2);
+  Attributes attributes{kPage, kWritable, kAddress, 0, pages, {}};
+  const ibv_mr* region = reg_mr_ex(target.pd, &attributes);
+  REQUIRE(region != nullptr);
+  CHECK(Write(region, pages, "a") == IBV_WC_SUCCESS);
+
+  attributes.comp_mask |= kIova;
+  attributes.iova = reinterpret_cast<uintptr_t>(pages + kPage);
+  REQUIRE((region = reg_mr_ex(target.pd, &attributes)) != nullptr);
+  CHECK(Write(region, pages + kPage + 1, "b") == IBV_WC_SUCCESS);
+  CHECK(std::string(pages) == "ab");
+
+  attributes.comp_mask = kIova | kDmaBuf;
+  CHECK((reg_mr_ex(target.pd, &attributes) == nullptr && errno == EOPNOTSUPP));
 }
 
 TEST_CASE_METHOD(Loop, "what is not supported says so") {

@@ -49,3 +49,22 @@ add_pair_test("ib_write_lat -F -n 160 -s 256 -I 256")
 add_pair_test("ib_read_bw -F -n 160 -s 1024 -e")
 add_pair_test("ib_write_bw -F -n 20 --odp")
 add_pair_test("ib_write_bw -F -n 20 --odp" --odp-scheme transport)
+
+# The same binary under another release of rdma-core.
+set(BELFRY_RDMA_PREFIX "" CACHE PATH "Another installation of rdma-core, 59 or later, to test under")
+if(BELFRY_RDMA_PREFIX)
+  function(add_release_test name)
+    add_test(NAME "other rdma-core: ${name}" COMMAND ${belfry} run ${ARGN})
+    set_tests_properties("other rdma-core: ${name}" PROPERTIES TIMEOUT 120 LABELS other-rdma-core)
+  endfunction()
+
+  set(programs ${BELFRY_RDMA_PREFIX}/bin)
+  add_release_test("ibv_devinfo -v" -- ${programs}/ibv_devinfo -v)
+  foreach(option -c -N -e)
+    add_release_test("ibv_rc_pingpong ${option}"
+      --pair -- ${programs}/ibv_rc_pingpong -g 0 -n 100 ${option} -p ${port})
+    math(EXPR port "${port} + 1")
+  endforeach()
+  add_release_test("the project's own programs"
+    -- env LD_LIBRARY_PATH=${BELFRY_RDMA_PREFIX}/lib $<TARGET_FILE:client_test> "*,[newer]")
+endif()
