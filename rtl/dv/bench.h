@@ -8,10 +8,8 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <initializer_list>
 #include <map>
 #include <memory>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -24,57 +22,6 @@
 namespace belfry::bench {
 
 using Bytes = std::vector<uint8_t>;
-
-// Widths of the RTL's types at the default table sizes.
-inline constexpr unsigned kQpBits = 10;
-inline constexpr unsigned kRqBits = 12;
-inline constexpr unsigned kCqBits = 11;
-inline constexpr unsigned kEqBits = 4;
-inline constexpr unsigned kIndexBits = 25;
-inline constexpr unsigned kClearCycles = 4096;
-
-struct Member {
-  uint64_t value;
-  unsigned width;
-};
-
-template <typename Port>
-void SetBits(Port& port, unsigned lsb, Member member) {
-  for (unsigned i = 0; i < member.width; ++i) {
-    const uint64_t bit = (member.value >> i) & 1;
-    const unsigned at = lsb + i;
-    if constexpr (std::is_integral_v<Port>) {
-      port = static_cast<Port>((port & ~(uint64_t{1} << at)) | bit << at);
-    } else {
-      port[at / 32] = static_cast<uint32_t>((port[at / 32] & ~(1U << at % 32)) | bit << at % 32);
-    }
-  }
-}
-
-// Fills a packed struct. Members come in the order of their declaration.
-template <typename Port>
-void Pack(Port& port, std::initializer_list<Member> members) {
-  port = {};
-  unsigned lsb = 0;
-  for (auto member = std::rbegin(members); member != std::rend(members); ++member) {
-    SetBits(port, lsb, *member);
-    lsb += member->width;
-  }
-}
-
-template <typename Port>
-uint64_t Slice(const Port& port, unsigned lsb, unsigned width) {
-  uint64_t value = 0;
-  for (unsigned i = 0; i < width; ++i) {
-    const unsigned at = lsb + i;
-    if constexpr (std::is_integral_v<Port>) {
-      value |= ((static_cast<uint64_t>(port) >> at) & 1) << i;
-    } else {
-      value |= uint64_t{(port[at / 32] >> at % 32) & 1} << i;
-    }
-  }
-  return value;
-}
 
 // A model that starts from random state, and its clock.
 template <typename Model>
