@@ -12,7 +12,7 @@
 #include <string_view>
 
 #include "sw/cm/uapi.h"
-#include "sw/driver/connection.h"
+#include "sw/verbs/provider.h"
 #include "sw/workloads/kit.h"
 
 namespace belfry::workloads {
