@@ -48,7 +48,7 @@ constexpr std::string_view Describe(CqeType value) {
     case CqeType::kSendImm: return "The same, with an immediate.";
     case CqeType::kSendInv: return "The same, and a key was invalidated.";
     case CqeType::kWriteImm: return "A write with immediate used up a receive. Details: receive.";
-    case CqeType::kArmed: return "The armed PSN of an RC QP is acknowledged. Details: armed.";
+    case CqeType::kArmed: return "A signalled RC request, or the armed PSN, is acknowledged. Details: armed.";
     case CqeType::kLocalRequest: return "A bind or a local invalidate is done. Details: local_request.";
     case CqeType::kError: return "A side of the QP has stopped. Details: error.";
   }
@@ -136,7 +136,7 @@ struct Cqe : Layout<64, std::endian::little> {
   static constexpr Bits kArmedSyndrome{56, 8};
   [[nodiscard]] constexpr uint32_t armed_syndrome() const { return Get<uint32_t, kArmedSyndrome>(); }
   constexpr Cqe& set_armed_syndrome(uint32_t value) { Set<kArmedSyndrome>(static_cast<uint64_t>(value)); return *this; }
-  // The highest PSN acknowledged.
+  // The request's last PSN. After an arm: the highest PSN acknowledged.
   static constexpr Bits kArmedPsn{64, 24};
   [[nodiscard]] constexpr uint32_t armed_psn() const { return Get<uint32_t, kArmedPsn>(); }
   constexpr Cqe& set_armed_psn(uint32_t value) { Set<kArmedPsn>(static_cast<uint64_t>(value)); return *this; }

@@ -46,7 +46,8 @@ ibv_qp_state WriteQp(DeviceState& device, const Qp& qp, const ibv_qp_attr& attri
   const uint32_t send_wqe_bytes = std::max(qp.shape.send.wqe_bytes, kMinSendWqeBytes);
   device.nic.Run(
       regs::Opcode::kSetQp, qp.index,
-      {actions | control::kService(ServiceOf(qp.shape.type)) | control::kMtu(attributes.path_mtu) |
+      {actions | control::kCqePerRequest(!qp.arm_by_psn) |
+           control::kService(ServiceOf(qp.shape.type)) | control::kMtu(attributes.path_mtu) |
            control::kAccess(attributes.qp_access_flags) |
            control::kMaxWqeUnits(send_wqe_bytes / kUnitBytes) |
            control::kAckTimeout(attributes.timeout) | control::kRetryCount(attributes.retry_cnt) |
@@ -111,6 +112,7 @@ void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_
   uint64_t actions = from != to ? MoveTo(to) : 0;
   uint32_t send_position = 0;
   if (from == IBV_QPS_RESET) {
+    qp.arm_by_psn = request.arm_by_psn != 0;
     AttachQueues(device, qp);
   } else if (to == IBV_QPS_RTR) {
     actions |= control::kStartReceive(1);
@@ -124,6 +126,8 @@ void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_
     actions |= control::kNotify(attributes.en_sqd_async_notify != 0);
   }
   attributes.qp_state = WriteQp(device, qp, attributes, path, actions, send_position);
+  // The error CQE that began SQE must be in memory, or it would fail the requests that follow.
+  if (from == IBV_QPS_SQE) device.nic.Run(regs::Opcode::kNop, 0);
   qp.attributes = attributes;
   qp.path = path;
 }

@@ -12,9 +12,10 @@ namespace regs = nic_regs;
 
 constexpr uint32_t kCqeBytes = abi::Cqe::kBytes;
 constexpr uint32_t kMinCqCapacity = 64;
+// Twice the depth lets posting step round every pending receive. More makes that rarer.
+constexpr uint64_t kSharedRingFactor = 4;
 
-// A CQ reports half of its ring. The other half takes CQEs that yield no completion, such as those
-// of an idle QP's move to ERR, and those that were read but not yet reported.
+// A CQ reports half of its ring. The other half takes the CQEs that were read but not yet reported.
 std::shared_ptr<hal::DmaBuffer> AllocateCqRing(Context& context, uint32_t entries) {
   Require(entries != 0 && entries <= uapi::kMaxCqEntries);
   return context.AllocateRing(uint64_t{2} * kCqeBytes * std::max(entries, kMinCqCapacity));
@@ -150,7 +151,8 @@ uapi::CreateSrq::Reply Serve(Context& context, const uapi::CreateSrq& request) {
           .pd = Use(device.pds.Owned(context, request.pd)),
           .shape = request.shape,
           .events = {request.cookie, {}},
-          .ring = context.AllocateRing(uint64_t{request.shape.depth} * request.shape.wqe_bytes)};
+          .ring = context.AllocateRing(kSharedRingFactor * request.shape.depth *
+                                       request.shape.wqe_bytes)};
   const uint32_t index = srq.index;
   ForgetStaleEvents(device, device.stale_srqs, index);
   SetReceiveQueue(device, srq.rq_id(), srq.ring.get(), request.pd, request.shape.wqe_bytes);

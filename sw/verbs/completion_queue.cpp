@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <iterator>
+#include <cstddef>
 
 #include "sw/verbs/queue_pair.h"
 #include "sw/verbs/vendor_error.h"
@@ -40,7 +40,6 @@ void CompletionQueue::UseRing(Ring ring, const uapi::CqRing& shape) {
 
 int CompletionQueue::Poll(std::span<ibv_wc> into, uint64_t& timestamp) {
   std::unique_lock lock(mutex_);
-  announced_ = false;
   const int count = Take(into, timestamp);
   if (count != 0 || into.empty()) return count;
   if (owner_.driver().dead()) {
@@ -66,6 +65,8 @@ int CompletionQueue::Take(std::span<ibv_wc> into, uint64_t& timestamp) {
     timestamp = completion.timestamp;
     completion.FreeSlots();
     sink_.ready.pop_front();
+    if (announced_ != 0) --announced_;
+    if (announced_next_ != 0) --announced_next_;
   }
   return static_cast<int>(count);
 }
@@ -94,10 +95,9 @@ CompletionQueue::Slot CompletionQueue::DecodeNext() {
   return Slot::kDecoded;
 }
 
-bool CompletionQueue::DecodeAll() {
+void CompletionQueue::DecodeAll() {
   uint32_t count = 0;
   while (count < entries_ && DecodeNext() == Slot::kDecoded) ++count;
-  return count != 0;
 }
 
 void CompletionQueue::Dispatch(const abi::Cqe& entry) {
@@ -113,16 +113,17 @@ void CompletionQueue::Dispatch(const abi::Cqe& entry) {
 int CompletionQueue::Notify(bool solicited_only) {
   const std::scoped_lock lock(mutex_);
   if (owner_.driver().dead()) return EIO;
-  // Completions not yet polled raise the event at once, but for the one that the last event
-  // announced: programs re-arm before they poll, and ib_send_lat fails on an event too many.
-  const size_t announced = announced_ ? 1 : 0;
-  while (sink_.ready.size() < announced && DecodeNext() == Slot::kDecoded) {
+  // A completion that is not yet polled raises the event at once, unless an event has announced it:
+  // programs re-arm before they poll, and ib_send_lat fails on an event too many.
+  while (sink_.ready.size() < announced_ && DecodeNext() == Slot::kDecoded) {
   }
+  announced_ = std::min(announced_, sink_.ready.size());
+  announced_next_ = announced_ + 1;
   const auto wakes = [&](const Completion& done) {
     return !solicited_only || done.wc.status != IBV_WC_SUCCESS;
   };
-  if (sink_.ready.size() > announced &&
-      std::any_of(std::next(sink_.ready.begin(), announced), sink_.ready.end(), wakes)) {
+  if (std::any_of(sink_.ready.begin() + static_cast<ptrdiff_t>(announced_), sink_.ready.end(),
+                  wakes)) {
     RaiseEvent();
     return 0;
   }
@@ -133,7 +134,7 @@ int CompletionQueue::Notify(bool solicited_only) {
 
 void CompletionQueue::NoteEventTaken() {
   const std::scoped_lock lock(mutex_);
-  announced_ = true;
+  announced_ = announced_next_;
 }
 
 // Arming an entry that exists raises the event at once, and leaves the NIC disarmed too.
@@ -150,12 +151,10 @@ void CompletionQueue::RaiseEvent() {
 
 int CompletionQueue::Resize(uint32_t entries) {
   const std::scoped_lock lock(mutex_);
-  // Twice, because decoding an RC CQE arms for the requests behind it.
-  for (int round = 0; round < 2; ++round) {
-    if (const int error = owner_.driver().Call(uapi::Settle{})) return error;
-    if (!DecodeAll()) break;
-  }
-  if (sink_.ready.size() > entries) return EINVAL;
+  DecodeAll();
+  size_t needed = sink_.ready.size();
+  for (const auto& [index, qp] : qps_) needed += qp->CertainCompletions(*this);
+  if (needed > entries) return EINVAL;
 
   uapi::ResizeCq::Reply made;
   const uapi::ResizeCq request{.cq = handle, .entries = entries, .consumer = consumer_};
@@ -183,11 +182,6 @@ bool CompletionQueue::in_use() {
   return !qps_.empty();
 }
 
-void CompletionQueue::Drain() {
-  const std::scoped_lock lock(mutex_);
-  DecodeAll();
-}
-
 void CompletionQueue::Discard(const QueuePair& qp) {
   const std::scoped_lock lock(mutex_);
   DecodeAll();
@@ -195,7 +189,7 @@ void CompletionQueue::Discard(const QueuePair& qp) {
   for (const Completion& completion : sink_.ready) {
     if (is_its(completion)) completion.FreeSlots();
   }
-  std::erase_if(sink_.ready, is_its);
+  if (std::erase_if(sink_.ready, is_its) != 0) announced_ = announced_next_ = 0;
 }
 
 }  // namespace belfry::verbs

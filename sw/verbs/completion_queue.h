@@ -35,8 +35,6 @@ class CompletionQueue : public ibv_cq_ex {
 
   void Attach(QueuePair& qp);
   void Detach(const QueuePair& qp);
-  // Decodes every CQE that has arrived.
-  void Drain();
   // Drops the completions of a QP that will get no more CQEs.
   void Discard(const QueuePair& qp);
   // Lets a failed queue flush its requests, and wakes a waiter as a CQE would.
@@ -64,7 +62,7 @@ class CompletionQueue : public ibv_cq_ex {
 
   // The rest need the lock.
   Slot DecodeNext();
-  bool DecodeAll();
+  void DecodeAll();
   void Dispatch(const abi::Cqe& entry);
   void RaiseEvent();
   void UseRing(Ring ring, const uapi::CqRing& shape);
@@ -81,7 +79,9 @@ class CompletionQueue : public ibv_cq_ex {
   bool traced_ = false;
   bool ring_used_ = false;
   Arming arming_ = Arming::kNone;
-  bool announced_ = false;  // the program has taken an event, and has not polled since
+  // Each event announces one completion. These count from the oldest that is not yet polled.
+  size_t announced_ = 0;       // by the events that the program has taken
+  size_t announced_next_ = 0;  // once it has taken the event of its last arm too
   CompletionSink sink_;
   std::map<uint32_t, QueuePair*> qps_;  // by table index
 };

@@ -46,11 +46,6 @@ class Doorbells {
     Ring(doorbell::kOffset,
          doorbell::kId(id) | doorbell::kWqes(count) | doorbell::kProducer(position));
   }
-  void ArmByPsn(uint32_t scatter_rq, uint32_t psn) const {
-    namespace doorbell = nic_regs::doorbell::arm_psn;
-    Ring(doorbell::kOffset,
-         doorbell::kId(scatter_rq) | doorbell::kKind(1) | doorbell::kPsn(psn & kSequenceMask));
-  }
   void ArmCq(uint32_t id, uint32_t index, bool solicited_only) const {
     namespace doorbell = nic_regs::doorbell::cq;
     Ring(doorbell::kOffset, doorbell::kId(id) | doorbell::kSolicitedOnly(solicited_only) |
@@ -98,6 +93,7 @@ class WorkRing {
     if (first < wqe.size()) std::memcpy(ring_.raw.bytes.data(), &wqe[first], wqe.size() - first);
     position_ += static_cast<uint32_t>(wqe.size());
   }
+  void Skip(uint32_t bytes) { position_ += bytes; }
   void Rewind() { position_ = 0; }
 
   [[nodiscard]] uint32_t position() const { return position_; }  // in bytes, free-running

@@ -42,6 +42,9 @@ RawRing ReceiveRing(ibv_qp* qp);
 RawRing ScatterRing(ibv_qp* qp);
 RawRing CompletionRing(ibv_cq* cq);
 
+// Call it in RESET. The QP then follows MANA's rules for CQEs, and the caller arms it by PSN.
+void UseArmByPsn(ibv_qp* qp);
+
 void RingDoorbell(ibv_context* context, uint32_t offset, uint64_t value);
 
 }  // namespace belfry::verbs

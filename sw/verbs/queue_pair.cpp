@@ -50,7 +50,13 @@ int QueuePair::PostSend(ibv_send_wr* list, ibv_send_wr** bad, SendQueue::Batch b
     *bad = list;
     return EIO;
   }
-  const PostResult result = send_->Post(list, bad, batch);
+  PostResult result = send_->Post(list, bad, batch);
+  if (result.error == EINVAL && send_->awaits_start()) {
+    // It may have failed in RTR, which no CQE tells, and then it must take requests to flush them.
+    ibv_qp_attr attributes;
+    ibv_qp_init_attr init;
+    if (Query(attributes, init) == 0) result = send_->Post(list, bad, batch);
+  }
   if (result.needs_flush) send_cq().Collect([&](CompletionSink& sink) { send_->Flush(sink); });
   return result.error;
 }
@@ -70,16 +76,19 @@ int QueuePair::PostReceive(ibv_recv_wr* list, ibv_recv_wr** bad) {
 void QueuePair::Handle(const abi::Cqe& cqe, CompletionSink& sink) {
   if (cqe.is_sq() || QueueIdOf(cqe.queue_id()).kind() == abi::RqKind::kScatter) {
     send_->Handle(cqe, sink);
-    return;
+  } else {
+    receive_->Handle(cqe, qp_base.qp_num, sink);
   }
-  receive_->Handle(cqe, qp_base.qp_num, sink);
-  if (cqe.kind() == abi::CqeType::kError) receive_failed_ = true;
 }
 
 void QueuePair::Fail(abi::VendorError vendor_error, const CompletionQueue& cq,
                      CompletionSink& sink) {
   if (&cq == &send_cq()) send_->Fail(vendor_error, sink);
   if (&cq == &receive_cq()) receive_->Fail(vendor_error, qp_base.qp_num, sink);
+}
+
+uint32_t QueuePair::CertainCompletions(const CompletionQueue& cq) const {
+  return &cq == &send_cq() ? send_->certain_completions() : 0;
 }
 
 // ---- State --------------------------------------------------------------------------------------
@@ -94,6 +103,7 @@ int QueuePair::Modify(const ibv_qp_attr& attributes, uint32_t mask) {
       .attributes = attributes,
       .resume_position = next.position / kUnitBytes,
       .resume_psn = next.psn,
+      .arm_by_psn = arm_by_psn_ ? 1U : 0U,
   };
   uapi::ModifyQp::Reply change;
   if (const int error = owner_.driver().Call(request, change)) return error;
@@ -118,34 +128,24 @@ void QueuePair::Follow(const ibv_qp_attr& attributes, uint32_t mask,
       break;
     case IBV_QPS_RTS:
       if (change.previous_state == IBV_QPS_RTR) send_->Start(attributes.sq_psn, mtu_);
-      if (change.previous_state == IBV_QPS_SQE) ResumeSending();
+      if (change.previous_state == IBV_QPS_SQE) {
+        send_cq().Collect([&](CompletionSink& sink) { send_->Resume(sink); });
+      }
       break;
     case IBV_QPS_ERR:
-      send_->ExpectError();
-      // Even an idle QP writes two error CQEs, for which the program has not sized its CQs.
-      send_cq().Drain();
-      receive_cq().Drain();
+      send_->AcceptForFlush();
       break;
     default:
       break;
   }
 }
 
-// The error CQE that began SQE must be read first, or it would fail the requests that follow.
-void QueuePair::ResumeSending() {
-  send_cq().Drain();
-  if (!send_->failed()) owner_.driver().Call(uapi::Settle{});
-  send_cq().Collect([&](CompletionSink& sink) { send_->Resume(sink); });
-}
-
 // A QP that stops in mid-message holds a WQE of its SRQ, and only its error CQE says which.
 void QueuePair::ReleaseSharedWqe() {
-  if (own_receive_ || !has_received_ || qp_base.qp_type == IBV_QPT_UD || receive_failed_) return;
+  if (own_receive_ || !has_received_ || qp_base.qp_type == IBV_QPT_UD) return;
   uapi::ModifyQp request{.qpn = qp_base.qp_num, .mask = IBV_QP_STATE};
   request.attributes.qp_state = IBV_QPS_ERR;
-  if (owner_.driver().Call(request) != 0) return;
-  receive_cq().Drain();
-  if (!receive_failed_) owner_.driver().Call(uapi::Settle{});
+  owner_.driver().Call(request);  // it ends once that CQE is in memory
 }
 
 // The queues are reset first, so that they ignore the CQEs that are still to be read.
@@ -154,7 +154,6 @@ void QueuePair::EmptyQueues() {
   receive_->Reset();
   send_cq().Discard(*this);
   receive_cq().Discard(*this);
-  receive_failed_ = false;
   has_received_ = false;
 }
 
@@ -164,7 +163,7 @@ int QueuePair::Query(ibv_qp_attr& attributes, ibv_qp_init_attr& init) {
     return error;
   }
   qp_base.state = attributes.qp_state;
-  if (qp_base.state == IBV_QPS_ERR) send_->ExpectError();
+  if (qp_base.state == IBV_QPS_ERR) send_->AcceptForFlush();
   attributes.cap = init_.cap;
   init = init_;
   return 0;
@@ -185,5 +184,12 @@ int QueuePair::Destroy() {
   owner_.AwaitAcknowledgements(qp_base, qp_base.events_completed, taken.async);
   return 0;
 }
+
+void QueuePair::UseArmByPsn() {
+  const std::scoped_lock lock(control_mutex_);
+  arm_by_psn_ = true;
+}
+
+void UseArmByPsn(ibv_qp* qp) { QueuePair::Of(qp).UseArmByPsn(); }
 
 }  // namespace belfry::verbs

@@ -3,7 +3,6 @@
 
 #include <infiniband/verbs.h>
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -40,10 +39,12 @@ class QueuePair : public QpHeader {
   int Query(ibv_qp_attr& attributes, ibv_qp_init_attr& init);
   // Afterwards only the memory is left to free.
   int Destroy();
+  void UseArmByPsn();
 
   // For a CQ, which holds its lock.
   void Handle(const abi::Cqe& cqe, CompletionSink& sink);
   void Fail(abi::VendorError vendor_error, const CompletionQueue& cq, CompletionSink& sink);
+  [[nodiscard]] uint32_t CertainCompletions(const CompletionQueue& cq) const;
 
   [[nodiscard]] const SendQueue& send_queue() const { return *send_; }
   [[nodiscard]] const ReceiveQueue& receive_queue() const { return *receive_; }
@@ -56,7 +57,6 @@ class QueuePair : public QpHeader {
 
   // These need the control lock.
   void Follow(const ibv_qp_attr& attributes, uint32_t mask, const uapi::ModifyQp::Reply& change);
-  void ResumeSending();
   void ReleaseSharedWqe();
   void EmptyQueues();
 
@@ -65,10 +65,10 @@ class QueuePair : public QpHeader {
   std::unique_ptr<SendQueue> send_;
   std::unique_ptr<ReceiveQueue> own_receive_;
   ReceiveQueue* receive_ = nullptr;
-  std::atomic<bool> receive_failed_ = false;
 
   std::mutex control_mutex_;  // comes before the CQs' locks
   uint32_t mtu_ = 4096;
+  bool arm_by_psn_ = false;
   bool has_received_ = false;  // it has been in RTR since its last reset
 };
 

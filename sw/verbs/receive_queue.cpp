@@ -39,11 +39,10 @@ void Describe(const abi::Cqe& cqe, ibv_wc& wc) {
 ReceiveQueue::ReceiveQueue(const Config& config, Doorbells doorbells, Ring ring)
     : config_(config),
       doorbells_(doorbells),
-      max_wqe_bytes_(ReceiveWqeBytes(config.max_sges)),
-      ring_capacity_(config.shared ? ring.size() / max_wqe_bytes_ : config.depth),
+      slot_bytes_(SharedReceiveWqeBytes(config.max_sges)),
       ring_(std::move(ring)),
       phase_(config.shared ? Phase::kRunning : Phase::kReset),
-      shadow_(std::bit_ceil(ring_capacity_)) {}
+      shadow_(config.shared ? ring_.size() / slot_bytes_ : std::bit_ceil(config.depth)) {}
 
 PostResult ReceiveQueue::Post(ibv_recv_wr* list, ibv_recv_wr** bad) {
   const std::scoped_lock lock(mutex_);
@@ -54,12 +53,7 @@ PostResult ReceiveQueue::Post(ibv_recv_wr* list, ibv_recv_wr** bad) {
       *bad = request;
       break;
     }
-    const auto sges = SgesOf(request->sg_list, request->num_sge);
-    if (HasRoom()) {
-      Append(request->wr_id, sges);
-    } else {
-      waiting_.push_back({request->wr_id, {sges.begin(), sges.end()}});
-    }
+    Append(request->wr_id, SgesOf(request->sg_list, request->num_sge));
     slots_in_use_.fetch_add(1, std::memory_order_relaxed);
   }
   Announce();
@@ -73,9 +67,16 @@ int ReceiveQueue::Check(const ibv_recv_wr& request) const {
 }
 
 void ReceiveQueue::Append(uint64_t wr_id, std::span<const ibv_sge> list) {
-  At(posted_++) = {.wr_id = wr_id, .position = ring_.position(), .completed = false};
+  At(posted_++) = {.wr_id = wr_id, .position = ring_.position(), .pending = true};
   if (phase_ != Phase::kRunning) return;
-  ring_.Append(encoder_.Receive(list, config_.shared ? config_.max_sges : 1));
+  if (config_.shared) {
+    uint32_t gap = 0;
+    for (; At(posted_).pending; ++posted_) gap += slot_bytes_;
+    ring_.Append(encoder_.SharedReceive(list, slot_bytes_, gap));
+    ring_.Skip(gap);
+  } else {
+    ring_.Append(encoder_.Receive(list));
+  }
   if (++unannounced_ == Doorbells::kMaxReceiveCount) Announce();
 }
 
@@ -93,10 +94,6 @@ void ReceiveQueue::Handle(const abi::Cqe& cqe, uint32_t qpn, CompletionSink& sin
     if (const auto index = Find(cqe.receive_position()))
       Describe(cqe, Complete(*index, abi::VendorError::kNone, qpn, sink));
   }
-  for (; !waiting_.empty() && HasRoom(); waiting_.pop_front()) {
-    Append(waiting_.front().wr_id, waiting_.front().list);
-  }
-  Announce();
 }
 
 void ReceiveQueue::HandleError(const abi::Cqe& cqe, uint32_t qpn, CompletionSink& sink) {
@@ -111,11 +108,9 @@ void ReceiveQueue::HandleError(const abi::Cqe& cqe, uint32_t qpn, CompletionSink
 }
 
 std::optional<uint32_t> ReceiveQueue::Find(uint32_t position) {
-  const uint32_t older = config_.shared ? (position - At(oldest_).position) / max_wqe_bytes_ : 0;
-  if (older >= posted_ - oldest_) return std::nullopt;
-  const Request& request = At(oldest_ + older);
-  if (request.position != position || request.completed) return std::nullopt;
-  return oldest_ + older;
+  const uint32_t index = config_.shared ? position / slot_bytes_ : oldest_;
+  if (!At(index).pending || At(index).position != position) return std::nullopt;
+  return index;
 }
 
 ibv_wc& ReceiveQueue::Complete(uint32_t index, abi::VendorError vendor_error, uint32_t qpn,
@@ -126,8 +121,8 @@ ibv_wc& ReceiveQueue::Complete(uint32_t index, abi::VendorError vendor_error, ui
   wc.status = StatusOfVendorError(wc.vendor_err, IBV_WC_RECV);
   wc.opcode = IBV_WC_RECV;
   wc.qp_num = qpn;
-  At(index).completed = true;
-  while (oldest_ != posted_ && At(oldest_).completed) ++oldest_;
+  At(index).pending = false;
+  if (!config_.shared) ++oldest_;
   return wc;
 }
 
@@ -157,6 +152,7 @@ void ReceiveQueue::Reset() {
   const std::scoped_lock lock(mutex_);
   slots_in_use_.fetch_sub(posted_ - oldest_, std::memory_order_relaxed);
   phase_ = Phase::kReset;
+  for (; oldest_ != posted_; ++oldest_) At(oldest_).pending = false;
   oldest_ = posted_ = 0;
   ring_.Rewind();
 }

@@ -4,7 +4,6 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
-#include <deque>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -16,6 +15,10 @@
 
 namespace belfry::verbs {
 
+// The NIC reads a WQE again for each packet of its message, which a peer may never finish. So a
+// shared ring is divided into equal slots, and posting steps round those whose receive is still
+// pending.
+//
 // Thread-safe. Its lock comes after any CQ's.
 class ReceiveQueue {
  public:
@@ -45,16 +48,11 @@ class ReceiveQueue {
   struct Request {
     uint64_t wr_id;
     uint32_t position;
-    bool completed;
-  };
-  struct WaitingRequest {
-    uint64_t wr_id;
-    std::vector<ibv_sge> list;
+    bool pending;  // posted, and not yet completed
   };
 
   // The rest need the lock.
   [[nodiscard]] int Check(const ibv_recv_wr& request) const;
-  [[nodiscard]] bool HasRoom() const { return posted_ - oldest_ < ring_capacity_; }
   void Append(uint64_t wr_id, std::span<const ibv_sge> list);
   void Announce();
   std::optional<uint32_t> Find(uint32_t position);
@@ -66,21 +64,17 @@ class ReceiveQueue {
 
   const Config config_;
   const Doorbells doorbells_;
-  const uint32_t max_wqe_bytes_;  // in a shared queue, the size of every WQE
-  const uint32_t ring_capacity_;
+  const uint32_t slot_bytes_;  // of a shared queue
   SlotCount slots_in_use_ = 0;
 
   std::mutex mutex_;
   WorkRing ring_;
   WqeEncoder encoder_;
   Phase phase_;
-  std::vector<Request> shadow_;
-  uint32_t oldest_ = 0;
+  std::vector<Request> shadow_;  // of a shared queue, one for each slot
+  uint32_t oldest_ = 0;          // unless it is shared
   uint32_t posted_ = 0;
   uint32_t unannounced_ = 0;
-  // The NIC reads a WQE until its message ends, so one slow message can keep a shared ring from
-  // wrapping while the queue is far from full. Requests wait here meanwhile.
-  std::deque<WaitingRequest> waiting_;
 };
 
 }  // namespace belfry::verbs

@@ -12,7 +12,6 @@ namespace belfry::verbs {
 namespace {
 
 constexpr uint64_t kMaxMessageBytes = uint64_t{1} << 31;
-constexpr uint64_t kMaxPsnsInFlight = uint64_t{1} << 23;  // beyond it, PSNs do not compare
 constexpr uint32_t kAtomicBytes = 8;
 
 bool IsAtomic(const ibv_send_wr& request) {
@@ -59,7 +58,10 @@ PostResult SendQueue::Post(ibv_send_wr* list, ibv_send_wr** bad, Batch batch) {
 
   slots_in_use_.fetch_add(count, std::memory_order_relaxed);
   for (const ibv_send_wr* request = list; request != end; request = request->next) Append(*request);
-  Submit();
+  if (phase_ == Phase::kRunning) {
+    if (unannounced_scatter_lists_ != 0) AnnounceScatterLists();
+    doorbells_.Send(ring_.id(), ring_.position());
+  }
   return {.error = error, .needs_flush = phase_ == Phase::kFailed};
 }
 
@@ -96,6 +98,8 @@ void SendQueue::Append(const ibv_send_wr& request) {
       .signaled = config_.signal_all || (request.send_flags & IBV_SEND_SIGNALED) != 0,
   };
 
+  const uint64_t psn = next_psn_;
+  const uint32_t position = ring_.position();
   if (phase_ == Phase::kRunning) {
     if (operation.kind == Operation::Kind::kFetch) {
       scatter_ring_.Append(encoder_.Scatter(SgesOf(request.sg_list, request.num_sge), context.psn));
@@ -109,8 +113,9 @@ void SendQueue::Append(const ibv_send_wr& request) {
   }
   At(posted_++) = {
       .wr_id = request.wr_id,
+      .psn = psn,
       .end_psn = next_psn_,
-      .end_position = ring_.position(),
+      .position = position,
       .length = context.length,
       .opcode = operation.completion,
       .signaled = context.signaled,
@@ -123,37 +128,6 @@ void SendQueue::AnnounceScatterLists() {
                      scatter_ring_.position());
 }
 
-// Gives the NIC as many of the posted requests as can be told apart by PSN.
-void SendQueue::Submit() {
-  if (phase_ != Phase::kRunning) return;
-  const bool reliable = config_.service == IBV_QPT_RC;
-  const uint32_t before = submitted_;
-  for (; submitted_ != posted_; ++submitted_) {
-    const Request& request = At(submitted_);
-    if (reliable && request.end_psn - unacknowledged_psn_ > kMaxPsnsInFlight) break;
-    submitted_psn_ = request.end_psn;
-    if (request.signaled && !request.local) ++signaled_in_flight_;
-  }
-  if (unannounced_scatter_lists_ != 0) AnnounceScatterLists();
-  // Armed first, or a thread that is preempted here could see the peer's answer before this CQE.
-  if (reliable && !armed_) Arm();
-  if (submitted_ != before) doorbells_.Send(ring_.id(), At(submitted_ - 1).end_position);
-}
-
-// Asks for a CQE only when something waits for it, so that CQEs do not outnumber completions.
-void SendQueue::Arm() {
-  uint64_t end_psn = submitted_psn_;
-  if (signaled_in_flight_ != 0) {
-    uint32_t index = oldest_;
-    while (!At(index).signaled || At(index).local) ++index;
-    end_psn = At(index).end_psn;
-  } else if (submitted_ == posted_) {
-    return;
-  }
-  armed_ = true;
-  doorbells_.ArmByPsn(scatter_ring_.id(), static_cast<uint32_t>(end_psn - 1));
-}
-
 // ---- Completing ---------------------------------------------------------------------------------
 
 void SendQueue::Handle(const abi::Cqe& cqe, CompletionSink& sink) {
@@ -161,39 +135,43 @@ void SendQueue::Handle(const abi::Cqe& cqe, CompletionSink& sink) {
   if (phase_ == Phase::kReset || phase_ == Phase::kFailed) return;
   switch (cqe.kind()) {
     case abi::CqeType::kArmed:
-      armed_ = false;
-      if (cqe.armed_syndrome() >> 5 == 0) RetireBefore(cqe.armed_psn() + 1, sink);
+      RetireSignaled(cqe.armed_psn(), sink);
       break;
     case abi::CqeType::kDatagram:
-      RetireDatagram(cqe.sent_psn(), sink);
+      RetireSignaled(cqe.sent_psn(), sink);
       break;
     case abi::CqeType::kLocalRequest: {
       const uint32_t older = (cqe.local_request_ssn() - 1 - oldest_) & kSequenceMask;
-      if (older < submitted_ - oldest_) RetireThrough(oldest_ + older, sink);
+      if (older < posted_ - oldest_) RetireThrough(oldest_ + older, sink);
       break;
     }
     case abi::CqeType::kError:
-      RetireBefore(cqe.error_psn(), sink);
+      RetireSucceeded(cqe, sink);
       FailAll(cqe.vendor_error(), sink);
       break;
     default:
       break;
   }
-  Submit();
 }
 
-void SendQueue::RetireBefore(uint32_t psn, CompletionSink& sink) {
-  const uint64_t limit = unacknowledged_psn_ + ((psn - unacknowledged_psn_) & kSequenceMask);
-  if (limit > submitted_psn_) return;  // stale, or never posted
-  // A local request has no PSN: only the acknowledgement of a later one shows that it has run.
-  while (oldest_ != submitted_ && At(oldest_).end_psn + (At(oldest_).local ? 1 : 0) <= limit) {
+// Unsignalled requests can go right round the PSN space, and local ones take no PSN. So the CQE's
+// ring position comes first, and its PSN counts from there.
+void SendQueue::RetireSucceeded(const abi::Cqe& error, CompletionSink& sink) {
+  const auto bytes_left = [&](uint32_t position) { return ring_.position() - position; };
+  while (oldest_ != posted_ &&
+         bytes_left(At(oldest_).position) > bytes_left(error.error_position())) {
     RetireThrough(oldest_, sink);
   }
-  unacknowledged_psn_ = limit;
+  if (oldest_ == posted_) return;
+  const uint64_t limit = At(oldest_).psn + ((error.error_psn() - At(oldest_).psn) & kSequenceMask);
+  if (limit > next_psn_) return;  // it was never posted
+  while (oldest_ != posted_ && At(oldest_).end_psn + (At(oldest_).local ? 1 : 0) <= limit) {
+    RetireThrough(oldest_, sink);
+  }
 }
 
-void SendQueue::RetireDatagram(uint32_t last_psn, CompletionSink& sink) {
-  for (uint32_t index = oldest_; index != submitted_; ++index) {
+void SendQueue::RetireSignaled(uint32_t last_psn, CompletionSink& sink) {
+  for (uint32_t index = oldest_; index != posted_; ++index) {
     const Request& request = At(index);
     if (request.signaled && !request.local && ((request.end_psn - 1) & kSequenceMask) == last_psn) {
       RetireThrough(index, sink);
@@ -203,11 +181,8 @@ void SendQueue::RetireDatagram(uint32_t last_psn, CompletionSink& sink) {
 }
 
 void SendQueue::RetireThrough(uint32_t index, CompletionSink& sink) {
-  unacknowledged_psn_ = std::max(unacknowledged_psn_, At(index).end_psn);
   while (oldest_ != index + 1) {
-    const Request& request = At(oldest_);
-    if (request.signaled) {
-      if (!request.local) --signaled_in_flight_;
+    if (At(oldest_).signaled) {
       CompleteOldest(abi::VendorError::kNone, sink);
     } else {
       ++retired_silently_;
@@ -233,8 +208,6 @@ void SendQueue::FailAll(abi::VendorError vendor_error, CompletionSink& sink) {
   while (oldest_ != posted_) CompleteOldest(kFlushedBySoftware, sink);
   // Applications post a marker to learn that a failed queue is empty, so there must be room for it.
   slots_in_use_.fetch_sub(std::exchange(retired_silently_, 0), std::memory_order_relaxed);
-  submitted_ = posted_;
-  signaled_in_flight_ = 0;
 }
 
 void SendQueue::Fail(abi::VendorError vendor_error, CompletionSink& sink) {
@@ -259,34 +232,44 @@ void SendQueue::Start(uint32_t psn, uint32_t mtu) {
   if (phase_ != Phase::kNotReady) return;
   phase_ = Phase::kRunning;
   mtu_ = mtu;
-  unacknowledged_psn_ = submitted_psn_ = next_psn_ = psn & kSequenceMask;
+  next_psn_ = psn & kSequenceMask;
 }
 
-void SendQueue::ExpectError() {
+// A QP that failed before it could send takes requests too.
+void SendQueue::AcceptForFlush() {
   const std::scoped_lock lock(mutex_);
-  if (phase_ != Phase::kFailed) phase_ = Phase::kAwaitingError;
+  if (phase_ == Phase::kNotReady) phase_ = Phase::kRunning;
 }
 
 void SendQueue::Resume(CompletionSink& sink) {
   const std::scoped_lock lock(mutex_);
   FailAll(kFlushedBySoftware, sink);  // what another thread has just posted has no WQE
   phase_ = Phase::kRunning;
-  unacknowledged_psn_ = submitted_psn_ = next_psn_;
 }
 
 void SendQueue::Reset() {
   const std::scoped_lock lock(mutex_);
   slots_in_use_.fetch_sub(posted_ - oldest_ + retired_silently_, std::memory_order_relaxed);
   phase_ = Phase::kReset;
-  oldest_ = submitted_ = posted_ = retired_silently_ = signaled_in_flight_ = 0;
-  armed_ = false;
+  oldest_ = posted_ = retired_silently_ = 0;
+  next_psn_ = 0;
   ring_.Rewind();
   scatter_ring_.Rewind();
 }
 
-bool SendQueue::failed() const {
+bool SendQueue::awaits_start() const {
   const std::scoped_lock lock(mutex_);
-  return phase_ == Phase::kFailed;
+  return phase_ == Phase::kNotReady;
+}
+
+uint32_t SendQueue::certain_completions() const {
+  if (config_.service == IBV_QPT_RC) return 0;
+  const std::scoped_lock lock(mutex_);
+  uint32_t count = 0;
+  for (uint32_t index = oldest_; index != posted_; ++index) {
+    if (shadow_[index & (shadow_.size() - 1)].signaled) ++count;
+  }
+  return count;
 }
 
 SendQueue::Cursor SendQueue::next() const {

@@ -42,28 +42,28 @@ class SendQueue {
   // These follow the QP's state.
   void Open();
   void Start(uint32_t psn, uint32_t mtu);
-  void ExpectError();
+  void AcceptForFlush();
   void Resume(CompletionSink& sink);
   void Reset();
 
-  [[nodiscard]] bool failed() const;
+  [[nodiscard]] bool awaits_start() const;
+  // Completions that are still to come, and that no peer can hold back.
+  [[nodiscard]] uint32_t certain_completions() const;
   [[nodiscard]] Cursor next() const;
   [[nodiscard]] const RawRing& ring() const { return ring_.raw(); }
   [[nodiscard]] const RawRing& scatter_ring() const { return scatter_ring_.raw(); }
 
  private:
-  enum class Phase {
-    kReset,
-    kNotReady,
-    kRunning,
-    kAwaitingError,  // the QP is in ERR, but its error CQE has not been read
-    kFailed,
-  };
+  static constexpr uint32_t kDatagramMtu = 4096;
+
+  // The NIC gets the requests of a running queue, even in ERR, until its error CQE has been read.
+  enum class Phase { kReset, kNotReady, kRunning, kFailed };
 
   struct Request {
     uint64_t wr_id;
+    uint64_t psn;
     uint64_t end_psn;  // one past its last
-    uint32_t end_position;
+    uint32_t position;
     uint32_t length;
     ibv_wc_opcode opcode;
     bool signaled;
@@ -74,10 +74,8 @@ class SendQueue {
   [[nodiscard]] int Check(const ibv_send_wr& request, uint32_t queued_before) const;
   void Append(const ibv_send_wr& request);
   void AnnounceScatterLists();
-  void Submit();
-  void Arm();
-  void RetireBefore(uint32_t psn, CompletionSink& sink);
-  void RetireDatagram(uint32_t last_psn, CompletionSink& sink);
+  void RetireSucceeded(const abi::Cqe& error, CompletionSink& sink);
+  void RetireSignaled(uint32_t last_psn, CompletionSink& sink);
   void RetireThrough(uint32_t index, CompletionSink& sink);
   void CompleteOldest(abi::VendorError vendor_error, CompletionSink& sink);
   void FailAll(abi::VendorError vendor_error, CompletionSink& sink);
@@ -92,23 +90,17 @@ class SendQueue {
   WorkRing scatter_ring_;
   WqeEncoder encoder_;
   Phase phase_ = Phase::kReset;
-  uint32_t mtu_ = 0;
+  uint32_t mtu_ = kDatagramMtu;
 
-  // Free-running indices; a request's SSN is its index + 1. The NIC knows of those before
-  // `submitted_`.
+  // Free-running indices; a request's SSN is its index + 1.
   std::vector<Request> shadow_;
   uint32_t oldest_ = 0;
-  uint32_t submitted_ = 0;
   uint32_t posted_ = 0;
   uint32_t retired_silently_ = 0;
   uint32_t unannounced_scatter_lists_ = 0;
 
   // PSNs are counted in 64 bits, because a few long requests go right round the wire's 24.
-  uint64_t unacknowledged_psn_ = 0;
-  uint64_t submitted_psn_ = 0;
   uint64_t next_psn_ = 0;
-  uint32_t signaled_in_flight_ = 0;  // submitted, and completed by PSN
-  bool armed_ = false;
 };
 
 }  // namespace belfry::verbs

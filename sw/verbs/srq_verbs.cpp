@@ -10,9 +10,6 @@
 namespace belfry::verbs {
 namespace {
 
-// Room for receives to overtake a slow message: see ReceiveQueue::waiting_.
-constexpr uint32_t kRingSlack = 4;
-
 ibv_srq* CreateSrq(ibv_pd* pd, ibv_srq_init_attr& init) {
   ibv_srq_attr& limits = init.attr;
   if (limits.max_wr == 0 || limits.max_wr > uapi::kMaxQueueDepth ||
@@ -26,8 +23,7 @@ ibv_srq* CreateSrq(ibv_pd* pd, ibv_srq_init_attr& init) {
   const uapi::CreateSrq request{
       .cookie = std::bit_cast<uint64_t>(srq.get()),
       .pd = pd->handle,
-      .shape = {std::min(config.depth * kRingSlack, uapi::kMaxQueueDepth),
-                ReceiveWqeBytes(config.max_sges)},
+      .shape = {config.depth, SharedReceiveWqeBytes(config.max_sges)},
   };
   uapi::CreateSrq::Reply made;
   if (const int error = context.driver().Call(request, made)) return NoObject(error);

@@ -122,6 +122,8 @@ uint32_t ReceiveWqeBytes(uint32_t sges) {
   return RoundUp(kReceiveHeaderBytes + std::max(sges, 1U) * kSgeBytes, kUnitBytes);
 }
 
+uint32_t SharedReceiveWqeBytes(uint32_t sges) { return std::bit_ceil(ReceiveWqeBytes(sges)); }
+
 uint32_t InlineCapacity(uint32_t send_wqe_bytes) { return send_wqe_bytes - kLongHeaderBytes; }
 
 std::span<const std::byte> WqeEncoder::Send(const ibv_send_wr& request, const Operation& operation,
@@ -161,8 +163,15 @@ std::span<const std::byte> WqeEncoder::Send(const ibv_send_wr& request, const Op
   return Finish(end);
 }
 
-std::span<const std::byte> WqeEncoder::Receive(std::span<const ibv_sge> list, uint32_t min_sges) {
-  return PutReceive({}, list, min_sges);
+std::span<const std::byte> WqeEncoder::Receive(std::span<const ibv_sge> list) {
+  return PutReceive({}, list, 1);
+}
+
+std::span<const std::byte> WqeEncoder::SharedReceive(std::span<const ibv_sge> list, uint32_t bytes,
+                                                     uint32_t gap) {
+  // In a receive WQE, inline_length is the gap.
+  return PutReceive(abi::ReceiveWqe().set_inline_length(gap / kUnitBytes), list,
+                    (bytes - kReceiveHeaderBytes) / kSgeBytes);
 }
 
 std::span<const std::byte> WqeEncoder::Scatter(std::span<const ibv_sge> list, uint32_t psn) {

@@ -53,6 +53,8 @@ inline std::span<const ibv_sge> SgesOf(const ibv_sge* list, int count) {
 // The largest WQEs that a queue with these limits can hold.
 uint32_t SendWqeBytes(uint32_t sges, uint32_t inline_bytes);
 uint32_t ReceiveWqeBytes(uint32_t sges);
+// A power of two, so that each lap of the ring has its WQEs in the same places.
+uint32_t SharedReceiveWqeBytes(uint32_t sges);
 uint32_t InlineCapacity(uint32_t send_wqe_bytes);
 
 // Each result lasts until the next call. Requests have been checked against their queue's limits.
@@ -60,8 +62,10 @@ class WqeEncoder {
  public:
   std::span<const std::byte> Send(const ibv_send_wr& request, const Operation& operation,
                                   const SendContext& context);
-  // Lists shorter than `min_sges` are filled up with empty entries.
-  std::span<const std::byte> Receive(std::span<const ibv_sge> list, uint32_t min_sges);
+  std::span<const std::byte> Receive(std::span<const ibv_sge> list);
+  // Filled up to `bytes` with empty entries. The NIC skips the `gap` bytes of the ring after it.
+  std::span<const std::byte> SharedReceive(std::span<const ibv_sge> list, uint32_t bytes,
+                                           uint32_t gap);
   std::span<const std::byte> Scatter(std::span<const ibv_sge> list, uint32_t psn);
 
  private:

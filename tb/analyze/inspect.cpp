@@ -34,6 +34,10 @@ constexpr auto kTables = std::to_array<Table>({
     {Object::kQp, "u_transport.u_requester.u_executor.u_cursors", "Place in the send ring"},
     {Object::kQp, "u_transport.u_requester.u_executor.u_configs", "Settings for requests"},
     {Object::kQp, "u_transport.u_requester.u_executor.u_epochs", "Executor's epoch"},
+    {Object::kQp, "u_transport.u_requester.u_completions.u_tails", "Signalled requests begun"},
+    {Object::kQp, "u_transport.u_requester.u_completions.u_pushes", "Copy of their count"},
+    {Object::kQp, "u_transport.u_requester.u_completions.u_heads", "Signalled requests finished"},
+    {Object::kQp, "u_transport.u_requester.u_completions.u_pops", "Copy of their count"},
     {Object::kQp, "u_transport.u_transmitter.u_framer.u_request_epochs", "Epoch of requests"},
     {Object::kQp, "u_transport.u_transmitter.u_framer.u_response_epochs", "Epoch of responses"},
     {Object::kQp, "u_transport.u_receiver.u_engine.u_states", "Responder's and completer's state"},
@@ -53,7 +57,8 @@ constexpr auto kTables = std::to_array<Table>({
      "Packets that prefetch has counted"},
     {Object::kQp, "u_transport.u_receiver.u_writer.u_in_error", "Payload writes are off"},
     {Object::kQp, "u_transport.u_receiver.u_retirer.u_in_error", "Receive side has failed"},
-    {Object::kQp, "u_transport.u_replies.u_states", "Replies owed"},
+    {Object::kQp, "u_transport.u_receiver.u_stops.u_watched", "Next receive doorbell is watched"},
+    {Object::kQp, "u_transport.u_replies.u_states", "Pending responses"},
     {Object::kQp, "u_transport.u_replies.u_configs", "Settings for replies"},
     {Object::kQp, "u_transport.u_replies.u_reads", "Read or atomic to answer"},
     {Object::kQp, "u_faults.u_states", "State of a page fault"},
@@ -69,8 +74,9 @@ constexpr auto kTables = std::to_array<Table>({
 });
 
 // The endings of the other RAMs' paths: queues, buffers, caches and the multicast table.
-constexpr auto kOtherRams = std::to_array<std::string_view>(
-    {".u_slots", ".u_frames", ".u_even", ".u_odd", ".u_tlb", ".u_members"});
+constexpr auto kOtherRams =
+    std::to_array<std::string_view>({".u_slots", ".u_frames", ".u_even", ".u_odd", ".u_tlb",
+                                     ".u_members", ".u_completions.u_entries"});
 
 constexpr std::string_view kEntries = ".entries";
 

@@ -5,6 +5,7 @@ set_target_properties(belfry_test_rig PROPERTIES EXCLUDE_FROM_ALL ON)
 
 belfry_add_test(system
   SOURCES
+    completions_test.cpp
     data_path_test.cpp
     faults_test.cpp
     hostile_test.cpp

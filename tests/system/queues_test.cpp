@@ -101,7 +101,6 @@ TEST_CASE("doorbells, WQEs and CQEs hold MANA's bytes over nine laps of each rin
     REQUIRE(Words(sq, 64 * i, 12) == std::vector<uint32_t>{1, 0x44000602, psn << 8 | 0x43, i + 1, i,
                                                            0, 0, 0, low(from.addr),
                                                            low(from.addr >> 32), from.lkey, 5});
-    REQUIRE(doorbells[0x408] == (uint64_t{psn} << 32 | 1 << 24 | (a.qp.number() + 1)));
     Completes(b.receive_cq, i);
     Completes(a.send_cq, i);
     REQUIRE(receives.entries.at(i) == Cqe({4, 5, psn, i, 32 * i}, b.qp.number()));
@@ -111,6 +110,7 @@ TEST_CASE("doorbells, WQEs and CQEs hold MANA's bytes over nine laps of each rin
             (uint64_t{1} << 63 | (sends.slots() + i + 1) % (8 * sends.slots()) << 32 |
              verbs::CompletionRing(a.send_cq.get()).id));
   }
+  CHECK(!doorbells.contains(0x408));
   CHECK((sends.misplaced == 0 && receives.misplaced == 0));
   CHECK((sends.entries.size() == count && receives.entries.size() == count));
   rig.hooks() = {};
@@ -157,6 +157,7 @@ TEST_CASE("entering ERR writes one error CQE on each side, with the cause and th
   Pair pair(rig.first, rig.second);
   RingWatch sends = WatchCq(0, pair.a.send_cq);
   RingWatch receives = WatchCq(0, pair.a.receive_cq);
+  pair.a.qp.PostReceive(1, {});
   pair.a.qp.Post({.id = 1, .opcode = IBV_WR_RDMA_WRITE});
   rig.hooks().on_dma = [&](const tb::Dma& dma) {
     sends.See(dma);
@@ -171,6 +172,7 @@ TEST_CASE("entering ERR writes one error CQE on each side, with the cause and th
   REQUIRE((sends.entries.size() == 2 && receives.entries.size() == 1));
   CHECK(sends.entries[1][0] == (0x162 << 8 | 34));
   CHECK((sends.entries[1][2] & 0xffffff) == Path{}.send_psn + 1);
+  CHECK(sends.entries[1][7] == 64);  // the first WQE has succeeded
   CHECK(sends.entries[1][15] == (1 << 24 | pair.a.qp.number()));
   CHECK((receives.entries[0][0] == (0x1c7 << 8 | 34) &&
          receives.entries[0][15] == pair.a.qp.number()));
@@ -241,7 +243,7 @@ TEST_CASE("no wake-up is lost, wherever the arm falls around the CQE") {
   }
 }
 
-TEST_CASE("a waiter wakes for completions that share a CQE with one it has taken") {
+TEST_CASE("a waiter wakes for completions that came with one it has taken") {
   Rig rig;
   Scripted peer(rig);
   for (const uint64_t id : {0, 1, 2}) peer.qp.Post({.id = id});

@@ -54,8 +54,8 @@ typedef struct packed {
   logic [23:0] msn;
 } cqe_armed_t;
 
-// Written whether the request is signalled or not. It names the SQ, and completes every request up
-// to this one.
+// Without cqe_per_request, written even if it is not signalled. It names the SQ, and completes
+// every request up to this one.
 typedef struct packed {
   logic [167:0] reserved88;
   logic [23:0] ssn;

@@ -1,7 +1,5 @@
 // From frames to memory, completions and responses: parser, admission, WQE prefetch, engine with
 // its placer, payload writer, retirer. Only host memory can make it wait.
-`include "prim_assert.svh"
-
 module receiver
   import mmu_pkg::*;
   import nic_pkg::*;
@@ -199,15 +197,17 @@ module receiver
   copy_t copy;
   error_update_t error_update;
   logic [3:0] wqe_size, wqe_sges, sge_index;
-  logic rx_stop_room, rx_stop_valid, rx_stop_ready, start, done, retire_valid, retire_room;
+  logic [17:0] wqe_skip;
+  logic rx_stop_valid, rx_stop_ready, recheck, stopping, stops_idle;
+  logic start, done, retire_valid, retire_room;
   logic wqe_busy, wqe_want, wqe_done, wqe_bus_error, wqe_malformed;
   logic translate_valid, translate_ready, piece_valid, piece_ready, copy_valid, copy_ready;
   logic may_write, write_started;
 
-  prim_fifo #(.T(qp_error_t), .Depth(NumQps)) u_stops (
-    .clk_i(execute_clk), .rst_ni,
-    .in_valid_i(rx_stop_valid_i), .in_ready_o(rx_stop_room), .in_i(rx_stop_i),
-    .out_valid_o(rx_stop_valid), .out_ready_i(rx_stop_ready), .out_o(rx_stop)
+  stop_queue u_stops (
+    .clk_i(execute_clk), .rst_ni, .hold_i, .busy_o(stopping), .idle_o(stops_idle),
+    .stop_valid_i(rx_stop_valid_i), .stop_i(rx_stop_i), .doorbell_valid_i, .doorbell_i,
+    .valid_o(rx_stop_valid), .ready_i(rx_stop_ready), .stop_o(rx_stop), .recheck_o(recheck)
   );
 
   rx_engine u_engine (
@@ -216,13 +216,14 @@ module receiver
     .packet_valid_i(waiting_valid), .packet_ready_o(waiting_ready), .packet_i(waiting.packet),
     .counted_i(waiting.prediction.counted),
     .rx_stop_valid_i(rx_stop_valid), .rx_stop_ready_o(rx_stop_ready), .rx_stop_i(rx_stop),
+    .recheck_i(recheck),
     .command_valid_i, .command_done_o, .command_i, .receive_psn_o, .configure_i, .set_rq_i,
     .doorbell_valid_i(doorbell_valid), .doorbell_i(doorbell),
     .issued_write_i, .issued_qp_i, .issued_i, .issued_read_write_i, .issued_read_i,
     .served_write_i, .served_qp_i, .served_i,
     .rq_update_o(rq_update), .rq_update_rq_o(rq_update_rq), .rq_update_state_o(rq_update_state),
     .start_o(start), .job_o(job), .running_job_i(running_job), .packet_o(packet), .pd_o(pd),
-    .rq_o(rq), .producer_o(producer), .done_i(done), .result_i(result),
+    .rq_o(rq), .producer_o(producer), .done_i(done), .result_i(result), .wqe_skip_i(wqe_skip),
     .outputs_room_i(retire_room && fault_room_i), .retire_valid_o(retire_valid), .retire_o(retire),
     .fault_valid_o, .fault_o
   );
@@ -233,6 +234,7 @@ module receiver
     .want_i(wqe_want), .ring_i(rq.ring), .position_i(wqe_position), .producer_i(producer),
     .done_o(wqe_done), .bus_error_o(wqe_bus_error), .malformed_o(wqe_malformed),
     .units_o(wqe_size), .sges_o(wqe_sges), .psn_o(wqe_psn), .sge_index_i(sge_index), .sge_o(sge),
+    .skip_o(wqe_skip),
     .prefetched_valid_i(prefetched_valid), .prefetched_ready_o(prefetched_ready),
     .prefetched_i(prefetched),
     .read_valid_o(read_valid_o[1]), .read_ready_i(read_ready_i[1]), .read_o(read_o[1]),
@@ -266,7 +268,7 @@ module receiver
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_execute_gate (
     .clk_i, .rst_ni, .clk_o(execute_clk),
-    .enable_i(predicted_valid || waiting_valid || rx_stop_valid_i || rx_stop_valid || executing ||
+    .enable_i(predicted_valid || waiting_valid || rx_stop_valid_i || !stops_idle || executing ||
               command_valid_i || configure_i || doorbell_valid || issued_read_write_i || served_write_i)
   );
 
@@ -294,14 +296,12 @@ module receiver
     .completion_valid_o, .completion_ready_i, .completion_o, .event_valid_o, .event_ready_i, .event_o
   );
 
-  assign busy_o = admitting || prefetching || waiting_valid || rx_stop_valid || executing || retiring;
-  assign idle_o = !busy_o && parser_idle && !frame_valid;
+  assign busy_o = admitting || prefetching || waiting_valid || stopping || executing || retiring;
+  assign idle_o = !busy_o && parser_idle && !frame_valid && stops_idle;
 
   always_comb begin
     stats_o                  = parser_stats | admission_stats | engine_stats;
     stats_o.rx_tlb_misses    = tlb_miss;
     stats_o.responder_errors = failed;
   end
-
-  `ASSERT(StopHasRoom_A, !rx_stop_valid_i || rx_stop_room)
 endmodule

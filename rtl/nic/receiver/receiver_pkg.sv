@@ -4,7 +4,6 @@ package receiver_pkg;
   import nic_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
-  import wqe_pkg::*;
 
   parameter int RxBufferBeats = 1024;
   typedef logic [$clog2(RxBufferBeats):0] rx_pointer_t;  // free-running, in beats
@@ -63,6 +62,7 @@ package receiver_pkg;
     cq_t        cq;
     logic [4:0] min_rnr_timer;
     logic [4:0] max_reads;
+    logic       cqe_per_request;
   } rx_config_t;
 
   typedef enum logic [1:0] {MessageNone, MessageSend, MessageWrite} message_e;
@@ -163,10 +163,12 @@ package receiver_pkg;
     logic        reliable;
     logic        solicited;
     psn_t        psn;
-    logic [23:0] source;  // of the CQE: the PSN, or a datagram's source QPN
+    logic [23:0] source;        // of the CQE: the PSN, or a datagram's source QPN
     position_t   wqe;
-    logic        held;    // the WQE was taken by an earlier packet
+    logic        held;          // the WQE was taken by an earlier packet
     logic        below_limit;
+    logic        cqe_per_request;
+    logic        has_receives;  // the QP's own receive queue had one that was not completed
     logic [5:0]  writes;
     rx_pointer_t free_to;
   } retire_t;

@@ -64,6 +64,11 @@ module retirer
     logic last_wqe;
   } outputs_t;
 
+  typedef struct packed {
+    logic in_error;
+    logic reported;  // by a CQE
+  } qp_status_t;
+
   retire_t head;
   effects_t e;
   outputs_t due, sent_q, sent, todo;
@@ -73,6 +78,7 @@ module retirer
   logic clk, response_clk, ack_event_clk;
   logic lands, head_valid, response_room, ack_event_room, requester_knows;
   logic landed_q, error_q, write_failed, released, in_error, pop, enters_error, shared, qp_reset;
+  logic reported, flushes_nothing;
 
   prim_fifo #(.T(retire_t), .Depth(Depth)) u_packets (
     .clk_i(clk), .rst_ni,
@@ -92,11 +98,11 @@ module retirer
     in_error: !qp_reset
   };
 
-  prim_ram #(.T(logic), .Depth(NumQps), .Live(1'b0)) u_in_error (
+  prim_ram #(.T(qp_status_t), .Depth(NumQps), .Live(1'b0)) u_in_error (
     .clk_i(clk), .rst_ni,
-    .write_i(error_update_o.write), .write_addr_i(error_update_o.qp),
-    .write_data_i(error_update_o.in_error),
-    .read_i(head_valid), .read_addr_i(head.qp), .data_o(in_error)
+    .write_i(error_update_o.write || (pop && in_error)), .write_addr_i(error_update_o.qp),
+    .write_data_i(qp_reset ? '0 : {1'b1, reported || due.cqe}),
+    .read_i(head_valid), .read_addr_i(head.qp), .data_o({in_error, reported})
   );
 
   assign write_failed = landed_q && error_q;
@@ -107,16 +113,19 @@ module retirer
   assign shared       = head.rq[1:0] == RqShared;
 
   always_comb begin
-    e            = head.effects;
-    due          = '0;
-    enters_error = 1'b0;
+    e               = head.effects;
+    due             = '0;
+    enters_error    = 1'b0;
+    flushes_nothing = 1'b0;
     if (released) begin
       if (in_error) begin
-        // Other QPs go on using an SRQ, so each WQE that was taken from it is handed back.
+        // Other QPs go on using an SRQ, so each WQE that was taken from it is handed back. A QP's own
+        // queue gets the error CQE that was held back, once it has a receive to flush.
         e          = '0;
-        e.uses_wqe = 1'b1;
+        e.uses_wqe = shared;
         e.vendor   = VendorFlushed;
-        if (shared && head.effects.takes_wqe && !head.effects.has_ack_event) e.cqe = CqeError;
+        if (shared ? head.effects.takes_wqe && !head.effects.has_ack_event
+                   : head.has_receives && !reported) e.cqe = CqeError;
       end else if (error_q && e.has_ack_event) begin
         e.ack_event.kind    = AckFatal;
         e.ack_event.vendor  = VendorRxBusError;
@@ -130,12 +139,14 @@ module retirer
         e.vendor            = e.uses_wqe ? VendorRxBusError : VendorFlushed;
         e.raise             = EventQpFatal;
       end
-      enters_error = e.cqe == CqeError && !in_error;
+      enters_error    = e.cqe == CqeError && !in_error;
+      flushes_nothing = enters_error && head.cqe_per_request &&
+                        !(shared ? e.uses_wqe : head.has_receives);
       if (enters_error) e.ack_event.kind = AckRxStopped;
       due = '{
         response: e.response.kind != RespondNothing, ack_event: e.has_ack_event || enters_error,
-        cqe: e.cqe != CqeNop, raise: e.raise != EventNone, limit: head.below_limit,
-        last_wqe: enters_error && shared
+        cqe: e.cqe != CqeNop && !flushes_nothing, raise: e.raise != EventNone,
+        limit: head.below_limit, last_wqe: enters_error && shared
       };
     end
   end
@@ -170,7 +181,7 @@ module retirer
   // Whoever hears of an error must find the QP in ERR, so sq_control is told first.
   assign requester_knows    = !enters_error || !(todo.ack_event || ack_event_valid_o);
   assign completion_valid_o = todo.cqe && requester_knows;
-  assign event_valid_o      = (todo.raise || todo.limit || todo.last_wqe) && !todo.cqe;
+  assign event_valid_o      = (todo.raise || todo.limit || todo.last_wqe) && !todo.cqe && requester_knows;
 
   always_comb begin
     sent = sent_q;

@@ -1,6 +1,8 @@
 // Owns each QP's receive state, and executes packets one after another: plan from the headers, let
 // the placer do the memory work, settle. A stop from sq_control and a command take the same path,
 // so they fall between two packets.
+`include "prim_assert.svh"
+
 module rx_engine
   import nic_pkg::*;
   import receiver_pkg::*;
@@ -8,7 +10,7 @@ module rx_engine
   import wqe_pkg::*;
 (
   input  logic               clk_i,
-  input  logic               issued_clk_i,  // the same clock, running for asked_write_i too
+  input  logic               issued_clk_i,  // the same clock, running for issued_write_i too
   input  logic               rst_ni,
   output logic               busy_o,
   output transport_stats_t   stats_o,
@@ -21,6 +23,7 @@ module rx_engine
   input  logic               rx_stop_valid_i,
   output logic               rx_stop_ready_o,
   input  qp_error_t          rx_stop_i,
+  input  logic               recheck_i,  // the QP has stopped before: only look for receives to flush
   input  logic               command_valid_i,
   output logic               command_done_o,
   input  transport_command_t command_i,
@@ -57,6 +60,7 @@ module rx_engine
   output position_t          producer_o,
   input  logic               done_i,
   input  result_t            result_i,
+  input  logic [17:0]        wqe_skip_i,  // of its WQE, from the cycle before done_i at the latest
 
   // Results. Work starts only while both the retirer and the fault queue have room.
   input  logic               outputs_room_i,
@@ -78,7 +82,7 @@ module rx_engine
   rx_packet_t packet_q;
   event_type_e raise_q;
   ack_event_t plan, plan_q;
-  logic counted_q, ignored_q, finish, free, take, take_command;
+  logic counted_q, recheck_q, ignored_q, finish, free, take, take_command;
   qp_t next_qp;
   rx_config_t cfg;
   state_t state, next;
@@ -117,6 +121,7 @@ module rx_engine
       packet_q.qp <= next_qp;
       counted_q   <= counted_i;
       raise_q     <= rx_stop_i.raise;
+      recheck_q   <= recheck_i;
       if (!packet_ready_o) phase_q <= rx_stop_ready_o ? Stop : Command;
       else phase_q <= packet_i.traits.response ? FindRead : Plan;
     end
@@ -131,7 +136,7 @@ module rx_engine
     .write_addr_i(qp_t'(command_i.index)),
     .write_data_i({command_i.qp.service, command_i.qp.pd, command_i.qp.access, command_i.qp.mtu,
                    command_i.qp.rq, command_i.qp.recv_cq, command_i.qp.min_rnr_timer,
-                   command_i.qp.max_dest_rd_atomic}),
+                   command_i.qp.max_dest_rd_atomic, command_i.qp.cqe_per_request}),
     .read_i(take), .read_addr_i(next_qp), .data_o(cfg)
   );
 
@@ -164,7 +169,8 @@ module rx_engine
   rq_view u_rqs (
     .clk_i, .rst_ni, .doorbell_valid_i, .doorbell_i,
     .update_i(rq_update_o), .update_rq_i(rq_update_rq_o), .update_state_i(rq_update_state_o),
-    .read_i(packet_ready_o), .rq_i(packet_i.rq), .producer_o, .state_o(rq_o)
+    .read_i(packet_ready_o || rx_stop_ready_o),
+    .rq_i(rx_stop_valid_i ? {rx_stop_i.qp, RqReceive} : packet_i.rq), .producer_o, .state_o(rq_o)
   );
 
   logic set_limit, shared;
@@ -218,7 +224,7 @@ module rx_engine
     next.responder = responder;
     next.completer = completer_next;
     effects        = is_response ? response_effects : request_effects;
-    if (phase_q == Stop && !state.failed) begin
+    if (phase_q == Stop && !recheck_q && !state.failed) begin
       effects.response.kind = RespondNoMore;
       effects.cqe           = CqeError;
       effects.vendor        = VendorFlushed;
@@ -255,10 +261,16 @@ module rx_engine
 
   // ---- Results ----------------------------------------------------------------------------------
 
-  position_t wqe;
+  position_t wqe, skipped_q, next_consumer;
+  logic knows_receives;
 
+  // The gap after a WQE is added a cycle early, to keep it off the path to the limit's comparison.
+  always_ff @(posedge clk_i) skipped_q <= rq_o.consumer + 27'(wqe_skip_i);
+
+  assign next_consumer  = skipped_q + 27'(result_i.wqe_units);
+  assign knows_receives = phase_q == Stop || (phase_q == Place && !packet_q.refused && !is_response);
   assign wqe = state.responder.holds_wqe && (phase_q == Stop || !is_response) ? state.responder.wqe
-                                                                           : rq_o.consumer;
+                                                                              : rq_o.consumer;
   assign rq_update_o    = set_rq_i || (phase_q == Place && done_i && !packet_q.refused &&
                                        (counted_q || result_i.has_wqe));
   assign rq_update_rq_o = set_rq_i ? rq_t'(command_i.index) : packet_q.rq;
@@ -267,7 +279,7 @@ module rx_engine
     rq_update_state_o         = rq_o;
     rq_update_state_o.counted = rq_o.counted + 8'(counted_q);
     if (effects.takes_wqe) begin
-      rq_update_state_o.consumer  = rq_o.consumer + 27'(result_i.wqe_units);
+      rq_update_state_o.consumer  = next_consumer;
       rq_update_state_o.wqe_units = result_i.wqe_units;
     end
     if (set_rq_i) begin
@@ -296,8 +308,9 @@ module rx_engine
         reliable: cfg.service == ServiceRc, solicited: packet_q.solicited, psn: packet_q.psn,
         source: cfg.service == ServiceUd ? packet_q.extension.deth.source_qpn : packet_q.psn, wqe: wqe,
         held: state.responder.holds_wqe,
-        below_limit: effects.takes_wqe && shared &&
-                     producer_o - rq_o.consumer - 27'(result_i.wqe_units) < limit,
+        below_limit: effects.takes_wqe && shared && producer_o - next_consumer < limit,
+        cqe_per_request: cfg.cqe_per_request,
+        has_receives: knows_receives && (state.responder.holds_wqe || producer_o != rq_o.consumer),
         writes: phase_q == Place ? result_i.writes : '0, free_to: free_to_q
       };
     end
@@ -328,4 +341,6 @@ module rx_engine
       stats_o.rnr_naks_received      = effects.ack_event.kind == AckRnrNak;
     end
   end
+
+  `ASSERT(GapIsKnownInTime_A, !(finish && effects.takes_wqe) || skipped_q == rq_o.consumer + 27'(wqe_skip_i))
 endmodule

@@ -25,6 +25,7 @@ module wqe_loader
   output logic [3:0]      units_o,
   output logic [3:0]      sges_o,
   output psn_t            psn_o,
+  output logic [17:0]     skip_o,  // units of the ring to pass over after it
   input  logic [3:0]      sge_index_i,
   output wqe_sge_t        sge_o,
 
@@ -74,6 +75,7 @@ module wqe_loader
   assign units_o     = whole ? size[3:0] : 4'd1;
   assign sges_o      = head_q.header.slots[3:0];
   assign psn_o       = head_q.psn;
+  assign skip_o      = error_q ? '0 : head_q.header.inline_length;
   assign slot        = sge_index_i + 4'd1;
   assign sge_o       = slots[slot[3:1]][slot[0]];
 

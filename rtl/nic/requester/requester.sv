@@ -1,4 +1,5 @@
-// The send queues: sq_control decides whose WQEs to fetch, and sq_executor makes packets of them.
+// The send queues: sq_control decides whose WQEs to fetch, sq_executor makes packets of them, and
+// sq_completions writes their CQEs.
 module requester
   import mmu_pkg::*;
   import nic_pkg::*;
@@ -66,12 +67,13 @@ module requester
   output key_operation_t     key_operation_o,
   input  vendor_error_e      key_result_i,
 
-  // Reports to the host. Each is valid only while all three have room.
+  // Reports to the host. CQEs and events come only while both have room, and faults likewise.
   input  logic               outputs_room_i,
   output logic               completion_valid_o,
   output completion_t        completion_o,
   output logic               event_valid_o,
   output async_event_t       event_o,
+  input  logic               fault_room_i,
   output logic               fault_valid_o,
   output page_fault_t        fault_o,
 
@@ -89,15 +91,18 @@ module requester
   chunk_t chunk;
   ring_unit_t unit;
   report_t report_in, report;
+  sq_result_t result;
+  psn_t signaled_psn;
   logic fetch_in_valid, fetch_room, fetch_valid, fetch_ready;
   logic chunk_room, chunk_valid, chunk_ready, unit_valid, unit_ready;
   logic report_in_valid, report_room, report_valid, report_done;
   logic control_idle, control_fetching, executor_idle, executor_moving, clk;
+  logic control_busy, completions_busy, result_valid, result_room, signaled_valid, signaled_room;
   logic timed_out, implied_nak, failed, began, resent;
 
   sq_control u_control (
     .clk_i, .rst_ni, .time_i, .hold_turns_i, .hold_doorbells_i, .deadline_o,
-    .busy_o(deciding_o), .fetching_o(control_fetching), .idle_o(control_idle),
+    .busy_o(control_busy), .fetching_o(control_fetching), .idle_o(control_idle),
     .doorbell_valid_i, .doorbell_done_o(doorbell_ready_o), .doorbell_i,
     .report_valid_i(report_valid), .report_done_o(report_done), .report_i(report),
     .ack_event_valid_i, .ack_event_done_o, .ack_event_qp_i, .ack_event_i,
@@ -105,8 +110,8 @@ module requester
     .qp_error_valid_i, .qp_error_done_o, .qp_error_i,
     .command_valid_i, .command_done_o, .command_i, .reply_o, .configure_i,
     .fetch_valid_o(fetch_in_valid), .fetch_room_i(fetch_room), .fetch_o(fetch_in),
-    .epoch_o, .rx_stop_valid_o, .rx_stop_o, .outputs_room_i,
-    .completion_valid_o, .completion_o, .event_valid_o, .event_o, .fault_valid_o, .fault_o,
+    .epoch_o, .rx_stop_valid_o, .rx_stop_o, .outputs_room_i(result_room && fault_room_i),
+    .result_valid_o(result_valid), .result_o(result), .fault_valid_o, .fault_o,
     .timed_out_o(timed_out), .implied_nak_o(implied_nak), .failed_o(failed)
   );
 
@@ -140,6 +145,7 @@ module requester
     .report_valid_o(report_in_valid), .report_ready_i(report_room), .report_o(report_in),
     .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
     .issued_write_o, .issued_qp_o, .issued_o, .issued_read_write_o, .issued_read_o,
+    .signaled_room_i(signaled_room), .signaled_valid_o(signaled_valid), .signaled_psn_o(signaled_psn),
     .began_o(began), .resent_o(resent)
   );
 
@@ -149,8 +155,17 @@ module requester
     .out_valid_o(report_valid), .out_ready_i(report_done), .out_o(report)
   );
 
+  sq_completions u_completions (
+    .clk_i, .rst_ni, .busy_o(completions_busy),
+    .select_i(chunk_ready), .select_qp_i(chunk.qp), .room_o(signaled_room),
+    .push_i(signaled_valid), .push_psn_i(signaled_psn),
+    .result_valid_i(result_valid), .result_ready_o(result_room), .result_i(result),
+    .outputs_room_i, .completion_valid_o, .completion_o, .event_valid_o, .event_o
+  );
+
+  assign deciding_o = control_busy || completions_busy;
   assign fetching_o = control_fetching || fetch_valid || chunk_valid || !executor_idle || report_valid;
-  assign idle_o     = control_idle && !fetching_o;
+  assign idle_o     = control_idle && !fetching_o && !completions_busy;
 
   always_comb begin
     stats_o                       = '0;

@@ -4,7 +4,7 @@ package requester_pkg;
   import roce_pkg::*;
   import transport_pkg::*;
 
-  // ---- Between sq_control and sq_executor ------------------------------------------------------------
+  // ---- Between sq_control and sq_executor --------------------------------------------------------
 
   // A stretch of a send ring. The WQEs that start in its first `owned` units are to be executed.
   typedef struct packed {
@@ -31,13 +31,32 @@ package requester_pkg;
     position_t     position;
     psn_t          psn;
     stop_e         stop;
-    logic          bulk;  // so much payload that one chunk at a time keeps the wire busy
+    logic          bulk;      // so much payload that one chunk at a time keeps the wire busy
     read_count_t   reads_done;
     vendor_error_e vendor;
-    logic [23:0]   ssn;
+    logic [23:0]   ssn;       // of a local request
+    logic          signaled;  // likewise
   } report_t;
 
-  // ---- Inside sq_control -----------------------------------------------------------------------------
+  // ---- From sq_control to sq_completions ---------------------------------------------------------
+
+  // What one input has finished. Its parts take effect in this order.
+  typedef struct packed {
+    qp_t           qp;
+    cq_t           cq;
+    logic          acked;            // signalled requests that end in [acked_from, psn) are complete
+    psn_t          acked_from;
+    logic          discard;          // the QP's other signalled requests never will be
+    cqe_type_e     cqe;              // one more CQE, made of the fields below
+    vendor_error_e vendor;
+    psn_t          psn;
+    logic [23:0]   sequence_number;  // the MSN, or a local request's SSN
+    logic [7:0]    syndrome;
+    position_t     position;
+    logic          drained;          // raise EventSqDrained
+  } sq_result_t;
+
+  // ---- Inside sq_control -------------------------------------------------------------------------
 
   typedef enum logic [2:0] {
     OnDoorbell, OnTurn, OnReport, OnAckEvent, OnTxStatus, OnTimer, OnQpError, OnCommand
@@ -51,6 +70,7 @@ package requester_pkg;
     logic [4:0] ack_timeout;
     logic [2:0] retry_count;
     logic [2:0] rnr_retry;
+    logic       cqe_per_request;
   } sq_config_t;
 
   // Every WQE before `position` ends before `psn`.
@@ -92,6 +112,9 @@ package requester_pkg;
     cycles_t       deadline;
     fault_state_t  gather_fault;
     logic          response_fault;
+    // Failure
+    logic          rx_stopped;  // no more DMA: the error CQE may be written
+    logic          error_reported;
   } sq_state_t;
 
   typedef struct packed {
@@ -99,6 +122,7 @@ package requester_pkg;
     logic        set_timer;
     cqe_type_e   cqe;
     logic        drained;
+    logic        reset;
     logic        to_error;
     event_type_e raise;  // with to_error
     logic        fault;
@@ -117,6 +141,7 @@ package requester_pkg;
     psn_t          failed_psn;     // the first of that request
     vendor_error_e failure;        // the send side's own
     logic          was_timing;
+    psn_t          was_unacked;
   } sq_step_t;
 
   typedef struct packed {

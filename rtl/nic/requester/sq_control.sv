@@ -52,12 +52,10 @@ module sq_control
   output logic               rx_stop_valid_o,  // a QP stops once, so a queue for all of them has room
   output qp_error_t          rx_stop_o,
 
-  // Reports to the host. Each is valid only while all three have room.
+  // Results for sq_completions, and page faults. Each is valid only while both have room.
   input  logic               outputs_room_i,
-  output logic               completion_valid_o,
-  output completion_t        completion_o,
-  output logic               event_valid_o,
-  output async_event_t       event_o,
+  output logic               result_valid_o,
+  output sq_result_t         result_o,
   output logic               fault_valid_o,
   output page_fault_t        fault_o,
 
@@ -185,7 +183,7 @@ module sq_control
     .write_addr_i(qp_t'(command_i.index)),
     .write_data_i({command_i.qp.service, command_i.qp.sq, command_i.qp.max_wqe_units,
                    command_i.qp.send_cq, command_i.qp.ack_timeout, command_i.qp.retry_count,
-                   command_i.qp.rnr_retry}),
+                   command_i.qp.rnr_retry, command_i.qp.cqe_per_request}),
     .read_i      (take),
     .read_addr_i (picked_qp),
     .data_o      (cfg)
@@ -252,36 +250,21 @@ module sq_control
   end
 
   always_comb begin
-    cqe_details_t details;
-    details = '0;
-    case (actions.cqe)
-      CqeArmed: begin
-        details.armed.syndrome = roce_pkg::SyndromeAck;
-        details.armed.msn      = next.msn;
-        details.armed.psn      = next.unacked - 24'd1;
-      end
-      CqeDatagram: begin
-        details.sent.position = byte_position(tx_status_i.wqe);
-        details.sent.psn      = tx_status_i.psn;
-      end
-      CqeLocalRequest: begin
-        details.local_request.psn = report_i.psn;
-        details.local_request.ssn = report_i.ssn;
-      end
-      CqeError: begin
-        details.error.syndrome = next.syndrome;
-        details.error.msn      = next.msn;
-        details.error.psn      = next.unacked;
-      end
-      default: ;
-    endcase
-    completion_o          = '0;
-    completion_o.words    = details;
-    completion_o.vendor   = actions.cqe == CqeError ? next.vendor : VendorNone;
-    completion_o.cq       = cfg_q.cq;
-    completion_o.kind     = actions.cqe;
-    completion_o.is_sq    = actions.cqe != CqeArmed;
-    completion_o.queue_id = {qp_q, actions.cqe == CqeArmed ? RqScatter : RqReceive};
+    result_o = '{
+      qp: qp_q, cq: cfg_q.cq,
+      acked: step_q.progress && cfg_q.cqe_per_request && cfg_q.service == ServiceRc,
+      acked_from: step_q.was_unacked, discard: actions.to_error || actions.reset, cqe: actions.cqe,
+      vendor: next.vendor, psn: next.unacked, sequence_number: next.msn, syndrome: next.syndrome,
+      position: cfg_q.cqe_per_request ? next.checkpoint : '0, drained: actions.drained
+    };
+    // Only sq_rules asks for these two.
+    if (step_q.actions.cqe == CqeDatagram) begin
+      result_o.psn      = tx_status_i.psn;
+      result_o.position = tx_status_i.wqe;
+    end else if (step_q.actions.cqe == CqeLocalRequest) begin
+      result_o.psn             = report_i.psn;
+      result_o.sequence_number = report_i.ssn;
+    end
   end
 
   always_comb begin
@@ -307,22 +290,21 @@ module sq_control
   assign reply_o = '{
     busy: 1'b0, state: next.state, draining: next.draining, send_psn: next.unacked, receive_psn: '0
   };
-  assign fetch_valid_o      = advance && owned != '0;
+  assign fetch_valid_o = advance && owned != '0;
   assign epoch_o = '{
     write: apply && (step_q.rewind || actions.failed || actions.to_error), qp: qp_q, epoch: next.epoch
   };
-  assign rx_stop_valid_o    = apply && actions.to_error;
-  assign rx_stop_o          = '{qp: qp_q, raise: actions.raise};
-  assign completion_valid_o = apply && actions.cqe != CqeNop;
-  assign event_valid_o      = apply && actions.drained;
-  assign event_o            = '{kind: EventSqDrained, subtype: '0, resource: qpn_of(qp_q)};
-  assign fault_valid_o      = apply && actions.fault;
-  assign timed_out_o        = apply && actions.timed_out;
-  assign implied_nak_o      = apply && actions.implied_nak;
-  assign failed_o           = apply && actions.failed;
-  assign busy_o             = picked_q || ruling_q || comparing_q || valid_q;
-  assign fetching_o         = inside_q[OnTurn];
-  assign idle_o             = !busy_o && !turn_valid && timers_idle;
+  assign rx_stop_valid_o = apply && actions.to_error;
+  assign rx_stop_o       = '{qp: qp_q, raise: actions.raise};
+  assign result_valid_o  = apply && (result_o.acked || result_o.discard || actions.cqe != CqeNop ||
+                                     actions.drained);
+  assign fault_valid_o   = apply && actions.fault;
+  assign timed_out_o     = apply && actions.timed_out;
+  assign implied_nak_o   = apply && actions.implied_nak;
+  assign failed_o        = apply && actions.failed;
+  assign busy_o          = picked_q || ruling_q || comparing_q || valid_q;
+  assign fetching_o      = inside_q[OnTurn];
+  assign idle_o          = !busy_o && !turn_valid && timers_idle;
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),

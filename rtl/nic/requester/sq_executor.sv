@@ -39,6 +39,11 @@ module sq_executor
   input  logic               report_ready_i,
   output report_t            report_o,
 
+  // Signalled RC requests, for sq_completions: the last PSN of each, once, as it begins.
+  input  logic               signaled_room_i,
+  output logic               signaled_valid_o,
+  output psn_t               signaled_psn_o,
+
   // Binds and local invalidations, held until done.
   output logic               key_operation_valid_o,
   input  logic               key_operation_done_i,
@@ -73,6 +78,7 @@ module sq_executor
     logic [31:0] qkey;
     ring_t       ring;
     logic [4:0]  max_reads;
+    logic        cqe_per_request;
   } config_t;
 
   typedef struct packed {
@@ -109,7 +115,8 @@ module sq_executor
     .write_addr_i(qp_t'(command_i.index)),
     .write_data_i({command_i.qp.service, command_i.qp.pd,
                    command_i.qp.service == ServiceUd ? 3'd5 : command_i.qp.mtu, command_i.qp.path,
-                   command_i.qp.qkey, command_i.qp.sq, command_i.qp.max_rd_atomic}),
+                   command_i.qp.qkey, command_i.qp.sq, command_i.qp.max_rd_atomic,
+                   command_i.qp.cqe_per_request}),
     .read_i      (chunk_ready_o),
     .read_addr_i (chunk_i.qp),
     .data_o      (cfg)
@@ -166,7 +173,7 @@ module sq_executor
   } decoded_t;
 
   decoded_t decoded, decoded_q;
-  logic is_local, fetches, is_new_q, silent_q;
+  logic is_local, fetches, is_new_q, silent_q, listed_q, list_full_q;
   logic [31:0] length;
   vendor_error_e vendor_q, verdict_vendor;
   psn_t packets_q, resume_at_q, in_flight_q;
@@ -185,6 +192,8 @@ module sq_executor
 
   always_ff @(posedge clk_i) begin
     if (state_q == Decode) begin
+      listed_q <= cfg.cqe_per_request && cfg.service == ServiceRc && wqe_q.signaled && !decoded.is_local;
+      list_full_q <= !signaled_room_i;
       decoded_q    <= decoded;
       is_new_q     <= !position_before(cursor_q.position, cursor_q.frontier);
       packets_q    <= decoded.is_local ? '0 : packets_in(decoded.length, cfg.mtu);
@@ -207,6 +216,8 @@ module sq_executor
     end else if (in_flight_q != '0 && ((is_new_q && is_local) || in_flight_q >= 24'h40_0000 ||
                                      (is_new_q && fetches && packets_q > 24'h40_0000))) begin
       verdict = StopForAcks;  // at most half of the PSN space may be unacknowledged
+    end else if (is_new_q && listed_q && list_full_q) begin
+      verdict = StopForAcks;
     end else if (is_new_q && reads_open_q != '0 &&
                  (wqe_q.fence || wqe_q.header.gdma_fence ||
                   (fetches && reads_open_q >= cfg.max_reads))) begin
@@ -299,6 +310,9 @@ module sq_executor
   assign resent_o            = sent_packet && cursor_q.psn != cursor_q.issued.end_psn;
   assign began_o             = state_q == Check && verdict == StopNone && is_new_q;
 
+  assign signaled_valid_o = began_o && listed_q && epoch == chunk_q.epoch;
+  assign signaled_psn_o   = wqe_q.psn + packets_q - 24'd1;
+
   send_wqe_window_t window;
 
   assign window                = wqe_q.operands.window;
@@ -314,7 +328,7 @@ module sq_executor
   assign report_o = '{
     qp: chunk_q.qp, epoch: chunk_q.epoch, position: cursor_q.position, psn: cursor_q.psn,
     stop: stop_q, bulk: spent_q >= Bulk, reads_done: chunk_q.reads_done, vendor: vendor_q,
-    ssn: wqe_q.ssn
+    ssn: wqe_q.ssn, signaled: wqe_q.signaled
   };
 
   logic finished;

@@ -68,6 +68,8 @@ module sq_rules
           s.producer = doorbell_i.value;
         end else if (s.state inside {QpInit, QpRtr}) begin
           failure = VendorTxInvalidState;
+        end else if (s.state == QpError) begin
+          s.producer = doorbell_i.value;  // there is now something to flush
         end
 
         OnTurn: begin
@@ -93,7 +95,7 @@ module sq_rules
             StopForRead:   if (report_i.reads_done == s.reads_done) s.waiting = WaitRead;
             StopForAcks:   s.waiting = WaitAcks;
             StopDrained:   s.waiting = WaitDrained;
-            StopLocalDone: act.cqe = CqeLocalRequest;
+            StopLocalDone: if (report_i.signaled || !config_i.cqe_per_request) act.cqe = CqeLocalRequest;
             StopError: begin
               s.waiting = WaitToFail;
               s.vendor  = report_i.vendor;
@@ -104,8 +106,9 @@ module sq_rules
 
         OnAckEvent:
         if (ack_event_i.kind == AckRxStopped) begin
-          act.cqe      = CqeError;
+          s.rx_stopped = 1'b1;
           act.to_error = s.state != QpError;
+          if (!config_i.cqe_per_request) act.cqe = CqeError;
         end else if (ack_event_i.kind == AckFaultResumed) begin
           s.response_fault = 1'b0;
         end else if (sending) begin
@@ -165,7 +168,8 @@ module sq_rules
               s.unacked    = command_i.send_psn;
               s.candidate  = '{position: command_i.send_position, psn: command_i.send_psn};
             end
-            rewind = 1'b1;
+            rewind    = 1'b1;
+            act.reset = 1'b1;
           end
           if (command_i.set_state && command_i.state == QpError) begin
             act.to_error = !(s.state inside {QpReset, QpError});
@@ -234,6 +238,7 @@ module sq_rules
 
   assign step_o = '{
     state: s, actions: act, progress: progress, rewind: rewind, gather_failed: gather_failed,
-    failed_psn: tx_status_i.message_psn, failure: failure, was_timing: state_i.timing
+    failed_psn: tx_status_i.message_psn, failure: failure, was_timing: state_i.timing,
+    was_unacked: state_i.unacked
   };
 endmodule

@@ -1,4 +1,4 @@
-// What follows from any change to a requester: its checkpoint, a rewind, a failure, the armed CQE,
+// What follows from any change to a requester: its checkpoint, a rewind, a failure, its CQE,
 // the drained event, its timer and its next turn. Combinational.
 module sq_upkeep
   import nic_pkg::*;
@@ -20,9 +20,11 @@ module sq_upkeep
   sq_state_t was, s;
   sq_actions_t act;
   vendor_error_e failure;
-  logic outstanding, promoted, all_sent;
+  logic outstanding, promoted, all_sent, has_request;
 
-  assign was = step_i.state;
+  assign was         = step_i.state;
+  assign has_request = order_i.outstanding || !order_i.all_sent ||
+                       (was.state == QpError && was.vendor != VendorFlushed);
 
   always_comb begin
     s           = was;
@@ -68,6 +70,12 @@ module sq_upkeep
         s.draining = 1'b0;
       end
       if (step_i.rewind || act.failed || act.to_error) s.epoch = was.epoch + 1'b1;
+
+      // A QP that has stopped with no request to fail keeps its error CQE until one is posted.
+      if (config_i.cqe_per_request && was.rx_stopped && !was.error_reported && has_request) begin
+        act.cqe = CqeError;
+      end
+      if (act.cqe == CqeError) s.error_reported = 1'b1;
 
       if (s.armed && act.cqe == CqeNop && order_i.armed_passed) begin
         act.cqe = CqeArmed;

@@ -77,13 +77,13 @@ module icrc_append
   // ---- In ---------------------------------------------------------------------------------------
 
   stored_t held_q;
-  logic held_valid_q, discard_q, first_q, room, store, ends;
+  logic held_valid_q, discard_q, first_q, room_q, store, ends;
   logic [31:0] crc;
   pointer_t write_q, start_q, committed_q, read_q;
 
-  assign store   = held_valid_q && room;
+  assign store   = held_valid_q && room_q;
   assign ends    = store && held_q.place inside {Last, Spilled};
-  assign ready_o = !held_valid_q || (room && held_q.place != Spilling);
+  assign ready_o = !held_valid_q || (room_q && held_q.place != Spilling);
 
   icrc_engine u_crc (
     .clk_i, .valid_i(store && held_q.place != Spilled), .first_i(first_q), .data_i(held_q.data),
@@ -92,7 +92,7 @@ module icrc_append
 
   always_ff @(posedge clk_i) begin
     // One beat's slack for the write under way, and one so that u_icrcs holds every frame's ICRC.
-    room <= !rst_ni || write_q - read_q < pointer_t'(Beats - 2);
+    room_q <= !rst_ni || write_q - read_q < pointer_t'(Beats - 2);
     if (store) begin
       write_q <= ends && discard_q ? start_q : write_q + 1'b1;
       first_q <= ends;

@@ -178,7 +178,7 @@ module transport
     .issued_read_write_o(issued_read_write), .issued_read_o(issued_read),
     .key_operation_valid_o(key_operation_valid[0]), .key_operation_done_i(key_operation_done[0]),
     .key_operation_o(local_key_operation), .key_result_i(key_result),
-    .outputs_room_i(completion_room[0] && event_room[0] && fault_room[0]),
+    .outputs_room_i(completion_room[0] && event_room[0]), .fault_room_i(fault_room[0]),
     .completion_valid_o(completion_valid[0]), .completion_o(completions[0]),
     .event_valid_o(event_valid[0]), .event_o(events[0]),
     .fault_valid_o(fault_valid[0]), .fault_o(faults[0]),

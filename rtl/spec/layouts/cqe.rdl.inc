@@ -6,7 +6,7 @@ enum cqe_type {
   send_imm = 4 { desc = "The same, with an immediate."; };
   send_inv = 5 { desc = "The same, and a key was invalidated."; };
   write_imm = 6 { desc = "A write with immediate used up a receive. Details: receive."; };
-  armed = 7 { desc = "The armed PSN of an RC QP is acknowledged. Details: armed."; };
+  armed = 7 { desc = "A signalled RC request, or the armed PSN, is acknowledged. Details: armed."; };
   local_request = 8 { desc = "A bind or a local invalidate is done. Details: local_request."; };
   error = 34 { desc = "A side of the QP has stopped. Details: error."; };
 };
@@ -66,10 +66,10 @@ addrmap cqe_topic {
       desc = "It names the QP's scatter queue, and completes every request up to its PSN.";
       field { desc = "From the last acknowledgement."; } msn `AT(4, 23, 0);
       field { desc = "An AETH syndrome, always that of an ACK."; } syndrome `AT(4, 31, 24);
-      field { desc = "The highest PSN acknowledged."; } psn `AT(8, 23, 0);
+      field { desc = "The request's last PSN. After an arm: the highest PSN acknowledged."; } psn `AT(8, 23, 0);
     } armed;
     reg {
-      desc = "Written whether the request is signalled or not. It names the SQ, and completes every request up to this one.";
+      desc = "Without cqe_per_request, written even if it is not signalled. It names the SQ, and completes every request up to this one.";
       field { desc = "The next PSN."; } psn `AT(4, 23, 0);
       field { desc = "The request's SSN."; } ssn `AT(8, 23, 0);
     } local_request;

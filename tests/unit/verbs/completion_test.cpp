@@ -20,61 +20,44 @@ Outcomes OutcomesOf(const std::vector<ibv_wc>& completions) {
   return outcomes;
 }
 
-Doorbell ArmAt(uint64_t psn) { return {0x408, psn << 32 | 0x01000011}; }
 Doorbell SendUpTo(uint64_t position) { return {0x000, position << 32 | kQpn}; }
 
 void Send(ibv_qp* qp, uint64_t id, unsigned flags = IBV_SEND_SIGNALED) {
   REQUIRE(Post(qp, Request(id, IBV_WR_SEND, flags)) == 0);
 }
 
-TEST_CASE_METHOD(FakeDevice, "a PSN is armed only while a signalled request is outstanding") {
+TEST_CASE_METHOD(FakeDevice, "a CQE completes the signalled request whose last PSN it names") {
   ibv_qp* qp = MakeQp();
   Send(qp, 0, kUnsignaled);
-  CHECK(TakeDoorbells() == Rung{SendUpTo(64)});
   Send(qp, 1);
   Send(qp, 2);
-  Send(qp, 3, kUnsignaled);
-  Send(qp, 4);
-  CHECK(TakeDoorbells() ==
-        Rung{ArmAt(0x101), SendUpTo(128), SendUpTo(192), SendUpTo(256), SendUpTo(320)});
+  CHECK(TakeDoorbells() == Rung{SendUpTo(64), SendUpTo(128), SendUpTo(192)});
+  for (const uint32_t stray : {0x0F0, 0x100, 0x103}) Acknowledge(stray);
+  CHECK(Poll().empty());
+  Acknowledge(0x101);
+  CHECK(PollIds() == Ids{1});
   Acknowledge(0x102);
-  CHECK(PollIds(1) == Ids{1});
   CHECK(PollIds() == Ids{2});
-  CHECK(TakeDoorbells() == Rung{ArmAt(0x104)});
-  Acknowledge(0x104);
-  CHECK(PollIds() == Ids{4});
   CHECK(TakeDoorbells().empty());
 }
 
-TEST_CASE_METHOD(FakeDevice, "a stale, unposted or refused PSN retires nothing, and re-arms") {
-  ibv_qp* qp = MakeQp();
-  Send(qp, 1);
-  TakeDoorbells();
-  Acknowledge(0x0F0);
-  Acknowledge(0x101);
-  WriteCqe(kScatterRq, {7, 0x60000000, 0x100});
-  CHECK(Poll().empty());
-  CHECK(TakeDoorbells() == Rung(3, ArmAt(0x100)));
-}
-
-TEST_CASE_METHOD(FakeDevice, "requests wait until their PSNs can be told from earlier ones") {
+TEST_CASE_METHOD(FakeDevice,
+                 "requests that go round the PSN space wait for no poll, and fail in turn") {
   ibv_qp* qp = MakeQp({.psn = 5, .mtu = IBV_MTU_256});
-  REQUIRE(Post(qp, Request(1, IBV_WR_SEND, kUnsignaled), {kLongest}) == 0);
-  REQUIRE(Post(qp, Request(2, IBV_WR_SEND), {kLongest}) == 0);
-  Send(qp, 3);
-  CHECK(TakeDoorbells() == Rung{SendUpTo(64), ArmAt(0x800004)});
-  Acknowledge(0x800004);
-  CHECK(Poll().empty());
-  CHECK(TakeDoorbells() == Rung{ArmAt(4), SendUpTo(128)});
-  Acknowledge(4);
-  CHECK(PollIds() == Ids{2});
-  CHECK(TakeDoorbells() == Rung{ArmAt(5), SendUpTo(192)});
+  for (uint64_t id = 0; id < 6; ++id) {
+    REQUIRE(Post(qp, Request(id, IBV_WR_SEND, kUnsignaled), {kLongest}) == 0);
+  }
+  CHECK(TakeDoorbells().back() == SendUpTo(384));
+  // Requests 0, 2 and 4 all hold PSN 9. The NIC knows that those before 3 have succeeded.
+  WriteCqe(kQpn + kSq, {0x1C6 << 8 | 34, 0, 9, 0, 0, 0, 0, 3 * 64});
+  CHECK(OutcomesOf(Poll()) == Outcomes{{4, IBV_WC_RETRY_EXC_ERR}, {5, IBV_WC_WR_FLUSH_ERR}});
 }
 
 TEST_CASE_METHOD(FakeDevice, "a slot is free once a completion that covers it is polled") {
   ibv_qp* qp = MakeQp();
   for (uint64_t id = 0; id < 64; ++id) Send(qp, id, id == 2 || id == 9 ? IBV_SEND_SIGNALED : 0);
-  Acknowledge(0x100 + 20);
+  Acknowledge(0x102);
+  Acknowledge(0x109);
   CHECK(Post(qp, Request(64, IBV_WR_SEND)) == ENOMEM);
   CHECK(PollIds(1) == Ids{2});
   for (uint64_t id = 64; id < 67; ++id) Send(qp, id);
@@ -149,7 +132,7 @@ TEST_CASE_METHOD(FakeDevice, "a request posted in ERR is flushed, and wakes a wa
   ibv_qp* qp = MakeQp();
   MoveTo(qp, IBV_QPS_ERR);
   Send(qp, 1, kUnsignaled);
-  CHECK(TakeDoorbells().empty());
+  CHECK(TakeDoorbells() == Rung{SendUpTo(64)});  // the NIC answers it with its error CQE
   WriteCqe(kQpn + kSq, {kStopped, 0, 0x100});
   WriteCqe(kQpn, {kStopped});
   CHECK(OutcomesOf(Poll()) == Outcomes{{1, IBV_WC_WR_FLUSH_ERR}});
@@ -193,7 +176,7 @@ TEST_CASE_METHOD(FakeDevice, "RESET removes one QP's completions and rewinds its
   Connect(qp);
   TakeDoorbells();
   Send(qp, 6);
-  CHECK(TakeDoorbells() == Rung{ArmAt(0x100), SendUpTo(64)});
+  CHECK(TakeDoorbells() == Rung{SendUpTo(64)});
   for (int i = 1; i < 64; ++i) Send(qp, 7, kUnsignaled);
   CHECK(PollIds() == Ids{4});
 }
@@ -225,7 +208,7 @@ TEST_CASE_METHOD(FakeDevice, "shared receives have one size and complete in any 
   ibv_qp* second = MakeQp({.srq = srq});
   for (uint64_t id = 0; id < 4; ++id) REQUIRE(PostReceive(first, id, {{0x9000, 5, 7}}) == 0);
   CHECK(PostReceive(first, 4) == ENOMEM);
-  CHECK(ReadRing(ReceiveRing(first), 64, 12) == Words{0, 0x202, 0, 0, 0x9000, 0, 7, 5, 1, 0, 0, 0});
+  CHECK(ReadRing(ReceiveRing(first), 64, 12) == Words{0, 0x203, 0, 0, 0x9000, 0, 7, 5, 1, 0, 0, 0});
 
   WriteCqe(kSharedRq, {3, 0, 0, 0, 128, second->qp_num});
   WriteCqe(kQpn, {kStopped, 0, 0, 0, 0, 0, 1, 64});
@@ -237,7 +220,7 @@ TEST_CASE_METHOD(FakeDevice, "shared receives have one size and complete in any 
   CHECK(completions.at(1).qp_num == kQpn);
 }
 
-TEST_CASE_METHOD(FakeDevice, "a shared WQE in use is not overwritten, and no post is refused") {
+TEST_CASE_METHOD(FakeDevice, "posting steps round a shared WQE that is in use") {
   ibv_srq_init_attr init{.attr = {.max_wr = 2, .max_sge = 1}};
   ibv_qp* qp = MakeQp({.srq = ibv_create_srq(pd, &init)});
   REQUIRE(PostReceive(qp, 0, {{0x9000, 5, 7}}) == 0);
@@ -246,12 +229,15 @@ TEST_CASE_METHOD(FakeDevice, "a shared WQE in use is not overwritten, and no pos
     WriteCqe(kSharedRq, {3, 0, 0, 0, id * 32, kQpn});
     REQUIRE(PollIds() == Ids{id});
   }
+  // The lap's last WQE says to skip one unit, and the next goes after that.
+  CHECK(ReadRing(ReceiveRing(qp), 4064, 1) == Words{1 << 6});
+  CHECK(TakeDoorbells().back() == Doorbell{0x400, 0x00001020'01000006});
   REQUIRE(PostReceive(qp, 128, {{0xA000, 5, 7}}) == 0);
   CHECK(ReadRing(ReceiveRing(qp), 16, 1) == Words{0x9000});
+  CHECK(ReadRing(ReceiveRing(qp), 48, 1) == Words{0xA000});
+  WriteCqe(kSharedRq, {3, 0, 0, 0, 4128, kQpn});
   WriteCqe(kSharedRq, {3, 0, 0, 0, 0, kQpn});
-  CHECK(PollIds() == Ids{0});
-  CHECK(ReadRing(ReceiveRing(qp), 16, 1) == Words{0xA000});
-  CHECK(TakeDoorbells().back() == Doorbell{0x400, 0x00001020'01000006});
+  CHECK(PollIds() == Ids{128, 0});
 }
 
 TEST_CASE_METHOD(FakeDevice, "a resize counts completions, not CQEs, and keeps them") {
@@ -264,6 +250,13 @@ TEST_CASE_METHOD(FakeDevice, "a resize counts completions, not CQEs, and keeps t
   CHECK(signals == 1);
   Acknowledge(0x103);
   CHECK(PollIds() == Ids{0, 1, 2, 3});
+}
+
+TEST_CASE_METHOD(FakeDevice, "a resize leaves room for unreliable sends that are on their way") {
+  ibv_qp* qp = MakeQp({.type = IBV_QPT_UC});
+  for (uint64_t id = 0; id < 4; ++id) Send(qp, id, id == 0 ? 0 : IBV_SEND_SIGNALED);
+  CHECK(ibv_resize_cq(cq, 2) == EINVAL);
+  CHECK(ibv_resize_cq(cq, 3) == 0);
 }
 
 TEST_CASE_METHOD(FakeDevice, "a dead device gives errors, and its objects can be destroyed") {

@@ -98,7 +98,7 @@ class FakeConnection : public uapi::Connection {
     return {.previous_state = std::exchange(device_.qp_states[request.qpn], state), .state = state};
   }
   static uapi::CreateSrq::Reply Answer(const uapi::CreateSrq& request) {
-    return {.srq = kSharedRq, .ring = RingFor(request.shape.depth * request.shape.wqe_bytes)};
+    return {.srq = kSharedRq, .ring = RingFor(4 * request.shape.depth * request.shape.wqe_bytes)};
   }
   static uapi::CreateAh::Reply Answer(const uapi::CreateAh& /*request*/) {
     return {.path = {.mac = 0x0200'7F58'0002,

@@ -36,7 +36,7 @@ TEST_CASE_METHOD(FakeDevice, "a send has MANA's WQE and doorbells") {
   REQUIRE(Post(qp, Request(1, IBV_WR_SEND), {kSge}) == 0);
   CheckWqe(SendRing(qp), 0,
            Words{0x00000001, 0x44000602, 0x00010042, 1, 0, 0, 0, 0} + SgeWords() + Padding());
-  CHECK(TakeDoorbells() == Rung{{0x408, 0x00000100'01000011}, {0x000, 0x00000040'00000010}});
+  CHECK(TakeDoorbells() == Rung{{0x000, 0x00000040'00000010}});
 }
 
 TEST_CASE_METHOD(FakeDevice, "writes carry the high half of the address first") {
@@ -78,9 +78,7 @@ TEST_CASE_METHOD(FakeDevice, "a read posts its scatter list first and takes a PS
            Words{0, 0x40000202, 0x100, 0} + SgeWords() + Words{0x9000, 0, 0x6601, 1949});
   CheckWqe(SendRing(qp), 0,
            Words{1, 0x04000602, 0x00010047, 1, 0xAAAABBBB, 0xCCCCDDD0, 0x7701, 2049} + Dummy());
-  CHECK(TakeDoorbells() == Rung{{0x400, 0x00000040'01000011},
-                                {0x408, 0x00000102'01000011},
-                                {0x000, 0x00000040'00000010}});
+  CHECK(TakeDoorbells() == Rung{{0x400, 0x00000040'01000011}, {0x000, 0x00000040'00000010}});
   Acknowledge(0x102);
   const ibv_wc wc = Poll().at(0);
   CHECK(wc.opcode == IBV_WC_RDMA_READ);
@@ -125,7 +123,7 @@ TEST_CASE_METHOD(FakeDevice, "a datagram holds its address") {
   CheckWqe(SendRing(qp), 0,
            Words{0, 0x10000701, 0x00010041, 0x24, 0x11223344, 0x01020304, 0, 0} +
                Words{0x7F580002, 0x7F580002, 0xC1230200, 0x2840} + SgeWords());
-  CHECK(TakeDoorbells() == Rung{{0x000, 0x00000040'00000010}});  // nothing is armed
+  CHECK(TakeDoorbells() == Rung{{0x000, 0x00000040'00000010}});
 }
 
 TEST_CASE_METHOD(FakeDevice, "bind and local invalidate carry the next PSN without taking it") {
@@ -157,8 +155,7 @@ TEST_CASE_METHOD(FakeDevice, "send WQEs wrap correctly over nine laps, as do the
     CheckWqe(ring, uint64_t{i} * 96,
              Words{1, 0x44000604, psn << 8 | 0x42, i + 1, 0, 0, 0, 0} + SgeWords() + SgeWords() +
                  Words{i, 0, 9, 7} + Padding());
-    REQUIRE(TakeDoorbells() == Rung{{0x408, uint64_t{psn} << 32 | 0x01000011},
-                                    {0x000, uint64_t{i + 1} * 96 << 32 | 0x10}});
+    REQUIRE(TakeDoorbells() == Rung{{0x000, uint64_t{i + 1} * 96 << 32 | 0x10}});
     Acknowledge(psn);
     REQUIRE(PollIds() == Ids{i});
   }
@@ -251,6 +248,7 @@ TEST_CASE_METHOD(FakeDevice, "each kind of receive CQE is decoded") {
     CHECK(wc.wc_flags == row.flags);
     CHECK(wc.imm_data == row.data);
     CHECK(wc.src_qp == row.source);
+    CHECK(wc.sl == (row.type <= 2 ? 2 : 0));  // mlx5's code for RoCE v2 over IPv4
   }
 }
 

@@ -1,0 +1,1 @@
+belfry_add_bench(sq_completions_bench TOP sq_completions SOURCES sq_completions_test.cpp)
