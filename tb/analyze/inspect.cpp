@@ -40,6 +40,7 @@ constexpr auto kTables = std::to_array<Table>({
     {Object::kQp, "u_transport.u_requester.u_completions.u_pops", "Copy of their count"},
     {Object::kQp, "u_transport.u_transmitter.u_framer.u_request_epochs", "Epoch of requests"},
     {Object::kQp, "u_transport.u_transmitter.u_framer.u_response_epochs", "Epoch of responses"},
+    {Object::kQp, "u_transport.u_transmitter.u_framer.u_sent", "Highest PSN on the wire"},
     {Object::kQp, "u_transport.u_receiver.u_engine.u_states", "Responder's and completer's state"},
     {Object::kQp, "u_transport.u_receiver.u_engine.u_configs", "Receive settings"},
     {Object::kQp, "u_transport.u_receiver.u_admission.u_configs", "Admission of packets"},

@@ -112,6 +112,35 @@ TEST_CASE("silence gives retry_cnt + 1 attempts, an ACK timeout apart, then RETR
   }
 }
 
+TEST_CASE("retransmitted_packets counts the PSNs that the wire has seen before, and no others") {
+  Rig rig;
+  Scripted peer(rig);
+  for (int life = 1; life <= 2; ++life) {
+    // The NAK comes while most of these packets are still in the pipeline, which discards them.
+    for (uint64_t id = 0; id < 3; ++id) {
+      peer.qp.Post({id, IBV_WR_RDMA_WRITE, {peer.buffer.Sge(0, Scripted::kBytes)}, kRemote});
+    }
+    peer.qp.Post({3, IBV_WR_RDMA_READ, {peer.buffer.Sge(0, 3 * kMtu)}, kRemote});
+    const uint64_t before = rig.first.Counter("retransmitted_packets");
+    peer.Expect(kWriteFirst, Out(0));
+    peer.Answer(kSequenceNak, Out(0));
+    constexpr uint32_t kWritten = 3 * Scripted::kBytes / kMtu;
+    const size_t repeated = 1 + peer.Drain().size() - (kWritten + 1);
+    CHECK(repeated > 0);
+    CHECK(rig.first.Counter("retransmitted_packets") - before == repeated);
+
+    // A read that is resumed has a PSN of its own, and is a retransmission all the same.
+    peer.Send(
+        {.opcode = kReadFirst, .psn = Out(kWritten), .payload = Data(kMtu), .syndrome = kAck});
+    peer.Send(
+        {.opcode = kReadLast, .psn = Out(kWritten + 2), .payload = Data(kMtu), .syndrome = kAck});
+    peer.Expect(kReadRequest, Out(kWritten + 1));
+    CHECK(rig.first.Counter("retransmitted_packets") - before == repeated + 1);
+    peer.qp.MoveTo(IBV_QPS_RESET);
+    peer.qp.Connect(GidOf(Scripted::kPeerIp), Scripted::kPeerQpn, Scripted::kPath);
+  }
+}
+
 TEST_CASE("a silent peer gets one turn again, not all that is outstanding") {
   constexpr uint32_t kRequests = 30;
   constexpr uint32_t kPackets = Scripted::kBytes / kMtu;  // in a request

@@ -116,6 +116,26 @@ TEST_CASE("a duplicate read whose key has gone since gets no answer, and harms n
   CHECK(peer.qp.state() == IBV_QPS_RTS);
 }
 
+TEST_CASE("a read whose answer a page fault discarded is an access error once its key has gone") {
+  Rig rig;
+  Scripted peer(rig);
+  // The request checks only the first page. The second faults, with the whole answer on its way.
+  Buffer lent(rig.first, 2 * kPage, kOnDemandAccess);
+  REQUIRE(rig.first.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, lent.Sge(0, kPage)) == 0);
+  rig.simulation.device(0).HoldFaults(peer.qp.number(), true);
+  const Remote start = lent.At(kPage - kMtu);
+  const uint32_t packets = GENERATE(2, 4);
+  peer.Send({kReadRequest, In(0), {}, start.address, start.key, packets * kMtu});
+  peer.Expect(kReadFirst, In(0));
+  peer.ExpectSilence();
+  peer.Send({kReadRequest, In(1), {}, start.address + kMtu, start.key, (packets - 1) * kMtu});
+  peer.ExpectSilence();
+  lent.Deregister();
+  rig.simulation.device(0).HoldFaults(peer.qp.number(), false);
+  peer.ExpectAnswer(kAccessNak, In(1));
+  Raises(peer.qp, IBV_EVENT_QP_ACCESS_ERR);
+}
+
 TEST_CASE("a duplicate atomic gets the stored result, or nothing once that is overwritten") {
   Rig rig;
   Scripted peer(rig);

@@ -1,5 +1,7 @@
 // The receive buffer, and the copies from it to host memory at any alignment. Even and odd beats
 // are in separate RAMs, so the two that an output beat straddles are read in one cycle.
+`include "prim_assert.svh"
+
 module payload_writer
   import nic_pkg::*;
   import receiver_pkg::*;
@@ -113,4 +115,6 @@ module payload_writer
     .clk_i, .rst_ni, .clk_o(clk),
     .enable_i(store_i || copy_valid_i || copy_valid || write_valid_o || error_update_i.write)
   );
+
+  `ASSERT(BurstStaysInItsPage_A, !copy_valid_i || (copy_i.length != '0 && 14'(copy_i.address[11:0]) + 14'(copy_i.length) <= 14'd4096))
 endmodule

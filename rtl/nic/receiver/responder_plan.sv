@@ -18,11 +18,13 @@ module responder_plan
   traits_t t;
   reth_t reth;
   psn_t distance;
+  read_count_t reads_open;
   packet_length_t mtu;
   logic in_sequence, permitted, sized;
 
-  assign t    = packet_i.traits;
-  assign reth = packet_i.extension.reth;
+  assign t          = packet_i.traits;
+  assign reth       = packet_i.extension.reth;
+  assign reads_open = state_i.reads - served_i;
 
   always_comb begin
     job_o       = '0;
@@ -76,7 +78,7 @@ module responder_plan
         job_o.problem = ProblemSequence;
       end else if (!permitted) begin
         job_o.problem = ProblemNotPermitted;
-      end else if ((t.read || t.atomic) && (state_i.reads - served_i >= config_i.max_reads ||
+      end else if ((t.read || t.atomic) && (5'(reads_open) >= config_i.max_reads ||
                                             (t.atomic && reth.va[2:0] != '0))) begin
         job_o.problem = ProblemResources;
       end else if (state_i.fault.open && config_i.service == ServiceRc) begin

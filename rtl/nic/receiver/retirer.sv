@@ -262,4 +262,7 @@ module retirer
   );
 
   `ASSERT(AnswerHasRoom_A, !write_done_i || answer_room)
+  `ASSERT(OnlyStartedWritesAreAnswered_A, !write_done_i || unanswered_q != '0)
+  `ASSERT(NothingLeavesBeforeItsWrites_A, due == '0 || answered_q == head.writes)
+  `ASSERT(NoSuccessAfterAnError_A, !completion_valid_o || !in_error || completion_o.kind == CqeError)
 endmodule

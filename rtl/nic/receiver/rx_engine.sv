@@ -7,7 +7,6 @@ module rx_engine
   import nic_pkg::*;
   import receiver_pkg::*;
   import transport_pkg::*;
-  import wqe_pkg::*;
 (
   input  logic               clk_i,
   input  logic               issued_clk_i,  // the same clock, running for issued_write_i too
@@ -343,4 +342,6 @@ module rx_engine
   end
 
   `ASSERT(GapIsKnownInTime_A, !(finish && effects.takes_wqe) || skipped_q == rq_o.consumer + 27'(wqe_skip_i))
+  `ASSERT(TablesHoldStillUnderAPacket_A, !(configure_i || set_rq_i) || phase_q == Idle)
+  `ASSERT(OnlyAPostedWqeIsTaken_A, !(finish && effects.takes_wqe) || producer_o != rq_o.consumer)
 endmodule

@@ -1,5 +1,7 @@
 // Holds the receive or scatter WQE of the packet being executed. A prefetched one is always taken
 // in; if it is not the one wanted, or not all of it, the ring is read again.
+`include "prim_assert.svh"
+
 module wqe_loader
   import nic_pkg::*;
   import receiver_pkg::*;
@@ -105,4 +107,7 @@ module wqe_loader
     end
     if (!rst_ni) state_q <= Settled;
   end
+
+  `ASSERT(PacketWaitsForTheLoader_A, !begin_i || !busy_o)
+  `ASSERT(WqeFitsItsBuffer_A, !unit_valid || loaded_q < 4'(MaxReceiveUnits))
 endmodule

@@ -98,7 +98,7 @@ module requester
   logic report_in_valid, report_room, report_valid, report_done;
   logic control_idle, control_fetching, executor_idle, executor_moving, clk;
   logic control_busy, completions_busy, result_valid, result_room, signaled_valid, signaled_room;
-  logic timed_out, implied_nak, failed, began, resent;
+  logic timed_out, implied_nak, failed, began;
 
   sq_control u_control (
     .clk_i, .rst_ni, .time_i, .hold_turns_i, .hold_doorbells_i, .deadline_o,
@@ -146,7 +146,7 @@ module requester
     .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
     .issued_write_o, .issued_qp_o, .issued_o, .issued_read_write_o, .issued_read_o,
     .signaled_room_i(signaled_room), .signaled_valid_o(signaled_valid), .signaled_psn_o(signaled_psn),
-    .began_o(began), .resent_o(resent)
+    .began_o(began)
   );
 
   prim_fifo #(.T(report_t), .Depth(2)) u_reports (
@@ -168,12 +168,11 @@ module requester
   assign idle_o     = control_idle && !fetching_o && !completions_busy;
 
   always_comb begin
-    stats_o                       = '0;
-    stats_o.ack_timeouts          = timed_out;
-    stats_o.implied_naks          = implied_nak;
-    stats_o.requester_errors      = failed;
-    stats_o.send_wqes             = began;
-    stats_o.retransmitted_packets = resent;
+    stats_o                  = '0;
+    stats_o.ack_timeouts     = timed_out;
+    stats_o.implied_naks     = implied_nak;
+    stats_o.requester_errors = failed;
+    stats_o.send_wqes        = began;
   end
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (

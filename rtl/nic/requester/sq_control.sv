@@ -292,7 +292,8 @@ module sq_control
   };
   assign fetch_valid_o = advance && owned != '0;
   assign epoch_o = '{
-    write: apply && (step_q.rewind || actions.failed || actions.to_error), qp: qp_q, epoch: next.epoch
+    write: apply && (step_q.rewind || actions.failed || actions.to_error), qp: qp_q,
+    epoch: next.epoch, reset: actions.reset
   };
   assign rx_stop_valid_o = apply && actions.to_error;
   assign rx_stop_o       = '{qp: qp_q, raise: actions.raise};
@@ -313,4 +314,6 @@ module sq_control
 
   `ASSERT(TurnQueueHasRoom_A, !(apply && actions.enqueue) || turn_room)
   `ASSERT(FetchHasRoom_A, !fetch_valid_o || fetch_room_i)
+  `ASSERT(OneErrorCqe_A, !(apply && actions.cqe == CqeError && cfg_q.cqe_per_request) || !step_q.state.error_reported)
+  `ASSERT(StoppedQpIsInError_A, !apply || !next.rx_stopped || next.state == QpError)
 endmodule

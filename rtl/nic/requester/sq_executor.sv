@@ -1,6 +1,8 @@
 // Turns fetched chunks of send rings into packets. It never waits on a QP's behalf: where a request
 // cannot go on, it reports the cursor to sq_control and takes the next chunk. A first transmission,
 // the rest of a long message and a retransmission are one case: send from the cursor's PSN on.
+`include "prim_assert.svh"
+
 module sq_executor
   import mmu_pkg::*;
   import nic_pkg::*;
@@ -57,9 +59,8 @@ module sq_executor
   output logic               issued_read_write_o,
   output issued_read_t       issued_read_o,
 
-  // Counters: one-cycle pulses.
-  output logic               began_o,
-  output logic               resent_o
+  // Counter: a one-cycle pulse for each new request.
+  output logic               began_o
 );
   // A turn, in beats of payload: 64 KiB.
   localparam logic [10:0] Quantum = 11'd1024;
@@ -220,7 +221,7 @@ module sq_executor
       verdict = StopForAcks;
     end else if (is_new_q && reads_open_q != '0 &&
                  (wqe_q.fence || wqe_q.header.gdma_fence ||
-                  (fetches && reads_open_q >= cfg.max_reads))) begin
+                  (fetches && 5'(reads_open_q) >= cfg.max_reads))) begin
       verdict = StopForRead;
     end
   end
@@ -307,7 +308,6 @@ module sq_executor
 
   assign issued_read_write_o = sent_packet && fetches && is_new_q;
   assign issued_read_o       = '{psn: wqe_q.psn, length: length, atomic: decoded_q.atomic};
-  assign resent_o            = sent_packet && cursor_q.psn != cursor_q.issued.end_psn;
   assign began_o             = state_q == Check && verdict == StopNone && is_new_q;
 
   assign signaled_valid_o = began_o && listed_q && epoch == chunk_q.epoch;
@@ -477,4 +477,8 @@ module sq_executor
     issued_more_q <= rst_ni && sent_packet;
     if (!rst_ni) state_q <= Idle;
   end
+
+  `ASSERT(TablesHoldStillUnderAChunk_A, !configure_i || state_q == Idle)
+  `ASSERT(ReadHasASlot_A, !issued_read_write_o || reads_open_q < read_count_t'(MaxReads))
+  `ASSERT(PacketFitsTheMtu_A, !item_valid_o || packet_length_q <= mtu_bytes(cfg.mtu))
 endmodule

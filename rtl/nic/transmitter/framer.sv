@@ -159,9 +159,33 @@ module framer
     signaled: packet_i.signaled, stale: stale, length: packet_i.length, miss: miss_q
   };
 
+  // Only here is it known what has reached the wire, and so what is a retransmission.
+  typedef struct packed {
+    logic any;
+    psn_t psn;  // the highest, counting a read as its first
+  } sent_t;
+
+  sent_t sent;
+  psn_t request_psn;
+  logic kept, reliable_request, resent, restart;
+
+  assign kept             = step && beat_last_o && !beat_discard_o;
+  assign reliable_request = packet_i.origin == OriginRequest && packet_i.service == ServiceRc;
+  assign request_psn      = packet_i.operation == ReadRequest ? packet_i.message_psn : packet_i.psn;
+  assign resent           = kept && reliable_request && sent.any && !psn_before(sent.psn, request_psn);
+  assign restart          = request_epoch_i.write && request_epoch_i.reset;
+
+  prim_ram #(.T(sent_t), .Depth(NumQps), .Live(1'b0)) u_sent (
+    .clk_i, .rst_ni,
+    .write_i(restart || (kept && reliable_request && !resent)),
+    .write_addr_i(restart ? request_epoch_i.qp : packet_i.qp), .write_data_i({!restart, request_psn}),
+    .read_i(packet_valid_i), .read_addr_i(packet_i.qp), .data_o(sent)
+  );
+
   always_comb begin
-    stats_o = '0;
-    if (step && beat_last_o && !beat_discard_o) begin
+    stats_o                       = '0;
+    stats_o.retransmitted_packets = resent;
+    if (kept) begin
       stats_o.tx_frames    = 1'b1;
       stats_o.tx_bytes     = 13'(frame_bytes());
       stats_o.tx_multicast = packet_i.path.qpn == MulticastQpn;
@@ -189,4 +213,6 @@ module framer
   end
 
   `ASSERT(KeptFrameIsWhole_A, !beat_last_o || beat_discard_o || fill_q == 6'd2 || padded_fill == 7'(fill_q) + 7'(pad))
+  `ASSERT(NoRequestMeetsARestart_A, !(restart && kept && reliable_request))
+  `ASSERT(PayloadHasItsPacket_A, state_q == Header || packet_valid_i)
 endmodule

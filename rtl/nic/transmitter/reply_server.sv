@@ -365,6 +365,11 @@ module reply_server
             if (state.cursor.slot == slot_q) s.cursor.valid = 1'b0;
           end else if (found_q) begin
             s.pending[slot_q] = 1'b1;
+            // A first answer that never left in full does not count as one.
+            if (!state.fresh[slot_q] && !state.again[slot_q]) begin
+              s.fresh[slot_q] = 1'b1;
+              s.served        = state.served - 1'b1;
+            end
             if (state.cursor.valid && slot_q == state.cursor.slot ? at.packet < state.cursor.packet
                 : !state.pending[slot_q] && leads(slot_q)) begin
               s.cursor = at;
@@ -484,7 +489,7 @@ module reply_server
   assign response_done_o  = finish && input_q == OnResponse;
   assign tx_status_done_o = finish && input_q == OnTxStatus;
   assign command_done_o   = finish && input_q == OnCommand;
-  assign epoch_o          = '{write: finish && !only_acks, qp: qp_q, epoch: s.epoch};
+  assign epoch_o          = '{write: finish && !only_acks, qp: qp_q, epoch: s.epoch, reset: 1'b0};
   assign served_o         = s.served;
   assign reading_o      = (phase_q != Pick && input_q == OnReadTurn) || qp_error_valid_o ||
                           (item_valid_o && item_o.packet.origin != OriginAck);
@@ -499,4 +504,6 @@ module reply_server
   );
 
   `ASSERT(TurnQueuesHaveRoom_A, (!queue_ack || ack_room) && (!queue_read || read_room))
+  `ASSERT(ItemIsNotOverwritten_A, !emit || !item_valid_o)
+  `ASSERT(NoAckOvertakesReadData_A, !emit || phase_q == Respond || state.pending == '0)
 endmodule

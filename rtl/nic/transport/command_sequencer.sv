@@ -2,6 +2,8 @@
 // empties the pipelines, so no block has to cope with a table changing under a packet, and no DMA
 // outlives the command. Transmit drains while receive still runs: two NICs that do this at once
 // then cannot wait for each other.
+`include "prim_assert.svh"
+
 module command_sequencer
   import nic_pkg::*;
 (
@@ -104,4 +106,7 @@ module command_sequencer
       valid_o <= '0;
     end
   end
+
+  `ASSERT(CommandIsHeldUntilDone_A, state_q == Idle || command_valid_i)
+  `ASSERT(OnlyAskedBlocksAnswer_A, (done_i & ~valid_o) == '0)
 endmodule

@@ -1,4 +1,6 @@
 // Reads stretches of rings, many at a time, and hands them out in order, a 32-byte unit a cycle.
+`include "prim_assert.svh"
+
 module ring_reader
   import nic_pkg::*;
   import transport_pkg::*;
@@ -54,14 +56,14 @@ module ring_reader
   assign read_valid_o    = burst_valid_q && credits_q > credit_t'(read_o.last_beat);
   assign sent            = read_valid_o && read_ready_i;
 
-  logic unused_stretch_valid, unused_beat_room;
+  logic stretch_valid, beat_room;
 
   prim_fifo #(.T(stretch_t), .Depth(Requests)) u_stretches (
     .clk_i(clk), .rst_ni,
     .in_valid_i (issue && issued_q == '0),
     .in_ready_o (stretch_room),
     .in_i       ({request_i.position[0], request_i.unit_count}),
-    .out_valid_o(unused_stretch_valid),
+    .out_valid_o(stretch_valid),
     .out_ready_i(unit_valid_o && unit_ready_i && unit_o.last),
     .out_o      (stretch)
   );
@@ -69,7 +71,7 @@ module ring_reader
   prim_block_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
     .clk_i(clk), .rst_ni,
     .in_valid_i (read_data_valid_i),
-    .in_ready_o (unused_beat_room),
+    .in_ready_o (beat_room),
     .in_i       (read_data_i),
     .out_valid_o(unit_valid_o),
     .out_ready_i(beat_done),
@@ -106,4 +108,8 @@ module ring_reader
     .clk_i, .rst_ni, .clk_o(clk),
     .enable_i(issue || sent || read_data_valid_i || arrived_q || (unit_valid_o && unit_ready_i))
   );
+
+  `ASSERT(BeatHasRoom_A, !read_data_valid_i || beat_room)
+  `ASSERT(UnitHasItsStretch_A, !unit_valid_o || stretch_valid)
+  `ASSERT(RequestIsNotEmpty_A, !request_valid_i || request_i.unit_count != '0)
 endmodule

@@ -19,6 +19,7 @@ package transport_pkg;
     logic   write;
     qp_t    qp;
     epoch_t epoch;
+    logic   reset;  // the QP's requests start anew, with any PSN
   } epoch_update_t;
 
   function automatic logic position_before(position_t a, position_t b);
