@@ -170,7 +170,7 @@ package nic_pkg;
     logic [51:0] root;        // bus address / 4096 of the top table; with no levels, of the memory
     logic [2:0]  levels;      // 0 to 5, of 512 entries each
     logic [3:0]  page_shift;  // log2(page size) - 12, 0 to 9
-    logic [51:0] first_page;  // I/O address / 4096 that entry 0 maps, aligned to the page size
+    addr_t       first;       // the I/O address, modulo 2^64, at which entry 0's page begins
     logic        on_demand;
     logic        relaxed;
   } page_table_t;

@@ -150,8 +150,8 @@ addrmap set_key {
     field { desc = "Bus address / 4096 of the top table; with no levels, of the memory."; } page[63:12];
   } root;
   reg {
-    field { desc = "The low bits of that address, if the region's differ from its memory's."; } low_bits[11:0];
-    field { desc = "I/O address / 4096 that entry 0 maps, aligned to the page size."; } page[63:12];
+    field { desc = "Bits 11:0 of that address. They are 0 unless the region is zero-based and starts inside a page. Atomics are refused unless bits 2:0 are 0."; } low_bits[11:0];
+    field { desc = "Bits 63:12 of the I/O address, modulo 2^64, at which entry 0's page begins."; } page[63:12];
   } first;
 };
 

@@ -262,7 +262,7 @@ module command_decoder
         kind: key_kind_e'(key_control.kind), tag: key_control.tag, pd: key_control.pd,
         access: key_control.access, start: key_start, length: key_length,
         pages: '{root: key_root.page, levels: key_control.levels,
-                 page_shift: key_control.page_shift, first_page: key_first.page,
+                 page_shift: key_control.page_shift, first: {key_first.page, key_first.low_bits},
                  on_demand: key_control.on_demand, relaxed: key_control.relaxed}
       };
       transport_o.group_ip     <= multicast.group_ip;

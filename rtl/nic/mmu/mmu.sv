@@ -61,8 +61,10 @@ module mmu
       AccessLocalWrite:   permitted = entry_i.cfg.access.local_write;
       AccessRemoteRead:   permitted = entry_i.cfg.access.remote_read;
       AccessRemoteWrite:  permitted = entry_i.cfg.access.remote_write;
-      AccessRemoteAtomic: permitted = entry_i.cfg.access.remote_atomic;
-      default:         permitted = 1'b1;
+      // An aligned I/O address must give an aligned word on the bus.
+      AccessRemoteAtomic: permitted = entry_i.cfg.access.remote_atomic &&
+                                      entry_i.cfg.pages.first[2:0] == '0;
+      default:            permitted = 1'b1;
     endcase
     if (request_q.key.index >= 24'(NumKeys) || entry_i.cfg.tag != request_q.key.tag) begin
       return TranslationBadKey;
@@ -88,7 +90,7 @@ module mmu
       if (request_q.purpose != AccessDirect) begin
         checked_in.status = judge();
         checked_in.pages  = entry_i.cfg.pages;
-        checked_in.offset = request_q.va - {entry_i.cfg.pages.first_page, 12'd0};
+        checked_in.offset = request_q.va - entry_i.cfg.pages.first;
         checked_in.write  = request_q.purpose inside
                             {AccessLocalWrite, AccessRemoteWrite, AccessRemoteAtomic};
         checked_in.walk   = checked_in.status == TranslationOk && entry_i.cfg.pages.levels != '0 &&

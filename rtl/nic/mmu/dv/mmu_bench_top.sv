@@ -51,7 +51,7 @@ module mmu_bench_top
       kind: KeyRegion, tag: new_key_i[7:0], pd: new_pd_i, access: access_i, start: start_i,
       length: size_i,
       pages: '{root: root_i[63:12], levels: levels_i, page_shift: page_shift_i,
-               first_page: first_i[63:12], on_demand: on_demand_i, relaxed: 1'b0}
+               first: first_i, on_demand: on_demand_i, relaxed: 1'b0}
     };
     request         = '0;
     request.purpose = access_purpose_e'(purpose_i);

@@ -198,6 +198,18 @@ TEST_CASE_METHOD(Bench, "A region without levels, and a direct address, need no 
   CHECK(table_reads == 0);
 }
 
+TEST_CASE_METHOD(Bench, "A zero-based region may start inside a page") {
+  const uint64_t inside = GENERATE(8, 129, 4092);
+  const Region region{.start = 0, .first = 0 - inside};
+  REQUIRE(Set(region));
+  Map(region, 0, kBus | kReadWrite);
+  Map(region, 4096, (kBus - 8192) | kReadWrite);
+  CHECK(Translate({{0, 4096}}) ==
+        Pieces{{kOk, kBus + inside, 4096 - inside, false}, {kOk, kBus - 8192, inside}});
+  CHECK(Judge({0 - inside}) == kBadRange);
+  CHECK(Judge({0, 8, kRemoteAtomic}) == (inside % 8 == 0 ? kOk : kBadRights));
+}
+
 TEST_CASE_METHOD(Bench, "Key, domain and bounds are checked to the byte") {
   const Region region{.start = kBase + 100, .size = 1000, .root = kBus, .levels = 0};
   CHECK(Judge({kBase + 100}) == kBadKey);
