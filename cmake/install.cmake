@@ -73,7 +73,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION electronics)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gtkwave, ibverbs-utils, perftest, rdmacm-utils")
-string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS cmake g++ libfmt-dev libibverbs-dev liblz4-dev
+string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS cmake g++ libfmt-dev libibverbs-dev liblz4-dev liburing-dev
        libpcap-dev librdmacm-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
        zlib1g-dev tshark)
 include(CPack)

@@ -6,9 +6,10 @@ wanted=""
 for set in "$@"; do
   case "$set" in
     build) wanted="$wanted cmake g++ libcli11-dev libfmt-dev libibverbs-dev liblz4-dev libpcap-dev
-      librdmacm-dev libtomlplusplus-dev libzstd-dev ninja-build nlohmann-json3-dev
+      librdmacm-dev libtomlplusplus-dev liburing-dev libzstd-dev ninja-build nlohmann-json3-dev
       catch2 make python3 verilator zlib1g-dev" ;;
-    test) wanted="$wanted gtkwave ibverbs-utils libfabric-bin libmpich-dev libopenmpi-dev mpich
+    test) wanted="$wanted gtkwave ibverbs-utils libfabric-bin libfabric-dev libmpich-dev
+      libopenmpi-dev libtcmalloc-minimal4 mpich
       openmpi-bin perftest python3 python3-pyverbs qperf rdmacm-utils tshark ucx-utils" ;;
     bench) wanted="$wanted busybox-static ibverbs-providers ibverbs-utils iproute2 perftest
       python3-matplotlib qemu-system-x86 time" ;;

@@ -139,9 +139,10 @@ void Context::Dispatch(uapi::Kind kind, std::span<const std::byte> request,
   MakeRoomForEvents(*device_);
   if (ServeAny<QueryDevice, QueryPort, QueryClock, Settle, uapi::CreateChannel, AllocPd, DeallocPd,
                CreateAh, DestroyAh, RegisterMr, ReregisterMr, DeregisterMr, AdviseMr, AllocMw,
-               DeallocMw, BeginMappingChange, EndMappingChange, CreateCq, ResizeCq, ModifyCq,
-               SignalCq, DestroyCq, CreateSrq, ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp,
-               QueryQp, DestroyQp, AttachMulticast, DetachMulticast>(*this, kind, request, reply)) {
+               DeallocMw, AttachPinRing, ReservePinSlots, FindUnmarked, InvalidateRange, CreateCq,
+               ResizeCq, ModifyCq, SignalCq, DestroyCq, CreateSrq, ModifySrq, QuerySrq, DestroySrq,
+               CreateQp, ModifyQp, QueryQp, DestroyQp, AttachMulticast, DetachMulticast>(
+          *this, kind, request, reply)) {
     return;
   }
   const auto service = device_->services.find(kind);

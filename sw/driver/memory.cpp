@@ -43,19 +43,34 @@ void FreeKey(DeviceState& device, uint32_t key) {
   device.Trace("free_key", "key={:#x}", key);
 }
 
-void Invalidate(Context& context, uint64_t address, uint64_t length) {
-  DeviceState& device = context.device();
-  device.keys.ForEachOwned(context, [&](Key& key) {
-    if (!key.region || !key.region->on_demand()) return;
-    Withdrawn withdrawn;
-    key.region->Withdraw(address, length, withdrawn);
-    if (withdrawn.pages.empty()) return;
-    ++device.statistics.invalidations;
-    device.statistics.pages_invalidated += withdrawn.pages.size();
-    device.Trace("invalidate", "key={:#x} pages={}", key.key, withdrawn.pages.size());
-    ConfirmWithdrawal(device, key.key, withdrawn);
+void Invalidate(DeviceState& device, uint32_t key, Withdrawn& withdrawn) {
+  if (withdrawn.pages.empty()) return;
+  ++device.statistics.invalidations;
+  device.statistics.pages_invalidated += withdrawn.pages.size();
+  device.Trace("invalidate", "key={:#x} pages={}", key, withdrawn.pages.size());
+  ConfirmWithdrawal(device, key, withdrawn);
+}
+
+void FollowMappings(DeviceState& device, uint32_t key, Region& region) {
+  region.FollowMappings([&device, key](Withdrawn& withdrawn) {
+    try {
+      Invalidate(device, key, withdrawn);
+    } catch (const Refusal&) {  // a NIC that has stopped makes no more DMA
+    }
   });
 }
+
+// Whether a registration succeeds or fails, no pages stay pinned that no region holds.
+class ReservationGuard {
+ public:
+  explicit ReservationGuard(Process& process) : process_(process) {}
+  ~ReservationGuard() { process_.CancelReservation(); }
+  ReservationGuard(const ReservationGuard&) = delete;
+  ReservationGuard& operator=(const ReservationGuard&) = delete;
+
+ private:
+  Process& process_;
+};
 
 Region& AdvisedRegion(Context& context, const uapi::AdviseMr& request, const ibv_sge& range) {
   const Key* const key = context.device().keys.Find(KeyIndex(range.lkey));
@@ -87,18 +102,33 @@ void Serve(Context& context, const uapi::DeallocPd& request) {
   context.device().pds.Remove(request.pd);
 }
 
+void Serve(Context& context, const uapi::AttachPinRing& request) {
+  context.process()->AttachPinRing(request);
+}
+
+uapi::Handle Serve(Context& context, const uapi::ReservePinSlots& request) {
+  return context.process()->ReservePinSlots(request);
+}
+
+uapi::PageRange Serve(Context& context, const uapi::FindUnmarked& request) {
+  return context.process()->FindUnmarked(request);
+}
+
 uapi::Handle Serve(Context& context, const uapi::RegisterMr& request) {
+  const ReservationGuard guard(*context.process());
   DeviceState& device = context.device();
   Pd& pd = device.pds.Owned(context, request.pd);
   auto region = std::make_unique<Region>(device.host, context.process(), request,
                                          device.options.max_page_size);
   const uint32_t key = NextKey(device);
+  FollowMappings(device, key, *region);
   WriteRegionKey(device, key, *region);
   device.keys.Add(KeyIndex(key), {&context, key, Use(pd), std::move(region)});
   return {key};
 }
 
 void Serve(Context& context, const uapi::ReregisterMr& request) {
+  const ReservationGuard guard(*context.process());
   DeviceState& device = context.device();
   Key& key = OwnedRegion(context, request.key);
   const auto changes = [&](uint32_t part) { return (request.flags & part) != 0; };
@@ -109,10 +139,12 @@ void Serve(Context& context, const uapi::ReregisterMr& request) {
   uapi::RegisterMr shape = moves ? request.region : old;
   shape.pd = changes(IBV_REREG_MR_CHANGE_PD) ? request.region.pd : old.pd;
   shape.access = changes(IBV_REREG_MR_CHANGE_ACCESS) ? request.region.access : old.access;
+  shape.preparation = request.region.preparation;
   Pd& pd = device.pds.Owned(context, shape.pd);
   auto region =
       std::make_unique<Region>(device.host, context.process(), shape, device.options.max_page_size,
                                moves ? nullptr : key.region.get());
+  FollowMappings(device, key.key, *region);
   FreeKey(device, key.key);
   WriteRegionKey(device, key.key, *region);
   key.pd = Use(pd);
@@ -172,20 +204,13 @@ void Serve(Context& context, const uapi::DeallocMw& request) {
   device.keys.Remove(KeyIndex(request.key));
 }
 
-void Serve(Context& context, const uapi::BeginMappingChange& request) {
-  Invalidate(context, request.address, request.length);
-}
-
-void Serve(Context& context, const uapi::EndMappingChange& request) {
-  if (request.moved_to != 0) {
-    Require(request.length <= kAddressSpaceBytes &&
-            request.moved_to <= kAddressSpaceBytes - request.length);
-    context.device().keys.ForEachOwned(context, [&](Key& key) {
-      if (key.region) key.region->FollowMove(request.address, request.length, request.moved_to);
-    });
-  }
-  // A fault may have brought pages back, if the client took too long.
-  Invalidate(context, request.address, request.length);
+void Serve(Context& context, const uapi::InvalidateRange& request) {
+  context.device().keys.ForEachOwned(context, [&](Key& key) {
+    if (!key.region || &key.region->process() != context.process().get()) return;
+    Withdrawn withdrawn;
+    key.region->Withdraw(request.address, request.length, withdrawn);
+    Invalidate(context.device(), key.key, withdrawn);
+  });
 }
 
 }  // namespace belfry::driver

@@ -201,7 +201,10 @@ class Fault {
     device_.statistics.pages_faulted_in += window.changed;
     ConfirmWithdrawal(device_, key.key, withdrawn);
     if (!complete) return false;
-    if (need != Need::kUnknown || region.WritableAt(start + first)) return true;
+    // In a zero-based region the page that faulted may lie across two of the process's.
+    const uint64_t faulted =
+        std::min(last - first, hal::kPageSize - (start + first) % hal::kPageSize);
+    if (need != Need::kUnknown || region.EnteredWritable(start + first, faulted)) return true;
     // A read-only page serves a read. If the same access faults twice, it was a write.
     const bool again = qp_->doubtful_fault == range.address && window.changed == 0;
     qp_->doubtful_fault = again ? UINT64_MAX : range.address;

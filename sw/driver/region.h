@@ -3,9 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
+#include <span>
 #include <vector>
 
 #include "sw/driver/page_table.h"
@@ -29,8 +32,6 @@ struct Withdrawn {
   std::vector<std::unique_ptr<hal::DmaBuffer>> tables;
 };
 
-class PinnedPages;
-
 class Region {
  public:
   // How Enter treats pages.
@@ -49,7 +50,6 @@ class Region {
   // must cover the same range.
   Region(hal::Host& host, std::shared_ptr<Process> process, const uapi::RegisterMr& request,
          uint64_t max_page_size, const Region* previous = nullptr);
-  ~Region();
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
 
@@ -59,41 +59,45 @@ class Region {
   [[nodiscard]] bool writable() const { return (shape_.access & IBV_ACCESS_LOCAL_WRITE) != 0; }
   [[nodiscard]] bool Contains(uint64_t iova, uint64_t length) const;
   [[nodiscard]] uint64_t page_size() const { return page_size_; }
-  [[nodiscard]] uint64_t first_page() const { return shape_.iova & ~(page_size_ - 1); }
+  // The I/O address, modulo 2^64, of the first byte of the table's first page.
+  [[nodiscard]] uint64_t first_page() const { return shape_.iova - (shape_.address - base()); }
   [[nodiscard]] unsigned levels() const { return table_ ? table_->levels() : 0; }
   [[nodiscard]] hal::BusAddress root() const;
   [[nodiscard]] size_t tables() const { return table_ ? table_->tables() : 0; }
   [[nodiscard]] size_t pages_on_demand() const { return present_.size(); }
-  [[nodiscard]] bool WritableAt(uint64_t iova) const;
+  // Every page of this range of I/O addresses is entered as writable.
+  [[nodiscard]] bool EnteredWritable(uint64_t iova, uint64_t length) const;
 
   // Enters the pages of an on-demand region that the process has there. The range is of I/O
   // addresses, and inside the region.
   Entered Enter(uint64_t iova, uint64_t length, Rights rights, Withdrawn& withdrawn,
                 bool resident_only = false);
-  // These two take host addresses, anywhere.
+  // Takes host addresses, anywhere.
   void Withdraw(uint64_t address, uint64_t length, Withdrawn& withdrawn);
-  void FollowMove(uint64_t from, uint64_t length, uint64_t to);
+  // From now on, an on-demand region withdraws the pages that its process unmaps, protects or
+  // discards.
+  void FollowMappings(std::function<void(Withdrawn&)> confirm);
+  [[nodiscard]] const Process& process() const { return *process_; }
 
  private:
-  struct Page {
-    std::unique_ptr<hal::DmaMapping> mapping;
-    bool writable = false;
-  };
-
   [[nodiscard]] uint64_t base() const { return shape_.address & ~(page_size_ - 1); }
   [[nodiscard]] uint64_t pages() const;
   void CheckProtection() const;
   void Pin();
   bool EnterPage(uint64_t address, bool writable, Withdrawn& withdrawn);
+  void WithdrawStale(std::span<const Mapping> mappings, Withdrawn& withdrawn);
+  void WithdrawPage(uint64_t address, Withdrawn& withdrawn);
 
   hal::Host& host_;
   std::shared_ptr<Process> process_;
   uapi::RegisterMr shape_;
   uint64_t page_size_ = hal::kPageSize;
   std::optional<PageTable> table_;  // a pinned region of one page needs none
-  std::shared_ptr<PinnedPages> pinned_;
+  std::shared_ptr<hal::AddressSpace> pinned_;
   std::unique_ptr<hal::DmaMapping> pinned_mapping_;
-  std::map<uint64_t, Page> present_;  // by host address
+  std::map<uint64_t, std::unique_ptr<hal::DmaMapping>> present_;  // by host address
+  std::set<uint64_t> writable_;  // those of them that the NIC may write
+  std::unique_ptr<hal::Registration> notifier_;
 };
 
 }  // namespace belfry::driver

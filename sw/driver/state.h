@@ -206,8 +206,10 @@ void Serve(Context& context, const uapi::DeregisterMr& request);
 void Serve(Context& context, const uapi::AdviseMr& request);
 uapi::Handle Serve(Context& context, const uapi::AllocMw& request);
 void Serve(Context& context, const uapi::DeallocMw& request);
-void Serve(Context& context, const uapi::BeginMappingChange& request);
-void Serve(Context& context, const uapi::EndMappingChange& request);
+void Serve(Context& context, const uapi::AttachPinRing& request);
+uapi::Handle Serve(Context& context, const uapi::ReservePinSlots& request);
+uapi::PageRange Serve(Context& context, const uapi::FindUnmarked& request);
+void Serve(Context& context, const uapi::InvalidateRange& request);
 
 // ---- queues.cpp ---------------------------------------------------------------------------------
 

@@ -7,6 +7,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <cerrno>
 #include <cstdint>
 
 namespace belfry::uapi {
@@ -30,7 +31,7 @@ enum class Kind : uint32_t {
   kCreateChannel, kDestroyChannel, kTakeEvent,
   kAllocPd, kDeallocPd, kCreateAh, kDestroyAh,
   kRegisterMr, kReregisterMr, kDeregisterMr, kAdviseMr, kAllocMw, kDeallocMw,
-  kBeginMappingChange, kEndMappingChange,
+  kAttachPinRing, kReservePinSlots, kFindUnmarked, kInvalidateRange,
   kCreateCq, kResizeCq, kModifyCq, kSignalCq, kDestroyCq,
   kCreateSrq, kModifySrq, kQuerySrq, kDestroySrq,
   kCreateQp, kModifyQp, kQueryQp, kDestroyQp, kAttachMulticast, kDetachMulticast,
@@ -162,6 +163,58 @@ struct DestroyAh {
 
 // ---- Memory: a region's or window's handle is the key that it was made with ---------------------
 
+// Whole 4 KiB pages.
+struct PageRange {
+  // Empty if the bytes reach the top of the address space.
+  static constexpr PageRange Covering(uint64_t address, uint64_t length) {
+    constexpr uint64_t kMask = 4095;
+    if (length == 0 || address > ~kMask || length > ~kMask - address) return {};
+    return {address & ~kMask, (address + length + kMask) & ~kMask};
+  }
+  bool operator==(const PageRange&) const = default;
+
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
+// What a client has done so that the driver can hold a pinned region's pages: see docs/memory.md.
+enum class Preparation : uint32_t {
+  kNone,    // the driver watches them by userfaultfd, or answers kNeedsMarks
+  kPinned,  // they are in the slots that ReservePinSlots gave last
+  kMarked,  // they are resident, and FindUnmarked finds nothing
+};
+inline constexpr int kNeedsMarks = ENOKEY;
+
+// The client's io_uring has this many entries, and a sparse table of this many fixed buffers.
+inline constexpr uint32_t kPinRingEntries = 4;
+inline constexpr uint32_t kPinSlots = 16384;
+inline constexpr uint64_t kPinSlotBytes = uint64_t{1} << 30;
+constexpr uint32_t PinSlotsFor(uint64_t bytes) {
+  return static_cast<uint32_t>((bytes + kPinSlotBytes - 1) / kPinSlotBytes);
+}
+
+struct AttachPinRing {
+  static constexpr Kind kKind = Kind::kAttachPinRing;
+  using Reply = Empty;
+  int32_t descriptor = -1;  // its number in the client
+};
+
+// The reply is the first of consecutive slots, which the process's next registration takes or
+// gives back. ENOENT asks for a new ring: this one is not attached, or is full.
+struct ReservePinSlots {
+  static constexpr Kind kKind = Kind::kReservePinSlots;
+  using Reply = Handle;
+  uint64_t ring_inode = 0;
+  PageRange pages;
+};
+
+// The reply is the first mapping there that needs MADV_RANDOM, or is empty.
+struct FindUnmarked {
+  static constexpr Kind kKind = Kind::kFindUnmarked;
+  using Reply = PageRange;
+  PageRange pages;
+};
+
 // The driver checks flags, mappings and protections (EFAULT). An implicit on-demand region has
 // address 0, length UINT64_MAX and iova 0.
 struct RegisterMr {
@@ -172,6 +225,8 @@ struct RegisterMr {
   uint64_t address = 0;
   uint64_t length = 0;
   uint64_t iova = 0;
+  Preparation preparation = Preparation::kNone;
+  uint32_t reserved = 0;
 };
 
 // The key stays the same. A failure leaves the region as it was.
@@ -212,22 +267,12 @@ struct DeallocMw {
   uint32_t key = 0;  // the tag is ignored, because a bind changes it
 };
 
-// These two bracket a system call that unmaps, replaces, discards or protects pages, on each
-// context with a region there. Begin takes the range from on-demand regions; the simulator then
-// stands still until End, for a second at most.
-struct BeginMappingChange {
-  static constexpr Kind kKind = Kind::kBeginMappingChange;
+// Takes a range of the caller's addresses from the context's on-demand regions.
+struct InvalidateRange {
+  static constexpr Kind kKind = Kind::kInvalidateRange;
   using Reply = Empty;
   uint64_t address = 0;
   uint64_t length = 0;
-};
-
-struct EndMappingChange {
-  static constexpr Kind kKind = Kind::kEndMappingChange;
-  using Reply = Empty;
-  uint64_t address = 0;
-  uint64_t length = 0;
-  uint64_t moved_to = 0;  // if not 0, pinned regions now find the range's pages there
 };
 
 // ---- Completion queues --------------------------------------------------------------------------

@@ -41,7 +41,8 @@ class DmaBuffer {
   [[nodiscard]] virtual int TakeDescriptor() = 0;
 };
 
-// An application's memory. False means that the process or the pages have gone: a bus error.
+// An application's memory. An access lies within one 4 KiB page, and whoever sees the last byte of
+// a write sees them all. False means that the process or the pages have gone: a bus error.
 class AddressSpace {
  public:
   virtual ~AddressSpace() = default;

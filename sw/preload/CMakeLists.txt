@@ -2,8 +2,6 @@ add_library(belfry_preload SHARED
   exec_calls.cpp
   file_calls.cpp
   kernel_path.cpp
-  mapping_change.cpp
-  memory_calls.cpp
   network_calls.cpp
   provider.cpp
   rdma_cm_formats.cpp
@@ -23,5 +21,5 @@ target_link_options(belfry_preload PRIVATE
 )
 # A sanitizer calls these functions while it starts. They are defined here, so libc's headers must
 # neither wrap them nor promise that their arguments are not null.
-set_source_files_properties(file_calls.cpp kernel_path.cpp memory_calls.cpp PROPERTIES
+set_source_files_properties(file_calls.cpp kernel_path.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-sanitize=all;-U_FORTIFY_SOURCE;-fno-delete-null-pointer-checks")

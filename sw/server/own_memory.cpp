@@ -1,21 +1,20 @@
 #include "sw/server/own_memory.h"
 
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <sys/syscall.h>
 
+#include "sw/driver/memory_files.h"
+
 namespace belfry::client {
-namespace {
-
-Descriptor Open(int folder, const char* path, int flags) {
-  return Descriptor(static_cast<int>(syscall(SYS_openat, folder, path, flags | O_CLOEXEC)));
-}
-
-}  // namespace
 
 bool OpenOwnMemory(std::span<Descriptor> into) {
-  into[0] = Open(AT_FDCWD, "/proc/self", O_PATH | O_DIRECTORY);
-  if (into[0].valid()) into[1] = Open(into[0].get(), "mem", O_RDWR);
-  return into[1].valid();
+  if (!uapi::OpenProcFiles(into)) return false;
+  // This form needs no privilege. The caller closes its copy once sent: threads that the
+  // userfaultfd holds are then let go if the simulator dies.
+  into[uapi::kUserfault] =
+      Descriptor(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY)));
+  return true;
 }
 
 }  // namespace belfry::client

@@ -7,8 +7,8 @@
 
 namespace belfry::client {
 
-// Fills the first descriptors, for driver::Process::Adopt. False, with errno set, on failure. It
-// must be no cancellation point.
+// Fills the first descriptors, for driver::ProcessTable::Adopt. False, with errno set, on failure.
+// It must be no cancellation point.
 bool OpenOwnMemory(std::span<Descriptor> into);
 
 }  // namespace belfry::client

@@ -14,8 +14,12 @@ using protocol::DoorbellQueue;
 using protocol::Operation;
 
 Peer::Peer(Descriptor socket, pid_t pid, std::span<driver::Device* const> devices,
-           EventPipes& pipes)
-    : socket_(std::move(socket)), pid_(pid), devices_(devices), pipes_(pipes) {}
+           EventPipes& pipes, driver::ProcessTable& processes)
+    : socket_(std::move(socket)),
+      pid_(pid),
+      devices_(devices),
+      pipes_(pipes),
+      processes_(processes) {}
 
 Peer::~Peer() {
   context_.reset();
@@ -63,7 +67,7 @@ std::unique_ptr<Peer> Peer::Fork(Request& request) {
   Descriptor& socket = request.descriptors[0];
   const pid_t child = protocol::PeerProcess(socket.get());
   if (!context_ || child < 0 || fcntl(socket.get(), F_SETFL, O_NONBLOCK) != 0) return nullptr;
-  auto peer = std::make_unique<Peer>(std::move(socket), child, devices_, pipes_);
+  auto peer = std::make_unique<Peer>(std::move(socket), child, devices_, pipes_, processes_);
   peer->context_ = context_;
   return peer;
 }
@@ -95,8 +99,7 @@ void Peer::Status(uint32_t host) {
 void Peer::Open(Request& request) {
   if (request.header.argument >= devices_.size()) return Reply(ENODEV);
   if (request.lacks_descriptors) return Reply(EMFILE);
-  const auto process =
-      driver::Process::Adopt(std::move(request.descriptors[0]), std::move(request.descriptors[1]));
+  const auto process = processes_.Adopt(pid_, request.descriptors);
   if (!process) return Reply(EBADF);
 
   // Sealed, because memory that a client could truncate would give the simulator SIGBUS.

@@ -28,7 +28,8 @@ struct Request {
 
 class Peer {
  public:
-  Peer(Descriptor socket, pid_t pid, std::span<driver::Device* const> devices, EventPipes& pipes);
+  Peer(Descriptor socket, pid_t pid, std::span<driver::Device* const> devices, EventPipes& pipes,
+       driver::ProcessTable& processes);
   ~Peer();
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
@@ -67,6 +68,7 @@ class Peer {
   pid_t pid_;
   std::span<driver::Device* const> devices_;
   EventPipes& pipes_;
+  driver::ProcessTable& processes_;
   bool gone_ = false;
   protocol::DoorbellQueue* queue_ = nullptr;
   uint32_t consumed_ = 0;  // our own count: the client can overwrite the shared one

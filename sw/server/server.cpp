@@ -109,6 +109,7 @@ bool Server::ForwardDoorbells(Peer& peer, uint32_t limit) {
   const Peer::Forwarded forwarded = peer.ForwardDoorbells(limit);
   in_traffic_ = in_traffic_ || forwarded.sends;
   if (forwarded.doorbells == 0) return false;
+  new_doorbells_ = true;
   pacer_.NoteClientWork();
   flushed_ = false;
   return true;
@@ -116,6 +117,7 @@ bool Server::ForwardDoorbells(Peer& peer, uint32_t limit) {
 
 void Server::Run(uint64_t cycles) {
   const auto start = Clock::now();
+  if (std::exchange(new_doorbells_, false)) processes_.NotifyMappings();
   const uint64_t evaluated = machine_.Run(cycles);
   const bool was_holding = pacer_.holding_doorbells();
   pacer_.Worked(Clock::now() - start, machine_.deadlines().nic);
@@ -154,11 +156,12 @@ bool Server::Sleep(std::span<const int> descriptors) {
 
 bool Server::Poll(Duration timeout, std::span<const int> descriptors) {
   std::vector<pollfd> watched;
-  watched.reserve(peers_.size() + 2 + descriptors.size());
+  watched.reserve(peers_.size() + 3 + descriptors.size());
   for (const auto& peer : peers_) watched.push_back(Readable(peer->socket()));
   watched.push_back(Readable(listener_.get()));
   // After the peers, so that a channel that was closed before a request is seen with it.
   watched.push_back(Readable(pipes_.descriptor()));
+  watched.push_back(Readable(processes_.descriptor()));
   for (const int descriptor : descriptors) watched.push_back(Readable(descriptor));
   ready_.clear();
   connecting_ = pipes_ready_ = false;
@@ -168,6 +171,7 @@ bool Server::Poll(Duration timeout, std::span<const int> descriptors) {
   }
   connecting_ = watched[peers_.size()].revents != 0;
   pipes_ready_ = watched[peers_.size() + 1].revents != 0;
+  if (watched[peers_.size() + 2].revents != 0) processes_.ReadEvents();
   return std::ranges::any_of(std::span(watched).last(descriptors.size()),
                              [](const pollfd& entry) { return entry.revents != 0; });
 }
@@ -209,7 +213,8 @@ void Server::Accept() {
   if (socket.valid()) {
     const pid_t pid = protocol::PeerOfSameUser(socket.get());
     if (pid >= 0)
-      peers_.push_back(std::make_unique<Peer>(std::move(socket), pid, devices_, pipes_));
+      peers_.push_back(
+          std::make_unique<Peer>(std::move(socket), pid, devices_, pipes_, processes_));
   } else if (errno == EMFILE || errno == ENFILE) {
     protocol::Status refusal = errno;
     spare_.Close();

@@ -8,6 +8,7 @@
 
 #include "sw/driver/descriptor.h"
 #include "sw/driver/device.h"
+#include "sw/driver/process.h"
 #include "sw/server/event_pipes.h"
 #include "sw/server/folder.h"
 #include "sw/server/pacer.h"
@@ -59,11 +60,13 @@ class Server {
   Descriptor listener_;
   Descriptor spare_;  // given up when descriptors run out, so that a client can be turned away
   EventPipes pipes_;
+  driver::ProcessTable processes_;
   std::vector<std::unique_ptr<Peer>> peers_;
   std::vector<Peer*> ready_;
   bool connecting_ = false;
   bool pipes_ready_ = false;
   Pacer pacer_;
+  bool new_doorbells_ = false;  // since the hardware last ran
   bool in_traffic_ = false;
   bool flushed_ = false;
   uint64_t traffic_cycles_ = 0;

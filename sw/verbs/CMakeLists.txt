@@ -5,11 +5,11 @@ belfry_add_library(belfry_verbs OPTIMIZE -O2 SOURCES
   context.cpp
   cq_verbs.cpp
   memory_verbs.cpp
+  pinning.cpp
   qp_verbs.cpp
   queries.cpp
   queue_pair.cpp
   receive_queue.cpp
-  region_table.cpp
   request_builder.cpp
   send_queue.cpp
   srq_verbs.cpp

@@ -1,7 +1,6 @@
 #include "sw/verbs/context.h"
 
 #include "sw/verbs/provider.h"
-#include "sw/verbs/region_table.h"
 
 namespace belfry::verbs {
 namespace {
@@ -78,10 +77,7 @@ void RingDoorbell(ibv_context* context, uint32_t offset, uint64_t value) {
 }
 
 extern "C" int ibv_close_device(ibv_context* context) {
-  Context* closing = &Context::Of(context);
-  // Pages that were moved aside must outlive the regions, which end with the connection.
-  const auto regions = RegionTable::Get().RemoveAll(closing->driver());
-  delete closing;
+  delete &Context::Of(context);
   return 0;
 }
 

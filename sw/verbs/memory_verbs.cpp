@@ -3,11 +3,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <memory>
 
 #include "sw/verbs/context.h"
+#include "sw/verbs/pinning.h"
 #include "sw/verbs/provider.h"
-#include "sw/verbs/region_table.h"
 
 // The header wraps these functions in macros of the same names.
 #undef ibv_reg_mr
@@ -18,12 +19,26 @@ namespace {
 
 using MemoryRegion = RegionHeader;
 
+struct ProtectionDomain : ibv_pd {
+  explicit ProtectionDomain(const ibv_pd& pd) : ibv_pd(pd) {}
+  PinRingUse pin_ring;
+};
+
 bool IsOnDemand(uint32_t access) { return (access & IBV_ACCESS_ON_DEMAND) != 0; }
 
-void Track(const MemoryRegion& region) {
-  RegionTable::Get().Add(&region, Context::Of(region.context).driver(),
-                         std::bit_cast<uint64_t>(region.addr), region.length,
-                         IsOnDemand(region.access));
+// Makes a request that holds `region`, after preparing the pages if it needs new ones.
+template <typename Request>
+int Register(Context& context, const Request& request, uapi::RegisterMr& region, bool needs_pages,
+             typename Request::Reply& reply) {
+  // The simulator's own memory needs no preparation.
+  const uapi::PageRange pages = needs_pages && context.may_wait()
+                                    ? uapi::PageRange::Covering(region.address, region.length)
+                                    : uapi::PageRange{};
+  const auto call = [&](uapi::Preparation preparation) {
+    region.preparation = preparation;
+    return context.driver().Call(request, reply);
+  };
+  return PrepareAndRegister(context.driver(), pages, std::cref(call));
 }
 
 ibv_mw* AllocWindow(ibv_pd* pd, ibv_mw_type type) {
@@ -71,12 +86,8 @@ void InstallMemoryOperations(verbs_context& operations) {
 }
 
 int InvalidateRange(ibv_context* context, const void* address, size_t length) {
-  uapi::Connection& driver = Context::Of(context).driver();
-  const auto start = std::bit_cast<uint64_t>(address);
-  if (const int error = driver.Call(uapi::BeginMappingChange{.address = start, .length = length})) {
-    return error;
-  }
-  return driver.Call(uapi::EndMappingChange{.address = start, .length = length});
+  return Context::Of(context).driver().Call(
+      uapi::InvalidateRange{.address = std::bit_cast<uint64_t>(address), .length = length});
 }
 
 extern "C" {
@@ -86,7 +97,7 @@ ibv_pd* ibv_alloc_pd(ibv_context* context) {
   uapi::Handle made;
   if (const int error = owner.driver().Call(uapi::AllocPd{}, made)) return NoObject(error);
   return owner.Adopt(uapi::DeallocPd{.pd = made.handle}, [&] {
-    return std::make_unique<ibv_pd>(ibv_pd{.context = context, .handle = made.handle});
+    return std::make_unique<ProtectionDomain>(ibv_pd{.context = context, .handle = made.handle});
   });
 }
 
@@ -96,19 +107,19 @@ int ibv_dealloc_pd(ibv_pd* pd) {
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, unsigned access) {
   Context& context = Context::Of(pd->context);
-  const uapi::RegisterMr request{.pd = pd->handle,
-                                 .access = access,
-                                 .address = std::bit_cast<uint64_t>(addr),
-                                 .length = length,
-                                 .iova = iova};
+  uapi::RegisterMr request{.pd = pd->handle,
+                           .access = access,
+                           .address = std::bit_cast<uint64_t>(addr),
+                           .length = length,
+                           .iova = iova};
   uapi::Handle made;
-  if (const int error = context.driver().Call(request, made)) return NoObject(error);
+  if (const int error = Register(context, request, request, !IsOnDemand(access), made)) {
+    return NoObject(error);
+  }
   return context.Adopt(uapi::DeregisterMr{.key = made.handle}, [&] {
     const uint32_t key = made.handle;
-    auto region = std::make_unique<MemoryRegion>(
+    return std::make_unique<MemoryRegion>(
         MemoryRegion{{pd->context, pd, addr, length, key, key, key}, 0, access});
-    Track(*region);
-    return region;
   });
 }
 
@@ -130,44 +141,36 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_t length, i
     errno = EINVAL;
     return IBV_REREG_MR_ERR_INPUT;
   }
-  const uapi::ReregisterMr request{
+  if (!new_place) {
+    addr = region.addr;
+    length = region.length;
+  }
+  uapi::ReregisterMr request{
       .key = mr->handle,
       .flags = static_cast<uint32_t>(flags),
       .region = {.pd = new_pd ? pd->handle : 0,
-                 .access = static_cast<uint32_t>(access),
+                 .access = new_access ? static_cast<uint32_t>(access) : region.access,
                  .address = std::bit_cast<uint64_t>(addr),
                  .length = length,
                  .iova = std::bit_cast<uint64_t>(addr)},
   };
+  const bool needs_pages =
+      !IsOnDemand(request.region.access) && (new_place || IsOnDemand(region.access));
+  uapi::Empty reply;
   // A refused change leaves the old region usable, which is what this code tells the caller.
-  if (Report(Context::Of(mr->context).driver().Call(request)) != 0) return IBV_REREG_MR_ERR_INPUT;
-
-  const bool was_on_demand = IsOnDemand(region.access);
-  if (new_pd) region.pd = pd;
-  if (new_access) region.access = request.region.access;
-  if (new_place) {
-    region.addr = addr;
-    region.length = length;
+  if (Report(Register(Context::Of(mr->context), request, request.region, needs_pages, reply)) !=
+      0) {
+    return IBV_REREG_MR_ERR_INPUT;
   }
-  if (!new_place && IsOnDemand(region.access) == was_on_demand) return 0;
-  RegionTable::Get().Remove(&region);
-  const int error = CatchingNoMemory([&] {
-    Track(region);
-    return 0;
-  });
-  return error == 0 ? 0 : IBV_REREG_MR_ERR_CMD;
+  if (new_pd) region.pd = pd;
+  region.access = request.region.access;
+  region.addr = addr;
+  region.length = length;
+  return 0;
 }
 
 int ibv_dereg_mr(ibv_mr* mr) {
-  auto* region = static_cast<MemoryRegion*>(mr);
-  Context& context = Context::Of(mr->context);
-  uapi::Empty ignored;
-  if (const int error = context.Destroy(uapi::DeregisterMr{.key = mr->handle}, ignored)) {
-    return Report(error);
-  }
-  RegionTable::Get().Remove(region);
-  context.Free(region);
-  return 0;
+  return Context::Of(mr->context).DestroyAndFree(uapi::DeregisterMr{.key = mr->handle}, mr);
 }
 
 }  // extern "C"

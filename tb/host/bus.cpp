@@ -122,10 +122,7 @@ bool Bus::Target::Read(std::span<std::byte> into) const {
 }
 
 bool Bus::Target::Write(std::span<const std::byte> from) const {
-  if (space != nullptr) {
-    return (from.size() == 1 || space->Write(address, from.first(from.size() - 1))) &&
-           space->Write(address + from.size() - 1, from.last(1));
-  }
+  if (space != nullptr) return space->Write(address, from);
   // Queue entries end in a word that software reads at once.
   const bool word = from.size() >= 4 && reinterpret_cast<uintptr_t>(memory + from.size()) % 4 == 0;
   const size_t head = from.size() - (word ? 4 : 1);

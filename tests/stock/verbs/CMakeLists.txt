@@ -1,9 +1,8 @@
 # Everything here is linked with the real libibverbs, and runs behind `belfry run`.
-set(BELFRY_TEST_PORT 18200 CACHE STRING "First of 100 loopback TCP ports for the stock programs")
 set(belfry ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/belfry)
 
 belfry_add_program(client_test
-  SOURCES endpoint.cpp event_test.cpp mapping_test.cpp process_test.cpp thread_test.cpp
+  SOURCES endpoint.cpp event_test.cpp process_test.cpp thread_test.cpp
   LIBRARIES belfry_test_main ibverbs rdmacm Threads::Threads
 )
 set_target_properties(client_test PROPERTIES

@@ -307,10 +307,10 @@ TEST_CASE_METHOD(Bench, "random requests leave the device whole") {
   REQUIRE(call(CreateQp{0, 1, IBV_QPT_RC, 1, 1, 0, {1, 64}, {1, 32}, 32}, CreateQp::Reply{}) == 0);
   for (int round = 0; round < 600; ++round) {
     attempt.operator()<CreateChannel, TakeEvent, AllocPd, CreateAh, RegisterMr, ReregisterMr,
-                       AdviseMr, AllocMw, DeallocMw, BeginMappingChange, EndMappingChange, CreateCq,
-                       ResizeCq, ModifyCq, SignalCq, CreateSrq, ModifySrq, CreateQp, ModifyQp,
-                       QueryQp, AttachMulticast, DetachMulticast, DestroyChannel, DestroyCq,
-                       DestroySrq, DeallocPd>();
+                       AdviseMr, AllocMw, DeallocMw, AttachPinRing, ReservePinSlots, FindUnmarked,
+                       InvalidateRange, CreateCq, ResizeCq, ModifyCq, SignalCq, CreateSrq,
+                       ModifySrq, CreateQp, ModifyQp, QueryQp, AttachMulticast, DetachMulticast,
+                       DestroyChannel, DestroyCq, DestroySrq, DeallocPd>();
     simulation.RunFor(10);
   }
   CHECK(granted.size() >= 12);

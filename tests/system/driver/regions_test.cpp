@@ -96,6 +96,17 @@ TEST_CASE("a pinned region translates at every page size, with an I/O address of
   }
 }
 
+TEST_CASE("a zero-based region may start inside a page, and has atomics if its words are aligned") {
+  Target target(EitherScheme());
+  const Pages pages(4 * kPage);
+  const size_t start = GENERATE(4, 4088);
+  const unsigned access = GENERATE(kFullAccess, kOnDemandAccess) | IBV_ACCESS_ZERO_BASED;
+  const auto region = target.Register(&pages.bytes()[start], 3 * kPage, access);
+  CHECK(target.Access(IBV_WR_ATOMIC_FETCH_AND_ADD, {8, region->rkey}, 8) ==
+        (start % 8 == 0 ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR));
+  target.CheckWrite({0, region->rkey}, pages.bytes().subspan(start, 3 * kPage));
+}
+
 TEST_CASE("a pinned region of 3 GiB works to its last byte, in the smallest pages") {
   cli::SimulationOptions options;
   options.max_page_size = kPage;

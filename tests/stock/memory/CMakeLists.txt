@@ -1,0 +1,30 @@
+# Each program runs whole behind `belfry run`, once in each of the settings of setting.h.
+function(belfry_add_memory_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;SETTINGS")
+  belfry_add_program(${name} SOURCES ${arg_SOURCES}
+    LIBRARIES ${arg_LIBRARIES} belfry_memory_setting belfry_test_main)
+  set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_dependencies(${name} belfry belfry_preload)
+  add_dependencies(tests ${name})
+  foreach(setting IN LISTS arg_SETTINGS)
+    add_test(NAME "${name}: ${setting}" COMMAND belfry run --quiet -- $<TARGET_FILE:${name}>)
+    set_tests_properties("${name}: ${setting}" PROPERTIES
+      TIMEOUT 120 ENVIRONMENT MEMORY_SETTING=${setting})
+  endforeach()
+endfunction()
+
+belfry_add_library(belfry_memory_setting OPTIMIZE -O0
+  SOURCES setting.cpp ../verbs/endpoint.cpp
+  LIBRARIES fabric ibverbs Threads::Threads)
+set_target_properties(belfry_memory_setting PROPERTIES EXCLUDE_FROM_ALL ON)
+
+set(settings plain lock-limit no-io-uring proc-only not-dumpable)
+# A sanitizer has its own allocator, and its own hold on munmap.
+if(NOT BELFRY_SANITIZE)
+  belfry_add_memory_test(allocator_test SOURCES allocator_test.cpp
+    LIBRARIES -l:libtcmalloc_minimal.so.4 SETTINGS plain lock-limit proc-only)
+  list(APPEND settings libfabric-userfaultfd libfabric-memhooks)
+endif()
+belfry_add_memory_test(memory_test
+  SOURCES on_demand_test.cpp pinned_test.cpp registration_test.cpp SETTINGS ${settings})
