@@ -127,7 +127,7 @@ def write_model(proof: Proof, files: list[str], covers: bool, folder: Path, tool
         if covers
         else "chformal -cover -remove"
     )
-    includes = " ".join(f"-I{ROOT / name}" for name in (SHARED, *INCLUDE_FOLDERS))
+    includes = " ".join(f"-I{ROOT / name}" for name in ("rtl/dv", *INCLUDE_FOLDERS))
     script = f"""
         read_slang --no-synthesis-define {includes} --unroll-limit 100000 \
             --top {proof.name}_proof {" ".join(files)} {SHARED}/order_checker.sv {proof.wrapper}

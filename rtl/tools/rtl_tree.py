@@ -8,7 +8,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = ("prim", "nic", "ntb")
-INCLUDE_FOLDERS = ("rtl/prim", "rtl/nic")
+# The folders of modules that have a header beside them or below them.
+INCLUDE_FOLDERS = sorted(
+    {
+        str(file.parent.relative_to(ROOT))
+        for part in PARTS
+        for file in ROOT.glob(f"rtl/{part}/**/*.sv")
+        if any(file.parent.rglob("*.svh"))
+    }
+)
 
 
 def code_of(file: Path) -> str:
