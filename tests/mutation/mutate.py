@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Plants random one-line mistakes in the RTL, and reports those that no test notices.
 
-Each runs against its block's bench, and only a survivor against the system tests. Run it again to
-resume: a catch stands while the mutant's file is unchanged, and a survivor is tried again once the
-tests have changed.
+Each runs against its block's bench, and only a survivor against the system tests. Then
+`belfry regress` meets it alone, and its diagnosis is scored. Run it again to resume: a catch stands
+while the mutant's file is unchanged, and the rest is tried again once the tests have changed.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import diagnosis
 import mutants
 import suite
 from mutants import Mutant
@@ -27,7 +28,9 @@ from suite import ROOT, Test
 HERE = Path(__file__).resolve().parent
 PLAN = tomllib.loads((HERE / "blocks.toml").read_text())
 STATE_VERSION = 1
-TARGET_PERCENT = 95
+TARGET_PERCENT = 97
+REGRESS_TARGET_PERCENT = 85  # caught by the regression alone
+WAVES_TARGET_PERCENT = 80  # of those, with the first wrong output in their waves
 LONGEST_TEST = 300.0
 
 
@@ -145,8 +148,36 @@ class Campaign:
         verdict = stage if test else "survived"
         first = self.result(mutant).get("first", verdict)
         result = {"mutant": str(mutant), "verdict": verdict, "test": test, "first": first}
-        self.record("mutants", str(mutant.number), result | stamps)
+        self.record("mutants", str(mutant.number), self.result(mutant) | result | stamps)
         print(f"{verdict:9} {mutant.number} {mutant}", flush=True)
+
+    def diagnose(self, mutant: Mutant, tree: Path, seeds: int, stamp: str) -> None:
+        if self.stopping:
+            return
+        out = tree.parent / "regress" / str(mutant.number)
+        grade = diagnosis.diagnose(tree, mutant.number, seeds, out)
+        old = self.result(mutant)
+        new = {"grade": grade, "first_grade": old.get("first_grade", grade), "graded": stamp}
+        self.record("mutants", str(mutant.number), old | new)
+        print(f"regress: {grade:7} {mutant.number} {mutant}", flush=True)
+
+
+def percent(part: int, whole: int) -> str:
+    return f"{part} of {whole} ({100 * part / max(whole, 1):.1f}%)"
+
+
+def report_diagnosis(campaign: Campaign, graded: list[Mutant]) -> bool:
+    for label, which in (("At the first try", "first_grade"), ("Now", "grade")):
+        grades = Counter(campaign.result(mutant)[which] for mutant in graded)
+        shown, caught = grades[diagnosis.SHOWN], len(graded) - grades[diagnosis.MISSED]
+        print(
+            f"{label}: the regression alone caught {percent(caught, len(graded))}; "
+            f"the waves hold the first wrong output of {percent(shown, caught)}"
+        )
+    return (
+        100 * caught >= REGRESS_TARGET_PERCENT * len(graded)
+        and 100 * shown >= WAVES_TARGET_PERCENT * caught
+    )
 
 
 def report(campaign: Campaign, drawn: dict[Mutant, Block], waivers: dict[str, str]) -> bool:
@@ -174,7 +205,7 @@ def report(campaign: Campaign, drawn: dict[Mutant, Block], waivers: dict[str, st
             wrongly_waived = True
     for label, which in (("At the first try", "first"), ("Now", "verdict")):
         caught, changing = score(which)
-        print(f"{label}: {caught} of {changing} caught ({100 * caught / max(changing, 1):.1f}%)")
+        print(f"{label}: the tests caught {percent(caught, changing)}")
     caught, changing = score("verdict")
     return 100 * caught >= TARGET_PERCENT * changing and not wrongly_waived
 
@@ -195,6 +226,10 @@ def parse_options() -> argparse.Namespace:
         help="processor time of system tests for each mutant (default: all of them)",
     )  # fmt: skip
     parser.add_argument("--system", metavar="REGEX", help="the CTest names of the system tests")
+    parser.add_argument(
+        "--regress-seeds", type=int, default=3, metavar="N",
+        help="seeds of the regression that each mutant meets alone (default 3; 0 leaves that out)",
+    )  # fmt: skip
     parser.add_argument("--out", type=Path, default=ROOT / "build/mutate")
     parser.add_argument("--fresh", action="store_true", help="forget earlier results")
     parser.add_argument("--list", action="store_true", help="only print the mutants")
@@ -233,7 +268,11 @@ def main() -> int:
         ):
             work.append((mutant, block, waived, stamps))
 
-    if work:
+    graded = [m for m in drawn if options.regress_seeds > 0 and str(m.number) not in waivers]
+    grade_stamp = f"{tests_stamp} {options.regress_seeds}"
+    to_grade = [mutant for mutant in graded if campaign.result(mutant).get("graded") != grade_stamp]
+
+    if work or to_grade:
         print(f"Building {len(planted)} mutants, to run {len(work)}", flush=True)
         files[mutants.PACKAGE_FILE] = mutants.PACKAGE.encode()
         for file in {mutant.file for mutant in planted}:
@@ -247,11 +286,14 @@ def main() -> int:
         with ThreadPoolExecutor(options.jobs) as pool:
             try:
                 list(pool.map(lambda job: campaign.judge(*job), work))
+                seeds = options.regress_seeds
+                list(pool.map(lambda m: campaign.diagnose(m, tree, seeds, grade_stamp), to_grade))
             except KeyboardInterrupt:
                 campaign.stopping = True
                 print("mutate: interrupted; the same command resumes", file=sys.stderr)
                 return 130
-    return 0 if report(campaign, drawn, waivers) else 1
+    passed = report(campaign, drawn, waivers)
+    return 0 if (not graded or report_diagnosis(campaign, graded)) and passed else 1
 
 
 if __name__ == "__main__":
