@@ -94,9 +94,11 @@ pnr: ## Place and route single blocks on an ECP5; needs environment.yml [ARGS=]
 	@rtl/tools/place_and_route.py --yosys $(YOSYS) --nextpnr $(NEXTPNR) --jobs $(JOBS) \
 	  --out $(BUILD)/pnr $(ARGS)
 
-screenshot: sim ## Take the picture in docs/debugging.md again
+screenshot: sim ## Take the manual's pictures of waves again
 	@cmake/packages.sh screenshot
 	docs/screenshot.sh $(BUILD)/sim/waves.gtkw docs/waves.png
+	@$(MAKE) --no-print-directory check BLOCK=cqe_writer CASE=flood WAVES=1
+	docs/screenshot.sh $(BUILD)/check/cqe_writer/waves.gtkw docs/bench-waves.png
 
 $(BUILD)/python/generator: rtl/tools/specgen/requirements.txt
 	@cmake/packages.sh venv
