@@ -53,9 +53,11 @@ package host_pkg;
   } mmio_t;
 
   // For comparing with the offsets of nic_regs_pkg.
+  /* verilator lint_off UNUSEDSIGNAL */
   function automatic int offset_of(mmio_t access);
     return 32'({access.address, 3'b000});
   endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
 
   function automatic logic [63:0] merge_bytes(logic [63:0] old, logic [63:0] data,
                                               logic [7:0] strobe);
