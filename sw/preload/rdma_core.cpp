@@ -286,11 +286,12 @@ class Library : DeviceOperations {
     Prove("ibv_query_port", provider_.query_port, context, uint8_t{3});
   }
 
-  // The regions are empty, so that ibv_fork_init has nothing to hide.
+  // The regions are on demand, because after a pinned one the library refuses ibv_fork_init.
   void MeasureMemory(ibv_context* context) {
     ibv_pd pd{.context = context};
-    verbs::RegionHeader mr{{.context = context}};
-    constexpr unsigned kAccess = IBV_ACCESS_REMOTE_READ;
+    constexpr unsigned kAccess = IBV_ACCESS_ON_DEMAND;
+    constexpr unsigned kOptionalAccess = kAccess | IBV_ACCESS_RELAXED_ORDERING;
+    verbs::RegionHeader mr{{.context = context}, 0, kAccess};
     Find("ibv_alloc_pd", provider_.alloc_pd, context);
     Find("ibv_dealloc_pd", provider_.dealloc_pd, &pd);
     Find("ibv_reg_mr_iova2", provider_.reg_mr, &pd, &mr, 0, 7, kAccess);
@@ -298,7 +299,7 @@ class Library : DeviceOperations {
     Find("ibv_dereg_mr", provider_.dereg_mr, &mr);
     if (dlsym(handle_, "ibv_reg_mr_ex") != nullptr) {
       std::array<RegionAttributes, 8> longer{};
-      longer[0].fields = RegionAttributes::kHasAddress;
+      longer[0] = {.access = kAccess, .fields = RegionAttributes::kHasAddress};
       Need<ibv_mr*(ibv_pd*, void*)>("ibv_reg_mr_ex")(&pd, longer.data());
       Prove("ibv_reg_mr_ex", provider_.reg_mr_ex, &pd);
     }
@@ -308,10 +309,10 @@ class Library : DeviceOperations {
     // From the end, so that a library that never drops the flag is given a word of no meaning.
     for (optional_access_word_ = words.size(); optional_access_word_-- != 0;) {
       const uint64_t before = std::exchange(words[optional_access_word_], kOptionalAccessFlag);
-      reg_mr(&pd, &mr, 0, 0, IBV_ACCESS_RELAXED_ORDERING);
+      reg_mr(&pd, &mr, 0, 0, kOptionalAccess);
       words[optional_access_word_] = before;
       const std::optional<MarkerCall> call = std::exchange(marker_call, std::nullopt);
-      if (call && Passed(unsigned{IBV_ACCESS_RELAXED_ORDERING}, call->arguments[4])) return;
+      if (call && Passed(kOptionalAccess, call->arguments[4])) return;
     }
     throw Mismatch("ibv_reg_mr drops the optional access flags");
   }

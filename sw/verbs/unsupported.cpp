@@ -1,5 +1,6 @@
-// Verbs that Belfry lacks. They are defined because libibverbs' own would crash on our objects;
-// those that go through the context need nothing, as an empty operation gives EOPNOTSUPP.
+// Verbs that Belfry lacks, for programs that link the provider: libibverbs' own would crash on
+// their objects. Those that go through the context need nothing, as an empty operation gives
+// EOPNOTSUPP.
 #include <infiniband/verbs.h>
 
 #include "sw/verbs/context.h"

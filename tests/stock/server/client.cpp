@@ -296,6 +296,17 @@ void OutliveParent() {
   EXPECT(wait(&status) > 0 && status == 0);
 }
 
+// It needs a process that has registered nothing yet. UCX, too, lists the devices first.
+void ForkAfterForkInit() {
+  ibv_free_device_list(ibv_get_device_list(nullptr));
+  EXPECT(ibv_fork_init() == 0);
+  Pair pair;
+  pair.CheckedWrite();
+  const pid_t child = fork();
+  if (child == 0) _exit(std::memcmp(pair.a.buffer, pair.b.buffer, kBytes));
+  EXPECT(StatusOf(child) == 0);
+}
+
 void SurviveSimulator() {
   Pair pair;
   End waiting(0);
@@ -399,6 +410,8 @@ int main(int argc, char** argv) {
     UseAllContexts();
   } else if (scene == "interfaces") {
     PrintInterfaces();
+  } else if (scene == "fork-init") {
+    ForkAfterForkInit();
   } else if (scene == "survive") {
     SurviveSimulator();
   } else if (scene == "stuck-beside-busy") {

@@ -62,8 +62,8 @@ long CountMappings(pid_t pid) {
 }
 
 TEST_CASE_METHOD(Sandbox, "run serves a client through each kind of trouble") {
-  const std::string scene = GENERATE("once", "killed-peer", "scribblers", "fork", "daemon",
-                                     "stuck-beside-busy", "absent-peer");
+  const std::string scene = GENERATE("once", "killed-peer", "scribblers", "fork", "fork-init",
+                                     "daemon", "stuck-beside-busy", "absent-peer");
   INFO(scene);
   CHECK_THAT(Expect(0, {"run", "--", TEST_CLIENT, scene}), ContainsSubstring("simulated time"));
   CHECK(clean());

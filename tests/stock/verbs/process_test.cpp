@@ -83,15 +83,6 @@ TEST_CASE_METHOD(Loop, "a child's destroy reaches the parent's object") {
   CHECK(ibv_query_qp(receiver, &attributes, IBV_QP_STATE, &init) == 0);
 }
 
-TEST_CASE("registered pages stay visible to a child after ibv_fork_init") {
-  REQUIRE(ibv_fork_init() == 0);
-  const Device device;
-  char* page = MapPages(1);
-  page[100] = 'a';
-  device.Register(page + 100, 1);
-  CHECK(StatusOfChild([&] { Expect(page[100] == 'a', "reading the page"); }) == 0);
-}
-
 TEST_CASE_METHOD(Link, "a region stays with the parent's pages after a fork") {
   char* page = MapPages(1);
   page[0] = 'a';

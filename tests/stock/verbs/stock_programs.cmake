@@ -65,6 +65,8 @@ if(BELFRY_RDMA_PREFIX)
       --pair -- ${programs}/ibv_rc_pingpong -g 0 -n 100 ${option} -p ${port})
     math(EXPR port "${port} + 1")
   endforeach()
+  add_release_test(ibv_fork_init
+    -- env LD_LIBRARY_PATH=${BELFRY_RDMA_PREFIX}/lib $<TARGET_FILE:server_test_client> fork-init)
   add_release_test("the project's own programs"
     -- env LD_LIBRARY_PATH=${BELFRY_RDMA_PREFIX}/lib $<TARGET_FILE:client_test> "*,[newer]")
 endif()
