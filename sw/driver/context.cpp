@@ -137,7 +137,7 @@ void Context::Dispatch(uapi::Kind kind, std::span<const std::byte> request,
   if (ServeAny<uapi::TakeEvent, uapi::DestroyChannel>(*this, kind, request, reply)) return;
   Require(!closed(), EIO);
   MakeRoomForEvents(*device_);
-  if (ServeAny<QueryDevice, QueryPort, QueryClock, Settle, uapi::CreateChannel, AllocPd, DeallocPd,
+  if (ServeAny<QueryDevice, QueryPort, QueryClock, uapi::CreateChannel, AllocPd, DeallocPd,
                CreateAh, DestroyAh, RegisterMr, ReregisterMr, DeregisterMr, AdviseMr, AllocMw,
                DeallocMw, AttachPinRing, ReservePinSlots, FindUnmarked, InvalidateRange, CreateCq,
                ResizeCq, ModifyCq, SignalCq, DestroyCq, CreateSrq, ModifySrq, QuerySrq, DestroySrq,

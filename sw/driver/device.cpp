@@ -11,7 +11,6 @@ namespace belfry::driver {
 namespace {
 
 namespace regs = nic_regs;
-using namespace std::chrono_literals;
 
 constexpr uint32_t kPdLimit = 16384;
 constexpr uint32_t kAhLimit = 65536;
@@ -301,23 +300,6 @@ uapi::QueryPort::Reply Serve(Context& context, const uapi::QueryPort& /*request*
 
 uapi::QueryClock::Reply Serve(Context& context, const uapi::QueryClock& /*request*/) {
   return {context.device().nic.registers().Read64(regs::cycles::kOffset)};
-}
-
-void Serve(Context& context, const uapi::Settle& /*request*/) {
-  constexpr hal::Duration kQuiet = 6us;  // longer than any gap in a request's life
-  constexpr unsigned kMaxRounds = 100;
-  DeviceState& device = context.device();
-  const auto activity = [&registers = device.nic.registers()] {
-    return registers.Read64(regs::counters::tx_frames::kOffset) +
-           registers.Read64(regs::counters::rx_frames::kOffset) +
-           registers.Read64(regs::counters::cqes::kOffset);
-  };
-  uint64_t seen = activity();
-  for (unsigned round = 0; round < kMaxRounds; ++round) {
-    device.host.Delay(kQuiet);
-    if (const uint64_t now = activity(); std::exchange(seen, now) == now) break;
-    MakeRoomForEvents(device);
-  }
 }
 
 }  // namespace belfry::driver

@@ -180,7 +180,6 @@ void HandlePageFault(DeviceState& device, const Eqe& eqe);
 uapi::QueryDevice::Reply Serve(Context& context, const uapi::QueryDevice& request);
 uapi::QueryPort::Reply Serve(Context& context, const uapi::QueryPort& request);
 uapi::QueryClock::Reply Serve(Context& context, const uapi::QueryClock& request);
-void Serve(Context& context, const uapi::Settle& request);
 
 // ---- addresses.cpp ------------------------------------------------------------------------------
 

@@ -27,7 +27,7 @@ inline constexpr uint32_t kMaxMessageBytes = 1024;  // of any request or reply
 
 // clang-format off
 enum class Kind : uint32_t {
-  kQueryDevice, kQueryPort, kQueryClock, kSettle,
+  kQueryDevice, kQueryPort, kQueryClock,
   kCreateChannel, kDestroyChannel, kTakeEvent,
   kAllocPd, kDeallocPd, kCreateAh, kDestroyAh,
   kRegisterMr, kReregisterMr, kDeregisterMr, kAdviseMr, kAllocMw, kDeallocMw,
@@ -84,12 +84,6 @@ struct QueryClock {
   struct Reply {
     uint64_t cycles = 0;  // the clock of completion timestamps
   };
-};
-
-// Returns once the NIC has stopped moving frames, or after a bounded time: posted work has run.
-struct Settle {
-  static constexpr Kind kKind = Kind::kSettle;
-  using Reply = Empty;
 };
 
 // ---- Events: see Connection::OpenChannel --------------------------------------------------------
@@ -400,7 +394,7 @@ struct CreateQp {
 };
 
 // The driver checks the transition, the mask and the values. RESET returns the positions of the
-// QP's rings to 0, and writes no CQE after it returns. Arming by PSN is the caller's business.
+// QP's rings to 0, and writes no CQE after it returns.
 struct ModifyQp {
   static constexpr Kind kKind = Kind::kModifyQp;
   struct Reply {
