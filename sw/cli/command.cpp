@@ -187,6 +187,8 @@ void Command::SimulationFlags(SimulationOptions& options) {
   }
   Flag("--random-state", system.random_state, "Power up with random flip-flops and RAMs");
   OnFlag("--no-skip", "Evaluate idle cycles too", [&system] { system.skip_idle = false; });
+  OnFlag("--no-checks", "Do not check frames, rings and payload, for speed",
+         [&system] { system.checks = false; });
   Flag("--check-gates", options.check_gates, "Afterwards, replay with no clock gated, and compare");
   Number("--threads", system.threads, "1, or 2 to use a spare processor too (default 1)", 1, 2);
   Number("--watchdog", system.watchdog_cycles,

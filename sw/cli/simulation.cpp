@@ -44,6 +44,7 @@ json OptionsReport(const SimulationOptions& options) {
   report["reorder"] = system.reorder;
   report["random_state"] = system.random_state;
   report["skip_idle"] = system.skip_idle;
+  report["checks"] = system.checks;
   report["odp_scheme"] = options.odp_scheme == driver::OdpScheme::kMemory ? "memory" : "transport";
   report["max_page_size"] = options.max_page_size;
   return report;
@@ -108,7 +109,8 @@ struct Simulation::Node {
 
 Simulation::Simulation(const SimulationOptions& options)
     : options_(Checked(options)),
-      gate_check_(options.check_gates ? std::make_unique<tb::GateCheck>(options.system) : nullptr),
+      gate_check_(options.check_gates ? std::make_unique<check::GateCheck>(options.system)
+                                      : nullptr),
       system_(gate_check_ ? gate_check_->options() : options.system),
       report_(std::make_unique<json>(json::object())) {}
 
@@ -183,17 +185,6 @@ uint64_t Simulation::Counter(unsigned host, std::string_view name) {
     if (const auto found = counters.find(key); found != counters.end()) return found->second;
   }
   throw std::invalid_argument("there is no counter named " + key);
-}
-
-void Simulation::Observe(workloads::Observer* observer) {
-  tb::Hooks& hooks = system_.hooks();
-  hooks.on_frame = nullptr;
-  hooks.on_dma = nullptr;
-  if (observer == nullptr) return;
-  hooks.on_frame = [observer](unsigned sender, auto frame) { observer->OnFrame(sender, frame); };
-  hooks.on_dma = [observer](const tb::Dma& dma) {
-    if (dma.write) observer->OnWrite(dma.host, dma.address, dma.bytes);
-  };
 }
 
 void Simulation::FilterFrames(std::function<bool(unsigned sender)> filter) {

@@ -64,12 +64,8 @@ class Simulation : public workloads::Cluster {
     return wire.loss + wire.corrupt + wire.duplicate + wire.reorder == 0 &&
            options_.link_faults.empty();
   }
-  void Observe(workloads::Observer* observer) override;
   void FilterFrames(std::function<bool(unsigned sender)> filter) override;
   void FailDma(std::function<bool(uintptr_t address, size_t size)> fails) override;
-  const hal::DmaBuffer& EventRing(unsigned host, uint32_t eq) override {
-    return device(host).EventRing(eq);
-  }
   [[nodiscard]] uint64_t cycle() const override { return system_.cycle(); }
   void Step(uint64_t limit) override;
   void NoteProgress() override { system_.NoteProgress(); }
@@ -92,7 +88,7 @@ class Simulation : public workloads::Cluster {
   void ReportHosts();
 
   SimulationOptions options_;
-  std::unique_ptr<tb::GateCheck> gate_check_;
+  std::unique_ptr<check::GateCheck> gate_check_;
   tb::System system_;
   std::vector<std::unique_ptr<Node>> nodes_;
   cm::Stack management_;

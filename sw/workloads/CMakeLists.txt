@@ -11,7 +11,6 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     ntb/pingpong.cpp
     ntb/selftest.cpp
     paging.cpp
-    protocol_checker.cpp
     speed.cpp
     steps.cpp
     stream.cpp
@@ -20,5 +19,5 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     workload.cpp
   LIBRARIES belfry_ntb belfry_roce belfry_verbs fmt::fmt)
 # These run in every cycle, or for every byte.
-set_source_files_properties(kit.cpp memory.cpp protocol_checker.cpp stream.cpp
+set_source_files_properties(kit.cpp memory.cpp stream.cpp
   PROPERTIES COMPILE_OPTIONS -O1)

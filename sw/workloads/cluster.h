@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <span>
 #include <string_view>
 
 #include "sw/hal/hal.h"
@@ -23,14 +22,6 @@ inline constexpr uint64_t kForever = UINT64_MAX;
 constexpr uint64_t CyclesOf(hal::Duration duration) {
   return static_cast<uint64_t>(duration.count()) / kNanosecondsPerCycle;
 }
-
-// Sees what the NICs do. It is called in the middle of a cycle, so it must not throw.
-class Observer {
- public:
-  virtual ~Observer() = default;
-  virtual void OnFrame(unsigned sender, std::span<const uint8_t> frame) = 0;
-  virtual void OnWrite(unsigned host, uint64_t bus_address, std::span<const std::byte> bytes) = 0;
-};
 
 class Cluster {
  public:
@@ -52,13 +43,10 @@ class Cluster {
   // False if the wire may lose, corrupt, duplicate or reorder frames.
   [[nodiscard]] virtual bool perfect_wire() const = 0;
 
-  // Replaces the observer; null removes it.
-  virtual void Observe(Observer* observer) = 0;
   // Asked for each RoCE frame, which is dropped on false. An empty filter passes all.
   virtual void FilterFrames(std::function<bool(unsigned sender)> filter) = 0;
   // Asked for each DMA to an application's memory, which gets a bus error on true.
   virtual void FailDma(std::function<bool(uintptr_t address, size_t size)> fails) = 0;
-  virtual const hal::DmaBuffer& EventRing(unsigned host, uint32_t eq) = 0;
 
   // Simulated time in cycles, skipped ones included.
   [[nodiscard]] virtual uint64_t cycle() const = 0;

@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "sw/workloads/protocol_checker.h"
 #include "sw/workloads/rdma_workloads.h"
 #include "sw/workloads/stream.h"
 
@@ -33,8 +32,8 @@ constexpr Option kRetries = {
     "retry-count", Kind::kNumber, "retries before RETRY_EXC_ERR", "7", 0, 7};
 constexpr Option kLoopback = {"loopback", Kind::kFlag, "both ends on host 0", "0", 0, 1};
 constexpr Option kOdp = {"odp", Kind::kFlag, "register the buffers on demand", "0", 0, 1};
-constexpr Option kCheckers = {
-    "checkers", Kind::kFlag, "check the rules of the wire and the rings too", "0", 0, 1};
+constexpr Option kCheckers = {"checkers", Kind::kFlag, "changes nothing: every run is checked",
+                              "0",        0,           1};
 
 constexpr Option kBandwidthOptions[] = {
     kOp,
@@ -112,17 +111,6 @@ void ReportRetransmissions(const Node& node, Outcome& outcome) {
   }
 }
 
-void Run(Cluster& cluster, std::span<Stream* const> streams, const Settings& settings,
-         Outcome& outcome) {
-  if (!settings.Flag("checkers")) return RunStreams(cluster, streams);
-  ProtocolChecker checker(cluster);
-  for (Stream* stream : streams) stream->WatchWith(checker);
-  RunStreams(cluster, streams);
-  outcome.Expect("frames and rings", !checker.breach(),
-                 checker.breach().value_or(fmt::format("{} frames, {} CQEs and EQEs",
-                                                       checker.frames(), checker.entries())));
-}
-
 void RunBandwidth(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   const bool both_ways = settings.Flag("bidirectional");
   Node first(cluster, 0);
@@ -139,7 +127,7 @@ void RunBandwidth(Cluster& cluster, const Settings& settings, Outcome& outcome) 
     spec.seed = ~spec.seed;
     streams.push_back(&backward.emplace(second, first, spec));
   }
-  Run(cluster, streams, settings, outcome);
+  RunStreams(cluster, streams);
 
   bool passed = ReportChecks(forward, "", outcome);
   uint64_t last_cycle = forward.last_cycle();
@@ -167,7 +155,7 @@ void RunLatency(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   StreamSpec spec = SpecOf(settings);
   spec.serial = true;
   Stream stream(first, second, spec);
-  Run(cluster, std::array{&stream}, settings, outcome);
+  RunStreams(cluster, std::array{&stream});
 
   const bool passed = ReportChecks(stream, "", outcome);
   ReportRetransmissions(first, outcome);

@@ -5,7 +5,6 @@
 #include <array>
 #include <bit>
 
-#include "sw/workloads/protocol_checker.h"
 #include "sw/workloads/workload.h"
 
 namespace belfry::workloads {
@@ -131,13 +130,6 @@ Stream::Stream(Node& requester, Node& responder, const StreamSpec& spec)
   if (sends) static_cast<void>(responder.Counter("rx_frames"));
 }
 
-void Stream::WatchWith(ProtocolChecker& checker) {
-  checker_ = &checker;
-  checker.AddCq(requester_.host(), send_cq_);
-  checker.AddCq(lanes_.front().responder.node().host(), receive_cq_);
-  for (const Lane& lane : lanes_) checker.AddConnection(lane.requester, lane.responder, spec_.path);
-}
-
 uint64_t Stream::MessageOf(const Lane& lane, uint64_t index) const {
   return index * spec_.qps + (&lane - lanes_.data());
 }
@@ -184,7 +176,6 @@ bool Stream::WorthPolling(Cq& cq) const {
 }
 
 void Stream::Pump() {
-  if (checker_ != nullptr && checker_->breach()) throw Failure(checker_->breach().value_or(""));
   if (awaiting_last_byte_) WatchSerialWrite();
   if (spec_.operation == Operation::kSend && WorthPolling(receive_cq_)) {
     while (const auto completion = receive_cq_.Poll()) OnReceiveCompletion(*completion);

@@ -13,8 +13,6 @@
 
 namespace belfry::workloads {
 
-class ProtocolChecker;
-
 enum class Operation { kSend, kWrite, kRead, kAtomic };
 
 struct StreamSpec {
@@ -51,9 +49,6 @@ struct Latency {
 class Stream {
  public:
   Stream(Node& requester, Node& responder, const StreamSpec& spec);
-
-  // Before the first Pump, which then also throws Failure for a breach that the checker has seen.
-  void WatchWith(ProtocolChecker& checker);
 
   // Polls and posts; call it between steps. Throws Failure for a wrong byte or completion. After
   // an error completion it posts no more, and checks that the QP's other requests are flushed.
@@ -130,7 +125,6 @@ class Stream {
   std::vector<Lane> lanes_;
   std::vector<bool> slot_busy_;
   Request request_;
-  const ProtocolChecker* checker_ = nullptr;
 
   uint64_t posted_ = 0;
   uint64_t checked_ = 0;

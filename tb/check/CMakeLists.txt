@@ -1,4 +1,7 @@
-belfry_add_library(belfry_check OPTIMIZE -O2 SOURCES gate_check.cpp port_checker.cpp watchdog.cpp
+belfry_add_library(belfry_check OPTIMIZE -O2
+  SOURCES device_state.cpp gate_check.cpp nic_checker.cpp port_checker.cpp receive_checker.cpp
+          received_packets.cpp reporter.cpp request_rules.cpp response_rules.cpp ring_checker.cpp
+          run_checker.cpp switch_checker.cpp translator.cpp transmit_checker.cpp watchdog.cpp
   LIBRARIES belfry_record)
 
 belfry_add_library(belfry_scoreboard OPTIMIZE -O0 SOURCES shadowed_buffer.cpp traffic_model.cpp

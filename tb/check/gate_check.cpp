@@ -9,7 +9,9 @@
 
 #include "tb/record/replay.h"
 
-namespace belfry::tb {
+namespace belfry::check {
+
+using namespace tb;  // NOLINT(google-build-using-namespace)
 
 GateCheck::GateCheck(const Options& options) : options_(options), temporary_(options.out.empty()) {
   if (!options.record) throw InputError("--check-gates needs the record; leave out --no-record");
@@ -35,4 +37,4 @@ std::optional<Failure> GateCheck::Run() const {
   return Failure(stop->cycle(), "with every clock running, " + cause);
 }
 
-}  // namespace belfry::tb
+}  // namespace belfry::check

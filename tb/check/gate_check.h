@@ -8,24 +8,24 @@
 #include "sw/base/failure.h"
 #include "tb/options.h"
 
-namespace belfry::tb {
+namespace belfry::check {
 
 class GateCheck {
  public:
   // A run that has no folder is recorded in a temporary one.
-  explicit GateCheck(const Options& options);
+  explicit GateCheck(const tb::Options& options);
   ~GateCheck();
   GateCheck(const GateCheck&) = delete;
   GateCheck& operator=(const GateCheck&) = delete;
 
   // What the system must be built with.
-  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const tb::Options& options() const { return options_; }
   // Once the record is closed.
   [[nodiscard]] std::optional<Failure> Run() const;
 
  private:
-  Options options_;
+  tb::Options options_;
   bool temporary_;
 };
 
-}  // namespace belfry::tb
+}  // namespace belfry::check

@@ -7,7 +7,9 @@
 
 #include "tb/record/codec.h"
 
-namespace belfry::tb {
+namespace belfry::check {
+
+using namespace tb;  // NOLINT(google-build-using-namespace)
 
 void PortChecker::Check(const Pins& pins) {
   const uint32_t outputs = pins.StalledOutputs();
@@ -66,4 +68,4 @@ void PortChecker::NoteStuck() const {
   }
 }
 
-}  // namespace belfry::tb
+}  // namespace belfry::check

@@ -7,28 +7,29 @@
 #include "tb/core/environment.h"
 #include "tb/core/pins.h"
 
-namespace belfry::tb {
+namespace belfry::check {
 
 class PortChecker {
  public:
-  PortChecker(Environment& environment, unsigned host) : environment_(environment), host_(host) {}
+  PortChecker(tb::Environment& environment, unsigned host)
+      : environment_(environment), host_(host) {}
 
   // Call with the cycle's inputs set.
-  void Check(const Pins& pins);
+  void Check(const tb::Pins& pins);
   // Adds an event for each channel that is now waiting for its ready.
   void NoteStuck() const;
 
  private:
-  void CheckHeld(const Pins& pins, uint32_t stalled);
-  void CheckBeat(const Beat& beat, uint32_t bit);
+  void CheckHeld(const tb::Pins& pins, uint32_t stalled);
+  void CheckBeat(const tb::Beat& beat, uint32_t bit);
 
-  Environment& environment_;
+  tb::Environment& environment_;
   unsigned host_;
   uint32_t stalled_outputs_ = 0;
   uint32_t stalled_inputs_ = 0;
-  Outputs held_;
-  std::array<uint64_t, kOutputPorts.size()> output_since_{};
-  std::array<uint64_t, kInputPorts.size()> input_since_{};
+  tb::Outputs held_;
+  std::array<uint64_t, tb::kOutputPorts.size()> output_since_{};
+  std::array<uint64_t, tb::kInputPorts.size()> input_since_{};
 };
 
-}  // namespace belfry::tb
+}  // namespace belfry::check

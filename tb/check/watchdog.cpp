@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
-namespace belfry::tb {
+namespace belfry::check {
+
+using namespace tb;  // NOLINT(google-build-using-namespace)
+
 namespace {
 
 constexpr uint64_t kCyclesPerSecond = 1'000'000'000 / kNanosecondsPerCycle;
@@ -44,4 +47,4 @@ void Watchdog::BeforeIdleStep(uint64_t until, bool bounded, bool nic_timer_runs)
   }
 }
 
-}  // namespace belfry::tb
+}  // namespace belfry::check

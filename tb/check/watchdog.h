@@ -5,11 +5,11 @@
 
 #include "tb/core/environment.h"
 
-namespace belfry::tb {
+namespace belfry::check {
 
 class Watchdog {
  public:
-  explicit Watchdog(Environment& environment) : environment_(environment) {}
+  explicit Watchdog(tb::Environment& environment) : environment_(environment) {}
 
   void set_enabled(bool enabled) {
     enabled_ = enabled;
@@ -23,11 +23,11 @@ class Watchdog {
  private:
   void Refresh();
 
-  Environment& environment_;
+  tb::Environment& environment_;
   bool enabled_ = true;
   uint64_t progress_cycle_ = 0;
   uint64_t busy_cycles_ = 0;
   uint64_t busy_in_a_row_ = 0;
 };
 
-}  // namespace belfry::tb
+}  // namespace belfry::check

@@ -55,6 +55,14 @@ struct Environment {
     failure.emplace(std::min(as_of, cycle), cause);
     Note(0, EventKind::kFailure, failure->cycle(), as_of != kNever, BytesOf(cause));
   }
+  // For a check that knows the faulty beat, which crossed a port of `host` in the cycle `when`.
+  void FailAt(unsigned host, const FailureSite& site, uint64_t when, const std::string& cause) {
+    if (failure) return;
+    Note(host, EventKind::kFailureSite, when, 0,
+         {reinterpret_cast<const uint8_t*>(&site), sizeof(site)});
+    failure.emplace(when, cause);
+    Note(0, EventKind::kFailure, when, 0, BytesOf(cause));
+  }
 };
 
 }  // namespace belfry::tb

@@ -49,6 +49,7 @@ Scenario RandomTraffic(Random& random, bool always_paging) {
   maybe("hosts", {"", "", "", "", "", "", "", "3", "3", "6"});
   maybe("memory-latency", {"0", "0", "20", "20", "", "", "400"});
   maybe("memory-jitter", {"", "30", "30", "200"});
+  maybe("eq-entries", {"", "4", "4", "16"});
   maybe("back-pressure", {"", "", "0.1", "0.5"});
   if (always_paging || random.Percent(50)) {
     maybe("loss", {"0.005", "0.02", "0.04"});
@@ -71,17 +72,14 @@ Scenario UngatedTraffic(Random& random) {
 
 Suite LossyStream(const std::string& operation) {
   return BuiltIn("lossy-" + operation, [=](Random&) {
-    return Scenario{.system = {{"loss", "0.02"},
-                               {"corrupt", "0.01"},
-                               {"duplicate", "0.01"},
-                               {"reorder", "0.01"}},
-                    .workload = "bandwidth",
-                    .options = {{"op", operation},
-                                {"size", "16384"},
-                                {"iters", "500"},
-                                {"qps", "8"},
-                                {"mtu", "1024"},
-                                {"checkers", "true"}}};
+    return Scenario{
+        .system = {{"loss", "0.02"},
+                   {"corrupt", "0.01"},
+                   {"duplicate", "0.01"},
+                   {"reorder", "0.01"}},
+        .workload = "bandwidth",
+        .options = {
+            {"op", operation}, {"size", "16384"}, {"iters", "500"}, {"qps", "8"}, {"mtu", "1024"}}};
   });
 }
 

@@ -7,7 +7,7 @@
 
 namespace belfry::workloads {
 
-// Runs its traffic against the model, with the protocol checkers watching.
+// Runs its traffic against the model.
 void RunTraffic(const Scenario& scenario, Cluster& cluster, uint64_t seed, Outcome& outcome);
 void CheckCounters(const Scenario& scenario, Cluster& cluster, Outcome& outcome);
 

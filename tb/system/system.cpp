@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tb/check/port_checker.h"
+#include "tb/check/run_checker.h"
 #include "tb/check/watchdog.h"
 #include "tb/core/assertion.h"
 #include "tb/core/environment.h"
@@ -42,7 +43,7 @@ class System::Impl {
           monitor(system.environment, index, system.hardware) {}
 
     Host host;
-    PortChecker checker;
+    check::PortChecker checker;
     Monitor monitor;
     FrameCollector sent;
   };
@@ -57,6 +58,7 @@ class System::Impl {
       recorder = std::make_unique<Recorder>(options, hardware);
       environment.recorder = recorder.get();
     }
+    if (options.checks) checks.emplace(environment);
     if (options.pcap) capture.emplace(options.out + "/wire.pcap");
     if (options.waves) hardware.OpenWaves(options.out + "/waves.fst");
     for (unsigned index = 0; index < options.hosts; ++index) {
@@ -112,6 +114,7 @@ class System::Impl {
       if (environment.recorder) node.monitor.Watch(pins[index]);
       if (capture || environment.hooks.on_frame) Publish(index, node.sent.Collect(pins[index]));
     }
+    if (checks) checks->Watch(pins);
     try {
       if (recorder) recorder->Cycle(environment.cycle);
       hardware.Clock(environment.cycle);
@@ -169,7 +172,8 @@ class System::Impl {
   Environment environment;
   Hardware hardware;
   Scheduler scheduler;
-  Watchdog watchdog;
+  check::Watchdog watchdog;
+  std::optional<check::RunChecker> checks;
   std::vector<std::unique_ptr<Node>> nodes;
   std::optional<Capture> capture;
   std::unique_ptr<Recorder> recorder;

@@ -1,11 +1,9 @@
-// Scenario files, the shrinker, the protocol checkers and the reports.
+// Scenario files, the shrinker and the reports.
 #include "sw/workloads/scenario.h"
 
 #include <algorithm>
 #include <string>
 
-#include "sw/verbs/provider.h"
-#include "sw/workloads/protocol_checker.h"
 #include "tb/regress/child.h"
 #include "tb/regress/random.h"
 #include "tb/regress/registry.h"
@@ -72,7 +70,12 @@ TEST_CASE("a mistake in a scenario gets the file, the line and the cause") {
       {kHead + "[[fault]]\nkind = \"drop\"\nhost = 0\nfor = \"1s\"",
        "f:7: unknown key 'for' in [[fault]]"},
       {kHead + "multicast = true", "f:4: multicast is for UD only"},
-      {kHead + "type = \"uc\"\n" + kWrite + "size = 1\nwindow = \"type2\"", "f:9: a window is for"},
+      {kHead + "[[traffic]]\nqp = \"a\"\nop = \"send\"\nsize = 1\nwindow = \"type2\"",
+       "f:8: a window is for"},
+      {kHead + "type = \"uc\"\n" + kWrite + "size = 1\nflaw = \"remote_bus_error\"",
+       "f:9: this flaw needs an RC QP"},
+      {kHead + "implicit = true", "f:4: implicit needs odp"},
+      {kHead + "srq = true\nreceive_depth = 4", "f:5: a QP on the SRQ has no receive_depth"},
       {kHead + "expect = \"REM_ACCESS_ERR\"\n" + kWrite + "size = 1\nflaw = \"window_range\"",
        "f:9: this flaw needs a window"},
       {kHead + "[[fault]]\nkind = \"moderate_cq\"\nhost = 0\nfor = \"1s\"",
@@ -93,7 +96,7 @@ TEST_CASE("what random draws can be written down, and reads back the same") {
     scenario.description = "\"quoted\" \\ \n";
     const std::string text = FormatScenario(scenario);
     const Scenario again = ParseScenario(text, "f");
-    CHECK((again.description == scenario.description && again.traffic.size() == 300));
+    CHECK((again.description == scenario.description && again.traffic.size() >= 300));
     CHECK((FormatScenario(again) == text));
   }
 }
@@ -138,76 +141,6 @@ TEST_CASE("shrinking leaves only what the failure needs") {
   REQUIRE((fails(shrunk) && shrunk.traffic.size() == 2));
   CHECK((shrunk.traffic[1].size <= 401 && shrunk.connections.size() <= 2));
   CHECK((shrunk.faults.empty() && shrunk.system.size() == 2));
-}
-
-TEST_CASE("the protocol checker names each breach of the wire's rules") {
-  constexpr uint32_t kPsn = Path{}.send_psn;
-  const Packet first = {kSendFirst, kPsn, Data(256)};
-  const Packet read = {.opcode = kReadRequest, .psn = kPsn, .length = 300};
-  const std::pair<std::vector<Packet>, std::string> cases[] = {
-      {{first, {kSendLast, kPsn + 1, Data(1)}, first, {kAcknowledge, kPsn + 1}}, ""},
-      {{{kSendOnly, kPsn + 1}}, "skips ahead"},
-      {{first, {kWriteLast, kPsn + 1, Data(4)}}, "out of sequence"},
-      {{{kSendFirst, kPsn, Data(252)}}, "does not suit its opcode"},
-      {{first, {kSendOnly, kPsn}}, "differs from the first packet"},
-      {{{.opcode = kSendOnly, .psn = kPsn, .ack_request = false}}, "must ask for an ACK"},
-      {{{kUc | kSendOnly, kPsn}}, "another service"},
-      {{read, {kReadRequest, kPsn + 2}}, "max_rd_atomic"},
-      {{first, {kAcknowledge, kPsn + 1}}, "never sent"},
-      {{first, {kReadOnly, kPsn}}, "answers no read"},
-      {{read, {kReadFirst, kPsn, Data(256)}, {kReadLast, kPsn + 1, Data(48)}},
-       "its place in the read"},
-  };
-  Rig rig;
-  const Path path = {.mtu = 256, .max_rd_atomic = 1};
-  const Pair pair(rig.first, rig.second, {}, path);
-  for (const auto& [packets, breach] : cases) {
-    ProtocolChecker checker(rig.simulation);
-    checker.AddConnection(pair.a.qp, pair.b.qp, path);
-    for (Packet packet : packets) {
-      CHECK(!checker.breach());
-      const bool answer = packet.opcode >= kReadFirst && packet.opcode <= kAtomicAcknowledge;
-      packet.destination_ip = driver::HostIp(answer ? 0 : 1);
-      packet.qpn = (answer ? pair.a : pair.b).qp.number();
-      checker.OnFrame(answer ? 1 : 0, BuildFrame(packet));
-    }
-    CHECK(checker.breach().has_value() == !breach.empty());
-    CHECK_THAT(checker.breach().value_or(""), ContainsSubstring(breach));
-  }
-}
-
-TEST_CASE("the protocol checker notices a request from a drained QP") {
-  Rig rig;
-  const Pair pair(rig.first, rig.second);
-  ProtocolChecker checker(rig.simulation);
-  checker.AddConnection(pair.a.qp, pair.b.qp, {});
-  checker.SetDrained(pair.a.qp, true);
-  checker.OnFrame(0, BuildFrame({.opcode = kSendOnly,
-                                 .psn = Path{}.send_psn,
-                                 .qpn = pair.b.qp.number(),
-                                 .destination_ip = driver::HostIp(1)}));
-  CHECK_THAT(checker.breach().value_or(""), ContainsSubstring("drained"));
-}
-
-TEST_CASE("the protocol checker names each breach of the rings' rules") {
-  Rig rig;
-  const Pair pair(rig.first, rig.second);
-  const uint64_t cq = verbs::CompletionRing(pair.a.send_cq.get()).bus_address;
-  const auto breach = [&](uint64_t address, uint8_t type, uint8_t owner) {
-    ProtocolChecker checker(rig.simulation);
-    checker.AddConnection(pair.a.qp, pair.b.qp, {});
-    checker.AddCq(0, pair.a.send_cq);
-    Data entry(64);
-    entry.front() = type;
-    entry.back() = owner << 5;
-    checker.OnWrite(0, address, std::as_bytes(std::span(entry)));
-    return checker.breach().value_or("none");
-  };
-  CHECK(breach(cq, 7, 1) == "none");
-  CHECK_THAT(breach(cq, 7, 0), ContainsSubstring("owner bits"));
-  CHECK_THAT(breach(cq + 64, 7, 1), ContainsSubstring("next slot"));
-  CHECK_THAT(breach(cq, 9, 1), ContainsSubstring("type"));
-  CHECK_THAT(breach(verbs::SendRing(pair.a.qp.get()).bus_address, 7, 1), ContainsSubstring("WQEs"));
 }
 
 TEST_CASE("reports group failures by cause, and keep names and messages as text") {

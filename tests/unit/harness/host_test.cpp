@@ -73,7 +73,7 @@ struct Rig {
   Environment environment;
   Scheduler scheduler{environment};
   Host host{environment, 0, scheduler, [this](uint64_t) { Tick(); }};
-  PortChecker checker{environment, 0};
+  check::PortChecker checker{environment, 0};
   Pins pins;
   std::shared_ptr<Space> space = std::make_shared<Space>();
   std::vector<Answer> reads;

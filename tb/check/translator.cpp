@@ -1,0 +1,117 @@
+#include "tb/check/translator.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace belfry::check {
+namespace {
+
+constexpr unsigned kIndexBits = 9;  // of each level of a page table
+constexpr size_t kMostYoungLines = 16384;
+constexpr size_t kMostBindings = 256;
+constexpr unsigned kRemoteRights =
+    IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+
+abi::MemoryKey FieldsOf(uint32_t key) { return abi::Load<abi::MemoryKey>(&key); }
+
+bool Contains(uint64_t start, uint64_t length, const Segment& piece) {
+  return piece.address >= start && piece.length <= length &&
+         piece.address - start <= length - piece.length;
+}
+
+}  // namespace
+
+void Translator::OnBindRead(const abi::SendWqe& wqe) {
+  const auto found = keys_.find(FieldsOf(wqe.window_new_key()).index());
+  if (found == keys_.end()) return;
+  Key& key = found->second;
+  const Binding binding{wqe.window_new_key(), wqe.window_region_key(), wqe.window_access(),
+                        wqe.window_address(), wqe.window_length()};
+  std::erase(key.bindings, binding);
+  key.bindings.push_back(binding);
+  if (key.bindings.size() <= kMostBindings) return;
+  key.bindings.erase(key.bindings.begin());
+  key.bindings_forgotten = true;
+}
+
+void Translator::OnTableRead(uint64_t bus_address, const tb::Line& line) {
+  if (young_lines_.size() >= kMostYoungLines) {
+    lines_forgotten_ = lines_forgotten_ || !old_lines_.empty();
+    old_lines_ = std::exchange(young_lines_, {});
+  }
+  TableLine* entries = FindLine(bus_address);
+  if (entries == nullptr) entries = &young_lines_[bus_address];
+  for (size_t index = 0; index < entries->size(); ++index) {
+    const auto value = abi::Load<abi::PageTableEntry>(&line[index * abi::PageTableEntry::kBytes]);
+    Entry& entry = (*entries)[index];
+    if ((value.readable() || value.writable()) && value != entry[0]) entry = {value, entry[0]};
+  }
+}
+
+Translator::TableLine* Translator::FindLine(uint64_t bus_address) {
+  if (const auto found = young_lines_.find(bus_address); found != young_lines_.end()) {
+    return &found->second;
+  }
+  auto old = old_lines_.extract(bus_address);
+  return old ? &young_lines_.insert(std::move(old)).position->second : nullptr;
+}
+
+bool Translator::Maps(const KeyUse& use, const Segment& piece, uint64_t bus_address) {
+  if (use.direct) return piece.address == bus_address;
+  if ((piece.address - bus_address) % hal::kPageSize != 0) return false;
+  const uint64_t bus_page = bus_address / hal::kPageSize;
+  if (RegionMaps(use, piece, bus_page, true)) return true;
+
+  const auto found = keys_.find(FieldsOf(piece.key).index());
+  if ((use.right & kRemoteRights) == 0 || found == keys_.end()) return false;
+  const Key& window = found->second;
+  bool bound = false;
+  for (size_t index = window.bindings.size(); index-- > 0;) {
+    const Binding& binding = window.bindings[index];
+    if (binding.key != piece.key) continue;
+    bound = true;
+    if ((binding.access & use.right) != 0 && Contains(binding.start, binding.length, piece) &&
+        RegionMaps(use, {binding.region_key, piece.address, piece.length}, bus_page, false)) {
+      return true;
+    }
+  }
+  return !bound && window.bindings_forgotten;
+}
+
+bool Translator::RegionMaps(const KeyUse& use, const Segment& piece, uint64_t bus_page,
+                            bool check_right) {
+  const auto found = keys_.find(FieldsOf(piece.key).index());
+  if (found == keys_.end()) return false;
+  const bool write = use.right != KeyUse::kLocalRead && use.right != IBV_ACCESS_REMOTE_READ;
+  const History<MemoryRegion>& regions = found->second.region;
+  return regions.forgotten_until() > use.since ||
+         regions.Any(use.since, [&](const MemoryRegion& region) {
+           if (!region.valid || region.tag != FieldsOf(piece.key).tag() || region.pd != use.pd ||
+               (check_right && (region.access & use.right) != use.right) ||
+               !Contains(region.start, region.length, piece)) {
+             return false;
+           }
+           const uint64_t page =
+               (piece.address - (region.first_page * hal::kPageSize)) / hal::kPageSize;
+           return region.levels == 0
+                      ? region.root_page + page == bus_page
+                      : Walk(region, region.root_page, region.levels - 1, page, write, bus_page);
+         });
+}
+
+bool Translator::Walk(const MemoryRegion& region, uint64_t table_page, unsigned level,
+                      uint64_t page, bool write, uint64_t bus_page) {
+  const uint64_t index = (page >> region.page_shift >> (kIndexBits * level)) % (1U << kIndexBits);
+  const uint64_t address = (table_page * hal::kPageSize) + (index * abi::PageTableEntry::kBytes);
+  const TableLine* line = FindLine(address - (address % tb::kLineBytes));
+  if (line == nullptr) return lines_forgotten_;
+  return std::ranges::any_of((*line)[index % line->size()], [&](const abi::PageTableEntry& entry) {
+    if (level != 0) {
+      return entry.readable() && Walk(region, entry.page(), level - 1, page, write, bus_page);
+    }
+    return (write ? entry.writable() : entry.readable()) &&
+           (entry.page() | page % (uint64_t{1} << region.page_shift)) == bus_page;
+  });
+}
+
+}  // namespace belfry::check

@@ -1,0 +1,148 @@
+#include "tb/check/transmit_checker.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace belfry::check {
+namespace {
+
+using tb::kLineBytes;
+
+constexpr size_t kMailboxFrameBytes = 60;
+constexpr size_t kLongestFrame = 8192;
+
+}  // namespace
+
+bool SameField(const char* name, uint64_t actual, uint64_t expected, const char* source,
+               Mismatch& mismatch) {
+  if (actual != expected && mismatch.Wants(Mismatch::kHeader)) {
+    mismatch.Set(Mismatch::kHeader,
+                 fmt::format("sent a packet whose {} is {:#x}, where {} gives {:#x}", name, actual,
+                             source, expected));
+  }
+  return actual == expected;
+}
+
+void TransmitChecker::OnOffer(const tb::Beat& beat, bool taken) {
+  const uint64_t cycle = nic_.reporter.cycle();
+  horizon_.OnOffer(cycle, taken);
+  if (!taken) return;
+  frame_.insert(frame_.end(), beat.data.begin(), beat.data.begin() + std::bit_width(beat.keep));
+  beat_cycles_.push_back(cycle);
+  if (!beat.last && frame_.size() <= kLongestFrame) return;
+  CheckFrame();
+  frame_.clear();
+  beat_cycles_.clear();
+}
+
+void TransmitChecker::CheckFrame() {
+  const auto parsed = roce::Parse(frame_);
+  // Software writes the ARP mailbox's frames.
+  if (!parsed && frame_.size() == kMailboxFrameBytes) return;
+  const char* const defect = roce::FindDefect(frame_);
+  const auto fail_for_defect = [&] {
+    nic_.Fail(Reporter::Place::kFrameSent, beat_cycles_.front(), parsed ? &*parsed : nullptr,
+              fmt::format("sent a malformed frame: {}", defect));
+  };
+  if (!parsed || !nic_.device.known()) {
+    if (defect != nullptr) fail_for_defect();
+    return;
+  }
+  packet_ = *parsed;
+  info_ = packet_.info();
+
+  Mismatch unexplained;
+  if (Justify(unexplained) || nic_.device.qps_forgotten_until() > horizon_.cycle()) {
+    if (defect != nullptr) fail_for_defect();
+    return;
+  }
+  Mismatch mismatch(beat_cycles_.front(), packet_.response()
+                                              ? "sent a response to no request that it received"
+                                              : "sent a request that no WQE asks for");
+  Justify(mismatch);
+  // A wrong byte says more than the wrong ICRC that may come with it.
+  if (defect != nullptr && mismatch.nearness() != Mismatch::kData) return fail_for_defect();
+  nic_.Fail(Reporter::Place::kFrameSent, mismatch.cycle(), &packet_, mismatch.text());
+}
+
+bool TransmitChecker::Justify(Mismatch& mismatch) {
+  if (packet_.response()) return JustifyResponse(mismatch);
+  const std::optional<MatchedWqe> match = FindWqe(mismatch);
+  if (match) CheckSequence(*match);
+  return match.has_value();
+}
+
+void TransmitChecker::Fail(const std::string& text) {
+  nic_.Fail(Reporter::Place::kFrameSent, beat_cycles_.front(), &packet_, text);
+}
+
+bool TransmitChecker::MatchRoute(const Route& route, Mismatch& mismatch) const {
+  const auto same = [&](const char* name, uint64_t actual, uint64_t expected) {
+    return SameField(name, actual, expected, "its route", mismatch);
+  };
+  return same("destination QP", packet_.qpn, route.qpn) &&
+         same("destination IP address", packet_.destination_ip, route.ip) &&
+         same("destination MAC address", roce::DestinationMac(frame_), route.mac) &&
+         same("UDP source port", packet_.udp_source, route.udp_source) &&
+         same("hop limit", packet_.hop_limit, route.hop_limit) &&
+         same("traffic class", packet_.traffic_class, route.traffic_class);
+}
+
+bool TransmitChecker::MatchPayload(const MessageBuffer& buffer, uint64_t offset, const KeyUse& use,
+                                   Mismatch& mismatch) {
+  uint64_t next = next_payload_;
+  const bool matched =
+      buffer.ForEachPiece(offset, packet_.payload.size(), [&](const Segment& piece, size_t done) {
+        const auto first = nic_.payload_reads.Search(
+            0, next, [&](uint64_t index) { return MatchPiece(piece, done, use, index, mismatch); });
+        if (first) {
+          next = *first + ((piece.address % kLineBytes) + piece.length - 1) / kLineBytes + 1;
+        } else if (mismatch.Wants(Mismatch::kAddress)) {
+          mismatch.Set(Mismatch::kAddress,
+                       fmt::format("sent payload that it did not read from where the request says: "
+                                   "{} bytes at address {:#x} of key {:#x}",
+                                   piece.length, piece.address, piece.key));
+        }
+        return first.has_value();
+      });
+  if (matched) next_payload_ = next;
+  return matched;
+}
+
+// Whether the beats from `index` on are a read of the piece, and hold the payload from `done` on.
+bool TransmitChecker::MatchPiece(const Segment& piece, size_t done, const KeyUse& use,
+                                 uint64_t index, Mismatch& mismatch) const {
+  const BeatLog& reads = nic_.payload_reads;
+  const uint64_t start = reads[index].address + (piece.address % kLineBytes);
+  if (reads[index].cycle < use.since || !nic_.device.translator().Maps(use, piece, start)) {
+    return false;
+  }
+  for (uint64_t address = start; address < start + piece.length; ++index) {
+    const size_t lane = address % kLineBytes;
+    if (index == reads.end() || reads[index].address != address - lane || reads[index].lanes == 0) {
+      return false;
+    }
+    const size_t size = std::min(kLineBytes - lane, start + piece.length - address);
+    const uint8_t* const read = &reads[index].data[lane];
+    const uint8_t* const sent = &packet_.payload[done + (address - start)];
+    if (std::memcmp(read, sent, size) != 0) {
+      if (!mismatch.Wants(Mismatch::kData)) return false;
+      const auto [right, wrong] = std::mismatch(read, read + size, sent);
+      mismatch.Set(
+          Mismatch::kData,
+          fmt::format("sent a wrong byte: payload byte {} is {:#04x} in the frame, but its "
+                      "DMA read gave {:#04x} in cycle {}, from bus address {:#x}",
+                      wrong - packet_.payload.data(), *wrong, *right, reads[index].cycle,
+                      address + (right - read)),
+          beat_cycles_[(wrong - frame_.data()) / kLineBytes]);
+      return false;
+    }
+    address += size;
+  }
+  return true;
+}
+
+}  // namespace belfry::check

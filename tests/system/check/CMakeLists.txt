@@ -1,0 +1,1 @@
+belfry_add_test(check_test SOURCES faults_test.cpp no_false_alarm_test.cpp LIBRARIES belfry_test_rig)
