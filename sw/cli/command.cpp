@@ -129,6 +129,12 @@ void Command::Custom(const std::string& name, const std::string& value_name,
   if (help.empty()) option->group("");
 }
 
+void Command::Repeated(const std::string& name, const std::string& value_name,
+                       const std::string& help,
+                       const std::function<void(const std::string&)>& parser) {
+  app_->add_option(name)->description(help)->type_name(value_name)->take_all()->each(parser);
+}
+
 void Command::Rest(const std::string& name, std::vector<std::string>& values,
                    const std::string& help) {
   app_->parse_complete_callback(
@@ -177,13 +183,10 @@ void Command::SimulationFlags(SimulationOptions& options) {
        {std::pair{LinkFault::Kind::kLinkDown, "Take a host's link down, such as 1@20us+100ms"},
         std::pair{LinkFault::Kind::kSilence, "Stop a host's heartbeat, such as 1@1s+5s"}}) {
     const std::string name(LinkFault{.kind = kind}.option());
-    app_->add_option(name)
-        ->description(std::string(help) + "; may be repeated")
-        ->type_name("HOST@START[+DURATION]")
-        ->take_all()
-        ->each([&options, kind = kind](const std::string& text) {
-          options.link_faults.push_back(ParseLinkFault(kind, text));
-        });
+    Repeated(name, "HOST@START[+DURATION]", std::string(help) + "; may be repeated",
+             [&options, kind = kind](const std::string& text) {
+               options.link_faults.push_back(ParseLinkFault(kind, text));
+             });
   }
   Flag("--random-state", system.random_state, "Power up with random flip-flops and RAMs");
   OnFlag("--no-skip", "Evaluate idle cycles too", [&system] { system.skip_idle = false; });

@@ -22,8 +22,8 @@ inline constexpr int kBadUsage = 2;
 // The variables must outlive the parse: keep them in something that the action owns.
 class Command {
  public:
-  // The action returns the exit status. InputError and InputError from it give one
-  // line and status 2, and other exceptions one line and status 1.
+  // The action returns the exit status. An InputError from it gives one line and status 2,
+  // and other exceptions one line and status 1.
   using Action = std::function<int()>;
 
   struct Parse {
@@ -47,6 +47,9 @@ class Command {
   // The parser may throw InputError.
   void Custom(const std::string& name, const std::string& value_name, const std::string& help,
               const std::function<void(const std::string&)>& parser);
+  // The same, with a call for each time that the option is given. Of the others, the last counts.
+  void Repeated(const std::string& name, const std::string& value_name, const std::string& help,
+                const std::function<void(const std::string&)>& parser);
   // Everything after "--".
   void Rest(const std::string& name, std::vector<std::string>& values, const std::string& help);
   // --hosts, --seed, --loss, --out and the others that describe a simulation.

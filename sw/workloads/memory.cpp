@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstring>
@@ -17,6 +18,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr uintptr_t kFirstAddress = 0x2000'0000'0000;  // far from the heap, stack and libraries
 constexpr size_t kAlignment = size_t{2} << 20;
+constexpr size_t kSlack = size_t{64} << 10;  // mapped past the end, for a test that overruns it
 
 constexpr size_t AlignUp(size_t value) { return (value + kAlignment - 1) & ~(kAlignment - 1); }
 
@@ -46,9 +48,15 @@ Pages::Pages(size_t size) {
     throw Failure(fmt::format("cannot map {} bytes for messages: {}", size, std::strerror(errno)));
   }
   PlannedRanges().emplace(planned_address_, length);
-  mapping_ = {static_cast<uint8_t*>(mapping), length};
+  const std::span<uint8_t> whole(static_cast<uint8_t*>(mapping), length);
   const auto address = std::bit_cast<uintptr_t>(mapping);
-  bytes_ = mapping_.subspan(AlignUp(address) - address, size);
+  const size_t start = AlignUp(address) - address;
+  // The rest goes back, or a thousand small buffers would take 4 GB of address space.
+  const size_t end = std::min(length, start + ((size / kSlack + 2) * kSlack));
+  if (start != 0) munmap(mapping, start);
+  if (end != length) munmap(&whole[end], length - end);
+  mapping_ = whole.subspan(start, end - start);
+  bytes_ = mapping_.first(size);
 }
 
 Pages::~Pages() {

@@ -7,5 +7,6 @@ belfry_add_library(belfry_scenarios OPTIMIZE -O0
 target_link_libraries(belfry_scenarios PRIVATE tomlplusplus::tomlplusplus)
 
 belfry_add_library(belfry_regress OPTIMIZE -O0
-  SOURCES child.cpp reports.cpp result.cpp shrink.cpp suites.cpp
+  SOURCES child.cpp reports.cpp result.cpp result_store.cpp runner.cpp shrink.cpp slurm.cpp
+          suites.cpp triage.cpp
   LIBRARIES belfry_analyze belfry_scenarios nlohmann_json::nlohmann_json)

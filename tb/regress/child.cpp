@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 #include <system_error>
 
 #include "tb/analyze/text.h"
@@ -34,7 +35,7 @@ constexpr int kCannotRun = 127;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);  // on which a run finishes its files
   dup2(log, STDOUT_FILENO);
   dup2(log, STDERR_FILENO);
   alarm(time_limit);
@@ -58,36 +59,63 @@ Ending Run(const std::string& program, std::vector<std::string> words, unsigned 
     kill(child, SIGTERM);
   }
   ending.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  ending.log.resize(static_cast<size_t>(std::min(lseek(log, 0, SEEK_END), kLongestLog)));
-  if (pread(log, ending.log.data(), ending.log.size(), 0) < 0) ThrowSystemError("pread");
+  // The verdict is at the end.
+  const off_t size = lseek(log, 0, SEEK_END);
+  const off_t kept = std::min(size, kLongestLog);
+  ending.log.resize(static_cast<size_t>(kept));
+  if (pread(log, ending.log.data(), ending.log.size(), size - kept) < 0) ThrowSystemError("pread");
   close(log);
   return ending;
 }
 
-std::optional<uint64_t> NumberAfter(const std::string& log, std::string_view words) {
-  const size_t found = log.find(words);
-  if (found == std::string::npos) return std::nullopt;
-  return std::strtoull(&log[found + words.size()], nullptr, 10);
+// The rest of the first line that starts with the words. A file's name elsewhere cannot pose as
+// one.
+std::optional<std::string> LineAfter(const std::string& log, std::string_view words) {
+  std::istringstream lines(log);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(words)) return line.substr(words.size());
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-bool Ending::timed_out() const { return WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM; }
+bool Ending::refused() const { return WIFEXITED(status) && WEXITSTATUS(status) == 2; }
+bool Ending::stopped() const { return WIFEXITED(status) && WEXITSTATUS(status) > 128; }
 
 std::string Ending::Cause() const {
-  if (timed_out()) return "over the time limit";
-  if (WIFSIGNALED(status))
+  if (WIFSIGNALED(status)) {
+    if (WTERMSIG(status) == SIGALRM) return kOverTheTimeLimit;
     return fmt::format("the simulator died: {}", strsignal(WTERMSIG(status)));
-  size_t start = log.find(kFailedAt);
-  if (start != std::string::npos) start = log.find(": ", start + kFailedAt.size());
-  if (start == std::string::npos) start = log.find(": ", log.find(kComplaint));
-  if (start == std::string::npos) return fmt::format("exit status {}", WEXITSTATUS(status));
-  start += 2;
-  return log.substr(start, log.find('\n', start) - start);
+  }
+  if (const auto line = LineAfter(log, kFailedAt); line && !refused()) {
+    return line->substr(line->find(' ') + 1);
+  }
+  // The complaint that ended it is the last.
+  const size_t last = ("\n" + log).rfind("\n" + std::string(kComplaint));
+  if (last == std::string::npos) return fmt::format("exit status {}", WEXITSTATUS(status));
+  return LineAfter(log.substr(last), kComplaint).value_or("");
 }
 
-std::optional<uint64_t> Ending::FailingCycle() const { return NumberAfter(log, kFailedAt); }
-std::optional<uint64_t> Ending::SuspectCycle() const { return NumberAfter(log, " --around "); }
+std::optional<uint64_t> Ending::FailingCycle() const {
+  const auto line = LineAfter(log, kFailedAt);
+  return line ? std::optional(std::strtoull(line->c_str(), nullptr, 10)) : std::nullopt;
+}
+
+std::optional<uint64_t> Ending::SuspectCycle() const {
+  constexpr std::string_view kOption = " --around ";
+  const size_t found = log.rfind(kOption);
+  if (found == std::string::npos || !LineAfter(log, "  in waves:")) return std::nullopt;
+  return std::strtoull(&log[found + kOption.size()], nullptr, 10);
+}
+
+std::string Ending::LikelyCause() const {
+  return LineAfter(log, "belfry: likely cause: ").value_or("");
+}
+
+std::string Ending::LikelyBlock() const {
+  return LineAfter(log, "belfry: likely block: ").value_or("");
+}
 
 Ending RunProgram(const std::string& program, std::vector<std::string> arguments,
                   unsigned time_limit) {
@@ -100,6 +128,10 @@ Ending RunBelfry(const std::vector<std::string>& arguments, unsigned time_limit)
   std::vector<std::string> words = {program_invocation_name};
   words.insert(words.end(), arguments.begin(), arguments.end());
   return Run("/proc/self/exe", std::move(words), time_limit);
+}
+
+std::string AsOperand(const std::string& path) {
+  return path.starts_with('-') || path.find('/') == std::string::npos ? "./" + path : path;
 }
 
 std::string BelfryCommand(const std::vector<std::string>& arguments) {

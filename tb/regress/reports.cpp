@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <set>
 
 #include "tb/regress/child.h"
 #include "tb/regress/result.h"
@@ -97,11 +98,19 @@ std::map<std::string, Tally> BySuite(const Summary& summary) {
 
 using Group = std::pair<std::string, std::vector<const Result*>>;
 
-// The commonest cause first.
+// The commonest cause first. A failure that could not be traced to a block joins the others with
+// its kind of message, if those were all traced to the same one.
 std::vector<Group> ByCause(const Summary& summary) {
+  std::map<std::string, std::set<std::string>> traced;
+  for (const Result& result : summary.results) {
+    if (!result.block.empty()) traced[KindOf(result.cause)].insert(GroupOf(result));
+  }
   std::map<std::string, std::vector<const Result*>> causes;
   for (const Result& result : summary.results) {
-    if (!result.passed) causes[KindOf(result.cause)].push_back(&result);
+    if (result.passed) continue;
+    const std::set<std::string>& alike = traced[KindOf(result.cause)];
+    const bool joins = result.block.empty() && alike.size() == 1;
+    causes[joins ? *alike.begin() : GroupOf(result)].push_back(&result);
   }
   std::vector<Group> groups(causes.begin(), causes.end());
   std::ranges::stable_sort(groups, std::greater(),
@@ -121,6 +130,7 @@ std::string HtmlFailure(const Result& result, bool open) {
     html += fmt::format("<dt>{}</dt><dd>{}</dd>\n", name, content);
   };
   row("Cause", Escaped(result.cause));
+  if (!result.likely_cause.empty()) row("Likely cause", Escaped(result.likely_cause));
   row("Command", "<pre class=\"command\">" + Escaped(result.command) + "</pre>");
   if (!result.waves.empty()) {
     row("Waves", Link(result.waves));
@@ -158,6 +168,11 @@ std::string TextReport(const Summary& summary) {
   }
   for (const auto& [kind, results] : ByCause(summary)) {
     text += fmt::format("  {}: {}\n", Counted(results.size(), "failure"), kind);
+    if (kind == KindOf(results.front()->cause)) continue;
+    std::map<std::string, size_t> messages;
+    for (const Result* result : results) ++messages[KindOf(result->cause)];
+    for (const auto& [message, count] : messages)
+      text += fmt::format("    {:>4} {}\n", count, message);
   }
   return text;
 }
@@ -180,13 +195,14 @@ std::string JunitReport(const Summary& summary) {
         continue;
       }
       std::string details = result->command + "\n";
+      if (!result->likely_cause.empty()) details += "likely cause: " + result->likely_cause + "\n";
       if (!result->waves.empty()) details += "waves: " + result->waves + "\n";
       if (!result->shrunk.empty()) details += "shrunk: " + result->shrunk_path + "\n";
       xml += fmt::format(
           ">\n      <failure message=\"{}\" type=\"{}\">{}</failure>\n      "
           "<system-out>{}</system-out>\n"
           "    </testcase>\n",
-          Escaped(result->cause), Escaped(KindOf(result->cause)), Escaped(details),
+          Escaped(result->cause), Escaped(GroupOf(*result)), Escaped(details),
           Escaped(result->log));
     }
     for (const uint64_t seed : tally.not_run) {

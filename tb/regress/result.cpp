@@ -1,15 +1,10 @@
 #include "tb/regress/result.h"
 
-#include <fmt/core.h>
-#include <unistd.h>
-
-#include <cstdio>
-#include <cstring>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "sw/base/failure.h"
 #include "tb/record/output_folder.h"
+#include "tb/regress/child.h"
 
 namespace belfry::regress {
 namespace {
@@ -23,6 +18,8 @@ constexpr std::pair<const char*, std::string Result::*> kTexts[] = {
     {"fingerprint", &Result::fingerprint},
     {"command", &Result::command},
     {"cause", &Result::cause},
+    {"likely_cause", &Result::likely_cause},
+    {"block", &Result::block},
     {"log", &Result::log},
     {"waves", &Result::waves},
     {"shrunk_path", &Result::shrunk_path},
@@ -30,8 +27,10 @@ constexpr std::pair<const char*, std::string Result::*> kTexts[] = {
 
 }  // namespace
 
-void WriteAtomically(const std::string& path, const std::string& text) {
-  tb::ReplaceFile(path, text);
+bool Result::timed_out() const { return cause == kOverTheTimeLimit; }
+
+std::string GroupOf(const Result& result) {
+  return result.block.empty() ? KindOf(result.cause) : "likely block: " + result.block;
 }
 
 void SaveResult(const std::string& path, const Result& result) {
@@ -41,10 +40,11 @@ void SaveResult(const std::string& path, const Result& result) {
   file["passed"] = result.passed;
   file["seconds"] = result.seconds;
   if (result.cycle) file["cycle"] = *result.cycle;
+  if (result.waves_cycle) file["waves_cycle"] = *result.waves_cycle;
   for (const auto& [key, text] : kTexts) {
     if (!(result.*text).empty()) file[key] = result.*text;
   }
-  WriteAtomically(path, file.dump(2, ' ', false, json::error_handler_t::replace) + "\n");
+  tb::ReplaceFile(path, file.dump(2, ' ', false, json::error_handler_t::replace) + "\n");
 }
 
 std::optional<Result> LoadResult(const std::string& path) {
@@ -56,6 +56,7 @@ std::optional<Result> LoadResult(const std::string& path) {
     Result result = {
         .seed = file.at("seed"), .passed = file.at("passed"), .seconds = file.at("seconds")};
     if (file.contains("cycle")) result.cycle = file["cycle"].get<uint64_t>();
+    if (file.contains("waves_cycle")) result.waves_cycle = file["waves_cycle"].get<uint64_t>();
     for (const auto& [key, text] : kTexts) result.*text = file.value(key, "");
     return result;
   } catch (const json::exception&) {

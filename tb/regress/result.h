@@ -9,10 +9,12 @@
 
 namespace belfry::regress {
 
+inline constexpr const char* kClockGate = "clock gate";
+
 struct Result {
   std::string suite;
   uint64_t seed = 0;
-  std::string fingerprint;  // of the program and the test: a result counts only for the same
+  std::string fingerprint = {};  // of the program and the test: a result counts only for the same
   bool passed = false;
   double seconds = 0;
   std::string command;
@@ -20,13 +22,20 @@ struct Result {
   std::string cause = {};
   std::string log = {};
   std::optional<uint64_t> cycle = {};
+  std::string likely_cause = {};  // only one that is linked to the failure
+  std::string block = {};         // where that cause lies, or kClockGate
+  std::optional<uint64_t> waves_cycle = {};
   std::string waves = {};
   std::string shrunk_path = {};
   std::string shrunk = {};
+
+  [[nodiscard]] bool timed_out() const;
 };
 
+// What the failures of one bug most likely share: the block to blame, or else the kind of message.
+std::string GroupOf(const Result& result);
+
 // Whole or not at all, even if the process is killed.
-void WriteAtomically(const std::string& path, const std::string& text);
 void SaveResult(const std::string& path, const Result& result);
 // Nothing if the file is absent, damaged or of another version.
 std::optional<Result> LoadResult(const std::string& path);

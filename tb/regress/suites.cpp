@@ -1,17 +1,21 @@
 #include "tb/regress/suites.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <nlohmann/json.hpp>
 #include <set>
-#include <sstream>
 
+#include "tb/regress/child.h"
 #include "tb/regress/scenario_file.h"
 
 namespace belfry::regress {
 namespace {
 
+namespace fs = std::filesystem;
 using workloads::Scenario;
 using workloads::Setting;
 
@@ -83,45 +87,89 @@ Suite LossyStream(const std::string& operation) {
   });
 }
 
-Suite FromFile(const std::filesystem::path& path) {
+Suite FromFile(const fs::path& path, const std::string& name) {
   const Scenario file = workloads::LoadScenario(path);
   const auto own_seed = std::ranges::find(file.system, "seed", &Setting::name);
   const auto fixed =
       own_seed == file.system.end() ? std::nullopt : workloads::ParseNumber(own_seed->value);
-  const std::string name = path.stem();
-  const std::string word = path.string().starts_with('-') || !path.has_parent_path()
-                               ? "./" + path.string()
-                               : path.string();
-  return {name, fixed.has_value(), [=](uint64_t seed) {
+  const std::string word = AsOperand(path);
+  return {name, fixed.has_value(),
+          [=](uint64_t seed) {
             Test test = {name, fixed.value_or(seed), file, {"sim", word}};
             if (fixed) return test;
             test.scenario.system.push_back({"seed", std::to_string(seed)});
             test.arguments.insert(test.arguments.end(), {"--seed", std::to_string(seed)});
             return test;
-          }};
+          },
+          path};
 }
 
-std::set<std::filesystem::path> ScenarioFiles(const std::filesystem::path& path) {
+// What is left out is named, so that no test is skipped unnoticed.
+std::set<fs::path> ScenarioFiles(const fs::path& path) {
   std::error_code error;
   if (!is_directory(path, error)) return {path};
-  std::set<std::filesystem::path> files;
-  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
+  std::set<fs::path> files;
+  std::set<std::string> others;
+  for (const auto& entry : fs::directory_iterator(path, error)) {
+    const fs::path name = entry.path().filename();
     // Editors and archivers leave hidden files with the same ending.
-    const bool hidden = entry.path().filename().string().starts_with('.');
-    if (entry.path().extension() == ".toml" && !hidden) files.insert(entry.path());
+    if (name.string().starts_with('.')) continue;
+    if (strcasecmp(name.extension().c_str(), ".toml") == 0) {
+      files.insert(entry.path());
+    } else {
+      others.insert(name);
+    }
   }
   if (files.empty()) {
     throw InputError(
         fmt::format("{}: {}", path.string(), error ? error.message() : "it holds no .toml file"));
   }
+  if (!others.empty()) {
+    fmt::print("Left out of {}, as they are not .toml files: {}\n", path.string(),
+               fmt::join(others, ", "));
+  }
   return files;
+}
+
+// A suite's name goes into lines, reports and file names, so it is one line of valid UTF-8.
+std::string Printable(const std::string& name) {
+  using nlohmann::json;
+  std::string text = json::parse(json(name).dump(-1, ' ', false, json::error_handler_t::replace));
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return letter < ' '; }, '_');
+  return text;
+}
+
+// Files of one name, such as several shrunk.toml, also get their folders' names.
+void AddScenarioSuites(const std::vector<std::string>& scenarios, std::vector<Suite>& suites) {
+  std::vector<fs::path> files;
+  std::set<fs::path> seen;
+  std::map<fs::path, size_t> stems;
+  for (const std::string& path : scenarios) {
+    for (const fs::path& file : ScenarioFiles(path)) {
+      if (!seen.insert(fs::weakly_canonical(file)).second) continue;
+      files.push_back(file);
+      ++stems[file.stem()];
+    }
+  }
+  for (const fs::path& file : files) {
+    const std::string folder = fs::absolute(file).lexically_normal().parent_path().filename();
+    const std::string name =
+        Printable(file.stem().string() + (stems[file.stem()] > 1 ? "." + folder : ""));
+    if (const auto same = std::ranges::find(suites, name, &Suite::name); same != suites.end()) {
+      throw InputError(fmt::format("{}: {} has that name", file.string(),
+                                   same->file.empty() ? "a built-in suite" : same->file));
+    }
+    suites.push_back(FromFile(file, name));
+  }
 }
 
 }  // namespace
 
 std::string Test::name() const { return fmt::format("{}-{}", suite, seed); }
 
-std::vector<Suite> ChooseSuites(const std::string& scenarios, const std::string& only) {
+std::vector<Suite> ChooseSuites(const std::vector<std::string>& scenarios,
+                                const std::vector<std::string>& only) {
   std::vector<Suite> all = {
       BuiltIn("random", [](Random& random) { return RandomTraffic(random, false); }),
       BuiltIn("invalidation", [](Random& random) { return RandomTraffic(random, true); }),
@@ -129,18 +177,11 @@ std::vector<Suite> ChooseSuites(const std::string& scenarios, const std::string&
       LossyStream("send"),
       LossyStream("write"),
       LossyStream("read")};
-  for (const auto& path :
-       scenarios.empty() ? std::set<std::filesystem::path>{} : ScenarioFiles(scenarios)) {
-    if (std::ranges::count(all, path.stem().string(), &Suite::name) != 0) {
-      throw InputError(fmt::format("{}: a built-in suite has that name", path.string()));
-    }
-    all.push_back(FromFile(path));
-  }
+  AddScenarioSuites(scenarios, all);
   if (only.empty()) return all;
 
   std::set<std::string> chosen;
-  std::istringstream list(only);
-  for (std::string word; std::getline(list, word, ',');) {
+  for (const std::string& word : only) {
     const bool exact = std::ranges::count(all, word, &Suite::name) != 0;
     std::string known;
     bool found = false;

@@ -24,10 +24,12 @@ struct Suite {
   std::string name;
   bool has_own_seed = false;  // then it runs once
   std::function<Test(uint64_t seed)> make;
+  std::string file = {};  // of a scenario
 };
 
-// The built-in suites, then one for each scenario file at `scenarios`, a file or a folder. `only`
-// is a list of names, or of their beginnings. Throws InputError.
-std::vector<Suite> ChooseSuites(const std::string& scenarios, const std::string& only);
+// The built-in suites, then one for each scenario file; a folder stands for the files in it. `only`
+// has names, or their beginnings. Throws InputError.
+std::vector<Suite> ChooseSuites(const std::vector<std::string>& scenarios,
+                                const std::vector<std::string>& only);
 
 }  // namespace belfry::regress

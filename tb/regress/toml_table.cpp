@@ -24,7 +24,11 @@ void CheckNesting(std::string_view text, const std::string& origin) {
     if (letter == '\n') ++line;
     if (!closer.empty()) {
       if (letter == '\\' && closer[0] == '"' && !text.substr(1).starts_with('\n')) step = 2;
-      if (text.starts_with(closer)) step = std::exchange(closer, {}).size();
+      if (text.starts_with(closer)) {
+        // The quotes that close a multi-line string may follow some of its own.
+        step = closer.size() == 1 ? 1 : text.find_first_not_of(letter);
+        closer = {};
+      }
       if (letter == '\n' && closer.size() == 1) closer = {};
     } else if (letter == '"' || letter == '\'') {
       closer = text.substr(0, text.starts_with(std::string(3, letter)) ? 3 : 1);

@@ -124,7 +124,7 @@ TEST_CASE("a report has every key of format 1, with the same type") {
   const Scratch scratch;
   Expect(0, ShortRun(scratch.path));
   const auto report = nlohmann::json::parse(ContentsOf(scratch / "report.json")).flatten();
-  const auto sample = nlohmann::json::parse(ContentsOf("tests/system/cli/report_1.json")).flatten();
+  const auto sample = nlohmann::json::parse(ContentsOf("tests/data/report_1.json")).flatten();
   CHECK(report.at("/version") == 1);
   for (const auto& [key, value] : sample.items()) {
     INFO(key);

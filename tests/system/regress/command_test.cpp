@@ -100,7 +100,7 @@ TEST_CASE("shards share the tests out, and a resumed run merges them") {
   };
   CHECK_THAT(regress({"--shard", "1/3"}), ContainsSubstring("2 of 2 passed"));
   CHECK_THAT(regress({"--shard", "3/3"}), ContainsSubstring("1 of 1 passed"));
-  std::ofstream(folder / "results/random-2.json") << "{\"version\": 1, \"pas";
+  std::ofstream(folder / "results/random-2.json") << "{\"fingerprint\": \"0";
   CHECK_THAT(regress({"--resume"}), ContainsSubstring("3 of 5 tests are already done"));
   CHECK(Count(ContentsOf(folder / "junit.xml"), "<testcase ") == 5);
 }
