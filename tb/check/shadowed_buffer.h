@@ -17,15 +17,9 @@ using namespace workloads;  // NOLINT(google-build-using-namespace)
 class ShadowedBuffer {
  public:
   // Draws the contents and the I/O address, whose alignment sets the page size.
-  // An on-demand buffer may instead be reached through an `implicit` region.
-  ShadowedBuffer(Node& node, std::string name, size_t size, unsigned access, bool implicit,
-                 Random& random);
+  ShadowedBuffer(Node& node, std::string name, size_t size, unsigned access, Random& random);
 
-  [[nodiscard]] size_t size() const { return expected_.size(); }
-  [[nodiscard]] const ibv_mr& region() const { return implicit_ ? *implicit_ : *buffer_.region(); }
-  [[nodiscard]] Remote At(size_t offset) const {
-    return {implicit_ ? HostAddress(offset) : buffer_.At(offset).address, region().rkey};
-  }
+  [[nodiscard]] const Buffer& buffer() const { return buffer_; }
   [[nodiscard]] bool on_demand() const { return on_demand_; }
   [[nodiscard]] uintptr_t HostAddress(size_t offset) const {
     return std::bit_cast<uintptr_t>(buffer_.bytes().data()) + offset;
@@ -39,11 +33,11 @@ class ShadowedBuffer {
   // Into both, as the application does.
   void Store(const Pieces& pieces, ConstBytes data);
   // For bytes that may or may not have been written: the copy forgets those that were not.
-  void AcceptUnwritten();
+  void ExcuseUnwritten();
 
-  // These describe the first byte that is not as expected.
-  [[nodiscard]] std::optional<std::string> FindWrongByte(const Pieces& pieces) const;
-  [[nodiscard]] std::optional<std::string> FindWrongByte() const;
+  // These throw Failure.
+  void Check(const Pieces& pieces) const;
+  void CheckAll() const;
 
   void Prefetch();
   void EvictSomePages(Random& random);
@@ -54,7 +48,6 @@ class ShadowedBuffer {
   std::string name_;
   bool on_demand_;
   Buffer buffer_;
-  Owned<ibv_mr> implicit_{nullptr, nullptr};
   Pattern initial_;
   std::vector<uint8_t> expected_;
 };

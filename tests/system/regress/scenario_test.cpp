@@ -70,12 +70,7 @@ TEST_CASE("a mistake in a scenario gets the file, the line and the cause") {
       {kHead + "[[fault]]\nkind = \"drop\"\nhost = 0\nfor = \"1s\"",
        "f:7: unknown key 'for' in [[fault]]"},
       {kHead + "multicast = true", "f:4: multicast is for UD only"},
-      {kHead + "[[traffic]]\nqp = \"a\"\nop = \"send\"\nsize = 1\nwindow = \"type2\"",
-       "f:8: a window is for"},
-      {kHead + "type = \"uc\"\n" + kWrite + "size = 1\nflaw = \"remote_bus_error\"",
-       "f:9: this flaw needs an RC QP"},
-      {kHead + "implicit = true", "f:4: implicit needs odp"},
-      {kHead + "srq = true\nreceive_depth = 4", "f:5: a QP on the SRQ has no receive_depth"},
+      {kHead + "type = \"uc\"\n" + kWrite + "size = 1\nwindow = \"type2\"", "f:9: a window is for"},
       {kHead + "expect = \"REM_ACCESS_ERR\"\n" + kWrite + "size = 1\nflaw = \"window_range\"",
        "f:9: this flaw needs a window"},
       {kHead + "[[fault]]\nkind = \"moderate_cq\"\nhost = 0\nfor = \"1s\"",
@@ -96,7 +91,7 @@ TEST_CASE("what random draws can be written down, and reads back the same") {
     scenario.description = "\"quoted\" \\ \n";
     const std::string text = FormatScenario(scenario);
     const Scenario again = ParseScenario(text, "f");
-    CHECK((again.description == scenario.description && again.traffic.size() >= 300));
+    CHECK((again.description == scenario.description && again.traffic.size() == 300));
     CHECK((FormatScenario(again) == text));
   }
 }

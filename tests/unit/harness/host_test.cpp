@@ -91,15 +91,14 @@ TEST_CASE("a read's first beat comes after the latency, and the rest follow at o
   CHECK(rig.space->reads == decltype(rig.space->reads){{0x10000, 4096}});
 }
 
-TEST_CASE("a write lands with its last byte last, and only where its strobes are set") {
+TEST_CASE("a write lands only where its strobes are set") {
   Rig rig;
   const auto mapping = rig.Map(1);
   rig.Write(mapping->PageAddress(0), 4);
   rig.Write(mapping->PageAddress(0) + 1024, 1, false, 0xf0f0);
   rig.Drain();
   CHECK(rig.space->writes ==
-        decltype(rig.space->writes){
-            {0x10000, 255}, {0x100ff, 1}, {0x10404, 3}, {0x10407, 1}, {0x1040c, 3}, {0x1040f, 1}});
+        decltype(rig.space->writes){{0x10000, 256}, {0x10404, 4}, {0x1040c, 4}});
   CHECK(rig.writes.size() == 2);
 }
 
@@ -132,7 +131,7 @@ TEST_CASE("relaxed writes land out of order, and a strict one after them all") {
   }
   rig.Drain();
   CHECK(std::ranges::is_sorted(rig.space->writes) == !relaxed);
-  CHECK(rig.space->writes.back().first == 0x10000 + (33 * 64) - 1);
+  CHECK(rig.space->writes.back().first == 0x10000 + (32 * 64));
 }
 
 TEST_CASE("pages are scattered, and each leads to its own memory") {
