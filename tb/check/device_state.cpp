@@ -73,7 +73,7 @@ MemoryRegion RegionOf(const Command& command) {
   region.levels = control::kLevels.Get(control);
   region.page_shift = control::kPageShift.Get(control);
   region.root_page = root::kPage.Get(command.At(root::kOffset));
-  region.first_page = first::kPage.Get(command.At(first::kOffset));
+  region.first = command.At(first::kOffset);
   return region;
 }
 
@@ -151,9 +151,9 @@ void DeviceState::Begin(const Command& command) {
     rqs_[command.index].Begin(config);
     receive_rings_.Begin(command.index, config.ring);
   } else if (command.opcode == Opcode::kSetKey) {
-    translator_.region(command.index).Begin(RegionOf(command));
+    translator_.BeginRegion(command.index, RegionOf(command));
   } else if (command.opcode == Opcode::kFreeKey) {
-    translator_.region(command.index).Begin({});
+    translator_.BeginRegion(command.index, {});
   }
 }
 

@@ -32,17 +32,19 @@ class MessageBuffer {
   // Cuts `size` bytes from `offset` at the ends of segments and pages, and calls
   // visit(piece, bytes before it) while that returns true. Returns whether it came to their end.
   template <typename Visit>
-  bool ForEachPiece(uint64_t offset, size_t size, Visit visit) const {
+  bool ForEachPiece(const Translator& translator, const KeyUse& use, uint64_t offset, size_t size,
+                    Visit visit) const {
     size_t done = 0;
     for (size_t index = 0; index < count_ && done < size; ++index) {
       const Segment segment = At(index);
       while (offset < segment.length && done < size) {
-        const uint64_t address = segment.address + offset;
-        const auto length = std::min<uint64_t>(
-            {segment.length - offset, size - done, hal::kPageSize - (address % hal::kPageSize)});
-        if (!visit(Segment{segment.key, address, length}, done)) return false;
-        offset += length;
-        done += length;
+        Segment piece{segment.key, segment.address + offset};
+        piece.in_page = translator.OffsetInPage(use, piece);
+        piece.length = std::min<uint64_t>(
+            {segment.length - offset, size - done, hal::kPageSize - piece.in_page});
+        if (!visit(piece, done)) return false;
+        offset += piece.length;
+        done += piece.length;
       }
       offset -= std::min(offset, segment.length);
     }

@@ -231,7 +231,7 @@ bool ReceiveChecker::MatchRun(uint64_t index, const Run& run, Mismatch& mismatch
   if (bytes.empty() || packet.out_of_order || IsFinished(packet)) return false;
 
   const auto holds_run = [&](const Placement& placement, const Segment& piece, size_t done) {
-    const uint64_t into = (run.address - piece.address) % hal::kPageSize;
+    const uint64_t into = (run.address - piece.in_page) % hal::kPageSize;
     if (into >= piece.length ||
         !nic_.device.translator().Maps(placement.use, piece, run.address - into)) {
       return false;
@@ -258,8 +258,8 @@ bool ReceiveChecker::MatchRun(uint64_t index, const Run& run, Mismatch& mismatch
   };
   const bool matched = AnyPlacement(index, [&](const Placement& placement) {
     bool found = false;
-    placement.buffer.ForEachPiece(placement.offset, bytes.size(),
-                                  [&](const Segment& piece, size_t done) {
+    placement.buffer.ForEachPiece(nic_.device.translator(), placement.use, placement.offset,
+                                  bytes.size(), [&](const Segment& piece, size_t done) {
                                     found = holds_run(placement, piece, done);
                                     return !found;
                                   });
@@ -292,13 +292,14 @@ bool ReceiveChecker::IsInMemory(const ReceivedPacket& packet, const Placement& p
   const auto starts_there = [&](const Segment& piece, size_t /*done*/) {
     return translator.Maps(placement.use, piece, packet.first_address);
   };
-  if (HasAllItsWrites(packet) && placement.buffer.ForEachPiece(placement.offset, 1, starts_there)) {
+  if (HasAllItsWrites(packet) &&
+      placement.buffer.ForEachPiece(translator, placement.use, placement.offset, 1, starts_there)) {
     return true;
   }
 
   // An equal packet may have been credited with them, so look at the writes themselves.
   const auto is_written = [&](const Segment& piece, size_t done) {
-    const size_t start = piece.address % hal::kPageSize;
+    const size_t start = piece.in_page;
     std::bitset<hal::kPageSize> written;
     for (uint64_t index = packet.writes; index < writes.end(); ++index) {
       const LoggedBeat& beat = writes[index];
@@ -319,7 +320,8 @@ bool ReceiveChecker::IsInMemory(const ReceivedPacket& packet, const Placement& p
     }
     return false;
   };
-  return placement.buffer.ForEachPiece(placement.offset, packet.bytes().size(), is_written);
+  return placement.buffer.ForEachPiece(translator, placement.use, placement.offset,
+                                       packet.bytes().size(), is_written);
 }
 
 bool ReceiveChecker::IsInMemory(uint64_t index) {

@@ -18,9 +18,10 @@ constexpr unsigned kFirstReservedSyndrome = 0x40;
 // Whether a beat from `first` on has that value in the word that an atomic names.
 bool HoldsWord(NicView& nic, const BeatLog& log, uint64_t first, uint64_t hint, const Read& atomic,
                uint32_t pd, uint64_t value) {
-  const Segment word{atomic.request.key, atomic.request.address, sizeof(value)};
+  Segment word{atomic.request.key, atomic.request.address, sizeof(value)};
   const KeyUse use{IBV_ACCESS_REMOTE_ATOMIC, pd, atomic.cycle};
-  const size_t lane = word.address % kLineBytes;
+  word.in_page = nic.device.translator().OffsetInPage(use, word);
+  const size_t lane = word.in_page % kLineBytes;
   const auto holds = [&](uint64_t index) {
     const LoggedBeat& beat = log[index];
     return (beat.lanes >> lane & kWordLanes) == kWordLanes &&

@@ -21,6 +21,11 @@ bool Contains(uint64_t start, uint64_t length, const Segment& piece) {
 
 }  // namespace
 
+void Translator::BeginRegion(uint32_t index, const MemoryRegion& region) {
+  keys_[index].region.Begin(region);
+  if (region.valid && region.first % hal::kPageSize != 0) all_aligned_ = false;
+}
+
 void Translator::OnBindRead(const abi::SendWqe& wqe) {
   const auto found = keys_.find(FieldsOf(wqe.window_new_key()).index());
   if (found == keys_.end()) return;
@@ -56,9 +61,32 @@ Translator::TableLine* Translator::FindLine(uint64_t bus_address) {
   return old ? &young_lines_.insert(std::move(old)).position->second : nullptr;
 }
 
+uint64_t Translator::OffsetInPage(const KeyUse& use, const Segment& segment) const {
+  uint64_t first = 0;
+  const auto is_region = [&](uint32_t key) {
+    const auto found = keys_.find(FieldsOf(key).index());
+    return found != keys_.end() &&
+           found->second.region.Any(use.since, [&](const MemoryRegion& region) {
+             const bool named = region.valid && region.tag == FieldsOf(key).tag();
+             if (named) first = region.first;
+             return named;
+           });
+  };
+  if (!all_aligned_ && !use.direct && !is_region(segment.key)) {
+    if (const auto window = keys_.find(FieldsOf(segment.key).index()); window != keys_.end()) {
+      const std::vector<Binding>& bindings = window->second.bindings;
+      const auto newest =
+          std::find_if(bindings.rbegin(), bindings.rend(),
+                       [&](const Binding& binding) { return binding.key == segment.key; });
+      if (newest != bindings.rend()) is_region(newest->region_key);
+    }
+  }
+  return (segment.address - first) % hal::kPageSize;
+}
+
 bool Translator::Maps(const KeyUse& use, const Segment& piece, uint64_t bus_address) {
   if (use.direct) return piece.address == bus_address;
-  if ((piece.address - bus_address) % hal::kPageSize != 0) return false;
+  if (bus_address % hal::kPageSize != piece.in_page) return false;
   const uint64_t bus_page = bus_address / hal::kPageSize;
   if (RegionMaps(use, piece, bus_page, true)) return true;
 
@@ -91,8 +119,7 @@ bool Translator::RegionMaps(const KeyUse& use, const Segment& piece, uint64_t bu
                !Contains(region.start, region.length, piece)) {
              return false;
            }
-           const uint64_t page =
-               (piece.address - (region.first_page * hal::kPageSize)) / hal::kPageSize;
+           const uint64_t page = (piece.address - region.first) / hal::kPageSize;
            return region.levels == 0
                       ? region.root_page + page == bus_page
                       : Walk(region, region.root_page, region.levels - 1, page, write, bus_page);

@@ -23,6 +23,7 @@ struct Segment {
   uint32_t key = 0;
   uint64_t address = 0;
   uint64_t length = 0;
+  uint64_t in_page = 0;  // of a piece: where it starts in its page on the bus
 };
 
 // What a key is used for.
@@ -45,16 +46,19 @@ struct MemoryRegion {
   unsigned levels = 0;
   unsigned page_shift = 0;  // log2 of the 4 KiB pages in one of its own
   uint64_t root_page = 0;
-  uint64_t first_page = 0;
+  uint64_t first = 0;  // the I/O address at which its first page begins
 };
 
 class Translator {
  public:
   History<MemoryRegion>& region(uint32_t index) { return keys_[index].region; }
+  void BeginRegion(uint32_t index, const MemoryRegion& region);
   // The ports do not show whether or when a bind succeeds, so each one that is read counts.
   void OnBindRead(const abi::SendWqe& wqe);
   void OnTableRead(uint64_t bus_address, const tb::Line& line);
 
+  // Where a segment starts in its page. That is not in its I/O address if its region is zero-based.
+  [[nodiscard]] uint64_t OffsetInPage(const KeyUse& use, const Segment& segment) const;
   // Whether the key allows this use of `piece`, and maps its start to that bus address. The piece
   // lies within a 4 KiB page.
   bool Maps(const KeyUse& use, const Segment& piece, uint64_t bus_address);
@@ -88,6 +92,7 @@ class Translator {
   std::unordered_map<uint64_t, TableLine> young_lines_;
   std::unordered_map<uint64_t, TableLine> old_lines_;
   bool lines_forgotten_ = false;
+  bool all_aligned_ = true;  // no region's pages begin inside a page of I/O addresses
 };
 
 }  // namespace belfry::check

@@ -94,12 +94,13 @@ bool TransmitChecker::MatchRoute(const Route& route, Mismatch& mismatch) const {
 bool TransmitChecker::MatchPayload(const MessageBuffer& buffer, uint64_t offset, const KeyUse& use,
                                    Mismatch& mismatch) {
   uint64_t next = next_payload_;
-  const bool matched =
-      buffer.ForEachPiece(offset, packet_.payload.size(), [&](const Segment& piece, size_t done) {
+  const bool matched = buffer.ForEachPiece(
+      nic_.device.translator(), use, offset, packet_.payload.size(),
+      [&](const Segment& piece, size_t done) {
         const auto first = nic_.payload_reads.Search(
             0, next, [&](uint64_t index) { return MatchPiece(piece, done, use, index, mismatch); });
         if (first) {
-          next = *first + ((piece.address % kLineBytes) + piece.length - 1) / kLineBytes + 1;
+          next = *first + ((piece.in_page % kLineBytes) + piece.length - 1) / kLineBytes + 1;
         } else if (mismatch.Wants(Mismatch::kAddress)) {
           mismatch.Set(Mismatch::kAddress,
                        fmt::format("sent payload that it did not read from where the request says: "
@@ -116,7 +117,7 @@ bool TransmitChecker::MatchPayload(const MessageBuffer& buffer, uint64_t offset,
 bool TransmitChecker::MatchPiece(const Segment& piece, size_t done, const KeyUse& use,
                                  uint64_t index, Mismatch& mismatch) const {
   const BeatLog& reads = nic_.payload_reads;
-  const uint64_t start = reads[index].address + (piece.address % kLineBytes);
+  const uint64_t start = reads[index].address + (piece.in_page % kLineBytes);
   if (reads[index].cycle < use.since || !nic_.device.translator().Maps(use, piece, start)) {
     return false;
   }
