@@ -212,6 +212,14 @@ void Command::SimulationFlags(SimulationOptions& options) {
              throw InputError("--max-page-size takes a power of two, not '" + text + "'");
            }
          });
+  Custom("--eq-entries", "N",
+         "Entries of each EQ, a power of two from 4 (default: so many that none fills)",
+         [&options](const std::string& text) {
+           options.eq_entries = ParseNumber("--eq-entries", text, 4, 1 << 16);
+           if (!std::has_single_bit(options.eq_entries)) {
+             throw InputError("--eq-entries takes a power of two, not '" + text + "'");
+           }
+         });
 
   Custom("--out", "DIR", "Write report.json and the record for replay there",
          [&system](const std::string& text) {

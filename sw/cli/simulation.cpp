@@ -46,6 +46,7 @@ json OptionsReport(const SimulationOptions& options) {
   report["skip_idle"] = system.skip_idle;
   report["checks"] = system.checks;
   report["odp_scheme"] = options.odp_scheme == driver::OdpScheme::kMemory ? "memory" : "transport";
+  report["eq_entries"] = options.eq_entries;
   report["max_page_size"] = options.max_page_size;
   return report;
 }
@@ -119,12 +120,13 @@ Simulation::~Simulation() = default;
 void Simulation::Boot() {
   const auto subnet = std::make_shared<driver::Subnet>();
   for (unsigned index = 0; index < hosts(); ++index) {
-    const driver::DeviceOptions options{.host = index,
-                                        .odp_scheme = options_.odp_scheme,
-                                        .max_page_size = options_.max_page_size,
-                                        .address = index == 0 ? options_.address : 0,
-                                        .ethernet = index == 0 && !options_.ethernet.empty(),
-                                        .subnet = subnet};
+    driver::DeviceOptions options{.host = index,
+                                  .odp_scheme = options_.odp_scheme,
+                                  .max_page_size = options_.max_page_size,
+                                  .address = index == 0 ? options_.address : 0,
+                                  .ethernet = index == 0 && !options_.ethernet.empty(),
+                                  .subnet = subnet};
+    options.eq_entries = options_.eq_entries;
     nodes_.push_back(std::make_unique<Node>(host(index), options));
     management_.AddDevice(host(index), device(index));
   }

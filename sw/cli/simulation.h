@@ -30,6 +30,7 @@ struct SimulationOptions {
   std::string ethernet;  // the socket that host 0's Ethernet side leads to
   std::string waves_on;  // a trigger: see docs/debugging.md
   bool check_gates = false;
+  uint32_t eq_entries = 0;  // 0: the driver chooses
 
   bool operator==(const SimulationOptions&) const = default;
 };

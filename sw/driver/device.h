@@ -30,6 +30,7 @@ struct DeviceOptions {
   uint32_t address = 0;                    // in place of the host's usual one
   bool ethernet = false;                   // other addresses than 127.0.0.0/8 are found by ARP
   std::shared_ptr<Subnet> subnet = std::make_shared<Subnet>();  // one for all hosts of a switch
+  uint32_t eq_entries = 0;  // a power of two from 4, to test full EQs; 0: so many that none fills
 };
 
 constexpr uint32_t HostIp(unsigned host) { return 0x7f580001 + host; }

@@ -24,11 +24,12 @@ uint32_t EntriesFor(const NicLimits& limits) {
 
 }  // namespace
 
-EventQueue::EventQueue(hal::Host& host, Nic& nic, uint32_t id, hal::Handler on_interrupt)
+EventQueue::EventQueue(hal::Host& host, Nic& nic, uint32_t id, uint32_t entries,
+                       hal::Handler on_interrupt)
     : host_(host),
       nic_(nic),
       id_(id),
-      entries_(EntriesFor(nic.limits())),
+      entries_(entries != 0 ? entries : EntriesFor(nic.limits())),
       consumer_(entries_),
       ring_(host.AllocateDma(entries_ * entry_bytes(), hal::Sharing::kPrivate)),
       interrupt_(host.RequestInterrupt(std::move(on_interrupt))) {

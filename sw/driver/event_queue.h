@@ -25,8 +25,8 @@ using Eqe = std::array<uint8_t, abi::FaultEqe::kBytes>;
 
 class EventQueue {
  public:
-  // Creates the EQ on the MSI-X vector of the same number.
-  EventQueue(hal::Host& host, Nic& nic, uint32_t id, hal::Handler on_interrupt);
+  // Creates the EQ on the MSI-X vector of the same number. 0 entries are as many as can be needed.
+  EventQueue(hal::Host& host, Nic& nic, uint32_t id, uint32_t entries, hal::Handler on_interrupt);
   ~EventQueue();
   EventQueue(const EventQueue&) = delete;
   EventQueue& operator=(const EventQueue&) = delete;

@@ -150,8 +150,9 @@ void CreateEventQueues(DeviceState& device) {
       std::min({limits.eqs, limits.vectors, kFirstCompletionEq + kMaxCompletionVectors});
   if (count <= kFirstCompletionEq) throw Refusal(ENODEV, "the NIC has too few EQs or vectors");
   for (uint32_t id = 0; id < count; ++id) {
-    device.eqs.push_back(std::make_unique<EventQueue>(
-        device.host, device.nic, id, [&device, id] { HandleInterrupt(device, id); }));
+    device.eqs.push_back(
+        std::make_unique<EventQueue>(device.host, device.nic, id, device.options.eq_entries,
+                                     [&device, id] { HandleInterrupt(device, id); }));
   }
   device.eqs[kAsyncEq]->Drain();
   device.nic.OnStall([&device] { MakeRoomForEvents(device); });
