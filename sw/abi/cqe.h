@@ -8,7 +8,7 @@
 #include "sw/abi/layout.h"
 #include "sw/abi/vendor_error.h"
 
-namespace belfry::abi {
+namespace belfry::abi {  // NOLINTBEGIN(bugprone-branch-clone)
 
 enum class CqeType : uint8_t {
   kNop = 0x0,
@@ -207,3 +207,4 @@ struct Cqe : Layout<64, std::endian::little> {
 static_assert(sizeof(Cqe) == 64);
 
 }  // namespace belfry::abi
+// NOLINTEND(bugprone-branch-clone)

@@ -7,7 +7,7 @@
 
 #include "sw/abi/layout.h"
 
-namespace belfry::abi {
+namespace belfry::abi {  // NOLINTBEGIN(bugprone-branch-clone)
 
 enum class EventType : uint8_t {
   kNone = 0x0,
@@ -140,3 +140,4 @@ struct Eqe : Layout<16, std::endian::little> {
 static_assert(sizeof(Eqe) == 16);
 
 }  // namespace belfry::abi
+// NOLINTEND(bugprone-branch-clone)

@@ -7,7 +7,7 @@
 
 #include "sw/abi/layout.h"
 
-namespace belfry::abi {
+namespace belfry::abi {  // NOLINTBEGIN(bugprone-branch-clone)
 
 enum class Mlx5Event : uint8_t {
   kPageFault = 0xc,
@@ -252,3 +252,4 @@ struct FaultResume : Layout<16, std::endian::big> {
 static_assert(sizeof(FaultResume) == 16);
 
 }  // namespace belfry::abi
+// NOLINTEND(bugprone-branch-clone)

@@ -7,7 +7,7 @@
 
 #include "sw/abi/layout.h"
 
-namespace belfry::abi {
+namespace belfry::abi {  // NOLINTBEGIN(bugprone-branch-clone)
 
 // An L_Key or R_Key; the two are the same.
 struct MemoryKey : Layout<4, std::endian::little> {
@@ -40,3 +40,4 @@ struct PageTableEntry : Layout<8, std::endian::little> {
 static_assert(sizeof(PageTableEntry) == 8);
 
 }  // namespace belfry::abi
+// NOLINTEND(bugprone-branch-clone)

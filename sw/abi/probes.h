@@ -11,7 +11,7 @@
 #include "sw/abi/vendor_error.h"
 #include "sw/abi/wqe.h"
 
-namespace belfry::abi {
+namespace belfry::abi {  // NOLINTBEGIN(bugprone-branch-clone)
 
 enum class Probe : uint8_t {
   kWqe = 0x0,
@@ -158,3 +158,4 @@ struct ProblemProbe {
 static_assert(sizeof(ProblemProbe) == 32);
 
 }  // namespace belfry::abi
+// NOLINTEND(bugprone-branch-clone)

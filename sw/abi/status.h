@@ -7,7 +7,7 @@
 
 #include "sw/abi/layout.h"
 
-namespace belfry::abi {
+namespace belfry::abi {  // NOLINTBEGIN(bugprone-branch-clone)
 
 enum class WaitReason : uint8_t {
   kNone = 0x0,
@@ -175,3 +175,4 @@ constexpr std::string_view Describe(Problem value) {
 }
 
 }  // namespace belfry::abi
+// NOLINTEND(bugprone-branch-clone)

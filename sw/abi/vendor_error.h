@@ -7,7 +7,7 @@
 
 #include "sw/abi/layout.h"
 
-namespace belfry::abi {
+namespace belfry::abi {  // NOLINTBEGIN(bugprone-branch-clone)
 
 enum class VendorError : uint32_t {
   kNone = 0x0,
@@ -196,3 +196,4 @@ constexpr std::string_view Describe(VendorError value) {
 }
 
 }  // namespace belfry::abi
+// NOLINTEND(bugprone-branch-clone)

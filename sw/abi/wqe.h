@@ -7,7 +7,7 @@
 
 #include "sw/abi/layout.h"
 
-namespace belfry::abi {
+namespace belfry::abi {  // NOLINTBEGIN(bugprone-branch-clone)
 
 enum class WqeOpcode : uint8_t {
   kUdSend = 0x0,
@@ -403,3 +403,4 @@ struct ReceiveWqe : Layout<16, std::endian::little> {
 static_assert(sizeof(ReceiveWqe) == 16);
 
 }  // namespace belfry::abi
+// NOLINTEND(bugprone-branch-clone)

@@ -92,9 +92,10 @@ def cpp_layouts(topic: Topic) -> Iterator[str]:
     yield f"// {banner(topic.source)}\n// clang-format off\n#pragma once\n"
     yield "#include <cstdint>\n#include <string_view>\n"
     yield from (f'#include "sw/abi/{name}.h"' for name in sorted(used - {topic.name} | {"layout"}))
-    yield "\nnamespace belfry::abi {\n"
+    # Members of an enumeration may have the same description.
+    yield "\nnamespace belfry::abi {  // NOLINTBEGIN(bugprone-branch-clone)\n"
     for enum in topic.enums:
         yield from cpp_enum(enum)
     for layout in topic.layouts:
         yield from cpp_layout(layout)
-    yield "}  // namespace belfry::abi"
+    yield "}  // namespace belfry::abi\n// NOLINTEND(bugprone-branch-clone)"
