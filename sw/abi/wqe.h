@@ -127,7 +127,7 @@ struct WqeHeader : Layout<8, std::endian::little> {
   static constexpr Bits kDataUnit{48, 14};
   [[nodiscard]] constexpr uint32_t data_unit() const { return Get<uint32_t, kDataUnit>(); }
   constexpr WqeHeader& set_data_unit(uint32_t value) { Set<kDataUnit>(static_cast<uint64_t>(value)); return *this; }
-  // On a send queue: the request uses up a receive. On a scatter WQE: check its psn.
+  // MANA sets it on a request that uses up a receive, and on a scatter WQE; ignored.
   static constexpr Bits kCheckSn{62, 1};
   [[nodiscard]] constexpr bool check_sn() const { return Get<bool, kCheckSn>(); }
   constexpr WqeHeader& set_check_sn(bool value) { Set<kCheckSn>(static_cast<uint64_t>(value)); return *this; }
@@ -198,7 +198,7 @@ struct SendWqe : Layout<48, std::endian::little> {
   static constexpr Bits kDataUnit{48, 14};
   [[nodiscard]] constexpr uint32_t data_unit() const { return Get<uint32_t, kDataUnit>(); }
   constexpr SendWqe& set_data_unit(uint32_t value) { Set<kDataUnit>(static_cast<uint64_t>(value)); return *this; }
-  // On a send queue: the request uses up a receive. On a scatter WQE: check its psn.
+  // MANA sets it on a request that uses up a receive, and on a scatter WQE; ignored.
   static constexpr Bits kCheckSn{62, 1};
   [[nodiscard]] constexpr bool check_sn() const { return Get<bool, kCheckSn>(); }
   constexpr SendWqe& set_check_sn(bool value) { Set<kCheckSn>(static_cast<uint64_t>(value)); return *this; }
@@ -387,7 +387,7 @@ struct ReceiveWqe : Layout<16, std::endian::little> {
   static constexpr Bits kDataUnit{48, 14};
   [[nodiscard]] constexpr uint32_t data_unit() const { return Get<uint32_t, kDataUnit>(); }
   constexpr ReceiveWqe& set_data_unit(uint32_t value) { Set<kDataUnit>(static_cast<uint64_t>(value)); return *this; }
-  // On a send queue: the request uses up a receive. On a scatter WQE: check its psn.
+  // MANA sets it on a request that uses up a receive, and on a scatter WQE; ignored.
   static constexpr Bits kCheckSn{62, 1};
   [[nodiscard]] constexpr bool check_sn() const { return Get<bool, kCheckSn>(); }
   constexpr ReceiveWqe& set_check_sn(bool value) { Set<kCheckSn>(static_cast<uint64_t>(value)); return *this; }

@@ -46,8 +46,8 @@ addrmap wqe_topic {
       field { desc = "MANA's; ignored."; } consume_credit `AT(4, 12, 12);
       field { desc = "Acts as the send WQE's fence."; } gdma_fence `AT(4, 13, 13);
       field { desc = "The QP's path MTU in bytes; 4096 on UD."; } data_unit `AT(4, 29, 16);
-      field { desc = "On a send queue: the request uses up a receive. On a scatter WQE: check its
-        psn."; } check_sn `AT(4, 30, 30);
+      field { desc = "MANA sets it on a request that uses up a receive, and on a scatter WQE;
+        ignored."; } check_sn `AT(4, 30, 30);
       field { desc = "Belfry's: the slots hold the payload itself."; } sgl_direct `AT(4, 31, 31);
     } common;
   } wqe_header;
