@@ -7,9 +7,9 @@
 #include <bit>
 #include <utility>
 
+#include "sw/abi/completion_status.h"
 #include "sw/abi/page_table.h"
 #include "sw/driver/nic_regs.h"
-#include "sw/verbs/vendor_error.h"
 #include "sw/workloads/kit.h"
 #include "tb/analyze/decode.h"
 #include "tb/analyze/text.h"
@@ -211,8 +211,7 @@ std::string_view VendorMeaning(VendorError vendor) {
 }
 
 ibv_wc_status StatusOf(VendorError vendor, bool bind) {
-  return verbs::StatusOfVendorError(static_cast<uint32_t>(vendor),
-                                    bind ? IBV_WC_BIND_MW : IBV_WC_SEND);
+  return abi::CompletionStatusOf(vendor, bind ? IBV_WC_BIND_MW : IBV_WC_SEND);
 }
 
 std::string_view StatusName(VendorError vendor, bool bind) {

@@ -81,7 +81,6 @@ class RequestMeter final : public Listener {
     if (step.cycle < window_.from || step.cycle >= window_.to) return;
     profile_.packets += step.kind == StepKind::kRequestSent;
     profile_.packets_resent += step.mark == Mark::kRetransmission;
-    profile_.read_waits += step.kind == StepKind::kReadWait;
   }
 
   void OnRequest(const Request& request) override {
@@ -99,12 +98,17 @@ class RequestMeter final : public Listener {
   }
 
   void End() {
-    for (auto& [operation, latency] : latencies_) {
-      latency.operation = operation;
-      std::erase_if(latency.rows, [](const auto& row) { return row.cycles.count() == 0; });
-      std::ranges::stable_sort(latency.rows, {}, [](const LatencyProfile::Row& row) {
-        return std::pair(!row.in_hardware,
-                         row.in_hardware ? row.since_posting / row.cycles.count() : 0);
+    for (auto& [operation, times] : times_) {
+      LatencyProfile latency{.operation = std::string(operation), .total = std::move(times.total)};
+      for (size_t index = 0; index < kMilestones.size(); ++index) {
+        LatencyProfile::Row& row = times.rows[index];
+        if (row.cycles.count() == 0) continue;
+        row.name = kMilestones[index].name;
+        (IsCompletion(kMilestones[index].kind) ? latency.completion : latency.steps)
+            .push_back(std::move(row));
+      }
+      std::ranges::stable_sort(latency.steps, {}, [](const LatencyProfile::Row& row) {
+        return row.since_posting / row.cycles.count();
       });
       profile_.latencies.push_back(std::move(latency));
     }
@@ -114,14 +118,14 @@ class RequestMeter final : public Listener {
   std::map<Pause, Intervals> waits;
 
  private:
+  struct Times {
+    std::array<LatencyProfile::Row, kMilestones.size()> rows;
+    Distribution total;
+  };
+
   // The order of the steps depends on the operation, so each is timed from whichever came before.
   void AddLatencies(const Request& request, uint64_t done) {
-    LatencyProfile& latency = latencies_[request.operation];
-    for (size_t index = latency.rows.size(); index < kMilestones.size(); ++index) {
-      const Milestone& milestone = kMilestones[index];
-      latency.rows.push_back(
-          {.name = milestone.name, .in_hardware = !IsCompletion(milestone.kind)});
-    }
+    Times& latency = times_[request.operation];
     std::vector<std::pair<uint64_t, size_t>> reached;
     for (size_t index = 0; index < kMilestones.size(); ++index) {
       const StepKind kind = kMilestones[index].kind;
@@ -141,7 +145,7 @@ class RequestMeter final : public Listener {
 
   Interval window_;
   Profile& profile_;
-  std::map<std::string_view, LatencyProfile> latencies_;
+  std::map<std::string_view, Times> times_;  // by operation
 };
 
 Activity ActivityOf(std::string_view text) {
@@ -217,11 +221,12 @@ class StageMeter final : public tb::ReplayObserver {
     Probe& probe = probes_[host];
     probe.first_stage = profile_.stages.size();
     for (const std::string& name : std::span(probe.names, *probe.count)) {
-      StageProfile& stage = profile_.stages.emplace_back(StageProfile{.host = host, .name = name});
+      StageProfile stage{host, profile_.stages.size() - *probe.first_stage, name};
       stage.cycles[kIdle] = profile_.working;
       stage.slices.resize(profile_.slice_starts.size());
       for (ActivityCycles& slice : stage.slices) slice[kIdle] = slice_cycles_;
       stage.slices.back()[kIdle] = profile_.working % slice_cycles_;
+      profile_.stages.push_back(std::move(stage));
     }
   }
 

@@ -21,6 +21,7 @@ using ActivityCycles = std::array<uint64_t, kActivityNames.size()>;
 
 struct StageProfile {
   unsigned host = 0;
+  size_t position = 0;  // along the NIC's pipeline
   std::string name;
   ActivityCycles cycles{};
   std::map<std::string, uint64_t> reasons;  // such as "waits for translation misses"
@@ -54,12 +55,12 @@ struct LatencyProfile {
     std::string name;  // of the step that ends the time
     Distribution cycles;
     uint64_t since_posting = 0;  // summed over the requests; it orders the rows
-    bool in_hardware = true;
   };
 
   std::string operation;
-  std::vector<Row> rows;
-  Distribution total;  // from posting until the request is done, without its CQE
+  std::vector<Row> steps;       // until the request is done
+  Distribution total;           // of those
+  std::vector<Row> completion;  // of the signalled ones
 };
 
 // Why the hardware had nothing to do.
@@ -71,7 +72,6 @@ struct Profile {
   uint64_t bytes = 0;
   uint64_t packets = 0;  // of requests
   uint64_t packets_resent = 0;
-  uint64_t read_waits = 0;
   uint64_t working = 0;  // cycles in which any NIC or the switch had work
   std::map<Pause, uint64_t> paused;
   std::vector<StageProfile> stages;

@@ -31,6 +31,7 @@ th { text-align: left; color: #566070; font-weight: 500; font-size: .9em; }
 td, th { padding: .15em .9em .15em 0; white-space: nowrap; }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 .first td { border-top: 1px solid #d5d9df; }
+.total td { border-block: 1px solid #d5d9df; font-weight: 600; }
 .axis { display: flex; justify-content: space-between; }
 svg { display: block; width: 100%; }
 )";
@@ -130,10 +131,8 @@ std::string StageSection(const Profile& profile) {
 }
 
 std::string LatencySection(const LatencyProfile& latency) {
-  uint64_t scale = latency.total.Percentile(99);
-  for (const LatencyProfile::Row& row : latency.rows) {
-    scale = std::max(scale, row.cycles.Percentile(99));
-  }
+  const uint64_t scale = latency.total.Percentile(99);
+
   std::string html = fmt::format(
       R"(<h2>Latency of {}</h2><p class="note">In cycles since the step before. The dark bar is )"
       R"(the median, and the light one the 99th percentile.</p><table><tr><th>Step)"
@@ -152,8 +151,9 @@ std::string LatencySection(const LatencyProfile& latency) {
     };
     html += "<td>" + Plot(bar(99, Activity::kStarved) + bar(50, Activity::kBusy), 16) + "\n";
   };
-  for (const LatencyProfile::Row& row : latency.rows) add("", row.name, row.cycles);
-  add("first", "from posted to done", latency.total);
+  for (const LatencyProfile::Row& row : latency.steps) add("", row.name, row.cycles);
+  add("total", "all, from posted", latency.total);
+  for (const LatencyProfile::Row& row : latency.completion) add("", row.name, row.cycles);
   return html + "</table>\n";
 }
 

@@ -16,6 +16,7 @@ constexpr double kSaturated = 75;
 constexpr double kTie = 5;
 // A second cause is worth a sentence from this share of the time on.
 constexpr double kNotable = 10;
+constexpr double kOften = 40;
 
 // By Pause.
 constexpr std::array kPauseNames = {"idle until an ACK timeout", "idle after an RNR NAK",
@@ -58,29 +59,41 @@ std::string StageLimit(const Profile& profile, const StageProfile& stage) {
   return text + fmt::format(" and {} in {:.0f}%", reason, Percent(cycles, profile.working));
 }
 
+// The earliest stage of any NIC that often lacks its data, which the later ones then lack too.
+const StageProfile* FirstStarved(const Profile& profile) {
+  const StageProfile* first = nullptr;
+  for (const StageProfile& stage : profile.stages) {
+    if (Percent(stage.of(Activity::kStarved), profile.working) >= kOften &&
+        (first == nullptr || stage.position < first->position)) {
+      first = &stage;
+    }
+  }
+  return first;
+}
+
 std::string LatencyLimit(const Profile& profile, const StageProfile& fullest) {
   uint64_t request_cycles = 0;
   const LatencyProfile::Row* longest = nullptr;
   for (const LatencyProfile& latency : profile.latencies) {
     request_cycles += latency.total.sum();
-    for (const LatencyProfile::Row& row : latency.rows) {
-      if (row.in_hardware && (!longest || row.cycles.sum() > longest->cycles.sum())) longest = &row;
+    for (const LatencyProfile::Row& row : latency.steps) {
+      if (!longest || row.cycles.sum() > longest->cycles.sum()) longest = &row;
     }
   }
   std::string text =
       fmt::format("latency: no stage is occupied in more than {:.0f}% of the working cycles",
                   Percent(fullest.occupied(), profile.working));
   if (longest == nullptr) return text;
-  // Under a limit of reads, the others wait in their ring, and are not in flight.
-  if (Percent(profile.read_waits, profile.requests) >= 1) {
-    return text + fmt::format(", and a QP stopped {} for max_rd_atomic or a fence",
-                              Count(profile.read_waits, "time"));
-  }
-  return text + fmt::format(
-                    "; on average {:.1f} requests are posted and not done, and {:.0f}% of their "
-                    "time passes in the step that ends with \"{}\"",
-                    Percent(request_cycles, LengthOf(profile)) / 100,
-                    Percent(longest->cycles.sum(), request_cycles), longest->name);
+  text += fmt::format(
+      ". On average {:.1f} requests are posted and not done, and {:.0f}% of their time passes in "
+      "the step that ends with \"{}\"",
+      Percent(request_cycles, LengthOf(profile)) / 100,
+      Percent(longest->cycles.sum(), request_cycles), longest->name);
+  const StageProfile* starved = FirstStarved(profile);
+  if (starved == nullptr) return text;
+  const auto [reason, cycles] = LongestReason(*starved, "starved");
+  return text + fmt::format(". Host {}'s {} is {} in {:.0f}% of the working cycles", starved->host,
+                            starved->name, reason, Percent(cycles, profile.working));
 }
 
 std::string StageTable(const Profile& profile) {
@@ -111,8 +124,9 @@ std::string LatencyTable(const LatencyProfile& latency) {
     }
     text += '\n';
   };
-  for (const LatencyProfile::Row& row : latency.rows) add(row.name, row.cycles);
-  add("from posted to done", latency.total);
+  for (const LatencyProfile::Row& row : latency.steps) add(row.name, row.cycles);
+  add("all, from posted", latency.total);
+  for (const LatencyProfile::Row& row : latency.completion) add(row.name, row.cycles);
   return text;
 }
 

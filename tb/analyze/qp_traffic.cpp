@@ -225,7 +225,6 @@ void QpModel::OnRequester(unsigned host, const abi::RequesterProbe& probe) {
       step.kind = StepKind::kRnrWait;
       step.wait = {log_.cycle(), probe.deadline};
     }
-    if (abi::WaitReason(probe.waiting) == abi::WaitReason::kRead) step.kind = StepKind::kReadWait;
   } else {
     return;
   }

@@ -59,7 +59,6 @@ enum class StepKind : uint8_t {
   kPolled,
   kAckTimeout,
   kRnrWait,
-  kReadWait,  // for a fence or max_rd_atomic
   kFaultResolved,
   kCount,
 };

@@ -21,7 +21,9 @@ module stage_probe (
   string names[MaxStages] /* verilator public_flat_rd */;
   string activities[MaxStages] /* verilator public_flat_rd */;
 
-  initial enabled = 1'b0;
+  logic stopped_for_read;  // and has begun no WQE since
+
+  initial {enabled, stages, stopped_for_read} = '0;
 
   `define COMMANDS u_transport.u_commands
   `define SQ u_transport.u_requester
@@ -62,11 +64,16 @@ module stage_probe (
     when(!`SQ.u_control.advance, "blocked by the CQE writer or the EQs");
     when(`SQ.u_control.picked_q, "busy");
 
+    if (`EXECUTOR.began_o) stopped_for_read = 1'b0;
+    if (`EXECUTOR.report_valid_o && `EXECUTOR.stop_q == requester_pkg::StopForRead) stopped_for_read = 1'b1;
+
     stage("WQE executor");
     when(`EXECUTOR.item_valid_o && !`EXECUTOR.item_ready_i, "blocked by the transmitter");
     when(`EXECUTOR.report_valid_o && !`EXECUTOR.report_ready_i, "blocked by the SQ scheduler");
     when(`EXECUTOR.unit_ready_o && !`SQ.unit_valid && !`SQ.chunk_room,
          "waits for WQE reads with its queue full");
+    when(stopped_for_read && (`EXECUTOR.idle_o || (`EXECUTOR.unit_ready_o && !`SQ.unit_valid)),
+         "starved of WQEs that max_rd_atomic or a fence holds back");
     when(`EXECUTOR.unit_ready_o && !`SQ.unit_valid, "starved of WQEs");
     when(`EXECUTOR.key_operation_valid_o, "waits for the key table");
     when(!`EXECUTOR.idle_o, "busy");

@@ -1,91 +1,14 @@
-// What `belfry log` and `belfry explain` make of real runs, and how those runs replay.
-#include "tb/analyze/explain.h"
-
-#include <fmt/core.h>
-
-#include <functional>
+// What `belfry log` and `belfry explain` make of real runs.
 #include <nlohmann/json.hpp>
 
-#include "sw/cli/simulation.h"
-#include "sw/workloads/kit.h"
+#include "tb/analyze/decode.h"
 #include "tb/analyze/log.h"
-#include "tb/analyze/tracker.h"
-#include "tb/record/codec.h"
-#include "tb/record/replay.h"
-#include "tests/support/program.h"
+#include "tb/analyze/views.h"
+#include "tb/record/payload_monitor.h"
+#include "tests/system/analyze/recording.h"
 
 namespace belfry {
 namespace {
-
-using workloads::Node;
-using workloads::Pair;
-using Bytes = std::vector<uint8_t>;
-
-tb::Options WritingTo(const std::string& folder, tb::Options options) {
-  options.out = folder;
-  return options;
-}
-
-cli::Simulation& Booted(cli::Simulation& simulation) {
-  simulation.Boot();
-  return simulation;
-}
-
-// Two connected QPs, recorded.
-struct Recording {
-  explicit Recording(tb::Options options = {}, const workloads::Path& path = {},
-                     unsigned access = workloads::kFullAccess)
-      : simulation({.system = WritingTo(scratch.path, std::move(options))}),
-        first(Booted(simulation), 0),
-        second(simulation, 1),
-        pair(first, second, {}, path, 65536, access) {}
-
-  void SendAndWake() {
-    pair.b.qp.PostReceive(1, {pair.b.buffer.Sge(0, 100)});
-    pair.a.send_cq.Arm();
-    pair.a.qp.Post({.sges = {pair.a.buffer.Sge(0, 100)}});
-    pair.a.send_cq.AwaitEvent();
-    pair.a.send_cq.Await();
-    pair.b.receive_cq.Await();
-    simulation.RunFor(1000);
-  }
-  tb::ChunkReader End() {
-    simulation.system().Close();
-    return tb::ChunkReader(scratch.path);
-  }
-  std::string Explanation() {
-    tb::ChunkReader record = End();
-    return analyze::Explain(record, 20).text;
-  }
-
-  Scratch scratch;
-  cli::Simulation simulation;
-  Node first;
-  Node second;
-  Pair pair;
-};
-
-struct AllRequests : analyze::Listener {
-  void OnRequest(const analyze::Request& request) override { requests.push_back(request); }
-  std::vector<analyze::Request> requests;
-};
-
-// A copy of a record, as hardware with a bug would have made it. `edit` drops an event with false.
-tb::ChunkReader Edited(tb::ChunkReader record, const Scratch& to,
-                       const std::function<bool(const tb::Event&, Bytes&)>& edit) {
-  tb::ByteWriter events;
-  uint64_t cycle = 0;
-  tb::ReadEvents(record, [&](tb::Event event) {
-    Bytes bytes(event.bytes.begin(), event.bytes.end());
-    if (!edit(event, bytes)) return true;
-    event.bytes = bytes;
-    tb::EncodeEvent(event, std::exchange(cycle, event.cycle), events);
-    return true;
-  });
-  tb::ChunkWriter(to / tb::kRecordName, record.header())
-      .Write({.kind = tb::ChunkKind::kEvents}, events.bytes());
-  return tb::ChunkReader(to.path);
-}
 
 TEST_CASE("a send's life runs from posted to polled, at the cycles when it happened") {
   Recording run;
@@ -289,65 +212,125 @@ TEST_CASE("explain names the block that broke a rule of the queues, and the cycl
                  fmt::format("{}, cycle {}:", block, bug == "MSI-X" ? eqe_cycle : cqe_cycle)));
 }
 
-TEST_CASE("a window replays from the nearest checkpoint") {
-  Recording run({.random_state = true, .checkpoint_interval = 3000});
-  for (int round = 0; round < 5; ++round) run.SendAndWake();
-  const uint64_t from = run.simulation.cycle();
-  const uint64_t before = run.simulation.system().evaluated_cycles();
-  run.SendAndWake();
-  tb::ChunkReader record = run.End();
-  const tb::ReplayResult result = tb::Replay(record, {.from = from});
-  CHECK_FALSE(result.difference);
-  CHECK(result.in_window == run.simulation.system().evaluated_cycles() - before);
-  CHECK(result.evaluated - result.in_window == before % 3000);
+TEST_CASE("the payload steps are the DMAs that the host saw, and --request omits none") {
+  Recording run({}, {.mtu = 256});
+  auto& [a, b] = run.pair;
+  const bool read = GENERATE(false, true);
+  std::vector<std::string> written;
+  run.simulation.system().hooks().on_dma = [&](const tb::Dma& dma) {
+    if (!dma.write || dma.id != 0) return;
+    written.push_back(
+        fmt::format("{} bytes at bus address {:#x}\n", dma.bytes.size(), dma.address));
+  };
+  run.Write(64);
+  a.send_cq.Await();
+  written.clear();
+  a.qp.Post({.opcode = read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+             .sges = {a.buffer.Sge(0, 256 * 40)},
+             .remote = b.buffer.At(0)});
+  a.send_cq.Await();
+  run.End();
+
+  const std::string log = Expect(0, {"log", run.scratch.path, "--qp", std::to_string(a.qp.number()),
+                                     "--host", "0", "--request", "2"});
+  CHECK(log.starts_with(fmt::format("host 0, QP {}, request 2:", a.qp.number())));
+  CHECK(LinesWith(log, "request ") == 1);
+  CHECK(LinesWith(log, fmt::format("host {:d}  transmitter   payload read", read)) == 40);
+  CHECK(LinesWith(log, fmt::format("host {:d}  receiver      payload written", !read)) == 40);
+  REQUIRE(written.size() == 40);
+  for (const std::string& dma : written) CHECK_THAT(log, ContainsSubstring(dma));
 }
 
-TEST_CASE("replay names the first cycle and port that differ") {
+TEST_CASE("an error is the likely cause only if the failure is linked to it") {
   Recording run;
-  run.SendAndWake();
-  tb::ChunkReader record = run.End();
-  uint64_t first_beat = 0;
-  tb::ReadEvents(record, [&](const tb::Event& event) {
-    if (event.kind == tb::EventKind::kFrameSent) first_beat = event.cycle - event.b;
-    return first_beat == 0;
-  });
+  auto& [a, b] = run.pair;
+  const std::string qp = fmt::format("host 0, QP {}", a.qp.number());
+  run.Write(64);
+  a.send_cq.Await();
+  const uint64_t first_done = run.simulation.cycle();
+  run.Write(64, 65536);
+  REQUIRE(a.send_cq.Await().status == IBV_WC_REM_ACCESS_ERR);
 
-  // Changing the source address in a register write changes no handshake, only the frame.
-  const Scratch copy;
-  tb::ChunkWriter writer(copy / tb::kRecordName, record.header());
-  const Bytes own_mac = {0x01, 0x00, 0x58, 0x7f, 0x00, 0x02, 0xff, 0xff};
-  for (const auto& chunk : record.chunks()) {
-    const auto contents = record.Read(chunk);
-    Bytes bytes(contents.begin(), contents.end());
-    for (auto at = bytes.begin(); chunk.kind == tb::ChunkKind::kPins;) {
-      at = std::search(at, bytes.end(), own_mac.begin(), own_mac.end());
-      if (at == bytes.end()) break;
-      *at = 0x77;
-    }
-    writer.Write(chunk, bytes);
-  }
-  tb::ChunkReader changed(copy.path);
-  const tb::ReplayResult result = tb::Replay(changed, {});
-  REQUIRE(result.difference);
-  CHECK(result.difference->what() ==
-        fmt::format("cycle {}: host 0's NIC port tx has another value", first_beat));
+  const auto [message, linked] = GENERATE(table<std::string, bool>({
+      {"a write ended with REM_ACCESS_ERR", true},
+      {"QP, request 2 is wrong", true},
+      {"QP: did not expect remote access error", true},
+      {"byte 7 of the buffer is wrong", false},
+      {"QP, request 1 has a wrong byte", false},
+      {"host 1, QP 400: did not expect REM_ACCESS_ERR", false},
+      {"QP: expected REM_ACCESS_ERR, got SUCCESS", false},
+      {"stuck: nothing moves", false},
+  }));
+  INFO(message);
+  run.simulation.system().Fail(message.starts_with("QP") ? qp + message.substr(2) : message,
+                               run.simulation.cycle());
+  tb::ChunkReader record = run.End();
+  const analyze::Explanation explanation = analyze::Explain(record, 0);
+  CHECK(explanation.likely_cause.starts_with(qp + ", request 2: write") == linked);
+  CHECK(explanation.likely_cause.empty() == !linked);
+  CHECK((explanation.cycle < first_done) == message.starts_with("QP, request 1"));
 }
 
-TEST_CASE("skipping idle time changes nothing that the hardware does") {
-  std::vector<std::pair<uint64_t, tb::Frame>> frames[2];
-  uint64_t evaluated[2] = {};
-  for (const bool skip : {false, true}) {
-    Recording run({.skip_idle = skip, .memory_jitter = 30, .back_pressure = 0.2, .loss = 0.3},
-                  {.ack_timeout = 2});
-    run.simulation.system().hooks().on_frame = [&](unsigned, std::span<const uint8_t> frame) {
-      frames[skip].emplace_back(run.simulation.cycle(), tb::Frame(frame.begin(), frame.end()));
-    };
-    for (int round = 0; round < 4; ++round) run.SendAndWake();
-    REQUIRE(run.first.Counter("ack_timeouts") > 0);
-    evaluated[skip] = run.simulation.system().evaluated_cycles();
+TEST_CASE("a program's failure is blamed on an error only if it posted nothing afterwards") {
+  Recording run;
+  Pair other(run.first, run.second);
+  run.Write(64, 65536);
+  REQUIRE(run.pair.a.send_cq.Await().status == IBV_WC_REM_ACCESS_ERR);
+  const bool goes_on = GENERATE(false, true);
+  if (goes_on) {
+    other.a.qp.Post({.opcode = IBV_WR_RDMA_WRITE,
+                     .sges = {other.a.buffer.Sge(0, 8)},
+                     .remote = other.b.buffer.At(0)});
+    other.a.send_cq.Await();
   }
-  CHECK((frames[0] == frames[1]));
-  CHECK(evaluated[1] < evaluated[0]);
+  run.simulation.RunFor(1000);
+  tb::ChunkReader record = run.End();
+  CHECK(analyze::Explain(record, 0).likely_cause.empty() == goes_on);
+}
+
+TEST_CASE("a wrong byte is traced to its request and packet, and the waves show its data") {
+  Recording run({}, {.mtu = 1024});
+  run.Write(64);
+  run.Write(3000);
+  run.pair.a.send_cq.Await();
+  run.pair.a.send_cq.Await();
+  const uint32_t qpn = run.pair.a.qp.number();
+  tb::ChunkReader good = run.End();
+
+  // As if a check had stopped the run at the write of the second request's second packet.
+  const Scratch copy;
+  tb::ByteWriter events;
+  uint64_t cycle = 0;
+  uint32_t psn = 0;
+  unsigned writes = 0;
+  tb::ReadEvents(good, [&](const tb::Event& event) {
+    tb::EncodeEvent(event, std::exchange(cycle, event.cycle), events);
+    if (event.kind != tb::EventKind::kPayloadWrite || ++writes != 3) return true;
+    psn = analyze::Load<tb::PacketId>(event.bytes).psn;
+    return false;
+  });
+  const tb::FailureSite site{tb::FailureSite::kDmaWrite, 0, qpn, psn};
+  const std::span site_bytes(reinterpret_cast<const uint8_t*>(&site), sizeof(site));
+  tb::EncodeEvent({cycle, 1, tb::EventKind::kFailureSite, cycle, 0, site_bytes}, cycle, events);
+  tb::EncodeEvent({cycle, 0, tb::EventKind::kFailure, cycle, 0, tb::BytesOf("wrong")}, cycle,
+                  events);
+  tb::ChunkWriter(copy / tb::kRecordName, good.header())
+      .Write({.kind = tb::ChunkKind::kEvents}, events.bytes());
+
+  tb::ChunkReader record(copy.path);
+  const analyze::Explanation explanation = analyze::Explain(record, 20);
+  CHECK_THAT(
+      explanation.likely_cause,
+      ContainsSubstring(fmt::format("host 0, QP {}, request 2 (write", qpn)) &&
+          ContainsSubstring(fmt::format("PSN {:#x} first went wrong in host 1's DMA write", psn)));
+  CHECK_THAT(explanation.text, ContainsSubstring("WRITE Middle received"));
+  CHECK(explanation.cycle == cycle);
+  CHECK(explanation.block == analyze::Block::kReceiver);
+
+  analyze::WriteViews(copy.path, 2, &record, {.focus = cycle});
+  CHECK_THAT(ContentsOf(copy / "waves.gtkw"),
+             ContainsSubstring("host1.belfry_nic.m_axi_wdata_o") &&
+                 ContainsSubstring(fmt::format(" {} ", cycle * tb::kNanosecondsPerCycle)));
 }
 
 }  // namespace

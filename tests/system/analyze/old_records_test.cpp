@@ -2,19 +2,12 @@
 // which made them printed.
 #include <regex>
 
-#include "tests/support/program.h"
+#include "tests/system/analyze/recording.h"
 
 namespace belfry {
 namespace {
 
 const std::string kRecords = "tests/data/records/";
-
-size_t LinesWith(const std::string& text, const std::string& part) {
-  std::istringstream lines(text);
-  size_t count = 0;
-  for (std::string line; std::getline(lines, line);) count += line.find(part) != std::string::npos;
-  return count;
-}
 
 TEST_CASE("explain finds the failed requests of a record of format 1") {
   const std::string text = Expect(0, {"explain", kRecords + "errors", "--all"});
@@ -35,6 +28,32 @@ TEST_CASE("a record of format 1 replays to its end, or to where the RTL now diff
                                        : "First difference at cycle \\d+: .* port \\w+");
   CHECK((status == 0 || status == 1));
   CHECK(std::regex_search(replay.output(), verdict));
+}
+
+TEST_CASE("a difference from a record of format 1 gives the new value") {
+  // Another source address in a register write changes an input, and so the frames.
+  const Scratch copy;
+  tb::ChunkReader record(kRecords + "errors");
+  {
+    tb::ChunkWriter writer(copy / tb::kRecordName, record.header());
+    const Bytes own_mac = {0x01, 0x00, 0x58, 0x7f, 0x00, 0x02, 0xff, 0xff};
+    for (const auto& chunk : record.chunks()) {
+      const auto contents = record.Read(chunk);
+      Bytes bytes(contents.begin(), contents.end());
+      const auto found = std::ranges::search(bytes, own_mac);
+      if (chunk.kind == tb::ChunkKind::kPins && !found.empty()) found.front() = 0x77;
+      writer.Write(chunk, bytes);
+    }
+  }
+  // Newer RTL may differ sooner than that, and in a valid.
+  const std::string text = Expect(1, {"replay", copy.path});
+  CHECK(std::regex_search(text, std::regex("field +recorded +now\n")));
+  if (text.find("has another value") != std::string::npos) {
+    CHECK(std::regex_search(text, std::regex("not recorded +\\w+")));
+  }
+  CHECK_THAT(Expect(1, {"diff", copy.path, kRecords + "errors"}),
+             ContainsSubstring("host 0's input s_axil"));
+  Expect(0, {"diff", kRecords + "errors", kRecords + "errors"});
 }
 
 }  // namespace
