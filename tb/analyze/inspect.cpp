@@ -68,7 +68,7 @@ constexpr auto kTables = std::to_array<Table>({
     {Object::kCq, "u_cqe_writer.u_states", "Ring"},
     {Object::kCq, "u_cqe_writer.u_bus_failures", "A CQE met a bus error"},
     {Object::kCq, "u_eq_generator.u_notifier.u_states", "Arming and moderation"},
-    {Object::kCq, "u_eq_generator.u_backlog.u_kept", "Event that waits for room in its EQ"},
+    {Object::kCq, "u_eq_generator.u_backlog.u_listed", "Event that waits for room in its EQ"},
     {Object::kCq, "u_doorbell.u_cq_owners", "Doorbell page"},
     {Object::kEq, "u_eq_generator.u_writer.u_states", "Ring"},
     {Object::kKey, "u_transport.u_keys.u_keys", "Region or window"},
@@ -180,8 +180,14 @@ class Inspector final : public tb::ReplayObserver {
   }
 
   void OnEnd(const tb::Hardware& hardware) override {
+    const std::vector<std::string> stale = StaleTables(hardware);
     for (const Table& table : kTables) {
-      if (table.object == request_.object) Show(table, Entries(hardware, table));
+      if (table.object != request_.object) continue;
+      if (std::ranges::find(stale, table.path) == stale.end()) {
+        Show(table, Entries(hardware, table));
+      } else {
+        text_ += fmt::format("\n{}: the RTL no longer has {}\n", table.title, table.path);
+      }
     }
   }
 
@@ -238,6 +244,17 @@ std::string Inspect(tb::ChunkReader& record, const InspectRequest& request) {
   return fmt::format("Host {}, {}, at the start of cycle {}{}\n{}", request.host, NameOf(request),
                      request.cycle, result.same_rtl ? "" : ", in the RTL as it is now",
                      inspector.text());
+}
+
+std::vector<std::string> StaleTables(const tb::Hardware& hardware) {
+  const std::vector<std::string> variables = hardware.Variables(0);
+  std::vector<std::string> stale;
+  for (const Table& table : kTables) {
+    if (std::ranges::count(variables, fmt::format("{}{}", table.path, kEntries)) == 0) {
+      stale.emplace_back(table.path);
+    }
+  }
+  return stale;
 }
 
 std::vector<std::string> UnlistedRams(const tb::Hardware& hardware) {

@@ -22,6 +22,8 @@ struct InspectRequest {
 // Whole lines. Throws InputError, or Failure if the replay departs from the record before then.
 std::string Inspect(tb::ChunkReader& record, const InspectRequest& request);
 
+// The RAMs that inspect.cpp names, and the NIC lacks.
+std::vector<std::string> StaleTables(const tb::Hardware& hardware);
 // The NIC's RAMs that inspect.cpp neither shows nor lists as belonging to no object.
 std::vector<std::string> UnlistedRams(const tb::Hardware& hardware);
 

@@ -135,9 +135,10 @@ std::string QpModel::WhyUnanswered(Qp& qp, const Send& send) {
 }
 
 std::string QpModel::WaitOf(Qp& qp, const Send* send) {
-  if (send != nullptr &&
-      (qp.reliable ? send->acknowledged : send->packets_sent >= send->wqe.packets)) {
-    return qp.reliable ? "its CQE: it is acknowledged, and software must arm its PSN" : "its CQE";
+  if (send != nullptr && IsDone(qp, *send)) {
+    if (!qp.reliable || send->local()) return "its CQE";
+    return qp.cqe_per_request ? "its CQE: it is acknowledged"
+                              : "its CQE: it is acknowledged, and software must arm its PSN";
   }
   if (qp.fault_open && qp.fault) {
     return fmt::format("the driver to resolve the page fault of cycle {}, on {}", qp.fault->cycle,

@@ -51,8 +51,10 @@ void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& 
     // A program that gives up waiting tears its QPs down, which must not hide what it waited for.
     Cause stopped{log_.cycle(), state == QpState::kErr ? "software moved the QP to ERR"
                                                        : "software reset or destroyed the QP"};
-    if (qp.acknowledged < qp.sends.size() && qp.reliable) {
-      const Send& oldest = qp.sends[qp.acknowledged];
+    const auto waiting =
+        std::ranges::find_if(qp.sends, [&](auto& send) { return !IsDone(qp, send); });
+    if (waiting != qp.sends.end() && qp.reliable) {
+      const Send& oldest = *waiting;
       stopped.cycle = oldest.request->steps.back().cycle;
       stopped.text += fmt::format(" while request {} waited for {}", oldest.request->number,
                                   WaitOf(qp, &oldest));
@@ -71,6 +73,7 @@ void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& 
     qp.stopped.reset();
   }
   qp.reliable = regs::Service(control::kService.Get(arguments[0])) == regs::Service::kRc;
+  qp.cqe_per_request = control::kCqePerRequest.Get(arguments[0]) != 0;
   qp.ack_timeout = control::kAckTimeout.Get(arguments[0]);
   qp.rq = regs::set_qp::queues::kRq.Get(arguments[1]);
   qp.peer_ip = route::kIp.Get(arguments[4]);
@@ -159,10 +162,19 @@ Requests QpModel::CompleteSends(Qp& qp, const abi::Cqe& cqe) {
     qp.acknowledged -= std::min<size_t>(qp.acknowledged, 1);
   };
   while (!qp.sends.empty() && roce::PsnDistance(qp.sends.front().end_psn(), next_psn) <= 0) {
-    const bool takes_no_psn = qp.sends.front().wqe.packets == 0;
-    if (takes_no_psn && !local) break;
-    retire(Outcome::kSucceeded);
-    if (takes_no_psn) break;
+    const Send& oldest = qp.sends.front();
+    if (!oldest.local()) {
+      retire(Outcome::kSucceeded);
+    } else if (qp.cqe_per_request && oldest.wqe.signaled == 0) {
+      // It takes no PSN and has no CQE, so only what follows it shows that it is done.
+      const bool passed = IsError(cqe) ? Reaches(cqe.error_position(), oldest.wqe.end_position)
+                                       : local || oldest.psn() != (next_psn & roce::kPsnMask);
+      if (!passed) break;
+      retire(Outcome::kSucceeded);
+    } else {
+      if (local) retire(Outcome::kSucceeded);
+      break;
+    }
   }
   if (!IsError(cqe)) return done;
 
@@ -250,10 +262,14 @@ Requests QpModel::CompleteReceives(unsigned host, const abi::Cqe& cqe) {
   return done;
 }
 
+// A local request that fails has an error CQE at once.
+bool QpModel::IsDone(const Qp& qp, const Send& send) {
+  return qp.reliable && !send.local() ? send.acknowledged : send.packets_sent >= send.wqe.packets;
+}
+
 void QpModel::RetireAll(Qp& qp, bool at_end) {
   const auto close = [&](Request& request, const Send* send) {
-    const bool sent = send != nullptr &&
-                      (qp.reliable ? send->acknowledged : send->packets_sent >= send->wqe.packets);
+    const bool sent = send != nullptr && IsDone(qp, *send);
     if (!request.steps.empty()) request.reason_cycle = request.steps.back().cycle;
     if (sent && send->wqe.signaled == 0) {
       request.outcome = Outcome::kSucceeded;

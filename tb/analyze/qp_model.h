@@ -64,6 +64,8 @@ class QpModel {
     bool acknowledged = false;
     bool not_ready = false;  // the latest response was an RNR NAK
 
+    // A bind or a local invalidate.
+    [[nodiscard]] bool local() const { return wqe.packets == 0; }
     [[nodiscard]] uint32_t psn() const { return static_cast<uint32_t>(wqe.psn); }
     [[nodiscard]] uint32_t end_psn() const { return (wqe.psn + wqe.packets) & roce::kPsnMask; }
   };
@@ -76,6 +78,7 @@ class QpModel {
     uint32_t qpn = 0;
     nic_regs::QpState state = nic_regs::QpState::kReset;
     bool reliable = false;
+    bool cqe_per_request = false;  // otherwise software arms a PSN, and every bind has a CQE
     uint32_t rq = 0;
     uint32_t peer_ip = 0;
     uint32_t peer_qpn = 0;
@@ -112,6 +115,8 @@ class QpModel {
   Qp* PeerOf(const Qp& qp) { return Find(qp.peer_ip, qp.peer_qpn); }
   Qp* RequesterOf(const roce::PacketView& packet);
   static Send* SendWith(Qp* qp, uint32_t psn);
+  // Nothing but its CQE is left.
+  static bool IsDone(const Qp& qp, const Send& send);
   static Request* Oldest(Qp* qp);
   static void Unacknowledge(Qp& qp, uint32_t psn);
 

@@ -233,7 +233,7 @@ void QueueModel::OnCqe(uint64_t address, const abi::Cqe& cqe, const Completer& c
   } else if (IsForSends(cqe)) {
     detail += fmt::format(", PSN {:#x}", PsnOf(cqe));
   }
-  // An orderly teardown writes two error CQEs that flush nothing.
+  // Under MANA's rules, an orderly teardown writes two error CQEs that flush nothing.
   const bool harmful =
       IsError(cqe) && (cqe.vendor_error() != abi::VendorError::kFlushed || !requests.empty());
   log_.AddStep({.host = host_,

@@ -1,5 +1,6 @@
 #include "tb/core/hardware.h"
 
+#include <fcntl.h>
 #include <verilated.h>
 #include <verilated_fst_c.h>
 #include <verilated_save.h>
@@ -277,6 +278,17 @@ void Hardware::OpenWaves(const std::string& path, std::span<const WaveScope> sco
   std::FILE* trial = std::fopen(path.c_str(), "wb");
   if (trial == nullptr) throw InputError("cannot write " + path + ": " + std::strerror(errno));
   std::fclose(trial);
+  // Nor does it survive a full disk under the temporary files that it maps.
+  constexpr off_t kTemporaryBytesPerHost = 512 << 10;
+  trial = std::tmpfile();
+  const int error = trial == nullptr ? errno
+                                     : posix_fallocate(fileno(trial), 0,
+                                                       kTemporaryBytesPerHost * std::ssize(pins_));
+  if (trial != nullptr) std::fclose(trial);
+  if (error != 0) {
+    std::remove(path.c_str());
+    throw InputError("cannot write a temporary file for " + path + ": " + std::strerror(error));
+  }
 
   constexpr int kAllLevels = 99;
   auto waves = std::make_unique<VerilatedFstC>();

@@ -241,6 +241,43 @@ TEST_CASE("the payload steps are the DMAs that the host saw, and --request omits
   for (const std::string& dma : written) CHECK_THAT(log, ContainsSubstring(dma));
 }
 
+TEST_CASE("unsignalled binds are known to be done, and keep the requests' numbers") {
+  Recording run;
+  auto& [a, b] = run.pair;
+  ibv_mw* const window = ibv_alloc_mw(a.buffer.region()->pd, IBV_MW_TYPE_2);
+  REQUIRE(window != nullptr);
+  uint32_t key = window->rkey;
+  const auto bind_and_invalidate = [&](uint64_t length) {
+    key = ibv_inc_rkey(key);
+    a.qp.Post(
+        {.opcode = IBV_WR_BIND_MW,
+         .flags = 0,
+         .immediate = key,
+         .window = window,
+         .binding = {a.buffer.region(), a.buffer.At(0).address, length, IBV_ACCESS_REMOTE_READ}});
+    a.qp.Post({.opcode = IBV_WR_LOCAL_INV, .flags = 0, .immediate = key});
+  };
+  bind_and_invalidate(64);
+  run.Write(64);
+  REQUIRE(a.send_cq.Await().status == IBV_WC_SUCCESS);
+  bind_and_invalidate(64);
+  Words expected = {"5 succeeded, 0 failed, 0 flushed, 0 unfinished"};
+  SECTION("at the end") {}
+  SECTION("before a write that fails") {
+    run.Write(64, 65536);
+    expected = {"5 succeeded, 1 failed, 0 flushed", "request 6: write"};
+  }
+  SECTION("before a bind that fails") {
+    bind_and_invalidate(65537);
+    expected = {"5 succeeded, 1 failed, 1 flushed", "request 6: bind"};
+  }
+  run.simulation.RunFor(5000);
+  a.qp.Destroy();
+  ibv_dealloc_mw(window);
+  const std::string text = run.Explanation();
+  for (const std::string& words : expected) CHECK_THAT(text, ContainsSubstring(words));
+}
+
 TEST_CASE("an error is the likely cause only if the failure is linked to it") {
   Recording run;
   auto& [a, b] = run.pair;

@@ -56,8 +56,10 @@ TEST_CASE("inspect shows a QP, a CQ, an EQ and a key as they were in that cycle"
 }
 
 TEST_CASE("inspect knows every RAM of the NIC") {
-  INFO("add each of these to kTables or kOtherRams in tb/analyze/inspect.cpp");
-  CHECK(analyze::UnlistedRams(tb::Hardware({.hosts = 1})) == Words{});
+  INFO("bring kTables or kOtherRams in tb/analyze/inspect.cpp up to date");
+  const tb::Hardware hardware({.hosts = 1});
+  CHECK(analyze::UnlistedRams(hardware) == Words{});
+  CHECK(analyze::StaleTables(hardware) == Words{});
 }
 
 }  // namespace

@@ -40,8 +40,11 @@ TEST_CASE("a difference from a record of format 1 gives the new value") {
     for (const auto& chunk : record.chunks()) {
       const auto contents = record.Read(chunk);
       Bytes bytes(contents.begin(), contents.end());
-      const auto found = std::ranges::search(bytes, own_mac);
-      if (chunk.kind == tb::ChunkKind::kPins && !found.empty()) found.front() = 0x77;
+      while (chunk.kind == tb::ChunkKind::kPins) {
+        const auto found = std::ranges::search(bytes, own_mac);
+        if (found.empty()) break;
+        found.front() = 0x77;
+      }
       writer.Write(chunk, bytes);
     }
   }

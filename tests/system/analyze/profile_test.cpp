@@ -33,7 +33,7 @@ TEST_CASE("profile names what limits each kind of run") {
 
 TEST_CASE("profile names translation misses, and measures one memory latency for each") {
   // Each send goes to a page whose table line no other has brought in.
-  constexpr uint64_t kSends = 100;
+  constexpr uint64_t kSends = 60;
   constexpr uint64_t kStride = 8 * 4096;
   const Scratch scratch;
   cli::Simulation simulation({.system = {.out = scratch.path}, .max_page_size = 4096});

@@ -1,8 +1,6 @@
 // `belfry replay` and `belfry diff`.
 #include "tb/record/replay.h"
 
-#include "tb/analyze/diff.h"
-#include "tb/analyze/wave_reader.h"
 #include "tb/record/pin_reader.h"
 #include "tests/system/analyze/recording.h"
 
@@ -173,9 +171,10 @@ TEST_CASE("a replay replaces only files that it can make again") {
 
 TEST_CASE("waves that were cut short are an error") {
   const Scratch scratch;
-  Expect(0, {"sim", "latency", "--iters", "1", "--out", scratch.path});
-  const char* const script = R"(ulimit -f 100; exec "$BELFRY" replay "$0" --to 300 --waves)";
-  CHECK_THAT(Program({"bash", "-c", script, scratch.path}).Expect(2),
+  Expect(0, {"sim", "bandwidth", "--iters", "3", "--out", scratch.path});
+  // A limit on the size of files stands in for a full disk: at the start, or part of the way.
+  const char* const script = R"(ulimit -f "$1"; exec "$BELFRY" replay "$0" --waves)";
+  CHECK_THAT(Program({"bash", "-c", script, scratch.path, GENERATE("100", "1100")}).Expect(2),
              ContainsSubstring("waves.fst: File too large"));
   CHECK_FALSE(fs::exists(scratch / "waves.fst"));
 }
