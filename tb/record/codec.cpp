@@ -30,6 +30,18 @@ uint64_t ByteReader::GetNumber() {
   throw MalformedChunk();
 }
 
+inline void PinEncoder::Put(const Port& port, bool input, const uint8_t* payload, Block& block,
+                            ByteWriter& to) {
+  if (!HasLineBlocks(port, input)) return to.Put(payload, port.size);
+  if (block.next == block.end) {
+    block.next = to.Reserve(kLineBlockBytes);
+    block.end = block.next + kLineBlockBytes;
+  }
+  to.PutAt(block.next, payload, kLineBytes);
+  block.next += kLineBytes;
+  to.Put(payload + kLineBytes, port.size - kLineBytes);
+}
+
 void PinEncoder::Encode(uint64_t cycle, std::span<const Pins> pins, ByteWriter& to) {
   to.PutNumber(cycle - next_cycle_);
   next_cycle_ = cycle + 1;
@@ -53,12 +65,16 @@ void PinEncoder::Encode(uint64_t cycle, std::span<const Pins> pins, ByteWriter& 
     to.Put(&bits.outputs, sizeof(bits.outputs));
     // Unrolled, each copy has a known size.
 #pragma GCC unroll 16
-    for (const Port& port : kInputPorts) {
-      if (bits.inputs & port.bit) to.Put(PayloadOf(pins[host].in, port), port.size);
+    for (size_t index = 0; index < kInputPorts.size(); ++index) {
+      const Port& port = kInputPorts[index];
+      if (!(bits.inputs & port.bit)) continue;
+      Put(port, true, PayloadOf(pins[host].in, port), input_blocks_[host][index], to);
     }
 #pragma GCC unroll 16
-    for (const Port& port : kOutputPorts) {
-      if (bits.outputs & port.bit) to.Put(PayloadOf(pins[host].out, port), port.size);
+    for (size_t index = 0; index < kOutputPorts.size(); ++index) {
+      const Port& port = kOutputPorts[index];
+      if (!(bits.outputs & port.bit)) continue;
+      Put(port, false, PayloadOf(pins[host].out, port), output_blocks_[host][index], to);
     }
   }
 }

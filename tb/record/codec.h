@@ -6,6 +6,7 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tb/core/event.h"
@@ -31,6 +32,14 @@ class ByteWriter {
     for (; value >= 0x80; value >>= 7) bytes[size++] = static_cast<uint8_t>(value | 0x80);
     bytes[size++] = static_cast<uint8_t>(value);
     size_ += size;
+  }
+  // Adds zeros, for PutAt to replace later, and returns their offset.
+  size_t Reserve(size_t size) {
+    std::memset(Room(size), 0, size);
+    return std::exchange(size_, size_ + size);
+  }
+  void PutAt(size_t offset, const void* data, size_t size) {
+    std::memcpy(&buffer_[offset], data, size);
   }
   [[nodiscard]] std::span<const uint8_t> bytes() const { return {buffer_.data(), size_}; }
   void Clear() { size_ = 0; }
@@ -59,6 +68,13 @@ class ByteReader {
   std::span<const uint8_t> rest_;
 };
 
+// A payload passes four wide ports on its way. Their lines of data are kept in a block for each
+// port, which lies where its first line would. So the compressor finds a few long copies.
+inline constexpr size_t kLineBlockBytes = 64 * kLineBytes;
+constexpr bool HasLineBlocks(const Port& port, bool input) {
+  return port.size >= kLineBytes && port.bit != (input ? in::kPacket : out::kPacket);
+}
+
 // Each cycle has every host's valids and flags, and the payload of each port that is valid.
 class PinEncoder {
  public:
@@ -71,8 +87,19 @@ class PinEncoder {
     uint32_t outputs = 0;
   };
 
+  // The free part of a block of lines.
+  struct Block {
+    size_t next = 0;
+    size_t end = 0;
+  };
+
+  static void Put(const Port& port, bool input, const uint8_t* payload, Block& block,
+                  ByteWriter& to);
+
   uint64_t next_cycle_;
   std::array<Bits, kMaxHosts> previous_{};
+  std::array<std::array<Block, kInputPorts.size()>, kMaxHosts> input_blocks_{};
+  std::array<std::array<Block, kOutputPorts.size()>, kMaxHosts> output_blocks_{};
 };
 
 void EncodeEvent(const Event& event, uint64_t previous_cycle, ByteWriter& to);

@@ -33,6 +33,8 @@ bool PinReader::OpenChunk() {
   next_cycle_ = chunk_->first_cycle;
   for (Pins& pins : pins_) pins.in.bits = pins.out.bits = 0;
   digests_ = {};
+  input_blocks_ = {};
+  output_blocks_ = {};
   return true;
 }
 
@@ -45,20 +47,30 @@ void PinReader::Decode() {
     auto& [inputs, outputs] = pins_[host];
     from_.Get(&inputs.bits, sizeof(inputs.bits));
     from_.Get(&outputs.bits, sizeof(outputs.bits));
-    for (const Port& port : kInputPorts) {
-      if (!(inputs.bits & port.bit)) continue;
-      from_.Get(reinterpret_cast<uint8_t*>(&inputs) + port.offset, port.size);
+    for (size_t index = 0; index < kInputPorts.size(); ++index) {
+      const Port& port = kInputPorts[index];
+      if (inputs.bits & port.bit) Get(port, true, &inputs, input_blocks_[host][index]);
     }
     for (size_t index = 0; index < kOutputPorts.size(); ++index) {
       const Port& port = kOutputPorts[index];
       if (!(outputs.bits & port.bit)) continue;
       if (has_values_) {
-        from_.Get(reinterpret_cast<uint8_t*>(&outputs) + port.offset, port.size);
+        Get(port, false, &outputs, output_blocks_[host][index]);
       } else {
         from_.Get(&digests_[host][index].recorded, sizeof(Digest::recorded));
       }
     }
   }
+}
+
+void PinReader::Get(const Port& port, bool input, void* side, std::span<const uint8_t>& block) {
+  uint8_t* const payload = static_cast<uint8_t*>(side) + port.offset;
+  // Format 1 has no blocks.
+  if (!has_values_ || !HasLineBlocks(port, input)) return from_.Get(payload, port.size);
+  if (block.empty()) block = from_.Take(kLineBlockBytes);
+  std::memcpy(payload, block.data(), kLineBytes);
+  block = block.subspan(kLineBytes);
+  from_.Get(payload + kLineBytes, port.size - kLineBytes);
 }
 
 bool PinReader::Carried(unsigned host, size_t port, const Outputs& other) {

@@ -40,8 +40,13 @@ class PinReader {
     uint16_t recorded = 0;
   };
 
+  // What is left of each port's block of lines.
+  template <size_t kPorts>
+  using Blocks = std::array<std::array<std::span<const uint8_t>, kPorts>, kMaxHosts>;
+
   bool OpenChunk();
   void Decode();
+  void Get(const Port& port, bool input, void* side, std::span<const uint8_t>& block);
 
   ChunkReader& record_;
   bool has_values_;
@@ -52,6 +57,8 @@ class PinReader {
   uint64_t cycle_ = 0;
   uint64_t next_cycle_ = 0;
   std::vector<Pins> pins_;
+  Blocks<kInputPorts.size()> input_blocks_{};
+  Blocks<kOutputPorts.size()> output_blocks_{};
   std::array<std::array<Digest, kOutputPorts.size()>, kMaxHosts> digests_{};
 };
 
