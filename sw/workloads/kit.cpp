@@ -235,7 +235,8 @@ void Qp::ToRtr(const ibv_gid& peer, uint32_t peer_qpn, const Path& path) {
   attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(path.mtu) - 7);
   attributes.dest_qp_num = peer_qpn;
   attributes.rq_psn = path.receive_psn;
-  attributes.max_dest_rd_atomic = path.max_dest_rd_atomic;
+  attributes.max_dest_rd_atomic =
+      std::min<int>(path.max_dest_rd_atomic, node_.limits().max_qp_rd_atom);
   attributes.min_rnr_timer = path.min_rnr_timer;
   int mask = IBV_QP_STATE;
   if (qp_->qp_type != IBV_QPT_UD) {
@@ -252,7 +253,7 @@ void Qp::ToRts(const Path& path) {
   attributes.timeout = path.ack_timeout;
   attributes.retry_cnt = path.retry_count;
   attributes.rnr_retry = path.rnr_retry;
-  attributes.max_rd_atomic = path.max_rd_atomic;
+  attributes.max_rd_atomic = std::min<int>(path.max_rd_atomic, node_.limits().max_qp_init_rd_atom);
   int mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
   if (qp_->qp_type == IBV_QPT_RC) {
     mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;

@@ -181,7 +181,7 @@ struct Path {
   uint8_t retry_count = 7;
   uint8_t rnr_retry = 7;
   uint8_t min_rnr_timer = 1;
-  uint8_t max_rd_atomic = 16;
+  uint8_t max_rd_atomic = 16;  // these two are cut to what the device allows
   uint8_t max_dest_rd_atomic = 16;
   unsigned access = kRemoteAccess;
   uint32_t qkey = 0x11111111;

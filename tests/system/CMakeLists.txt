@@ -14,5 +14,6 @@ belfry_add_test(system
     requester_test.cpp
     responder_test.cpp
     services_test.cpp
+    srq_test.cpp
     workloads_test.cpp
   LIBRARIES belfry_test_rig)

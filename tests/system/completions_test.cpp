@@ -236,6 +236,39 @@ TEST_CASE("under loss and RNR, a CQ of just the right size holds every completio
   CHECK(polled == expected);
 }
 
+TEST_CASE("small writes keep their rate when every one is signalled") {
+  constexpr uint64_t kDepth = 2048;  // over all QPs
+  constexpr uint64_t kWarmUp = 4000;
+  constexpr uint64_t kMeasured = 12000;
+  const uint64_t qps = GENERATE(1, 1000);
+  Rig rig;
+  rig.hooks() = {};
+  Cq cq(rig.first, kDepth);
+  Cq unused(rig.second, 1);
+  const Buffer from(rig.first, kPage);
+  const Buffer to(rig.second, kPage);
+  std::deque<Qp> near;
+  std::deque<Qp> far;
+  for (uint64_t i = 0; i < qps; ++i) {
+    Connect(near.emplace_back(rig.first, cq, cq, QpShape{.send_depth = qps == 1 ? 2048U : 64U}),
+            far.emplace_back(rig.second, unused, unused));
+  }
+  const auto post = [&](uint64_t id) {
+    near[id % qps].Post({id, IBV_WR_RDMA_WRITE, {from.Sge(0, 64)}, to.At(0)});
+  };
+  for (uint64_t id = 0; id < kDepth; ++id) post(id);
+  uint64_t start = 0;
+  for (uint64_t done = 0; done < kWarmUp + kMeasured; ++done) {
+    if (done == kWarmUp) start = rig.cycle();
+    if (cq.Await().status != IBV_WC_SUCCESS) FAIL("a write failed");
+    post(done + kDepth);
+  }
+  const double cycles_each = static_cast<double>(rig.cycle() - start) / kMeasured;
+  CAPTURE(qps);
+  CHECK(cycles_each < 1.03 * (qps == 1 ? 5.5 : 8.0));
+  WARN(cycles_each);
+}
+
 TEST_CASE("every completion can be polled by the time that SQD has drained") {
   constexpr uint64_t kRequests = 200;
   Rig rig;
@@ -440,56 +473,6 @@ TEST_CASE("with arm-by-PSN, only an arm brings a CQE, and even an idle QP writes
   peer.qp.MoveTo(IBV_QPS_ERR);
   CHECK(cqes() == 4);
   CHECK(PollAll(peer.send_cq) == Ids{4});
-}
-
-TEST_CASE("messages that stop half-way keep their SRQ receives, while others go round the ring") {
-  constexpr uint32_t kMtu = Scripted::kMtu;
-  constexpr uint32_t kDepth = 8;
-  const uint32_t sges = GENERATE(1, 4);
-  Rig rig({.system = {.memory_latency = 20}});
-  Srq srq(rig.first, kDepth, sges);
-  const Buffer memory(rig.first, kDepth * kPage);
-  const auto post = [&](uint64_t id) { srq.PostReceive(id, {memory.Sge(id * kPage, kPage)}); };
-  for (uint64_t id = 0; id < kDepth; ++id) post(id);
-  std::deque<Scripted> stuck;
-  for (uint64_t id = 0; id < 3; ++id) {
-    stuck.emplace_back(rig, Scripted::kPath, QpShape{.srq = srq.get()})
-        .Send({kSendFirst, Scripted::In(0), MakeData(id, kMtu)});
-  }
-  Pair busy(rig.first, rig.second, {}, {.mtu = kMtu});
-  Qp receiver(rig.first, busy.a.send_cq, busy.a.receive_cq, {.srq = srq.get()});
-  busy.b.qp.MoveTo(IBV_QPS_RESET);
-  Connect(busy.b.qp, receiver, {.mtu = kMtu});
-
-  // Five at a time, in three packets each, for three laps.
-  const size_t slots = verbs::ReceiveRing(receiver.get()).bytes.size() / (sges == 1 ? 32 : 128);
-  const auto lap = [&](uint64_t first_free) {
-    for (uint64_t done = 0; done < 3 * slots; done += kDepth - first_free) {
-      for (uint64_t id = first_free; id < kDepth; ++id) {
-        Fill(busy.b.buffer.bytes(id * kPage, 600), done + id);
-        busy.b.qp.Post({id, IBV_WR_SEND, {busy.b.buffer.Sge(id * kPage, 600)}});
-      }
-      for (uint64_t id = first_free; id < kDepth; ++id) {
-        Completes(busy.a.receive_cq, id);
-        REQUIRE(Same(memory.bytes(id * kPage, 600), MakeData(done + id, 600)));
-        Completes(busy.b.send_cq, id);
-        post(id);
-      }
-    }
-  };
-  lap(3);
-  CHECK(rig.first.Counter("rnr_naks_sent") == 0);
-
-  stuck[1].Send({kSendLast, Scripted::In(1), MakeData(77, 9)});
-  CHECK(Completes(stuck[1].receive_cq, 1).byte_len == kMtu + 9);
-  CHECK((Same(memory.bytes(kPage, kMtu), MakeData(1, kMtu)) &&
-         Same(memory.bytes(kPage + kMtu, 9), MakeData(77, 9))));
-  stuck[2].qp.MoveTo(IBV_QPS_ERR);
-  Flushes(stuck[2].receive_cq, {2});
-  lap(3);
-  stuck[0].Send({kSendLast, Scripted::In(1), MakeData(78, 9)});
-  Completes(stuck[0].receive_cq, 0);
-  CHECK(Same(memory.bytes(kMtu, 9), MakeData(78, 9)));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "tests/system/rig.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "tb/regress/registry.h"
@@ -13,6 +14,11 @@ constexpr uint64_t kWatchdogCycles = 200'000;
 SimulationOptions ForTests(SimulationOptions options) {
   options.system.random_state = true;
   options.system.watchdog_cycles = kWatchdogCycles;
+  // For `make check WAVES=1`.
+  if (const char* const folder = std::getenv("BELFRY_WAVES")) {  // NOLINT(concurrency-mt-unsafe)
+    options.system.out = folder;
+    options.system.waves = true;
+  }
   return options;
 }
 

@@ -219,43 +219,6 @@ TEST_CASE("UC drops a broken message in silence, and picks up at the next one") 
   rig.ExpectNoEvent();
 }
 
-TEST_CASE("an SRQ serves interleaved messages, and reports its limit and each QP's last WQE") {
-  Rig rig;
-  Srq srq(rig.first, 8);
-  Scripted one(rig, Scripted::kPath, {.srq = srq.get()});
-  Scripted two(rig, Scripted::kPath, {.srq = srq.get()});
-  for (uint64_t id = 0; id < 6; ++id) srq.PostReceive(id, {one.buffer.Sge(id * 1024, 1024)});
-  ibv_srq_attr attributes = {.srq_limit = 4};
-  REQUIRE(ibv_modify_srq(srq.get(), &attributes, IBV_SRQ_LIMIT) == 0);
-
-  one.Send({kSendFirst, In(0), MakeData(0, kMtu)});
-  two.Send({kSendOnly, In(0), MakeData(1, 9)});
-  CHECK(Completes(two.receive_cq, 1).qp_num == two.qp.number());
-  rig.ExpectNoEvent();  // four are left
-  two.Send({kSendFirst, In(1), MakeData(2, kMtu)});
-  const ibv_async_event event = rig.first.AwaitEvent();
-  CHECK((event.event_type == IBV_EVENT_SRQ_LIMIT_REACHED && event.element.srq == srq.get()));
-  CHECK((ibv_query_srq(srq.get(), &attributes) == 0 && attributes.srq_limit == 0));
-  one.Send({kSendLast, In(1), MakeData(3, 9)});
-  CHECK(Completes(one.receive_cq, 0).byte_len == kMtu + 9);
-  CHECK((Same(one.buffer.bytes(kMtu, 9), MakeData(3, 9)) &&
-         Same(one.buffer.bytes(1024, 9), MakeData(1, 9))));
-
-  // It gives up only the WQE that it holds.
-  two.qp.MoveTo(IBV_QPS_ERR);
-  Flushes(two.receive_cq, {2});
-  Raises(two.qp, IBV_EVENT_QP_LAST_WQE_REACHED);
-  for (uint32_t id = 3; id < 6; ++id) {
-    one.Send({kSendOnly, In(id - 1), Data(4)});
-    Completes(one.receive_cq, id);
-  }
-  one.Drain();
-  one.Send({kSendOnly, In(5), Data(4)});
-  one.ExpectAnswer(kRnrNak + Path{}.min_rnr_timer, In(5));
-  CHECK(!two.receive_cq.Poll());
-  rig.ExpectNoEvent();
-}
-
 class Windows {
  public:
   static constexpr unsigned kBindable = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND;
