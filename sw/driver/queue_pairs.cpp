@@ -109,7 +109,8 @@ void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_
   const uapi::Path path =
       (request.mask & IBV_QP_AV) != 0 ? ResolvePath(device, attributes.ah_attr, flow) : qp.path;
 
-  uint64_t actions = from != to ? MoveTo(to) : 0;
+  // A move to ERR ends only once the QP's CQEs are in memory, even if the NIC got there first.
+  uint64_t actions = from != to || to == IBV_QPS_ERR ? MoveTo(to) : 0;
   uint32_t send_position = 0;
   if (from == IBV_QPS_RESET) {
     qp.arm_by_psn = request.arm_by_psn != 0;

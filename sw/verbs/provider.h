@@ -4,7 +4,8 @@
 // differ: use OpenContext, then ibv_close_device as usual.
 //
 // Inside the simulator nothing here waits. Posting and polling never advance the simulation, and
-// ibv_get_cq_event and ibv_get_async_event fail with EAGAIN until there is an event.
+// ibv_get_cq_event and ibv_get_async_event fail with EAGAIN until there is an event. The exception
+// is a send posted to a QP in RTR, which first asks the NIC whether the QP has failed.
 #pragma once
 
 #include <infiniband/verbs.h>

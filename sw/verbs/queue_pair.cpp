@@ -108,6 +108,9 @@ int QueuePair::Modify(const ibv_qp_attr& attributes, uint32_t mask) {
   uapi::ModifyQp::Reply change;
   if (const int error = owner_.driver().Call(request, change)) return error;
   Follow(attributes, mask, change);
+  if ((mask & IBV_QP_STATE) != 0 && attributes.qp_state == IBV_QPS_ERR) {
+    send_cq().Collect([&](CompletionSink& /*sink*/) { send_->FreeFinished(next.position); });
+  }
   return 0;
 }
 

@@ -154,12 +154,14 @@ void SendQueue::Handle(const abi::Cqe& cqe, CompletionSink& sink) {
   }
 }
 
+bool SendQueue::IsBefore(const Request& request, uint32_t position) const {
+  return ring_.position() - request.position > ring_.position() - position;
+}
+
 // Unsignalled requests can go right round the PSN space, and local ones take no PSN. So the CQE's
 // ring position comes first, and its PSN counts from there.
 void SendQueue::RetireSucceeded(const abi::Cqe& error, CompletionSink& sink) {
-  const auto bytes_left = [&](uint32_t position) { return ring_.position() - position; };
-  while (oldest_ != posted_ &&
-         bytes_left(At(oldest_).position) > bytes_left(error.error_position())) {
+  while (oldest_ != posted_ && IsBefore(At(oldest_), error.error_position())) {
     RetireThrough(oldest_, sink);
   }
   if (oldest_ == posted_) return;
@@ -206,7 +208,11 @@ void SendQueue::FailAll(abi::VendorError vendor_error, CompletionSink& sink) {
   phase_ = Phase::kFailed;
   if (oldest_ != posted_) CompleteOldest(vendor_error, sink);
   while (oldest_ != posted_) CompleteOldest(kFlushedBySoftware, sink);
-  // Applications post a marker to learn that a failed queue is empty, so there must be room for it.
+  FreeSilentSlots();
+}
+
+// Applications post a marker to learn that a failed queue is empty, so there must be room for it.
+void SendQueue::FreeSilentSlots() {
   slots_in_use_.fetch_sub(std::exchange(retired_silently_, 0), std::memory_order_relaxed);
 }
 
@@ -239,6 +245,15 @@ void SendQueue::Start(uint32_t psn, uint32_t mtu) {
 void SendQueue::AcceptForFlush() {
   const std::scoped_lock lock(mutex_);
   if (phase_ == Phase::kNotReady) phase_ = Phase::kRunning;
+}
+
+void SendQueue::FreeFinished(uint32_t position) {
+  const std::scoped_lock lock(mutex_);
+  for (; oldest_ != posted_ && IsBefore(At(oldest_), position) && !At(oldest_).signaled;
+       ++oldest_) {
+    ++retired_silently_;
+  }
+  FreeSilentSlots();
 }
 
 void SendQueue::Resume(CompletionSink& sink) {

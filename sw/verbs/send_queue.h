@@ -43,6 +43,8 @@ class SendQueue {
   void Open();
   void Start(uint32_t psn, uint32_t mtu);
   void AcceptForFlush();
+  // For a QP in ERR whose CQEs have all been read: no error CQE means that nothing had failed.
+  void FreeFinished(uint32_t position);
   void Resume(CompletionSink& sink);
   void Reset();
 
@@ -74,11 +76,13 @@ class SendQueue {
   [[nodiscard]] int Check(const ibv_send_wr& request, uint32_t queued_before) const;
   void Append(const ibv_send_wr& request);
   void AnnounceScatterLists();
+  [[nodiscard]] bool IsBefore(const Request& request, uint32_t position) const;
   void RetireSucceeded(const abi::Cqe& error, CompletionSink& sink);
   void RetireSignaled(uint32_t last_psn, CompletionSink& sink);
   void RetireThrough(uint32_t index, CompletionSink& sink);
   void CompleteOldest(abi::VendorError vendor_error, CompletionSink& sink);
   void FailAll(abi::VendorError vendor_error, CompletionSink& sink);
+  void FreeSilentSlots();
   Request& At(uint32_t index) { return shadow_[index & (shadow_.size() - 1)]; }
 
   const Config config_;

@@ -265,8 +265,7 @@ TEST_CASE("small writes keep their rate when every one is signalled") {
   }
   const double cycles_each = static_cast<double>(rig.cycle() - start) / kMeasured;
   CAPTURE(qps);
-  CHECK(cycles_each < 1.03 * (qps == 1 ? 5.5 : 8.0));
-  WARN(cycles_each);
+  CHECK(cycles_each < 1.03 * 5.5);
 }
 
 TEST_CASE("every completion can be polled by the time that SQD has drained") {
@@ -399,6 +398,17 @@ TEST_CASE("a QP that fails with no work adds nothing to its CQs, until work is p
   Flushes(b.receive_cq, {5});
   rig.Settle();
   CHECK(rig.second.Counter("cqes") == 2);
+}
+
+TEST_CASE("a send queue full of finished unsignalled requests has room for a marker in ERR") {
+  Rig rig;
+  Pair pair(rig.first, rig.second);
+  while (pair.a.qp.TryPost({.opcode = IBV_WR_RDMA_WRITE, .flags = kUnsignaled}) == 0) {
+  }
+  rig.Settle();
+  pair.a.qp.MoveTo(IBV_QPS_ERR);
+  pair.a.qp.Post({.id = 1});
+  Flushes(pair.a.send_cq, {1});
 }
 
 TEST_CASE("work is flushed once, wherever its doorbell falls around the QP's failure") {
