@@ -115,8 +115,9 @@ std::optional<PortDifference> FirstPortDifference(tb::ChunkReader& first_record,
 using Queue = std::tuple<unsigned, uint32_t, bool>;  // host, QPN, and whether it is for receives
 
 // From the least to the most grave.
-enum class Aspect : uint8_t { kCycles, kSteps, kOutcome };
-constexpr std::array kAspects = {"the cycles of its steps", "its steps", "its work or its outcome"};
+enum class Aspect : uint8_t { kStart, kCycles, kSteps, kOutcome };
+constexpr std::array kAspects = {"the cycle in which it is posted", "the time between its steps",
+                                 "its steps", "its work or its outcome"};
 
 // Addresses and keys are left out, because a program's change from run to run.
 struct Summary {
@@ -139,6 +140,7 @@ class Summariser final : public Listener {
       size_t& hash = summary.hashes.at(static_cast<size_t>(aspect));
       hash = (hash ^ value) * 0x100000001b3 + 1;
     };
+    mix(Aspect::kStart, summary.start);
     const std::hash<std::string_view> hash;
     for (const size_t value : {hash(request.operation), size_t{request.bytes},
                                static_cast<size_t>(request.outcome), size_t{request.status}}) {
@@ -147,12 +149,13 @@ class Summariser final : public Listener {
     if (payload_steps_) {
       for (const Step& step : request.steps) mix(Aspect::kSteps, hash(step.name));
       mix(Aspect::kSteps, request.steps_omitted);
-      for (const Step& step : request.steps) mix(Aspect::kCycles, step.cycle);
+      for (const Step& step : request.steps) mix(Aspect::kCycles, step.cycle - summary.start);
     }
     for (size_t kind = 0; kind < request.last_cycle.size(); ++kind) {
       if (!payload_steps_ && IsPayloadDma(StepKind(kind))) continue;
       mix(Aspect::kSteps, request.last_cycle[kind] != 0);
-      mix(Aspect::kCycles, request.last_cycle[kind]);
+      if (request.last_cycle[kind] != 0)
+        mix(Aspect::kCycles, request.last_cycle[kind] - summary.start);
     }
     queues[{request.host, request.qpn, request.receive}].push_back(summary);
   }

@@ -271,6 +271,20 @@ class StepFinder final : public Listener {
   std::string line_;
 };
 
+std::string RegisterLine(tb::ChunkReader& record, const PortDifference& difference) {
+  std::string line;
+  tb::ReadEvents(record, [&](const tb::Event& event) {
+    if (event.kind == tb::EventKind::kMmioRead && event.host == difference.host &&
+        event.cycle >= difference.cycle) {
+      line = fmt::format(
+          "  It answers a read of the register at {:#x}, which gave {:#x} in cycle {}\n", event.a,
+          event.b, event.cycle);
+    }
+    return line.empty();
+  });
+  return line;
+}
+
 }  // namespace
 
 std::string PortNameOf(const PortDifference& difference) {
@@ -314,7 +328,9 @@ std::string RequestLine(tb::ChunkReader& record, const PortDifference& differenc
   namespace out = tb::out;
   constexpr uint32_t kForRequests =
       out::kTx | out::kRx | out::kReadAddress | out::kWriteAddress | out::kWriteData;
-  if (difference.input || !(difference.port.bit & kForRequests)) return "";
+  if (difference.input) return "";
+  if (difference.port.bit == out::kMmioReply) return RegisterLine(record, difference);
+  if (!(difference.port.bit & kForRequests)) return "";
   StepFinder finder(difference);
   TrackRequests(record, finder);
   if (!finder.done()) return "";

@@ -16,7 +16,7 @@ std::string PortNameOf(const tb::PortDifference& difference);
 std::string FieldTable(const tb::PortDifference& difference, const std::string& first,
                        const std::string& second);
 
-// A line on the request that the port was working for in `record`. Empty if there is none.
+// A line on the request or the register that the port served in `record`. Empty if there is none.
 std::string RequestLine(tb::ChunkReader& record, const tb::PortDifference& difference);
 
 }  // namespace belfry::analyze

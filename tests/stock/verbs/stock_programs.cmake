@@ -18,6 +18,14 @@ set_tests_properties("stock: ibv_devinfo -v" PROPERTIES TIMEOUT 60 LABELS stock
 add_pair_test("ibv_rc_pingpong")
 set_tests_properties("stock: ibv_rc_pingpong" PROPERTIES PASS_REGULAR_EXPRESSION "needs a GRH")
 
+add_test(NAME "stock: a program that gives up gets a likely cause"
+  COMMAND ${belfry} run --pair --loss 1 --out ${CMAKE_CURRENT_BINARY_DIR}/gave-up
+          -- ibv_rc_pingpong -g 0 -p ${port})
+set_tests_properties("stock: a program that gives up gets a likely cause" PROPERTIES
+  TIMEOUT 120 LABELS stock
+  PASS_REGULAR_EXPRESSION "likely cause: host ., QP 4, request 1: send .*the wire lost")
+math(EXPR port "${port} + 1")
+
 foreach(service rc uc ud srq)
   add_pair_test("ibv_${service}_pingpong -g 0 -c -n 100")
   add_pair_test("ibv_${service}_pingpong -g 0 -c -n 100 -e")

@@ -138,8 +138,7 @@ TEST_CASE("diff names the first request that is late, and the first that ends ot
     fs::copy(run.scratch.path, scratch / (other ? "b" : "a"));
   }
   const std::string text = Expect(1, {"diff", scratch / "a", scratch / "b"});
-  CHECK_THAT(text,
-             ContainsSubstring("2 of 3 differ. The first differs in the cycles of its steps"));
+  CHECK_THAT(text, ContainsSubstring("2 of 3 differ. The first differs in the cycle in which"));
   CHECK(LinesWith(text, "request 1:") == 0);
   CHECK(LinesWith(text, "request 2:") == 2);
   CHECK(LinesWith(text, "request 3:") == 2);
