@@ -303,7 +303,7 @@ std::string FindSimulator(const std::string& name, uint64_t host) {
   const RunOptions options{.name = name};
   const char* const parent =
       std::getenv(protocol::kSocketVariable);  // NOLINT(concurrency-mt-unsafe)
-  const std::string socket_path =
+  std::string socket_path =
       name.empty() && parent != nullptr ? parent : server::Folder::SocketOf(NameOf(options));
   std::vector<client::DeviceEntry> devices;
   CheckReached(options, client::ListDevicesAt(socket_path, devices));

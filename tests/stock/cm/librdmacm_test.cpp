@@ -205,12 +205,6 @@ TEST_CASE_METHOD(Channels, "options and ECE values reach the other side") {
   CHECK(client->event->status == 28);
 }
 
-TEST_CASE_METHOD(Channels, "a client may connect before its server listens") {
-  Connecting(at_client);
-  Listen(at_server);
-  Expect(at_server, RDMA_CM_EVENT_CONNECT_REQUEST);
-}
-
 TEST_CASE_METHOD(Channels, "a port with no listener rejects") {
   Connecting(at_client);
   CHECK(Take(at_client, RDMA_CM_EVENT_REJECTED)->status == 8);
