@@ -1,6 +1,7 @@
 #include "sw/driver/mapping_watch.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <linux/userfaultfd.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -9,6 +10,7 @@
 #include <cerrno>
 #include <chrono>
 #include <map>
+#include <utility>
 
 namespace belfry::driver {
 namespace {
@@ -75,7 +77,9 @@ class MappingWatch::Pages final : public hal::AddressSpace {
   }
   bool StillKeeps(uint64_t address) {
     if (Keeps(address)) watch_->Update(address & ~(hal::kPageSize - 1));
-    return Keeps(address);
+    if (Keeps(address)) return true;
+    watch_->ExplainFailure(address);
+    return false;
   }
 
   std::shared_ptr<MappingWatch> watch_;
@@ -85,6 +89,15 @@ class MappingWatch::Pages final : public hal::AddressSpace {
 
 void MappingWatch::Lose(uint64_t begin, uint64_t end) {
   for (Pages* pages : regions_) pages->Lose(begin, end);
+}
+
+// Hardware would have carried the request out, so the completion's status would mislead.
+void MappingWatch::ExplainFailure(uint64_t address) {
+  if (std::exchange(explained_, true)) return;
+  fmt::print(stderr,
+             "belfry: a request fails because process {} has unmapped or discarded registered "
+             "memory at {:#x}, which could not be pinned (see `ulimit -l` and docs/memory.md)\n",
+             files_->pid(), address);
 }
 
 // ---- UserfaultWatch -----------------------------------------------------------------------------

@@ -31,8 +31,11 @@ class MappingWatch : public std::enable_shared_from_this<MappingWatch> {
   [[nodiscard]] const std::set<Pages*>& regions() const { return regions_; }
 
  private:
+  void ExplainFailure(uint64_t address);
+
   std::shared_ptr<ProcessFiles> files_;
   std::set<Pages*> regions_;
+  bool explained_ = false;
 };
 
 // Linux reports each change to a userfaultfd, and holds the thread that made it until we have read

@@ -206,8 +206,8 @@ class Fault {
         std::min(last - first, hal::kPageSize - (start + first) % hal::kPageSize);
     if (need != Need::kUnknown || region.EnteredWritable(start + first, faulted)) return true;
     // A read-only page serves a read. If the same access faults twice, it was a write.
-    const bool again = qp_->doubtful_fault == range.address && window.changed == 0;
-    qp_->doubtful_fault = again ? UINT64_MAX : range.address;
+    const bool again = qp_->read_only_fault == range.address && window.changed == 0;
+    qp_->read_only_fault = again ? UINT64_MAX : range.address;
     return !again;
   }
 

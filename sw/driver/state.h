@@ -87,7 +87,7 @@ struct Qp {
   ibv_qp_attr attributes{};
   uapi::Path path;
   bool arm_by_psn = false;
-  uint64_t doubtful_fault = UINT64_MAX;  // where a fault was last given a read-only page
+  uint64_t read_only_fault = UINT64_MAX;  // where a fault was last given a read-only page
 
   [[nodiscard]] uint32_t qpn() const { return index == 0 ? 1 : 4 * index; }
 };

@@ -27,4 +27,16 @@ if(NOT BELFRY_SANITIZE)
   list(APPEND settings libfabric-userfaultfd libfabric-memhooks)
 endif()
 belfry_add_memory_test(memory_test
-  SOURCES on_demand_test.cpp pinned_test.cpp registration_test.cpp SETTINGS ${settings})
+  SOURCES on_demand_test.cpp pinned_test.cpp protocol_test.cpp registration_test.cpp
+  LIBRARIES belfry_client SETTINGS ${settings})
+
+add_test(NAME "memory_test: the simulator says why a request fails"
+  COMMAND belfry run --quiet -- $<TARGET_FILE:memory_test> "*the pages that follow MADV_DONTNEED")
+set_tests_properties("memory_test: the simulator says why a request fails" PROPERTIES
+  TIMEOUT 60 ENVIRONMENT MEMORY_SETTING=no-io-uring PASS_REGULAR_EXPRESSION "could not be pinned")
+
+add_test(NAME "memory_test: two faults for a page that is discarded once"
+  COMMAND sh -c [["$0" run --quiet --out faults -- "$1" "a discarded on-demand page*" &&
+                  grep -E '"page_faults": ?2,' faults/report.json]]
+          $<TARGET_FILE:belfry> $<TARGET_FILE:memory_test>)
+set_tests_properties("memory_test: two faults for a page that is discarded once" PROPERTIES TIMEOUT 60)

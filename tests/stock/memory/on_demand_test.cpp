@@ -63,6 +63,17 @@ TEST_CASE_METHOD(Memory, "an on-demand region follows raw changes of the mapping
   }
 }
 
+// CMakeLists.txt also runs this by itself, and counts the faults.
+TEST_CASE_METHOD(Memory, "a discarded on-demand page faults again") {
+  char* const page = Map(kPage);
+  const ibv_mr* region = target.Register(page, kPage, kOnDemand);
+  CHECK(Write(region, page, "one") == IBV_WC_SUCCESS);
+  CHECK(Write(region, page, "two") == IBV_WC_SUCCESS);
+  REQUIRE(madvise(page, kPage, MADV_DONTNEED) == 0);
+  CHECK(Write(region, page + 1, "x") == IBV_WC_SUCCESS);
+  CHECK(TextAt(page, 3) == std::string("\0x\0", 3));
+}
+
 TEST_CASE_METHOD(Memory, "writes in flight do not reach an on-demand page that becomes read-only") {
   for (int round = 0; round < 8; ++round) {
     char* const page = Map(kPage);

@@ -293,6 +293,26 @@ TEST_CASE_METHOD(Pinned, "after fork a region stays with the parent's pages") {
   CheckAttached(region, buffer);
 }
 
+TEST_CASE_METHOD(Pinned, "the child of a fork has its own regions guarded") {
+  // The child's writes take their text from the parent's page, where this leaves it.
+  char* const inherited = Map(bytes);
+  CheckAttached(Register(inherited), inherited);
+  const pid_t child = fork();
+  if (child == 0) {
+    char* const buffer = Map(bytes);
+    const ibv_mr* region = target.Register(buffer, bytes);
+    const bool reached = Write(region, buffer, "dma") == IBV_WC_SUCCESS && buffer[0] == 'd';
+    RawMapOver(buffer, bytes);
+    const bool kept = Write(region, buffer, "dma") == IBV_WC_SUCCESS;
+    _exit(reached && buffer[0] == 0 && (kept || !setting.pins) ? 0 : 1);
+  }
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
+  char* const buffer = Map(bytes);
+  CheckAttached(Register(buffer), buffer);
+}
+
 TEST_CASE_METHOD(Pinned, "writes in flight stop short of the mapping that follows munmap") {
   for (int round = 0; round < 8; ++round) {
     char* const buffer = Map(bytes);

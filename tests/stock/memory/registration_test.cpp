@@ -41,6 +41,25 @@ TEST_CASE_METHOD(Memory, "a region may have addresses of its own") {
   CHECK(TextAt(pages + 100 + kPage - 4, 4) == "tail");
 }
 
+TEST_CASE_METHOD(Memory, "a program that sees a write's last byte sees all of it") {
+  char* const buffer = Map(bytes);
+  const ibv_mr* region = target.Register(buffer, bytes, GENERATE(kWritable, kOnDemand));
+  char* const source = Map(kPage);
+  const ibv_sge local = SgeOf(requester.Register(source, kPage), source, kPage);
+  ibv_cq* const cq = requester.MakeCq();
+  ibv_qp* const qp = requester.MakeQp(cq);
+  Connect(qp, target.MakeQp(target.MakeCq()));
+  for (char round = 1; round < 20; ++round) {
+    const std::string text(kPage, round);
+    Put(source, text);
+    REQUIRE(Post(qp, 0, IBV_WR_RDMA_WRITE, local, SgeOf(region, buffer, kPage)) == 0);
+    while (std::atomic_ref(buffer[kPage - 1]).load() != round) std::this_thread::yield();
+    const bool whole = TextAt(buffer, kPage) == text;
+    CHECK(whole);
+    REQUIRE(Await(cq).status == IBV_WC_SUCCESS);
+  }
+}
+
 TEST_CASE_METHOD(Memory, "a zero-based region starts at any byte") {
   const size_t start = GENERATE(0, 1, 128, 4095);
   const size_t length = GENERATE(as<size_t>{}, 256, 3 * kPage);

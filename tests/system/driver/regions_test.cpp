@@ -2,8 +2,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
+#include "sw/driver/process_files.h"
 #include "tests/system/driver/bench.h"
 
 namespace belfry::driver {
@@ -82,6 +84,13 @@ TEST_CASE_METHOD(Bench, "registration checks flags, mappings and protection") {
   CHECK(result(kFullAccess | 0x3ff00000, kPage) == 0);
   CHECK(result(IBV_ACCESS_REMOTE_READ, 3 * kPage) == 0);
   CHECK(result(kOnDemandAccess, 1024 * kMiB) == 0);
+}
+
+TEST_CASE("a write to another process ends with its last word, and that with its last byte") {
+  using Parts = std::array<size_t, 3>;
+  CHECK(OrderedParts(1) == Parts{0, 0, 1});
+  CHECK(OrderedParts(8) == Parts{0, 7, 1});
+  CHECK(OrderedParts(4096) == Parts{4088, 7, 1});
 }
 
 TEST_CASE("a pinned region translates at every page size, with an I/O address of its own") {
