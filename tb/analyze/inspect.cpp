@@ -56,6 +56,10 @@ constexpr auto kTables = std::to_array<Table>({
      "Prefetch's copy of its producer"},
     {Object::kQp, "u_transport.u_receiver.u_prefetch.u_counted",
      "Packets that prefetch has counted"},
+    {Object::kQp, "u_transport.u_receiver.u_lookahead.u_predictor.u_configs",
+     "Lookahead's settings"},
+    {Object::kQp, "u_transport.u_receiver.u_lookahead.u_predictor.u_messages",
+     "Latest long message"},
     {Object::kQp, "u_transport.u_receiver.u_writer.u_in_error", "Payload writes are off"},
     {Object::kQp, "u_transport.u_receiver.u_retirer.u_in_error", "Receive side has failed"},
     {Object::kQp, "u_transport.u_receiver.u_stops.u_watched", "Next receive doorbell is watched"},
@@ -77,7 +81,7 @@ constexpr auto kTables = std::to_array<Table>({
 // The endings of the other RAMs' paths: queues, buffers, caches and the multicast table.
 constexpr auto kOtherRams =
     std::to_array<std::string_view>({".u_slots", ".u_frames", ".u_even", ".u_odd", ".u_tlb",
-                                     ".u_members", ".u_completions.u_entries"});
+                                     ".u_members", ".u_word_writes", ".u_completions.u_entries"});
 
 constexpr std::string_view kEntries = ".entries";
 

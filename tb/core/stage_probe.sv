@@ -29,9 +29,8 @@ module stage_probe (
   `define SQ u_transport.u_requester
   `define EXECUTOR `SQ.u_executor
   `define TX u_transport.u_transmitter
-  `define TX_WALKER `TX.u_mmu.u_walker
   `define RX u_transport.u_receiver
-  `define RX_WALKER `RX.u_mmu.u_walker
+  `define AHEAD `RX.u_lookahead
   `define PLACER `RX.u_placer
   `define LOADER `RX.u_loader
 
@@ -58,6 +57,8 @@ module stage_probe (
     stage("QP and key commands");
     when(`COMMANDS.state_q inside {`COMMANDS.DrainTransmit, `COMMANDS.SendAcks, `COMMANDS.DrainReceive},
          "waits for the data path to drain");
+    when(`COMMANDS.state_q inside {`COMMANDS.AwaitOldWalks, `COMMANDS.AwaitOldPages},
+         "waits for the packets under way");
     when(`COMMANDS.state_q != `COMMANDS.Idle, "busy");
 
     stage("SQ scheduler");
@@ -83,15 +84,17 @@ module stage_probe (
     when(u_transport.reply_valid && !u_transport.reply_ready, "blocked by the transmitter");
 
     stage("transmit MMU");
-    when(`TX_WALKER.state_q inside {`TX_WALKER.Fetch, `TX_WALKER.Fill}, "waits for translation misses");
     when(`TX.piece_valid && !`TX.piece_ready, "blocked by the payload reads");
+    when(`TX.u_mmu.u_walker.waiting_valid && !`TX.u_gather.pending_room,
+         "waits for translation misses with its queue full");
     when(`TX.u_mmu.checking_q || `TX.u_mmu.checked_valid, "busy");
+    when(`TX.u_mmu.u_walker.waiting_valid, "starved of page tables");
 
     stage("framer");
     when(`TX.u_framer.step, "busy");
     when(`TX.packet_valid && !`TX.beat_ready, "blocked by the wire");
     when(`TX.tx_status_valid, "blocked by the SQ scheduler or the reply server");
-    when(`TX.packet_valid && !`TX.packet_room, "waits for payload reads with its queue full");
+    when(`TX.packet_valid && `TX.full, "waits for payload reads with its queue full");
     when(`TX.packet_valid, "starved of payload");
 
     stage("wire out");
@@ -102,16 +105,25 @@ module stage_probe (
     when(belfry_nic.rx_tvalid_i && !belfry_nic.rx_tready_o, "blocked by the receive engine");
     when(belfry_nic.rx_tvalid_i, "busy");
 
+    stage("receive lookahead");
+    when(`RX.waiting_valid && !`AHEAD.packet_room, "blocked by the receive engine");
+    when(`AHEAD.unit_want && !`RX.prefetched_valid && !`RX.predicted_room,
+         "waits for receive WQE reads with its queue full");
+    when(`AHEAD.unit_want && !`RX.prefetched_valid, "starved of receive WQEs");
+    when(`RX.waiting_valid, "busy");
+
     stage("receive engine");
-    when(`RX_WALKER.state_q inside {`RX_WALKER.Fetch, `RX_WALKER.Fill}, "waits for translation misses");
-    when(`PLACER.work_q.state inside {`PLACER.AtomicRead, `PLACER.AtomicWait},
+    when(`RX.u_mmu.u_walker.waiting_valid, "waits for translation misses");
+    when(`RX.u_operand.state_q inside {`RX.u_operand.AwaitWrites, `RX.u_operand.Request,
+                                       `RX.u_operand.AwaitData},
          "waits for the memory accesses of atomics");
+    when(`RX.early && !`RX.early_valid && `AHEAD.u_atomics.piece_valid, "starved of atomics' words");
+    when(`RX.early && !`RX.early_valid && !`AHEAD.packet_room,
+         "waits for translation misses with its queue full");
+    when(`RX.early && !`RX.early_valid, "starved of translations");
     when(`PLACER.key_operation_valid_o, "waits for the key table");
     when(`LOADER.state_q inside {`LOADER.Request, `LOADER.TakeAgain},
          "waits for receive WQEs that were not prefetched");
-    when(`RX.prefetched_ready && !`RX.prefetched_valid && !`RX.predicted_room,
-         "waits for receive WQE reads with its queue full");
-    when(`RX.prefetched_ready && !`RX.prefetched_valid, "starved of receive WQEs");
     when(`RX.executing && !`RX.copy_ready, "blocked by the payload writer");
     when(`RX.u_engine.phase_q == `RX.u_engine.Plan && !`RX.retire_room, "blocked by the retirer");
     when(`RX.executing, "busy");
@@ -140,9 +152,8 @@ module stage_probe (
   `undef SQ
   `undef EXECUTOR
   `undef TX
-  `undef TX_WALKER
   `undef RX
-  `undef RX_WALKER
+  `undef AHEAD
   `undef PLACER
   `undef LOADER
 endmodule

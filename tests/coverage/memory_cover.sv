@@ -55,7 +55,7 @@ module key_cover
 (
   input logic           clk_i,
   input logic           rst_ni,
-  input logic [1:0]     lookup_valid_i,
+  input logic [2:0]     lookup_valid_i,
   input logic [1:0]     operation_valid_i,
   input logic [1:0]     operation_done_o,
   input key_operation_t local_operation_i,
@@ -76,7 +76,7 @@ module key_cover
   `COVER(WindowInvalidatedByPeer_C, operation_done_o[1] && operation_result_o == VendorNone)
   `COVER(WindowChangesUnderTraffic_C, operation_valid_i != '0 && lookup_valid_i != '0)
   `COVER(WindowHoldsItsRegion_C, command_done_o && command_busy_o)
-  `COVER(PagesBothSidesLookUp_C, lookup_valid_i == '1)
+  `COVER(PagesBothSidesLookUp_C, lookup_valid_i[2] && lookup_valid_i[1:0] != '0)
 endmodule
 
 bind mmu mmu_cover u_cover (.*);

@@ -2,7 +2,7 @@
 package dma_pkg;
   import nic_pkg::*;
 
-  parameter int NumReaders = 7;  // all in the transport
+  parameter int NumReaders = 9;  // all in the transport
 
   // A writer's number is its AXI id, and the highest goes first.
   parameter int PayloadWriter = 0;

@@ -1,4 +1,4 @@
-// The keys, and everything that changes them: commands, binds and invalidations. Two MMUs look
+// The keys, and everything that changes them: commands, binds and invalidations. The MMUs look
 // keys up; a granted lookup finds its entry on entry_o in the next cycle, and only then.
 module key_table
   import mmu_pkg::*;
@@ -8,9 +8,9 @@ module key_table
   input  logic               rst_ni,
 
   // Lookups: 0 is the receiver's MMU, which has priority, and 1 the transmitter's.
-  input  logic [1:0]         lookup_valid_i,
-  output logic [1:0]         lookup_ready_o,
-  input  key_index_t [1:0]   lookup_i,
+  input  logic [2:0]         lookup_valid_i,
+  output logic [2:0]         lookup_ready_o,
+  input  key_index_t [2:0]   lookup_i,
   output key_entry_t         entry_o,
 
   // Binds and invalidations, held until done: 0 from the requester, 1 from the responder.
@@ -45,7 +45,7 @@ module key_table
   assign index = client_q == FromCommand ? key_index_t'(command_i.index) : key_index_t'(op_q.key.index);
 
   // Changes are rare and short, so they come first.
-  assign lookup_ready_o = {!own_read && !lookup_valid_i[0], !own_read};
+  assign lookup_ready_o = own_read ? '0 : {lookup_valid_i[1:0] == '0, !lookup_valid_i[0], 1'b1};
 
   prim_ram #(.T(key_entry_t), .Depth(NumKeys), .Live(1'b0)) u_keys (
     .clk_i(clk), .rst_ni,
@@ -53,7 +53,8 @@ module key_table
     .write_addr_i(write_index),
     .write_data_i(write_entry),
     .read_i      (own_read || lookup_valid_i != '0),
-    .read_addr_i (own_read ? own_index : lookup_valid_i[0] ? lookup_i[0] : lookup_i[1]),
+    .read_addr_i (own_read ? own_index : lookup_valid_i[0] ? lookup_i[0]
+                  : lookup_valid_i[1] ? lookup_i[1] : lookup_i[2]),
     .data_o      (entry_o)
   );
 

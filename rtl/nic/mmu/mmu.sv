@@ -1,14 +1,20 @@
 // Checks a request against its key, and turns it into pieces of bus addresses, in order. It takes
-// a request every second cycle; one for the page last used is answered three cycles later.
+// a request every second cycle, and goes on while earlier ones wait for their page tables. One for
+// the page last used is answered four cycles later.
+`include "prim_assert.svh"
+
 module mmu
   import mmu_pkg::*;
   import nic_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
-(
+#(
+  parameter int Pieces  = 64,   // that can wait for page tables at once
+  parameter bit Windows = 1'b1  // otherwise a window's key is refused
+) (
   input  logic       clk_i,
   input  logic       rst_ni,
-  input  logic       flush_i,  // only while no request is inside
+  input  logic       flush_i,  // later requests use nothing that was read before
   output logic       miss_o,
 
   // Requests to translate.
@@ -34,12 +40,15 @@ module mmu
   input  logic       read_data_valid_i,
   input  dma_data_t  read_data_i
 );
-  logic clk;
+  logic clk, walk_clk;
+
+  // ---- Check the key ----------------------------------------------------------------------------
 
   typedef struct packed {
     translation_status_e status;
     logic                walk;    // otherwise `offset` counts from the root itself
     logic                write;
+    logic                atomic;
     logic                once;
     page_table_t         pages;
     addr_t               offset;  // from the table's first page
@@ -69,7 +78,9 @@ module mmu
     if (request_q.key.index >= 24'(NumKeys) || entry_i.cfg.tag != request_q.key.tag) begin
       return TranslationBadKey;
     end
-    if (entry_i.cfg.kind != KeyRegion && !(remote && entry_i.bound)) return TranslationBadKey;
+    if (entry_i.cfg.kind != KeyRegion && !(Windows && remote && entry_i.bound)) begin
+      return TranslationBadKey;
+    end
     if (entry_i.cfg.kind == KeyWindow2 && entry_i.qp != request_q.qp) return TranslationBadKey;
     if (entry_i.cfg.pd != request_q.pd) return TranslationBadKey;
     if (!permitted) return TranslationBadRights;
@@ -87,6 +98,7 @@ module mmu
       checked_in.length = request_q.length;
       checked_in.offset = request_q.va;
       checked_in.once   = request_q.check_only;
+      checked_in.atomic = request_q.purpose == AccessRemoteAtomic;
       if (request_q.purpose != AccessDirect) begin
         checked_in.status = judge();
         checked_in.pages  = entry_i.cfg.pages;
@@ -99,72 +111,134 @@ module mmu
     end
   end
 
-  piece_t piece;
-  packet_length_t done_q, left, to_page_end;
-  addr_t offset;
-  logic piece_room, emit, walked;
-  logic [51:0] walked_page;
-  translation_status_e walk_status;
+  // ---- Split into pages, and start their walks --------------------------------------------------
+
+  // A piece that waits for its page.
+  typedef struct packed {
+    logic   walks;   // its page is the walker's next answer
+    logic   shares;  // its page is that of the last piece that walked
+    piece_t piece;
+  } pending_t;
+
+  typedef struct packed {
+    logic        valid;
+    logic [51:0] root;
+    logic [51:0] page;
+    logic        write;
+  } last_walk_t;
+
+  pending_t pending_in, pending;
+  last_walk_t last_walk_q;
+  walk_t walk_in, walk;
+  packet_length_t done_q;
+  logic split, pending_room, pending_valid, walk_room, walk_valid, walk_ready, walk_failed;
 
   prim_fifo #(.T(checked_t), .Depth(2)) u_checked (
     .clk_i(clk), .rst_ni,
-    .in_valid_i (checking_q),
-    .in_ready_o (checked_room),
-    .in_i       (checked_in),
-    .out_valid_o(checked_valid),
-    .out_ready_i(emit && piece.last),
-    .out_o      (checked)
+    .in_valid_i(checking_q), .in_ready_o(checked_room), .in_i(checked_in),
+    .out_valid_o(checked_valid), .out_ready_i(split && pending_in.piece.last), .out_o(checked)
   );
 
-  assign offset = checked.offset + 64'(done_q);
+  assign split = checked_valid && pending_room && walk_room;
 
-  page_walker u_walker (
-    .clk_i(clk), .rst_ni, .flush_i, .miss_o,
-    .valid_i  (checked_valid && checked.walk && piece_room),
-    .pages_i  (checked.pages),
-    .page_i   (offset[63:12]),
-    .write_i  (checked.write),
-    .done_o   (walked),
-    .status_o (walk_status),
-    .page_o   (walked_page),
+  always_comb begin
+    addr_t offset;
+    packet_length_t left, to_page_end;
+    logic same;
+    {offset, left, to_page_end, same, pending_in, walk_in} = 'x;
+    if (checked_valid) begin
+      offset      = checked.offset + 64'(done_q);
+      left        = checked.length - done_q;
+      to_page_end = 13'd4096 - 13'(offset[11:0]);
+      walk_in     = '{pages: checked.pages, page: offset[63:12], write: checked.write};
+      same        = last_walk_q == {1'b1, checked.pages.root, offset[63:12], checked.write};
+      pending_in  = '{
+        walks: checked.walk && !same, shares: checked.walk && same,
+        piece: '{
+          status: checked.status, address: {checked.pages.root + offset[63:12], offset[11:0]},
+          length: left < to_page_end ? left : to_page_end, relaxed: checked.pages.relaxed,
+          atomic: checked.atomic,
+          last: left <= to_page_end || checked.once || checked.status != TranslationOk
+        }
+      };
+    end
+  end
+
+  prim_fifo #(.T(walk_t), .Depth(2)) u_walks (
+    .clk_i(walk_clk), .rst_ni,
+    .in_valid_i(split && pending_in.walks), .in_ready_o(walk_room), .in_i(walk_in),
+    .out_valid_o(walk_valid), .out_ready_i(walk_ready), .out_o(walk)
+  );
+
+  // ---- Join each piece to its page --------------------------------------------------------------
+
+  piece_t piece;
+  bus_page_t walked, last_page_q;
+  logic walked_valid, piece_room, joined;
+  translation_status_e failure_q;  // of an earlier piece of the request
+
+  prim_fifo #(.T(pending_t), .Depth(Pieces)) u_pending (
+    .clk_i(clk), .rst_ni,
+    .in_valid_i(split), .in_ready_o(pending_room), .in_i(pending_in),
+    .out_valid_o(pending_valid), .out_ready_i(joined), .out_o(pending)
+  );
+
+  page_walker #(.Walks(Pieces)) u_walker (
+    .clk_i, .rst_ni, .flush_i, .miss_o, .failed_o(walk_failed),
+    .walk_valid_i(walk_valid), .walk_ready_o(walk_ready), .walk_i(walk),
+    .page_valid_o(walked_valid), .page_ready_i(joined && pending.walks), .page_o(walked),
     .read_valid_o, .read_ready_i, .read_o, .read_data_valid_i, .read_data_i
   );
 
-  assign emit = checked_valid && piece_room && (!checked.walk || walked);
+  assign joined = pending_valid && piece_room && (!pending.walks || walked_valid);
 
   always_comb begin
-    left          = checked.length - done_q;
-    to_page_end   = 13'd4096 - 13'(offset[11:0]);
-    piece.status  = checked.walk ? walk_status : checked.status;
-    piece.address = {checked.walk ? walked_page : checked.pages.root + offset[63:12], offset[11:0]};
-    piece.length  = left < to_page_end ? left : to_page_end;
-    piece.relaxed = checked.pages.relaxed;
-    piece.last    = left <= to_page_end || checked.once || piece.status != TranslationOk;
+    bus_page_t page;
+    page  = pending.walks ? walked : last_page_q;
+    piece = pending.piece;
+    if (pending.walks || pending.shares) begin
+      piece.status         = page.status;
+      piece.address[63:12] = page.page;
+    end
+    if (failure_q != TranslationOk) piece.status = failure_q;
   end
 
+  // A failure waits for its request's last piece, so that no walk outlives the request.
   prim_fifo #(.T(piece_t), .Depth(2)) u_pieces (
     .clk_i(clk), .rst_ni,
-    .in_valid_i (emit),
-    .in_ready_o (piece_room),
-    .in_i       (piece),
-    .out_valid_o(piece_valid_o),
-    .out_ready_i(piece_ready_i),
-    .out_o      (piece_o)
+    .in_valid_i(joined && (piece.last || piece.status == TranslationOk)), .in_ready_o(piece_room),
+    .in_i(piece),
+    .out_valid_o(piece_valid_o), .out_ready_i(piece_ready_i), .out_o(piece_o)
   );
 
   always_ff @(posedge clk) begin
     checking_q <= request_ready_o;
     if (request_ready_o) request_q <= request_i;
-    if (emit) done_q <= piece.last ? '0 : done_q + piece.length;
+    if (split) done_q <= pending_in.piece.last ? '0 : done_q + pending_in.piece.length;
+    if (split && checked.walk) last_walk_q <= {1'b1, walk_in.pages.root, walk_in.page, walk_in.write};
+    if (joined) failure_q <= piece.last ? TranslationOk : piece.status;
+    if (joined && pending.walks) last_page_q <= walked;
+    // An absent page may come at any time, so a failure is not shared with later requests.
+    if (walk_failed || flush_i || !rst_ni) last_walk_q.valid <= 1'b0;
     if (!rst_ni) begin
       checking_q <= 1'b0;
+      failure_q  <= TranslationOk;
       done_q     <= '0;
     end
   end
 
   prim_clock_gate u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(request_ready_o || checking_q || (checked_valid && piece_room) ||
+    .enable_i(request_ready_o || checking_q || split || joined || walk_failed ||
               (piece_valid_o && piece_ready_i) || flush_i)
   );
+
+  prim_clock_gate u_walk_gate (
+    .clk_i, .rst_ni, .clk_o(walk_clk),
+    .enable_i((split && pending_in.walks) || walk_valid)
+  );
+
+  `ASSERT(CheckedHasRoom_A, !checking_q || checked_room)
+  `ASSERT(PieceStaysInItsPage_A,
+          !piece_valid_o || 14'(piece_o.address[11:0]) + 14'(piece_o.length) <= 14'd4096)
 endmodule

@@ -44,8 +44,21 @@ package mmu_pkg;
     addr_t               address;
     packet_length_t      length;
     logic                relaxed;
+    logic                atomic;  // the word of one
     logic                last;
   } piece_t;
+
+  // From the MMU to its walker: a 4 KiB page to find.
+  typedef struct packed {
+    page_table_t pages;
+    logic [51:0] page;  // counted from the table's first
+    logic        write;
+  } walk_t;
+
+  typedef struct packed {
+    translation_status_e status;
+    logic [51:0]         page;  // bus address / 4096
+  } bus_page_t;
 
   // Where a translation failed, for the error or the page fault.
   typedef struct packed {

@@ -1,37 +1,42 @@
-// Finds a page in a key's radix table. The TLB holds 64-byte lines of the tables by bus address,
-// so one miss brings eight pages, and windows share their region's lines. The last answer is kept
-// beside it and needs no cycle. The request holds still until done_o.
+// Finds pages in keys' radix tables, many at a time, and answers in order. A walk that misses the
+// TLB steps aside until its line arrives, so the others go on. The TLB holds 64-byte lines of the
+// tables by bus address: one miss brings eight pages, and windows share their region's lines.
+`include "prim_assert.svh"
+
 module page_walker
+  import mmu_pkg::*;
   import nic_pkg::*;
   import transport_pkg::*;
 #(
+  parameter int Walks = 64,  // under way at once
   parameter int Lines = 512
 ) (
-  input  logic                clk_i,
-  input  logic                rst_ni,
-  input  logic                flush_i,
-  output logic                miss_o,
+  input  logic      clk_i,
+  input  logic      rst_ni,
+  input  logic      flush_i,   // empties the TLB; lines that are on their way still enter it
+  output logic      miss_o,
+  output logic      failed_o,  // a walk has just failed; its answer may still have to wait
 
-  // The page to find, held until done_o.
-  input  logic                valid_i,
-  input  page_table_t         pages_i,
-  input  logic [51:0]         page_i,  // in 4 KiB, from the table's first page
-  input  logic                write_i,
+  // Walks. The caller has at most `Walks` of them unanswered.
+  input  logic      walk_valid_i,
+  output logic      walk_ready_o,
+  input  walk_t     walk_i,
 
-  // The answer: a bus address / 4096, unless the status says why not.
-  output logic                done_o,
-  output translation_status_e status_o,
-  output logic [51:0]         page_o,
+  // Answers, in the order of the walks.
+  output logic      page_valid_o,
+  input  logic      page_ready_i,
+  output bus_page_t page_o,
 
-  // DMA reads: one line of a page table at a time.
-  output logic                read_valid_o,
-  input  logic                read_ready_i,
-  output dma_read_t           read_o,
-  input  logic                read_data_valid_i,
-  input  dma_data_t           read_data_i
+  // DMA reads: lines of page tables.
+  output logic      read_valid_o,
+  input  logic      read_ready_i,
+  output dma_read_t read_o,
+  input  logic      read_data_valid_i,
+  input  dma_data_t read_data_i
 );
-  typedef enum logic [2:0] {Idle, Start, Look, Fetch, Fill, LookAgain, Fail} state_e;
-  typedef logic [$clog2(Lines)-1:0] slot_t;
+  typedef enum logic [1:0] {Idle, Start, Look} state_e;
+  typedef logic [$clog2(Walks)-1:0] slot_t;
+  typedef logic [$clog2(Lines)-1:0] set_t;
 
   typedef struct packed {
     logic [51:0] page;
@@ -44,142 +49,222 @@ module page_walker
     pte_t [7:0]  entries;
   } tlb_line_t;
 
+  // How far a walk has come: it needs the entry at `address`, in a table of that level.
   typedef struct packed {
-    logic        valid;
-    logic [51:0] root;
-    logic [51:0] page;
-    pte_t        pte;
-  } recent_t;
+    slot_t       slot;
+    logic [2:0]  level;
+    logic [60:0] address;  // on the bus, in entries
+    logic [51:0] index;    // of the page among the key's own
+    logic [8:0]  subpage;  // which 4 KiB of a larger page
+    logic        write;
+    logic        on_demand;
+  } step_t;
 
-  state_e state_d, state_q;
-  translation_status_e failure_d, failure_q;
-  recent_t recent_q;
-  logic [Lines-1:0] present_q;
-  logic [2:0] level_d, level_q;
-  logic [51:0] index_q;  // of the page among the key's own
-  logic [60:0] entry_d, entry_q;  // bus address / 8
-  logic fresh_d, fresh_q;  // software adds entries unannounced, so only a fresh line can fault
-  logic hit, look, found, usable;
-  tlb_line_t line, filled;
-  pte_t pte;
+  typedef struct packed {
+    step_t step;
+    logic  error;
+    pte_t  pte;
+  } fetched_t;
 
   // Upper levels have half of the TLB to themselves, so that a stream of leaves cannot evict them.
-  function automatic slot_t slot_of(logic [57:0] address, logic [2:0] level);
-    return {level != '0, ($bits(slot_t) - 1)'(address ^ (address >> 6))};
+  function automatic set_t set_of(step_t step);
+    logic [57:0] line;
+    line = step.address[60:3];
+    return {step.level != '0, ($bits(set_t) - 1)'(line ^ (line >> 6))};
   endfunction
 
-  function automatic logic [51:0] index_from(logic [2:0] level);
+  function automatic logic [51:0] index_from(logic [51:0] index, logic [2:0] level);
     case (level)
-      3'd0:    return index_q;
-      3'd1:    return index_q >> 9;
-      3'd2:    return index_q >> 18;
-      3'd3:    return index_q >> 27;
-      3'd4:    return index_q >> 36;
-      default: return index_q >> 45;
+      3'd0:    return index;
+      3'd1:    return index >> 9;
+      3'd2:    return index >> 18;
+      3'd3:    return index >> 27;
+      3'd4:    return index >> 36;
+      default: return index >> 45;
     endcase
   endfunction
 
-  prim_ram #(.T(tlb_line_t), .Depth(Lines), .Clear(1'b0), .Live(1'b0)) u_tlb (
-    .clk_i, .rst_ni,
-    .write_i     (read_data_valid_i && !read_data_i.error),
-    .write_addr_i(slot_of(entry_q[60:3], level_q)),
-    .write_data_i(filled),
-    .read_i      (look),
-    .read_addr_i (slot_of(entry_d[60:3], level_d)),
-    .data_o      (line)
-  );
+  // One level down, into the table at that page.
+  function automatic step_t descended(step_t step, logic [51:0] table_page);
+    step_t next;
+    next         = step;
+    next.level   = step.level - 3'd1;
+    next.address = {table_page, 9'(index_from(step.index, next.level))};
+    return next;
+  endfunction
+
+  logic clk;
+
+  // ---- The TLB, and the walks that wait for memory ----------------------------------------------
+
+  step_t step_d, step_q, waiting;
+  fetched_t arriving, fetched;
+  tlb_line_t line, filled;
+  logic [Lines-1:0] present_q;
+  logic look, missed, fill, read_room, fetched_valid, take_fetched;
+  logic waiting_valid, waiting_room, fetched_room;
+
+  assign fill   = read_data_valid_i && !read_data_i.error;
+  assign miss_o = missed;
 
   always_comb begin
     page_table_entry_t [7:0] entries;
-    entries = read_data_i.data;
-    filled  = 'x;
+    entries  = 'x;
+    filled   = 'x;
+    arriving = 'x;
     if (read_data_valid_i) begin
-      filled.line = entry_q[60:3];
+      entries     = read_data_i.data;
+      filled.line = waiting.address[60:3];
       for (int i = 0; i < 8; i++) begin
         filled.entries[i] = '{
           page: entries[i].page, writable: entries[i].writable, readable: entries[i].readable
         };
       end
+      arriving = '{step: waiting, error: read_data_i.error, pte: filled.entries[waiting.address[2:0]]};
     end
   end
 
-  assign hit = recent_q.valid && recent_q.root == pages_i.root && recent_q.page == page_i &&
-               (write_i ? recent_q.pte.writable : recent_q.pte.readable);
+  prim_ram #(.T(tlb_line_t), .Depth(Lines), .Clear(1'b0), .Live(1'b0)) u_tlb (
+    .clk_i(clk), .rst_ni,
+    .write_i(fill), .write_addr_i(set_of(waiting)), .write_data_i(filled),
+    .read_i(look), .read_addr_i(set_of(step_d)), .data_o(line)
+  );
+
+  prim_fifo #(.T(dma_read_t), .Depth(2)) u_reads (
+    .clk_i(clk), .rst_ni,
+    .in_valid_i(missed), .in_ready_o(read_room), .in_i({step_q.address[60:3], 6'd0}),
+    .out_valid_o(read_valid_o), .out_ready_i(read_ready_i), .out_o(read_o)
+  );
+
+  prim_fifo #(.T(step_t), .Depth(Walks)) u_waiting (
+    .clk_i(clk), .rst_ni,
+    .in_valid_i(missed), .in_ready_o(waiting_room), .in_i(step_q),
+    .out_valid_o(waiting_valid), .out_ready_i(read_data_valid_i), .out_o(waiting)
+  );
+
+  prim_fifo #(.T(fetched_t), .Depth(Walks)) u_fetched (
+    .clk_i(clk), .rst_ni,
+    .in_valid_i(read_data_valid_i), .in_ready_o(fetched_room), .in_i(arriving),
+    .out_valid_o(fetched_valid), .out_ready_i(take_fetched), .out_o(fetched)
+  );
+
+  // ---- One step of one walk a cycle -------------------------------------------------------------
+
+  state_e state_d, state_q;
+  slot_t started_q;
+  pte_t fetched_pte_q;
+  bus_page_t answer;
+  logic fresh_q;  // software adds entries unannounced, so only an entry from memory can fault
+  logic error_q, answered, free;
+  logic overwritten_q;  // the line was read as it was being filled
+
+  // A step at the last level always ends its turn, so the next walk can follow at once.
+  assign free         = state_q == Idle || (state_q == Look && step_q.level == '0 && read_room);
+  assign take_fetched = free && fetched_valid;
+  assign walk_ready_o = free && !fetched_valid;
+  assign failed_o     = answered && answer.status != TranslationOk;
 
   always_comb begin
-    state_d   = state_q;
-    failure_d = failure_q;
-    level_d   = level_q;
-    entry_d   = entry_q;
-    fresh_d   = fresh_q;
-    look      = 1'b0;
-    found     = 1'b0;
-    usable    = 1'b0;
-    pte       = 'x;
-    unique case (state_q)
-      Idle: if (valid_i && !hit) state_d = Start;
-      Start: begin
-        level_d   = pages_i.levels - 3'd1;
-        entry_d   = {pages_i.root, 9'(index_from(level_d))};
-        fresh_d   = 1'b0;
-        look      = 1'b1;
-        failure_d = TranslationBadRange;
-        state_d   = index_from(pages_i.levels) == '0 ? Look : Fail;
+    pte_t pte;
+    logic usable;
+    state_d  = state_q;
+    step_d   = step_q;
+    look     = 1'b0;
+    missed   = 1'b0;
+    answered = 1'b0;
+    answer   = 'x;
+    pte      = 'x;
+    usable   = 1'b0;
+    if (state_q == Start) begin
+      step_d   = descended(step_q, step_q.address[60:9]);
+      look     = 1'b1;
+      answered = index_from(step_q.index, step_q.level) != '0;
+      answer   = '{status: TranslationBadRange, page: '0};
+      state_d  = answered ? Idle : Look;
+    end else if (state_q == Look && read_room) begin
+      pte    = fresh_q ? fetched_pte_q : line.entries[step_q.address[2:0]];
+      usable = (step_q.write && step_q.level == '0 ? pte.writable : pte.readable) &&
+               (fresh_q ? !error_q : present_q[set_of(step_q)] && !overwritten_q &&
+                                     line.line == step_q.address[60:3]);
+      step_d   = descended(step_q, pte.page);
+      look     = step_q.level != '0;
+      missed   = !usable && !fresh_q;
+      answered = usable ? step_q.level == '0 : fresh_q;
+      answer   = '{status: TranslationOk, page: pte.page | 52'(step_q.subpage)};
+      if (!usable) begin
+        answer.status = error_q ? TranslationBusError
+                      : step_q.on_demand ? TranslationPageAbsent : TranslationBadKey;
       end
-      Look: begin
-        pte    = line.entries[entry_q[2:0]];
-        usable = present_q[slot_of(entry_q[60:3], level_q)] && line.line == entry_q[60:3] &&
-                 (write_i && level_q == '0 ? pte.writable : pte.readable);
-        if (!usable) begin
-          failure_d = pages_i.on_demand ? TranslationPageAbsent : TranslationBadKey;
-          state_d   = fresh_q ? Fail : Fetch;
-        end else if (level_q == '0) begin
-          found   = 1'b1;
-          state_d = Idle;
-        end else begin
-          level_d = level_q - 3'd1;
-          entry_d = {pte.page, 9'(index_from(level_d))};
-          fresh_d = 1'b0;
-          look    = 1'b1;
-        end
-      end
-      Fetch: if (read_ready_i) state_d = Fill;
-      Fill:
-      if (read_data_valid_i) begin
-        fresh_d   = 1'b1;
-        failure_d = TranslationBusError;
-        state_d   = read_data_i.error ? Fail : LookAgain;
-      end
-      LookAgain: begin
-        look    = 1'b1;
-        state_d = Look;
-      end
-      default: if (valid_i) state_d = Idle;
-    endcase
-  end
-
-  assign done_o       = state_q == Fail || (state_q == Idle && hit);
-  assign status_o     = state_q == Fail ? failure_q : TranslationOk;
-  assign page_o       = recent_q.pte.page;
-  assign read_valid_o = state_q == Fetch;
-  assign read_o       = '{line: entry_q[60:3], last_beat: '0};
-  assign miss_o       = read_valid_o && read_ready_i;
-
-  always_ff @(posedge clk_i) begin
-    state_q   <= rst_ni ? state_d : Idle;
-    failure_q <= failure_d;
-    level_q   <= level_d;
-    entry_q   <= entry_d;
-    fresh_q   <= fresh_d;
-    if (state_q == Idle) index_q <= page_i >> pages_i.page_shift;
-    if (found) begin
-      recent_q <= '{valid: 1'b1, root: pages_i.root, page: page_i, pte: pte};
-      recent_q.pte.page <= pte.page | (page_i & ~('1 << pages_i.page_shift));
-    end
-    if (read_data_valid_i && !read_data_i.error) present_q[slot_of(entry_q[60:3], level_q)] <= 1'b1;
-    if (flush_i || !rst_ni) begin
-      present_q      <= '0;
-      recent_q.valid <= 1'b0;
+      state_d = usable && look ? Look : Idle;
     end
   end
+
+  always_ff @(posedge clk) begin
+    state_q <= state_d;
+    if (look) begin
+      step_q        <= step_d;
+      fresh_q       <= 1'b0;
+      overwritten_q <= fill && set_of(waiting) == set_of(step_d);
+    end else if (fill && set_of(waiting) == set_of(step_q)) begin
+      overwritten_q <= 1'b1;
+    end
+    if (take_fetched) begin
+      state_q       <= Look;
+      step_q        <= fetched.step;
+      fresh_q       <= 1'b1;
+      error_q       <= fetched.error;
+      fetched_pte_q <= fetched.pte;
+    end else if (walk_valid_i && walk_ready_o) begin
+      state_q   <= Start;
+      started_q <= started_q + 1'b1;
+      step_q <= '{
+        slot: started_q, level: walk_i.pages.levels, address: {walk_i.pages.root, 9'd0},
+        index: walk_i.page >> walk_i.pages.page_shift,
+        subpage: 9'(walk_i.page) & ~(9'h1ff << walk_i.pages.page_shift),
+        write: walk_i.write, on_demand: walk_i.pages.on_demand
+      };
+    end
+    if (fill) present_q[set_of(waiting)] <= 1'b1;
+    if (flush_i || !rst_ni) present_q <= '0;
+    if (!rst_ni) begin
+      state_q   <= Idle;
+      started_q <= '0;
+    end
+  end
+
+  // ---- Answers, back in order -------------------------------------------------------------------
+
+  /* verilator tracing_off */
+  logic [$bits(bus_page_t)-1:0] answers[Walks];
+  /* verilator tracing_on */
+  logic [Walks-1:0] answered_q;
+  slot_t oldest_q;
+
+  assign page_valid_o = answered_q[oldest_q];
+  assign page_o       = answers[oldest_q];
+
+  always_ff @(posedge clk) begin
+    if (answered) begin
+      answers[step_q.slot]    <= answer;
+      answered_q[step_q.slot] <= 1'b1;
+    end
+    if (page_valid_o && page_ready_i) begin
+      answered_q[oldest_q] <= 1'b0;
+      oldest_q             <= oldest_q + 1'b1;
+    end
+    if (!rst_ni) begin
+      answered_q <= '0;
+      oldest_q   <= '0;
+    end
+  end
+
+  prim_clock_gate u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(walk_valid_i || state_q != Idle || read_valid_o || read_data_valid_i ||
+              fetched_valid || (page_valid_o && page_ready_i) || flush_i)
+  );
+
+  `ASSERT(MissHasRoom_A, !missed || waiting_room)
+  `ASSERT(LineWasAskedFor_A, !read_data_valid_i || (waiting_valid && fetched_room))
+  `ASSERT(OneAnswerForEachWalk_A, !answered || !answered_q[step_q.slot])
 endmodule

@@ -19,7 +19,6 @@ module placer
   input  pd_t            pd_i,
   input  rq_state_t      rq_i,
   input  position_t      producer_i,
-  input  logic           quiet_i,   // every earlier write has reached memory
   output logic           done_o,
   output result_t        result_o,
 
@@ -43,6 +42,7 @@ module placer
   input  logic           piece_valid_i,
   output logic           piece_ready_o,
   input  piece_t         piece_i,
+  input  logic           early_i,   // it was made ahead of time, so a failure is not final
 
   // Copies for payload_writer.
   output logic           copy_valid_o,
@@ -55,15 +55,14 @@ module placer
   output key_operation_t key_operation_o,
   input  vendor_error_e  key_result_i,
 
-  // DMA reads: the target of an atomic.
-  output logic           read_valid_o,
-  input  logic           read_ready_i,
-  output dma_read_t      read_o,
-  input  logic           read_data_valid_i,
-  input  dma_data_t      read_data_i
+  // An atomic's word: asked for as its piece is taken, and given once.
+  output logic           word_want_o,
+  input  logic           word_done_i,
+  input  logic           word_error_i,
+  input  logic [63:0]    word_i
 );
   typedef enum logic [3:0] {
-    Idle, Wqe, Sge, Translate, Pieces, AtomicRead, AtomicWait, AtomicWrite, Invalidate, Done
+    Idle, Wqe, Sge, Translate, Pieces, AtomicRead, AtomicWrite, Invalidate, Done
   } state_e;
 
   // A datagram's buffer starts with 20 zeros and its IPv4 header.
@@ -148,6 +147,7 @@ module placer
   always_comb begin
     work_d       = work_q;
     copy_valid_o = 1'b0;
+    word_want_o  = 1'b0;
     copy_o = '{
       qp: packet_i.qp, address: piece_i.address, length: piece_i.length, relaxed: piece_i.relaxed,
       literal: job_q.literal || work_q.part == PartZeros, value: job_q.literal ? aeth.original : '0,
@@ -191,7 +191,9 @@ module placer
 
       Pieces:
       if (piece_valid_i && piece_ready_o) begin
-        if (piece_i.status != TranslationOk) begin
+        if (piece_i.status != TranslationOk && early_i) begin
+          work_d.state = Translate;
+        end else if (piece_i.status != TranslationOk) begin
           work_d.result.problem     = problem_of(piece_i.status);
           work_d.result.miss.status = piece_i.status;
           work_d.state              = Done;
@@ -200,6 +202,7 @@ module placer
         end else if (job_q.place == PlaceAtomic) begin
           work_d.target = piece_i.address;
           work_d.state  = AtomicRead;
+          word_want_o   = 1'b1;
         end else begin
           copy_valid_o                 = 1'b1;
           work_d.result.writes         = work_q.result.writes + 6'd1;
@@ -223,25 +226,22 @@ module placer
         end
       end
 
-      // Nothing else writes between the read and the write, so it is indivisible across QPs.
-      AtomicRead: if (read_valid_o && read_ready_i) work_d.state = AtomicWait;
-      AtomicWait:
-      if (read_data_valid_i) begin
-        work_d.result.original = read_data_i.data[64*work_q.target[5:3]+:64];
-        if (read_data_i.error) work_d.result.problem = ProblemBus;
-        work_d.state = !read_data_i.error &&
-                  (packet_i.operation == FetchAdd || work_d.result.original == atomic.compare)
-                  ? AtomicWrite : Done;
+      // No other packet writes between these two steps, so an atomic is indivisible across QPs.
+      AtomicRead:
+      if (word_done_i) begin
+        work_d.result.original = word_i;
+        if (word_error_i) work_d.result.problem = ProblemBus;
+        work_d.state = word_error_i ? Done : AtomicWrite;
       end
       AtomicWrite: begin
-        copy_valid_o = 1'b1;
+        copy_valid_o = packet_i.operation == FetchAdd || work_q.result.original == atomic.compare;
         copy_o = '{
           qp: packet_i.qp, address: work_q.target, length: 13'd8, relaxed: 1'b0,
           literal: 1'b1, source: '0,
           value: atomic.swap_or_add + (packet_i.operation == FetchAdd ? work_q.result.original : '0)
         };
         if (copy_ready_i) begin
-          work_d.result.writes = 6'd1;
+          work_d.result.writes = 6'(copy_valid_o);
           work_d.state         = Done;
         end
       end
@@ -267,8 +267,6 @@ module placer
     if (work_q.state == Pieces) result_o.writes = work_q.result.writes + 6'd1;
   end
 
-  assign read_valid_o          = work_q.state == AtomicRead && quiet_i;
-  assign read_o                = '{line: work_q.target[63:6], last_beat: '0};
   assign key_operation_valid_o = work_q.state == Invalidate;
 
   always_comb begin

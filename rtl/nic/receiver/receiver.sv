@@ -1,5 +1,5 @@
-// From frames to memory, completions and responses: parser, admission, WQE prefetch, engine with
-// its placer, payload writer, retirer. Only host memory can make it wait.
+// From frames to memory, completions and responses: parser, admission, WQE prefetch, lookahead,
+// engine with its placer, payload writer, retirer. Only host memory can make it wait.
 module receiver
   import mmu_pkg::*;
   import nic_pkg::*;
@@ -16,6 +16,10 @@ module receiver
   output logic               idle_o,
   output logic               arriving_o,  // packets wait for their payload to reach memory
   output transport_stats_t   stats_o,
+
+  // The fence: passed once the packets whose keys were checked by the mark have ended their DMA.
+  input  logic               fence_mark_i,
+  output logic               fence_passed_o,
 
   // Commands, held until done, and the table writes that they bring.
   input  logic               command_valid_i,
@@ -70,20 +74,21 @@ module receiver
   output page_fault_t        fault_o,
 
   // The key table: lookups, and invalidations that the peer asks for.
-  output logic               lookup_valid_o,
-  input  logic               lookup_ready_i,
-  output key_index_t         lookup_o,
+  output logic [1:0]         lookup_valid_o,  // in order, ahead
+  input  logic [1:0]         lookup_ready_i,
+  output key_index_t [1:0]   lookup_o,
   input  key_entry_t         entry_i,
   output logic               key_operation_valid_o,
   input  logic               key_operation_done_i,
   output key_operation_t     key_operation_o,
   input  vendor_error_e      key_result_i,
 
-  // DMA: four readers, and the writer of payload, whose bursts are answered in order.
-  output logic [3:0]         read_valid_o,  // prefetched WQEs, other WQEs, page tables, atomics
-  input  logic [3:0]         read_ready_i,
-  output dma_read_t [3:0]    read_o,
-  input  logic [3:0]         read_data_valid_i,
+  // DMA: the writer of payload, whose bursts are answered in order, and six readers: prefetched
+  // WQEs; WQEs, page tables and atomics in order; page tables and atomics ahead.
+  output logic [5:0]         read_valid_o,
+  input  logic [5:0]         read_ready_i,
+  output dma_read_t [5:0]    read_o,
+  input  logic [5:0]         read_data_valid_i,
   input  dma_data_t          read_data_i,
   output logic               write_valid_o,
   input  logic               write_ready_i,
@@ -99,14 +104,9 @@ module receiver
   input  logic               rx_last_i
 );
   // Small packets that can wait for their WQEs at once.
-  localparam int Waiting = 32;
+  localparam int Waiting = 64;
 
-  typedef struct packed {
-    rx_packet_t      packet;
-    wqe_prediction_t prediction;
-  } waiting_t;
-
-  logic admit_clk, execute_clk, issued_clk;
+  logic admit_clk, waiting_clk, execute_clk, issued_clk;
   transport_stats_t parser_stats, admission_stats, engine_stats;
   logic parser_idle, admitting, prefetching, executing, retiring, tlb_miss, failed;
 
@@ -114,7 +114,7 @@ module receiver
 
   rx_frame_t parsed, frame;
   rx_packet_t admitted;
-  waiting_t predicted, waiting;
+  waiting_packet_t predicted, waiting;
   rx_pointer_t store_at, freed;
   beat_t store_data;
   rq_doorbell_t doorbell;
@@ -168,8 +168,8 @@ module receiver
     .read_data_valid_i(read_data_valid_i[0]), .read_data_i
   );
 
-  prim_fifo #(.T(waiting_t), .Depth(Waiting)) u_waiting (
-    .clk_i(execute_clk), .rst_ni,
+  prim_fifo #(.T(waiting_packet_t), .Depth(Waiting)) u_waiting (
+    .clk_i(waiting_clk), .rst_ni,
     .in_valid_i(predicted_valid), .in_ready_o(predicted_room), .in_i(predicted),
     .out_valid_o(waiting_valid), .out_ready_i(waiting_ready), .out_o(waiting)
   );
@@ -178,6 +178,36 @@ module receiver
     .clk_i, .rst_ni, .clk_o(admit_clk),
     .enable_i(parsed_valid || frame_valid || admitting || prefetching || doorbell_valid ||
               rq_update || configure_i || set_multicast_i)
+  );
+
+  prim_clock_gate u_waiting_gate (
+    .clk_i, .rst_ni, .clk_o(waiting_clk),
+    .enable_i(predicted_valid || waiting_ready)
+  );
+
+  // ---- Look ahead -------------------------------------------------------------------------------
+
+  waiting_packet_t next;
+  address_prediction_t address_prediction;
+  ring_unit_t wqe_unit;
+  piece_t early_piece;
+  early_word_t early_word;
+  write_count_t landed;
+  logic next_valid, next_ready, wqe_unit_valid, wqe_unit_ready, early_valid, early_ready, early_miss;
+
+  lookahead u_lookahead (
+    .clk_i, .rst_ni, .flush_i, .miss_o(early_miss), .landed_i(landed), .configure_i, .command_i,
+    .in_valid_i(waiting_valid), .in_ready_o(waiting_ready), .in_i(waiting),
+    .unit_valid_i(prefetched_valid), .unit_ready_o(prefetched_ready), .unit_i(prefetched),
+    .out_valid_o(next_valid), .out_ready_i(next_ready), .out_o(next),
+    .prediction_o(address_prediction),
+    .unit_valid_o(wqe_unit_valid), .unit_ready_i(wqe_unit_ready), .unit_o(wqe_unit),
+    .piece_valid_o(early_valid), .piece_ready_i(early_ready), .piece_o(early_piece),
+    .word_o(early_word),
+    .lookup_valid_o(lookup_valid_o[1]), .lookup_ready_i(lookup_ready_i[1]), .lookup_o(lookup_o[1]),
+    .entry_i,
+    .read_valid_o(read_valid_o[5:4]), .read_ready_i(read_ready_i[5:4]), .read_o(read_o[5:4]),
+    .read_data_valid_i(read_data_valid_i[5:4]), .read_data_i
   );
 
   // ---- Execute ----------------------------------------------------------------------------------
@@ -193,7 +223,7 @@ module receiver
   wqe_sge_t sge;
   psn_t wqe_psn;
   translate_t translate;
-  piece_t piece;
+  piece_t piece, mmu_piece;
   copy_t copy;
   error_update_t error_update;
   logic [3:0] wqe_size, wqe_sges, sge_index;
@@ -202,7 +232,9 @@ module receiver
   logic start, done, retire_valid, retire_room;
   logic wqe_busy, wqe_want, wqe_done, wqe_bus_error, wqe_malformed;
   logic translate_valid, translate_ready, piece_valid, piece_ready, copy_valid, copy_ready;
-  logic may_write, write_started;
+  logic may_write, write_started, early, discarding, word_want, word_done, word_error;
+  logic mmu_valid, mmu_ready, mmu_piece_valid, mmu_piece_ready;
+  logic [63:0] word;
 
   stop_queue u_stops (
     .clk_i(execute_clk), .rst_ni, .hold_i, .busy_o(stopping), .idle_o(stops_idle),
@@ -213,8 +245,9 @@ module receiver
   rx_engine u_engine (
     .clk_i(execute_clk), .issued_clk_i(issued_clk), .rst_ni, .busy_o(executing),
     .stats_o(engine_stats),
-    .packet_valid_i(waiting_valid), .packet_ready_o(waiting_ready), .packet_i(waiting.packet),
-    .counted_i(waiting.prediction.counted),
+    .packet_valid_i(next_valid && !discarding), .packet_ready_o(next_ready),
+    .packet_i(next.packet),
+    .counted_i(next.prediction.counted),
     .rx_stop_valid_i(rx_stop_valid), .rx_stop_ready_o(rx_stop_ready), .rx_stop_i(rx_stop),
     .recheck_i(recheck),
     .command_valid_i, .command_done_o, .command_i, .receive_psn_o, .configure_i, .set_rq_i,
@@ -229,21 +262,21 @@ module receiver
   );
 
   wqe_loader u_loader (
-    .clk_i(execute_clk), .rst_ni, .begin_i(waiting_ready), .prediction_i(waiting.prediction),
+    .clk_i(execute_clk), .rst_ni, .begin_i(next_ready), .prediction_i(next.prediction),
     .busy_o(wqe_busy),
     .want_i(wqe_want), .ring_i(rq.ring), .position_i(wqe_position), .producer_i(producer),
     .done_o(wqe_done), .bus_error_o(wqe_bus_error), .malformed_o(wqe_malformed),
     .units_o(wqe_size), .sges_o(wqe_sges), .psn_o(wqe_psn), .sge_index_i(sge_index), .sge_o(sge),
     .skip_o(wqe_skip),
-    .prefetched_valid_i(prefetched_valid), .prefetched_ready_o(prefetched_ready),
-    .prefetched_i(prefetched),
+    .prefetched_valid_i(wqe_unit_valid), .prefetched_ready_o(wqe_unit_ready),
+    .prefetched_i(wqe_unit),
     .read_valid_o(read_valid_o[1]), .read_ready_i(read_ready_i[1]), .read_o(read_o[1]),
     .read_data_valid_i(read_data_valid_i[1]), .read_data_i
   );
 
   placer u_placer (
     .clk_i(execute_clk), .rst_ni, .start_i(start), .job_i(job), .job_o(running_job), .packet_i(packet),
-    .pd_i(pd), .rq_i(rq), .producer_i(producer), .quiet_i(!retiring), .done_o(done),
+    .pd_i(pd), .rq_i(rq), .producer_i(producer), .done_o(done),
     .result_o(result),
     .wqe_busy_i(wqe_busy), .wqe_want_o(wqe_want), .wqe_position_o(wqe_position),
     .wqe_done_i(wqe_done), .wqe_bus_error_i(wqe_bus_error), .wqe_malformed_i(wqe_malformed),
@@ -251,30 +284,51 @@ module receiver
     .sge_index_o(sge_index), .sge_i(sge),
     .translate_valid_o(translate_valid), .translate_ready_i(translate_ready), .translate_o(translate),
     .piece_valid_i(piece_valid), .piece_ready_o(piece_ready), .piece_i(piece),
+    .early_i(early),
     .copy_valid_o(copy_valid), .copy_ready_i(copy_ready), .copy_o(copy),
     .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
+    .word_want_o(word_want), .word_done_i(word_done), .word_error_i(word_error), .word_i(word)
+  );
+
+  translation_select u_select (
+    .clk_i(execute_clk), .rst_ni, .busy_o(discarding),
+    .begin_i(next_ready), .prediction_i(address_prediction), .end_i(done),
+    .request_valid_i(translate_valid), .request_ready_o(translate_ready), .request_i(translate),
+    .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece), .early_o(early),
+    .early_valid_i(early_valid), .early_ready_o(early_ready), .early_i(early_piece),
+    .mmu_request_valid_o(mmu_valid), .mmu_request_ready_i(mmu_ready),
+    .mmu_piece_valid_i(mmu_piece_valid), .mmu_piece_ready_o(mmu_piece_ready), .mmu_piece_i(mmu_piece)
+  );
+
+  atomic_operand u_operand (
+    .clk_i, .rst_ni,
+    .copy_valid_i(copy_valid && copy_ready), .copy_i(copy), .write_done_i, .landed_o(landed),
+    .want_i(word_want), .qp_i(packet.qp), .address_i(piece.address), .early_valid_i(early),
+    .early_i(early_word), .done_o(word_done), .error_o(word_error), .value_o(word),
     .read_valid_o(read_valid_o[3]), .read_ready_i(read_ready_i[3]), .read_o(read_o[3]),
     .read_data_valid_i(read_data_valid_i[3]), .read_data_i
   );
 
-  mmu u_mmu (
+  // The placer asks for one packet's bytes at a time, and those lie in two pages at most.
+  mmu #(.Pieces(2)) u_mmu (
     .clk_i, .rst_ni, .flush_i, .miss_o(tlb_miss),
-    .request_valid_i(translate_valid), .request_ready_o(translate_ready), .request_i(translate),
-    .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece),
-    .lookup_valid_o, .lookup_ready_i, .lookup_o, .entry_i,
+    .request_valid_i(mmu_valid), .request_ready_o(mmu_ready), .request_i(translate),
+    .piece_valid_o(mmu_piece_valid), .piece_ready_i(mmu_piece_ready), .piece_o(mmu_piece),
+    .lookup_valid_o(lookup_valid_o[0]), .lookup_ready_i(lookup_ready_i[0]), .lookup_o(lookup_o[0]),
+    .entry_i,
     .read_valid_o(read_valid_o[2]), .read_ready_i(read_ready_i[2]), .read_o(read_o[2]),
     .read_data_valid_i(read_data_valid_i[2]), .read_data_i
   );
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_execute_gate (
     .clk_i, .rst_ni, .clk_o(execute_clk),
-    .enable_i(predicted_valid || waiting_valid || rx_stop_valid_i || !stops_idle || executing ||
+    .enable_i(next_valid || discarding || rx_stop_valid_i || !stops_idle || executing ||
               command_valid_i || configure_i || doorbell_valid || issued_read_write_i || served_write_i)
   );
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_issued_gate (
     .clk_i, .rst_ni, .clk_o(issued_clk),
-    .enable_i(issued_write_i || waiting_ready)
+    .enable_i(issued_write_i || next_ready)
   );
 
   // ---- Write and retire -------------------------------------------------------------------------
@@ -296,12 +350,19 @@ module receiver
     .completion_valid_o, .completion_ready_i, .completion_o, .event_valid_o, .event_ready_i, .event_o
   );
 
-  assign busy_o = admitting || prefetching || waiting_valid || stopping || executing || retiring;
+  receive_fence u_fence (
+    .clk_i, .rst_ni, .packet_enters_i(waiting_ready), .packet_leaves_i(done),
+    .discarding_i(discarding), .write_enters_i(copy_valid && copy_ready),
+    .write_leaves_i(write_done_i), .mark_i(fence_mark_i), .passed_o(fence_passed_o)
+  );
+
+  assign busy_o = admitting || prefetching || waiting_valid || next_valid || discarding ||
+                  stopping || executing || retiring;
   assign idle_o = !busy_o && parser_idle && !frame_valid && stops_idle;
 
   always_comb begin
     stats_o                  = parser_stats | admission_stats | engine_stats;
-    stats_o.rx_tlb_misses    = tlb_miss;
+    stats_o.rx_tlb_misses    = tlb_miss || early_miss;
     stats_o.responder_errors = failed;
   end
 endmodule

@@ -43,7 +43,29 @@ package receiver_pkg;
     logic      fetched;
     logic      counted;  // as a packet that uses up a WQE
     position_t position;
+    pd_t       pd;       // of its queue
   } wqe_prediction_t;
+
+  typedef struct packed {
+    rx_packet_t      packet;
+    wqe_prediction_t prediction;
+  } waiting_packet_t;
+
+  // Which translation a packet will probably ask for first. Its pieces are already on their way.
+  typedef struct packed {
+    logic       valid;
+    translate_t request;
+  } address_prediction_t;
+
+  // Counts payload writes. It never wraps, so a count that was stored long ago still reads as old.
+  typedef logic [63:0] write_count_t;
+
+  // An atomic's word, read ahead.
+  typedef struct packed {
+    logic         error;
+    logic [63:0]  value;
+    write_count_t landed;  // these writes were in memory before it was read
+  } early_word_t;
 
   typedef struct packed {
     ring_t      ring;

@@ -76,7 +76,8 @@ module wqe_prefetch
       predicted_q <= 1'b1;
       prediction_o <= '{
         fetched: stride != '0 && !position_before(producer, position + stride),
-        counted: out_o.traits.response ? out_o.traits.last : !continues, position: position
+        counted: out_o.traits.response ? out_o.traits.last : !continues, position: position,
+        pd: rq.pd
       };
       request_o <= '{ring: rq.ring, position: position, unit_count: 5'(rq.wqe_units)};
     end

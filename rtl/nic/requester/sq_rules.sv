@@ -125,6 +125,8 @@ module sq_rules
           progress  = 1'b1;
           s.unacked = tx_status_i.psn + 24'd1;
           if (tx_status_i.signaled) act.cqe = CqeDatagram;
+        end else if (sending && psn_before(tx_status_i.psn, s.unacked)) begin
+          rewind = 1'b1;  // a resend of what has completed meanwhile, whose buffer may be gone
         end else if (sending) begin
           rewind              = 1'b1;
           act.fault           = tx_status_i.miss.status == TranslationPageAbsent &&

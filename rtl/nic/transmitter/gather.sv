@@ -7,8 +7,8 @@ module gather
   import transmitter_pkg::*;
   import transport_pkg::*;
 #(
-  parameter int Beats  = 256,
-  parameter int Pieces = 32
+  parameter int Beats  = 512,
+  parameter int Pieces = 64   // that can wait for translation, and as many again for their data
 ) (
   input  logic       clk_i,
   input  logic       rst_ni,
@@ -107,7 +107,7 @@ module gather
     if (after_miss) translate_o.purpose = AccessDirect;
   end
 
-  prim_fifo #(.T(pending_t), .Depth(4)) u_pending (
+  prim_fifo #(.T(pending_t), .Depth(Pieces)) u_pending (
     .clk_i(translate_clk), .rst_ni,
     .in_valid_i (translate_ready_i),
     .in_ready_o (pending_room),
@@ -168,7 +168,7 @@ module gather
   logic arrived_q;  // a beat takes two cycles to reach the head of u_beats
   logic [6:0] to_beat_end;
 
-  prim_fifo #(.T(burst_t), .Depth(Pieces)) u_bursts (
+  prim_fifo #(.T(burst_t), .Depth(16)) u_bursts (
     .clk_i(read_clk), .rst_ni,
     .in_valid_i(piece_taken), .in_ready_o(burst_room), .in_i(burst_in),
     .out_valid_o(burst_valid), .out_ready_i(burst_done), .out_o(burst)
@@ -181,7 +181,7 @@ module gather
   assign burst_done   = read_valid_o ? read_ready_i
                                      : burst_valid && stretch_room && burst.stretch.length == '0;
 
-  prim_fifo #(.T(stretch_t), .Depth(2 * Pieces)) u_stretches (
+  prim_fifo #(.T(stretch_t), .Depth(Pieces)) u_stretches (
     .clk_i(read_clk), .rst_ni,
     .in_valid_i(burst_done), .in_ready_o(stretch_room), .in_i(burst.stretch),
     .out_valid_o(stretch_valid), .out_ready_i(cut && stretch_ends), .out_o(stretch)

@@ -2,6 +2,7 @@
 module transmitter
   import mmu_pkg::*;
   import nic_pkg::*;
+  import roce_pkg::*;
   import transmitter_pkg::*;
   import transport_pkg::*;
 (
@@ -12,6 +13,10 @@ module transmitter
   output logic             gathering_o,  // a packet other than an ACK is being built
   output logic             idle_o,
   output transport_stats_t stats_o,
+
+  // The fence: passed once the packets that were here at the mark have read all their payload.
+  input  logic             fence_mark_i,
+  output logic             fence_passed_o,
 
   // Requests: the requester's packets and epochs, and their status, held until done.
   input  logic             request_valid_i,
@@ -50,21 +55,31 @@ module transmitter
   output logic [63:0]      tx_keep_o,
   output logic             tx_last_o
 );
-  // Enough small packets to hide the memory latency; more would delay ACKs behind large ones.
-  localparam int Packets = 32;
+  // Packets wait here for a page table and then for their payload. The queue holds enough to hide
+  // both latencies, and no more, since every other QP's packets and the ACKs go behind them.
+  localparam int Packets = 128;
+  localparam int Beats = 640;
+  typedef logic [$clog2(2 * Beats)-1:0] beats_t;
+
+  function automatic beats_t beats_of(packet_length_t length);
+    return beats_t'(length[12:6]) + beats_t'(2);
+  endfunction
 
   tx_item_t item;
   tx_packet_t packet;
   logic [$clog2(Packets):0] gathering_q;
-  logic mid_packet_q, replied_q, from_reply, take, packet_room, segment_room;
+  beats_t beats_q;
+  logic mid_packet_q, replied_q, from_reply, take, packet_room, full, segment_room;
   logic packet_valid, packet_done, tx_status_valid, append_idle, tlb_miss, framer_moving, clk;
   transport_stats_t framer_stats;
+
+  assign full = !packet_room || beats_q >= beats_t'(Beats);
 
   // Only a request has more than one segment.
   assign from_reply      = reply_valid_i && !mid_packet_q && !(request_valid_i && replied_q);
   assign item            = from_reply ? reply_i : request_i;
   assign take            = (from_reply || request_valid_i) && segment_room &&
-                           (packet_room || mid_packet_q);
+                           (!full || mid_packet_q);
   assign request_ready_o = take && !from_reply;
   assign reply_ready_o   = take && from_reply;
 
@@ -76,7 +91,10 @@ module transmitter
     gathering_q <= gathering_q +
                    $bits(gathering_q)'(take && item.segment.first && item.packet.origin != OriginAck) -
                    $bits(gathering_q)'(packet_done && packet.origin != OriginAck);
+    beats_q <= beats_q + (take && item.segment.first ? beats_of(item.packet.length) : '0) -
+               (packet_done ? beats_of(packet.length) : '0);
     if (!rst_ni) begin
+      beats_q      <= '0;
       mid_packet_q <= 1'b0;
       replied_q    <= 1'b0;
       gathering_q  <= '0;
@@ -87,6 +105,11 @@ module transmitter
     .clk_i(clk), .rst_ni,
     .in_valid_i(take && item.segment.first), .in_ready_o(packet_room), .in_i(item.packet),
     .out_valid_o(packet_valid), .out_ready_i(packet_done), .out_o(packet)
+  );
+
+  queue_fence #(.Depth(Packets)) u_fence (
+    .clk_i(clk), .rst_ni, .enter_i(take && item.segment.first), .leave_i(packet_done),
+    .mark_i(fence_mark_i), .passed_o(fence_passed_o)
   );
 
   translate_t translate;
@@ -100,7 +123,7 @@ module transmitter
   logic beat_valid, beat_ready, beat_last, beat_discard;
   logic [5:0] beat_length;
 
-  gather #(.Pieces(Packets)) u_gather (
+  gather #(.Pieces(Packets / 2)) u_gather (
     .clk_i, .rst_ni,
     .segment_valid_i(take && item.packet.length != '0), .segment_ready_o(segment_room),
     .segment_i(item.segment), .origin_i(item.packet.origin), .epoch_i(item.packet.epoch),
@@ -112,7 +135,7 @@ module transmitter
     .read_data_valid_i(read_data_valid_i[0]), .read_data_i
   );
 
-  mmu u_mmu (
+  mmu #(.Pieces(Packets / 2)) u_mmu (
     .clk_i, .rst_ni, .flush_i, .miss_o(tlb_miss),
     .request_valid_i(translate_valid), .request_ready_o(translate_ready), .request_i(translate),
     .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece),
@@ -165,6 +188,6 @@ module transmitter
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(take || framer_moving || !append_idle)
+    .enable_i(take || fence_mark_i || framer_moving || !append_idle)
   );
 endmodule

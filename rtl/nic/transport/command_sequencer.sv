@@ -1,7 +1,12 @@
-// Carries a command to the blocks that it concerns. One that changes what traffic depends on first
-// empties the pipelines, so no block has to cope with a table changing under a packet, and no DMA
-// outlives the command. Transmit drains while receive still runs: two NICs that do this at once
+// Carries a command to the blocks that it concerns.
+//
+// One that changes a QP or a ring first empties the pipelines, so no block has to cope with a table
+// changing under a packet. Transmit drains while receive still runs: two NICs that do this at once
 // then cannot wait for each other.
+//
+// One that frees a key or its pages stops nothing. It waits for the packets that are under way, whose
+// walks may still bring old entries into the TLBs; empties those; and waits for the packets that may
+// have used such an entry meanwhile. No DMA through the key outlives the command.
 `include "prim_assert.svh"
 
 module command_sequencer
@@ -24,6 +29,10 @@ module command_sequencer
   input  logic               receiving_i,
   input  logic               rq_doorbell_i,  // one reaches the tables in the next cycle
 
+  // Fences: passed once the packets that were under way at the mark have ended their DMA.
+  output logic               fence_mark_o,
+  input  logic               fence_passed_i,
+
   // Table writes, one cycle each.
   output logic               configure_o,
   output logic               set_rq_o,
@@ -37,12 +46,13 @@ module command_sequencer
   input  psn_t               receive_psn_i,
   input  logic               key_busy_i
 );
-  typedef enum logic [2:0] {
-    Idle, DrainTransmit, SendAcks, DrainReceive, WriteTables, Apply, Settle, Done
+  typedef enum logic [3:0] {
+    Idle, DrainTransmit, SendAcks, DrainReceive, WriteTables, Apply, Settle,
+    Mark, AwaitOldWalks, Flush, AwaitOldPages, Done
   } state_e;
 
   state_e state_q;
-  logic drains_q, write_tables;
+  logic drains_q, write_tables, takes_pages;
 
   function automatic logic [3:0] blocks_for(transport_op_e op);
     case (op)
@@ -60,7 +70,9 @@ module command_sequencer
   assign configure_o     = write_tables && command_i.op == OpSetQp;
   assign set_rq_o        = write_tables && command_i.op == OpSetRq;
   assign set_multicast_o = write_tables && command_i.op == OpSetMulticast;
-  assign flush_o         = write_tables && command_i.op inside {OpFreeKey, OpInvalidate};
+  assign takes_pages     = command_i.op inside {OpFreeKey, OpInvalidate};
+  assign fence_mark_o    = state_q inside {Mark, Flush};
+  assign flush_o         = state_q == Flush;
   assign command_done_o  = state_q == Done;
 
   always_ff @(posedge clk_i) begin
@@ -69,7 +81,7 @@ module command_sequencer
       if (command_valid_i) begin
         reply_o <= '0;
         // Read responses resume in order only once all that their fault discarded is pending again.
-        if (command_i.op inside {OpQueryQp, OpSetRqLimit, OpSetKey} ||
+        if (takes_pages || command_i.op inside {OpQueryQp, OpSetRqLimit, OpSetKey} ||
             (command_i.op == OpResume && command_i.fault_side != FaultReadData)) begin
           drains_q <= 1'b0;
           valid_o  <= blocks_for(command_i.op);
@@ -96,9 +108,13 @@ module command_sequencer
         end
         if (done_i[1]) reply_o.receive_psn <= receive_psn_i;
         if (done_i[3]) reply_o.busy <= key_busy_i;
-        if (valid_o == '0) state_q <= drains_q ? Settle : Done;
+        if (valid_o == '0) state_q <= drains_q ? Settle : takes_pages ? Mark : Done;
       end
       Settle: if (!receiving_i) state_q <= Done;  // the error CQEs of a move to ERR
+      Mark: state_q <= AwaitOldWalks;
+      AwaitOldWalks: if (fence_passed_i) state_q <= Flush;
+      Flush: state_q <= AwaitOldPages;
+      AwaitOldPages: if (fence_passed_i) state_q <= Done;
       default: state_q <= Idle;
     endcase
     if (!rst_ni) begin

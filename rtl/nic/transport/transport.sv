@@ -5,7 +5,7 @@ module transport
   import transmitter_pkg::*;
   import transport_pkg::*;
 #(
-  localparam int Readers = 7
+  localparam int Readers = 9
 ) (
   // Clock and status. With idle_o, nothing happens before deadline_o unless an input changes.
   input  logic                    clk_i,
@@ -41,7 +41,7 @@ module transport
   output page_fault_t             fault_o,
 
   // DMA: clients of nic_dma. The readers are send WQEs, payload, transmit page tables, and the
-  // receiver's four.
+  // receiver's six.
   output logic [Readers-1:0]      read_valid_o,
   input  logic [Readers-1:0]      read_ready_i,
   output dma_read_t [Readers-1:0] read_o,
@@ -73,11 +73,13 @@ module transport
   // ---- Commands and keys ------------------------------------------------------------------------
 
   logic hold_transmit, hold_receive, configure, set_rq, set_multicast, flush, key_busy;
+  logic fence_mark, transmit_fence_passed, receive_fence_passed;
   logic [3:0] block_valid, block_done;
   transport_reply_t requester_reply;
   psn_t receive_psn;
-  logic [1:0] lookup_valid, lookup_ready, key_operation_valid, key_operation_done;
-  key_index_t [1:0] lookup;
+  logic [2:0] lookup_valid, lookup_ready;
+  logic [1:0] key_operation_valid, key_operation_done;
+  key_index_t [2:0] lookup;
   key_entry_t key_entry;
   key_operation_t local_key_operation, remote_key_operation;
   vendor_error_e key_result;
@@ -89,6 +91,7 @@ module transport
     .receiving_i(receiving || deciding || replying || completion_valid_o || event_valid_o ||
                  fault_valid_o),
     .rq_doorbell_i(rq_doorbell_valid_i),
+    .fence_mark_o(fence_mark), .fence_passed_i(transmit_fence_passed && receive_fence_passed),
     .configure_o(configure), .set_rq_o(set_rq), .set_multicast_o(set_multicast), .flush_o(flush),
     .valid_o(block_valid), .done_i(block_done), .requester_reply_i(requester_reply),
     .receive_psn_i(receive_psn), .key_busy_i(key_busy)
@@ -188,14 +191,14 @@ module transport
 
   transmitter u_transmitter (
     .clk_i, .rst_ni, .port_i, .flush_i(flush), .gathering_o(gathering), .idle_o(transmitter_idle),
-    .stats_o(transmitter_stats),
+    .stats_o(transmitter_stats), .fence_mark_i(fence_mark), .fence_passed_o(transmit_fence_passed),
     .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(request),
     .request_epoch_i(request_epoch), .request_status_valid_o(request_status_valid),
     .request_status_done_i(request_status_done),
     .reply_valid_i(reply_valid), .reply_ready_o(reply_ready), .reply_i(reply),
     .reply_epoch_i(reply_epoch), .reply_status_valid_o(reply_status_valid),
     .reply_status_done_i(reply_status_done), .tx_status_o(tx_status),
-    .lookup_valid_o(lookup_valid[1]), .lookup_ready_i(lookup_ready[1]), .lookup_o(lookup[1]),
+    .lookup_valid_o(lookup_valid[2]), .lookup_ready_i(lookup_ready[2]), .lookup_o(lookup[2]),
     .entry_i(key_entry),
     .read_valid_o(read_valid_o[2:1]), .read_ready_i(read_ready_i[2:1]), .read_o(read_o[2:1]),
     .read_data_valid_i(read_data_valid_i[2:1]), .read_data_i,
@@ -205,6 +208,7 @@ module transport
   receiver u_receiver (
     .clk_i, .rst_ni, .port_i, .hold_i(hold_receive), .flush_i(flush), .busy_o(receiving),
     .idle_o(receiver_idle), .arriving_o(arriving), .stats_o(receiver_stats),
+    .fence_mark_i(fence_mark), .fence_passed_o(receive_fence_passed),
     .command_valid_i(block_valid[1]), .command_done_o(block_done[1]), .command_i,
     .receive_psn_o(receive_psn), .configure_i(configure), .set_rq_i(set_rq),
     .set_multicast_i(set_multicast),
@@ -221,12 +225,12 @@ module transport
     .completion_o(completions[1]),
     .event_valid_o(event_valid[1]), .event_ready_i(event_room[1]), .event_o(events[1]),
     .fault_room_i(fault_room[1]), .fault_valid_o(fault_valid[1]), .fault_o(faults[1]),
-    .lookup_valid_o(lookup_valid[0]), .lookup_ready_i(lookup_ready[0]), .lookup_o(lookup[0]),
+    .lookup_valid_o(lookup_valid[1:0]), .lookup_ready_i(lookup_ready[1:0]), .lookup_o(lookup[1:0]),
     .entry_i(key_entry),
     .key_operation_valid_o(key_operation_valid[1]), .key_operation_done_i(key_operation_done[1]),
     .key_operation_o(remote_key_operation), .key_result_i(key_result),
-    .read_valid_o(read_valid_o[6:3]), .read_ready_i(read_ready_i[6:3]), .read_o(read_o[6:3]),
-    .read_data_valid_i(read_data_valid_i[6:3]), .read_data_i,
+    .read_valid_o(read_valid_o[8:3]), .read_ready_i(read_ready_i[8:3]), .read_o(read_o[8:3]),
+    .read_data_valid_i(read_data_valid_i[8:3]), .read_data_i,
     .write_valid_o, .write_ready_i, .write_o, .write_done_i, .write_error_i,
     .rx_valid_i, .rx_ready_o, .rx_data_i, .rx_keep_i, .rx_last_i
   );

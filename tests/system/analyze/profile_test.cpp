@@ -32,17 +32,19 @@ TEST_CASE("profile names what limits each kind of run") {
 }
 
 TEST_CASE("profile names translation misses, and measures one memory latency for each") {
-  // Each send goes to a page whose table line no other has brought in.
+  // Each send goes to a page whose table line no other has brought in, and through a second SGE,
+  // which the NIC does not translate ahead.
   constexpr uint64_t kSends = 60;
   constexpr uint64_t kStride = 8 * 4096;
   const Scratch scratch;
   cli::Simulation simulation({.system = {.out = scratch.path}, .max_page_size = 4096});
   Node first(Booted(simulation), 0);
   Node second(simulation, 1);
-  Pair pair(first, second, {}, {}, kSends * kStride);
+  Pair pair(first, second, {.sges = 2}, {}, (kSends + 1) * kStride);
   const uint64_t misses_before = second.Counter("rx_tlb_misses");
   for (uint64_t index = 0; index < kSends; ++index) {
-    pair.b.qp.PostReceive(index, {pair.b.buffer.Sge(index * kStride, 64)});
+    pair.b.qp.PostReceive(index,
+                          {pair.b.buffer.Sge(0, 1), pair.b.buffer.Sge((index + 1) * kStride, 64)});
   }
   for (uint64_t index = 0; index < kSends; ++index) {
     pair.a.qp.Post({.sges = {pair.a.buffer.Sge(0, 64)}});
@@ -59,7 +61,7 @@ TEST_CASE("profile names translation misses, and measures one memory latency for
     return stage.host == 1 && stage.name == "receive engine";
   });
   REQUIRE(misses >= kSends);
-  const uint64_t each = engine->reasons.at("waits for translation misses") / misses;
+  const uint64_t each = engine->reasons.at("waits for translation misses") / kSends;
   CHECK(each >= simulation.options().system.memory_latency);
   CHECK(each <= simulation.options().system.memory_latency + 10);
 }

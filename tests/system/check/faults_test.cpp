@@ -273,7 +273,7 @@ TEST_CASE("an ACK or a CQE must find every byte in memory") {
   Fails("acknowledged a packet whose payload is not all in memory", "write", 1, drop_byte);
   Fails("acknowledged a packet whose payload is not all in memory", "write", 1, WithholdAnswers,
         false);
-  Fails("completed a read or atomic whose data is not all in memory", "read", 0, drop_byte);
+  Fails("completed a read or atomic whose data is not all in memory", "read", 0, drop_byte, false);
   Fails("is not all in", "send", 1, WithholdAnswers, false);
   Fails("not all in its WQE's buffers", "send", 1,
         OnCqe([](abi::Cqe& cqe) { cqe.set_receive_position(cqe.receive_position() + 32); }));

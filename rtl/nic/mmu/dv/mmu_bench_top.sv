@@ -41,7 +41,7 @@ module mmu_bench_top
   key_entry_t entry;
   key_index_t lookup;
   logic lookup_valid;
-  logic [1:0] lookup_ready;
+  logic [2:0] lookup_ready;
 
   always_comb begin
     command       = '0;
@@ -69,7 +69,7 @@ module mmu_bench_top
   assign read_line_o = read.line;
 
   key_table u_keys (
-    .lookup_valid_i({1'b0, lookup_valid}), .lookup_ready_o(lookup_ready), .lookup_i({2{lookup}}),
+    .lookup_valid_i({2'b0, lookup_valid}), .lookup_ready_o(lookup_ready), .lookup_i({3{lookup}}),
     .entry_o(entry), .operation_valid_i('0), .operation_done_o(), .local_operation_i('0),
     .remote_operation_i('0), .operation_result_o(), .command_i(command), .*
   );

@@ -98,6 +98,8 @@ class Bench : public Clocked<Vmmu_bench_top> {
   Status Judge(const Request& request) { return Translate({request}).back().status; }
 
   uint64_t table_reads = 0;
+  size_t most_reads_open = 0;
+  double answer_chance = 0.3;
   bool broken_bus = false;
 
  private:
@@ -117,7 +119,7 @@ class Bench : public Clocked<Vmmu_bench_top> {
     }
     top.piece_ready_i = Chance(0.6);
     top.read_ready_i = Chance(0.6);
-    top.read_data_valid_i = !reads_.empty() && Chance(0.3);
+    top.read_data_valid_i = !reads_.empty() && Chance(answer_chance);
     if (!top.read_data_valid_i) return;
     top.read_error_i = broken_bus;
     std::array<uint64_t, 8> line{};
@@ -136,6 +138,7 @@ class Bench : public Clocked<Vmmu_bench_top> {
     if (top.read_valid_o && top.read_ready_i) {
       reads_.push_back(top.read_line_o);
       ++table_reads;
+      most_reads_open = std::max(most_reads_open, reads_.size());
     }
     if (!top.piece_valid_o || !top.piece_ready_i) return;
     Piece piece{.status = static_cast<Status>(top.status_o), .last = top.last_o != 0};
@@ -267,9 +270,38 @@ TEST_CASE_METHOD(Bench, "One miss brings eight pages, and a bus error is not cac
   CHECK(Judge({kBase}) == kBusError);
   broken_bus = false;
   table_reads = 0;
+  for (const Request& request : requests) REQUIRE(Judge(request) == kOk);
   CHECK(Translate(requests).back() == Piece{kOk, kBus - 8192ULL * 63, 8});
-  Translate(requests);
   CHECK(table_reads == 1 + 8);
+}
+
+TEST_CASE_METHOD(Bench, "Hits and failures keep their place among many misses") {
+  constexpr uint64_t kPages = 1 << 16;
+  const Region region{.size = 4096 * kPages, .on_demand = true};
+  REQUIRE(Set(region));
+  const auto bus_of = [](uint64_t page) { return kBus + 8192 * page; };
+  const auto present = [](uint64_t page) { return page % 7 != 0; };
+  for (uint64_t page = 0; page < kPages; ++page) {
+    if (present(page)) Map(region, kBase + 4096 * page, bus_of(page) | kRead);
+  }
+  std::vector<Request> requests;
+  Pieces expected;
+  for (uint64_t i = 0, page = 0; i < 3000; ++i) {
+    if (Chance(0.8)) page = Below(Chance(0.3) ? 16 : kPages - 1);
+    const bool crosses = Chance(0.3);
+    requests.push_back({kBase + 4096 * page + (crosses ? 4092 : 0)});
+    if (!present(page)) {
+      expected.push_back({kPageAbsent});
+    } else if (!crosses) {
+      expected.push_back({kOk, bus_of(page), 8});
+    } else {
+      expected.push_back({kOk, bus_of(page) + 4092, 4, false});
+      expected.push_back(present(page + 1) ? Piece{kOk, bus_of(page + 1), 4} : Piece{kPageAbsent});
+    }
+  }
+  answer_chance = 0.05;
+  CHECK(Translate(requests) == expected);
+  CHECK(most_reads_open > 16);
 }
 
 }  // namespace

@@ -1,0 +1,130 @@
+// Gives the placer the present value of an atomic's word. One that was read ahead is good unless a
+// write that it did not see may have changed it. It is then taken from that write, or read again.
+//
+// Two regions can give one page two bus addresses, so addresses that differ prove nothing. Only the
+// offset within the page is sure to be the same, and writes are told apart by that alone.
+`include "prim_assert.svh"
+
+module atomic_operand
+  import nic_pkg::*;
+  import receiver_pkg::*;
+(
+  input  logic         clk_i,
+  input  logic         rst_ni,
+
+  // Payload writes: each as the placer queues it, and their answers, in order.
+  input  logic         copy_valid_i,
+  input  copy_t        copy_i,
+  input  logic         write_done_i,
+  output write_count_t landed_o,
+
+  // The question, for one cycle. No write is queued until it is answered.
+  input  logic         want_i,
+  input  qp_t          qp_i,
+  input  addr_t        address_i,
+  input  logic         early_valid_i,
+  input  early_word_t  early_i,
+
+  // The answer, for one cycle.
+  output logic         done_o,
+  output logic         error_o,
+  output logic [63:0]  value_o,
+
+  // DMA reads: a word that must be read now.
+  output logic         read_valid_o,
+  input  logic         read_ready_i,
+  output dma_read_t    read_o,
+  input  logic         read_data_valid_i,
+  input  dma_data_t    read_data_i
+);
+  localparam int WordsInPage = 512;
+
+  typedef enum logic [2:0] {Idle, Judge, AwaitWrites, Request, AwaitData} state_e;
+
+  // The last write of one whole word at some offset in a page.
+  typedef struct packed {
+    write_count_t count;  // of the writes up to and with this one
+    qp_t          qp;
+    logic [51:0]  page;
+    logic [63:0]  value;
+  } word_write_t;
+
+  state_e state_q;
+  write_count_t queued_q, landed_q;
+  write_count_t other_q;  // the count at the last write of any other shape
+  word_write_t last;
+  early_word_t early_q;
+  qp_t qp_q;
+  addr_t address_q;
+  logic clk, count_clk, whole_word, early_valid_q, unseen, known;
+
+  assign whole_word = copy_i.literal && !copy_i.relaxed && copy_i.length == 13'd8 &&
+                      copy_i.address[2:0] == '0;
+  assign landed_o   = landed_q;
+
+  always_ff @(posedge count_clk) begin
+    if (copy_valid_i) queued_q <= queued_q + 1'b1;
+    if (copy_valid_i && !whole_word) other_q <= queued_q + 1'b1;
+    if (write_done_i) landed_q <= landed_q + 1'b1;
+    if (!rst_ni) begin
+      queued_q <= '0;
+      other_q  <= '0;
+      landed_q <= '0;
+    end
+  end
+
+  prim_ram #(.T(word_write_t), .Depth(WordsInPage), .Live(1'b0)) u_word_writes (
+    .clk_i(clk), .rst_ni,
+    .write_i(copy_valid_i && whole_word), .write_addr_i(copy_i.address[11:3]),
+    .write_data_i({queued_q + 1'b1, copy_i.qp, copy_i.address[63:12], copy_i.value}),
+    .read_i(want_i), .read_addr_i(address_i[11:3]), .data_o(last)
+  );
+
+  // Another QP's value is not taken: its write is dropped if that QP has failed meanwhile.
+  always_comb begin
+    {unseen, known, error_o, value_o} = 'x;
+    done_o = 1'b0;
+    if (state_q == Judge) begin
+      unseen  = last.count > early_q.landed;
+      known   = !unseen || (last.page == address_q[63:12] && last.qp == qp_q);
+      done_o  = early_valid_q && !early_q.error && other_q <= early_q.landed && known;
+      error_o = 1'b0;
+      value_o = unseen ? last.value : early_q.value;
+    end else if (read_data_valid_i) begin
+      done_o  = 1'b1;
+      error_o = read_data_i.error;
+      value_o = read_data_i.data[64*address_q[5:3]+:64];
+    end
+  end
+
+  assign read_valid_o = state_q == Request;
+  assign read_o       = '{line: address_q[63:6], last_beat: '0};
+
+  always_ff @(posedge clk) begin
+    if (want_i) begin
+      state_q       <= Judge;
+      qp_q          <= qp_i;
+      address_q     <= address_i;
+      early_valid_q <= early_valid_i;
+      early_q       <= early_i;
+    end
+    if (state_q == Judge) state_q <= AwaitWrites;
+    if (state_q == AwaitWrites && landed_q >= last.count && landed_q >= other_q) state_q <= Request;
+    if (state_q == Request && read_ready_i) state_q <= AwaitData;
+    if (done_o || !rst_ni) state_q <= Idle;
+  end
+
+  prim_clock_gate u_count_gate (
+    .clk_i, .rst_ni, .clk_o(count_clk),
+    .enable_i(copy_valid_i || write_done_i)
+  );
+
+  prim_clock_gate #(.WakeCycles(WordsInPage)) u_gate (
+    .clk_i, .rst_ni, .clk_o(clk),
+    .enable_i(want_i || state_q != Idle || (copy_valid_i && whole_word))
+  );
+
+  `ASSERT(NoWriteUnderAnAtomic_A, !copy_valid_i || (state_q == Idle && !want_i))
+  `ASSERT(OneQuestionAtATime_A, !want_i || state_q == Idle)
+  `ASSERT(WordWasAskedFor_A, !read_data_valid_i || state_q == AwaitData)
+endmodule

@@ -1,0 +1,1 @@
+belfry_add_bench(atomic_operand_bench TOP atomic_operand SOURCES atomic_operand_test.cpp)
