@@ -43,6 +43,10 @@ test: configure ## Run the block benches, the system tests and the stock program
 	@$(NINJA) --target all tests
 	@ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(ARGS)
 
+tutorial: ## Follow docs/tutorial.md to its end, in a copy of the checkout
+	@cmake/packages.sh tutorial
+	@python3 -B tests/system/tutorial/follow.py $(BUILD)/tutorial
+
 pyverbs: ## Run rdma-core's own test suite on the RTL
 	@cmake/packages.sh test
 	@$(MAKE) --no-print-directory all CMAKE_ARGS=--no-warn-unused-cli

@@ -7,7 +7,7 @@ for set in "$@"; do
   case "$set" in
     build) wanted="$wanted cmake g++ libcli11-dev libfmt-dev libibverbs-dev liblz4-dev libpcap-dev
       librdmacm-dev libtomlplusplus-dev liburing-dev libzstd-dev ninja-build nlohmann-json3-dev
-      catch2 make python3 verilator zlib1g-dev" ;;
+      catch2 ccache make python3 verilator zlib1g-dev" ;;
     test) wanted="$wanted gtkwave ibverbs-utils libfabric-bin libfabric-dev libmpich-dev
       libopenmpi-dev libtcmalloc-minimal4 mpich
       openmpi-bin perftest python3 python3-pyverbs qperf rdmacm-utils tshark ucx-utils" ;;
@@ -18,6 +18,7 @@ for set in "$@"; do
     package) wanted="$wanted dpkg-dev file" ;;
     waves) wanted="$wanted gtkwave" ;;
     screenshot) wanted="$wanted gtkwave imagemagick xauth xvfb" ;;
+    tutorial) wanted="$wanted git gtkwave python3 xauth xvfb" ;;
     venv) wanted="$wanted python3-venv" ;;
     lint) wanted="$wanted clang-format clang-tidy git shellcheck" ;;
     *) echo "$0: there is no set of packages named $set" >&2; exit 2 ;;
