@@ -59,7 +59,7 @@ TEST_CASE_METHOD(Listening, "random doorbell traffic follows the equation, throu
   }
 }
 
-TEST_CASE_METHOD(Listening, "a ring beats a clear in the same cycle") {
+TEST_CASE_METHOD(Listening, "a set beats a clear of a doorbell") {
   W(0, 0x420, 3);
   Post(0, 0x420, 1);
   W(1, 0x428, 3);

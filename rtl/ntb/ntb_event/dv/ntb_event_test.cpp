@@ -47,7 +47,7 @@ TEST_CASE_METHOD(Listening, "each mask stops a switch event, and lifting it deli
   CHECK(R(4, 0x404) == 8);
 }
 
-TEST_CASE_METHOD(Listening, "a link event beats a clear in the same cycle") {
+TEST_CASE_METHOD(Listening, "a set beats a clear of a link event") {
   W(0, 0xff8, 0x3ec14);
   Post(0, 0xffc, 0xffffffff);
   Run(5);

@@ -54,7 +54,7 @@ TEST_CASE_METHOD(Listening, "an MSI waits for BME, and is forgotten if its cause
 }
 
 // Some offset makes the two meet. Whichever it is, the handler must hear of the second event.
-TEST_CASE_METHOD(Listening, "an event that meets the clear of SEVENT interrupts again") {
+TEST_CASE_METHOD(Listening, "a set beats a clear of SEVENT, and interrupts again") {
   OpenEvents();
   unsigned survived = 0;
   for (unsigned delay = 0; delay < 12; ++delay) {

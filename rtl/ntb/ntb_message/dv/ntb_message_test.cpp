@@ -44,7 +44,7 @@ TEST_CASE_METHOD(Listening, "of senders in one cycle, one wins each register and
   }
 }
 
-TEST_CASE_METHOD(Listening, "a message beats a clear in the same cycle") {
+TEST_CASE_METHOD(Listening, "a set beats a clear of a message register") {
   Route(0, 0, 1, 0);
   Post(0, 0x430, 7);
   W(1, 0x460, 0x10000);
