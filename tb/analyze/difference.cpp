@@ -11,6 +11,7 @@
 #include "sw/abi/roce.h"
 #include "tb/analyze/decode.h"
 #include "tb/analyze/describe.h"
+#include "tb/analyze/likely_cause.h"
 #include "tb/analyze/tracker.h"
 #include "tb/record/codec.h"
 #include "tb/record/payload_monitor.h"
@@ -218,10 +219,14 @@ Fields FieldsOf(const PortDifference& difference, const PortDifference::Side& si
   return fields;
 }
 
-// Finds the first step from the difference's cycle on that the port works for.
+// Finds the first step from the difference's cycle on that the port works for. A check may have
+// ended the run before that step, and then its site tells the request.
 class StepFinder final : public Listener {
  public:
-  explicit StepFinder(const PortDifference& difference) : difference_(difference) {
+  StepFinder(const PortDifference& difference, std::optional<LocatedSite> site)
+      : difference_(difference) {
+    if (site && site->cycle == difference.cycle && site->host == difference.host)
+      site_ = site->site;
     const tb::Pins& pins = difference.second.pins;
     if (difference.port.bit == tb::out::kWriteAddress && difference.IsSet(difference.second)) {
       writer_ = pins.out.write_address.id;
@@ -231,6 +236,10 @@ class StepFinder final : public Listener {
   }
 
   void OnStep(const Step& step, const Request* request) override {
+    if (site_ && request != nullptr && IsOfPacket(*site_, step, *request)) {
+      site_line_ = fmt::format("{} ({}), in its packet with PSN {:#x}", request->Label(),
+                               request->title, site_->psn);
+    }
     if (done() || step.host != difference_.host) return;
     if (step.cycle < difference_.cycle || !Serves(step)) return;
     line_ = fmt::format("{}{}, in cycle {}{}{}",
@@ -238,7 +247,7 @@ class StepFinder final : public Listener {
                         step.name, step.cycle, step.detail.empty() ? "" : ": ", step.detail);
   }
   [[nodiscard]] bool done() const override { return !line_.empty(); }
-  [[nodiscard]] const std::string& line() const { return line_; }
+  [[nodiscard]] const std::string& line() const { return done() ? line_ : site_line_; }
 
  private:
   [[nodiscard]] bool Serves(const Step& step) const {
@@ -268,7 +277,9 @@ class StepFinder final : public Listener {
 
   const PortDifference& difference_;
   std::optional<unsigned> writer_;
+  std::optional<tb::FailureSite> site_;
   std::string line_;
+  std::string site_line_;
 };
 
 std::string RegisterLine(tb::ChunkReader& record, const PortDifference& difference) {
@@ -331,9 +342,9 @@ std::string RequestLine(tb::ChunkReader& record, const PortDifference& differenc
   if (difference.input) return "";
   if (difference.port.bit == out::kMmioReply) return RegisterLine(record, difference);
   if (!(difference.port.bit & kForRequests)) return "";
-  StepFinder finder(difference);
+  StepFinder finder(difference, ReadFailureSite(record));
   TrackRequests(record, finder);
-  if (!finder.done()) return "";
+  if (finder.line().empty()) return "";
   // Reads overtake each other, and a port that was idle in the record served nothing there.
   const bool certain = difference.IsSet(difference.first) &&
                        (difference.port.bit & (out::kTx | out::kRx) ||

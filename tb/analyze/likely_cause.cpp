@@ -53,6 +53,11 @@ std::optional<LocatedSite> ReadFailureSite(tb::ChunkReader& record) {
   return found;
 }
 
+bool IsOfPacket(const tb::FailureSite& site, const Step& step, const Request& request) {
+  return !request.receive && request.host == site.requester_host &&
+         request.qpn == site.requester_qpn && step.psn == site.psn;
+}
+
 CauseFinder::CauseFinder(tb::ChunkReader& record) : site_(ReadFailureSite(record)) {
   tb::ReadEvents(record, [&](const tb::Event& event) {
     if (event.kind == tb::EventKind::kFailure) ReadMessage(std::string(event.text()));
@@ -76,10 +81,7 @@ void CauseFinder::OnStep(const Step& step, const Request* request) {
   if (step.kind == StepKind::kPosted) {
     last_posted_.at(step.host) = std::max(last_posted_.at(step.host), step.cycle);
   }
-  if (!site_ || request->host != site_->site.requester_host ||
-      request->qpn != site_->site.requester_qpn || step.psn != site_->site.psn) {
-    return;
-  }
+  if (!site_ || !IsOfPacket(site_->site, step, *request)) return;
   // A PSN comes round again.
   std::string name = fmt::format("{} ({})", request->Label(), request->title);
   if (name != site_request_) site_steps_.clear();

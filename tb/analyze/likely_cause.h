@@ -23,6 +23,8 @@ struct LocatedSite {
   [[nodiscard]] bool in_payload() const { return site.place <= tb::FailureSite::kDmaWrite; }
 };
 std::optional<LocatedSite> ReadFailureSite(tb::ChunkReader& record);
+// Whether the step is one of the packet that the site names.
+bool IsOfPacket(const tb::FailureSite& site, const Step& step, const Request& request);
 
 struct LikelyCause {
   std::string text;

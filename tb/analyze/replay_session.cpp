@@ -122,7 +122,8 @@ ReplayReport RunReplay(tb::ChunkReader& record, const ReplayOptions& options) {
   if (options.pcap) report.text += fmt::format("Capture: {}\n", request.capture);
   if (waves && out && result.in_window != 0) {
     CheckWavesAreWhole(request.waves);
-    WriteViews(out->path, record.header().hosts, &record, window);
+    WriteViews(out->path, record.header().hosts, &record,
+               {window.from, result.ended - 1, window.focus});
     report.view = out->path + "/waves.gtkw";
     report.text += fmt::format("Waves: gtkwave {}\n", ShellWord(report.view));
   } else if (stop) {

@@ -107,6 +107,12 @@ Viewport ViewportOf(const MarkerFinder& finder, const WaveWindow& window, unsign
         window.focus.value_or(finder.events.empty() ? window.from : finder.events.front().cycle);
     viewport.first = viewport.cursor - std::min(viewport.cursor, kCyclesOnScreen * 2 / 3);
   }
+  if (window.to != tb::kNever) {
+    // GTKWave goes to the start if the screen would pass the end, and its width is only a guess.
+    const uint64_t end = window.to + tb::kWavesTailCycles;
+    viewport.first = std::min(viewport.first, end - std::min(end, viewport.cycles * 11 / 10));
+    viewport.markers.push_back({.cycle = window.to + 1, .name = "end"});
+  }
   viewport.first = std::max(viewport.first, window.from);
   viewport.markers.insert(viewport.markers.end(), finder.events.begin(), finder.events.end());
   viewport.markers.resize(std::min(viewport.markers.size(), kMarkers));
@@ -221,7 +227,9 @@ std::string Traces(std::string_view signals, const Viewport& viewport, unsigned 
 }  // namespace
 
 void WriteViews(const std::string& folder, unsigned hosts, tb::ChunkReader* record,
-                const WaveWindow& window) {
+                WaveWindow window) {
+  if (record != nullptr)
+    window.to = std::min(window.to, std::max<uint64_t>(record->end_cycle(), 1) - 1);
   MarkerFinder finder(window);
   if (record != nullptr) {
     // A packet is known for a retransmission only if its first sending was seen.

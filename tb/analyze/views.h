@@ -19,6 +19,6 @@ struct WaveWindow {
 // Writes waves.gtkw and the other views beside `folder`/waves.fst, with markers on the events of
 // the record, if there is one. Throws InputError.
 void WriteViews(const std::string& folder, unsigned hosts, tb::ChunkReader* record,
-                const WaveWindow& window);
+                WaveWindow window);
 
 }  // namespace belfry::analyze

@@ -310,6 +310,7 @@ void Hardware::CloseWaves() {
   // One more point in time, or the last cycle would have no width.
   const uint64_t end = models_->next_traced == kNever ? 0 : models_->next_traced;
   models_->waves->dump(end * kNanosecondsPerCycle);
+  models_->waves->dump((end + kWavesTailCycles) * kNanosecondsPerCycle);
   models_->waves->close();
   models_->waves.reset();
 }

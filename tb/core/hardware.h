@@ -26,6 +26,10 @@ struct WaveScope {
   int levels = 1;
 };
 
+// Waves hold their last values for this long, because GTKWave cannot open a view that passes their
+// end, and a failure is in their last cycle.
+inline constexpr uint64_t kWavesTailCycles = 128;
+
 class Hardware {
  public:
   // Powers up and resets. Uses hosts, seed, random_state, skip_idle and threads.

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tb/analyze/decode.h"
+#include "tb/analyze/difference.h"
 #include "tb/analyze/log.h"
 #include "tb/analyze/views.h"
 #include "tb/record/payload_monitor.h"
@@ -339,17 +340,21 @@ TEST_CASE("a wrong byte is traced to its request and packet, and the waves show 
   const Scratch copy;
   tb::ByteWriter events;
   uint64_t cycle = 0;
+  uint64_t previous = 0;
   uint32_t psn = 0;
   unsigned writes = 0;
   tb::ReadEvents(good, [&](const tb::Event& event) {
-    tb::EncodeEvent(event, std::exchange(cycle, event.cycle), events);
-    if (event.kind != tb::EventKind::kPayloadWrite || ++writes != 3) return true;
+    if (event.kind != tb::EventKind::kPayloadWrite || ++writes != 3) {
+      tb::EncodeEvent(event, std::exchange(previous, event.cycle), events);
+      return true;
+    }
     psn = analyze::Load<tb::PacketId>(event.bytes).psn;
+    cycle = event.cycle;
     return false;
   });
   const tb::FailureSite site{tb::FailureSite::kDmaWrite, 0, qpn, psn};
   const std::span site_bytes(reinterpret_cast<const uint8_t*>(&site), sizeof(site));
-  tb::EncodeEvent({cycle, 1, tb::EventKind::kFailureSite, cycle, 0, site_bytes}, cycle, events);
+  tb::EncodeEvent({cycle, 1, tb::EventKind::kFailureSite, cycle, 0, site_bytes}, previous, events);
   tb::EncodeEvent({cycle, 0, tb::EventKind::kFailure, cycle, 0, tb::BytesOf("wrong")}, cycle,
                   events);
   tb::ChunkWriter(copy / tb::kRecordName, good.header())
@@ -364,6 +369,10 @@ TEST_CASE("a wrong byte is traced to its request and packet, and the waves show 
   CHECK_THAT(explanation.text, ContainsSubstring("WRITE Middle received"));
   CHECK(explanation.cycle == cycle);
   CHECK(explanation.block == analyze::Block::kReceiver);
+
+  const tb::Port port = *std::ranges::find(tb::kOutputPorts, "m_axi_w", &tb::Port::name);
+  CHECK_THAT(analyze::RequestLine(record, {.cycle = cycle, .host = 1, .port = port}),
+             ContainsSubstring("request 2 (write"));
 
   analyze::WriteViews(copy.path, 2, &record, {.focus = cycle});
   CHECK_THAT(ContentsOf(copy / "waves.gtkw"),

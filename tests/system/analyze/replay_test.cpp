@@ -1,6 +1,8 @@
 // `belfry replay` and `belfry diff`.
 #include "tb/record/replay.h"
 
+#include <cmath>
+
 #include "tb/record/pin_reader.h"
 #include "tests/system/analyze/recording.h"
 
@@ -166,6 +168,23 @@ TEST_CASE("a replay replaces only files that it can make again") {
     CHECK((ContentsOf(scratch / (folder + "waves.fst")) == kept));
   }
   CHECK((ContentsOf(scratch / "waves.fst") == second));
+}
+
+TEST_CASE("a view of the last cycle ends within the waves, as GTKWave needs") {
+  const Scratch scratch;
+  Expect(0, {"sim", "latency", "--iters", "1", "--out", scratch.path});
+  const uint64_t last = tb::ChunkReader(scratch.path).end_cycle() - 1;
+  Expect(0, {"replay", scratch.path, "--around", std::to_string(last)});
+  const std::string dump = Program({"fst2vcd", scratch / "waves.fst"}).Expect(0);
+  const uint64_t end = std::stoull(dump.substr(dump.rfind("\n#") + 2));
+  for (const char* name : {"waves.gtkw", "payload-in.gtkw"}) {
+    const std::string view = ContentsOf(scratch / name);
+    const auto start = static_cast<double>(NumberAfter(view, "[timestart] "));
+    // The zoom is such that 200 pixels show 2^-zoom ns, and the waves get about 1000.
+    const double shown = 5 * std::exp2(-std::stod(view.substr(view.find("\n*") + 2)));
+    CHECK(start + (1.05 * shown) < end);
+    CHECK(start + (0.95 * shown) > last * tb::kNanosecondsPerCycle);
+  }
 }
 
 TEST_CASE("waves that were cut short are an error") {
