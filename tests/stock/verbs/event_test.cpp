@@ -112,8 +112,7 @@ TEST_CASE_METHOD(Loop, "arming raises an event for unpolled completions, but not
   CHECK(arm_raises_event());
   CHECK(arm_raises_event());  // the event stood for the first only
   Await(receive_cq);
-  CHECK(arm_raises_event());
-  CHECK_FALSE(arm_raises_event());
+  CHECK_FALSE(arm_raises_event());  // the second is still there, but has been announced
   Ping();
   CHECK(Readable(channel->fd, kPatience));
 }
