@@ -128,7 +128,8 @@ def trace(block: Block, case: Case, failed: bool, build: Path) -> None:
     folder = build / "check" / block.name
     folder.mkdir(parents=True, exist_ok=True)
     waves = folder / "waves.fst"
-    waves.unlink(missing_ok=True)
+    for old in (waves, waves.with_suffix(".gtkw")):
+        old.unlink(missing_ok=True)
     case.run(build, folder)
     if not waves.exists():
         refuse(f'"{case.name}" leaves no waves; choose another with CASE=')
