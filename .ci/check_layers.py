@@ -22,7 +22,7 @@ MAY_USE: dict[str, set[str]] = {
     **{layer: COMMON for layer in COMMON},
     **{layer: COMMON | SHIPPED for layer in SHIPPED},
     "sw/workloads": COMMON | {"sw/hal", "sw/verbs", "sw/cm", "sw/ntb"},
-    **{layer: COMMON | MODELS | TOOLS | {"sw/hal"} for layer in MODELS},
+    **{layer: COMMON | MODELS | {"sw/hal"} for layer in MODELS},
     **{layer: COMMON | MODELS | TOOLS | {"sw/hal", "sw/workloads"} for layer in TOOLS},
     "sw/cli": COMMON | SHIPPED | MODELS | TOOLS | {"sw/workloads"},
 }
