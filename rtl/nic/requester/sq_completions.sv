@@ -214,6 +214,7 @@ module sq_completions
     .enable_i(select_i || push_i || result_valid_i || result_valid)
   );
 
+  `ASSERT(PushIsForTheSelectedQp_A, !(push_i && select_i))
   `ASSERT(PushHasRoom_A, !push_i || !takes_shared || shared_free_q != '0)
   `ASSERT(AnEntryIsFree_A, !push_i || recycled_valid || fresh_q != '0)
   `ASSERT(NoEntryIsFreedTwice_A, !pop || (recycled_room && (!entry.shared || shared_free_q != index_t'(Shared))))

@@ -249,6 +249,14 @@ module sq_control
     end
   end
 
+  // A result may be empty. Whether there is one must not wait for sq_upkeep, the deepest logic here.
+  logic may_finish;
+
+  assign may_finish = result_o.acked || step_q.actions.cqe != CqeNop || step_q.actions.reset ||
+                      step_q.actions.to_error || step_q.failure != VendorNone || step_q.gather_failed ||
+                      step_q.state.waiting == WaitToFail || step_q.state.armed ||
+                      step_q.state.draining || step_q.state.rx_stopped;
+
   always_comb begin
     result_o = '{
       qp: qp_q, cq: cfg_q.cq,
@@ -297,8 +305,7 @@ module sq_control
   };
   assign rx_stop_valid_o = apply && actions.to_error;
   assign rx_stop_o       = '{qp: qp_q, raise: actions.raise};
-  assign result_valid_o  = apply && (result_o.acked || result_o.discard || actions.cqe != CqeNop ||
-                                     actions.drained);
+  assign result_valid_o  = apply && may_finish;
   assign fault_valid_o   = apply && actions.fault;
   assign timed_out_o     = apply && actions.timed_out;
   assign implied_nak_o   = apply && actions.implied_nak;
@@ -314,6 +321,7 @@ module sq_control
 
   `ASSERT(TurnQueueHasRoom_A, !(apply && actions.enqueue) || turn_room)
   `ASSERT(FetchHasRoom_A, !fetch_valid_o || fetch_room_i)
+  `ASSERT(NoResultIsLost_A, !apply || may_finish || !(result_o.discard || actions.drained || actions.cqe != CqeNop))
   `ASSERT(OneErrorCqe_A, !(apply && actions.cqe == CqeError && cfg_q.cqe_per_request) || !step_q.state.error_reported)
   `ASSERT(StoppedQpIsInError_A, !apply || !next.rx_stopped || next.state == QpError)
 endmodule

@@ -41,7 +41,7 @@ module sq_executor
   input  logic               report_ready_i,
   output report_t            report_o,
 
-  // Signalled RC requests, for sq_completions: the last PSN of each, once, as it begins.
+  // Signalled RC requests, for sq_completions: the last PSN of each, a cycle after it begins.
   input  logic               signaled_room_i,
   output logic               signaled_valid_o,
   output psn_t               signaled_psn_o,
@@ -310,8 +310,10 @@ module sq_executor
   assign issued_read_o       = '{psn: wqe_q.psn, length: length, atomic: decoded_q.atomic};
   assign began_o             = state_q == Check && verdict == StopNone && is_new_q;
 
-  assign signaled_valid_o = began_o && listed_q && epoch == chunk_q.epoch;
-  assign signaled_psn_o   = wqe_q.psn + packets_q - 24'd1;
+  always_ff @(posedge clk_i) begin
+    signaled_valid_o <= rst_ni && began_o && listed_q && epoch == chunk_q.epoch;
+    if (state_q == Check) signaled_psn_o <= wqe_q.psn + packets_q - 24'd1;
+  end
 
   send_wqe_window_t window;
 
@@ -338,6 +340,7 @@ module sq_executor
   assign unit_ready_o  = state_q == Load || (state_q == Finish && !exhausted_q);
   assign idle_o        = state_q == Idle;
   assign moving_o      = chunk_ready_o || configure_i || epoch_i.write || issued_more_q ||
+                         signaled_valid_o ||
                          (state_q == Load ? unit_valid_i : !idle_o && (!item_valid_o || item_ready_i));
 
   task automatic stop(stop_e reason, vendor_error_e vendor = VendorNone);
