@@ -91,8 +91,9 @@ void ReceiveQueue::Handle(const abi::Cqe& cqe, uint32_t qpn, CompletionSink& sin
   if (cqe.kind() == abi::CqeType::kError) {
     HandleError(cqe, qpn, sink);
   } else if (cqe.kind() >= abi::CqeType::kDatagram && cqe.kind() <= abi::CqeType::kWriteImm) {
-    if (const auto index = Find(cqe.receive_position()))
+    if (const auto index = Find(cqe.receive_position())) {
       Describe(cqe, Complete(*index, abi::VendorError::kNone, qpn, sink));
+    }
   }
 }
 

@@ -213,7 +213,7 @@ TEST_CASE("under loss and RNR, a CQ of just the right size holds every completio
       if (signaled) expected[qp.number()].push_back(id);
     }
   }
-  rig.simulation.RunUntil([&] { return rig.TakeSent(1).size() != 0; });
+  rig.simulation.RunUntil([&] { return !rig.TakeSent(1).empty(); });
   for (Endpoint& peer : far) {
     for (uint64_t id = 0; id < kEach / kOpcodes.size(); ++id) {
       peer.qp.PostReceive(id, {peer.buffer.Sge(2048, 2048)});
@@ -413,19 +413,18 @@ TEST_CASE("a send queue full of finished unsignalled requests has room for a mar
 
 TEST_CASE("work is flushed once, wherever its doorbell falls around the QP's failure") {
   Rig rig({.system = {.memory_latency = 0}});
-  Scripted peer(rig);
-  const Data fatal = peer.FrameOf({kSendMiddle, Scripted::In(0), Data(Scripted::kMtu)});
+  std::deque<Scripted> peers;  // a new QP each time, so that none is still watched from before
   for (uint64_t delay = 0; delay < 50; ++delay) {
     CAPTURE(delay);
-    rig.simulation.system().InjectFrame(0, fatal);
+    Scripted& peer = peers.emplace_back(rig);
+    peer.Send({kSendMiddle, Scripted::In(0), Data(Scripted::kMtu)});
     rig.simulation.RunFor(delay);
     peer.qp.PostReceive(delay, {});
     peer.qp.Post({.id = delay});
     Flushes(peer.receive_cq, {delay});
     Flushes(peer.send_cq, {delay});
-    peer.qp.MoveTo(IBV_QPS_RESET);
+    rig.Settle();
     REQUIRE(rig.first.Counter("cqes") == 2 * (delay + 1));
-    peer.qp.Connect(GidOf(Scripted::kPeerIp), Scripted::kPeerQpn, Scripted::kPath);
   }
 }
 
