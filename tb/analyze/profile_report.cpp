@@ -12,6 +12,8 @@ namespace {
 
 // In percent. A stage limits a run that keeps it this occupied.
 constexpr double kSaturated = 75;
+// Or this occupied, if a stage is blocked as often: the work then queues up before it.
+constexpr double kBackedUp = 50;
 // The stages that feed a full wire are as busy as it is, give or take this.
 constexpr double kTie = 5;
 // A second cause is worth a sentence from this share of the time on.
@@ -43,6 +45,13 @@ const StageProfile& MostOccupied(const Profile& profile) {
     const double occupied = Percent(stage.occupied(), profile.working);
     return occupied + (stage.name.starts_with("wire") && occupied >= kSaturated ? kTie : 0);
   });
+}
+
+bool IsSaturated(const Profile& profile, const StageProfile& stage) {
+  const bool backed_up = std::ranges::any_of(profile.stages, [&](const StageProfile& other) {
+    return Percent(other.of(Activity::kBlocked), profile.working) >= kBackedUp;
+  });
+  return Percent(stage.occupied(), profile.working) >= (backed_up ? kBackedUp : kSaturated);
 }
 
 std::string StageLimit(const Profile& profile, const StageProfile& stage) {
@@ -193,7 +202,7 @@ std::vector<std::string> VerdictOf(const Profile& profile) {
                    idle(Pause::kSoftware))}};
   if (!profile.stages.empty()) {
     const StageProfile& stage = MostOccupied(profile);
-    const bool saturated = Percent(stage.occupied(), profile.working) >= kSaturated;
+    const bool saturated = IsSaturated(profile, stage);
     causes.emplace_back(working - resending,
                         saturated ? StageLimit(profile, stage) : LatencyLimit(profile, stage));
   }
