@@ -96,7 +96,7 @@ std::string_view BaseName(const Declaration& member) {
 }
 
 // Places members from `first_bit` up, lowest first, and returns their width. A struct's first
-// member is its highest, but a packed array's first element is its lowest.
+// member is its highest, and a packed array's element 0 its lowest.
 unsigned Place(std::span<const Declaration> members, bool overlap, const std::string& prefix,
                unsigned first_bit, std::vector<Field>& fields) {
   unsigned bits = 0;
@@ -104,7 +104,11 @@ unsigned Place(std::span<const Declaration> members, bool overlap, const std::st
     size_t start = members.size() - 1;
     while (start > 0 && BaseName(members[start - 1]) == BaseName(members.back())) --start;
     unsigned at = overlap ? 0 : bits;
-    for (const Declaration& element : members.subspan(start)) {
+    const std::span elements = members.subspan(start);
+    // Verilators differ in the order in which they list them.
+    const bool descending = elements.back().name.ends_with("[0]");
+    for (size_t index = 0; index < elements.size(); ++index) {
+      const Declaration& element = elements[descending ? elements.size() - 1 - index : index];
       if (element.kind == Kind::kSignal) {
         fields.push_back({prefix + element.name, first_bit + at, &element});
         at += element.bits;

@@ -32,6 +32,9 @@ void CloseScope(std::vector<Declaration>& open) {
   Declaration scope = std::move(open.back());
   open.pop_back();
   std::vector<Declaration>& siblings = open.back().members;
+  for (Declaration& member : scope.members) {
+    if (member.name.starts_with('[')) member.name.insert(0, scope.name);
+  }
   if (!scope.members.empty() && scope.members.front().name.starts_with(scope.name + "[") &&
       scope.members.back().name.starts_with(scope.name + "[")) {
     std::ranges::move(scope.members, std::back_inserter(siblings));
