@@ -1,5 +1,7 @@
 // The keys, and everything that changes them: commands, binds and invalidations. The MMUs look
 // keys up; a granted lookup finds its entry on entry_o in the next cycle, and only then.
+`include "prim_assert.svh"
+
 module key_table
   import mmu_pkg::*;
   import nic_pkg::*;
@@ -190,4 +192,8 @@ module key_table
     .enable_i(lookup_valid_i != '0 || operation_valid_i != '0 || command_valid_i ||
               state_q != Idle)
   );
+
+  `ASSERT(OneLookupAtATime_A, $onehot0(lookup_valid_i & lookup_ready_o))
+  `ASSERT(RegionCountsItsWindows_A, state_q != ReleaseRegion || entry_o.windows != '0)
+  `ASSERT(OperationIsHeldUntilDone_A, (operation_done_o & ~operation_valid_i) == '0)
 endmodule

@@ -10,18 +10,28 @@ struct Listening : SwitchBench {
   Listening() {
     for (unsigned host = 0; host < kHosts; ++host) {
       Enumerate(host);
-      W(host, 0x408, 0);
+      W(host, ntintmsk::kOffset, 0);
     }
   }
 
   size_t TakeMsis(unsigned host) { return std::exchange(hosts[host].msis, {}).size(); }
 
   void OpenEvents() {
-    for (const uint32_t mask : {0x3ec04U, 0x3ec08U, 0x3ec10U, 0x3ec18U, 0x3ec34U}) GW(0, mask, 0);
+    for (const uint32_t mask :
+         {gas::semsk::kOffset, gas::sepmsk::kOffset, gas::selinkupmsk::kOffset,
+          gas::selinkdnmsk::kOffset, gas::segsigmsk::kOffset})
+      GW(0, mask, 0);
   }
 
+  static uint32_t RouteAddress(unsigned from, uint32_t message) {
+    return gas::swpmsgctl::kOffset + gas::swpmsgctl::kStride * message +
+           gas::swpmsgctl::route::kStride * from;
+  }
+  static uint32_t RouteTo(uint32_t to, uint32_t slot) {
+    return gas::swpmsgctl::route::kPartition(to) | gas::swpmsgctl::route::kSlot(slot);
+  }
   void Route(unsigned from, uint32_t message, uint32_t to, uint32_t slot) {
-    GW(from, 0x3ee00 + 0x20 * message + 4 * from, slot + (to << 4));
+    GW(from, RouteAddress(from, message), RouteTo(to, slot));
   }
 };
 
@@ -31,10 +41,10 @@ inline constexpr uint64_t kBase = 0x12'3456'789c;
 struct Windows : SwitchBench {
   Windows() {
     OpenAll();
-    W(1, 0x480, 0x80000140 | 4 << 13);
-    W(1, 0x484, kBar1 + 0xfff);
-    W(1, 0x488, static_cast<uint32_t>(kBase));
-    W(1, 0x48c, kBase >> 32);
+    W(1, OfBar(window::setup::kOffset, 1), DirectSetup(20, 4));
+    W(1, OfBar(window::limit::kOffset, 1), kBar1 + 0xfff);
+    W(1, OfBar(window::ltbase::kOffset, 1), static_cast<uint32_t>(kBase));
+    W(1, OfBar(window::utbase::kOffset, 1), kBase >> 32);
     SetLut(1, 3, kBase, 4);
   }
 
@@ -49,15 +59,14 @@ struct Windows : SwitchBench {
   void Refuses(uint64_t address, size_t size, Reason reason, uint32_t window) {
     CAPTURE(address, size, reason, window);
     const auto counts = [&] {
-      return std::array{Refused(1, reason), BridgeR(1, 0x400 + 4 * window),
-                        BridgeR(1, 0x500 + 4 * window)};
+      return std::array{Refused(1, reason), RefusedWrites(1, window), RefusedReads(1, window)};
     };
     const auto before = counts();
     for (Host& host : hosts) host.memory = {};
     Write(1, address, RandomBytes(size));
     CHECK(Read(1, address, size) == std::nullopt);
     CHECK(counts() == std::array{before[0] + 2, before[1] + 1, before[2] + 1});
-    CHECK(BridgeR(1, 0x240) == reason);
+    CHECK(BridgeR(1, bridge::last_refusal::kOffset) == reason);
     for (const Host& host : hosts) CHECK(host.memory.bytes_touched() == 0);
   }
 };
@@ -74,18 +83,20 @@ struct Bridged : SwitchBench {
   Bridged() {
     OpenAll();
     for (unsigned host = 0; host < kHosts; ++host) {
-      BridgeW(host, 0x04, hosts[host].id);
-      BridgeW(host, 0x08, 2);
-      BridgeW(host, 0x0c, host << 8);
-      BridgeW(host, 0x10, (host << 16) + 1);
-      BridgeW(host, 0x14, kAperture >> 32);
+      BridgeW(host, bridge::control::kOffset, hosts[host].id);
+      BridgeW(host, bridge::mac_low::kOffset, 2);
+      BridgeW(host, bridge::mac_high::kOffset, host << 8);
+      BridgeW(host, bridge::aperture_low::kOffset,
+              bridge::aperture_low::kAddress(host) | bridge::aperture_low::kEnable(1));
+      BridgeW(host, bridge::aperture_high::kOffset, kAperture >> 32);
       for (unsigned peer = 0; peer < kHosts; ++peer) {
         if (peer == host) continue;
-        const uint32_t at = 0x100 + 0x20 * RouteOf(host, peer);
+        const uint32_t route = RouteOf(host, peer);
         SetLut(host, peer, kAperture + (peer << 16), peer);
-        BridgeW(host, at, 2);
-        BridgeW(host, at + 8, static_cast<uint32_t>(kBar2 + kSlot * peer));
-        BridgeW(host, at + 12, kBar2 >> 32);
+        BridgeW(host, OfRoute(bridge::route::mac_low::kOffset, route), 2);
+        BridgeW(host, OfRoute(bridge::route::window_low::kOffset, route),
+                static_cast<uint32_t>(kBar2 + kSlot * peer));
+        BridgeW(host, OfRoute(bridge::route::window_high::kOffset, route), kBar2 >> 32);
         SetRoute(host, peer, true);
       }
     }
@@ -96,7 +107,9 @@ struct Bridged : SwitchBench {
   }
 
   void SetRoute(unsigned from, unsigned to, bool up) {
-    BridgeW(from, 0x104 + 0x20 * RouteOf(from, to), (to << 8) + (up ? 0x30000 : 0x10000));
+    namespace high = bridge::route::mac_high;
+    BridgeW(from, OfRoute(high::kOffset, RouteOf(from, to)),
+            high::kMac(to << 8) | high::kKnown(1) | high::kUp(up));
   }
 
   // Byte 6 names the sender.

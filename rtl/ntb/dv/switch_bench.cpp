@@ -191,13 +191,13 @@ void SwitchBench::W(unsigned host, uint32_t offset, uint32_t value) {
 }
 
 uint32_t SwitchBench::GR(unsigned host, uint32_t address) {
-  Post(host, 0xff8, address);
-  return R(host, 0xffc);
+  Post(host, gasaaddr::kOffset, address);
+  return R(host, gasadata::kOffset);
 }
 
 void SwitchBench::GW(unsigned host, uint32_t address, uint32_t value) {
-  Post(host, 0xff8, address);
-  W(host, 0xffc, value);
+  Post(host, gasaaddr::kOffset, address);
+  W(host, gasadata::kOffset, value);
 }
 
 uint32_t SwitchBench::BridgeR(unsigned host, uint32_t offset) {
@@ -219,33 +219,33 @@ std::optional<Bytes> SwitchBench::Read(unsigned host, uint64_t address, size_t s
 }
 
 void SwitchBench::Enumerate(unsigned host) {
-  uint32_t offset = 0x10;
+  uint32_t offset = bar::kOffset;
   for (const uint64_t half : {kBar0, kBar1, kBar2, kBar2 >> 32, kBar4, kBar4 >> 32}) {
     Post(host, offset, static_cast<uint32_t>(half));
-    offset += 4;
+    offset += bar::kStride;
   }
-  Post(host, 0xd4, static_cast<uint32_t>(kMsiAddress));
-  Post(host, 0xd8, kMsiAddress >> 32);
-  Post(host, 0xdc, 0x40 + host);
-  Post(host, 0xd0, 0x10000);
-  W(host, 0x004, 6);
+  Post(host, msiaddr::kOffset, static_cast<uint32_t>(kMsiAddress));
+  Post(host, msiuaddr::kOffset, kMsiAddress >> 32);
+  Post(host, msidata::kOffset, 0x40 + host);
+  Post(host, msicap::kOffset, msicap::kEnable(1));
+  W(host, pcicmdsts::kOffset, kMemoryAndBusMaster);
 }
 
 void SwitchBench::OpenAll() {
   for (unsigned host = 0; host < kHosts; ++host) {
     Enumerate(host);
-    Post(host, 0x400, 2);
-    Post(host, 0x4d0, host);
-    W(host, 0x4d8, 1U + (hosts[host].id << 1U) + (host << 17));
+    Post(host, ntctl::kOffset, ntctl::kCpen(1));
+    Post(host, ntmtbladdr::kOffset, host);
+    W(host, ntmtbldata::kOffset, MappingEntry(hosts[host].id, host));
   }
 }
 
 void SwitchBench::SetLut(unsigned host, uint32_t entry, uint64_t base, uint32_t target,
                          uint32_t bar) {
-  Post(host, 0x4e0, entry + (bar << 8));
-  Post(host, 0x4e4, static_cast<uint32_t>(base));
-  Post(host, 0x4e8, static_cast<uint32_t>(base >> 32));
-  W(host, 0x4ec, 0x80000000 + target);
+  Post(host, lutoffset::kOffset, LutEntry(entry, bar));
+  Post(host, lutldata::kOffset, static_cast<uint32_t>(base));
+  Post(host, lutmdata::kOffset, static_cast<uint32_t>(base >> 32));
+  W(host, lutudata::kOffset, LutTarget(target));
 }
 
 }  // namespace belfry::bench

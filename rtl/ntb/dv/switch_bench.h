@@ -1,5 +1,5 @@
-// The whole switch with six simple hosts and NICs. Tests on it use raw offsets and values from
-// IDT's register map, and nothing from the driver or the generated header.
+// The whole switch with six simple hosts and NICs. Tests on it name registers and fields by the
+// generated header, except those in ntb_registers/dv, which hold that header to IDT's register map.
 #pragma once
 
 #include <array>
@@ -10,8 +10,11 @@
 
 #include "Vbelfry_switch.h"
 #include "rtl/dv/bench.h"
+#include "sw/ntb/ntb_regs.h"
 
 namespace belfry::bench {
+
+using namespace ntb_regs;  // NOLINT(google-build-using-namespace): the registers are their language
 
 inline constexpr unsigned kHosts = 6;
 inline constexpr std::array<uint32_t, kHosts> kPorts = {0, 2, 4, 6, 8, 12};
@@ -23,6 +26,40 @@ inline constexpr uint64_t kBar2 = 0x40'0020'0000;
 inline constexpr uint64_t kBar4 = 0x50'0010'0000;
 inline constexpr uint64_t kSlot = 0x1'0000;
 inline constexpr uint64_t kMsiAddress = 0x1'fee0'0000;
+
+inline constexpr uint32_t kMemoryAndBusMaster = pcicmdsts::kMemory.Mask() | pcicmdsts::kBme.Mask();
+inline constexpr uint32_t kMessageSource = ntintsts::kMsg.Mask();
+inline constexpr uint32_t kDoorbellSource = ntintsts::kDbell.Mask();
+inline constexpr uint32_t kEventSource = ntintsts::kSevent.Mask();
+
+// A register of a BAR's window, of a message slot, and of one of the bridge's routes.
+constexpr uint32_t OfBar(uint32_t offset, uint32_t bar) { return offset + window::kStride * bar; }
+constexpr uint32_t OfSlot(uint32_t offset, uint32_t slot) {
+  return offset + outmsg::kStride * slot;
+}
+constexpr uint32_t OfRoute(uint32_t offset, uint32_t route) {
+  return offset + bridge::route::kStride * route;
+}
+
+constexpr uint32_t MappingEntry(uint32_t requester, uint32_t partition) {
+  return ntmtbldata::kValid(1) | ntmtbldata::kRequester(requester) |
+         ntmtbldata::kPartition(partition);
+}
+constexpr uint32_t LutEntry(uint32_t entry, uint32_t bar = 2) {
+  return lutoffset::kEntry(entry) | lutoffset::kBar(bar);
+}
+constexpr uint32_t LutTarget(uint32_t partition) {
+  return lutudata::kValid(1) | lutudata::kPartition(partition);
+}
+// An enabled BAR of 2^log_size bytes: 32 bits wide and direct, or 64 bits wide.
+constexpr uint32_t DirectSetup(uint32_t log_size, uint32_t partition) {
+  return window::setup::kEn(1) | window::setup::kSize(log_size) | window::setup::kTpart(partition);
+}
+constexpr uint32_t WideSetup(uint32_t log_size, Translation translation = Translation::kDirect) {
+  constexpr uint32_t k64Bits = 2;
+  return DirectSetup(log_size, 0) | window::setup::kKind(k64Bits) |
+         window::setup::kAtran(translation);
+}
 
 // The bridge's refusal counters.
 enum Reason : uint32_t {
@@ -111,7 +148,16 @@ class SwitchBench : public Clocked<Vbelfry_switch> {
   void GW(unsigned host, uint32_t address, uint32_t value);
   uint32_t BridgeR(unsigned host, uint32_t offset);
   void BridgeW(unsigned host, uint32_t offset, uint32_t value);
-  uint32_t Refused(unsigned host, Reason reason) { return BridgeR(host, 0x200 + 4 * reason); }
+  uint32_t Refused(unsigned host, Reason reason) {
+    return BridgeR(host, bridge::refused::kOffset + bridge::refused::kStride * reason);
+  }
+  uint32_t RefusedWrites(unsigned host, uint32_t window) {
+    return BridgeR(host,
+                   bridge::refused_writes::kOffset + bridge::refused_writes::kStride * window);
+  }
+  uint32_t RefusedReads(unsigned host, uint32_t window) {
+    return BridgeR(host, bridge::refused_reads::kOffset + bridge::refused_reads::kStride * window);
+  }
 
   void Write(unsigned host, uint64_t address, const Bytes& data);
   std::optional<Bytes> Read(unsigned host, uint64_t address, size_t size);

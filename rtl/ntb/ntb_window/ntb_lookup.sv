@@ -1,4 +1,6 @@
 // The lookup tables of BARs 2 and 4, and their registers.
+`include "prim_assert.svh"
+
 module ntb_lookup
   import ntb_pkg::*;
   import ntb_window_pkg::*;
@@ -73,4 +75,6 @@ module ntb_lookup
       end
     end
   end
+
+  `ASSERT(NoWriteWhileClearing_A, !(valid_i && access_i.write && clear_i.active))
 endmodule

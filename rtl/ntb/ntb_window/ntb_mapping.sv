@@ -1,5 +1,7 @@
 // The mapping table: which requesters of which partition may cross. It is a plain RAM. While a port
 // looks for a requester the entries are broadcast in turn, and each port caches its last answer.
+`include "prim_assert.svh"
+
 module ntb_mapping
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
@@ -50,4 +52,6 @@ module ntb_mapping
     end
     if (!rst_ni) next_q <= '0;
   end
+
+  `ASSERT(NoWriteWhileClearing_A, !(write && clear_i.active))
 endmodule

@@ -24,7 +24,8 @@ TEST_CASE_METHOD(Bridged, "random frames and host writes arrive whole and in ord
   std::array<Bytes, kHosts> written;
   SetRoute(2, 3, false);
   for (unsigned host = 0; host < kHosts; ++host) {
-    BridgeW(host, 0x04, hosts[host].id + (flood ? 0x10000U : 0));
+    BridgeW(host, bridge::control::kOffset,
+            bridge::control::kRequester(hosts[host].id) | bridge::control::kFlood(flood));
     SetLut(host, 20, 0x1000, (host + 1) % kHosts);
   }
   uint32_t dropped = 0;
@@ -59,9 +60,9 @@ TEST_CASE_METHOD(Bridged, "random frames and host writes arrive whole and in ord
     CHECK((received == expected[host]));
     CHECK((Contents(hosts[host].eth_tx) == leaving[host]));
     CHECK((hosts[(host + 1) % kHosts].memory.Read(0x1000, written[host].size()) == written[host]));
-    CHECK(BridgeR(host, 0x240) == 0);
+    CHECK(BridgeR(host, bridge::last_refusal::kOffset) == 0);
   }
-  CHECK(BridgeR(2, 0x110 + 0x20 * RouteOf(2, 3)) == dropped);
+  CHECK(BridgeR(2, OfRoute(bridge::route::dropped::kOffset, RouteOf(2, 3))) == dropped);
 }
 
 TEST_CASE_METHOD(Bridged, "a frame of more than 8 KiB is cut short, and the next is whole") {

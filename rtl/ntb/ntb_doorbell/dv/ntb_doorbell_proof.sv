@@ -5,6 +5,7 @@
 
 module ntb_doorbell_proof
   import ntb_pkg::*;
+  import ntb_regs_pkg::*;
 (
   input logic    clk_i, global_valid_i,
   input ports_t  valid_i,
@@ -25,16 +26,18 @@ module ntb_doorbell_proof
 
   always_comb begin
     rung = '0;
-    for (int p = 0; p < NumPorts; p++) if (written(p, 'h420)) rung |= access_i[p].data & ~outbound_mask_q[p];
+    for (int p = 0; p < NumPorts; p++) if (written(p, OutdbellsetOffset)) rung |= access_i[p].data & ~outbound_mask_q[p];
   end
 
   for (genvar p = 0; p < NumPorts; p++) begin : gen_port
     always_ff @(posedge clk_i) begin
-      pending_q[p] <= rung & ~inbound_mask_q[p] | pending_q[p] & ~(written(p, 'h428) ? access_i[p].data : '0);
-      if (written(p, 'h42c)) mask_q[p] <= access_i[p].data;
-      if (global_valid_i && global_i.write && global_i.offset[18:8] == 'h3ed) begin
-        if (global_i.offset[7]) inbound_mask_q[p][global_i.offset[6:2]] <= global_i.data[p];
-        else outbound_mask_q[p][global_i.offset[6:2]] <= global_i.data[p];
+      pending_q[p] <= rung & ~inbound_mask_q[p] | pending_q[p] & ~(written(p, IndbellstsOffset) ? access_i[p].data : '0);
+      if (written(p, IndbellmskOffset)) mask_q[p] <= access_i[p].data;
+      for (int d = 0; d < 32; d++) begin
+        if (global_valid_i && global_i.write) begin
+          if (global_i.offset >> 2 == GasGidbellmskOffset / 4 + d) inbound_mask_q[p][d] <= global_i.data[p];
+          if (global_i.offset >> 2 == GasGodbellmskOffset / 4 + d) outbound_mask_q[p][d] <= global_i.data[p];
+        end
       end
       if (!rst_ni) {mask_q[p], pending_q[p], outbound_mask_q[p], inbound_mask_q[p]} <= {32'hffffffff, 96'd0};
     end
@@ -44,9 +47,9 @@ module ntb_doorbell_proof
                           u_doorbell.inbound_mask_q[p]} ==
                          {pending_q[p], mask_q[p], outbound_mask_q[p], inbound_mask_q[p]})
     `ASSERT(InterruptsUnlessMasked_A, interrupt_o[p] == $past(rst_ni && (pending_q[p] & ~mask_q[p]) != '0))
-    `ASSERT(StatusShowsIt_A, !$past(rst_ni && valid_i[p] && access_i[p].offset == 'h428) ||
+    `ASSERT(StatusShowsIt_A, !$past(rst_ni && valid_i[p] && access_i[p].offset == IndbellstsOffset) ||
                              read_data_o[p] == $past(pending_q[p]))
   end
 
-  `COVER(RingMeetsItsClear_C, written(1, 'h428) && (access_i[1].data & rung) != '0 && interrupt_o[1])
+  `COVER(RingMeetsItsClear_C, written(1, IndbellstsOffset) && (access_i[1].data & rung) != '0 && interrupt_o[1])
 endmodule

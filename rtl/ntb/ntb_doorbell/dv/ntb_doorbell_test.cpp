@@ -16,7 +16,8 @@ TEST_CASE_METHOD(Listening, "random doorbell traffic follows the equation, throu
     const auto n = static_cast<uint32_t>(Below(32));
     const bool outbound = Chance(0.5);
     uint32_t& global = (outbound ? may_not_ring : may_not_hear)[n];
-    const uint32_t address = (outbound ? 0x3ed00 : 0x3ed80) + 4 * n;
+    const uint32_t address = (outbound ? gas::godbellmsk::kOffset : gas::gidbellmsk::kOffset) +
+                             gas::godbellmsk::kStride * n;
     REQUIRE(GR(1, address) == global);
     global = static_cast<uint32_t>(Below(256) & Below(256));
     GW(2, address, global);
@@ -28,16 +29,16 @@ TEST_CASE_METHOD(Listening, "random doorbell traffic follows the equation, throu
     for (unsigned host = 0; host < kHosts; ++host) {
       const uint32_t bits = sparse();
       if (Chance(0.25)) {
-        Post(host, 0x420, bits);
+        Post(host, outdbellset::kOffset, bits);
         for (unsigned bit = 0; bit < 32; ++bit) {
           if ((may_not_ring[bit] >> host & 1) == 0) rung |= bits & 1U << bit;
         }
       } else if (Chance(0.7)) {
-        Post(host, 0x428, ~bits);
+        Post(host, indbellsts::kOffset, ~bits);
         pending[host] &= bits;
       } else {
         mask[host] = static_cast<uint32_t>(Below(1ULL << 32));
-        Post(host, 0x42c, mask[host]);
+        Post(host, indbellmsk::kOffset, mask[host]);
       }
     }
     Settle();
@@ -50,20 +51,20 @@ TEST_CASE_METHOD(Listening, "random doorbell traffic follows the equation, throu
       const bool was = (before[host] & ~mask_before[host]) != 0;
       const bool is = (pending[host] & ~mask[host]) != 0;
       CAPTURE(round, host);
-      REQUIRE(R(host, 0x428) == pending[host]);
-      REQUIRE(R(host, 0x404) == (is ? 2 : 0));
+      REQUIRE(R(host, indbellsts::kOffset) == pending[host]);
+      REQUIRE(R(host, ntintsts::kOffset) == (is ? kDoorbellSource : 0));
       REQUIRE(TakeMsis(host) == (is && !was ? 1 : 0));
       anywhere |= pending[host];
     }
-    REQUIRE(GR(0, 0x3ec3c) == anywhere);
+    REQUIRE(GR(0, gas::gdbellsts::kOffset) == anywhere);
   }
 }
 
 TEST_CASE_METHOD(Listening, "a set beats a clear of a doorbell") {
-  W(0, 0x420, 3);
-  Post(0, 0x420, 1);
-  W(1, 0x428, 3);
-  CHECK(R(1, 0x428) == 1);
+  W(0, outdbellset::kOffset, 3);
+  Post(0, outdbellset::kOffset, 1);
+  W(1, indbellsts::kOffset, 3);
+  CHECK(R(1, indbellsts::kOffset) == 1);
 }
 
 }  // namespace

@@ -4,14 +4,15 @@
 
 module ntb_event_proof
   import ntb_pkg::*;
+  import ntb_regs_pkg::*;
 (
   input logic    clk_i, global_valid_i,
   input ports_t  valid_i, link_up_i,
   input access_t access_i[NumPorts], global_i
 );
   localparam int Classes = 3;  // link up, link down, global signal
-  localparam int Status[Classes] = '{'h3ec0c, 'h3ec14, 'h3ec30};  // each mask follows its status
-  localparam int ClassBit[Classes] = '{0, 1, 5};
+  localparam int Status[Classes] = '{GasSelinkupstsOffset, GasSelinkdnstsOffset, GasSegsigstsOffset};
+  localparam int Mask[Classes] = '{GasSelinkupmskOffset, GasSelinkdnmskOffset, GasSegsigmskOffset};
 
   `PROOF_START(0)
   logic idle_o;
@@ -19,8 +20,11 @@ module ntb_event_proof
   word_t global_read_data_o;
   ports_t [Classes-1:0] fires, fired_q, pending_q, mask_q, passes;
   logic [Classes-1:0] class_mask_q;
+  gas_sests_t classes;  // the mask has the status's layout
 
   ntb_event u_event (.*);
+
+  assign classes = global_i.data;
 
   function automatic logic written(int offset);
     return global_valid_i && global_i.write && global_i.offset == offset;
@@ -28,14 +32,20 @@ module ntb_event_proof
 
   // Link registers go by IDT's port number, signal registers by partition.
   function automatic ports_t by_port(int kind, word_t data);
-    return kind == 2 ? data[5:0] : {data[12], data[8], data[6], data[4], data[2], data[0]};
+    localparam int PortNumbers[NumPorts] = '{0, 2, 4, 6, 8, 12};
+    ports_t ports;
+    for (int p = 0; p < NumPorts; p++) ports[p] = data[kind == 2 ? p : PortNumbers[p]];
+    return ports;
   endfunction
 
   always_comb begin
     fires[0] = link_up_i & ~was_up_q;
     fires[1] = ~link_up_i & was_up_q;
     for (int p = 0; p < NumPorts; p++) begin
-      fires[2][p] = valid_i[p] && access_i[p].write && access_i[p].offset == 'h410 && access_i[p].data[0];
+      ntgsignal_t signal;
+      signal      = access_i[p].data;
+      fires[2][p] = valid_i[p] && access_i[p].write && access_i[p].offset == NtgsignalOffset &&
+                    signal.raise;
     end
     for (int c = 0; c < Classes; c++) passes[c] = class_mask_q[c] ? '0 : pending_q[c] & ~mask_q[c];
   end
@@ -45,10 +55,10 @@ module ntb_event_proof
     fired_q  <= fires;
     for (int c = 0; c < Classes; c++) begin
       pending_q[c] <= fires[c] | pending_q[c] & ~(written(Status[c]) ? by_port(c, global_i.data) : '0);
-      if (written(Status[c] + 4)) mask_q[c] <= by_port(c, global_i.data);
-      if (written('h3ec04)) class_mask_q[c] <= global_i.data[ClassBit[c]];
+      if (written(Mask[c])) mask_q[c] <= by_port(c, global_i.data);
     end
-    if (written('h3ec08)) partition_mask_q <= ports_t'(global_i.data);
+    if (written(GasSemskOffset)) class_mask_q <= {classes.gsignal, classes.linkdn, classes.linkup};
+    if (written(GasSepmskOffset)) partition_mask_q <= ports_t'(global_i.data);
     if (!rst_ni) begin
       {pending_q, fired_q} <= '0;
       {mask_q, class_mask_q, partition_mask_q} <= '1;

@@ -36,7 +36,7 @@ TEST_CASE_METHOD(Bridged, "a stalled port delays only those who send to it") {
   Run(5 * 65 + 11);
   CHECK(hosts[1].nic_rx.frames.size() == 5);
   CHECK(hosts[4].nic_rx.frames.size() == 5);
-  CHECK(R(4, 0x000) == 0x8091111d);
+  CHECK(R(4, pciid::kOffset) == pciid::kReset);
   hosts[5].nic_rx.stall = 0;
   Settle();
   CHECK(hosts[5].nic_rx.frames.size() == 5);
@@ -80,17 +80,17 @@ TEST_CASE_METHOD(Bridged, "a reset discards every frame that waits in the switch
 }
 
 TEST_CASE_METHOD(Windows, "a doorbell never overtakes the writes before it") {
-  W(4, 0x408, 0);
-  W(4, 0x42c, 0);
+  W(4, ntintmsk::kOffset, 0);
+  W(4, indbellmsk::kOffset, 0);
   hosts[4].stall = 0.95;
   for (size_t writes = 1; writes < 10; ++writes) {
     hosts[4].memory = {};
     for (size_t i = 0; i < writes; ++i)
       Post(1, Kind::kMemoryWrite, kBar1 + 64 * i, RandomBytes(64));
-    W(1, 0x420, 1);
+    W(1, outdbellset::kOffset, 1);
     CHECK(hosts[4].msis.size() == writes);
     CHECK(hosts[4].bytes_before_msi == 64 * writes);
-    W(4, 0x428, 1);
+    W(4, indbellsts::kOffset, 1);
   }
 }
 
@@ -109,8 +109,8 @@ TEST_CASE_METHOD(Windows,
   Passes(kBar1, 4, kBase);
   hosts[4].refuses_reads = true;
   CHECK(Read(1, kBar1, 4) == std::nullopt);
-  CHECK(BridgeR(1, 0x240) == 0);
-  CHECK(BridgeR(4, 0x240) == 0);
+  CHECK(BridgeR(1, bridge::last_refusal::kOffset) == 0);
+  CHECK(BridgeR(4, bridge::last_refusal::kOffset) == 0);
 }
 
 }  // namespace

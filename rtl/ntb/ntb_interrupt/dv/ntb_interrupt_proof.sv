@@ -4,6 +4,7 @@
 
 module ntb_interrupt_proof
   import ntb_pkg::*;
+  import ntb_regs_pkg::*;
 (
   input logic    clk_i, valid_i, message_i, doorbell_i, event_i,
   input logic    msi_enable_i, bus_master_i, intx_disable_i, msi_ready_i,
@@ -12,16 +13,18 @@ module ntb_interrupt_proof
   `PROOF_START(0)
   logic idle_o, intx_o, msi_valid_o, event_q, cleared, refired_q;
   word_t read_data_o;
+  ntintsts_t sources;  // the mask has the status's layout
   logic [2:0] mask_q, active, was_active_q, due_q;  // event, doorbell, message
 
   ntb_interrupt u_interrupt (.*);
 
-  assign cleared = valid_i && access_i.write && access_i.offset == 'h404 && access_i.data[3];
+  assign sources = access_i.data;
+  assign cleared = valid_i && access_i.write && access_i.offset == NtintstsOffset && sources.sevent;
   assign active  = {event_q, doorbell_i, message_i} & ~mask_q;
 
   always_ff @(posedge clk_i) begin
-    if (valid_i && access_i.write && access_i.offset == 'h408) begin
-      mask_q <= {access_i.data[3], access_i.data[1:0]};
+    if (valid_i && access_i.write && access_i.offset == NtintmskOffset) begin
+      mask_q <= {sources.sevent, sources.dbell, sources.msg};
     end
     event_q      <= event_i || (event_q && !cleared);
     refired_q    <= event_i && cleared;

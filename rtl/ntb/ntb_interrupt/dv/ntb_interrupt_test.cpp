@@ -6,49 +6,52 @@ namespace {
 
 TEST_CASE_METHOD(Listening, "an event interrupts while a doorbell, or another event, is pending") {
   OpenEvents();
-  W(1, 0x42c, 0);
-  W(0, 0x420, 1);
+  W(1, indbellmsk::kOffset, 0);
+  W(0, outdbellset::kOffset, 1);
   CHECK(TakeMsis(1) == 1);
-  W(0, 0x420, 2);
+  W(0, outdbellset::kOffset, 2);
   CHECK(TakeMsis(1) == 0);
-  W(0, 0x410, 1);
+  W(0, ntgsignal::kOffset, 1);
   CHECK(TakeMsis(1) == 1);
-  CHECK(R(1, 0x404) == 0xa);
-  W(1, 0x404, 8);
-  W(2, 0x410, 1);
+  CHECK(R(1, ntintsts::kOffset) == (kDoorbellSource | kEventSource));
+  W(1, ntintsts::kOffset, kEventSource);
+  W(2, ntgsignal::kOffset, 1);
   CHECK(TakeMsis(1) == 1);
-  CHECK(GR(1, 0x3ec30) == 5);
+  CHECK(GR(1, gas::segsigsts::kOffset) == 5);
 }
 
 TEST_CASE_METHOD(Listening, "NTINTMSK holds each source back from MSI and from INTx") {
-  const uint32_t bit = GENERATE(1U, 2U, 8U);
+  const uint32_t bit = GENERATE(kMessageSource, kDoorbellSource, kEventSource);
   const bool msi = GENERATE(false, true);
   OpenEvents();
   Route(0, 0, 1, 0);
-  W(1, 0x0d0, msi ? 0x10000 : 0);
-  W(1, 0x42c, 0);
-  W(1, 0x464, 0);
-  W(1, 0x408, bit);
-  W(0, bit == 1 ? 0x430 : (bit == 2 ? 0x420 : 0x410), 1);
-  CHECK(R(1, 0x404) == bit);
+  W(1, msicap::kOffset, msicap::kEnable(msi));
+  W(1, indbellmsk::kOffset, 0);
+  W(1, msgstsmsk::kOffset, 0);
+  W(1, ntintmsk::kOffset, bit);
+  W(0,
+    bit == kMessageSource ? outmsg::kOffset
+                          : (bit == kDoorbellSource ? outdbellset::kOffset : ntgsignal::kOffset),
+    1);
+  CHECK(R(1, ntintsts::kOffset) == bit);
   CHECK(TakeMsis(1) == 0);
   CHECK_FALSE(intx(1));
 
-  W(1, 0x408, ~bit);
+  W(1, ntintmsk::kOffset, ~bit);
   CHECK(TakeMsis(1) == (msi ? 1 : 0));
   CHECK(intx(1) == !msi);
-  W(1, 0x004, 0x406);
+  W(1, pcicmdsts::kOffset, kMemoryAndBusMaster | pcicmdsts::kIntxDisable(1));
   CHECK_FALSE(intx(1));
 }
 
 TEST_CASE_METHOD(Listening, "an MSI waits for BME, and is forgotten if its cause goes first") {
-  W(1, 0x42c, 0);
+  W(1, indbellmsk::kOffset, 0);
   for (const bool withdrawn : {true, false}) {
-    W(1, 0x004, 2);
-    W(0, 0x420, 1);
+    W(1, pcicmdsts::kOffset, pcicmdsts::kMemory(1));
+    W(0, outdbellset::kOffset, 1);
     CHECK(TakeMsis(1) == 0);
-    if (withdrawn) W(1, 0x428, 1);
-    W(1, 0x004, 6);
+    if (withdrawn) W(1, indbellsts::kOffset, 1);
+    W(1, pcicmdsts::kOffset, kMemoryAndBusMaster);
     CHECK(TakeMsis(1) == (withdrawn ? 0 : 1));
   }
 }
@@ -58,15 +61,15 @@ TEST_CASE_METHOD(Listening, "a set beats a clear of SEVENT, and interrupts again
   OpenEvents();
   unsigned survived = 0;
   for (unsigned delay = 0; delay < 12; ++delay) {
-    W(0, 0x410, 1);
+    W(0, ntgsignal::kOffset, 1);
     TakeMsis(1);
     for (unsigned cycle = 0; cycle < 12; ++cycle) {
       if (cycle == delay) hosts[2].link_up = !hosts[2].link_up;
-      if (cycle == 5) Post(1, 0x404, 8);
+      if (cycle == 5) Post(1, ntintsts::kOffset, kEventSource);
       Step();
     }
     Settle();
-    const bool latched = R(1, 0x404) == 8;
+    const bool latched = R(1, ntintsts::kOffset) == kEventSource;
     CHECK(TakeMsis(1) == (latched ? 1 : 0));
     survived += latched ? 1 : 0;
   }

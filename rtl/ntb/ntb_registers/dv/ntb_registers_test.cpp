@@ -1,4 +1,5 @@
-// Reset values, the PCI header, and the registers that all hosts share.
+// Reset values, the PCI header, and the registers that all hosts share. Offsets and values are
+// literal here, so that a wrong description cannot agree with itself.
 #include "rtl/ntb/dv/fixtures.h"
 
 namespace belfry::bench {
@@ -42,6 +43,36 @@ TEST_CASE_METHOD(Listening, "six hosts use GASA and the mapping table at once") 
   W(0, 0x4d8, 7);
   CHECK(R(0, 0x4d8) == 0);
   CHECK(R(1, 0x4d8) == 0x201);
+}
+
+TEST_CASE("the description has the registers that the other literal tests do not reach") {
+  CHECK(std::vector<uint64_t>{bar::kOffset, msicap::kOffset, msicap::kEnable.Mask(),
+                              msiaddr::kOffset, msiuaddr::kOffset, msidata::kOffset} ==
+        std::vector<uint64_t>{0x10, 0xd0, 0x10000, 0xd4, 0xd8, 0xdc});
+  CHECK(gas::gdbellsts::kOffset == 0x3ec3c);
+  CHECK(gas::godbellmsk::kOffset == 0x3ed00);
+  CHECK(gas::gidbellmsk::kOffset == 0x3ed80);
+  const std::vector<uint64_t> described = {bridge::control::kOffset,
+                                           bridge::control::kFlood.Mask(),
+                                           bridge::mac_low::kOffset,
+                                           bridge::mac_high::kOffset,
+                                           bridge::aperture_low::kOffset,
+                                           bridge::aperture_high::kOffset,
+                                           bridge::route::kOffset,
+                                           bridge::route::kStride,
+                                           bridge::route::mac_high::kKnown.Mask(),
+                                           bridge::route::mac_high::kUp.Mask(),
+                                           bridge::route::window_low::kOffset,
+                                           bridge::route::dropped::kOffset,
+                                           bridge::refused::kOffset,
+                                           bridge::last_refusal::kOffset,
+                                           bridge::refused_writes::kOffset,
+                                           bridge::refused_reads::kOffset,
+                                           ntctl::kIdprotdis.Mask(),
+                                           pcicmdsts::kIntxDisable.Mask()};
+  CHECK(described == std::vector<uint64_t>{0x04, 0x10000, 0x08, 0x0c, 0x10, 0x14, 0x100, 0x20,
+                                           0x10000, 0x20000, 0x108, 0x110, 0x200, 0x240, 0x400,
+                                           0x500, 1, 0x400});
 }
 
 TEST_CASE("the function is a PCI bridge of class Other, whose capabilities lead to MSI") {
