@@ -9,7 +9,7 @@ install(TARGETS belfry RUNTIME DESTINATION bin)
 install(TARGETS belfry_preload LIBRARY DESTINATION ${library_folder})
 install(DIRECTORY rtl DESTINATION share/belfry FILES_MATCHING REGEX "\\.(sv|svh|vlt|rdl|inc)$"
         PATTERN dv EXCLUDE PATTERN tools EXCLUDE)
-install(FILES README.md DESTINATION share/doc/belfry)
+install(FILES CHANGELOG.md CONTRIBUTING.md README.md DESTINATION share/doc/belfry)
 install(DIRECTORY docs examples DESTINATION share/doc/belfry PATTERN build EXCLUDE)
 
 set(manual ${PROJECT_BINARY_DIR}/belfry.1)

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 set(pending sw/cli/simulation.h sw/driver/local_connection.h sw/driver/nic_regs.h sw/ntb/driver.h
-            sw/verbs/provider.h sw/workloads/kit.h sw/workloads/workload.h)
+            sw/verbs/provider.h sw/workloads/kit.h sw/workloads/workload.h tb/regress/registry.h)
 set(installed "")
 while(pending)
   list(POP_FRONT pending header)

@@ -56,6 +56,12 @@ def stream(operation: str, size: int, count: int, options: str = "") -> str:
     return f"bandwidth --op {operation} --size {size} --iters {count} {options}"
 
 
+def scattered(operation: str, size: int, qps: int = 16, span: str = "256M", keys: int = 1) -> str:
+    count = 2 * FEW_MESSAGES if size <= 64 else 2000
+    options = f"--qps {qps} --span {span} --regions {keys} --max-page-size 4096"
+    return stream(operation, size, count, options)
+
+
 def figures_of(belfry: Path, commands: list[str]) -> list[dict[str, float]]:
     """Cycle counts do not depend on the machine's load, so these runs share it."""
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -63,7 +69,7 @@ def figures_of(belfry: Path, commands: list[str]) -> list[dict[str, float]]:
 
 
 def hardware_rows(belfry: Path) -> Iterator[Row]:
-    for options, way, target in [("", "", 60), ("--bidirectional", " each way at once", 55)]:
+    for options, way, target in [("", "", 61.5), ("--bidirectional", " each way at once", 55)]:
         commands = [stream(operation, 65536, 200, options) for operation in OPERATIONS]
         for operation, figures in zip(OPERATIONS, figures_of(belfry, commands), strict=True):
             yield Row(
@@ -75,15 +81,30 @@ def hardware_rows(belfry: Path) -> Iterator[Row]:
             )
 
     small = [
-        ("64 B write, 1 QP", stream("write", 64, FEW_MESSAGES), 6),
-        ("64 B write, 1,000 QPs", stream("write", 64, 10 * FEW_MESSAGES, "--qps 1000"), 6),
-        ("64 B send with its receive CQE", stream("send", 64, FEW_MESSAGES), 10),
+        ("64 B write, 1 QP", stream("write", 64, 10 * FEW_MESSAGES), 4.5),
+        ("64 B write, 1,000 QPs", stream("write", 64, 10 * FEW_MESSAGES, "--qps 1000"), 4.5),
+        ("64 B send with its receive CQE", stream("send", 64, 2 * FEW_MESSAGES), 6),
+        ("64 B write, scattered", scattered("write", 64), 8),
+        (
+            "64 B write, scattered, 512 QPs and 1,024 keys",
+            scattered("write", 64, 512, "64M", 1024),
+            8,
+        ),
+        ("64 B send, scattered", scattered("send", 64), 10),
+        ("64 B read, scattered", scattered("read", 64), 12),
+        ("Atomic, scattered", scattered("atomic", 8, span="64M"), 16),
+        ("Atomic, 1 QP and one page", scattered("atomic", 8, 1, "4K"), 60),
     ]
     results = figures_of(belfry, [command for _, command, _ in small])
     for (name, _, target), figures in zip(small, results, strict=True):
         cycles = figures["cycles_per_message"]
         rate = f"{250 / cycles:.1f} million a second"
         yield Row(f"{name}, cycles a message", cycles, "at most", target, rate)
+
+    commands = [scattered(operation, 4096) for operation in OPERATIONS]
+    for operation, figures in zip(OPERATIONS, figures_of(belfry, commands), strict=True):
+        name = f"4 KiB {operation}, scattered, bytes a cycle"
+        yield Row(name, figures["bytes_per_cycle"], "at least", 58)
 
     figures = runs.simulate(belfry, "latency --op write --size 64 --memory-latency 0").figures
     yield Row(
