@@ -9,7 +9,7 @@ module key_table
   input  logic               clk_i,
   input  logic               rst_ni,
 
-  // Lookups: 0 is the receiver's MMU, which has priority, and 1 the transmitter's.
+  // Lookups, by priority: 0 is the receiver's MMU, 1 its lookahead's, and 2 the transmitter's.
   input  logic [2:0]         lookup_valid_i,
   output logic [2:0]         lookup_ready_o,
   input  key_index_t [2:0]   lookup_i,

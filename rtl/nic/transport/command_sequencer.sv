@@ -6,7 +6,8 @@
 //
 // One that frees a key or its pages stops nothing. It waits for the packets that are under way, whose
 // walks may still bring old entries into the TLBs; empties those; and waits for the packets that may
-// have used such an entry meanwhile. No DMA through the key outlives the command.
+// have used such an entry meanwhile. Those may have read a table that is being unlinked, so the TLBs
+// are emptied once more. No DMA through the key outlives the command.
 `include "prim_assert.svh"
 
 module command_sequencer
@@ -72,7 +73,7 @@ module command_sequencer
   assign set_multicast_o = write_tables && command_i.op == OpSetMulticast;
   assign takes_pages     = command_i.op inside {OpFreeKey, OpInvalidate};
   assign fence_mark_o    = state_q inside {Mark, Flush};
-  assign flush_o         = state_q == Flush;
+  assign flush_o         = state_q == Flush || (state_q == Done && takes_pages);
   assign command_done_o  = state_q == Done;
 
   always_ff @(posedge clk_i) begin
