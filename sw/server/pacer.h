@@ -2,7 +2,7 @@
 //
 // Idle time passes at the wall clock's rate. Busy time passes thousands of times slower, so one
 // busy QP would put off another's time-out for minutes. The pacer therefore counts the wall time
-// that a NIC's timer is owed. Once the timer is overdue it has new doorbells held back, so that
+// that a NIC's timer has waited. Once the timer is overdue it has new doorbells held back, so that
 // the hardware drains and the wait can be skipped. A NIC's deadline is only a lower bound, which
 // healthy traffic leaves standing too; the hold then ends with no timer left.
 #pragma once
@@ -39,8 +39,8 @@ class Pacer {
 
   bool holding_ = false;
   Duration held_for_{};
-  Duration owed_{};
-  // A timer must be owed this much for a hold. It grows while holds find that nothing was stuck.
+  Duration timer_wait_{};
+  // A timer must wait this long for a hold. It grows while holds find that nothing was stuck.
   Duration patience_ = kMinPatience;
   // Work that no client asked for, such as the link's heartbeat, is paid for with sleep.
   bool unprompted_ = false;

@@ -55,7 +55,7 @@ void Context::Free(const void* object) {
   // A simulator that was killed has not taken back the events that name the object.
   if (may_wait() && connection_->dead()) return;
   std::unique_lock lock(objects_mutex_);
-  const auto doomed = objects_.extract(object);
+  const auto removed = objects_.extract(object);
   lock.unlock();  // a destructor may call the driver
 }
 

@@ -223,7 +223,7 @@ void EventDecoder::OnText(const tb::Event& event) {
                                 std::move(step));
   }
   if (name == "ntb_link") {
-    // Coming up for the first time is no news.
+    // A link that comes up for the first time is not marked.
     std::optional<bool>& was_up = links_up_[{event.host, FieldOf(text, "peer")}];
     const bool up = text.ends_with("state=up");
     if (was_up.value_or(up) != up) step.mark = Mark::kLink;

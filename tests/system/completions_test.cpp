@@ -5,6 +5,8 @@
 #include <deque>
 #include <map>
 
+#include "sw/abi/cqe.h"
+#include "sw/driver/nic_regs.h"
 #include "sw/verbs/provider.h"
 #include "tests/system/rig.h"
 
@@ -265,7 +267,8 @@ TEST_CASE("small writes keep their rate when every one is signalled") {
   }
   const double cycles_each = static_cast<double>(rig.cycle() - start) / kMeasured;
   CAPTURE(qps);
-  CHECK(cycles_each < 1.03 * 5.5);
+  CHECK(cycles_each <
+        1.03 * ReadmeFigure(qps == 1 ? "64-byte writes on one QP" : "64-byte writes on 1,000 QPs"));
 }
 
 TEST_CASE("every completion can be polled by the time that SQD has drained") {
@@ -460,7 +463,10 @@ TEST_CASE("with arm-by-PSN, only an arm brings a CQE, and even an idle QP writes
   verbs::UseArmByPsn(peer.qp.get());
   peer.qp.Connect(GidOf(Scripted::kPeerIp), Scripted::kPeerQpn, Scripted::kPath);
   const auto arm = [&](uint64_t psn) {
-    verbs::RingDoorbell(rig.first.context(), 0x408, psn << 32 | 1 << 24 | (peer.qp.number() + 1));
+    namespace arm_psn = nic_regs::doorbell::arm_psn;
+    const auto queue = abi::QueueId{{{peer.qp.number()}}}.set_kind(abi::RqKind::kScatter);
+    verbs::RingDoorbell(rig.first.context(), arm_psn::kOffset - nic_regs::doorbell::kOffset,
+                        arm_psn::kId(queue.words[0]) | arm_psn::kKind(1) | arm_psn::kPsn(psn));
   };
   const auto cqes = [&] {
     rig.Settle();

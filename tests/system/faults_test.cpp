@@ -2,11 +2,17 @@
 #include <cstring>
 #include <deque>
 
+#include "sw/abi/cqe.h"
+#include "sw/abi/wqe.h"
+#include "sw/driver/nic_regs.h"
 #include "sw/verbs/provider.h"
 #include "tests/system/rig.h"
 
 namespace belfry::test {
 namespace {
+
+using abi::ReceiveWqe;
+using abi::SendWqe;
 
 constexpr size_t kSize = 2 * kPage;
 
@@ -39,7 +45,7 @@ class Forbidden {
   ibv_sge sge;
 };
 
-uint32_t CodeFor(Wrong wrong, uint32_t invalid, uint32_t rights, uint32_t range) {
+VendorError CodeFor(Wrong wrong, VendorError invalid, VendorError rights, VendorError range) {
   if (wrong == Wrong::kRights) return rights;
   return wrong == Wrong::kBefore || wrong == Wrong::kAfter ? range : invalid;
 }
@@ -53,7 +59,7 @@ void PostBetween(Endpoint& a, Request request) {
   a.qp.Post({.id = 3, .opcode = IBV_WR_RDMA_WRITE, .flags = IBV_SEND_FENCE});
 }
 
-void ExpectSendError(Endpoint& a, ibv_wc_status status, std::initializer_list<uint32_t> codes) {
+void ExpectSendError(Endpoint& a, ibv_wc_status status, std::initializer_list<VendorError> codes) {
   Completes(a.send_cq, 1);
   Completes(a.send_cq, 2, status, codes);
   Flushes(a.send_cq, {3});
@@ -78,9 +84,12 @@ TEST_CASE("a bad L_Key in a send WQE or a read's destination is LOC_PROT_ERR") {
     const Forbidden local(rig.first, wrong, kFullAccess);
     pair.b.qp.PostReceive(1, {pair.b.buffer.Sge(0, 8)});
     PostBetween(pair.a, {.opcode = opcode, .sges = {local.sge}, .remote = pair.b.buffer.At(0)});
-    ExpectSendError(pair.a, IBV_WC_LOC_PROT_ERR,
-                    {opcode == IBV_WR_SEND ? CodeFor(wrong, 0x208, 0x206, 0x207)
-                                           : CodeFor(wrong, 0x143, 0x183, 0x1c3)});
+    ExpectSendError(
+        pair.a, IBV_WC_LOC_PROT_ERR,
+        {opcode == IBV_WR_SEND ? CodeFor(wrong, VendorError::kTxKeyInvalid,
+                                         VendorError::kTxKeyRights, VendorError::kTxKeyRange)
+                               : CodeFor(wrong, VendorError::kRxSgeInvalid,
+                                         VendorError::kRxSgeRights, VendorError::kRxSgeRange)});
     rig.ExpectNoEvent();
     CHECK((local.untouched() && !pair.b.receive_cq.Poll() && pair.b.qp.state() == IBV_QPS_RTS));
   }
@@ -96,9 +105,11 @@ TEST_CASE("a bad L_Key in a receive is LOC_PROT_ERR there and REM_OP_ERR at the 
     pair.b.qp.PostReceive(1, {local.sge});
     pair.b.qp.PostReceive(2, {});
     PostBetween(pair.a, {.sges = {pair.a.buffer.Sge(0, 8)}});
-    ExpectSendError(pair.a, IBV_WC_REM_OP_ERR, {0x163});
+    ExpectSendError(pair.a, IBV_WC_REM_OP_ERR, {VendorError::kRxRemoteOperationNak});
     ExpectNak(rig, kOperationNak);
-    Completes(pair.b.receive_cq, 1, IBV_WC_LOC_PROT_ERR, {CodeFor(wrong, 0x143, 0x183, 0x1c3)});
+    Completes(pair.b.receive_cq, 1, IBV_WC_LOC_PROT_ERR,
+              {CodeFor(wrong, VendorError::kRxSgeInvalid, VendorError::kRxSgeRights,
+                       VendorError::kRxSgeRange)});
     Flushes(pair.b.receive_cq, {2});
     rig.ExpectNoEvent();
     CHECK((local.untouched() && pair.b.qp.state() == IBV_QPS_ERR));
@@ -124,10 +135,12 @@ TEST_CASE("a bad R_Key is REM_ACCESS_ERR, and an event unless a receive takes it
                          .sges = {pair.a.buffer.Sge(0, 8)},
                          .remote = {remote.sge.addr, remote.sge.lkey},
                          .compare_add = 1});
-    ExpectSendError(pair.a, IBV_WC_REM_ACCESS_ERR, {0x162});
+    ExpectSendError(pair.a, IBV_WC_REM_ACCESS_ERR, {VendorError::kRxRemoteAccessNak});
     ExpectNak(rig, kAccessNak);
     if (opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
-      Completes(pair.b.receive_cq, 1, IBV_WC_LOC_ACCESS_ERR, {CodeFor(wrong, 0x043, 0x083, 0x0c3)});
+      Completes(pair.b.receive_cq, 1, IBV_WC_LOC_ACCESS_ERR,
+                {CodeFor(wrong, VendorError::kRxRkeyInvalid, VendorError::kRxRkeyRights,
+                         VendorError::kRxRkeyRange)});
     } else {
       Flushes(pair.b.receive_cq, {1});
       Raises(pair.b.qp, IBV_EVENT_QP_ACCESS_ERR);
@@ -165,7 +178,7 @@ TEST_CASE("an operation that the QP's access flags leave out is an invalid reque
     pair.a.qp.Post({.id = 1});
     pair.a.qp.Post({2, opcode, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0), 0});
     pair.a.qp.Post({.id = 3});
-    ExpectSendError(pair.a, IBV_WC_REM_INV_REQ_ERR, {0x161});
+    ExpectSendError(pair.a, IBV_WC_REM_INV_REQ_ERR, {VendorError::kRxInvalidRequestNak});
     ExpectNak(rig, kInvalidRequestNak);
     Completes(pair.b.receive_cq, 1);
     Flushes(pair.b.receive_cq, {2});
@@ -182,9 +195,9 @@ TEST_CASE("a send that exceeds its receive is LOC_LEN_ERR there, and stays insid
   Fill(pair.a.buffer.bytes(), 1);
   pair.b.qp.PostReceive(1, {pair.b.buffer.Sge(0, room)});
   PostBetween(pair.a, {.sges = {pair.a.buffer.Sge(0, room + 1)}});
-  ExpectSendError(pair.a, IBV_WC_REM_INV_REQ_ERR, {0x161});
+  ExpectSendError(pair.a, IBV_WC_REM_INV_REQ_ERR, {VendorError::kRxInvalidRequestNak});
   ExpectNak(rig, kInvalidRequestNak);
-  Completes(pair.b.receive_cq, 1, IBV_WC_LOC_LEN_ERR, {0x102});
+  Completes(pair.b.receive_cq, 1, IBV_WC_LOC_LEN_ERR, {VendorError::kRxMessageOverflow});
   CHECK((AllZero(pair.b.buffer.bytes().subspan(room)) && pair.b.qp.state() == IBV_QPS_ERR));
   rig.ExpectNoEvent();
 }
@@ -194,44 +207,58 @@ TEST_CASE("a message above 2 GiB is LOC_LEN_ERR, and nothing of it is sent") {
   Pair pair(rig.first, rig.second, {.sges = 2});
   const Buffer huge(rig.first, size_t{1} << 31);
   PostBetween(pair.a, {.sges = {huge.Sge(0, size_t{1} << 31), huge.Sge(0, 1)}});
-  ExpectSendError(pair.a, IBV_WC_LOC_LEN_ERR, {0x302});
+  ExpectSendError(pair.a, IBV_WC_LOC_LEN_ERR, {VendorError::kTxMessageTooLong});
   CHECK(rig.sent[0].size() == 1);
 }
 
 // No time passes between a post and the next step, so a test can still change the WQE.
-void Patch(const verbs::RawRing& ring, size_t offset, uint32_t mask, uint32_t value) {
-  const uint32_t word = (Word32(ring.bytes, offset) & ~mask) | value;
-  std::memcpy(&ring.bytes[offset], &word, sizeof word);
+constexpr size_t kSecondWqe = 64;  // where PostBetween's request lies in the send ring
+
+// Changes the layout that lies at `offset` in the ring.
+template <typename Layout>
+void Patch(const verbs::RawRing& ring, size_t offset, const auto& change) {
+  auto layout = abi::Load<Layout>(&ring.bytes[offset]);
+  change(layout);
+  abi::Store(&ring.bytes[offset], layout);
 }
 
 TEST_CASE("a malformed send WQE is LOC_QP_OP_ERR, with a vendor code that names the field") {
   struct Case {
     const char* name;
     ibv_wr_opcode opcode;
-    size_t offset;
-    uint32_t mask, value;
-    uint32_t vendor;
+    void (*spoil)(SendWqe& wqe);
+    VendorError vendor;
   };
-  constexpr Case kCases[] = {
-      {"more SGEs than a WQE holds", IBV_WR_SEND, 4, 0xff, 200, 0x201},
-      {"more padding than SGEs", IBV_WR_SEND, 0, 0x1f, 9, 0x201},
-      {"an OOB size that a send has not", IBV_WR_SEND, 4, 0x700, 0x200, 0x210},
-      {"the OOB in the list", IBV_WR_SEND, 4, 0x800, 0x800, 0x201},
-      {"a read with inline data", IBV_WR_RDMA_READ, 4, 0x80000000, 0x80000000, 0x211},
-      {"an unknown opcode", IBV_WR_SEND, 8, 0x1f, 20, 0x215},
-      {"a UD send on an RC QP", IBV_WR_SEND, 8, 0x1f, 0, 0x215},
-      {"a length unlike its list's", IBV_WR_RDMA_WRITE, 28, ~0U, 9, 0x216},
-      {"another MTU", IBV_WR_SEND, 4, 0x3fff0000, 300 << 16, 0x217},
-      {"a PSN that does not follow", IBV_WR_SEND, 8, 0x400000, 0x400000, 0x211},
+  const Case cases[] = {
+      {"more SGEs than a WQE holds", IBV_WR_SEND, [](SendWqe& wqe) { wqe.set_slots(200); },
+       VendorError::kTxCorruptedWqe},
+      {"more padding than SGEs", IBV_WR_SEND, [](SendWqe& wqe) { wqe.set_padding_slots(9); },
+       VendorError::kTxCorruptedWqe},
+      {"an OOB size that a send has not", IBV_WR_SEND,
+       [](SendWqe& wqe) { wqe.set_oob_size(abi::OobSize::kSize8); }, VendorError::kTxMalformedSize},
+      {"the OOB in the list", IBV_WR_SEND, [](SendWqe& wqe) { wqe.set_oob_in_sgl(true); },
+       VendorError::kTxCorruptedWqe},
+      {"a read with inline data", IBV_WR_RDMA_READ, [](SendWqe& wqe) { wqe.set_sgl_direct(true); },
+       VendorError::kTxMalformedField},
+      {"an unknown opcode", IBV_WR_SEND, [](SendWqe& wqe) { wqe.set_opcode(abi::WqeOpcode{20}); },
+       VendorError::kTxUnsupported},
+      {"a UD send on an RC QP", IBV_WR_SEND,
+       [](SendWqe& wqe) { wqe.set_opcode(abi::WqeOpcode::kUdSend); }, VendorError::kTxUnsupported},
+      {"a length unlike its list's", IBV_WR_RDMA_WRITE,
+       [](SendWqe& wqe) { wqe.set_rdma_length(9); }, VendorError::kTxLengthError},
+      {"another MTU", IBV_WR_SEND, [](SendWqe& wqe) { wqe.set_data_unit(300); },
+       VendorError::kTxMtuError},
+      {"a PSN that does not follow", IBV_WR_SEND,
+       [](SendWqe& wqe) { wqe.set_psn(wqe.psn() | 0x4000); }, VendorError::kTxMalformedField},
   };
   Rig rig;
-  for (const Case& bad : kCases) {
+  for (const Case& bad : cases) {
     INFO(bad.name);
     Pair pair(rig.first, rig.second);
     PostBetween(
         pair.a,
         {.opcode = bad.opcode, .sges = {pair.a.buffer.Sge(0, 8)}, .remote = pair.b.buffer.At(0)});
-    Patch(verbs::SendRing(pair.a.qp.get()), 64 + bad.offset, bad.mask, bad.value);
+    Patch<SendWqe>(verbs::SendRing(pair.a.qp.get()), kSecondWqe, bad.spoil);
     ExpectSendError(pair.a, IBV_WC_LOC_QP_OP_ERR, {bad.vendor});
     rig.ExpectNoEvent();
     CHECK((rig.TakeSent(0).size() == 1 && pair.b.qp.state() == IBV_QPS_RTS));
@@ -242,7 +269,7 @@ TEST_CASE("a read on a QP that allows none fails, and does not hang") {
   Rig rig;
   Pair pair(rig.first, rig.second, {}, {.max_rd_atomic = 0});
   PostBetween(pair.a, {0, IBV_WR_RDMA_READ, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
-  ExpectSendError(pair.a, IBV_WC_LOC_QP_OP_ERR, {0x215});
+  ExpectSendError(pair.a, IBV_WC_LOC_QP_OP_ERR, {VendorError::kTxUnsupported});
 }
 
 TEST_CASE("a send doorbell that comes too early, or overruns the ring, fails the QP") {
@@ -253,23 +280,29 @@ TEST_CASE("a send doorbell that comes too early, or overruns the ring, fails the
   a.qp.ToRtr(rig.second.gid(), 4, {});
   if (!early) a.qp.ToRts({});
   const verbs::RawRing ring = verbs::SendRing(a.qp.get());
-  verbs::RingDoorbell(rig.first.context(), 0, (early ? 64 : 2 * ring.bytes.size()) << 32 | ring.id);
+  namespace sq = nic_regs::doorbell::sq;
+  verbs::RingDoorbell(rig.first.context(), sq::kOffset - nic_regs::doorbell::kOffset,
+                      sq::kId(ring.id) | sq::kProducer(early ? 64 : 2 * ring.bytes.size()));
   rig.Settle();
-  CHECK(Word32(verbs::CompletionRing(a.send_cq.get()).bytes, 0) ==
-        ((early ? 0x20a : 0x20b) << 8 | 34));
+  const auto cqe = abi::Load<abi::Cqe>(verbs::CompletionRing(a.send_cq.get()).bytes.data());
+  CHECK(cqe.kind() == abi::CqeType::kError);
+  CHECK(cqe.vendor_error() ==
+        (early ? VendorError::kTxInvalidState : VendorError::kTxMisbehavingClient));
   CHECK((a.qp.state() == IBV_QPS_ERR && rig.sent[0].empty()));
 }
 
 TEST_CASE("a malformed receive WQE is an internal fault of the responder") {
   Rig rig;
-  for (const auto& [mask, value] : {std::pair{0xffU, 100U}, {0x700, 0x600}}) {
+  for (const bool too_long : {true, false}) {
     Pair pair(rig.first, rig.second);
     pair.b.qp.PostReceive(1, {pair.b.buffer.Sge(0, 8)});
-    Patch(verbs::ReceiveRing(pair.b.qp.get()), 4, mask, value);
+    Patch<ReceiveWqe>(verbs::ReceiveRing(pair.b.qp.get()), 0, [&](ReceiveWqe& wqe) {
+      too_long ? wqe.set_slots(100) : wqe.set_oob_size(abi::OobSize::kSize24);
+    });
     PostBetween(pair.a, {.sges = {pair.a.buffer.Sge(0, 8)}});
-    ExpectSendError(pair.a, IBV_WC_REM_OP_ERR, {0x163});
+    ExpectSendError(pair.a, IBV_WC_REM_OP_ERR, {VendorError::kRxRemoteOperationNak});
     ExpectNak(rig, kOperationNak);
-    Completes(pair.b.receive_cq, 1, IBV_WC_LOC_QP_OP_ERR, {0x109});
+    Completes(pair.b.receive_cq, 1, IBV_WC_LOC_QP_OP_ERR, {VendorError::kRxMalformedWqe});
     CHECK(pair.b.qp.state() == IBV_QPS_ERR);
   }
 }
@@ -280,20 +313,23 @@ TEST_CASE("a read whose scatter WQE is short, malformed or missing fails") {
   Fill(pair.b.buffer.bytes(), 1);
   SECTION("short") {
     PostBetween(pair.a, {0, IBV_WR_RDMA_READ, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
-    Patch(verbs::ScatterRing(pair.a.qp.get()), 28, ~0U, 4);
-    ExpectSendError(pair.a, IBV_WC_LOC_LEN_ERR, {0x10f});
+    Patch<abi::WqeSge>(verbs::ScatterRing(pair.a.qp.get()), ReceiveWqe::kBytes,
+                       [](abi::WqeSge& sge) { sge.set_length(4); });
+    ExpectSendError(pair.a, IBV_WC_LOC_LEN_ERR, {VendorError::kRxReadLengthMismatch});
   }
   SECTION("malformed") {
     PostBetween(pair.a, {0, IBV_WR_RDMA_READ, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
-    Patch(verbs::ScatterRing(pair.a.qp.get()), 4, 0xff, 100);
-    ExpectSendError(pair.a, IBV_WC_LOC_QP_OP_ERR, {0x109});
+    Patch<ReceiveWqe>(verbs::ScatterRing(pair.a.qp.get()), 0,
+                      [](ReceiveWqe& wqe) { wqe.set_slots(100); });
+    ExpectSendError(pair.a, IBV_WC_LOC_QP_OP_ERR, {VendorError::kRxMalformedWqe});
   }
   SECTION("missing") {
     PostBetween(pair.a, {0, IBV_WR_RDMA_WRITE, {pair.a.buffer.Sge(0, 8)}, pair.b.buffer.At(0)});
     const verbs::RawRing ring = verbs::SendRing(pair.a.qp.get());
-    Patch(ring, 64 + 8, 0x1f, 7);
-    Patch(ring, 64 + 44, ~0U, 0);
-    ExpectSendError(pair.a, IBV_WC_FATAL_ERR, {0x111});
+    Patch<SendWqe>(ring, kSecondWqe, [](SendWqe& wqe) { wqe.set_opcode(abi::WqeOpcode::kRead); });
+    constexpr size_t kFirstSge = 32;  // after the header and an OOB of 24 bytes
+    Patch<abi::WqeSge>(ring, kSecondWqe + kFirstSge, [](abi::WqeSge& sge) { sge.set_length(0); });
+    ExpectSendError(pair.a, IBV_WC_FATAL_ERR, {VendorError::kRxNoWqe});
   }
   CHECK(AllZero(pair.a.buffer.bytes().subspan(4)));
 }
@@ -334,13 +370,13 @@ TEST_CASE("a bus error fails its own QP, and no other") {
   SECTION("on a send WQE") {
     FailRing(rig, 0, verbs::SendRing(a.qp.get()));
     a.qp.Post({.id = 1});
-    Completes(a.send_cq, 1, IBV_WC_LOC_QP_OP_ERR, {0x205});
+    Completes(a.send_cq, 1, IBV_WC_LOC_QP_OP_ERR, {VendorError::kTxWqeBusError});
     CHECK(rig.sent[0].empty());
   }
   SECTION("on a gather") {
     FailBuffer(rig, a.buffer);
     PostBetween(a, request(IBV_WR_SEND));
-    ExpectSendError(a, IBV_WC_LOC_QP_OP_ERR, {0x209});
+    ExpectSendError(a, IBV_WC_LOC_QP_OP_ERR, {VendorError::kTxPayloadBusError});
     CHECK((!b.receive_cq.Poll() && b.qp.state() == IBV_QPS_RTS));
   }
   SECTION("on a read's destination or its scatter WQE") {
@@ -350,7 +386,7 @@ TEST_CASE("a bus error fails its own QP, and no other") {
       FailRing(rig, 0, verbs::ScatterRing(a.qp.get()));
     }
     PostBetween(a, request(IBV_WR_RDMA_READ));
-    ExpectSendError(a, IBV_WC_FATAL_ERR, {0x10c});
+    ExpectSendError(a, IBV_WC_FATAL_ERR, {VendorError::kRxBusError});
   }
   SECTION("on a receive or its WQE") {
     if (GENERATE(false, true)) {
@@ -359,9 +395,9 @@ TEST_CASE("a bus error fails its own QP, and no other") {
       FailRing(rig, 1, verbs::ReceiveRing(b.qp.get()));
     }
     PostBetween(a, request(IBV_WR_SEND));
-    ExpectSendError(a, IBV_WC_REM_OP_ERR, {0x163});
+    ExpectSendError(a, IBV_WC_REM_OP_ERR, {VendorError::kRxRemoteOperationNak});
     ExpectNak(rig, kOperationNak);
-    Completes(b.receive_cq, 1, IBV_WC_FATAL_ERR, {0x10c});
+    Completes(b.receive_cq, 1, IBV_WC_FATAL_ERR, {VendorError::kRxBusError});
     Raises(b.qp, IBV_EVENT_QP_FATAL);
     CHECK(b.qp.state() == IBV_QPS_ERR);
   }
@@ -370,7 +406,7 @@ TEST_CASE("a bus error fails its own QP, and no other") {
     CAPTURE(opcode);
     FailBuffer(rig, b.buffer);
     PostBetween(a, request(opcode));
-    ExpectSendError(a, IBV_WC_REM_OP_ERR, {0x163});
+    ExpectSendError(a, IBV_WC_REM_OP_ERR, {VendorError::kRxRemoteOperationNak});
     ExpectNak(rig, kOperationNak);
     Raises(b.qp, IBV_EVENT_QP_FATAL);
     Flushes(b.receive_cq, {1});
@@ -388,11 +424,11 @@ TEST_CASE("a bus error fails its own QP, and no other") {
     if (host == 0) {
       write.sges = {scattered.Sge(0, 8)};
       PostBetween(a, write);
-      ExpectSendError(a, IBV_WC_LOC_QP_OP_ERR, {0x209});
+      ExpectSendError(a, IBV_WC_LOC_QP_OP_ERR, {VendorError::kTxPayloadBusError});
     } else {
       write.remote = scattered.At(0);
       PostBetween(a, write);
-      ExpectSendError(a, IBV_WC_REM_OP_ERR, {0x163});
+      ExpectSendError(a, IBV_WC_REM_OP_ERR, {VendorError::kRxRemoteOperationNak});
       Raises(b.qp, IBV_EVENT_QP_FATAL);
     }
     rig.hooks().bus_error = {};
@@ -425,7 +461,7 @@ TEST_CASE("the SRQ receives that a QP took behind a failed write come back flush
     rig.simulation.system().InjectFrame(0, failing.FrameOf({kSendOnly, Scripted::In(n), Data(8)}));
   }
   failing.ExpectAnswer(kOperationNak, Scripted::In(0));
-  Completes(failing.receive_cq, 0, IBV_WC_FATAL_ERR, {0x10c});
+  Completes(failing.receive_cq, 0, IBV_WC_FATAL_ERR, {VendorError::kRxBusError});
   Flushes(failing.receive_cq, {1, 2});
   other.Send({kSendOnly, Scripted::In(0), Data(8)});
   Completes(other.receive_cq, 3);
@@ -456,7 +492,7 @@ TEST_CASE("no byte is written to a buffer once a bus error has given it back") {
   for (size_t n = 0; n < messages; ++n) {
     pair.a.qp.Post({.id = n, .opcode = IBV_WR_SEND, .sges = {from.Sge(n * size, size)}});
   }
-  Completes(pair.b.receive_cq, 0, IBV_WC_FATAL_ERR, {0x10c});
+  Completes(pair.b.receive_cq, 0, IBV_WC_FATAL_ERR, {VendorError::kRxBusError});
   rig.Settle();
   rig.hooks() = {};
   CHECK(given_back);
@@ -506,7 +542,8 @@ TEST_CASE("no byte lands in a buffer once a bus error has completed its request"
     const uint32_t psn = reads ? Scripted::Out(n) : Scripted::In(n);
     rig.simulation.system().InjectFrame(0, peer.FrameOf({opcode, psn, Data(Scripted::kMtu, 1)}));
   }
-  Completes(reads ? peer.send_cq : peer.receive_cq, 1, IBV_WC_FATAL_ERR, {0x10c});
+  Completes(reads ? peer.send_cq : peer.receive_cq, 1, IBV_WC_FATAL_ERR,
+            {VendorError::kRxBusError});
   for (const Buffer& buffer : buffers) std::ranges::fill(buffer.bytes(), 0);
   rig.Settle();
   for (const Buffer& buffer : buffers) CHECK(AllZero(buffer.bytes()));

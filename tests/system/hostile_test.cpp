@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "sw/driver/nic_regs.h"
 #include "sw/verbs/provider.h"
 #include "sw/workloads/stream.h"
 #include "tests/system/rig.h"
@@ -169,13 +170,17 @@ void Scribble(Random& random, const verbs::RawRing& ring, size_t used, int count
 
 // Mostly for queues that exist, the client's own and the bystanders' alike.
 void RingAnything(Random& random, ibv_context* context) {
-  const uint32_t offset = random.Pick({0x000U, 0x000U, 0x400U, 0x400U, 0x408U, 0x800U, 0x808U,
-                                       0xff8U, static_cast<uint32_t>(random.Below(512) * 8)});
-  const uint64_t id =
-      random.Percent(90) ? random.Below(offset < 0x800 ? 32 : 8) : random.Below(1 << 24);
+  using namespace nic_regs::doorbell;  // NOLINT(google-build-using-namespace)
+  const uint64_t offset = random.Pick({sq::kOffset, sq::kOffset, rq::kOffset, rq::kOffset,
+                                       arm_psn::kOffset, cq::kOffset, cq_consumer::kOffset,
+                                       eq::kOffset, kOffset + random.Below(kStride / 8) * 8});
+  const uint64_t id = random.Percent(90) ? random.Below(offset < cq::kOffset ? 32 : 8)
+                                         : random.Below(rq::kId.Max() + 1);
   const uint64_t position = random.Percent(60) ? random.Below(64) * 32 : random.Next() >> 32;
-  const uint64_t kind = offset == 0x408 ? 1 : random.Pick({0, 0, 1, 0xff});
-  verbs::RingDoorbell(context, offset, position << 32 | kind << 24 | id);
+  const uint64_t kind = offset == arm_psn::kOffset ? 1 : random.Pick({0, 0, 1, 0xff});
+  // An RQ doorbell's fields cover all 64 bits, and so those of every other doorbell.
+  verbs::RingDoorbell(context, static_cast<uint32_t>(offset - kOffset),
+                      rq::kId(id) | rq::kWqes(kind) | rq::kProducer(position));
 }
 
 TEST_CASE("random WQEs and doorbells harm only their own client") {

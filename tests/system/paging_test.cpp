@@ -1,9 +1,12 @@
 // On-demand paging: the events' bytes, each fault site in both schemes, resumes and invalidation.
 #include <sys/mman.h>
 
+#include <array>
 #include <deque>
 #include <map>
 
+#include "sw/abi/page_fault.h"
+#include "sw/driver/nic_regs.h"
 #include "tests/system/rig.h"
 
 namespace belfry::test {
@@ -154,9 +157,10 @@ TEST_CASE("a page that cannot be had fails the request as a bad key would") {
   test.Release();
   const ibv_wc failure = Completes(test.pair.a.send_cq, 1, site.failure);
   if (site.at_requester) {
-    CHECK((failure.vendor_err == 0x301 && test.pair.b.qp.state() == IBV_QPS_RTS));
+    CHECK((VendorError{failure.vendor_err} == VendorError::kPageFaultFailed &&
+           test.pair.b.qp.state() == IBV_QPS_RTS));
   } else if (site.in_wqe) {
-    Completes(test.pair.b.receive_cq, 1, IBV_WC_LOC_PROT_ERR, {0x301});
+    Completes(test.pair.b.receive_cq, 1, IBV_WC_LOC_PROT_ERR, {VendorError::kPageFaultFailed});
   } else {
     Raises(test.pair.b.qp, IBV_EVENT_QP_ACCESS_ERR);
   }
@@ -164,12 +168,18 @@ TEST_CASE("a page that cannot be had fails the request as a bad key would") {
   test.rig.ExpectNoEvent();
 }
 
-// The memory scheme's PAGE_FAULT_RESUME, written to the command registers as raw bytes.
+// The memory scheme's PAGE_FAULT_RESUME, written to the command registers behind the driver's back.
 void Resume(HeldFault& test, uint64_t token, bool error) {
   hal::Registers& nic = test.rig.simulation.host(test.node.host()).nic();
-  nic.Write64(0x100, __builtin_bswap64(uint64_t{0x0204} << 48));
-  nic.Write64(0x108, __builtin_bswap64(uint64_t{error} << 63 | token));
-  nic.Write64(0x140, 0x9);
+  std::array<uint64_t, 2> words{};
+  abi::Store(words.data(), abi::FaultResume()
+                               .set_opcode(abi::Mlx5Opcode::kPageFaultResume)
+                               .set_failed(error)
+                               .set_memory_token(token));
+  nic.Write64(nic_regs::page_fault_resume::head::kOffset, words[0]);
+  nic.Write64(nic_regs::page_fault_resume::tail::kOffset, words[1]);
+  nic.Write64(nic_regs::command::kOffset,
+              nic_regs::command::kOpcode(nic_regs::Opcode::kPageFaultResume));
   test.rig.Settle();
 }
 
@@ -177,7 +187,7 @@ TEST_CASE("a resume that is early, late or repeated does no harm") {
   const Site& site = kSites[GENERATE(range(0, 5))];
   CAPTURE(site.name);
   HeldFault test(OdpScheme::kMemory, site);
-  const uint64_t token = BigEndian(test.Event(0), 38, 6);
+  const uint64_t token = abi::Load<abi::FaultEqe>(test.Event(0).data()).memory_token();
   Resume(test, token, false);  // the page is still absent, so it faults again
   test.rig.simulation.RunUntil([&] { return test.Event(1)[63] == 0; });
   CHECK(BigEndian(test.Event(1), 38, 6) != token);
@@ -202,7 +212,7 @@ TEST_CASE("a resume that is early, late or repeated does no harm") {
 TEST_CASE("a resume with an error is forgotten once the request has succeeded after all") {
   HeldFault test(OdpScheme::kMemory, kSites[0]);
   REQUIRE(test.node.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, test.paged.Sge(0, kSize)) == 0);
-  Resume(test, BigEndian(test.Event(0), 38, 6), true);
+  Resume(test, abi::Load<abi::FaultEqe>(test.Event(0).data()).memory_token(), true);
   Completes(test.pair.a.send_cq, 1);
   test.Release();
   test.node.Evict(test.paged.bytes());

@@ -105,7 +105,7 @@ TEST_CASE("silence gives retry_cnt + 1 attempts, an ACK timeout apart, then RETR
     };
     for (int retry = 0; retry < retries; ++retry)
       check_interval(peer.Expect(kSendOnly, Out(0)).cycle);
-    Completes(peer.send_cq, 1, IBV_WC_RETRY_EXC_ERR, {0x1c6});
+    Completes(peer.send_cq, 1, IBV_WC_RETRY_EXC_ERR, {VendorError::kTxRetryLimit});
     check_interval(rig.cycle());
     Flushes(peer.receive_cq, {9});
     ExpectFailed(rig, peer);
@@ -222,7 +222,7 @@ TEST_CASE("progress reloads the retry count, and a sequence NAK spends it") {
   }
   peer.Answer(kSequenceNak, Out(2));
   peer.Expect(kSendOnly, Out(2));
-  Completes(peer.send_cq, 2, IBV_WC_RETRY_EXC_ERR, {0x1c6});
+  Completes(peer.send_cq, 2, IBV_WC_RETRY_EXC_ERR, {VendorError::kTxRetryLimit});
   ExpectFailed(rig, peer);
 }
 
@@ -263,7 +263,7 @@ TEST_CASE("rnr_retry counts RNR NAKs, and is reloaded by progress") {
     peer.Answer(n == 0 ? kAck : kRnrNak + 1, Out(n));
   }
   Completes(peer.send_cq, 0);
-  Completes(peer.send_cq, 1, IBV_WC_RNR_RETRY_EXC_ERR, {0x164});
+  Completes(peer.send_cq, 1, IBV_WC_RNR_RETRY_EXC_ERR, {VendorError::kRxRnrNak});
   ExpectFailed(rig, peer);
 }
 
@@ -288,9 +288,9 @@ TEST_CASE("an RNR NAK may fall in the middle of a write, or on a read") {
 TEST_CASE("a fatal NAK fails its request, after those before it and ahead of the flush") {
   Rig rig;
   for (const auto& [syndrome, status, vendor] :
-       {std::tuple{kInvalidRequestNak, IBV_WC_REM_INV_REQ_ERR, 0x161U},
-        {kAccessNak, IBV_WC_REM_ACCESS_ERR, 0x162},
-        {kOperationNak, IBV_WC_REM_OP_ERR, 0x163}}) {
+       {std::tuple{kInvalidRequestNak, IBV_WC_REM_INV_REQ_ERR, VendorError::kRxInvalidRequestNak},
+        {kAccessNak, IBV_WC_REM_ACCESS_ERR, VendorError::kRxRemoteAccessNak},
+        {kOperationNak, IBV_WC_REM_OP_ERR, VendorError::kRxRemoteOperationNak}}) {
     Scripted peer(rig);
     Post(peer, 1, IBV_WR_SEND, 8, 0);
     Post(peer, 2, IBV_WR_SEND);
@@ -433,7 +433,7 @@ TEST_CASE("a response of the wrong kind or size is BAD_RESP_ERR, and writes noth
     Post(peer, 1, bad.request, bad.size);
     peer.Drain();
     peer.Send(bad.response);
-    Completes(peer.send_cq, 1, IBV_WC_BAD_RESP_ERR, {0x300});
+    Completes(peer.send_cq, 1, IBV_WC_BAD_RESP_ERR, {VendorError::kRxBadResponse});
     CHECK(AllZero(peer.buffer.bytes()));
     ExpectFailed(rig, peer);
   }
@@ -451,7 +451,7 @@ TEST_CASE("a local error waits until the requests before it are acknowledged") {
   }
   peer.Answer(kAck, Out(0));
   Completes(peer.send_cq, 1);
-  Completes(peer.send_cq, 2, IBV_WC_LOC_PROT_ERR, {0x207});
+  Completes(peer.send_cq, 2, IBV_WC_LOC_PROT_ERR, {VendorError::kTxKeyRange});
   Flushes(peer.send_cq, {3});
   ExpectFailed(rig, peer);
 }
@@ -484,7 +484,7 @@ TEST_CASE("a NAK keeps its status, wherever it falls around a later request's ba
     rig.simulation.RunFor(delay);
     rig.simulation.system().InjectFrame(
         0, peer.FrameOf({.opcode = kAcknowledge, .psn = Out(0), .syndrome = kAccessNak}));
-    Completes(peer.send_cq, 1, IBV_WC_REM_ACCESS_ERR, {0x162});
+    Completes(peer.send_cq, 1, IBV_WC_REM_ACCESS_ERR, {VendorError::kRxRemoteAccessNak});
     Flushes(peer.send_cq, {2});
   }
 }

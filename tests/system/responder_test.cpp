@@ -286,7 +286,7 @@ struct Offence {
   unsigned nak;
   // On the receive in use, or else as the event.
   std::optional<ibv_wc_status> status;
-  uint32_t vendor;
+  VendorError vendor;
   std::optional<ibv_event_type> event;
 };
 
@@ -306,7 +306,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kRequestError},
     {"write last with no first",
      [](const Scripted&) {
@@ -314,7 +314,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kRequestError},
     {"send first twice",
      [](const Scripted&) {
@@ -322,7 +322,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      IBV_WC_REM_INV_REQ_ERR,
-     0x003,
+     VendorError::kRxInvalidRequest,
      {}},
     {"write last inside a send",
      [](const Scripted&) {
@@ -330,7 +330,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      IBV_WC_REM_INV_REQ_ERR,
-     0x003,
+     VendorError::kRxInvalidRequest,
      {}},
     {"read inside a write",
      [](const Scripted& p) {
@@ -338,7 +338,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kRequestError},
     {"reserved opcode",
      [](const Scripted&) {
@@ -346,7 +346,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kRequestError},
     {"atomic write, which is not supported",
      [](const Scripted&) {
@@ -354,37 +354,37 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kRequestError},
     {"misaligned atomic",
      [](const Scripted& p) { return Packets{p.Rdma(kCompareSwap, In(0), 4, 0)}; },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"write longer than its RETH says",
      [](const Scripted& p) { return Packets{p.Rdma(kWriteOnly, In(0), 0, 4, Data(8, 1))}; },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"write shorter than its RETH says",
      [](const Scripted& p) { return Packets{p.Rdma(kWriteOnly, In(0), 0, 12, Data(8, 1))}; },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"write above the MTU",
      [](const Scripted& p) { return Packets{p.Rdma(kWriteOnly, In(0), 0, 260, Data(260, 1))}; },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"write first below the MTU",
      [](const Scripted& p) { return Packets{p.Rdma(kWriteFirst, In(0), 0, 600, Data(252, 1))}; },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"write middle past the length",
      [](const Scripted& p) {
@@ -392,7 +392,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"write last that leaves bytes owing",
      [](const Scripted& p) {
@@ -400,7 +400,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"write with the wrong pad",
      [](const Scripted& p) {
@@ -410,13 +410,13 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"write with immediate of the wrong length",
      [](const Scripted& p) { return Packets{p.Rdma(kWriteOnlyImm, In(0), 0, 4, Data(8, 1))}; },
      kInvalidRequestNak,
      IBV_WC_REM_INV_REQ_ERR,
-     0x003,
+     VendorError::kRxInvalidRequest,
      {}},
     {"send middle below the MTU",
      [](const Scripted&) {
@@ -424,7 +424,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      IBV_WC_LOC_LEN_ERR,
-     0x005,
+     VendorError::kRxPacketLength,
      {}},
     {"send last with no bytes",
      [](const Scripted&) {
@@ -432,7 +432,7 @@ const Offence kOffences[] = {
      },
      kInvalidRequestNak,
      IBV_WC_LOC_LEN_ERR,
-     0x005,
+     VendorError::kRxPacketLength,
      {}},
     {"write whose address wraps",
      [](const Scripted& p) {
@@ -442,7 +442,7 @@ const Offence kOffences[] = {
      },
      kAccessNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"write whose first packet fits and whose length does not",
      [](const Scripted& p) {
@@ -450,13 +450,13 @@ const Offence kOffences[] = {
      },
      kAccessNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
     {"read of 2 GiB",
      [](const Scripted& p) { return Packets{p.Rdma(kReadRequest, In(0), 0, 1U << 31)}; },
      kAccessNak,
      {},
-     0,
+     VendorError::kNone,
      kAccessError},
 };
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <stdexcept>
+#include <string>
 
 #include "tb/regress/registry.h"
 
@@ -54,18 +57,21 @@ uint32_t Word32(std::span<const std::byte> ring, size_t offset) {
 }
 
 ibv_wc Completes(Cq& cq, uint64_t id, ibv_wc_status status,
-                 std::initializer_list<uint32_t> vendor_codes) {
+                 std::initializer_list<VendorError> vendor_codes) {
   INFO("expected request " << id << ": " << StatusName(status));
   const ibv_wc completion = cq.Await();
   INFO("got " << Describe(completion));
   REQUIRE(completion.wr_id == id);
   REQUIRE(completion.status == status);
-  if (vendor_codes.size() != 0) CHECK(std::ranges::count(vendor_codes, completion.vendor_err) == 1);
+  if (vendor_codes.size() != 0) {
+    CHECK(std::ranges::count(vendor_codes, VendorError{completion.vendor_err}) == 1);
+  }
   return completion;
 }
 
 void Flushes(Cq& cq, std::initializer_list<uint64_t> ids) {
-  for (const uint64_t id : ids) Completes(cq, id, IBV_WC_WR_FLUSH_ERR, {0x1c7, kFlushVendor});
+  for (const uint64_t id : ids)
+    Completes(cq, id, IBV_WC_WR_FLUSH_ERR, {VendorError::kFlushed, kFlushVendor});
 }
 
 void Raises(Qp& qp, ibv_event_type type) {
@@ -94,6 +100,15 @@ Outcome Passes(const SimulationOptions& options, std::string_view workload, Argu
   }
   REQUIRE(outcome.passed());
   return outcome;
+}
+
+double ReadmeFigure(std::string_view measure) {
+  const std::string row = "| " + std::string(measure) + " | ";
+  std::ifstream readme("README.md");
+  for (std::string line; std::getline(readme, line);) {
+    if (line.starts_with(row)) return std::stod(line.substr(row.size()));
+  }
+  throw std::runtime_error("the README has no figure for " + std::string(measure));
 }
 
 Rig::Rig(const SimulationOptions& options)

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "sw/abi/roce.h"
+#include "sw/abi/vendor_error.h"
 #include "sw/cli/simulation.h"
 #include "sw/workloads/kit.h"
 #include "sw/workloads/workload.h"
@@ -18,6 +19,7 @@
 
 namespace belfry::test {
 
+using abi::VendorError;
 using cli::SimulationOptions;
 using namespace workloads;  // NOLINT(google-build-using-namespace): the kit is their language
 using namespace roce;       // NOLINT(google-build-using-namespace)
@@ -29,7 +31,7 @@ struct SentPacket : Packet {
 };
 
 inline constexpr size_t kPage = 4096;
-inline constexpr uint32_t kFlushVendor = 0xfff;
+inline constexpr VendorError kFlushVendor{0xfff};
 
 Data MakeData(uint64_t seed, size_t size);
 // Fills the bytes and returns a copy.
@@ -40,7 +42,7 @@ uint32_t Word32(std::span<const std::byte> ring, size_t offset);
 
 // The next completion must be this one. Some failures have more than one fitting vendor code.
 ibv_wc Completes(Cq& cq, uint64_t id, ibv_wc_status status = IBV_WC_SUCCESS,
-                 std::initializer_list<uint32_t> vendor_codes = {});
+                 std::initializer_list<VendorError> vendor_codes = {});
 void Flushes(Cq& cq, std::initializer_list<uint64_t> ids);
 // The next event must be this one.
 void Raises(Qp& qp, ibv_event_type type);
@@ -50,6 +52,9 @@ Outcome RunNamed(cli::Simulation& simulation, std::string_view workload, Argumen
 // On a system of its own; it must pass.
 Outcome Passes(const SimulationOptions& options, std::string_view workload,
                Arguments arguments = {});
+
+// The number that opens the result of a row in the README's table of figures.
+double ReadmeFigure(std::string_view measure);
 
 // Every frame is parsed strictly, so each test also checks the ICRC and headers of what it sends.
 class Rig {

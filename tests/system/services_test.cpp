@@ -129,7 +129,7 @@ TEST_CASE("a datagram arrives behind its GRH, if its Q_Key is right and a receiv
   Completes(a.send_cq, 0);
   Completes(b.receive_cq, 2, IBV_WC_LOC_LEN_ERR);
   send(kQkey, 4097);
-  Completes(a.send_cq, 0, IBV_WC_LOC_LEN_ERR, {0x302});
+  Completes(a.send_cq, 0, IBV_WC_LOC_LEN_ERR, {VendorError::kTxMessageTooLong});
 }
 
 TEST_CASE(
@@ -238,7 +238,7 @@ class Windows {
 
   // Returns the new key.
   uint32_t Bind(const ibv_mw_bind_info& binding, ibv_wc_status status = IBV_WC_SUCCESS,
-                std::initializer_list<uint32_t> vendor = {}) {
+                std::initializer_list<VendorError> vendor = {}) {
     const uint32_t key = ibv_inc_rkey(window->rkey);
     if (window->type == IBV_MW_TYPE_1) {
       ibv_mw_bind bind = {9, IBV_SEND_SIGNALED, binding};
@@ -289,7 +289,7 @@ TEST_CASE("a type 1 window opens its range and rights alone, until it is bound a
   const uint32_t moved = test.Bind(test.Range(test.memory, 4000, 200));
   CHECK((!test.Allows(key, 4000, 8) && test.Allows(moved, 4000, 200)));
   test.pair->b.qp.Post({.sges = {{test.memory.At(4000).address, 8, moved}}});  // it is no L_Key
-  Completes(test.pair->b.send_cq, 0, IBV_WC_LOC_PROT_ERR, {0x208});
+  Completes(test.pair->b.send_cq, 0, IBV_WC_LOC_PROT_ERR, {VendorError::kTxKeyInvalid});
   test.Reconnect();
   CHECK(!test.Allows(test.Bind(test.Range(test.memory, 0, 0)), 4000, 8));
   test.memory.Deregister();
@@ -328,7 +328,7 @@ TEST_CASE("a type 2 window serves its own QP, until either side invalidates it")
     test.pair->b.qp.PostReceive(1, {});
     test.pair->a.qp.Post(
         {.opcode = IBV_WR_SEND_WITH_INV, .immediate = GENERATE_COPY(key ^ 0x10, 0xffffff00)});
-    Completes(test.pair->a.send_cq, 0, IBV_WC_REM_ACCESS_ERR, {0x162});
+    Completes(test.pair->a.send_cq, 0, IBV_WC_REM_ACCESS_ERR, {VendorError::kRxRemoteAccessNak});
     Completes(test.pair->b.receive_cq, 1, IBV_WC_LOC_ACCESS_ERR);
     CHECK(test.pair->b.qp.state() == IBV_QPS_ERR);
     test.rig.ExpectNoEvent();
@@ -341,27 +341,29 @@ TEST_CASE("a bind or invalidate that breaks a rule names it") {
   const Buffer unbindable(test.rig.second, kPage);
   const Buffer read_only(test.rig.second, kPage, IBV_ACCESS_MW_BIND);
   const Buffer foreign(stranger, kPage, Windows::kBindable);
-  test.Bind(test.Range(unbindable), IBV_WC_MW_BIND_ERR, {0x224});
-  test.Bind(test.Range(read_only), IBV_WC_MW_BIND_ERR, {0x224});
-  test.Bind(test.Range(foreign), IBV_WC_MW_BIND_ERR, {0x223});
-  test.Bind(test.Range(test.memory, 8000, 193), IBV_WC_MW_BIND_ERR, {0x226});
+  test.Bind(test.Range(unbindable), IBV_WC_MW_BIND_ERR, {VendorError::kKeyOpRights});
+  test.Bind(test.Range(read_only), IBV_WC_MW_BIND_ERR, {VendorError::kKeyOpRights});
+  test.Bind(test.Range(foreign), IBV_WC_MW_BIND_ERR, {VendorError::kKeyOpWrongDomain});
+  test.Bind(test.Range(test.memory, 8000, 193), IBV_WC_MW_BIND_ERR, {VendorError::kKeyOpRange});
 
-  const auto invalidate = [&](uint32_t key, uint32_t vendor) {
+  const auto invalidate = [&](uint32_t key, VendorError vendor) {
     test.pair->b.qp.Post({.opcode = IBV_WR_LOCAL_INV, .immediate = key});
     Completes(test.pair->b.send_cq, 0, IBV_WC_LOC_PROT_ERR, {vendor});
     test.Reconnect();
   };
-  invalidate(0x000f0000, 0x220);
-  invalidate(0x7f000000, 0x221);
-  invalidate(unbindable.At(0).key, 0x227);
+  invalidate(0x000f0000, VendorError::kKeyOpAbsent);
+  invalidate(0x7f000000, VendorError::kKeyOpBadIndex);
+  invalidate(unbindable.At(0).key, VendorError::kKeyOpIllegal);
   const uint32_t key = test.Bind(test.Range(test.memory));
-  invalidate(key ^ 0x10, 0x222);
-  test.Bind(test.Range(test.memory), IBV_WC_MW_BIND_ERR, {0x227});  // it is still bound
+  invalidate(key ^ 0x10, VendorError::kKeyOpBadTag);
+  test.Bind(test.Range(test.memory), IBV_WC_MW_BIND_ERR,
+            {VendorError::kKeyOpIllegal});  // it is still bound
 }
 
 TEST_CASE("a bind that names a wrong key, type or length leaves its window closed") {
   Windows test(IBV_MW_TYPE_2);
-  const auto refused = [&](ibv_mw window, uint32_t key, ibv_mw_bind_info binding, uint32_t vendor) {
+  const auto refused = [&](ibv_mw window, uint32_t key, ibv_mw_bind_info binding,
+                           VendorError vendor) {
     test.pair->b.qp.Post(
         {.opcode = IBV_WR_BIND_MW, .immediate = key, .window = &window, .binding = binding});
     Completes(test.pair->b.send_cq, 0, IBV_WC_MW_BIND_ERR, {vendor});
@@ -370,24 +372,26 @@ TEST_CASE("a bind that names a wrong key, type or length leaves its window close
   };
   const uint32_t key = ibv_inc_rkey(test.window->rkey);
   ibv_mw_bind_info binding = test.Range(test.memory);
-  refused(*test.window, key ^ 0x80000, binding, 0x221);
-  refused(*test.window, key, test.Range(test.memory, 1000, 0), 0x226);
+  refused(*test.window, key ^ 0x80000, binding, VendorError::kKeyOpBadIndex);
+  refused(*test.window, key, test.Range(test.memory, 1000, 0), VendorError::kKeyOpRange);
   ibv_mw other_type = *test.rig.second.AllocateWindow(IBV_MW_TYPE_2);
-  refused(other_type, ibv_inc_rkey(other_type.rkey), binding, 0x220);  // freed again
+  refused(other_type, ibv_inc_rkey(other_type.rkey), binding,
+          VendorError::kKeyOpAbsent);  // freed again
   const Owned<ibv_mw> first_type = test.rig.second.AllocateWindow(IBV_MW_TYPE_1);
   other_type.rkey = first_type->rkey;
-  refused(other_type, ibv_inc_rkey(other_type.rkey), binding, 0x227);
+  refused(other_type, ibv_inc_rkey(other_type.rkey), binding, VendorError::kKeyOpIllegal);
   ibv_mr region = *test.memory.region();
   binding.mr = &region;
   region.lkey ^= 0x01;
-  refused(*test.window, key, binding, 0x222);
+  refused(*test.window, key, binding, VendorError::kKeyOpBadTag);
   region.lkey = 0x7f000000;
-  refused(*test.window, key, binding, 0x221);
+  refused(*test.window, key, binding, VendorError::kKeyOpBadIndex);
   region.lkey = 0x000f0000;
-  refused(*test.window, key, binding, 0x220);
+  refused(*test.window, key, binding, VendorError::kKeyOpAbsent);
   Node stranger(test.rig.simulation, 1);
   const Owned<ibv_mw> foreign = stranger.AllocateWindow(IBV_MW_TYPE_2);
-  refused(*foreign, ibv_inc_rkey(foreign->rkey), test.Range(test.memory), 0x223);
+  refused(*foreign, ibv_inc_rkey(foreign->rkey), test.Range(test.memory),
+          VendorError::kKeyOpWrongDomain);
 }
 
 TEST_CASE("a peer can invalidate only a window that is bound to its own QP") {
@@ -397,7 +401,7 @@ TEST_CASE("a peer can invalidate only a window that is bound to its own QP") {
   Pair other(test.rig.first, test.rig.second);
   other.b.qp.PostReceive(1, {});
   other.a.qp.Post({.opcode = IBV_WR_SEND_WITH_INV, .immediate = key});
-  Completes(other.a.send_cq, 0, IBV_WC_REM_ACCESS_ERR, {0x162});
+  Completes(other.a.send_cq, 0, IBV_WC_REM_ACCESS_ERR, {VendorError::kRxRemoteAccessNak});
   CHECK(test.Allows(key, 1000, 8) == bound);
 }
 

@@ -3,10 +3,8 @@
 #include <cerrno>
 #include <cmath>
 #include <deque>
-#include <fstream>
 #include <functional>
 #include <set>
-#include <stdexcept>
 #include <string>
 
 #include "sw/workloads/stream.h"
@@ -48,16 +46,6 @@ TEST_CASE("reads that fault at both ends recover with no time-out") {
 
 TEST_CASE("a write of 16 MiB to a cold region takes at most one fault for 16 pages") {
   CHECK(Passes({}, "paging", {{"size", "16M"}}).figure("cold_write_faults") <= 4096.0 / 16);
-}
-
-// The number that opens the result of a row in the README's table of figures.
-double ReadmeFigure(const std::string& measure) {
-  const std::string row = "| " + measure + " | ";
-  std::ifstream readme("README.md");
-  for (std::string line; std::getline(readme, line);) {
-    if (line.starts_with(row)) return std::stod(line.substr(row.size()));
-  }
-  throw std::runtime_error("the README has no figure for " + measure);
 }
 
 void CheckFigure(const std::string& measure, double measured) {

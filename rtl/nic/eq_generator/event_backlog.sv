@@ -1,5 +1,5 @@
 // Passes events to their EQs, and keeps those of a full EQ, in order, until it has room. It holds
-// as many as the NIC can owe, so a full EQ delays neither other EQs nor the blocks upstream.
+// as many as can be pending, so a full EQ delays neither other EQs nor the blocks upstream.
 //
 // All EQs share one list. When a blocked EQ gets room the list is swept once: each event either
 // leaves or goes to the back again. New events wait meanwhile, which keeps the order.

@@ -53,6 +53,54 @@ TEST_CASE("doorbells are MANA's") {
                 doorbell::arm_psn::kOffset % 4096, doorbell::cq::kOffset % 4096,
                 doorbell::cq_consumer::kOffset % 4096,
                 doorbell::eq::kOffset % 4096) == Words<6>{0, 0x400, 0x408, 0x800, 0x808, 0xff8});
+  CHECK((doorbell::cq_consumer::kId(5) | doorbell::cq_consumer::kIndex(65)) == 0x0000004100000005);
+  CHECK(Numbers(doorbell::kOffset, doorbell::kStride) == Words<2>{0x100000, 0x1000});
+}
+
+TEST_CASE("registers keep their released places") {
+  using namespace nic_regs;  // NOLINT(google-build-using-namespace)
+  CHECK(Numbers(id::kOffset, sizes::kOffset, limits::kOffset, status::kOffset, cycles::kOffset,
+                argument::kOffset, argument::kStride, command::kOffset, command_status::kOffset,
+                reply::kOffset) ==
+        Words<10>{0, 8, 0x10, 0x18, 0x20, 0x100, 8, 0x140, 0x148, 0x150});
+  CHECK(Numbers(msix::address::kOffset, msix::control::kOffset, msix::kStride,
+                msix_pending::kOffset,
+                msix_function::kOffset) == Words<5>{0x2000, 0x2008, 16, 0x3000, 0x3008});
+  CHECK((id::kMagic(0x59464c42) | id::kMinor(2) | id::kMajor(1)) == 0x0001'0002'59464c42);
+  CHECK((sizes::kQps(1) | sizes::kCqs(2) | sizes::kKeys(3) | sizes::kDoorbellPages(4)) ==
+        0x0004'0003'0002'0001);
+  CHECK((limits::kEqs(1) | limits::kVectors(2) | limits::kReads(3) | limits::kMulticastSlots(4) |
+         limits::kClockMhz(5)) == 0x0005'0004'0003'0201);
+  CHECK((status::kReady(true) | status::kFatal(FatalCause::kDeclared)) == 0x301);
+  CHECK(status::kPortUp(true) == 2);
+  CHECK((command::kOpcode(Opcode::kPageFaultResume) | command::kIndex(5)) == 0x509);
+  CHECK((command_status::kRunning(true) | command_status::kResult(Result::kBusy)) == 0x401);
+  CHECK((msix::control::kData(5) | msix::control::kMasked(true)) == 0x1'00000005);
+  CHECK(msix_function::kMasked(true) == 1);
+}
+
+TEST_CASE("commands' arguments and replies keep their released places") {
+  using namespace nic_regs;  // NOLINT(google-build-using-namespace)
+  namespace qp = set_qp::control;
+  CHECK((qp::kState(QpState::kInit) | qp::kSetState(true) | qp::kService(Service::kUc) |
+         qp::kMtu(1) | qp::kMaxWqeUnits(2) | qp::kMaxRdAtomic(17)) == 0x00110000'02000509);
+  CHECK((set_qp::queues::kRq(4) | set_qp::queues::kSendCq(0x800)) == 0x800'00040000);
+  CHECK(Numbers(set_qp::ring::kLogUnits(7), set_rq::ring::kLogUnits(7),
+                create_cq::ring::kLogEntries(7), resize_cq::ring::kLogEntries(7),
+                create_eq::ring::kLogEntries(7)) == Words<5>{7, 7, 7, 7, 7});
+  CHECK(set_rq::control::kWqeUnits(9) == 0x90000);
+  CHECK((set_key::control::kKind(KeyKind::kRegion) | set_key::control::kLevels(6)) ==
+        0x600'00000100);
+  CHECK(resize_cq::control::kLimit(65) == 0x41'00000000);
+  CHECK((set_port::link::kMac(0x0200'0000'0001) | set_port::link::kPkey(0x7fff)) ==
+        0x7fff'0200'0000'0001);
+  CHECK((set_port::control::kIp(0x7f580001) | set_port::control::kUp(true)) == 0x1'7f580001);
+  CHECK(set_port::control::kReregister(true) == 0x2'00000000);
+  CHECK(set_port::control::kQuiet(true) == 0x4'00000000);
+  namespace state = qp_reply::word;
+  CHECK((state::kSendPsn(1) | state::kState(QpState::kSqd) | state::kDraining(true) |
+         state::kReceivePsn(2)) == 0x2'0c000001);
+  CHECK(Numbers(resume_reply::word::kStale(true), cq_reply::word::kCount(128)) == Words<2>{1, 128});
 }
 
 TEST_CASE("counters keep their released offsets") {

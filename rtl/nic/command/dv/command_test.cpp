@@ -116,7 +116,8 @@ TEST_CASE_METHOD(Bench, "Each command visits the blocks that it concerns, in ord
 TEST_CASE_METHOD(Bench, "A command that is refused visits no block") {
   CHECK(Command(Opcode::kQueryQp, sv::kNumQps) == Result::kBadIndex);
   CHECK(visits.empty());
-  CHECK(Command(Opcode::kCreateEq, 2, {kRing | 4, 0}) == Result::kBusy);
+  CHECK(Command(Opcode::kCreateEq, 2, {kRing | regs::create_eq::ring::kLogEntries(4), 0}) ==
+        Result::kBusy);
   CHECK(visits.empty());
   rtl().backlog_almost_full_i = 1;
   CHECK(Command(Opcode::kSetQp, 5, MoveQp(regs::QpState::kRts)) == Result::kEventBacklog);
@@ -152,7 +153,9 @@ TEST_CASE_METHOD(Bench, "set_qp's arguments reach the transport, and its reply c
   CHECK(command.receive_psn == 0x123456);
   CHECK(command.send_psn == 0x654321);
   CHECK(command.send_position == 6);
-  CHECK(Read(regs::reply::kOffset) == 0x00000002'0c000001);
+  namespace reply = regs::qp_reply::word;
+  CHECK(Read(reply::kOffset) == (reply::kState(regs::QpState::kSqd) | reply::kDraining(true) |
+                                 reply::kSendPsn(1) | reply::kReceivePsn(2)));
 }
 
 TEST_CASE_METHOD(Bench,
@@ -171,7 +174,7 @@ TEST_CASE_METHOD(Bench,
 
   rtl().fault_stale_i = 1;
   CHECK(Route(Opcode::kPageFaultResume, 0, resume) == Visits{"faults"});
-  CHECK(Read(regs::reply::kOffset) == 1);
+  CHECK(Read(regs::reply::kOffset) == regs::resume_reply::word::kStale(true));
 }
 
 TEST_CASE_METHOD(Bench, "A block's refusal becomes the command's result") {

@@ -1,5 +1,6 @@
 #include "Vcqe_writer.h"
 #include "rtl/nic/cqe_writer/dv/cq_bench.h"
+#include "sw/abi/cqe.h"
 
 namespace belfry::bench {
 namespace {
@@ -23,6 +24,11 @@ class Bench : public CqBench<Vcqe_writer> {
     size_t count = 0;
     for (const Seen& seen : notices) count += seen.kind == kind ? 1 : 0;
     return count;
+  }
+
+  [[nodiscard]] abi::Cqe CqeAt(uint64_t ring, uint64_t slot) const {
+    return abi::Load<abi::Cqe>(
+        memory.Read(ring + abi::Cqe::kBytes * slot, abi::Cqe::kBytes).data());
   }
 
   std::vector<Seen> notices;
@@ -63,9 +69,15 @@ TEST_CASE("CQEs have GDMA's bytes and owners over nine laps") {
     }
     bench.Settle();
     for (uint32_t slot = 0; slot < entries; ++slot) {
-      REQUIRE(bench.memory.Words(kRing + 64ULL * slot, 16) == Words{4, slot, 0x100, 0xcafef00d,
-                                                                    owner, 0, 0, 0, 0, 0, 0, 0, 0,
-                                                                    0, 0, owner << 29 | 0xffc});
+      REQUIRE(bench.CqeAt(kRing, slot).words == abi::Cqe()
+                                                    .set_kind(abi::CqeType::kSendImm)
+                                                    .set_receive_length(slot)
+                                                    .set_receive_source(0x100)
+                                                    .set_receive_immediate(0xcafef00d)
+                                                    .set_receive_position(owner)
+                                                    .set_queue_id(0xffc)
+                                                    .set_owner(owner)
+                                                    .words);
     }
   }
   CHECK(bench.memory.bytes_touched() == 64 * entries);
@@ -207,13 +219,13 @@ TEST_CASE("Resizing under traffic loses and reorders nothing") {
   REQUIRE(reply.result == Result::kOk);
   REQUIRE(reply.count > 20);
   for (uint32_t i = 0; i < reply.count; ++i) {
-    REQUIRE(bench.memory.Words(kRing + 64ULL * (4 + i), 2)[1] == 4 + i);
+    REQUIRE(bench.CqeAt(kRing, 4 + i).receive_length() == 4 + i);
   }
   bench.Settle();
   for (uint32_t slot = 0; slot < 256; ++slot) {
-    const Words cqe = bench.memory.Words(kOtherRing + 64ULL * slot, 16);
-    REQUIRE(cqe[1] == (slot < reply.count ? 0 : 4 + slot));
-    REQUIRE(cqe[15] >> 29 == (slot < reply.count ? 0 : 1));
+    const abi::Cqe cqe = bench.CqeAt(kOtherRing, slot);
+    REQUIRE(cqe.receive_length() == (slot < reply.count ? 0 : 4 + slot));
+    REQUIRE(cqe.owner() == (slot < reply.count ? 0 : 1));
   }
   CHECK(bench.Execute({.op = sv::kCqQuery, .cq = 3}).count == 512);
   CHECK(bench.dropped == 0);

@@ -40,51 +40,63 @@ module doorbell_proof
     if (!rst_ni) {qp_owners_q, srq_owners_q, cq_owners_q} <= '0;
   end
 
-  // Offsets and bits are MANA's, written out here so that the proof does not lean on rtl/spec.
+  localparam int LogUnitBytes = 5;  // doorbells count bytes, and the NIC 32-byte units
+
   // A doorbell is compared by its queue, its flag, and the two lowest bits of its value.
-  logic [23:0] id;
-  logic [11:0] offset;
+  doorbell_pkg::doorbell_address_t address;
+  doorbell_pkg::doorbell_value_t value;
+  queue_id_t queue;
+  int offset;  // of the same doorbell in page 0
   logic [5:0] sent, delivered;
   logic [2:0] held;
   page_t owner;
-  logic wanted, leaves, arrived;
+  logic arm_psn, arm_cq, wanted, leaves, arrived;
 
-  assign id     = write_data_i[23:0];
-  assign offset = {write_address_i[11:3], 3'b000};
+  assign address = write_address_i;
+  assign value   = write_data_i;
+  assign queue   = 32'(value.sq.id);
+  assign offset  = nic_regs_pkg::DoorbellOffset + 8 * int'(address.word);
+  assign arm_psn = offset == nic_regs_pkg::DoorbellArmPsnOffset;
+  assign arm_cq  = offset == nic_regs_pkg::DoorbellCqOffset;
 
   always_comb begin
     unique case (watched)
       Sq: begin
-        wanted = id < NumRqs && (offset == 'h000 && id[1:0] == 0 ||
-                                 offset == 'h408 && id[1:0] == 1 && write_data_i[31:24] == 1);
-        owner  = qp_owners_q[qp_t'(id[23:2])];
-        sent   = {3'(id[23:2]), offset != 0, offset != 0 ? write_data_i[33:32] : write_data_i[38:37]};
-        {leaves, delivered} = {sq_valid_o && sq_ready_i, 3'(sq_o.qp), sq_o.arm, sq_o.value[1:0]};
+        wanted = value.sq.id < NumRqs &&
+                 (offset == nic_regs_pkg::DoorbellSqOffset && queue.kind == RqReceive ||
+                  arm_psn && queue.kind == RqScatter && value.arm_psn.kind == doorbell_pkg::ArmPsnKind);
+        owner  = qp_owners_q[qp_t'(queue.index)];
+        sent   = {3'(queue.index), arm_psn,
+                  arm_psn ? 2'(value.arm_psn.psn) : 2'(value.sq.producer >> LogUnitBytes)};
+        {leaves, delivered} = {sq_valid_o && sq_ready_i, 3'(sq_o.qp), sq_o.arm, 2'(sq_o.value)};
       end
       Rq: begin
-        wanted = id < NumRqs && offset == 'h400 && id[1:0] != 3;
-        owner  = id[1:0] == 2 ? srq_owners_q[qp_t'(id[23:2])] : qp_owners_q[qp_t'(id[23:2])];
-        sent   = {id[2:0], 1'b0, write_data_i[38:37]};
-        {leaves, delivered} = {rq_valid_o, 3'(rq_o.rq), 1'b0, rq_o.producer[1:0]};
+        wanted = value.rq.id < NumRqs && offset == nic_regs_pkg::DoorbellRqOffset &&
+                 (queue.kind == RqReceive || queue.kind == RqScatter || queue.kind == RqShared);
+        owner  = queue.kind == RqShared ? srq_owners_q[qp_t'(queue.index)]
+                                        : qp_owners_q[qp_t'(queue.index)];
+        sent   = {3'(value.rq.id), 1'b0, 2'(value.rq.producer >> LogUnitBytes)};
+        {leaves, delivered} = {rq_valid_o, 3'(rq_o.rq), 1'b0, 2'(rq_o.producer)};
       end
       Cq: begin
-        wanted = id < NumCqs && (offset == 'h800 && write_data_i[63] || offset == 'h808);
-        owner  = cq_owners_q[cq_t'(id)];
-        sent   = {id[2:0], offset == 'h800, write_data_i[33:32]};
-        {leaves, delivered} = {cq_valid_o && cq_ready_i, 3'(cq_o.cq), cq_o.arm, cq_o.index[1:0]};
+        wanted = value.cq.id < NumCqs &&
+                 (arm_cq && value.cq.arm || offset == nic_regs_pkg::DoorbellCqConsumerOffset);
+        owner  = cq_owners_q[cq_t'(value.cq.id)];
+        sent   = {3'(value.cq.id), arm_cq, 2'(value.cq.index)};
+        {leaves, delivered} = {cq_valid_o && cq_ready_i, 3'(cq_o.cq), cq_o.arm, 2'(cq_o.index)};
       end
       Eq: begin
-        wanted = id[15:0] < NumEqs && offset == 'hff8;
+        wanted = value.eq.id < NumEqs && offset == nic_regs_pkg::DoorbellEqOffset;
         owner  = '0;
-        sent   = {id[2:0], write_data_i[63], write_data_i[33:32]};
-        {leaves, delivered} = {eq_valid_o && eq_ready_i, 3'(eq_o.eq), eq_o.arm, eq_o.consumer[1:0]};
+        sent   = {3'(value.eq.id), value.eq.arm, 2'(value.eq.index)};
+        {leaves, delivered} = {eq_valid_o && eq_ready_i, 3'(eq_o.eq), eq_o.arm, 2'(eq_o.consumer)};
       end
     endcase
   end
 
   order_checker #(.Width(6)) u_order (
     .in_valid_i(running && write_valid_i && write_ready_o && write_strobe_i == '1 && wanted &&
-                (write_address_i[19:12] == '0 || write_address_i[19:12] == 8'(owner))),
+                (address.page == '0 || address.page == 8'(owner))),
     .in_i(sent), .out_valid_i(leaves), .out_i(delivered), .held_o(held), .arrived_o(arrived), .*
   );
 

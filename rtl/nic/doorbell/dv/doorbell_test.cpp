@@ -1,9 +1,48 @@
 #include "Vdoorbell.h"
 #include "rtl/dv/bench.h"
 #include "rtl_types/host_pkg.h"
+#include "sw/abi/cqe.h"
+#include "sw/driver/nic_regs.h"
 
 namespace belfry::bench {
 namespace {
+
+namespace doorbell = nic_regs::doorbell;
+using abi::RqKind;
+
+// Within a page.
+constexpr uint64_t kSqAt = doorbell::sq::kOffset - doorbell::kOffset;
+constexpr uint64_t kRqAt = doorbell::rq::kOffset - doorbell::kOffset;
+constexpr uint64_t kArmPsnAt = doorbell::arm_psn::kOffset - doorbell::kOffset;
+constexpr uint64_t kCqAt = doorbell::cq::kOffset - doorbell::kOffset;
+constexpr uint64_t kConsumerAt = doorbell::cq_consumer::kOffset - doorbell::kOffset;
+constexpr uint64_t kEqAt = doorbell::eq::kOffset - doorbell::kOffset;
+
+uint32_t QueueId(uint32_t index, RqKind kind) {
+  return abi::QueueId().set_index(index).set_kind(kind).words[0];
+}
+
+uint64_t Sq(uint32_t qp, uint64_t producer = 0, RqKind kind = RqKind::kReceive) {
+  return doorbell::sq::kId(QueueId(qp, kind)) | doorbell::sq::kProducer(producer);
+}
+
+uint64_t Rq(uint32_t index, RqKind kind, uint64_t producer = 0) {
+  return doorbell::rq::kId(QueueId(index, kind)) | doorbell::rq::kProducer(producer);
+}
+
+uint64_t ArmPsn(uint32_t qp, RqKind queue = RqKind::kScatter, unsigned kind = 1) {
+  return doorbell::arm_psn::kId(QueueId(qp, queue)) | doorbell::arm_psn::kKind(kind);
+}
+
+uint64_t ArmCq(uint32_t cq) { return doorbell::cq::kId(cq) | doorbell::cq::kArm(true); }
+
+uint64_t Consumer(uint32_t cq, uint64_t index = 0) {
+  return doorbell::cq_consumer::kId(cq) | doorbell::cq_consumer::kIndex(index);
+}
+
+uint64_t Eq(uint32_t eq, uint64_t index = 0) {
+  return doorbell::eq::kId(eq) | doorbell::eq::kIndex(index);
+}
 
 enum Block : uint8_t { kSq, kArmPsn, kRq, kArmCq, kArmSolicited, kConsumer, kEq, kArmEq };
 
@@ -23,7 +62,7 @@ class Bench : public Clocked<Vdoorbell> {
   }
 
   void Ring(uint64_t page, uint64_t offset, uint64_t value, uint8_t strobe = 0xff) {
-    writes_.push_back({4096 * page + offset, value, strobe});
+    writes_.push_back({doorbell::kStride * page + offset, value, strobe});
   }
 
   void SetOwner(sv::OwnerKind kind, uint32_t index, uint32_t page) {
@@ -96,6 +135,7 @@ class Bench : public Clocked<Vdoorbell> {
   bool setting_owner_ = false;
 };
 
+// Literal on purpose: these are the writes of MANA's software.
 TEST_CASE_METHOD(Bench, "Doorbells have GDMA's offsets and bits") {
   Ring(0, 0x000, 0xffffffe0'00000ffc);
   Ring(0, 0x400, 0x00000040'02000010);
@@ -120,8 +160,8 @@ TEST_CASE_METHOD(Bench, "Doorbells have GDMA's offsets and bits") {
 TEST_CASE_METHOD(Bench, "Positions run freely over nine laps and past 2^32, one a cycle") {
   Deliveries expected;
   for (uint64_t bytes = 0xffffc000; bytes < 0xffffc000 + 9 * 4096ULL; bytes += 64) {
-    Ring(0, 0x400, bytes << 32 | 0x01000009);
-    Ring(0, 0x000, bytes << 32 | 8);
+    Ring(0, kRqAt, Rq(2, RqKind::kScatter, bytes) | doorbell::rq::kWqes(1));
+    Ring(0, kSqAt, Sq(2, bytes));
     expected.push_back({kRq, 9, bytes / 32 % (1 << 27)});
     expected.push_back({kSq, 2, bytes / 32 % (1 << 27)});
   }
@@ -139,44 +179,44 @@ TEST_CASE_METHOD(Bench, "Only the owner and page 0 ring a queue") {
     uint64_t value;
     uint64_t owner;
   };
-  for (const Case& doorbell : std::vector<Case>{{0x000, 0x10, 7},
-                                                {0x400, 0x10, 7},
-                                                {0x400, 0x11, 7},
-                                                {0x408, 0x01000011, 7},
-                                                {0x400, 0x12, 8},
-                                                {0x800, 1ULL << 63 | 4, 255},
-                                                {0x808, 4, 255},
-                                                {0x000, 0x14, 0},
-                                                {0xff8, 4, 0}}) {
+  for (const Case& write : std::vector<Case>{{kSqAt, Sq(4), 7},
+                                             {kRqAt, Rq(4, RqKind::kReceive), 7},
+                                             {kRqAt, Rq(4, RqKind::kScatter), 7},
+                                             {kArmPsnAt, ArmPsn(4), 7},
+                                             {kRqAt, Rq(4, RqKind::kShared), 8},
+                                             {kCqAt, ArmCq(4), 255},
+                                             {kConsumerAt, Consumer(4), 255},
+                                             {kSqAt, Sq(5), 0},
+                                             {kEqAt, Eq(4), 0}}) {
     for (const uint64_t page : {0, 1, 7, 8, 255}) {
-      CAPTURE(doorbell.offset, doorbell.value, page);
+      CAPTURE(write.offset, write.value, page);
       const uint64_t refused = foreign;
-      Ring(page, doorbell.offset, doorbell.value);
-      CHECK(Finish().size() == (page == 0 || page == doorbell.owner ? 1 : 0));
-      CHECK(foreign - refused == (page == 0 || page == doorbell.owner ? 0 : 1));
+      Ring(page, write.offset, write.value);
+      CHECK(Finish().size() == (page == 0 || page == write.owner ? 1 : 0));
+      CHECK(foreign - refused == (page == 0 || page == write.owner ? 0 : 1));
     }
   }
   SetOwner(sv::kOwnerOfQp, 4, 0);
-  Ring(7, 0x000, 0x10);
+  Ring(7, kSqAt, Sq(4));
   CHECK(Finish().empty());
 }
 
 TEST_CASE_METHOD(Bench, "Malformed doorbells are dropped and counted") {
-  Ring(0, 0x000, 0x1000);  // beyond the table
-  Ring(0, 0x000, 0x11);    // there is no responder SQ
-  Ring(0, 0x400, 0x1000);
-  Ring(0, 0x400, 0x13);
-  Ring(0, 0x408, 0x01000010);  // not a requester RQ
-  Ring(0, 0x408, 0x02000011);
-  Ring(0, 0x408, 0x01001001);
-  Ring(0, 0x800, 1ULL << 63 | 0x800);
-  Ring(0, 0x808, 0x800);
-  Ring(0, 0xff8, 16);
-  Ring(0, 0x008, 0x10);
-  Ring(0, 0x000, 0x10, 0x0f);
+  Ring(0, kSqAt, Sq(sv::kNumQps));             // beyond the table
+  Ring(0, kSqAt, Sq(4, 0, RqKind::kScatter));  // there is no responder SQ
+  Ring(0, kRqAt, Rq(sv::kNumQps, RqKind::kReceive));
+  Ring(0, kRqAt, Rq(4, RqKind{3}));
+  Ring(0, kArmPsnAt, ArmPsn(4, RqKind::kReceive));  // not a requester RQ
+  Ring(0, kArmPsnAt, ArmPsn(4, RqKind::kScatter, 2));
+  Ring(0, kArmPsnAt, ArmPsn(sv::kNumQps));
+  Ring(0, kCqAt, ArmCq(sv::kNumCqs));
+  Ring(0, kConsumerAt, Consumer(sv::kNumCqs));
+  Ring(0, kEqAt, Eq(sv::kNumEqs));
+  Ring(0, kSqAt + 8, Sq(4));
+  Ring(0, kSqAt, Sq(4), 0x0f);
   CHECK(Finish().empty());
   rtl().tables_ready_i = 0;
-  Ring(0, 0x000, 0x10);
+  Ring(0, kSqAt, Sq(4));
   CHECK(Finish().empty());
   CHECK(malformed == 13);
   CHECK(delivered + foreign == 0);
@@ -190,8 +230,10 @@ TEST_CASE_METHOD(Bench, "Back-pressure loses no doorbell and keeps each block's 
     const Block block = std::array{kSq, kRq, kConsumer, kEq}[Below(4)];
     const uint64_t page = std::array{0, 0, 3, 4}[Below(4)];
     const bool work = block == kSq || block == kRq;
-    const uint64_t offset = block == kSq ? 0 : block == kRq ? 0x400 : block == kEq ? 0xff8 : 0x808;
-    Ring(page, offset, (work ? 32 * i : i) << 32 | 4);
+    if (block == kSq) Ring(page, kSqAt, Sq(1, 32 * i));
+    if (block == kRq) Ring(page, kRqAt, Rq(1, RqKind::kReceive, 32 * i));
+    if (block == kConsumer) Ring(page, kConsumerAt, Consumer(4, i));
+    if (block == kEq) Ring(page, kEqAt, Eq(4, i));
     if (page == 0 || (work && page == 3))
       expected[block].push_back({block, block == kSq ? 1U : 4U, i});
   }
@@ -202,7 +244,7 @@ TEST_CASE_METHOD(Bench, "Back-pressure loses no doorbell and keeps each block's 
 
 TEST_CASE_METHOD(Bench, "The block is not idle while any one doorbell waits for its taker") {
   readiness = 0;
-  Ring(0, GENERATE(0x000U, 0x808U, 0xff8U), 4);
+  Ring(0, GENERATE(kSqAt, kConsumerAt, kEqAt), 4);
   Run(10);
   CHECK_FALSE(rtl().idle_o);
   readiness = 1;
@@ -210,7 +252,7 @@ TEST_CASE_METHOD(Bench, "The block is not idle while any one doorbell waits for 
 }
 
 TEST_CASE_METHOD(Bench, "One cycle of reset drops a doorbell on its way") {
-  Ring(0, GENERATE(0x000U, 0x400U, 0x808U, 0xff8U), 4);
+  Ring(0, GENERATE(kSqAt, kRqAt, kConsumerAt, kEqAt), 4);
   Step();
   rtl().rst_ni = 0;
   Step();

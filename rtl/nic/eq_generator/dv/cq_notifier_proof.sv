@@ -22,13 +22,13 @@ module cq_notifier_proof
 
   logic armed_q, any_entry_q, handled, triggers, raised;
   index_t since_solicited_q;
-  logic [2:0] owed_q;
+  logic [2:0] pending_q;
 
   // Commands change the moderation. An arm merges with an event that moderation holds back, so
   // there software waits for its event before it arms again. Time may even go back.
   assign notice_i = '{kind: kind_i[1] ? NoticeEntry : kind_i[0] ? NoticeArm : NoticeCommand,
                       cq: cq_i, solicited: solicited_i, unread: index_t'(unread_i)};
-  assign notice_valid_i = running && notify_i && !(moderated && (owed_q != 0 || triggers) &&
+  assign notice_valid_i = running && notify_i && !(moderated && (pending_q != 0 || triggers) &&
                                                    notice_i.kind == NoticeArm && cq_i == Watched);
 
   cq_notifier u_notifier (
@@ -56,17 +56,17 @@ module cq_notifier_proof
       since_solicited_q <= notice.solicited ? '0 : since_solicited_q + index_t'(since_solicited_q != '1);
     end
     if (triggers) armed_q <= 1'b0;
-    owed_q <= owed_q + 3'(triggers) - 3'(raised);
-    if (!rst_ni) {armed_q, owed_q, since_solicited_q} <= '0;
+    pending_q <= pending_q + 3'(triggers) - 3'(raised);
+    if (!rst_ni) {armed_q, pending_q, since_solicited_q} <= '0;
   end
 
   `ASSERT(TakesEachNotice_A, !$past(notice_valid_i && notice_ready_o) ||
           (notice == $past(notice_i) && !u_notifier.is_timer_q && u_notifier.phase_q == NotifierLoad))
-  `ASSERT(NoEventUnasked_A, !raised || (owed_q != 0 && event_o.kind == EventCompletion))
-  `ASSERT(OnlyATimerMayDelay_A, !idle_o || owed_q == 0 || deadline_o != Never)
-  `ASSERT(EventComes_A, calm_q < 24 || owed_q == 0)
-  `COVER(HeldByModeration_C, idle_o && owed_q != 0)
-  `COVER(SeveralOwed_C, raised && owed_q == 2)
+  `ASSERT(NoEventUnasked_A, !raised || (pending_q != 0 && event_o.kind == EventCompletion))
+  `ASSERT(OnlyATimerMayDelay_A, !idle_o || pending_q == 0 || deadline_o != Never)
+  `ASSERT(EventComes_A, calm_q < 24 || pending_q == 0)
+  `COVER(HeldByModeration_C, idle_o && pending_q != 0)
+  `COVER(SeveralPending_C, raised && pending_q == 2)
 
   // ---- Invariants ----
 
@@ -107,7 +107,8 @@ module cq_notifier_proof
   `INVARIANT(SameCq_A, state.since_solicited == since_solicited_q &&
       (holding ? !armed_q && moderated : state.arming == (!armed_q ? Unarmed : any_entry_q ? ArmedAny : ArmedSolicited)) &&
       (state.moderation.period == '0 || (moderated && state.moderation.period == 2)))
-  `INVARIANT(Owed_A, `COUNT(u_notifier.u_events) <= 2 && sound && owed_q == queued + 3'(holding))
+  `INVARIANT(Pending_A, `COUNT(u_notifier.u_events) <= 2 && sound &&
+                        pending_q == queued + 3'(holding))
   `INVARIANT(Notice_A, !working || u_notifier.is_timer_q || notice.kind inside {NoticeEntry, NoticeCommand} ||
                        (notice.kind == NoticeArm && !(notice.cq == Watched && holding)))
   `INVARIANT(Loaded_A, u_notifier.phase_q != NotifierCompute || (u_notifier.state_q == states[notice.cq] &&

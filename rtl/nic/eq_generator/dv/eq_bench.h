@@ -7,6 +7,8 @@
 
 namespace belfry::bench {
 
+namespace msix = nic_regs::msix;
+
 class EqBench : public CqBench<Veq_bench_top> {
  public:
   struct AsyncEvent {
@@ -34,8 +36,8 @@ class EqBench : public CqBench<Veq_bench_top> {
   // Vector 15 - eq serves the EQ, and its message is the vector's number.
   void CreateEq(unsigned eq, unsigned log_entries) {
     const unsigned vector = 15 - eq;
-    WriteRegister(0x2000 + 16 * vector, MessageAddress(vector));
-    WriteRegister(0x2008 + 16 * vector, vector);
+    WriteRegister(msix::address::kOffset + msix::kStride * vector, MessageAddress(vector));
+    WriteRegister(msix::control::kOffset + msix::kStride * vector, msix::control::kData(vector));
     CommandEq(true, eq, log_entries, vector);
   }
 

@@ -5,11 +5,11 @@ namespace {
 
 using Eqes = std::vector<EqBench::Eqe>;
 
-constexpr uint32_t kCompletion = 3;
-constexpr uint32_t kTest = 64;
-constexpr uint32_t kQpFatal = 176;
-constexpr uint32_t kCqError = 192 + 4;
-constexpr uint32_t kDeviceFatal = 192 + 8;
+constexpr uint32_t kCompletion = sv::kEventCompletion;
+constexpr uint32_t kTest = sv::kEventTest;
+constexpr uint32_t kQpFatal = sv::kEventQpFatal;
+constexpr uint32_t kCqError = sv::kEventCqError;
+constexpr uint32_t kDeviceFatal = sv::kEventDeviceFatal;
 constexpr unsigned kEq = 2;
 constexpr unsigned kCq = 5;
 const Eqes kOneEvent{{kCompletion, kCq}};
@@ -31,18 +31,25 @@ TEST_CASE_METHOD(EqBench, "EQEs have GDMA's bytes and owners over nine laps") {
   CreateCq(0x7ff, 0);
   completions.push_back({.cq = 0x7ff});
   Settle();
+  const auto written = [&](uint64_t slot) {
+    return abi::Load<abi::Eqe>(
+               memory.Read(EqRing(0) + abi::Eqe::kBytes * slot, abi::Eqe::kBytes).data())
+        .words;
+  };
   for (const uint32_t owner : {1, 2, 3, 4, 5, 6, 7, 0, 1}) {
+    const auto eqe = [&](abi::EventType kind, uint32_t resource) {
+      return abi::Eqe().set_kind(kind).set_resource(resource).set_owner(owner).words;
+    };
     Arm(0x7ff, 64);
     Settle();
     for (unsigned slot = 1; slot < 255; ++slot) events.push_back({kQpFatal, 4 * slot});
     Expect({.op = sv::kCqTestEq, .eq = 0});
     Settle();
-    REQUIRE(memory.Words(EqRing(0), 4) == Words{0x7ff, 0, 0, owner << 29 | 3});
+    REQUIRE(written(0) == eqe(abi::EventType::kCompletion, 0x7ff));
     for (uint32_t slot = 1; slot < 255; ++slot) {
-      REQUIRE(memory.Words(EqRing(0) + 16ULL * slot, 4) ==
-              Words{4 * slot, 0, 0, owner << 29 | 176});
+      REQUIRE(written(slot) == eqe(abi::EventType::kQpFatal, 4 * slot));
     }
-    REQUIRE(memory.Words(EqRing(0) + 16ULL * 255, 4) == Words{0, 0, 0, owner << 29 | 64});
+    REQUIRE(written(255) == eqe(abi::EventType::kTest, 0));
     REQUIRE(Drain(0).size() == 256);
   }
   CHECK(eqes.landed.size() == 9 * 256);
@@ -310,25 +317,28 @@ TEST_CASE_METHOD(EqBench, "An EQ interrupts once per arm, and again if entries a
 }
 
 TEST_CASE_METHOD(EqBench, "A masked vector stays pending, and fires once when unmasked") {
-  CHECK(ReadRegister(0x20f8) >> 32 == 1);
+  constexpr uint32_t kControl = msix::control::kOffset + 15 * msix::kStride;
+  CHECK((ReadRegister(kControl) & ~msix::control::kData.Mask()) == msix::control::kMasked(true));
   CreateEq(0, 4);
   CommandEq(true, 2, 4, 15);  // shares the vector
   const bool whole_function = GENERATE(false, true);
   const auto mask = [&](uint64_t on) {
-    whole_function ? WriteRegister(0x3008, on) : WriteRegister(0x20f8, on << 32, 0xf0);
+    whole_function
+        ? WriteRegister(nic_regs::msix_function::kOffset, nic_regs::msix_function::kMasked(on))
+        : WriteRegister(kControl, msix::control::kMasked(on), 0xf0);
   };
   mask(1);
   Expect({.op = sv::kCqTestEq, .eq = 0});
   Expect({.op = sv::kCqTestEq, .eq = 2});
   Settle();
   CHECK(messages.landed.empty());
-  CHECK(ReadRegister(0x3000) == 0x8000);
+  CHECK(ReadRegister(nic_regs::msix_pending::kOffset) == 0x8000);
   mask(0);
   Settle();
   REQUIRE(messages.landed.size() == 1);
   CHECK(messages.landed[0].bytes == Bytes{15, 0, 0, 0});
-  CHECK(ReadRegister(0x3000) == 0);
-  CHECK(ReadRegister(0x20f0) == MessageAddress(15));
+  CHECK(ReadRegister(nic_regs::msix_pending::kOffset) == 0);
+  CHECK(ReadRegister(msix::address::kOffset + 15 * msix::kStride) == MessageAddress(15));
 }
 
 TEST_CASE_METHOD(OneCq, "An overrun and a bus error each raise one CQ error on EQ 0") {

@@ -42,7 +42,7 @@ module eqe_writer_proof
   // The watched EQ as software would work it out. It changes in the same cycle as the writer's table.
   logic [3:0] producer_q, consumer_q, rung_q, unread, left;
   logic armed_q, storing_q, ringing_q, arming_q, tag_q, stores, rings, asks, announced, due_q;
-  logic [1:0] owed_q, unlanded_q, awaited_q;
+  logic [1:0] pending_q, unlanded_q, awaited_q;
   logic [4:0] expected_q, written;  // tag, owner, slot
   eqe_t eqe;
   fault_eqe_t fault_eqe;
@@ -67,7 +67,7 @@ module eqe_writer_proof
     created_q   <= created_q + 2'(command_done_o);
     in_flight_q <= in_flight_q + 2'(write_valid_o && write_ready_i) - 2'(write_done_i);
     unlanded_q  <= unlanded_q + 2'(taken) - 2'(write_done_i);
-    owed_q      <= owed_q + 2'(asks) - 2'(announced);
+    pending_q   <= pending_q + 2'(asks) - 2'(announced);
     if (u_writer.update_q) {storing_q, ringing_q} <= '0;
     if (taken && eq_i == watched) {storing_q, tag_q} <= {1'b1, tag_i};
     if (doorbell_valid_i && doorbell_ready_o && doorbell_i.eq == watched) begin
@@ -83,11 +83,11 @@ module eqe_writer_proof
     if (rings) consumer_q <= rung_q;
     if (rings && arming_q) armed_q <= 1'b1;
     if (asks) armed_q <= 1'b0;
-    // The writes that the oldest owed interrupt must wait for.
+    // The writes that the oldest pending interrupt must wait for.
     if (write_done_i && awaited_q != 0) awaited_q <= awaited_q - 1'b1;
-    if (asks && owed_q == 0) awaited_q <= unlanded_q - 2'(write_done_i);
+    if (asks && pending_q == 0) awaited_q <= unlanded_q - 2'(write_done_i);
     if (!rst_ni) begin
-      {offered_q, created_q, in_flight_q, unlanded_q, awaited_q, owed_q} <= '0;
+      {offered_q, created_q, in_flight_q, unlanded_q, awaited_q, pending_q} <= '0;
       {storing_q, ringing_q, due_q} <= '0;
       {producer_q, consumer_q, armed_q} <= {{2{4'(Entries)}}, 1'b1};
     end
@@ -99,26 +99,26 @@ module eqe_writer_proof
   `ASSERT(RightSlotAndOwner_A, !due_q || written == expected_q)
   `ASSERT(NeverPassesTheConsumer_A, unread <= Entries)
   `ASSERT(RoomIsOffered_A, room_o[watched] == (unread < Entries))
-  `ASSERT(InterruptIsOwedAndFollowsItsEqe_A, !announced || (owed_q != 0 && awaited_q == 0))
-  `ASSERT(IdleHoldsNothing_A, !idle_o || !(storing_q || due_q || owed_q != 0))
-  `ASSERT(Drains_A, calm_q < 9 || !(storing_q || due_q || owed_q != 0))
+  `ASSERT(InterruptIsPendingAndFollowsItsEqe_A, !announced || (pending_q != 0 && awaited_q == 0))
+  `ASSERT(IdleHoldsNothing_A, !idle_o || !(storing_q || due_q || pending_q != 0))
+  `ASSERT(Drains_A, calm_q < 9 || !(storing_q || due_q || pending_q != 0))
   `COVER(SecondLap_C, due_q && producer_q > 2 * Entries)
   `COVER(ArmFindsEntries_C, rings && asks && consumer_q != Entries)
 
   // ---- Invariants ----
 
-  logic [2:0] stored, owed, stored_until_owed;
+  logic [2:0] stored, pending, stored_until_pending;
   logic commands;
 
   always_comb begin
     in_flight_t item;
-    {stored, owed, stored_until_owed, commands} = '0;
+    {stored, pending, stored_until_pending, commands} = '0;
     for (int i = 0; i < 2; i++) begin
       item = `ITEM(u_writer.u_in_flight, i);
       if (i < `COUNT(u_writer.u_in_flight)) begin
         stored += 3'(item.has_eqe);
-        if (owed == 0) stored_until_owed = stored;
-        owed     += 3'(item.raise_interrupt && item.msix_vector == vector_t'(watched));
+        if (pending == 0) stored_until_pending = stored;
+        pending  += 3'(item.raise_interrupt && item.msix_vector == vector_t'(watched));
         commands |= item.end_command;
       end
     end
@@ -135,10 +135,12 @@ module eqe_writer_proof
   end
 
   `INVARIANT(Working_A, u_writer.work_q <= WorkDoorbell && (u_writer.work_q != WorkNone || !(storing_q || ringing_q)))
-  `INVARIANT(InFlight_A, `COUNT(u_writer.u_in_flight) <= 2 && !commands && owed == 3'(owed_q) &&
+  `INVARIANT(InFlight_A, `COUNT(u_writer.u_in_flight) <= 2 && !commands &&
+                         pending == 3'(pending_q) &&
                          stored == 3'(write_valid_o) + 3'(in_flight_q) + 3'(u_writer.responses_q))
   `INVARIANT(Unlanded_A, 3'(unlanded_q) ==
                          3'(u_writer.work_q inside {WorkEvent, WorkFault}) + 3'(write_valid_o) + 3'(in_flight_q))
   `INVARIANT(Awaited_A, awaited_q == 0 ||
-                        (owed != 0 && 3'(awaited_q) + 3'(u_writer.responses_q) == stored_until_owed))
+                        (pending != 0 &&
+                         3'(awaited_q) + 3'(u_writer.responses_q) == stored_until_pending))
 endmodule

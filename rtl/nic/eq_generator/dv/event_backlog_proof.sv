@@ -15,7 +15,7 @@ module event_backlog_proof
 
   `PROOF_START(NumCqs)
   logic idle_o, settled_o, almost_full_o, delayed_o, in_valid_i, in_ready_o, out_valid_o;
-  logic enters, leaves, owed_q, waiting;
+  logic enters, leaves, pending_q, waiting;
   eq_event_t in_i, out_o;
   logic [1:0] tests_q, entered_q, left_q;
 
@@ -25,7 +25,7 @@ module event_backlog_proof
   assign in_valid_i = running && offer_i && (completion_i || tests_q < 2);
   assign enters     = in_valid_i && in_ready_o;
   assign leaves     = out_valid_o && out_ready_i;
-  assign waiting    = owed_q || entered_q != left_q;
+  assign waiting    = pending_q || entered_q != left_q;
 
   event_backlog u_backlog (.*);
 
@@ -37,18 +37,18 @@ module event_backlog_proof
     tests_q   <= tests_q + 2'(enters && !completion_i) - 2'(leaves && out_o.kind == EventTest);
     entered_q <= entered_q + 2'(enters && numbered(in_i));
     left_q    <= left_q + 2'(leaves && numbered(out_o));
-    if (leaves && out_o.kind == EventCompletion) owed_q <= 1'b0;
-    if (enters && completion_i) owed_q <= 1'b1;
-    if (!rst_ni) {tests_q, entered_q, left_q, owed_q} <= '0;
+    if (leaves && out_o.kind == EventCompletion) pending_q <= 1'b0;
+    if (enters && completion_i) pending_q <= 1'b1;
+    if (!rst_ni) {tests_q, entered_q, left_q, pending_q} <= '0;
   end
 
   `COUNT_CALM(!offer_i && out_ready_i && room_i == NumEqs'(1) << Watched)
   `ASSERT(InOrder_A, !leaves || !numbered(out_o) || (out_o.subtype == 4'(left_q) && left_q != entered_q))
   `ASSERT(OnlyWithRoom_A, !out_valid_o || $past(out_valid_o) || $past(room_i[out_o.eq]))
-  `ASSERT(NoCompletionUnasked_A, !leaves || out_o.kind != EventCompletion || owed_q)
+  `ASSERT(NoCompletionUnasked_A, !leaves || out_o.kind != EventCompletion || pending_q)
   `ASSERT(IdleOnlyBehindAFullEq_A, !idle_o || !room_i[Watched] || !waiting)
   `ASSERT(Drains_A, calm_q < 24 || !waiting)
-  `COVER(KeptEventLeaves_C, leaves && numbered(out_o) && !settled_o && owed_q && tests_q == 2)
+  `COVER(KeptEventLeaves_C, leaves && numbered(out_o) && !settled_o && pending_q && tests_q == 2)
 
   // ---- Invariants ----
   // From oldest to newest, the events are: those that the sweep has put back, the one in hand, and
@@ -93,7 +93,8 @@ module event_backlog_proof
   `INVARIANT(Counted_A, listed <= 3 && u_backlog.count_q <= 3 && u_backlog.count_q == listed + 3'(u_backlog.head_valid))
   `INVARIANT(Listed_A, sound && number == entered_q && tests == 3'(tests_q) && tests <= 2)
   `INVARIANT(Blocked_A, blocked == u_backlog.blocked_q && (!u_backlog.sweep_due_q || blocked != '0))
-  `INVARIANT(Owed_A, any_completion == owed_q && completions <= 1 && (!marker.valid || marker.eq == Watched))
+  `INVARIANT(Pending_A, any_completion == pending_q && completions <= 1 &&
+                        (!marker.valid || marker.eq == Watched))
   `INVARIANT(Marked_A, marker.valid == (completions == 1) || (out_valid_o && u_backlog.on_list_q))
   `INVARIANT(Sweeping_A, !(u_backlog.sweeping_q && in_hand) || u_backlog.from_list_q)
   `INVARIANT(Looking_A, u_backlog.phase_q != BacklogLookup || u_backlog.listed == marker)

@@ -10,7 +10,7 @@ module msix_proof
 );
   `PROOF_START(0)
   `ANY_CONSTANT(vector_t, watched, any_i)
-  logic idle_o, write_valid_o, write_done_i, masked_q, function_masked_q, owed_q, allowed, sent;
+  logic idle_o, write_valid_o, write_done_i, masked_q, function_masked_q, pending_q, allowed, sent;
   logic [63:0] read_data_o;
   logic [3:0] in_flight_q;
   mmio_t access_i;
@@ -35,12 +35,12 @@ module msix_proof
     in_flight_q <= in_flight_q + 4'(write_valid_o && write_ready_i) - 4'(write_done_i);
     offered_q   <= write_valid_o;
     requested_q <= request_valid_i && request_i == watched;
-    owed_q      <= requested_q || (owed_q && !sent);
-    if (!rst_ni) {masked_q, function_masked_q, in_flight_q, offered_q, requested_q, owed_q} <= 9'h100;
+    pending_q   <= requested_q || (pending_q && !sent);
+    if (!rst_ni) {masked_q, function_masked_q, in_flight_q, offered_q, requested_q, pending_q} <= 9'h100;
   end
 
-  `ASSERT(NoMessageUnasked_A, !sent || owed_q)
+  `ASSERT(NoMessageUnasked_A, !sent || pending_q)
   `ASSERT(MaskedSendsNothing_A, !sent || $past(allowed))
-  `ASSERT(IdleOnlyIfMasked_A, !idle_o || !allowed || !(owed_q || requested_q))
-  `COVER(SentAfterUnmasking_C, sent && $past(owed_q && !allowed, 2))
+  `ASSERT(IdleOnlyIfMasked_A, !idle_o || !allowed || !(pending_q || requested_q))
+  `COVER(SentAfterUnmasking_C, sent && $past(pending_q && !allowed, 2))
 endmodule

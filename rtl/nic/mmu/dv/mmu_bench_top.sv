@@ -8,7 +8,7 @@ module mmu_bench_top
 
   input  logic         command_valid_i, free_i, on_demand_i,
   output logic         command_done_o, command_busy_o,
-  input  logic [31:0]  new_key_i,
+  input  memory_key_t  new_key_i,
   input  pd_t          new_pd_i,
   input  logic [4:0]   access_i,
   input  addr_t        start_i, size_i, root_i, first_i,
@@ -46,11 +46,11 @@ module mmu_bench_top
   always_comb begin
     command       = '0;
     command.op    = free_i ? OpFreeKey : OpSetKey;
-    command.index = new_key_i[23:8];
+    command.index = 16'(new_key_i.index);
     command.key   = '{
-      kind: KeyRegion, tag: new_key_i[7:0], pd: new_pd_i, access: access_i, start: start_i,
+      kind: KeyRegion, tag: new_key_i.tag, pd: new_pd_i, access: access_i, start: start_i,
       length: size_i,
-      pages: '{root: root_i[63:12], levels: levels_i, page_shift: page_shift_i,
+      pages: '{root: 52'(root_i / 4096), levels: levels_i, page_shift: page_shift_i,
                first: first_i, on_demand: on_demand_i, relaxed: 1'b0}
     };
     request         = '0;

@@ -3,6 +3,7 @@
 #include "Vmmu_bench_top.h"
 #include "rtl/dv/bench.h"
 #include "rtl_types/nic_pkg.h"
+#include "sw/abi/page_table.h"
 #include "sw/abi/status.h"
 
 namespace belfry::bench {
@@ -13,10 +14,18 @@ using Status = abi::TranslationStatus;
 using enum abi::AccessPurpose;
 using enum abi::TranslationStatus;
 
-constexpr uint64_t kRead = 1;
-constexpr uint64_t kReadWrite = 3;
 constexpr uint64_t kBase = 0x7f00'0000'0000;
 constexpr uint64_t kBus = 0x40'0000'0000;
+
+uint32_t Key(uint32_t index, uint32_t tag) {
+  return abi::MemoryKey().set_index(index).set_tag(tag).words[0];
+}
+
+abi::PageTableEntry ReadOnly(uint64_t bus) {
+  return abi::PageTableEntry().set_page(bus / 4096).set_readable(true);
+}
+
+abi::PageTableEntry ReadWrite(uint64_t bus) { return ReadOnly(bus).set_writable(true); }
 
 struct Region {
   uint32_t key = 0x1234;
@@ -72,13 +81,13 @@ class Bench : public Clocked<Vmmu_bench_top> {
     return !refused_;
   }
 
-  void Map(const Region& region, uint64_t va, uint64_t entry) {
+  void Map(const Region& region, uint64_t va, abi::PageTableEntry entry) {
     const uint64_t page = (va - region.first) >> (12 + region.page_shift);
     uint64_t table = region.root;
     for (unsigned level = region.levels - 1; level > 0; --level) {
-      uint64_t& link = tables_[table + 8 * (page >> 9 * level & 511)];
-      if (link == 0) link = (1 + Below(1ULL << 50)) << 12 | kRead;
-      table = link & ~kRead;
+      abi::PageTableEntry& link = tables_[table + 8 * (page >> 9 * level & 511)];
+      if (!link.readable()) link.set_page(1 + Below(1ULL << 50)).set_readable(true);
+      table = link.page() * 4096;
     }
     tables_[table + 8 * (page & 511)] = entry;
   }
@@ -122,7 +131,7 @@ class Bench : public Clocked<Vmmu_bench_top> {
     top.read_data_valid_i = !reads_.empty() && Chance(answer_chance);
     if (!top.read_data_valid_i) return;
     top.read_error_i = broken_bus;
-    std::array<uint64_t, 8> line{};
+    std::array<abi::PageTableEntry, 8> line{};
     for (size_t i = 0; i < line.size(); ++i) line[i] = tables_[64 * reads_.front() + 8 * i];
     std::memcpy(top.read_beat_i.data(), line.data(), sizeof line);
     reads_.pop_front();
@@ -147,7 +156,7 @@ class Bench : public Clocked<Vmmu_bench_top> {
     unanswered_ -= top.last_o;
   }
 
-  std::map<uint64_t, uint64_t> tables_;
+  std::map<uint64_t, abi::PageTableEntry> tables_;
   std::deque<Request> requests_;
   std::deque<uint64_t> reads_;
   Pieces pieces_;
@@ -165,7 +174,7 @@ TEST_CASE_METHOD(Bench, "Requests split at 4 KiB, through tables of every depth 
     for (uint8_t shift = 0; shift <= 9; ++shift) {
       ++index;
       const uint64_t page = 4096ULL << shift;
-      const Region region{.key = index << 8 | 0x5a,
+      const Region region{.key = Key(index, 0x5a),
                           .size = page << std::min(9 * levels, 41),
                           .root = 4096ULL * index,
                           .levels = levels,
@@ -176,8 +185,8 @@ TEST_CASE_METHOD(Bench, "Requests split at 4 KiB, through tables of every depth 
         const uint64_t va = kBase + (Below(region.size / page / 16) * 16 + 2ULL * i + 1) * page;
         const uint64_t bus = Below(1ULL << 42) << 21;
         const uint64_t next_bus = Below(1ULL << 42) << 21;
-        Map(region, va, bus | kReadWrite);
-        Map(region, va + page, next_bus | kReadWrite);
+        Map(region, va, ReadWrite(bus));
+        Map(region, va + page, ReadWrite(next_bus));
         const uint64_t before = 1 + Below(2048);
         const uint64_t after = 1 + Below(2048);
         const uint64_t inside = Below(page / 8) * 8;
@@ -205,8 +214,8 @@ TEST_CASE_METHOD(Bench, "A zero-based region may start inside a page") {
   const uint64_t inside = GENERATE(8, 129, 4092);
   const Region region{.start = 0, .first = 0 - inside};
   REQUIRE(Set(region));
-  Map(region, 0, kBus | kReadWrite);
-  Map(region, 4096, (kBus - 8192) | kReadWrite);
+  Map(region, 0, ReadWrite(kBus));
+  Map(region, 4096, ReadWrite(kBus - 8192));
   CHECK(Translate({{0, 4096}}) ==
         Pieces{{kOk, kBus + inside, 4096 - inside, false}, {kOk, kBus - 8192, inside}});
   CHECK(Judge({0 - inside}) == kBadRange);
@@ -235,7 +244,7 @@ TEST_CASE_METHOD(Bench, "Each use needs its own access flag") {
   const std::map<Use, uint8_t> flags{
       {kLocalRead, 0}, {kLocalWrite, 1}, {kRemoteWrite, 2}, {kRemoteRead, 4}, {kRemoteAtomic, 8}};
   for (uint8_t access = 0; access < 16; ++access) {
-    const uint32_t key = (access + 1U) << 8;
+    const uint32_t key = Key(access + 1U, 0);
     REQUIRE(Set({.key = key, .access = access, .levels = 0}));
     for (const auto& [use, flag] : flags) {
       CHECK(Judge({kBase, 8, use, key}) == ((access & flag) == flag ? kOk : kBadRights));
@@ -247,13 +256,13 @@ TEST_CASE_METHOD(Bench, "An added page or right is seen at once, a removed one a
   const Region region{.on_demand = true};
   REQUIRE(Set(region));
   CHECK(Judge({kBase}) == kPageAbsent);
-  Map(region, kBase, kBus | kRead);
+  Map(region, kBase, ReadOnly(kBus));
   CHECK(Translate({{kBase + 4092}}) == Pieces{{kOk, kBus + 4092, 4, false}, {kPageAbsent}});
   CHECK(Judge({kBase}) == kOk);
   CHECK(Judge({kBase, 8, kLocalWrite}) == kPageAbsent);
-  Map(region, kBase, kBus | kReadWrite);
+  Map(region, kBase, ReadWrite(kBus));
   CHECK(Judge({kBase, 8, kRemoteAtomic}) == kOk);
-  Map(region, kBase, 0);
+  Map(region, kBase, {});
   Flush();
   CHECK(Judge({kBase}) == kPageAbsent);
 }
@@ -263,7 +272,7 @@ TEST_CASE_METHOD(Bench, "One miss brings eight pages, and a bus error is not cac
   REQUIRE(Set(region));
   std::vector<Request> requests;
   for (uint64_t page = 0; page < 64; ++page) {
-    Map(region, kBase + 4096 * page, (kBus - 8192 * page) | kRead);
+    Map(region, kBase + 4096 * page, ReadOnly(kBus - 8192 * page));
     requests.push_back({kBase + 4096 * page});
   }
   broken_bus = true;
@@ -282,7 +291,7 @@ TEST_CASE_METHOD(Bench, "Hits and failures keep their place among many misses") 
   const auto bus_of = [](uint64_t page) { return kBus + 8192 * page; };
   const auto present = [](uint64_t page) { return page % 7 != 0; };
   for (uint64_t page = 0; page < kPages; ++page) {
-    if (present(page)) Map(region, kBase + 4096 * page, bus_of(page) | kRead);
+    if (present(page)) Map(region, kBase + 4096 * page, ReadOnly(bus_of(page)));
   }
   std::vector<Request> requests;
   Pieces expected;

@@ -1,17 +1,32 @@
 // The whole NIC through its AXI4-Lite port: registers, commands and their order with doorbells.
 #include "Vbelfry_nic.h"
 #include "rtl/dv/write_sink.h"
+#include "sw/abi/eqe.h"
+#include "sw/abi/page_fault.h"
 #include "sw/driver/nic_regs.h"
 
 namespace belfry::bench {
 namespace {
 
-using nic_regs::Opcode;
-using nic_regs::Result;
-namespace counters = nic_regs::counters;
+using namespace nic_regs;  // NOLINT(google-build-using-namespace): they are the subject
 
 constexpr uint64_t kRing = 0x5'0000'0000;
-constexpr uint64_t kDoorbells = 0x100000;
+
+uint64_t Argument(uint64_t index) { return argument::kOffset + argument::kStride * index; }
+
+// The offset of page 0's doorbell, moved to another page.
+uint64_t OnPage(uint64_t page, uint64_t offset) { return offset + doorbell::kStride * page; }
+
+uint64_t SqRing(unsigned log_units) { return kRing | set_qp::ring::kLogUnits(log_units); }
+uint64_t RqRing(unsigned log_units) { return kRing | set_rq::ring::kLogUnits(log_units); }
+uint64_t CqRing(unsigned log_entries) { return kRing | create_cq::ring::kLogEntries(log_entries); }
+uint64_t EqRing(unsigned log_entries) { return kRing | create_eq::ring::kLogEntries(log_entries); }
+
+std::vector<uint64_t> Resume(abi::Mlx5Opcode opcode, uint64_t token) {
+  std::vector<uint64_t> arguments(2);
+  abi::Store(arguments.data(), abi::FaultResume().set_opcode(opcode).set_memory_token(token));
+  return arguments;
+}
 
 class Bench : public Clocked<Vbelfry_nic> {
  public:
@@ -38,15 +53,17 @@ class Bench : public Clocked<Vbelfry_nic> {
   }
 
   Result Finish() {
-    uint64_t status = 1;
-    for (int polls = 0; polls < 100000 && (status & 1) != 0; ++polls) status = Read(0x148);
-    REQUIRE((status & 1) == 0);
-    return static_cast<Result>(status >> 8);
+    uint64_t word = command_status::kRunning(true);
+    for (int polls = 0; polls < 100000 && command_status::kRunning.Get(word) != 0; ++polls) {
+      word = Read(command_status::kOffset);
+    }
+    REQUIRE(command_status::kRunning.Get(word) == 0);
+    return static_cast<Result>(command_status::kResult.Get(word));
   }
 
   Result Command(Opcode opcode, uint64_t index, const std::vector<uint64_t>& arguments = {}) {
-    for (size_t i = 0; i < arguments.size(); ++i) Write(0x100 + 8 * i, arguments[i]);
-    Write(0x140, index << 8 | static_cast<uint64_t>(opcode));
+    for (size_t i = 0; i < arguments.size(); ++i) Write(Argument(i), arguments[i]);
+    Write(command::kOffset, command::kOpcode(opcode) | command::kIndex(index));
     return Finish();
   }
 
@@ -115,18 +132,21 @@ class Bench : public Clocked<Vbelfry_nic> {
 
 TEST_CASE("The NIC names itself at once, and takes commands when its tables are clear") {
   Bench bench(0);
-  CHECK(bench.Read(0x0) == 0x0001'0000'59464c42);
-  CHECK(bench.Read(0x8) == 0x0100'1000'0800'0400);
-  CHECK(bench.Read(0x10) == 0x00fa'0040'0010'1010);
-  CHECK(bench.Read(0x18) == 0);
-  CHECK(bench.Read(0x148) == 0);
-  CHECK(bench.Read(0x150) == 0);
+  CHECK(bench.Read(id::kOffset) == (id::kMagic(0x59464c42) | id::kMajor(1) | id::kMinor(0)));
+  CHECK(bench.Read(sizes::kOffset) ==
+        (sizes::kQps(1024) | sizes::kCqs(2048) | sizes::kKeys(4096) | sizes::kDoorbellPages(256)));
+  CHECK(bench.Read(limits::kOffset) ==
+        (limits::kEqs(16) | limits::kVectors(16) | limits::kReads(16) |
+         limits::kMulticastSlots(64) | limits::kClockMhz(250)));
+  CHECK(bench.Read(status::kOffset) == 0);
+  CHECK(bench.Read(command_status::kOffset) == 0);
+  CHECK(bench.Read(reply::kOffset) == 0);
   CHECK(bench.Command(Opcode::kNop, 0) == Result::kNotReady);
   bench.Run(sv::kClearCycles);
-  CHECK(bench.Read(0x18) == 1);
+  CHECK(bench.Read(status::kOffset) == status::kReady(true));
   CHECK(bench.Command(Opcode::kNop, 0) == Result::kOk);
   const uint64_t before = bench.now();
-  CHECK(bench.Read(0x20) - before <= 3);
+  CHECK(bench.Read(cycles::kOffset) - before <= 3);
   for (const auto& [name, offset] : counters::kRegisters) {
     CAPTURE(name);
     CHECK(bench.Read(offset) == (name == "commands" ? 2 : name == "commands_failed" ? 1 : 0));
@@ -153,17 +173,17 @@ TEST_CASE_METHOD(Bench, "Every register that is described as read-write keeps wh
 TEST_CASE_METHOD(Bench, "Reads see earlier writes, by the byte, however the channels stall") {
   eagerness = GENERATE(1.0, 0.5, 0.1);
   std::array<uint64_t, 8> arguments{};
-  for (uint64_t i = 0; i < 8; ++i) Write(0x100 + 8 * i, 0);
+  for (uint64_t i = 0; i < 8; ++i) Write(Argument(i), 0);
   for (int round = 0; round < 200; ++round) {
     const uint64_t index = Below(8);
     for (uint64_t writes = 1 + Below(3); writes > 0; --writes) {
       const uint64_t value = Below(~uint64_t{0});
       const uint64_t half = Below(2);
       const uint64_t mask = 0xffffffffULL << 32 * half;
-      Write(0x100 + 8 * index + 4 * half, value, static_cast<uint8_t>(0xf << 4 * half));
+      Write(Argument(index) + 4 * half, value, static_cast<uint8_t>(0xf << 4 * half));
       arguments[index] = (arguments[index] & ~mask) | (value & mask);
     }
-    REQUIRE(Read(0x100 + 8 * index) == arguments[index]);
+    REQUIRE(Read(Argument(index)) == arguments[index]);
   }
   Run(200);
   CHECK(unanswered_writes == 0);
@@ -171,14 +191,14 @@ TEST_CASE_METHOD(Bench, "Reads see earlier writes, by the byte, however the chan
 
 TEST_CASE_METHOD(Bench, "Writes go in at one a cycle, and a command takes effect between them") {
   REQUIRE(Command(Opcode::kSetCqOwner, 5, {3}) == Result::kOk);
-  Write(0x100, 4);
-  for (int i = 0; i < 100; ++i) Write(kDoorbells + 0x3800, 5);
+  Write(Argument(0), 4);
+  for (int i = 0; i < 100; ++i) Write(OnPage(3, doorbell::cq::kOffset), 5);
   CHECK(RunUntil([&] { return unanswered_writes == 0; }) <= 105);
-  for (int i = 0; i < 3; ++i) Write(kDoorbells + 0x3808, 5);
+  for (int i = 0; i < 3; ++i) Write(OnPage(3, doorbell::cq_consumer::kOffset), 5);
   REQUIRE(Command(Opcode::kSetCqOwner, 5) == Result::kOk);
-  Write(kDoorbells + 0x3808, 5);
+  Write(OnPage(3, doorbell::cq_consumer::kOffset), 5);
   CHECK(Read(counters::doorbells_foreign::kOffset) == 1);
-  Write(kDoorbells + 0x4008, 5);
+  Write(OnPage(4, doorbell::sq::kOffset + 8), 5);
   CHECK(Read(counters::doorbells_malformed::kOffset) == 1);
   CHECK(Read(counters::doorbells::kOffset) == 103);
 }
@@ -190,111 +210,139 @@ TEST_CASE_METHOD(Bench, "A bad command says what is wrong with it") {
     std::vector<uint64_t> arguments;
     Result result;
   };
-  constexpr uint64_t kToInit = 0x02000509;  // MTU 4096, WQEs of two units
-  for (const Case& command :
-       std::vector<Case>{{static_cast<Opcode>(0x81), 0, {}, Result::kBadOpcode},
-                         {Opcode::kQueryQp, 1024, {}, Result::kBadIndex},
-                         {Opcode::kQueryQp, 0x10000, {}, Result::kBadIndex},
-                         {Opcode::kSetQp, 1, {kToInit, 0x40000, kRing | 7}, Result::kOk},
-                         {Opcode::kSetQp, 1, {kToInit | 0x6}, Result::kBadArgument},
-                         {Opcode::kSetQp, 1, {kToInit ^ 0x300}, Result::kBadArgument},
-                         {Opcode::kSetQp, 1, {kToInit | 17ULL << 48}, Result::kBadArgument},
-                         {Opcode::kSetQp, 1, {kToInit, 0x50000}, Result::kBadArgument},
-                         {Opcode::kSetQp, 1, {kToInit, 0x800ULL << 32}, Result::kBadArgument},
-                         {Opcode::kSetQp, 1, {kToInit, 0x40000, kRing | 6}, Result::kBadArgument},
-                         {Opcode::kSetRq, 7, {kRing | 7, 0x10000}, Result::kBadIndex},
-                         {Opcode::kSetRq, 4, {kRing | 7, 0x90000}, Result::kBadArgument},
-                         {Opcode::kSetKey, 4096, {0x100}, Result::kBadIndex},
-                         {Opcode::kSetKey, 9, {0x100 | 6ULL << 40}, Result::kBadArgument},
-                         {Opcode::kSetKey, 9, {0x100}, Result::kOk},
-                         {Opcode::kSetKey, 9, {0x100}, Result::kBusy},
-                         {Opcode::kSetMulticast, 64, {0}, Result::kBadIndex},
-                         {Opcode::kPageFaultResume, 0, {0x0204, 0}, Result::kBadArgument},
-                         {Opcode::kSetQpOwner, 1, {256}, Result::kBadArgument},
-                         {Opcode::kCreateCq, 1, {kRing | 6, 2}, Result::kNotFound},
-                         {Opcode::kTestEq, 2, {}, Result::kNotFound},
-                         {Opcode::kCreateEq, 2, {kRing | 21, 0}, Result::kBadArgument},
-                         {Opcode::kCreateEq, 2, {kRing | 20, 16}, Result::kBadArgument},
-                         {Opcode::kCreateEq, 2, {kRing | 20, 15}, Result::kOk},
-                         {Opcode::kCreateEq, 2, {}, Result::kBusy},
-                         {Opcode::kTestEq, 1, {}, Result::kBadIndex},
-                         {Opcode::kCreateCq, 1, {kRing | 5, 2}, Result::kBadArgument},
-                         {Opcode::kCreateCq, 1, {kRing | 22, 1}, Result::kBadArgument},
-                         {Opcode::kCreateCq, 1, {kRing | 22, 2}, Result::kOk},
-                         {Opcode::kResizeCq, 1, {kRing | 6, 65ULL << 32}, Result::kBadArgument},
-                         {Opcode::kModifyCq, 2, {0}, Result::kNotFound}}) {
+  namespace control = set_qp::control;
+  namespace queues = set_qp::queues;
+  const auto to = [](QpState state, Service service = Service::kUc) {
+    return control::kState(state) | control::kSetState(true) | control::kService(service) |
+           control::kMtu(1) | control::kMaxWqeUnits(2);
+  };
+  const uint64_t to_init = to(QpState::kInit);
+  const uint64_t region = set_key::control::kKind(KeyKind::kRegion);
+  for (const Case& command : std::vector<Case>{
+           {static_cast<Opcode>(0x81), 0, {}, Result::kBadOpcode},
+           {Opcode::kQueryQp, 1024, {}, Result::kBadIndex},
+           {Opcode::kQueryQp, 0x10000, {}, Result::kBadIndex},
+           {Opcode::kSetQp, 1, {to_init, queues::kRq(4), SqRing(7)}, Result::kOk},
+           {Opcode::kSetQp, 1, {to(QpState{7})}, Result::kBadArgument},
+           {Opcode::kSetQp, 1, {to(QpState::kInit, Service{2})}, Result::kBadArgument},
+           {Opcode::kSetQp, 1, {to_init | control::kMaxRdAtomic(17)}, Result::kBadArgument},
+           {Opcode::kSetQp, 1, {to_init, queues::kRq(5)}, Result::kBadArgument},
+           {Opcode::kSetQp, 1, {to_init, queues::kSendCq(2048)}, Result::kBadArgument},
+           {Opcode::kSetQp, 1, {to_init, queues::kRq(4), SqRing(6)}, Result::kBadArgument},
+           {Opcode::kSetRq, 7, {RqRing(7), set_rq::control::kWqeUnits(1)}, Result::kBadIndex},
+           {Opcode::kSetRq, 4, {RqRing(7), set_rq::control::kWqeUnits(9)}, Result::kBadArgument},
+           {Opcode::kSetKey, 4096, {region}, Result::kBadIndex},
+           {Opcode::kSetKey, 9, {region | set_key::control::kLevels(6)}, Result::kBadArgument},
+           {Opcode::kSetKey, 9, {region}, Result::kOk},
+           {Opcode::kSetKey, 9, {region}, Result::kBusy},
+           {Opcode::kSetMulticast, 64, {0}, Result::kBadIndex},
+           {Opcode::kPageFaultResume, 0, Resume(abi::Mlx5Opcode{0x0402}, 0), Result::kBadArgument},
+           {Opcode::kSetQpOwner, 1, {256}, Result::kBadArgument},
+           {Opcode::kCreateCq, 1, {CqRing(6), 2}, Result::kNotFound},
+           {Opcode::kTestEq, 2, {}, Result::kNotFound},
+           {Opcode::kCreateEq, 2, {EqRing(21), 0}, Result::kBadArgument},
+           {Opcode::kCreateEq, 2, {EqRing(20), 16}, Result::kBadArgument},
+           {Opcode::kCreateEq, 2, {EqRing(20), 15}, Result::kOk},
+           {Opcode::kCreateEq, 2, {}, Result::kBusy},
+           {Opcode::kTestEq, 1, {}, Result::kBadIndex},
+           {Opcode::kCreateCq, 1, {CqRing(5), 2}, Result::kBadArgument},
+           {Opcode::kCreateCq, 1, {CqRing(22), 1}, Result::kBadArgument},
+           {Opcode::kCreateCq, 1, {CqRing(22), 2}, Result::kOk},
+           {Opcode::kResizeCq,
+            1,
+            {kRing | resize_cq::ring::kLogEntries(6), resize_cq::control::kLimit(65)},
+            Result::kBadArgument},
+           {Opcode::kModifyCq, 2, {0}, Result::kNotFound}}) {
     CAPTURE(Name(command.opcode), command.index, command.arguments);
     CHECK(Name(Command(command.opcode, command.index, command.arguments)) == Name(command.result));
   }
   CHECK(Command(Opcode::kQueryQp, 1) == Result::kOk);
-  CHECK(Read(0x150) >> 24 == 1);  // still INIT
-  CHECK(Command(Opcode::kPageFaultResume, 0, {0x0402, 0x40000000'01000000}) == Result::kOk);
-  CHECK(Read(0x150) == 1);  // stale
+  CHECK((Read(reply::kOffset) & ~qp_reply::word::kSendPsn.Mask()) ==
+        qp_reply::word::kState(QpState::kInit));
+  CHECK(Command(Opcode::kPageFaultResume, 0,
+                Resume(abi::Mlx5Opcode::kPageFaultResume, 0x1'00000040)) == Result::kOk);
+  CHECK(Read(reply::kOffset) == resume_reply::word::kStale(true));
 }
 
 TEST_CASE_METHOD(Bench, "A write during a command is ignored and reported") {
-  Write(0x100, 1);
-  Write(0x140, static_cast<uint64_t>(Opcode::kNop));
-  Write(0x100, 2);
+  Write(Argument(0), 1);
+  Write(command::kOffset, command::kOpcode(Opcode::kNop));
+  Write(Argument(0), 2);
   CHECK(Finish() == Result::kOverlapped);
-  CHECK(Read(0x100) == 1);
+  CHECK(Read(Argument(0)) == 1);
   CHECK(Command(Opcode::kNop, 0) == Result::kOk);
 }
 
 TEST_CASE_METHOD(Bench, "Each change of the port raises its own event, and so does a fatal error") {
-  constexpr uint64_t kLink = 0xffff'0200'0000'0001;
-  constexpr uint64_t kUp = 1ULL << 32;
-  REQUIRE(Command(Opcode::kCreateEq, 0, {kRing | 8, 0}) == Result::kOk);
-  for (const auto& arguments :
-       std::vector<std::vector<uint64_t>>{{kLink, 0x7f580001 | 4 * kUp},  // quiet
-                                          {kLink, 0x7f580001 | kUp},
-                                          {kLink, 0x7f580001 | kUp},
-                                          {kLink + 1, 0x7f580001 | kUp},
-                                          {0x7fff'0200'0000'0002, 0x7f580002 | 2 * kUp}}) {
+  namespace control = set_port::control;
+  const auto link = [](uint64_t mac, uint16_t pkey) {
+    return set_port::link::kMac(mac) | set_port::link::kPkey(pkey);
+  };
+  constexpr uint64_t kMac = 0x0200'0000'0001;
+  constexpr uint64_t kIp = control::kIp(0x7f580001);
+  constexpr uint64_t kUp = control::kUp(true);
+  REQUIRE(Command(Opcode::kCreateEq, 0, {EqRing(8), 0}) == Result::kOk);
+  for (const auto& arguments : std::vector<std::vector<uint64_t>>{
+           {link(kMac, 0xffff), kIp | control::kQuiet(true)},
+           {link(kMac, 0xffff), kIp | kUp},
+           {link(kMac, 0xffff), kIp | kUp},
+           {link(kMac + 1, 0xffff), kIp | kUp},
+           {link(kMac + 1, 0x7fff), control::kIp(0x7f580002) | control::kReregister(true)}}) {
     REQUIRE(Command(Opcode::kSetPort, 0, arguments) == Result::kOk);
-    CHECK(Read(0x18) == ((arguments[1] & kUp) != 0 ? 3 : 1));
+    CHECK(Read(status::kOffset) ==
+          (status::kReady(true) | status::kPortUp(control::kUp.Get(arguments[1]))));
   }
   REQUIRE(Command(Opcode::kDeclareFatal, 0) == Result::kOk);
   Run(100);
-  uint64_t eqe = kRing;
-  for (const uint32_t subtype : {4, 8, 8, 7, 9, 1}) {
-    CHECK(memory.Words(eqe, 4) == Words{1, 0, 0, 0x20000000 | subtype << 8 | (192 + 9)});
-    eqe += 16;
+  auto next = [&, address = kRing]() mutable {
+    const Bytes bytes = memory.Read(address, abi::Eqe::kBytes);
+    address += abi::Eqe::kBytes;
+    return abi::Load<abi::Eqe>(bytes.data()).words;
+  };
+  const auto eqe = [](abi::EventType kind, auto subtype) {
+    return abi::Eqe().set_kind(kind).set_subtype(static_cast<uint32_t>(subtype)).set_owner(1);
+  };
+  using enum abi::PortEvent;
+  for (const auto change :
+       {kActive, kAddressChange, kAddressChange, kPkeyChange, kReregister, kDown}) {
+    CHECK(next() == eqe(abi::EventType::kPortChange, change).set_resource(1).words);
   }
-  CHECK(memory.Words(eqe, 8) == Words{0, 0, 0, 0x20000300 | (192 + 8), 0, 0, 0, 0});
-  CHECK(Read(0x18) == 0x301);
+  CHECK(next() == eqe(abi::EventType::kDeviceFatal, FatalCause::kDeclared).words);
+  CHECK(next() == abi::Eqe().words);
+  CHECK(Read(status::kOffset) == (status::kReady(true) | status::kFatal(FatalCause::kDeclared)));
   CHECK(Read(counters::eqes::kOffset) == 7);
 }
 
 TEST_CASE_METHOD(Bench, "Commands that can cause events are refused while too many wait") {
-  REQUIRE(Command(Opcode::kCreateEq, 2, {kRing | 2, 0}) == Result::kOk);
+  REQUIRE(Command(Opcode::kCreateEq, 2, {EqRing(2), 0}) == Result::kOk);
   int waiting = 0;
   while (waiting < 20000 && Command(Opcode::kTestEq, 2) == Result::kOk) ++waiting;
   CHECK(waiting > 1000);
   CHECK(Command(Opcode::kTestEq, 2) == Result::kEventBacklog);
-  CHECK(Command(Opcode::kCreateCq, 1, {kRing | 6, 2}) == Result::kEventBacklog);
+  CHECK(Command(Opcode::kCreateCq, 1, {CqRing(6), 2}) == Result::kEventBacklog);
   CHECK(Command(Opcode::kQueryQp, 1) == Result::kOk);
   REQUIRE(Command(Opcode::kDestroyEq, 2) == Result::kOk);
   Run(10 * waiting);
-  REQUIRE(Command(Opcode::kCreateEq, 2, {kRing | 2, 0}) == Result::kOk);
-  CHECK(Command(Opcode::kCreateCq, 1, {kRing | 6, 2}) == Result::kOk);
+  REQUIRE(Command(Opcode::kCreateEq, 2, {EqRing(2), 0}) == Result::kOk);
+  CHECK(Command(Opcode::kCreateCq, 1, {CqRing(6), 2}) == Result::kOk);
 }
 
 TEST_CASE_METHOD(Bench, "A new CQ's producer index stands at its number of entries") {
-  REQUIRE(Command(Opcode::kCreateEq, 2, {kRing | 6, 0}) == Result::kOk);
+  REQUIRE(Command(Opcode::kCreateEq, 2, {EqRing(6), 0}) == Result::kOk);
   CHECK(Command(Opcode::kQueryCq, 1) == Result::kNotFound);
-  REQUIRE(Command(Opcode::kCreateCq, 1, {kRing | 7, 2}) == Result::kOk);
+  REQUIRE(Command(Opcode::kCreateCq, 1, {CqRing(7), 2}) == Result::kOk);
   REQUIRE(Command(Opcode::kQueryCq, 1) == Result::kOk);
-  CHECK(Read(0x150) == 128);
+  CHECK(Read(reply::kOffset) == cq_reply::word::kCount(128));
 }
 
 TEST_CASE_METHOD(Bench, "A vector's message can be written without touching its mask") {
-  constexpr uint64_t kMasked = uint64_t{1} << 32;
-  Write(0x2018, kMasked | 5);
-  Write(0x2018, 7, 0x0f);
-  CHECK(Read(0x2018) == (kMasked | 7));
-  Write(0x2018, 9, 0xf0);
-  CHECK(Read(0x2018) == 7);
+  constexpr uint64_t kMasked = msix::control::kMasked(true);
+  constexpr uint64_t kControl = msix::control::kOffset + msix::kStride;
+  Write(kControl, kMasked | 5);
+  Write(kControl, 7, 0x0f);
+  CHECK(Read(kControl) == (kMasked | 7));
+  Write(kControl, 9, 0xf0);
+  CHECK(Read(kControl) == 7);
 }
 
 }  // namespace
