@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include <algorithm>
 #include <array>
@@ -81,6 +82,9 @@ PinTable::PinTable(pid_t pid, int number) : used_(uapi::kPinSlots) {
   RequireCall(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) == 0);
   pipe_out_ = Descriptor(ends[0]);
   pipe_in_ = Descriptor(ends[1]);
+  char byte = 0;
+  const iovec trial{&byte, 1};
+  never_waits_ = preadv2(pipe_out_.get(), &trial, 1, -1, RWF_NOWAIT) < 0 && errno == EAGAIN;
 
   io_uring_params layout = RingLayout();
   const int kept = fcntl(ring.get(), F_DUPFD_CLOEXEC, 0);  // liburing closes this one
@@ -139,8 +143,14 @@ io_uring_sqe* PinTable::Next() { return chain_.emplace_back(io_uring_get_sqe(&ri
 // Runs the prepared requests in order. Together they put `bytes` into the pipe, and take them out.
 bool PinTable::Submit(size_t bytes) {
   const auto count = static_cast<unsigned>(chain_.size());
-  chain_.pop_back();
-  for (io_uring_sqe* request : chain_) request->flags |= IOSQE_IO_LINK;
+  // A request that may not wait ends before the next is read. That is quicker than a link.
+  for (io_uring_sqe* request : chain_) {
+    if (never_waits_) {
+      request->rw_flags = RWF_NOWAIT;
+    } else if (request != chain_.back()) {
+      request->flags |= IOSQE_IO_LINK;
+    }
+  }
   chain_.clear();
   int result = 0;
   do {

@@ -51,6 +51,7 @@ class PinTable : public std::enable_shared_from_this<PinTable> {
   std::vector<io_uring_sqe*> chain_;
   std::vector<bool> used_;
   uint32_t next_slot_ = 0;
+  bool never_waits_ = false;  // the pipe takes RWF_NOWAIT, which on Linux 6.1 it does not
   bool broken_ = false;
 };
 
