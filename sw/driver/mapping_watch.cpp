@@ -76,7 +76,7 @@ class MappingWatch::Pages final : public hal::AddressSpace {
     return after != kept_.begin() && address < std::prev(after)->second;
   }
   bool StillKeeps(uint64_t address) {
-    if (Keeps(address)) watch_->Update(address & ~(hal::kPageSize - 1));
+    if (Keeps(address) && !watch_->Update(address & ~(hal::kPageSize - 1))) return false;
     if (Keeps(address)) return true;
     watch_->ExplainFailure(address);
     return false;
@@ -120,7 +120,7 @@ std::shared_ptr<UserfaultWatch> UserfaultWatch::Adopt(std::shared_ptr<ProcessFil
 std::shared_ptr<hal::AddressSpace> UserfaultWatch::Watch(uint64_t begin, uint64_t end) {
   // Older regions must hear of their losses first, or these mappings would pass for theirs.
   for (const Mapping& mapping : files().Mappings(begin, end)) {
-    if (!Registered(mapping.begin)) Lose(mapping.begin, mapping.end);
+    if (!Check(mapping.begin, mapping.end)) return nullptr;
   }
   // This mode traps only the pages that are then protected, and we protect none.
   uffdio_register request{.range = {begin, end - begin}, .mode = UFFDIO_REGISTER_MODE_WP};
@@ -143,13 +143,17 @@ void UserfaultWatch::ReadEvents() {
   }
 }
 
-// Waits for changes that are under way, and then tells whether the page's mapping is still the
-// userfaultfd's. The request is one that can at most map a page of shared memory, as an access
-// would. It gives EAGAIN from before a change begins until its thread has been let go; the report
-// itself comes later, when the addresses may be in new use already.
-bool UserfaultWatch::Registered(uint64_t page) {
+// Waits for changes that are under way; false if they do not end. Then takes the range, which lies
+// in one mapping, from every region unless that mapping is still the userfaultfd's: Linux sends no
+// report for shmdt, shmat or remap_file_pages.
+//
+// The request can at most map a page of shared memory, as an access would. It gives EAGAIN from
+// before a change begins until its thread has been let go. The report itself comes later, when the
+// addresses may be in new use already.
+bool UserfaultWatch::Check(uint64_t begin, uint64_t end) {
   const auto ask = [&] {
-    uffdio_continue request{.range = {page, hal::kPageSize}, .mode = UFFDIO_CONTINUE_MODE_DONTWAKE};
+    uffdio_continue request{.range = {begin, hal::kPageSize},
+                            .mode = UFFDIO_CONTINUE_MODE_DONTWAKE};
     return ioctl(userfault_.get(), UFFDIO_CONTINUE, &request) == 0 ? 0 : errno;
   };
   const auto deadline = std::chrono::steady_clock::now() + kLongestChange;
@@ -158,13 +162,11 @@ bool UserfaultWatch::Registered(uint64_t page) {
     ReadEvents();
     sched_yield();
   }
-  return answer != ENOENT;
+  if (answer == ENOENT) Lose(begin, end);
+  return answer != EAGAIN;
 }
 
-// Linux sends no report for shmdt, shmat or remap_file_pages.
-void UserfaultWatch::Update(uint64_t page) {
-  if (!Registered(page)) Lose(page, page + hal::kPageSize);
-}
+bool UserfaultWatch::Update(uint64_t page) { return Check(page, page + hal::kPageSize); }
 
 // Gives back what no other region needs, so that the mappings can merge again.
 void UserfaultWatch::Released(Pages& pages) {
@@ -200,15 +202,17 @@ std::shared_ptr<hal::AddressSpace> MarkWatch::Watch(uint64_t begin, uint64_t end
 
 // The marks are too slow to read for each access. But a page of a new mapping is absent until the
 // process faults it in or moves it there, and either shows in its activity.
-void MarkWatch::Update(uint64_t page) {
+bool MarkWatch::Update(uint64_t page) {
   const PageState state = files().Pages(page, 1).front();
   const bool absent = !state.resident && !state.swapped;
-  if (!absent && files().Activity() == compared_at_) return;
+  const bool activity_shows = compared_at_.mapped_bytes != 0;  // not after the first thread ends
+  if (!absent && activity_shows && files().Activity() == compared_at_) return true;
   const std::vector<Mapping> mappings = Compare();
   // A file's page may only have been evicted. An anonymous one has been discarded.
   for (const Mapping& mapping : Overlapping(mappings, page, page + 1)) {
     if (absent && mapping.anonymous()) Lose(page, page + hal::kPageSize);
   }
+  return true;
 }
 
 // Takes from each region what is no longer mapped as it was. Returns the mappings as they are.

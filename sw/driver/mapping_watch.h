@@ -22,8 +22,8 @@ class MappingWatch : public std::enable_shared_from_this<MappingWatch> {
 
   explicit MappingWatch(std::shared_ptr<ProcessFiles> files) : files_(std::move(files)) {}
 
-  // Learns of every finished change that concerns this page.
-  virtual void Update(uint64_t page) = 0;
+  // Learns of every finished change that concerns this page. False if that cannot be told now.
+  virtual bool Update(uint64_t page) = 0;
   virtual void Released(Pages& /*pages*/) {}
   void Lose(uint64_t begin, uint64_t end);
 
@@ -57,9 +57,9 @@ class UserfaultWatch final : public MappingWatch {
   UserfaultWatch(std::shared_ptr<ProcessFiles> files, Descriptor userfault)
       : MappingWatch(std::move(files)), userfault_(std::move(userfault)) {}
 
-  void Update(uint64_t page) override;
+  bool Update(uint64_t page) override;
   void Released(Pages& pages) override;
-  bool Registered(uint64_t page);
+  bool Check(uint64_t begin, uint64_t end);
   void Unregister(uint64_t begin, uint64_t end) const;
 
   Descriptor userfault_;
@@ -82,7 +82,7 @@ class MarkWatch final : public MappingWatch {
   std::shared_ptr<hal::AddressSpace> Watch(uint64_t begin, uint64_t end);
 
  private:
-  void Update(uint64_t page) override;
+  bool Update(uint64_t page) override;
   std::vector<Mapping> Compare();
 
   MemoryActivity compared_at_;

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <span>
+#include <string>
 
 #include "sw/driver/descriptor.h"
 
@@ -29,17 +30,24 @@ inline constexpr size_t kProcFiles = kUserfault;
 
 // False, with errno set, if one of the files cannot be opened. It is no cancellation point.
 inline bool OpenProcFiles(std::span<Descriptor> files) {
-  const auto open_all = [&] {
-    constexpr std::array<const char*, kProcFiles> kPaths{"/proc/self",         "/proc/self/mem",
-                                                         "/proc/self/maps",    "/proc/self/smaps",
-                                                         "/proc/self/pagemap", "/proc/self/stat"};
+  const auto open_in = [&](const std::string& task) {
+    const std::array<std::string, kProcFiles> paths{"/proc/self",      task + "/mem",
+                                                    task + "/maps",    task + "/smaps",
+                                                    task + "/pagemap", "/proc/self/stat"};
     for (size_t file = 0; file < kProcFiles; ++file) {
       const int mode = file == kProcFolder ? O_PATH : file == kProcMem ? O_RDWR : O_RDONLY;
-      files[file] = Descriptor(
-          static_cast<int>(syscall(SYS_openat, AT_FDCWD, kPaths.at(file), mode | O_CLOEXEC)));
+      files[file] = Descriptor(static_cast<int>(
+          syscall(SYS_openat, AT_FDCWD, paths.at(file).c_str(), mode | O_CLOEXEC)));
       if (!files[file].valid()) return false;
     }
-    return true;
+    char byte = 0;
+    return syscall(SYS_pread64, files[kProcMem].get(), &byte, 1, off_t{0}) != 0;
+  };
+  // The first thread's files outlast it, but cannot be opened once it has ended.
+  const auto open_all = [&] {
+    if (open_in("/proc/self")) return true;
+    for (Descriptor& file : files) file.Close();
+    return open_in("/proc/thread-self");
   };
   if (open_all()) return true;
   if (errno != EACCES || prctl(PR_GET_DUMPABLE) == 1) return false;

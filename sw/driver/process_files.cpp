@@ -10,6 +10,7 @@
 #include <bit>
 #include <cerrno>
 #include <charconv>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,9 +27,9 @@ bool IsInProc(const Descriptor& file) {
   return fstatfs(file.get(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
-// Calls `visit` with each line until it returns false.
+// Calls `visit` with each line until it returns false. False if nothing could be read.
 template <typename Visitor>
-void ForEachLine(const Descriptor& file, Visitor visit) {
+bool ForEachLine(const Descriptor& file, Visitor visit) {
   std::string text;
   std::array<char, hal::kPageSize> chunk;  // NOLINT(*-member-init)
   off_t offset = 0;
@@ -37,10 +38,11 @@ void ForEachLine(const Descriptor& file, Visitor visit) {
     text.append(chunk.data(), static_cast<size_t>(got));
     size_t start = 0;
     for (size_t end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1) {
-      if (!visit(std::string_view(text).substr(start, end - start))) return;
+      if (!visit(std::string_view(text).substr(start, end - start))) return true;
     }
     text.erase(0, start);
   }
+  return offset != 0;
 }
 
 // Takes a number and the character after it from the front of `text`.
@@ -212,7 +214,7 @@ bool ProcessFiles::ForceWrite(uint64_t address, std::span<const std::byte> from)
 
 std::vector<Mapping> ProcessFiles::Mappings(uint64_t begin, uint64_t end, Detail detail) const {
   std::vector<Mapping> found;
-  ForEachLine(detail == Detail::kFlags ? smaps_ : maps_, [&](std::string_view line) {
+  const auto visit = [&](std::string_view line) {
     if (const auto mapping = ParseMapping(line)) {
       if (mapping->begin >= end) return false;
       // Mappings that merge while the file is read appear again, as one.
@@ -225,8 +227,28 @@ std::vector<Mapping> ProcessFiles::Mappings(uint64_t begin, uint64_t end, Detail
       found.back().random_access = line.find(" rr") != std::string_view::npos;
     }
     return true;
-  });
+  };
+  Descriptor& file = detail == Detail::kFlags ? smaps_ : maps_;
+  if (!ForEachLine(file, visit) && Reopen(file, detail == Detail::kFlags ? "smaps" : "maps")) {
+    ForEachLine(file, visit);
+  }
   return found;
+}
+
+// A list of mappings that was opened through a thread ends with that thread. Any other's will do.
+bool ProcessFiles::Reopen(Descriptor& file, const char* name) const {
+  if (!Alive()) return false;
+  std::error_code error;
+  std::filesystem::directory_iterator thread(
+      "/proc/self/fd/" + std::to_string(folder_.get()) + "/task", error);
+  for (; !error && thread != end(thread); thread.increment(error)) {
+    Descriptor other(open((thread->path() / name).c_str(), O_RDONLY | O_CLOEXEC));
+    if (ForEachLine(other, [](std::string_view /*line*/) { return false; })) {
+      file = std::move(other);
+      return true;
+    }
+  }
+  return false;
 }
 
 std::vector<PageState> ProcessFiles::Pages(uint64_t begin, size_t count) const {

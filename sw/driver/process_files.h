@@ -92,12 +92,13 @@ class ProcessFiles {
   ProcessFiles(pid_t pid, std::span<Descriptor> files);
 
   [[nodiscard]] bool Permits(uint64_t address, size_t size, bool write) const;
+  bool Reopen(Descriptor& file, const char* name) const;
 
   pid_t pid_;
   Descriptor folder_;
   Descriptor memory_;
-  Descriptor maps_;
-  Descriptor smaps_;
+  mutable Descriptor maps_;  // see Reopen
+  mutable Descriptor smaps_;
   Descriptor pagemap_;
   Descriptor stat_;
   bool may_trace_ = true;  // process_vm_readv and process_vm_writev are allowed

@@ -15,6 +15,7 @@
 #include <fstream>
 #include <functional>
 #include <map>
+#include <optional>
 #include <sstream>
 
 #include "tests/stock/memory/fixture.h"
@@ -311,6 +312,40 @@ TEST_CASE_METHOD(Pinned, "the child of a fork has its own regions guarded") {
   CHECK(status == 0);
   char* const buffer = Map(bytes);
   CheckAttached(Register(buffer), buffer);
+}
+
+TEST_CASE_METHOD(Restricted, "a process is served after its first thread has ended") {
+  const auto work = [this] {
+    for (std::string state; state.find(") Z ") == std::string::npos;) {
+      std::ifstream stat("/proc/self/stat");
+      std::getline(stat, state);
+    }
+    // Unless the simulator may open its /proc files, the thread that opens the device must stay.
+    std::optional<Memory> memory;
+    if (setting.traceable) {
+      std::thread([&] { memory.emplace(); }).join();
+    } else {
+      memory.emplace();
+    }
+    bool right = true;
+    for (const int access : {kWritable, kOnDemand}) {
+      char* const buffer = memory->Map(memory->bytes);
+      const ibv_mr* region = memory->target.Register(buffer, memory->bytes, access);
+      right = right && memory->Write(region, buffer, "dma") == IBV_WC_SUCCESS && buffer[0] == 'd';
+      RawMapOver(buffer, memory->bytes, PROT_READ);
+      memory->Write(region, buffer, "dma");
+      right = right && buffer[0] == 0;
+    }
+    _exit(right ? 0 : 1);
+  };
+  const pid_t child = fork();
+  if (child == 0) {
+    std::thread(work).detach();
+    syscall(SYS_exit, 0);  // pthread_exit would unwind through the test's frames
+  }
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
 }
 
 TEST_CASE_METHOD(Pinned, "writes in flight stop short of the mapping that follows munmap") {
