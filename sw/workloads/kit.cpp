@@ -69,8 +69,8 @@ std::string_view StatusName(ibv_wc_status status) {
 }
 
 std::string Describe(const ibv_wc& completion) {
-  const std::string head = fmt::format("request {} of QP {}: {}", completion.wr_id,
-                                       completion.qp_num, StatusName(completion.status));
+  const std::string head = fmt::format("wr_id {} of QP {}: {}", completion.wr_id, completion.qp_num,
+                                       StatusName(completion.status));
   if (completion.status != IBV_WC_SUCCESS) {
     return fmt::format("{} (vendor error {:#05x})", head, completion.vendor_err);
   }

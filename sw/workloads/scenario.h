@@ -34,8 +34,10 @@ struct ConnectionSpec {
   std::array<unsigned, 2> hosts = {0, 1};
   Path path = {};
   uint32_t depth = 64;
+  uint32_t receive_depth = 0;  // 0: room for all its receives
   bool srq = false;
   bool odp = false;
+  bool implicit = false;  // with odp
   bool late_receives = false;
   bool multicast = false;
   // What each end's first error may be; SUCCESS allows the connection to have none.
@@ -65,6 +67,9 @@ constexpr bool IsWindowFlaw(Flaw flaw) {
 constexpr bool IsBusError(Flaw flaw) {
   return flaw == Flaw::kLocalBusError || flaw == Flaw::kRemoteBusError;
 }
+
+// On UC and UD, the receiver drops such a message without a word, and the QP goes on.
+constexpr bool IsRefusal(Flaw flaw) { return flaw == Flaw::kRemoteKey || IsWindowFlaw(flaw); }
 
 // An end has one window of each type for its peer's requests, and a spare that nobody uses.
 enum class Window { kNone, kType1, kType2, kSpare };
@@ -128,6 +133,7 @@ struct Scenario {
 
   bool random_pauses = false;
   bool random_invalidation = false;
+  uint32_t srq_depth = 0;  // 0: room for all its receives
   std::vector<ConnectionSpec> connections;
   std::vector<TrafficSpec> traffic;
   std::vector<FaultSpec> faults;

@@ -35,7 +35,7 @@ void VerifyData(ConstBytes bytes, const Pattern& pattern) {
 ibv_wc AwaitStatus(Cq& cq, uint64_t id, ibv_wc_status status) {
   const ibv_wc completion = cq.Await();
   if (completion.wr_id != id || completion.status != status) {
-    throw Failure(fmt::format("expected {} for request {}, got {}", StatusName(status), id,
+    throw Failure(fmt::format("expected {} for wr_id {}, got {}", StatusName(status), id,
                               Describe(completion)));
   }
   return completion;

@@ -130,6 +130,12 @@ Stream::Stream(Node& requester, Node& responder, const StreamSpec& spec)
   if (sends) static_cast<void>(responder.Counter("rx_frames"));
 }
 
+// By its place in its send queue, as `belfry log` names it.
+std::string Stream::NameOf(uint64_t message) const {
+  return fmt::format("host {}, QP {}, request {}", requester_.host(),
+                     lanes_[message % spec_.qps].requester.number(), message / spec_.qps + 1);
+}
+
 uint64_t Stream::MessageOf(const Lane& lane, uint64_t index) const {
   return index * spec_.qps + (&lane - lanes_.data());
 }
@@ -240,14 +246,15 @@ void Stream::OnSendCompletion(const ibv_wc& completion) {
   while (!IsSignalled(next_signalled)) next_signalled += spec_.qps;
   if (message >= posted_ || message / spec_.qps < lane.completed || message > next_signalled ||
       completion.qp_num != lane.requester.number()) {
-    throw Failure(fmt::format("a completion is out of order: expected request {} of QP {}, got {}",
-                              next_signalled, lane.requester.number(), Describe(completion)));
+    throw Failure(fmt::format("a completion is out of order: expected {}, got {}",
+                              NameOf(next_signalled), Describe(completion)));
   }
   if (completion.status != IBV_WC_SUCCESS) return OnErrorCompletion(lane, completion);
   if (lane.failed || message != next_signalled ||
       completion.opcode != OpcodesOf(spec_.operation).completion ||
       (ReturnsData(spec_.operation) && completion.byte_len != spec_.size)) {
-    throw Failure(fmt::format("wrong completion for {}", Describe(completion)));
+    throw Failure(
+        fmt::format("wrong completion for {}: {}", NameOf(message), Describe(completion)));
   }
   if (spec_.serial) {
     completion_.Add(last_cycle_ - post_cycle_);
@@ -263,8 +270,8 @@ void Stream::OnErrorCompletion(Lane& lane, const ibv_wc& completion) {
   const uint64_t index = completion.wr_id / spec_.qps;
   if (lane.failed) {
     if (completion.status != IBV_WC_WR_FLUSH_ERR || index != lane.completed) {
-      throw Failure(fmt::format("expected the flush of request {}, got {}",
-                                MessageOf(lane, lane.completed), Describe(completion)));
+      throw Failure(fmt::format("expected the flush of {}, got {}",
+                                NameOf(MessageOf(lane, lane.completed)), Describe(completion)));
     }
     ++flushed_;
   } else {
@@ -285,8 +292,8 @@ void Stream::OnReceiveCompletion(const ibv_wc& completion) {
   if (completion.status != IBV_WC_SUCCESS || completion.wr_id != message || message >= posted_ ||
       completion.opcode != IBV_WC_RECV || completion.byte_len != spec_.size ||
       completion.wc_flags != 0 || completion.qp_num != lane.responder.number()) {
-    throw Failure(fmt::format("expected receive {} of QP {} with {} bytes, got {}", message,
-                              lane.responder.number(), spec_.size, Describe(completion)));
+    throw Failure(fmt::format("expected the receive of {} with {} bytes, got {}", NameOf(message),
+                              spec_.size, Describe(completion)));
   }
   CheckData(message);
   if (spec_.serial) delivery_.Add(last_cycle_ - post_cycle_);
@@ -299,19 +306,19 @@ void Stream::CheckData(uint64_t message) const {
   if (spec_.operation == Operation::kAtomic) {
     const uint64_t expected = WordBefore(message);
     if (spec_.span != 0 && LoadWord(RemoteBytes(message)) != expected + kAddend) {
-      throw Failure(fmt::format("atomic {} left {:#x}, not {:#x}, at cycle {}", message,
-                                LoadWord(RemoteBytes(message)), expected + kAddend,
+      throw Failure(fmt::format("{}: the atomic left {:#x}, not {:#x}, at cycle {}",
+                                NameOf(message), LoadWord(RemoteBytes(message)), expected + kAddend,
                                 cluster_.cycle()));
     }
     if (LoadWord(data) == expected) return;
-    throw Failure(fmt::format("atomic {} returned {:#x}, not {:#x}, at cycle {}", message,
-                              LoadWord(data), expected, cluster_.cycle()));
+    throw Failure(fmt::format("{}: the atomic returned {:#x}, not {:#x}, at cycle {}",
+                              NameOf(message), LoadWord(data), expected, cluster_.cycle()));
   }
   const Pattern pattern = PatternOf(message);
   if (const auto offset = pattern.Mismatch(data)) {
-    throw Failure(fmt::format("byte {} of message {}, at {}, is {:#04x}, not {:#04x}, at cycle {}",
-                              *offset, message, fmt::ptr(&data[*offset]), data[*offset],
-                              pattern.At(*offset), cluster_.cycle()));
+    throw Failure(fmt::format(
+        "{}: byte {} of the message, at {}, is {:#04x}, not {:#04x}, at cycle {}", NameOf(message),
+        *offset, fmt::ptr(&data[*offset]), data[*offset], pattern.At(*offset), cluster_.cycle()));
   }
 }
 
@@ -369,7 +376,8 @@ void Stream::WatchLongMessages() {
 
 std::string Stream::DescribeError() const {
   if (!error_) return {};
-  std::string text = Describe(*error_);
+  std::string text = fmt::format("{}: {} (vendor error {:#05x})", NameOf(error_->wr_id),
+                                 StatusName(error_->status), error_->vendor_err);
   if (error_->status == IBV_WC_RETRY_EXC_ERR) {
     text += fmt::format(
         " after {} attempts in a row made no progress (retry count {}, ACK timeout {}); host {} "

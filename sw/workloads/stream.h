@@ -92,6 +92,7 @@ class Stream {
   };
 
   [[nodiscard]] Lane& LaneOf(uint64_t message) { return lanes_[message % spec_.qps]; }
+  [[nodiscard]] std::string NameOf(uint64_t message) const;
   [[nodiscard]] uint64_t MessageOf(const Lane& lane, uint64_t index) const;
   [[nodiscard]] size_t OffsetOf(uint64_t message) const { return message % slots_ * spec_.size; }
   [[nodiscard]] Place PlaceOf(uint64_t message) const;

@@ -39,11 +39,13 @@ class EndPlanner {
   EndPlanner(const ConnectionPlan& connection, EndPlan& end) : connection_(connection), end_(end) {}
 
   [[nodiscard]] bool flawed() const { return end_.flaw != Flaw::kNone; }
+  [[nodiscard]] bool reliable() const { return connection_.spec.type == IBV_QPT_RC; }
   [[nodiscard]] Message& message(size_t index) { return end_.messages.at(index); }
   [[nodiscard]] Message& last() { return end_.messages.back(); }
 
   Message& Add(const TrafficSpec& traffic, Random& random) {
-    const bool first_flaw = !flawed() && traffic.flaw != Flaw::kNone;
+    const bool dropped = !reliable() && IsRefusal(traffic.flaw);
+    const bool first_flaw = !flawed() && traffic.flaw != Flaw::kNone && !dropped;
     if (first_flaw) {
       end_.flaw = traffic.flaw;
       // These show only once the request, and perhaps those behind it, have been executed.
@@ -51,16 +53,18 @@ class EndPlanner {
                     (ReturnsData(traffic.opcode) &&
                      (traffic.flaw == Flaw::kLocalKey || traffic.flaw == Flaw::kLocalBusError));
     }
-    Message message = {.opcode = traffic.opcode,
-                       .flags = traffic.flags,
-                       .length = traffic.size,
-                       .at = traffic.at,
-                       .immediate = static_cast<uint32_t>(random.Next()),
-                       .seed = random.Next(),
-                       .shared_word = traffic.shared_word,
-                       .flaw = traffic.flaw,
-                       .doomed = flawed(),
-                       .inert = flawed() && !shows_late_ && !(first_flaw && IsBusError(end_.flaw))};
+    Message message = {
+        .opcode = traffic.opcode,
+        .flags = traffic.flags,
+        .length = traffic.size,
+        .at = traffic.at,
+        .immediate = static_cast<uint32_t>(random.Next()),
+        .seed = random.Next(),
+        .shared_word = traffic.shared_word,
+        .flaw = traffic.flaw,
+        .must_fail = flawed(),
+        .no_effect = flawed() && !shows_late_ && !(first_flaw && IsBusError(end_.flaw)),
+        .dropped = dropped};
     if (!IsLocal(message.opcode)) {
       message.local = Split(random, end_.local_bytes, message.length,
                             IsAtomic(message.opcode) ? 1 : traffic.sges);
@@ -87,7 +91,7 @@ class EndPlanner {
   void Close() {
     if (end_.messages.empty()) return;
     // Only a receive shows that the unreliable writes before it have arrived.
-    if (connection_.spec.type != IBV_QPT_RC && !TakesReceive(end_.messages.back().opcode)) {
+    if (!reliable() && !last().takes_receive()) {
       Random random(connection_.seed);
       Add({.opcode = IBV_WR_SEND}, random);
     }
@@ -148,7 +152,7 @@ class DirectionPlanner {
     const size_t bind = to_.SignalLast();
     size_t awaited = bind;
     if (traffic.flaw == Flaw::kWindowRevoked) {
-      if (window == Window::kType2 && random.Percent(50)) {
+      if (MayInvalidate(window) && random.Percent(50)) {
         SendInvalidation(0, random);
         from_.Await(bind);
       } else {
@@ -192,9 +196,13 @@ class DirectionPlanner {
 
   void Release(Window window, Random& random) {
     const ibv_wr_opcode opcode = from_.last().opcode;
+    // Only a receive shows that an unreliable write has arrived.
+    if (!from_.reliable() && !from_.last().takes_receive()) {
+      from_.Add({.opcode = IBV_WR_SEND}, random);
+    }
     if (opcode == IBV_WR_SEND_WITH_INV) {
       // It has seen to that itself.
-    } else if (window == Window::kType2 && random.Percent(50)) {
+    } else if (MayInvalidate(window) && random.Percent(50)) {
       // A read may have to be repeated until it has completed.
       SendInvalidation(opcode == IBV_WR_RDMA_READ ? IBV_SEND_FENCE : 0, random);
     } else if (window == Window::kType2 || random.Percent(50)) {
@@ -202,6 +210,10 @@ class DirectionPlanner {
       to_.Await(from_.SignalLast());
     }
     LastUse(window) = from_.SignalLast();
+  }
+
+  [[nodiscard]] bool MayInvalidate(Window window) const {
+    return window == Window::kType2 && from_.reliable();
   }
 
   // A type 1 window is revoked by a bind of no bytes.
@@ -233,26 +245,26 @@ uint32_t LongestSend(const EndPlan& sender) {
 }
 
 // `least` is for a queue whose receives cannot be paired with messages beforehand.
-void PlanReceives(const EndPlan& sender, uint32_t least, ReceivePlan& inbox) {
+void PlanReceives(const EndPlan& sender, uint32_t least, ReceivePlan& rq) {
   for (const Message& message : sender.messages) {
     Random random(message.seed);
     if (message.flaw == Flaw::kShortReceive) {
-      inbox.receives.push_back(Split(random, inbox.bytes, random.Below(message.length)));
+      rq.receives.push_back(Split(random, rq.bytes, random.Below(message.length)));
     }
-    if (TakesReceive(message.opcode) && !message.inert) {
+    if (message.takes_receive() && !message.no_effect) {
       uint32_t length = std::max(least, IsSend(message.opcode) ? message.length : 0);
       if (random.Percent(40)) length += random.Below(200);
-      inbox.receives.push_back(Split(random, inbox.bytes, length));
+      rq.receives.push_back(Split(random, rq.bytes, length));
     }
-    if (message.doomed) return;
+    if (message.must_fail) return;
   }
 }
 
-void PlanAllReceives(TrafficPlan& plan) {
-  std::vector<uint32_t> longest_to_srq(plan.shared_inboxes.size());
+void PlanAllReceives(TrafficPlan& plan, uint32_t srq_depth) {
+  std::vector<std::array<uint32_t, kSrqsOfHost>> longest_to_srq(plan.srqs.size());
   for (const ConnectionPlan& connection : plan.connections) {
     for (size_t side = 0; side < 2 && connection.spec.srq; ++side) {
-      uint32_t& longest = longest_to_srq[connection.spec.hosts.at(side)];
+      uint32_t& longest = longest_to_srq[connection.spec.hosts.at(side)][SrqOf(connection.spec)];
       longest = std::max(longest, LongestSend(connection.ends.at(1 - side)));
     }
   }
@@ -262,22 +274,26 @@ void PlanAllReceives(TrafficPlan& plan) {
     for (size_t side = 0; side < 2; ++side) {
       const EndPlan& sender = connection.ends.at(1 - side);
       const unsigned host = spec.hosts.at(side);
-      ReceivePlan& inbox = spec.srq ? plan.shared_inboxes[host] : connection.ends.at(side).inbox;
-      inbox.late = inbox.late || spec.late_receives;
-      inbox.on_demand = inbox.on_demand || (spec.odp && reliable);
-      uint32_t least = spec.srq ? longest_to_srq[host] : 0;
-      if (!reliable) least = LongestSend(sender) + (spec.type == IBV_QPT_UD ? kGrhBytes : 0);
-      PlanReceives(sender, least, inbox);
+      ReceivePlan& rq = spec.srq ? plan.srqs[host][SrqOf(spec)] : connection.ends.at(side).rq;
+      rq.most_posted = spec.srq ? srq_depth : spec.receive_depth;
+      rq.late = rq.late || spec.late_receives;
+      rq.on_demand = rq.on_demand || (spec.odp && reliable);
+      uint32_t least = reliable ? 0 : LongestSend(sender);
+      if (spec.srq) least = longest_to_srq[host][SrqOf(spec)];
+      if (spec.type == IBV_QPT_UD) least += kGrhBytes;
+      PlanReceives(sender, least, rq);
     }
   }
 }
 
 void CheckMemory(const Scenario& scenario, const TrafficPlan& plan) {
   size_t bytes = 0;
-  for (const ReceivePlan& inbox : plan.shared_inboxes) bytes += inbox.bytes;
+  for (const auto& rqs : plan.srqs) {
+    for (const ReceivePlan& rq : rqs) bytes += rq.bytes;
+  }
   for (const ConnectionPlan& connection : plan.connections) {
     for (const EndPlan& end : connection.ends) {
-      bytes += end.local_bytes + end.target_bytes + end.inbox.bytes;
+      bytes += end.local_bytes + end.target_bytes + end.rq.bytes;
     }
   }
   if (bytes > kMemoryLimit) {
@@ -297,7 +313,7 @@ size_t Locate(const Pieces& pieces, size_t offset) {
 TrafficPlan PlanTraffic(const Scenario& scenario, unsigned hosts, uint64_t seed) {
   Random open(seed);
   TrafficPlan plan;
-  plan.shared_inboxes.resize(hosts);
+  plan.srqs.resize(hosts);
   for (const ConnectionSpec& spec : scenario.connections) {
     if (const unsigned host = std::ranges::max(spec.hosts); host >= hosts) {
       throw InputError(fmt::format("{}: the QP '{}' needs host {}, but there are {} hosts",
@@ -320,10 +336,7 @@ TrafficPlan PlanTraffic(const Scenario& scenario, unsigned hosts, uint64_t seed)
     }
   }
   for (EndPlanner& planner : planners) planner.Close();
-  for (const ConnectionPlan& connection : plan.connections) {
-    for (const EndPlan& end : connection.ends) plan.messages += end.messages.size();
-  }
-  PlanAllReceives(plan);
+  PlanAllReceives(plan, scenario.srq_depth);
   CheckMemory(scenario, plan);
   return plan;
 }

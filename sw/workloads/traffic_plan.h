@@ -28,19 +28,27 @@ struct Message {
   uint64_t seed = 0;  // of the payload or the operands
   bool shared_word = false;
   Flaw flaw = Flaw::kNone;
-  bool doomed = false;            // it has a flaw or follows one, so it must not succeed
-  bool inert = false;             // and the flaw shows early enough for it to have no effect either
+  bool must_fail = false;         // it has a flaw or follows one, so it must not succeed
+  bool no_effect = false;         // and the flaw shows early enough for it to have no effect either
+  bool dropped = false;           // by an unreliable receiver, though it succeeds
   Window window = Window::kNone;  // its own end's to bind or invalidate; otherwise the peer's
   Piece binding = {};             // in its own end's target area
   unsigned rights = 0;
   std::optional<size_t> awaits = {};  // the peer's message that must have succeeded first
+
+  [[nodiscard]] bool takes_receive() const { return TakesReceive(opcode) && !dropped; }
 };
 
 struct ReceivePlan {
   std::vector<Pieces> receives;
   size_t bytes = 0;
-  bool late = false;  // posted during the traffic, so that some sends meet an RNR NAK
+  uint32_t most_posted = 0;  // at once; 0 is all
+  bool late = false;         // posted during the traffic, so that some sends meet an RNR NAK
   bool on_demand = false;
+
+  [[nodiscard]] uint32_t depth() const {
+    return most_posted != 0 ? most_posted : static_cast<uint32_t>(receives.size() + 1);
+  }
 };
 
 // One end of a connection: the messages that it sends, and the receives that it posts.
@@ -48,9 +56,13 @@ struct EndPlan {
   std::vector<Message> messages;
   size_t local_bytes = 0;
   size_t target_bytes = 0;  // at the other end
-  ReceivePlan inbox;
+  ReceivePlan rq;
   Flaw flaw = Flaw::kNone;  // the first among its messages
 };
+
+// A host has an SRQ for each service. A datagram that came twice would starve an RC QP.
+inline constexpr size_t kSrqsOfHost = 2;
+constexpr size_t SrqOf(const ConnectionSpec& spec) { return spec.type == IBV_QPT_RC ? 0 : 1; }
 
 struct ConnectionPlan {
   ConnectionSpec spec;
@@ -62,8 +74,7 @@ struct ConnectionPlan {
 
 struct TrafficPlan {
   std::vector<ConnectionPlan> connections;
-  std::vector<ReceivePlan> shared_inboxes;  // for each host
-  size_t messages = 0;
+  std::vector<std::array<ReceivePlan, kSrqsOfHost>> srqs;  // for each host
 };
 
 // Where the byte at `offset` of a message lies.

@@ -137,7 +137,9 @@ void NicChecker::OnReadData(const tb::ReadBeat& beat) {
       add_to(nic_.payload_reads);
       break;
     case Reader::kPageTables:
-      if (!beat.response.error) nic_.device.translator().OnTableRead(burst.address, beat.data);
+      if (!beat.response.error) {
+        nic_.device.translator().OnTableRead(burst.address, beat.data, nic_.reporter.cycle());
+      }
       break;
     case Reader::kReceiveWqes:
       add_to(nic_.receive_wqes.at(id - kFirstReceiveWqeReader));

@@ -38,7 +38,7 @@ void Scatter(Bytes memory, const Pieces& pieces, ConstBytes data) {
 }  // namespace
 
 ShadowedBuffer::ShadowedBuffer(Node& node, std::string name, size_t size, unsigned access,
-                               Random& random)
+                               bool implicit, Random& random)
     : node_(node),
       name_(std::move(name)),
       on_demand_((access & IBV_ACCESS_ON_DEMAND) != 0),
@@ -47,11 +47,16 @@ ShadowedBuffer::ShadowedBuffer(Node& node, std::string name, size_t size, unsign
       expected_(buffer_.bytes().size()) {
   initial_.Fill(buffer_.bytes());
   initial_.Fill(expected_);
+  if (!on_demand_ || !implicit) return;
+  implicit_ =
+      Own(ibv_reg_mr_iova2(node.pd(), nullptr, SIZE_MAX, 0, access), ibv_dereg_mr, "ibv_reg_mr");
 }
 
 SgeList ShadowedBuffer::Sges(const Pieces& pieces) const {
   SgeList sges;
-  for (const Piece& piece : pieces) sges.push_back(buffer_.Sge(piece.offset, piece.length));
+  for (const Piece& piece : pieces) {
+    sges.push_back({At(piece.offset).address, piece.length, region().lkey});
+  }
   return sges;
 }
 
@@ -72,31 +77,34 @@ void ShadowedBuffer::Store(const Pieces& pieces, ConstBytes data) {
   Scatter(expected_, pieces, data);
 }
 
-void ShadowedBuffer::ExcuseUnwritten() {
+void ShadowedBuffer::AcceptUnwritten() {
   for (size_t i = 0; i < expected_.size(); ++i) {
     if (buffer_.bytes()[i] == initial_.At(i)) expected_[i] = initial_.At(i);
   }
 }
 
-void ShadowedBuffer::Check(const Pieces& pieces) const {
+std::optional<std::string> ShadowedBuffer::FindWrongByte(const Pieces& pieces) const {
   for (const Piece& piece : pieces) {
     const Bytes actual = buffer_.bytes(piece.offset, piece.length);
     const auto [found, wanted] =
         std::ranges::mismatch(actual, std::span(expected_).subspan(piece.offset));
     if (found == actual.end()) continue;
     const size_t offset = piece.offset + (found - actual.begin());
-    throw Failure(fmt::format(
-        "at cycle {}, byte {} of {} on host {} (address {:#x}) is {:#04x}{}, not {:#04x}",
-        node_.cluster().cycle(), offset, name_, node_.host(), buffer_.At(offset).address, *found,
-        *found == initial_.At(offset) ? " as at the start" : "", *wanted));
+    return fmt::format("byte {} of {} on host {} (address {:#x}) is {:#04x}{}, not {:#04x}", offset,
+                       name_, node_.host(), At(offset).address, *found,
+                       *found == initial_.At(offset) ? " as at the start" : "", *wanted);
   }
+  return std::nullopt;
 }
 
-void ShadowedBuffer::CheckAll() const { Check({{0, static_cast<uint32_t>(expected_.size())}}); }
+std::optional<std::string> ShadowedBuffer::FindWrongByte() const {
+  return FindWrongByte({{0, static_cast<uint32_t>(size())}});
+}
 
 void ShadowedBuffer::Prefetch() {
   if (!on_demand_) return;
-  Require(node_.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, buffer_.Sge(0, expected_.size())),
+  Require(node_.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE,
+                       Sges({{0, static_cast<uint32_t>(size())}})[0]),
           "ibv_advise_mr");
 }
 

@@ -17,9 +17,15 @@ using namespace workloads;  // NOLINT(google-build-using-namespace)
 class ShadowedBuffer {
  public:
   // Draws the contents and the I/O address, whose alignment sets the page size.
-  ShadowedBuffer(Node& node, std::string name, size_t size, unsigned access, Random& random);
+  // An on-demand buffer may instead be reached through an `implicit` region.
+  ShadowedBuffer(Node& node, std::string name, size_t size, unsigned access, bool implicit,
+                 Random& random);
 
-  [[nodiscard]] const Buffer& buffer() const { return buffer_; }
+  [[nodiscard]] size_t size() const { return expected_.size(); }
+  [[nodiscard]] const ibv_mr& region() const { return implicit_ ? *implicit_ : *buffer_.region(); }
+  [[nodiscard]] Remote At(size_t offset) const {
+    return {implicit_ ? HostAddress(offset) : buffer_.At(offset).address, region().rkey};
+  }
   [[nodiscard]] bool on_demand() const { return on_demand_; }
   [[nodiscard]] uintptr_t HostAddress(size_t offset) const {
     return std::bit_cast<uintptr_t>(buffer_.bytes().data()) + offset;
@@ -33,11 +39,11 @@ class ShadowedBuffer {
   // Into both, as the application does.
   void Store(const Pieces& pieces, ConstBytes data);
   // For bytes that may or may not have been written: the copy forgets those that were not.
-  void ExcuseUnwritten();
+  void AcceptUnwritten();
 
-  // These throw Failure.
-  void Check(const Pieces& pieces) const;
-  void CheckAll() const;
+  // These describe the first byte that is not as expected.
+  [[nodiscard]] std::optional<std::string> FindWrongByte(const Pieces& pieces) const;
+  [[nodiscard]] std::optional<std::string> FindWrongByte() const;
 
   void Prefetch();
   void EvictSomePages(Random& random);
@@ -48,6 +54,7 @@ class ShadowedBuffer {
   std::string name_;
   bool on_demand_;
   Buffer buffer_;
+  Owned<ibv_mr> implicit_{nullptr, nullptr};
   Pattern initial_;
   std::vector<uint8_t> expected_;
 };

@@ -11,10 +11,24 @@
 namespace belfry::check {
 namespace {
 
-// A failed completion has no opcode, so the id has to tell the queues apart.
+// A wr_id is the request's index in its queue. A failed completion has no opcode, so this is added
+// to a receive's.
 constexpr uint64_t kReceiveId = 1'000'000;
 constexpr uint32_t kWrongTag = 0x80;
 constexpr uint32_t kFirstGroup = 0xef000000;  // 239.0.0.0
+
+// Numbered from 1, as `belfry log` does.
+std::string RequestName(uint64_t index) { return fmt::format(", request {}", index + 1); }
+std::string ReceiveName(uint64_t index) { return fmt::format(", receive {}", index + 1); }
+
+std::string ResultOf(const ibv_wc& completion) {
+  const std::string_view status = StatusName(completion.status);
+  return completion.status != IBV_WC_SUCCESS
+             ? fmt::format("{} (vendor error {:#05x})", status, completion.vendor_err)
+             : fmt::format("{} (opcode {}, {} bytes, flags {:#x})", status,
+                           static_cast<int>(completion.opcode), completion.byte_len,
+                           completion.wc_flags);
+}
 
 std::vector<uint8_t> Payload(const Message& message) {
   std::vector<uint8_t> data(message.length);
@@ -32,13 +46,13 @@ ibv_wc_opcode CompletionOpcode(const Message& message) {
 }
 
 // Errors that a request can meet through no fault of its own.
-bool Blameless(ibv_wc_status status) {
+bool IsFollowOnError(ibv_wc_status status) {
   return status == IBV_WC_WR_FLUSH_ERR || status == IBV_WC_RETRY_EXC_ERR;
 }
 
 // What the responder raises when it meets the flaw.
 std::optional<ibv_event_type> EventOf(Flaw flaw) {
-  if (flaw == Flaw::kRemoteKey || IsWindowFlaw(flaw)) return IBV_EVENT_QP_ACCESS_ERR;
+  if (IsRefusal(flaw)) return IBV_EVENT_QP_ACCESS_ERR;
   return flaw == Flaw::kRemoteBusError ? std::optional(IBV_EVENT_QP_FATAL) : std::nullopt;
 }
 
@@ -49,7 +63,7 @@ unsigned DrawAccess(Random& random, bool on_demand, bool may_relax) {
 
 }  // namespace
 
-void Inbox::PostNext() {
+void ReceiveQueueModel::PostNext() {
   const SgeList sges = memory.Sges(plan.receives[posted]);
   if (srq != nullptr) {
     srq->PostReceive(kReceiveId + posted, sges);
@@ -63,8 +77,8 @@ TrafficHost::TrafficHost(Cluster& cluster, unsigned index, int completions)
     : node(cluster, index), cq(node, completions), counter(node, sizeof(uint64_t)) {}
 
 ShadowedBuffer& TrafficHost::NewMemory(std::string name, size_t size, unsigned access,
-                                       Random& random) {
-  return memories.emplace_back(node, std::move(name), size, access, random);
+                                       bool implicit, Random& random) {
+  return memories.emplace_back(node, std::move(name), size, access, implicit, random);
 }
 
 TrafficEnd::TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size_t side,
@@ -77,24 +91,25 @@ TrafficEnd::TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size
       qp_(host.node, host.cq, host.cq,
           {.type = spec_.type,
            .send_depth = spec_.depth,
-           .receive_depth = static_cast<uint32_t>(plan_.inbox.receives.size() + 1),
+           .receive_depth = plan_.rq.depth(),
            .sges = kScenarioSges,
            .inline_bytes = kScenarioInlineBytes,
-           .srq = spec_.srq ? host.srq.value().get() : nullptr}),
+           .srq = spec_.srq ? host.srqs[SrqOf(spec_)].value().get() : nullptr}),
       qpn_(qp_.number()),
       local_(host.NewMemory(fmt::format("QP {}'s request buffer", qpn_), plan_.local_bytes,
-                            DrawAccess(random, spec_.odp, true), random)),
+                            DrawAccess(random, spec_.odp, true), spec_.implicit, random)),
       // An unreliable packet that faults is lost, and overlapping writes need their order.
       target_(host.NewMemory(
           fmt::format("QP {}'s RDMA target", qpn_), connection.ends.at(1 - side).target_bytes,
           DrawAccess(random, spec_.odp && spec_.type == IBV_QPT_RC, false) | IBV_ACCESS_MW_BIND,
-          random)) {
+          spec_.implicit, random)) {
   if (spec_.multicast) group_ = kFirstGroup | host.node.host() << 16 | qpn_;
   if (spec_.srq) return;
-  const unsigned access = DrawAccess(random, plan_.inbox.on_demand, true);
+  const unsigned access = DrawAccess(random, plan_.rq.on_demand, true);
   const std::string name = fmt::format("QP {}'s receive buffer", qpn_);
-  own_inbox_.emplace(
-      Inbox{plan_.inbox, host.NewMemory(name, plan_.inbox.bytes, access, random), &qp_});
+  own_rq_.emplace(ReceiveQueueModel{
+      plan_.rq, host.NewMemory(name, plan_.rq.bytes, access, spec_.implicit, random),
+      host.node.host(), &qp_});
 }
 
 void TrafficEnd::ConnectTo(TrafficEnd& peer) {
@@ -108,22 +123,32 @@ void TrafficEnd::ConnectTo(TrafficEnd& peer) {
 
 std::optional<uintptr_t> TrafficEnd::BadAddress() const {
   if (!IsBusError(plan_.flaw)) return std::nullopt;
-  const Message& message = *std::ranges::find_if(plan_.messages, &Message::doomed);
+  const Message& message = *std::ranges::find_if(plan_.messages, &Message::must_fail);
   const size_t offset = message.seed % message.length;
   if (plan_.flaw == Flaw::kLocalBusError) return local_.HostAddress(Locate(message.local, offset));
   if (!IsSend(message.opcode)) return peer_->target_.HostAddress(message.remote + offset);
-  const Inbox& inbox = peer_->inbox();
-  return inbox.memory.HostAddress(Locate(inbox.plan.receives.back(), offset));
+  const ReceiveQueueModel& rq = peer_->rq();
+  return rq.memory.HostAddress(Locate(rq.plan.receives.back(), offset));
 }
 
 bool TrafficEnd::AwaitsPeer() const {
   const std::optional<size_t>& awaited = plan_.messages[posted_].awaits;
-  return awaited && *awaited >= peer_->succeeded_;
+  if (!awaited) return false;
+  // An unreliable message succeeds as it leaves, so its arrival has to be seen.
+  const bool must_arrive = spec_.type != IBV_QPT_RC && !loses_messages_ &&
+                           peer_->plan_.messages[*awaited].takes_receive();
+  return *awaited >= (must_arrive ? next_arrival_ : peer_->succeeded_);
+}
+
+// An unreliable message that finds no receive is lost, and an RNR NAK takes long.
+bool TrafficEnd::AwaitsReceive() const {
+  return plan_.messages[posted_].takes_receive() && !loses_messages_ && !error_ &&
+         !peer_->rq().has_credit();
 }
 
 uint64_t TrafficEnd::next_post() const {
-  const bool can =
-      posted_ < plan_.messages.size() && posted_ - completed_ < spec_.depth && !AwaitsPeer();
+  const bool can = posted_ < plan_.messages.size() && posted_ - completed_ < spec_.depth &&
+                   !AwaitsPeer() && !AwaitsReceive();
   return can ? plan_.messages[posted_].at : kForever;
 }
 
@@ -140,13 +165,14 @@ bool TrafficEnd::Allows(ibv_wc_status status) const {
 void TrafficEnd::PostNext() {
   const Message& message = plan_.messages[posted_];
   if (IsLocal(message.opcode)) return PostLocal(message);
+  if (message.takes_receive()) ++peer_->rq().claimed;
   ShadowedBuffer& target = peer_->target_;
   const Pieces range = {{message.remote, message.length}};
   Request request = {
       .id = posted_++,
       .opcode = message.opcode,
       .sges = local_.Sges(message.local),
-      .remote = target.buffer().At(message.remote),
+      .remote = target.At(message.remote),
       .flags = message.flags,
       .immediate = message.immediate,
       .to = {address_.get(), spec_.multicast ? kMulticastQpn : peer_->qpn_, path_.qkey}};
@@ -159,8 +185,8 @@ void TrafficEnd::PostNext() {
     for (ibv_sge& sge : request.sges) sge.lkey ^= kWrongTag;
   }
   if (message.flaw == Flaw::kRemoteKey) {
-    request.remote.key ^= kWrongTag;
-  } else if (message.inert || IsSend(message.opcode)) {
+    (spec_.type == IBV_QPT_UD ? request.to.qkey : request.remote.key) ^= kWrongTag;
+  } else if (message.no_effect || message.dropped || IsSend(message.opcode)) {
     // It changes nothing that is known yet.
   } else if (IsWrite(message.opcode)) {
     target.Predict(range, Payload(message));
@@ -183,9 +209,9 @@ void TrafficEnd::PostLocal(const Message& message) {
   const ibv_mw_type type = message.window == Window::kType1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2;
   auto& [window, key] = windows_[message.window];
   if (!window) window = host_.node.AllocateWindow(type);
-  ibv_mr region = *target_.buffer().region();
+  ibv_mr region = target_.region();
   if (message.flaw == Flaw::kLocalKey) region.lkey ^= kWrongTag;
-  const ibv_mw_bind_info binding = {&region, target_.buffer().At(message.binding.offset).address,
+  const ibv_mw_bind_info binding = {&region, target_.At(message.binding.offset).address,
                                     message.binding.length, message.rights};
   if (type == IBV_MW_TYPE_1) {
     ibv_mw_bind bind = {posted_++, message.flags, binding};
@@ -237,14 +263,16 @@ void TrafficEnd::OnSendCompletion(const ibv_wc& completion) {
   size_t next = completed_;
   while (next < posted_ && (plan_.messages[next].flags & IBV_SEND_SIGNALED) == 0) ++next;
   if (completion.status != IBV_WC_SUCCESS) return OnSendError(completion, next);
-  if (next == posted_ || error_ || plan_.messages[next].doomed) {
-    Fail(fmt::format("expected no success, got {}", Describe(completion)));
+  if (next == posted_ || error_ || plan_.messages[next].must_fail) {
+    Fail(RequestName(completion.wr_id),
+         fmt::format("expected no success, got {}", ResultOf(completion)));
   }
   const Message& message = plan_.messages[next];
   if (completion.wr_id != next || completion.opcode != CompletionOpcode(message) ||
       (ReturnsData(message.opcode) && completion.byte_len != message.length)) {
-    Fail(fmt::format("expected request {} (opcode {}, {} bytes), got {}", next,
-                     static_cast<int>(message.opcode), message.length, Describe(completion)));
+    Fail(RequestName(next),
+         fmt::format("expected its completion, of {} bytes, got {} for number {}", message.length,
+                     ResultOf(completion), completion.wr_id + 1));
   }
   while (completed_ <= next) Retire(true);
 }
@@ -253,16 +281,17 @@ void TrafficEnd::OnSendCompletion(const ibv_wc& completion) {
 void TrafficEnd::OnSendError(const ibv_wc& completion, size_t next_signalled) {
   const uint64_t index = completion.wr_id;
   if (index < completed_ || index >= posted_ || index > (error_ ? completed_ : next_signalled)) {
-    Fail(fmt::format("a completion is out of order: {}", Describe(completion)));
+    Fail(RequestName(index),
+         fmt::format("its completion is out of order: {}", ResultOf(completion)));
   }
   if (error_) {
     if (completion.status != IBV_WC_WR_FLUSH_ERR) {
-      Fail(fmt::format("expected a flush, got {}", Describe(completion)));
+      Fail(RequestName(index), fmt::format("expected a flush, got {}", ResultOf(completion)));
     }
   } else if (!Allows(completion.status) ||
-             (plan_.flaw != Flaw::kNone && !Blameless(completion.status) &&
+             (plan_.flaw != Flaw::kNone && !IsFollowOnError(completion.status) &&
               plan_.messages[index].flaw == Flaw::kNone)) {
-    Fail(fmt::format("did not expect {}", Describe(completion)));
+    Fail(RequestName(index), fmt::format("did not expect {}", ResultOf(completion)));
   } else {
     error_ = completion.status;
   }
@@ -272,23 +301,23 @@ void TrafficEnd::OnSendError(const ibv_wc& completion, size_t next_signalled) {
 
 void TrafficEnd::Retire(bool succeeded) {
   const Message& message = plan_.messages[completed_];
-  if (succeeded && message.doomed)
-    Fail(fmt::format("request {} has a flaw, yet succeeded", completed_));
+  const std::string name = RequestName(completed_);
+  if (succeeded && message.must_fail) Fail(name, "it has a flaw, yet succeeded");
   if (succeeded && message.shared_word) {
     const std::vector<uint8_t> word = local_.Actual(message.local);
     if (LoadWord(word) >= peer_->host_.counter_additions ||
         !peer_->host_.counter_values.insert(LoadWord(word)).second) {
-      Fail(fmt::format("request {} fetched {} from the shared word, which is not its to have",
-                       completed_, LoadWord(word)));
+      Fail(name, fmt::format("it fetched {} from the shared word, which is not its to have",
+                             LoadWord(word)));
     }
     local_.Predict(message.local, word);
   }
-  if (succeeded) local_.Check(message.local);
+  if (succeeded) CheckMemory(name, local_, message.local);
   if (succeeded) ++succeeded_;
-  if (succeeded && spec_.may_fail() && !IsSend(message.opcode)) {
-    peer_->target_.Check({{message.remote, message.length}});
+  if (succeeded && spec_.may_fail() && spec_.type == IBV_QPT_RC && !IsSend(message.opcode)) {
+    CheckMemory(name, peer_->target_, {{message.remote, message.length}});
   }
-  if (succeeded && TakesReceive(message.opcode)) ++delivered_;
+  if (succeeded && message.takes_receive()) ++delivered_;
   // The application owns the buffer again, so the NIC must neither send nor change it any more.
   local_.Store(message.local, std::vector<uint8_t>(message.length));
   ++completed_;
@@ -301,7 +330,7 @@ bool TrafficEnd::Explains(const Message& message, const ibv_wc& completion,
   const bool invalidates = message.opcode == IBV_WR_SEND_WITH_INV;
   const unsigned flags = (HasImmediate(message.opcode) ? IBV_WC_WITH_IMM : 0) |
                          (invalidates ? IBV_WC_WITH_INV : 0) | (datagram ? IBV_WC_GRH : 0);
-  return TakesReceive(message.opcode) && !message.doomed && completion.wc_flags == flags &&
+  return message.takes_receive() && !message.must_fail && completion.wc_flags == flags &&
          completion.opcode == (IsSend(message.opcode) ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM) &&
          completion.byte_len == header + message.length &&
          (!HasImmediate(message.opcode) || completion.imm_data == message.immediate) &&
@@ -312,10 +341,11 @@ bool TrafficEnd::Explains(const Message& message, const ibv_wc& completion,
 }
 
 void TrafficEnd::OnReceiveCompletion(const ibv_wc& completion) {
-  Inbox& queue = inbox();
+  ReceiveQueueModel& queue = rq();
   const uint64_t index = completion.wr_id - kReceiveId;
-  if (!queue.open.contains(index) || (own_inbox_ && index != *queue.open.begin())) {
-    Fail(fmt::format("expected the oldest receive, got {}", Describe(completion)));
+  const std::string name = ReceiveName(index);
+  if (!queue.open.contains(index) || (own_rq_ && index != *queue.open.begin())) {
+    Fail(name, fmt::format("it is not the oldest receive, yet got {}", ResultOf(completion)));
   }
   queue.open.erase(index);
   const Pieces& pieces = queue.plan.receives[index];
@@ -329,8 +359,7 @@ void TrafficEnd::OnReceiveCompletion(const ibv_wc& completion) {
   const auto sent = std::span(peer_->plan_.messages).first(peer_->posted_);
   auto candidates = sent;
   if (!loses_messages_) {
-    while (next_arrival_ < sent.size() && !TakesReceive(sent[next_arrival_].opcode))
-      ++next_arrival_;
+    while (next_arrival_ < sent.size() && !sent[next_arrival_].takes_receive()) ++next_arrival_;
     candidates = sent.subspan(next_arrival_, next_arrival_ < sent.size() ? 1 : 0);
     ++next_arrival_;
     ++arrivals_;
@@ -338,69 +367,75 @@ void TrafficEnd::OnReceiveCompletion(const ibv_wc& completion) {
   const auto message = std::ranges::find_if(
       candidates, [&](const Message& candidate) { return Explains(candidate, completion, data); });
   if (message == candidates.end()) {
-    Fail(fmt::format("no message that is due explains {}", Describe(completion)));
+    Fail(name, fmt::format("no message that is due explains {}", ResultOf(completion)));
   }
   if (IsWrite(message->opcode)) {
-    if (spec_.type == IBV_QPT_UC) target_.Check({{message->remote, message->length}});
+    if (spec_.type == IBV_QPT_UC) CheckMemory(name, target_, {{message->remote, message->length}});
   } else {
-    if (spec_.type == IBV_QPT_UD) CheckGrh(data);
+    if (spec_.type == IBV_QPT_UD && !HoldsGrh(data))
+      Fail(name, "its GRH does not hold the IPv4 header");
     data.resize(completion.byte_len);
     Pattern(message->seed).Fill(std::span(data).last(message->length));
     queue.memory.Predict(pieces, data);
   }
   // An abandoned UC message leaves its first packets in the receive that the next one uses.
-  if (!loses_messages_) queue.memory.Check(pieces);
+  if (!loses_messages_) CheckMemory(name, queue.memory, pieces);
 }
 
 void TrafficEnd::OnReceiveError(const ibv_wc& completion, const Pieces& pieces) {
   const Flaw flaw = peer_->plan_.flaw;
   const bool meets_flaw =
-      !receive_failed_ && completion.wr_id - kReceiveId + 1 == plan_.inbox.receives.size() &&
+      !receive_failed_ && completion.wr_id - kReceiveId + 1 == plan_.rq.receives.size() &&
       ((flaw == Flaw::kShortReceive && completion.status == IBV_WC_LOC_LEN_ERR) ||
        (flaw == Flaw::kRemoteBusError && completion.status == IBV_WC_FATAL_ERR));
   if (!spec_.may_fail() || (completion.status != IBV_WC_WR_FLUSH_ERR && !meets_flaw)) {
-    Fail(fmt::format("did not expect the receive's {}", Describe(completion)));
+    Fail(ReceiveName(completion.wr_id - kReceiveId),
+         fmt::format("did not expect {}", ResultOf(completion)));
   }
   receive_failed_ = true;
-  inbox().memory.Predict(pieces, inbox().memory.Actual(pieces));
+  rq().memory.Predict(pieces, rq().memory.Actual(pieces));
 }
 
 void TrafficEnd::OnErrorEvent(ibv_event_type type) {
   if (type != EventOf(peer_->plan_.flaw) || std::exchange(had_event_, true)) {
-    Fail(fmt::format("did not expect the event '{}'", ibv_event_type_str(type)));
+    Fail("", fmt::format("did not expect the event '{}'", ibv_event_type_str(type)));
   }
 }
 
-void TrafficEnd::CheckGrh(ConstBytes received) const {
-  const auto ip_of = [](const TrafficEnd& end) {
-    return roce::BigEndian(end.host_.node.gid().raw, 12, 4);
-  };
-  if (received[20] != 0x45 || roce::BigEndian(received, 32, 4) != ip_of(*peer_) ||
-      roce::BigEndian(received, 36, 4) != (spec_.multicast ? group_ : ip_of(*this))) {
-    Fail("a GRH does not hold the IPv4 header");
-  }
+bool TrafficEnd::HoldsGrh(ConstBytes received) const {
+  // The IPv4 header fills its second half.
+  constexpr size_t kVersionAt = 20;
+  constexpr size_t kSourceAt = 32;
+  constexpr size_t kDestinationAt = 36;
+  const auto ip_at = [](ConstBytes bytes, size_t at) { return roce::BigEndian(bytes, at, 4); };
+  const auto ip_of = [&](const TrafficEnd& end) { return ip_at(end.host_.node.gid().raw, 12); };
+  return received[kVersionAt] == 0x45 && ip_at(received, kSourceAt) == ip_of(*peer_) &&
+         ip_at(received, kDestinationAt) == (spec_.multicast ? group_ : ip_of(*this));
 }
 
 void TrafficEnd::Finish() {
   if (!Allows(IBV_WC_SUCCESS) && !error_ && !peer_->error_) {
-    Fail(fmt::format("expected {}, but every request succeeded", StatusName(spec_.expect.at(0))));
+    Fail("",
+         fmt::format("expected {}, but every request succeeded", StatusName(spec_.expect.at(0))));
   }
   const bool raises = peer_->error_ == IBV_WC_REM_ACCESS_ERR || peer_->error_ == IBV_WC_REM_OP_ERR;
-  if (raises && !had_event_) Fail("it has refused a request, yet raised no event");
+  if (raises && !had_event_) Fail("", "it has refused a request, yet raised no event");
   const bool refused = raises || peer_->error_ == IBV_WC_REM_INV_REQ_ERR;
-  const bool failed = error_ || receive_failed_ || refused;
+  const bool reliable = spec_.type == IBV_QPT_RC;
+  const bool failed = (error_ && reliable) || receive_failed_ || refused;
+  const ibv_qp_state unless_failed = error_ ? IBV_QPS_SQE : IBV_QPS_RTS;
   const ibv_qp_state state = qp_.state();
-  if (state != IBV_QPS_ERR ? failed || state != IBV_QPS_RTS : !spec_.may_fail()) {
-    Fail(fmt::format("it ends in state {}", static_cast<int>(state)));
+  if (state != IBV_QPS_ERR ? failed || state != unless_failed : !spec_.may_fail() || !reliable) {
+    Fail("", fmt::format("it ends in state {}", static_cast<int>(state)));
   }
-  Inbox& queue = inbox();
-  if (failed && !queue.open.empty()) Fail("it is in ERR, yet a receive has not been flushed");
+  ReceiveQueueModel& queue = rq();
+  if (failed && !queue.open.empty()) Fail("", "it is in ERR, yet a receive has not been flushed");
   const ibv_gid group = GidOf(group_);
   if (spec_.multicast) Require(ibv_detach_mcast(qp_.get(), &group, 0), "ibv_detach_mcast");
   qp_.Destroy();
   if (!loses_messages_ && !spec_.may_fail()) return;
   // A message that was cut short has left some of its bytes.
-  target_.ExcuseUnwritten();
+  target_.AcceptUnwritten();
   for (size_t i = 0; i < queue.posted; ++i) {
     const Pieces& pieces = queue.plan.receives[i];
     if (loses_messages_ || queue.open.contains(i))
@@ -408,9 +443,14 @@ void TrafficEnd::Finish() {
   }
 }
 
-void TrafficEnd::Fail(const std::string& complaint) const {
-  throw Failure(fmt::format("at cycle {}, QP {} of host {} ({}): {}", host_.node.cluster().cycle(),
-                            qpn_, host_.node.host(), spec_.name, complaint));
+void TrafficEnd::CheckMemory(const std::string& subject, const ShadowedBuffer& memory,
+                             const Pieces& pieces) const {
+  if (const auto complaint = memory.FindWrongByte(pieces)) Fail(subject, *complaint);
+}
+
+void TrafficEnd::Fail(const std::string& subject, const std::string& complaint) const {
+  throw Failure(fmt::format("at cycle {}, host {}, QP {}{} ({}): {}", host_.node.cluster().cycle(),
+                            host_.node.host(), qpn_, subject, spec_.name, complaint));
 }
 
 }  // namespace belfry::check

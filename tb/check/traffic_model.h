@@ -2,6 +2,7 @@
 // effect one after another, in the order posted.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -18,22 +19,31 @@
 namespace belfry::check {
 
 // A QP's own receive queue, or an SRQ.
-struct Inbox {
+struct ReceiveQueueModel {
   const ReceivePlan& plan;
   ShadowedBuffer& memory;
+  unsigned host = 0;
   Qp* qp = nullptr;
   Srq* srq = nullptr;
   size_t posted = 0;
   std::set<uint64_t> open = {};
+  size_t claimed = 0;  // by messages that have been posted
 
-  [[nodiscard]] bool can_post() const { return posted < plan.receives.size(); }
+  [[nodiscard]] bool can_post() const {
+    return posted < plan.receives.size() && open.size() < plan.depth();
+  }
+  // The next message will find a receive, or was planned to find none.
+  [[nodiscard]] bool has_credit() const {
+    return plan.late || claimed < posted || posted == plan.receives.size();
+  }
   void PostNext();
 };
 
 struct TrafficHost {
   TrafficHost(Cluster& cluster, unsigned index, int completions);
 
-  ShadowedBuffer& NewMemory(std::string name, size_t size, unsigned access, Random& random);
+  ShadowedBuffer& NewMemory(std::string name, size_t size, unsigned access, bool implicit,
+                            Random& random);
 
   Node node;
   Cq cq;
@@ -42,8 +52,8 @@ struct TrafficHost {
   Buffer counter;  // one word, to which every QP may add
   std::set<uint64_t> counter_values;
   uint64_t counter_additions = 0;
-  std::optional<Srq> srq;
-  std::optional<Inbox> shared_inbox;
+  std::array<std::optional<Srq>, kSrqsOfHost> srqs;
+  std::array<std::optional<ReceiveQueueModel>, kSrqsOfHost> srq_models;
 };
 
 class TrafficEnd {
@@ -60,7 +70,9 @@ class TrafficEnd {
   [[nodiscard]] uint32_t group() const { return group_; }
 
   [[nodiscard]] Qp& qp() { return qp_; }
-  [[nodiscard]] Inbox& inbox() { return own_inbox_ ? *own_inbox_ : host_.shared_inbox.value(); }
+  [[nodiscard]] ReceiveQueueModel& rq() {
+    return own_rq_ ? *own_rq_ : host_.srq_models[SrqOf(spec_)].value();
+  }
   // The time from which its next message may be posted; kForever while there is none, or no room.
   [[nodiscard]] uint64_t next_post() const;
   // Everything has completed that is sure to.
@@ -81,6 +93,7 @@ class TrafficEnd {
 
   [[nodiscard]] bool Allows(ibv_wc_status status) const;
   [[nodiscard]] bool AwaitsPeer() const;
+  [[nodiscard]] bool AwaitsReceive() const;
   void PostLocal(const Message& message);
   void PredictAtomic(const Message& message, Request& request);
   void OnSendCompletion(const ibv_wc& completion);
@@ -90,8 +103,11 @@ class TrafficEnd {
   void OnReceiveError(const ibv_wc& completion, const Pieces& pieces);
   [[nodiscard]] bool Explains(const Message& message, const ibv_wc& completion,
                               ConstBytes received) const;
-  void CheckGrh(ConstBytes received) const;
-  [[noreturn]] void Fail(const std::string& complaint) const;
+  [[nodiscard]] bool HoldsGrh(ConstBytes received) const;
+  // `subject` is empty, or from RequestName or ReceiveName.
+  [[noreturn]] void Fail(const std::string& subject, const std::string& complaint) const;
+  void CheckMemory(const std::string& subject, const ShadowedBuffer& memory,
+                   const Pieces& pieces) const;
 
   TrafficHost& host_;
   const ConnectionSpec& spec_;
@@ -102,7 +118,7 @@ class TrafficEnd {
   uint32_t qpn_;
   ShadowedBuffer& local_;
   ShadowedBuffer& target_;  // of the peer's requests
-  std::optional<Inbox> own_inbox_;
+  std::optional<ReceiveQueueModel> own_rq_;
   TrafficEnd* peer_ = nullptr;
   Owned<ibv_ah> address_{nullptr, nullptr};
   uint32_t group_ = 0;

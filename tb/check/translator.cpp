@@ -39,7 +39,7 @@ void Translator::OnBindRead(const abi::SendWqe& wqe) {
   key.bindings_forgotten = true;
 }
 
-void Translator::OnTableRead(uint64_t bus_address, const tb::Line& line) {
+void Translator::OnTableRead(uint64_t bus_address, const tb::Line& line, uint64_t cycle) {
   if (young_lines_.size() >= kMostYoungLines) {
     lines_forgotten_ = lines_forgotten_ || !old_lines_.empty();
     old_lines_ = std::exchange(young_lines_, {});
@@ -49,7 +49,9 @@ void Translator::OnTableRead(uint64_t bus_address, const tb::Line& line) {
   for (size_t index = 0; index < entries->size(); ++index) {
     const auto value = abi::Load<abi::PageTableEntry>(&line[index * abi::PageTableEntry::kBytes]);
     Entry& entry = (*entries)[index];
-    if ((value.readable() || value.writable()) && value != entry[0]) entry = {value, entry[0]};
+    if ((!value.readable() && !value.writable()) || value == entry.values[0]) continue;
+    if (entry.values[1] != abi::PageTableEntry()) entry.forgotten_until = cycle;
+    entry.values = {value, entry.values[0]};
   }
 }
 
@@ -110,7 +112,6 @@ bool Translator::RegionMaps(const KeyUse& use, const Segment& piece, uint64_t bu
                             bool check_right) {
   const auto found = keys_.find(FieldsOf(piece.key).index());
   if (found == keys_.end()) return false;
-  const bool write = use.right != KeyUse::kLocalRead && use.right != IBV_ACCESS_REMOTE_READ;
   const History<MemoryRegion>& regions = found->second.region;
   return regions.forgotten_until() > use.since ||
          regions.Any(use.since, [&](const MemoryRegion& region) {
@@ -122,19 +123,22 @@ bool Translator::RegionMaps(const KeyUse& use, const Segment& piece, uint64_t bu
            const uint64_t page = (piece.address - region.first) / hal::kPageSize;
            return region.levels == 0
                       ? region.root_page + page == bus_page
-                      : Walk(region, region.root_page, region.levels - 1, page, write, bus_page);
+                      : Walk(use, region, region.root_page, region.levels - 1, page, bus_page);
          });
 }
 
-bool Translator::Walk(const MemoryRegion& region, uint64_t table_page, unsigned level,
-                      uint64_t page, bool write, uint64_t bus_page) {
+bool Translator::Walk(const KeyUse& use, const MemoryRegion& region, uint64_t table_page,
+                      unsigned level, uint64_t page, uint64_t bus_page) {
   const uint64_t index = (page >> region.page_shift >> (kIndexBits * level)) % (1U << kIndexBits);
   const uint64_t address = (table_page * hal::kPageSize) + (index * abi::PageTableEntry::kBytes);
   const TableLine* line = FindLine(address - (address % tb::kLineBytes));
   if (line == nullptr) return lines_forgotten_;
-  return std::ranges::any_of((*line)[index % line->size()], [&](const abi::PageTableEntry& entry) {
+  const Entry& known = (*line)[index % line->size()];
+  if (known.forgotten_until > use.since) return true;
+  const bool write = use.right != KeyUse::kLocalRead && use.right != IBV_ACCESS_REMOTE_READ;
+  return std::ranges::any_of(known.values, [&](const abi::PageTableEntry& entry) {
     if (level != 0) {
-      return entry.readable() && Walk(region, entry.page(), level - 1, page, write, bus_page);
+      return entry.readable() && Walk(use, region, entry.page(), level - 1, page, bus_page);
     }
     return (write ? entry.writable() : entry.readable()) &&
            (entry.page() | page % (uint64_t{1} << region.page_shift)) == bus_page;

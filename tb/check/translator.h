@@ -55,7 +55,7 @@ class Translator {
   void BeginRegion(uint32_t index, const MemoryRegion& region);
   // The ports do not show whether or when a bind succeeds, so each one that is read counts.
   void OnBindRead(const abi::SendWqe& wqe);
-  void OnTableRead(uint64_t bus_address, const tb::Line& line);
+  void OnTableRead(uint64_t bus_address, const tb::Line& line, uint64_t cycle);
 
   // Where a segment starts in its page. That is not in its I/O address if its region is zero-based.
   [[nodiscard]] uint64_t OffsetInPage(const KeyUse& use, const Segment& segment) const;
@@ -79,12 +79,15 @@ class Translator {
   };
 
   // A TLB may still hold what another has since read anew, so each entry's last two values count.
-  using Entry = std::array<abi::PageTableEntry, 2>;
+  struct Entry {
+    std::array<abi::PageTableEntry, 2> values;
+    uint64_t forgotten_until = 0;  // the cycle in which a third was pushed out
+  };
   using TableLine = std::array<Entry, tb::kLineBytes / abi::PageTableEntry::kBytes>;
 
   bool RegionMaps(const KeyUse& use, const Segment& piece, uint64_t bus_page, bool check_right);
-  bool Walk(const MemoryRegion& region, uint64_t table_page, unsigned level, uint64_t page,
-            bool write, uint64_t bus_page);
+  bool Walk(const KeyUse& use, const MemoryRegion& region, uint64_t table_page, unsigned level,
+            uint64_t page, uint64_t bus_page);
   TableLine* FindLine(uint64_t bus_address);
 
   std::unordered_map<uint32_t, Key> keys_;

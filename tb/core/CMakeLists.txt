@@ -1,5 +1,6 @@
 if(BELFRY_COVERAGE)
-  set(nic_covers ../../tests/coverage/nic_cover.sv ../../tests/coverage/memory_cover.sv)
+  set(nic_covers ../../tests/coverage/nic_cover.sv ../../tests/coverage/memory_cover.sv
+                 ../../tests/coverage/random_cover.sv)
   set(ntb_covers ../../tests/coverage/ntb_cover.sv)
   set_source_files_properties(hardware.cpp PROPERTIES COMPILE_DEFINITIONS BELFRY_NO_CHECKPOINTS)
 else()
@@ -11,10 +12,9 @@ endif()
 set(model_arguments -O3 -fno-localize -fno-dfg ${savable}
                     --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
                     --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
+set(nic_sources public_rams.vlt prim_clock_gate.sv nic_probe.sv payload_probe.sv stage_probe.sv)
 belfry_add_model(belfry_nic_model TOP belfry_nic FAST_FILES 2
-                 SOURCES public_rams.vlt prim_clock_gate.sv nic_probe.sv payload_probe.sv
-                         stage_probe.sv ${nic_covers}
-                 ARGS ${model_arguments})
+                 SOURCES ${nic_sources} ${nic_covers} ARGS ${model_arguments})
 belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1
                  SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments})
 

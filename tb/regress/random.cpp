@@ -4,20 +4,22 @@
 
 #include <algorithm>
 
+#include "sw/abi/roce.h"
 #include "tb/regress/traffic_runner.h"
 
 namespace belfry::workloads {
 namespace {
 
+using roce::kPsnMask;
 using Kind = Option::Kind;
 using FaultKind = FaultSpec::Kind;
 
-constexpr uint32_t kPsnMask = 0xffffff;
 constexpr uint32_t kLongestToSrq = 9000;    // every receive of an SRQ must fit the longest message
 constexpr uint64_t kCyclesPerMessage = 80;  // roughly: it places the faults within the traffic
 
 constexpr Option kOptions[] = {
-    {"iters", Kind::kNumber, "messages in all", "300", 1, 10000},
+    {"iters", Kind::kNumber, "messages of every kind, besides small ones that wrap the rings",
+     "300", 1, 10000},
     {"qps", Kind::kNumber, "connections; 0 lets the seed choose", "0", 0, kScenarioConnections},
     {"size", Kind::kNumber, "bytes in the longest message", "20000", 1, 1 << 17},
     {"odp", Kind::kFlag, "on-demand regions, whose pages are invalidated at random", "0", 0, 1},
@@ -54,11 +56,13 @@ class Drawing {
   Scenario Draw() {
     scenario_.random_pauses = true;
     scenario_.random_invalidation = settings_.Flag("odp");
+    scenario_.srq_depth = ReceiveDepth();
     const uint64_t asked = settings_.Number("qps");
     const uint64_t connections = asked != 0 ? asked : random_.Pick({1U, 2U, 3U, 5U, 8U});
     for (uint64_t i = 0; i < connections; ++i) {
       DrawConnection((settings_.Number("iters") + i) / connections);
     }
+    DrawLaps();
     for (uint64_t i = link_faults_ ? random_.Between(1, 3) : 0; i > 0; --i) DrawLinkFault();
     for (unsigned i = random_.Pick({0U, 0U, 1U, 2U, 5U}); i > 0; --i) DrawDisturbance();
     return scenario_;
@@ -67,6 +71,7 @@ class Drawing {
  private:
   uint64_t Variant() { return random_.Next() >> 32; }
   uint64_t Moment() { return random_.Below(settings_.Number("iters") * kCyclesPerMessage); }
+  uint32_t ReceiveDepth() { return random_.Pick({0U, 1U, 4U, 16U, 16U}); }
   unsigned Host() { return random_.Below(hosts_); }
 
   uint32_t Psn() {
@@ -123,6 +128,10 @@ class Drawing {
 
   Window SomeWindow() { return random_.Pick({Window::kType1, Window::kType2}); }
 
+  Flaw WindowFlaw() {
+    return random_.Pick({Flaw::kWindowRange, Flaw::kWindowRights, Flaw::kWindowRevoked});
+  }
+
   TrafficSpec DrawMessage(const ConnectionSpec& connection, bool may_fail, unsigned signal_percent,
                           unsigned window_percent) {
     TrafficSpec traffic = {.connection = scenario_.connections.size(),
@@ -135,8 +144,8 @@ class Drawing {
         traffic.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD && !may_fail && random_.Percent(50);
     if (IsLocal(traffic.opcode)) traffic.size = 0;
     const bool pushes = IsSend(traffic.opcode) || IsWrite(traffic.opcode);
-    if (connection.type == IBV_QPT_RC && (IsWrite(traffic.opcode) || ReturnsData(traffic.opcode)) &&
-        !traffic.shared_word && random_.Percent(window_percent)) {
+    if ((IsWrite(traffic.opcode) || ReturnsData(traffic.opcode)) && !traffic.shared_word &&
+        random_.Percent(window_percent)) {
       traffic.window = SomeWindow();
     }
     const bool fits = pushes && traffic.size <= kScenarioInlineBytes;
@@ -144,6 +153,12 @@ class Drawing {
     if (fits && random_.Percent(30)) traffic.flags |= IBV_SEND_INLINE;
     if (TakesReceive(traffic.opcode) && random_.Percent(20)) traffic.flags |= IBV_SEND_SOLICITED;
     if (connection.type == IBV_QPT_RC && random_.Percent(3)) traffic.flags |= IBV_SEND_FENCE;
+    const bool may_be_dropped =
+        connection.type == IBV_QPT_UD ||
+        (connection.type == IBV_QPT_UC && traffic.opcode == IBV_WR_RDMA_WRITE);
+    if (may_be_dropped && !may_fail && traffic.size != 0 && random_.Percent(10)) {
+      traffic.flaw = traffic.window == Window::kNone ? Flaw::kRemoteKey : WindowFlaw();
+    }
     return traffic;
   }
 
@@ -151,15 +166,17 @@ class Drawing {
     ConnectionSpec connection = {.name = fmt::format("q{}", scenario_.connections.size()),
                                  .hosts = {Host(), Host()},
                                  .path = DrawPath(),
-                                 .depth = random_.Pick({1U, 4U, 16U, 64U, 200U}),
+                                 .depth = random_.Pick({1U, 4U, 4U, 16U, 16U, 64U, 200U}),
                                  .odp = settings_.Flag("odp") && random_.Percent(85),
+                                 .implicit = random_.Percent(30),
                                  .variant = Variant()};
     auto& [first, second] = connection.hosts;
     if (first == second && random_.Percent(60)) second = (first + 1) % hosts_;
     if (random_.Percent(30)) connection.type = random_.Pick({IBV_QPT_UC, IBV_QPT_UD});
     const bool reliable = connection.type == IBV_QPT_RC;
-    const bool fails = reliable && messages != 0 && random_.Percent(30);
-    connection.srq = reliable && !fails && random_.Percent(30);
+    const bool fails = messages != 0 && random_.Percent(30);
+    connection.srq = connection.type != IBV_QPT_UC && !fails && random_.Percent(30);
+    if (!connection.srq) connection.receive_depth = ReceiveDepth();
     connection.late_receives = reliable && random_.Percent(25);
     connection.multicast = connection.type == IBV_QPT_UD && random_.Percent(40) &&
                            std::ranges::count_if(scenario_.connections,
@@ -173,9 +190,11 @@ class Drawing {
       scenario_.traffic.push_back(DrawMessage(connection, fails, signal_percent, window_percent));
       scenario_.traffic.back().reverse = random_.Percent(reverse_percent);
     }
-    if (fails && random_.Percent(80)) {
-      Spoil(connection, scenario_.traffic[start + random_.Below(messages)],
-            reverse_percent != 0 || window_percent != 0);
+    if (fails && !reliable) {
+      AddUnreliableFlaw(connection, scenario_.traffic[start + random_.Below(messages)]);
+    } else if (fails && random_.Percent(80)) {
+      AddFlaw(connection, scenario_.traffic[start + random_.Below(messages)],
+              reverse_percent != 0 || window_percent != 0);
     } else if (fails) {
       scenario_.faults.push_back({.kind = FaultKind::kQpError,
                                   .at = Moment(),
@@ -185,9 +204,8 @@ class Drawing {
     scenario_.connections.push_back(connection);
   }
 
-  void Spoil(ConnectionSpec& connection, TrafficSpec& traffic, bool both_ways) {
-    const Flaw window_flaw =
-        random_.Pick({Flaw::kWindowRange, Flaw::kWindowRights, Flaw::kWindowRevoked});
+  void AddFlaw(ConnectionSpec& connection, TrafficSpec& traffic, bool both_ways) {
+    const Flaw window_flaw = WindowFlaw();
     traffic.flaw =
         random_.Pick({Flaw::kLocalKey, Flaw::kRemoteKey, Flaw::kShortReceive, Flaw::kNoReceive,
                       window_flaw, Flaw::kLocalBusError, Flaw::kRemoteBusError});
@@ -203,6 +221,7 @@ class Drawing {
     connection.expect = {StatusOf(traffic)};
     if (traffic.flaw == Flaw::kNoReceive) {
       connection.late_receives = false;
+      connection.receive_depth = 0;
       connection.path.rnr_retry = random_.Below(4);
     }
     // The other direction is cut short too. A QP in ERR does not repeat a NAK that was lost, nor
@@ -212,6 +231,49 @@ class Drawing {
       connection.expect.push_back(IBV_WC_RETRY_EXC_ERR);
       connection.expect.push_back(IBV_WC_WR_FLUSH_ERR);
     }
+  }
+
+  // The send queue stops, and the QP goes on receiving.
+  void AddUnreliableFlaw(ConnectionSpec& connection, TrafficSpec& traffic) {
+    traffic.flaw = Flaw::kLocalKey;
+    traffic.flags &= ~IBV_SEND_INLINE;
+    traffic.window = Window::kNone;
+    if (!IsLocal(traffic.opcode)) {
+      traffic.flaw = random_.Pick({Flaw::kLocalKey, Flaw::kLocalBusError});
+      traffic.size = std::max(traffic.size, 1U);
+    }
+    connection.expect = {StatusOf(traffic)};
+  }
+
+  // Many small messages go first on one connection, so that the rest finds its rings in a later
+  // lap. A CQ has at least 128 slots, and its owner bits wrap after eight laps.
+  void DrawLaps() {
+    const uint32_t count = random_.Pick({0U, 200U, 200U, 300U, 600U, 1200U});
+    auto& connections = scenario_.connections;
+    const bool srq_is_late = std::ranges::any_of(
+        connections, [](const ConnectionSpec& spec) { return spec.srq && spec.late_receives; });
+    const auto connection = std::ranges::find_if(connections, [&](const ConnectionSpec& spec) {
+      return !spec.may_fail() && !spec.late_receives && !(spec.srq && srq_is_late);
+    });
+    if (count == 0 || connection == connections.end()) return;
+    // Shallow enough for small rings, and deep enough to be quick.
+    connection->depth = 16;
+    (connection->srq ? scenario_.srq_depth : connection->receive_depth) = 16;
+    // Long WQEs go round a ring soonest.
+    TrafficSpec sends = {.connection = static_cast<size_t>(connection - connections.begin()),
+                         .size = static_cast<uint32_t>(random_.Between(200, kScenarioInlineBytes)),
+                         .count = count,
+                         .sges = kScenarioSges,
+                         .variant = Variant()};
+    if (connection->type == IBV_QPT_RC) {
+      TrafficSpec reads = sends;
+      reads.opcode = IBV_WR_RDMA_READ;
+      reads.count = count / 3;
+      sends.count -= reads.count;
+      scenario_.traffic.insert(scenario_.traffic.begin(), reads);
+    }
+    if (random_.Percent(50)) sends.flags |= IBV_SEND_INLINE;
+    scenario_.traffic.insert(scenario_.traffic.begin(), sends);
   }
 
   ibv_wr_opcode OpcodeFor(Flaw flaw) {

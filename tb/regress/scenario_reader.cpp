@@ -20,6 +20,7 @@ using FaultKind = FaultSpec::Kind;
 
 constexpr size_t kLargestFile = size_t{4} << 20;
 constexpr uint64_t kLongestMessage = uint64_t{64} << 20;
+constexpr uint64_t kDeepestQueue = 4096;
 constexpr uint64_t kMostHosts = 6;
 constexpr uint32_t kDatagramMtu = 4096;
 constexpr uint64_t kMostModerated = 1000;
@@ -47,7 +48,7 @@ class Reader {
                               version.value_or(0), kScenarioVersion));
     }
     file.Allow({"version", "description", "workload", "random_pauses", "random_invalidation",
-                "system", "options", "qp", "traffic", "fault", "counter"});
+                "srq_depth", "system", "options", "qp", "traffic", "fault", "counter"});
     scenario_.description = file.Text("description").value_or("");
     if (const auto system = file.Table("system")) ReadSystem(*system);
     if (file.Has("workload")) {
@@ -64,7 +65,7 @@ class Reader {
   void ReadSystem(const TomlTable& table) {
     table.Allow({"hosts", "seed", "memory_latency", "memory_jitter", "back_pressure", "loss",
                  "corrupt", "duplicate", "reorder", "random_state", "odp_scheme", "max_page_size",
-                 "watchdog", "check_gates"});
+                 "eq_entries", "watchdog", "check_gates"});
     hosts_ = table.Number("hosts", 2, kMostHosts).value_or(hosts_);
     static_cast<void>(table.Flag("random_state"));
     static_cast<void>(table.Flag("check_gates"));
@@ -72,7 +73,8 @@ class Reader {
   }
 
   void ReadWorkload(const TomlTable& file) {
-    for (const char* key : {"qp", "traffic", "fault", "random_pauses", "random_invalidation"}) {
+    for (const char* key :
+         {"qp", "traffic", "fault", "random_pauses", "random_invalidation", "srq_depth"}) {
       if (file.Has(key)) {
         file.Refuse(key, fmt::format("a scenario that names a workload cannot have '{}' too", key));
       }
@@ -103,6 +105,7 @@ class Reader {
       file.Refuse("options", "[options] belongs to a workload, and none is named");
     scenario_.random_pauses = file.Flag("random_pauses").value_or(false);
     scenario_.random_invalidation = file.Flag("random_invalidation").value_or(false);
+    scenario_.srq_depth = file.Number("srq_depth", 1, kDeepestQueue).value_or(0);
     for (const TomlTable& table : file.Tables("qp")) ReadConnection(table);
     for (const TomlTable& table : file.Tables("traffic")) ReadTraffic(table);
     for (const TomlTable& table : file.Tables("fault")) ReadFault(table);
@@ -120,8 +123,9 @@ class Reader {
   }
 
   void ReadConnection(const TomlTable& table) {
-    Keys keys = {"name", "type", "hosts",         "mtu",       "psn",    "depth",
-                 "srq",  "odp",  "late_receives", "multicast", "expect", "variant"};
+    Keys keys = {"name",   "type",    "hosts",         "mtu",           "psn",
+                 "depth",  "srq",     "odp",           "late_receives", "multicast",
+                 "expect", "variant", "receive_depth", "implicit"};
     for (const PathWord& word : kPathWords) keys.push_back(word.key);
     table.Allow(keys);
     table.Need("name");
@@ -137,9 +141,15 @@ class Reader {
       spec.hosts = {HostOf(table, "hosts", hosts->at(0)), HostOf(table, "hosts", hosts->at(1))};
     }
     ReadPath(table, spec.path);
-    spec.depth = table.Number("depth", 1, 4096).value_or(spec.depth);
+    spec.depth = table.Number("depth", 1, kDeepestQueue).value_or(spec.depth);
+    spec.receive_depth = table.Number("receive_depth", 1, kDeepestQueue).value_or(0);
     spec.srq = table.Flag("srq").value_or(false);
     spec.odp = table.Flag("odp").value_or(false);
+    spec.implicit = table.Flag("implicit").value_or(false);
+    if (spec.implicit && !spec.odp) table.Refuse("implicit", "implicit needs odp = true");
+    if (spec.srq && spec.receive_depth != 0) {
+      table.Refuse("receive_depth", "a QP on the SRQ has no receive_depth; set srq_depth");
+    }
     spec.late_receives = table.Flag("late_receives").value_or(false);
     spec.multicast = table.Flag("multicast").value_or(false);
     if (spec.multicast) CheckMulticast(table, spec);
@@ -152,9 +162,10 @@ class Reader {
     for (const size_t status : table.Choices("expect", statuses, true)) {
       spec.expect.push_back(static_cast<ibv_wc_status>(status));
     }
-    if (spec.type != IBV_QPT_RC && (spec.srq || spec.late_receives || spec.may_fail())) {
-      table.Refuse("type", "srq, late_receives and expect are for RC only");
+    if (spec.type != IBV_QPT_RC && spec.late_receives) {
+      table.Refuse("type", "late_receives is for RC only");
     }
+    if (spec.type == IBV_QPT_UC && spec.srq) table.Refuse("type", "srq is for RC and UD only");
     if (spec.srq && spec.may_fail()) table.Refuse("srq", "a QP that may fail cannot be on the SRQ");
     scenario_.connections.push_back(spec);
   }
@@ -235,10 +246,8 @@ class Reader {
       table.Refuse("op", "send_inv is for RC only");
     const bool binds = spec.opcode == IBV_WR_BIND_MW;
     if (binds && spec.size != 0) table.Refuse("size", "a bind has no size");
-    if (spec.window != Window::kNone &&
-        (qp.type != IBV_QPT_RC || IsSend(spec.opcode) || binds || spec.shared_word)) {
-      table.Refuse("window",
-                   "a window is for a write, read or atomic on RC, and not for shared_word");
+    if (spec.window != Window::kNone && (IsSend(spec.opcode) || binds || spec.shared_word)) {
+      table.Refuse("window", "a window is for a write, read or atomic, and not for shared_word");
     }
     if (qp.type == IBV_QPT_UD && spec.size > kDatagramMtu)
       table.Refuse("size", "a UD message has at most 4096 bytes");
@@ -258,6 +267,14 @@ class Reader {
     const auto demand = [&](bool condition, const char* need) {
       if (!condition) table.Refuse("flaw", fmt::format("this flaw needs {}", need));
     };
+    if (qp.type != IBV_QPT_RC && IsRefusal(spec.flaw)) {
+      demand(spec.opcode == IBV_WR_RDMA_WRITE || qp.type == IBV_QPT_UD, "op = write on UC");
+      demand(spec.size != 0, "a size above 0");
+      return demand(spec.flaw == Flaw::kRemoteKey || spec.window != Window::kNone, "a window");
+    }
+    demand(
+        qp.type == IBV_QPT_RC || spec.flaw == Flaw::kLocalKey || spec.flaw == Flaw::kLocalBusError,
+        "an RC QP");
     demand(qp.may_fail(), "the status that it leads to, as `expect` in its [[qp]]");
     if (spec.opcode == IBV_WR_BIND_MW) {
       return demand(spec.flaw == Flaw::kLocalKey, "another op than bind");
@@ -287,6 +304,10 @@ class Reader {
       spec.connection = ConnectionOf(table);
       spec.reverse = table.Flag("reverse").value_or(false);
       const bool may_fail = scenario_.connections[spec.connection].may_fail();
+      if (spec.kind == FaultKind::kQpError &&
+          scenario_.connections[spec.connection].type != IBV_QPT_RC) {
+        table.Refuse("qp", "qp_error is for RC only");
+      }
       if (spec.kind == FaultKind::kQpError && !may_fail) {
         table.Refuse("qp",
                      "qp_error needs the statuses that it leads to, as `expect` in its [[qp]]");

@@ -38,6 +38,7 @@ class Writer {
     if (!scenario_.workload.empty()) Put("workload", Quoted(scenario_.workload));
     PutIfNot("random_pauses", scenario_.random_pauses, false);
     PutIfNot("random_invalidation", scenario_.random_invalidation, false);
+    PutIfNot("srq_depth", scenario_.srq_depth, 0);
     PutSettings("system", scenario_.system);
     PutSettings("options", scenario_.options);
     for (const ConnectionSpec& connection : scenario_.connections) PutConnection(connection);
@@ -95,8 +96,10 @@ class Writer {
       PutIfNot(word.key, unsigned{connection.path.*word.field}, usual.path.*word.field);
     }
     PutIfNot("depth", connection.depth, usual.depth);
+    PutIfNot("receive_depth", connection.receive_depth, 0);
     PutIfNot("srq", connection.srq, false);
     PutIfNot("odp", connection.odp, false);
+    PutIfNot("implicit", connection.odp && connection.implicit, false);
     PutIfNot("late_receives", connection.late_receives, false);
     PutIfNot("multicast", connection.multicast, false);
     std::string statuses;

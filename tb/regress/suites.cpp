@@ -53,6 +53,7 @@ Scenario RandomTraffic(Random& random, bool always_paging) {
   maybe("hosts", {"", "", "", "", "", "", "", "3", "3", "6"});
   maybe("memory-latency", {"0", "0", "20", "20", "", "", "400"});
   maybe("memory-jitter", {"", "30", "30", "200"});
+  maybe("eq-entries", {"", "4", "4", "16"});
   maybe("back-pressure", {"", "", "0.1", "0.5"});
   if (always_paging || random.Percent(50)) {
     maybe("loss", {"0.005", "0.02", "0.04"});

@@ -19,7 +19,7 @@
 namespace belfry::workloads {
 namespace {
 
-using check::Inbox;
+using check::ReceiveQueueModel;
 using check::ShadowedBuffer;
 using check::TrafficEnd;
 using check::TrafficHost;
@@ -45,14 +45,14 @@ class TrafficRun {
     for (const FaultSpec& fault : scenario.faults) Schedule(fault);
     for (unsigned i = 0; i < cluster.hosts(); ++i) AddHost(i);
     for (const ConnectionPlan& connection : plan_.connections) AddConnection(connection);
-    for (Inbox* inbox : inboxes_) {
-      while (!inbox->plan.late && inbox->can_post()) inbox->PostNext();
+    for (ReceiveQueueModel* rq : rqs_) {
+      while (!rq->plan.late && rq->can_post()) rq->PostNext();
     }
     for (TrafficHost& host : hosts_) {
       for (ShadowedBuffer& memory : host.memories) {
         if (memory.on_demand() && scenario.random_invalidation) paged_.push_back(&memory);
       }
-      static_cast<void>(cluster.host(host.node.host()).nic().Read64(0));  // waits for the doorbells
+      AwaitDoorbells(host.node.host());
     }
     PlantBusErrors();
     start_ = cluster.cycle();
@@ -102,8 +102,8 @@ class TrafficRun {
     uint64_t bytes = 0;
     for (const TrafficHost& host : hosts_) {
       for (const ShadowedBuffer& memory : host.memories) {
-        memory.CheckAll();
-        bytes += memory.buffer().bytes().size();
+        if (const auto complaint = memory.FindWrongByte()) throw Failure(*complaint);
+        bytes += memory.size();
       }
       const uint64_t sum = LoadWord(host.counter.bytes());
       Verify(sum == host.counter_additions,
@@ -127,22 +127,43 @@ class TrafficRun {
     return !cluster_.perfect_wire() || std::ranges::any_of(scenario_.faults, LosesFrames);
   }
 
-  [[nodiscard]] size_t MostCompletions() const {
-    return 2 * plan_.messages + 12 * plan_.connections.size() + 1;
+  // A CQ is no larger than its queues need, so that it wraps.
+  [[nodiscard]] int MostCompletions(unsigned host) const {
+    constexpr size_t kErrorCqes = 2;
+    size_t most = 0;
+    for (const ReceivePlan& shared : plan_.srqs[host]) most += shared.depth();
+    for (const ConnectionPlan& connection : plan_.connections) {
+      for (size_t side = 0; side < 2; ++side) {
+        if (connection.spec.hosts.at(side) != host) continue;
+        const EndPlan& end = connection.ends.at(side);
+        most += std::min<size_t>(connection.spec.depth, end.messages.size()) + end.rq.depth() +
+                kErrorCqes;
+      }
+    }
+    return static_cast<int>(most);
   }
 
+  // A register read follows the doorbells before it, which a packet could overtake.
+  void AwaitDoorbells(unsigned host) { static_cast<void>(cluster_.host(host).nic().Read64(0)); }
+
   void AddHost(unsigned index) {
-    TrafficHost& host = hosts_.emplace_back(cluster_, index, static_cast<int>(MostCompletions()));
+    TrafficHost& host = hosts_.emplace_back(cluster_, index, MostCompletions(index));
     Random random(random_.Next());
     host.waits_for_events = random.Percent(40);
     if (host.waits_for_events) host.cq.Arm();
-    if (std::ranges::none_of(scenario_.connections, &ConnectionSpec::srq)) return;
-    const ReceivePlan& shared = plan_.shared_inboxes[index];
-    Srq& srq = host.srq.emplace(host.node, static_cast<uint32_t>(shared.receives.size() + 1),
-                                kScenarioSges);
-    ShadowedBuffer& memory = host.NewMemory(
-        "the SRQ's buffer", shared.bytes, shared.on_demand ? kOnDemandAccess : kFullAccess, random);
-    inboxes_.push_back(&host.shared_inbox.emplace(Inbox{shared, memory, nullptr, &srq}));
+    for (size_t srq = 0; srq < kSrqsOfHost; ++srq) {
+      const auto uses_it = [&](const ConnectionSpec& spec) {
+        return spec.srq && SrqOf(spec) == srq;
+      };
+      if (std::ranges::none_of(scenario_.connections, uses_it)) continue;
+      const ReceivePlan& shared = plan_.srqs[index][srq];
+      Srq& queue = host.srqs[srq].emplace(host.node, shared.depth(), kScenarioSges);
+      const unsigned access = shared.on_demand ? kOnDemandAccess : kFullAccess;
+      ShadowedBuffer& memory =
+          host.NewMemory("an SRQ's buffer", shared.bytes, access, false, random);
+      rqs_.push_back(
+          &host.srq_models[srq].emplace(ReceiveQueueModel{shared, memory, index, nullptr, &queue}));
+    }
   }
 
   void AddConnection(const ConnectionPlan& connection) {
@@ -151,7 +172,7 @@ class TrafficRun {
       const unsigned host = connection.spec.hosts.at(side);
       TrafficEnd& end = ends_.emplace_back(hosts_[host], connection, side, lossy(), random);
       by_number_[{host, end.qp().number()}] = &end;
-      if (!connection.spec.srq) inboxes_.push_back(&end.inbox());
+      if (!connection.spec.srq) rqs_.push_back(&end.rq());
     }
     TrafficEnd& first = ends_[ends_.size() - 2];
     first.ConnectTo(ends_.back());
@@ -234,13 +255,14 @@ class TrafficRun {
 
   // Most of these commands empty the NIC's pipelines, under the traffic.
   static void RunCommands(TrafficHost& host) {
-    Endpoint passer(host.node, {}, hal::kPageSize);
-    passer.qp.Connect(host.node.gid(), passer.qp.number(), {});
-    passer.qp.MoveTo(IBV_QPS_ERR);
+    Endpoint temporary(host.node, {}, hal::kPageSize);
+    temporary.qp.Connect(host.node.gid(), temporary.qp.number(), {});
+    temporary.qp.MoveTo(IBV_QPS_ERR);
   }
 
   void ResizeCq(TrafficHost& host) {
-    const auto entries = static_cast<int>(MostCompletions() + random_.Below(1000));
+    const int least = MostCompletions(host.node.host());
+    const int entries = least + static_cast<int>(random_.Below(random_.Pick({50U, 1000U})));
     Require(ibv_resize_cq(host.cq.get(), entries), "ibv_resize_cq");
   }
 
@@ -308,28 +330,31 @@ class TrafficRun {
 
   void PostSome() {
     std::vector<TrafficEnd*> ends;
-    std::vector<Inbox*> inboxes;
+    std::vector<ReceiveQueueModel*> rqs;
     next_post_ = kForever;
     for (TrafficEnd& end : ends_) {
       if (end.next_post() <= now()) ends.push_back(&end);
       next_post_ = std::min(next_post_, end.next_post());
     }
-    std::ranges::copy_if(inboxes_, std::back_inserter(inboxes), &Inbox::can_post);
+    std::ranges::copy_if(rqs_, std::back_inserter(rqs), &ReceiveQueueModel::can_post);
     // Without pauses, a late receive waits for an RNR NAK's worth of time.
-    if (!scenario_.random_pauses && !inboxes.empty() && now() < kQuietCycles) {
-      inboxes.clear();
+    if (!scenario_.random_pauses && now() < kQuietCycles &&
+        std::erase_if(rqs, [](const ReceiveQueueModel* rq) { return rq->plan.late; }) != 0) {
       next_post_ = std::min(next_post_, kQuietCycles);
     }
-    waiting_ = ends.empty() && inboxes.empty();
+    waiting_ = ends.empty() && rqs.empty();
     if (waiting_) return;
 
-    const size_t choice = random_.Below(ends.size() + inboxes.size());
+    const size_t choice = random_.Below(ends.size() + rqs.size());
     for (int burst = random_.Pick({1, 1, 2, 5, 20}); burst > 0; --burst) {
       if (choice < ends.size()) {
         if (ends[choice]->next_post() <= now()) ends[choice]->PostNext();
-      } else if (Inbox& inbox = *inboxes[choice - ends.size()]; inbox.can_post()) {
-        inbox.PostNext();
+      } else if (ReceiveQueueModel& rq = *rqs[choice - ends.size()]; rq.can_post()) {
+        rq.PostNext();
       }
+    }
+    if (choice >= ends.size() && !rqs[choice - ends.size()]->plan.late) {
+      AwaitDoorbells(rqs[choice - ends.size()]->host);
     }
     next_post_ = now() + Pause();
     NoteActivity();
@@ -355,7 +380,7 @@ class TrafficRun {
   std::deque<TrafficHost> hosts_;
   std::deque<TrafficEnd> ends_;
   std::map<std::pair<unsigned, uint32_t>, TrafficEnd*> by_number_;
-  std::vector<Inbox*> inboxes_;
+  std::vector<ReceiveQueueModel*> rqs_;
   std::vector<ShadowedBuffer*> paged_;
   std::multimap<uint64_t, std::function<void()>> timed_;
   std::vector<int> links_down_;

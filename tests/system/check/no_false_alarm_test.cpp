@@ -1,7 +1,8 @@
 // The checks judge the hardware, so nothing that a program, the harness or a peer does may fail a
 // run. A Rig fails its test if they do.
 #include <algorithm>
-#include <deque>
+#include <array>
+#include <functional>
 
 #include "sw/verbs/provider.h"
 #include "tests/system/rig.h"
@@ -127,6 +128,31 @@ TEST_CASE("page faults and evictions fail no run") {
           (first ? rig.first : rig.second).Evict((first ? pair.a : pair.b).buffer.bytes());
         }) == 40);
   CHECK(rig.first.Counter("page_faults") + rig.second.Counter("page_faults") > 8);
+}
+
+TEST_CASE("a read that completes long after its page has moved on fails no run") {
+  Rig rig;
+  Pair pair(rig.first, rig.second, {}, {}, kPage, kOnDemandAccess);
+  const auto read = [&](size_t offset, unsigned flags) {
+    pair.a.qp.Post(
+        {0, IBV_WR_RDMA_READ, {pair.a.buffer.Sge(offset, 8)}, pair.b.buffer.At(0), flags});
+    rig.simulation.RunUntil([&] { return LoadWord(pair.a.buffer.bytes(), offset) != 0; });
+  };
+  Fill(pair.b.buffer.bytes(), 6);
+  for (size_t i = 0; i < 4; ++i) {
+    read(64 * i, 0);
+    rig.first.Evict(pair.a.buffer.bytes());
+  }
+  // After a failed write, the checks look again at where each earlier one went.
+  Pair other(rig.second, rig.first);
+  rig.hooks().bus_error = [](const tb::Dma& dma) {
+    return dma.write && dma.application_address != 0;
+  };
+  other.a.qp.Post({0, IBV_WR_RDMA_WRITE, {other.a.buffer.Sge(0, 8)}, other.b.buffer.At(0)});
+  Completes(other.a.send_cq, 0, IBV_WC_REM_OP_ERR);
+  rig.hooks().bus_error = nullptr;
+  read(256, IBV_SEND_SIGNALED);
+  Completes(pair.a.send_cq, 0);
 }
 
 TEST_CASE("regions and QPs that are made anew while their frames wait fail no run") {

@@ -70,7 +70,12 @@ TEST_CASE("a mistake in a scenario gets the file, the line and the cause") {
       {kHead + "[[fault]]\nkind = \"drop\"\nhost = 0\nfor = \"1s\"",
        "f:7: unknown key 'for' in [[fault]]"},
       {kHead + "multicast = true", "f:4: multicast is for UD only"},
-      {kHead + "type = \"uc\"\n" + kWrite + "size = 1\nwindow = \"type2\"", "f:9: a window is for"},
+      {kHead + "[[traffic]]\nqp = \"a\"\nop = \"send\"\nsize = 1\nwindow = \"type2\"",
+       "f:8: a window is for"},
+      {kHead + "type = \"uc\"\n" + kWrite + "size = 1\nflaw = \"remote_bus_error\"",
+       "f:9: this flaw needs an RC QP"},
+      {kHead + "implicit = true", "f:4: implicit needs odp"},
+      {kHead + "srq = true\nreceive_depth = 4", "f:5: a QP on the SRQ has no receive_depth"},
       {kHead + "expect = \"REM_ACCESS_ERR\"\n" + kWrite + "size = 1\nflaw = \"window_range\"",
        "f:9: this flaw needs a window"},
       {kHead + "[[fault]]\nkind = \"moderate_cq\"\nhost = 0\nfor = \"1s\"",
@@ -91,7 +96,7 @@ TEST_CASE("what random draws can be written down, and reads back the same") {
     scenario.description = "\"quoted\" \\ \n";
     const std::string text = FormatScenario(scenario);
     const Scenario again = ParseScenario(text, "f");
-    CHECK((again.description == scenario.description && again.traffic.size() == 300));
+    CHECK((again.description == scenario.description && again.traffic.size() >= 300));
     CHECK((FormatScenario(again) == text));
   }
 }
@@ -118,8 +123,6 @@ TEST_CASE("random draws every opcode, flaw, window and fault that a scenario can
 }
 
 TEST_CASE("shrinking leaves only what the failure needs") {
-  Scenario scenario = Drawn(3);
-  scenario.system = {{"loss", "0.1"}, {"memory-jitter", "30"}, {"seed", "3"}};
   // A bug that takes jitter, and a long read somewhere after an inline write.
   const auto fails = [](const Scenario& candidate) {
     const auto& traffic = candidate.traffic;
@@ -131,6 +134,11 @@ TEST_CASE("shrinking leaves only what the failure needs") {
              return spec.opcode == IBV_WR_RDMA_READ && spec.size > 200;
            });
   };
+  Scenario scenario;
+  for (uint64_t seed = 1; seed <= 20 && !fails(scenario); ++seed) {
+    scenario = Drawn(seed);
+    scenario.system = {{"loss", "0.1"}, {"memory-jitter", "30"}, {"seed", "3"}};
+  }
   REQUIRE(fails(scenario));
   const Scenario shrunk = ParseScenario(FormatScenario(regress::Shrink(scenario, fails)), "f");
   REQUIRE((fails(shrunk) && shrunk.traffic.size() == 2));

@@ -1,0 +1,88 @@
+// Bugs in the real RTL are caught, and named. CMakeLists.txt beside this file plants them.
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <regex>
+#include <set>
+#include <string>
+
+#include "tests/support/program.h"
+
+namespace belfry {
+namespace {
+
+enum class Bug { kNone, kLastOwner, kBitSent, kBitWritten, kBitAtOneAlignment, kShowCovers };
+
+std::string Planted(Bug bug, int status, Words words) {
+  const char* const belfry = std::getenv("BELFRY");
+  REQUIRE(belfry != nullptr);
+  const auto build = std::filesystem::path(belfry).parent_path().parent_path();
+  words.insert(words.begin(), {"env", fmt::format("BELFRY_PLANTED_BUG={}", static_cast<int>(bug)),
+                               build / "tests/belfry_planted"});
+  return Program(words).Expect(status);
+}
+
+std::set<std::string> Matches(const std::string& text, const std::string& pattern) {
+  const std::regex expression(pattern);
+  std::set<std::string> found;
+  for (std::sregex_iterator at(text.begin(), text.end(), expression), end; at != end; ++at) {
+    found.insert((*at)[1]);
+  }
+  return found;
+}
+
+// Every failure must have the one cause.
+void RegressionFinds(Bug bug, const std::string& cause) {
+  const Scratch folder;
+  const std::string output = Planted(bug, 1,
+                                     {"regress", "--seeds", "1..3", "--only", "random,invalidation",
+                                      "--triage", "0", "--out", folder / "out"});
+  INFO(output);
+  CHECK(Matches(output, "host \\d's NIC (\\w+ \\w+ \\w+ \\w+)") == std::set{cause});
+}
+
+TEST_CASE("wrong owner bits in a CQ's last slot fail the regression") {
+  RegressionFinds(Bug::kLastOwner, "wrote wrong owner bits");
+}
+
+TEST_CASE("a payload bit that is flipped at one alignment fails the regression") {
+  RegressionFinds(Bug::kBitAtOneAlignment, "wrote a wrong byte");
+}
+
+TEST_CASE("a payload bit that is flipped in every beat fails a stock program's run") {
+  const Scratch folder;
+  const auto pingpong = [&](Bug bug, int status, const std::string& option) {
+    return Planted(bug, status,
+                   {"run", "--pair", "--out", folder / "out", option, "--", "ibv_rc_pingpong", "-g",
+                    "0", "-c", "-n", "5"});
+  };
+  pingpong(Bug::kNone, 0, "--pcap");
+  // The program does not notice by itself.
+  pingpong(Bug::kBitSent, 0, "--no-checks");
+  const std::string sent = pingpong(Bug::kBitSent, 1, "--pcap");
+  CHECK_THAT(sent, ContainsSubstring("host 1's NIC sent a wrong byte: payload byte 9 "));
+  CHECK_THAT(sent, ContainsSubstring("likely cause") && ContainsSubstring("request 1"));
+  const std::string written = pingpong(Bug::kBitWritten, 1, "--pcap");
+  CHECK_THAT(written, ContainsSubstring("host 0's NIC wrote a wrong byte: payload byte 37 "));
+  CHECK_THAT(written, ContainsSubstring("likely cause") && ContainsSubstring("request 1"));
+}
+
+TEST_CASE("random reaches each of its cover points") {
+  std::set<std::string> missing =
+      Matches(ContentsOf("tests/coverage/random_cover.sv"), "`COVER\\((\\w+)_C");
+  REQUIRE(missing.size() > 10);
+  for (int seed = 1; seed <= 60 && !missing.empty(); ++seed) {
+    // It takes many QPs that fault at once to fill an EQ.
+    const std::string output =
+        Planted(Bug::kShowCovers, 0,
+                {"sim", "random", "--seed", std::to_string(seed), "--qps",
+                 seed % 4 == 0 ? "40" : "0", "--iters", "200", "--size", "600", "--odp",
+                 "--eq-entries", "4", "--memory-latency", "200"});
+    for (const std::string& name : Matches(output, "reached (\\w+)")) missing.erase(name);
+  }
+  CAPTURE(missing);
+  CHECK(missing.empty());
+}
+
+}  // namespace
+}  // namespace belfry
