@@ -205,7 +205,9 @@ void Command::SimulationFlags(SimulationOptions& options) {
            options.odp_scheme =
                text == "memory" ? driver::OdpScheme::kMemory : driver::OdpScheme::kTransport;
          });
-  Custom("--max-page-size", "BYTES", "Largest page of a pinned region, 4K to 2M (default 2M)",
+  Flag("--huge-pages", options.huge_pages, "Take all memory to be made of huge pages");
+  Custom("--max-page-size", "BYTES",
+         "Largest page of a region on huge pages, 4K to 2M (default 2M)",
          [&options](const std::string& text) {
            options.max_page_size = ParseNumber("--max-page-size", text, 4 << 10, 2 << 20);
            if (!std::has_single_bit(options.max_page_size)) {

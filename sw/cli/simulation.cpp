@@ -48,6 +48,7 @@ json OptionsReport(const SimulationOptions& options) {
   report["odp_scheme"] = options.odp_scheme == driver::OdpScheme::kMemory ? "memory" : "transport";
   report["eq_entries"] = options.eq_entries;
   report["max_page_size"] = options.max_page_size;
+  report["huge_pages"] = options.huge_pages;
   return report;
 }
 
@@ -127,6 +128,7 @@ void Simulation::Boot() {
                                   .ethernet = index == 0 && !options_.ethernet.empty(),
                                   .subnet = subnet};
     options.eq_entries = options_.eq_entries;
+    options.huge_pages = options_.huge_pages;
     nodes_.push_back(std::make_unique<Node>(host(index), options));
     management_.AddDevice(host(index), device(index));
   }

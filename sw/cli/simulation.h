@@ -31,6 +31,7 @@ struct SimulationOptions {
   std::string waves_on;  // a trigger: see docs/debugging.md
   bool check_gates = false;
   uint32_t eq_entries = 0;  // 0: the driver chooses
+  bool huge_pages = false;  // all memory counts as huge pages
 
   bool operator==(const SimulationOptions&) const = default;
 };

@@ -31,6 +31,7 @@ struct DeviceOptions {
   bool ethernet = false;                   // other addresses than 127.0.0.0/8 are found by ARP
   std::shared_ptr<Subnet> subnet = std::make_shared<Subnet>();  // one for all hosts of a switch
   uint32_t eq_entries = 0;  // a power of two from 4, to test full EQs; 0: so many that none fills
+  bool huge_pages = false;  // all memory counts as huge pages, whatever backs it
 };
 
 constexpr uint32_t HostIp(unsigned host) { return 0x7f580001 + host; }

@@ -118,8 +118,7 @@ uapi::Handle Serve(Context& context, const uapi::RegisterMr& request) {
   const ReservationGuard guard(*context.process());
   DeviceState& device = context.device();
   Pd& pd = device.pds.Owned(context, request.pd);
-  auto region = std::make_unique<Region>(device.host, context.process(), request,
-                                         device.options.max_page_size);
+  auto region = std::make_unique<Region>(device.host, context.process(), request, device.options);
   const uint32_t key = NextKey(device);
   FollowMappings(device, key, *region);
   WriteRegionKey(device, key, *region);
@@ -141,9 +140,8 @@ void Serve(Context& context, const uapi::ReregisterMr& request) {
   shape.access = changes(IBV_REREG_MR_CHANGE_ACCESS) ? request.region.access : old.access;
   shape.preparation = request.region.preparation;
   Pd& pd = device.pds.Owned(context, shape.pd);
-  auto region =
-      std::make_unique<Region>(device.host, context.process(), shape, device.options.max_page_size,
-                               moves ? nullptr : key.region.get());
+  auto region = std::make_unique<Region>(device.host, context.process(), shape, device.options,
+                                         moves ? nullptr : key.region.get());
   FollowMappings(device, key.key, *region);
   FreeKey(device, key.key);
   WriteRegionKey(device, key.key, *region);

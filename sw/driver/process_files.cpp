@@ -75,6 +75,14 @@ std::optional<Mapping> ParseMapping(std::string_view line) {
   return mapping;
 }
 
+// "AnonHugePages:      4096 kB"
+uint64_t BytesIn(std::string_view line) {
+  line.remove_prefix(std::min(line.find_first_of("0123456789"), line.size()));
+  uint64_t kibibytes = 0;
+  Take(line, kibibytes, ' ');
+  return kibibytes * 1024;
+}
+
 // The fields of /proc/PID/stat, by their numbers in proc(5).
 class Stat {
  public:
@@ -223,6 +231,13 @@ std::vector<Mapping> ProcessFiles::Mappings(uint64_t begin, uint64_t end, Detail
       if (mapping->end > begin) found.push_back(*mapping);
     } else if (!found.empty() && line.starts_with("KernelPageSize:")) {
       found.back().huge = line.ends_with(" 2048 kB");
+      if (BytesIn(line) >= kHugePageSize) {
+        found.back().huge_bytes = found.back().end - found.back().begin;
+      }
+    } else if (!found.empty() &&
+               (line.starts_with("AnonHugePages:") || line.starts_with("ShmemPmdMapped:") ||
+                line.starts_with("FilePmdMapped:"))) {
+      found.back().huge_bytes += BytesIn(line);
     } else if (!found.empty() && line.starts_with("VmFlags:")) {
       found.back().random_access = line.find(" rr") != std::string_view::npos;
     }

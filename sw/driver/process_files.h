@@ -15,6 +15,8 @@
 
 namespace belfry::driver {
 
+inline constexpr uint64_t kHugePageSize = uint64_t{2} << 20;
+
 // One line of /proc/PID/maps.
 struct Mapping {
   uint64_t begin = 0;
@@ -25,9 +27,10 @@ struct Mapping {
   uint64_t device = 0;
   uint64_t inode = 0;
   uint64_t offset = 0;  // in the file, of `begin`
-  // These two need Detail::kFlags.
+  // These need Detail::kFlags.
   bool huge = false;           // hugetlb pages of 2 MiB
   bool random_access = false;  // MADV_RANDOM
+  uint64_t huge_bytes = 0;     // in huge pages of any kind
 
   [[nodiscard]] bool anonymous() const { return device == 0 && inode == 0; }
 };
@@ -35,6 +38,10 @@ struct Mapping {
 // The mappings, which are in order, that overlap [begin, end).
 std::span<const Mapping> Overlapping(std::span<const Mapping> mappings, uint64_t begin,
                                      uint64_t end);
+
+// Whether the counts of the mappings that overlap [begin, end) show it to be all huge pages. They
+// do not say where a mapping's huge pages are, so it must have as many as it can hold.
+bool CountedHuge(std::span<const Mapping> mappings, uint64_t begin, uint64_t end);
 
 struct PageState {
   bool resident = false;
@@ -85,6 +92,8 @@ class ProcessFiles {
                                               Detail detail = Detail::kRanges) const;
   // For each 4 KiB page from `begin`.
   [[nodiscard]] std::vector<PageState> Pages(uint64_t begin, size_t count) const;
+  // Whether each of these 4 KiB pages is part of a hugetlb page or a transparent huge page.
+  [[nodiscard]] bool HugePagesBack(uint64_t begin, uint64_t end) const;
   [[nodiscard]] MemoryActivity Activity() const;
   [[nodiscard]] Scheduling FirstThread() const;
 

@@ -53,18 +53,33 @@ uint64_t BestPageSize(uint64_t address, uint64_t iova, uint64_t length, uint64_t
 }
 
 Region::Region(hal::Host& host, std::shared_ptr<Process> process, const uapi::RegisterMr& request,
-               uint64_t max_page_size, const Region* previous)
+               const DeviceOptions& options, const Region* previous)
     : host_(host), process_(std::move(process)), shape_(Checked(request)) {
   if (on_demand()) {
     if ((shape_.access & IBV_ACCESS_HUGETLB) != 0) page_size_ = kHugePageSize;
     table_.emplace(host_, pages());
     return;
   }
-  page_size_ = BestPageSize(shape_.address, shape_.iova, shape_.length, max_page_size);
   if (previous != nullptr) pinned_ = previous->pinned_;
   if (!pinned_ || (writable() && !previous->writable())) CheckProtection();
-  Require(pages() <= kMaxRegionPages, ENOMEM);
+  ChoosePageSize(options);
   Pin();
+}
+
+// Only a huge page is contiguous on a real bus. Larger pages elsewhere would hide the TLB's misses.
+void Region::ChoosePageSize(const DeviceOptions& options) {
+  const uint64_t largest =
+      BestPageSize(shape_.address, shape_.iova, shape_.length, options.max_page_size);
+  const auto range = uapi::PageRange::Covering(shape_.address, shape_.length);
+  // What backs the simulator's own memory is the machine's whim, and a seed must give one run.
+  if (options.huge_pages || (largest > hal::kPageSize && process_->remote() &&
+                             process_->files().HugePagesBack(range.begin, range.end))) {
+    page_size_ = largest;
+  }
+  while (pages() > kMaxRegionPages) {
+    Require(page_size_ < largest, ENOMEM);
+    page_size_ *= 2;
+  }
 }
 
 uint64_t Region::pages() const {

@@ -11,6 +11,7 @@
 #include <span>
 #include <vector>
 
+#include "sw/driver/device.h"
 #include "sw/driver/page_table.h"
 #include "sw/driver/process.h"
 #include "sw/driver/uapi.h"
@@ -19,7 +20,6 @@
 namespace belfry::driver {
 
 inline constexpr uint64_t kAddressSpaceBytes = uint64_t{1} << 48;
-inline constexpr uint64_t kHugePageSize = uint64_t{2} << 20;
 inline constexpr uint64_t kMaxRegionPages = uint64_t{1} << 22;  // pinned, or entered on demand
 
 // The largest page size at which host and I/O addresses agree, but no larger than the smallest
@@ -49,7 +49,7 @@ class Region {
   // Checks the request, and throws Refusal. A pinned region keeps the pages of `previous`, which
   // must cover the same range.
   Region(hal::Host& host, std::shared_ptr<Process> process, const uapi::RegisterMr& request,
-         uint64_t max_page_size, const Region* previous = nullptr);
+         const DeviceOptions& options, const Region* previous = nullptr);
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
 
@@ -82,6 +82,7 @@ class Region {
  private:
   [[nodiscard]] uint64_t base() const { return shape_.address & ~(page_size_ - 1); }
   [[nodiscard]] uint64_t pages() const;
+  void ChoosePageSize(const DeviceOptions& options);
   void CheckProtection() const;
   void Pin();
   bool EnterPage(uint64_t address, bool writable, Withdrawn& withdrawn);

@@ -65,10 +65,11 @@ class Reader {
   void ReadSystem(const TomlTable& table) {
     table.Allow({"hosts", "seed", "memory_latency", "memory_jitter", "back_pressure", "loss",
                  "corrupt", "duplicate", "reorder", "random_state", "odp_scheme", "max_page_size",
-                 "eq_entries", "watchdog", "check_gates"});
+                 "huge_pages", "eq_entries", "watchdog", "check_gates"});
     hosts_ = table.Number("hosts", 2, kMostHosts).value_or(hosts_);
     static_cast<void>(table.Flag("random_state"));
     static_cast<void>(table.Flag("check_gates"));
+    static_cast<void>(table.Flag("huge_pages"));
     scenario_.system = table.AsSettings();
   }
 

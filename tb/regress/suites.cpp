@@ -65,6 +65,7 @@ Scenario RandomTraffic(Random& random, bool always_paging) {
     maybe("odp-scheme", {"", "transport"});
   }
   if (!always_paging && random.Percent(25)) scenario.options.push_back({"link-faults", "true"});
+  maybe("huge-pages", {"", "", "true"});
   return scenario;
 }
 

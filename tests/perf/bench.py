@@ -58,7 +58,7 @@ def stream(operation: str, size: int, count: int, options: str = "") -> str:
 
 def scattered(operation: str, size: int, qps: int = 16, span: str = "256M", keys: int = 1) -> str:
     count = 2 * FEW_MESSAGES if size <= 64 else 2000
-    options = f"--qps {qps} --span {span} --regions {keys} --max-page-size 4096"
+    options = f"--qps {qps} --span {span} --regions {keys}"
     return stream(operation, size, count, options)
 
 

@@ -192,7 +192,7 @@ TEST_CASE("a NIC that talks to itself goes through the wire") {
 
 TEST_CASE("pages of every size translate, whatever the I/O address") {
   constexpr size_t kSize = 5 << 20;
-  Rig rig;
+  Rig rig({.huge_pages = true});
   Pair pair(rig.first, rig.second);
   for (size_t page = kPage; page <= 2 << 20; page *= 2) {
     CAPTURE(page);
@@ -216,7 +216,7 @@ TEST_CASE("pages of every size translate, whatever the I/O address") {
 
 TEST_CASE("a pinned region of 1 GiB in small pages works at both ends and between") {
   constexpr size_t kSize = 1 << 30;
-  Rig rig({.max_page_size = kPage});
+  Rig rig;
   Pair pair(rig.first, rig.second);
   const Buffer region(rig.second, kSize);
   for (const size_t offset : {size_t{0}, kSize / 2 - 3000, kSize - 9000}) {
@@ -231,9 +231,9 @@ TEST_CASE("a pinned region of 1 GiB in small pages works at both ends and betwee
 
 TEST_CASE("a write's last byte lands last, on an unruly host") {
   const uint64_t seed = GENERATE(1, 2);
-  const auto outcome = Passes({.system = {.seed = seed, .memory_jitter = 300, .back_pressure = 0.3},
-                               .max_page_size = kPage},
-                              "latency", {{"size", "9001"}, {"iters", "10"}, {"mtu", "2048"}});
+  const auto outcome =
+      Passes({.system = {.seed = seed, .memory_jitter = 300, .back_pressure = 0.3}}, "latency",
+             {{"size", "9001"}, {"iters", "10"}, {"mtu", "2048"}});
   CHECK(outcome.figure("latency_cycles") < outcome.figure("completion_cycles"));
 }
 

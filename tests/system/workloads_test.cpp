@@ -70,10 +70,10 @@ TEST_CASE("small writes take the README's cycles") {
   };
   CheckFigure("64-byte writes on one QP", cycles("1", "20000"));
   CheckFigure("64-byte writes on 1,000 QPs", cycles("1000", "100000"));
-  CheckFigure("64-byte writes to random places in 256 MiB",
-              Passes({.max_page_size = kPage}, "bandwidth",
-                     {{"size", "64"}, {"iters", "20000"}, {"qps", "16"}, {"span", "256M"}})
-                  .figure("cycles_per_message"));
+  CheckFigure(
+      "64-byte writes to random places in 256 MiB",
+      Passes({}, "bandwidth", {{"size", "64"}, {"iters", "20000"}, {"qps", "16"}, {"span", "256M"}})
+          .figure("cycles_per_message"));
 }
 
 TEST_CASE("every operation streams both ways, in loopback, and with no bytes") {

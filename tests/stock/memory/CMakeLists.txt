@@ -40,3 +40,13 @@ add_test(NAME "memory_test: two faults for a page that is discarded once"
                   grep -E '"page_faults": ?2,' faults/report.json]]
           $<TARGET_FILE:belfry> $<TARGET_FILE:memory_test>)
 set_tests_properties("memory_test: two faults for a page that is discarded once" PROPERTIES TIMEOUT 60)
+
+belfry_add_program(register_pages SOURCES register_pages.cpp ../verbs/endpoint.cpp LIBRARIES ibverbs)
+set_target_properties(register_pages PROPERTIES EXCLUDE_FROM_ALL ON
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+add_dependencies(tests register_pages)
+foreach(kind IN ITEMS small transparent hugetlb)
+  add_test(NAME "page sizes: ${kind}" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_page_sizes.sh
+           $<TARGET_FILE:belfry> $<TARGET_FILE:register_pages> ${kind})
+  set_tests_properties("page sizes: ${kind}" PROPERTIES TIMEOUT 60 SKIP_RETURN_CODE 77)
+endforeach()

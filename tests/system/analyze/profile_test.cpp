@@ -37,7 +37,7 @@ TEST_CASE("profile names translation misses, and measures one memory latency for
   constexpr uint64_t kSends = 60;
   constexpr uint64_t kStride = 8 * 4096;
   const Scratch scratch;
-  cli::Simulation simulation({.system = {.out = scratch.path}, .max_page_size = 4096});
+  cli::Simulation simulation({.system = {.out = scratch.path}});
   Node first(Booted(simulation), 0);
   Node second(simulation, 1);
   Pair pair(first, second, {.sges = 2}, {}, (kSends + 1) * kStride);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstring>
 
 #include "sw/driver/process_files.h"
@@ -94,7 +95,7 @@ TEST_CASE("a write to another process ends with its last word, and that with its
 }
 
 TEST_CASE("a pinned region translates at every page size, with an I/O address of its own") {
-  Target target({});
+  Target target({.huge_pages = true});
   const Pages pages(5 * kMiB);
   for (uint64_t page_size = kPage; page_size <= 2 * kMiB; page_size *= 2) {
     CAPTURE(page_size);
@@ -117,9 +118,7 @@ TEST_CASE("a zero-based region may start inside a page, and has atomics if its w
 }
 
 TEST_CASE("a pinned region of 3 GiB works to its last byte, in the smallest pages") {
-  cli::SimulationOptions options;
-  options.max_page_size = kPage;
-  Target target(options);
+  Target target({});
   const Pages pages(3072 * kMiB);
   const auto region = target.Register(pages.bytes().data(), pages.bytes().size(), kFullAccess);
   CHECK(target.Objects("page_tables", 1) == 1536 + 3 + 1);
@@ -127,6 +126,49 @@ TEST_CASE("a pinned region of 3 GiB works to its last byte, in the smallest page
     target.CheckWrite({AddressOf(pages, end - kPage), region->rkey},
                       pages.bytes().subspan(end - kPage, kPage));
   }
+}
+
+TEST_CASE("the simulator's own memory has large pages only if the options say so") {
+  const Pages pages(8 * kMiB);
+  madvise(pages.bytes().data(), 8 * kMiB, MADV_HUGEPAGE);
+  std::ranges::fill(pages.bytes(), 1);
+  const auto tables = [&](const cli::SimulationOptions& options) {
+    Target target(options);
+    const auto region = target.Register(pages.bytes().data(), 8 * kMiB, kFullAccess);
+    return target.Objects("page_tables", 1);
+  };
+  // A table has 512 entries.
+  CHECK(tables({}) == 4 + 1);
+  CHECK(tables({.huge_pages = true}) == 1);
+  CHECK(tables({.max_page_size = 2 * kPage, .huge_pages = true}) == 2 + 1);
+}
+
+TEST_CASE("a region of over 16 GiB gets the smallest pages that its table can hold") {
+  const Pages pages(16385 * kMiB);
+  Target target({});
+  const auto region = target.Register(pages.bytes().data(), pages.bytes().size(), kFullAccess);
+  CHECK(target.Objects("page_tables", 1) == 4097 + 9 + 1);  // of 8 KiB
+  target.CheckWrite({AddressOf(pages, pages.bytes().size() - kPage), region->rkey},
+                    pages.bytes().last(kPage));
+
+  Target limited({.max_page_size = kPage});
+  CHECK((ibv_reg_mr(limited.owner.pd(), pages.bytes().data(), pages.bytes().size(), 0) == nullptr &&
+         errno == ENOMEM));
+}
+
+TEST_CASE("a mapping's count of huge pages settles a range only if it can hold no more") {
+  const auto counted = [](std::vector<Mapping> mappings, uint64_t begin, uint64_t end) {
+    return CountedHuge(mappings, begin * kMiB, end * kMiB);
+  };
+  const Mapping full{.begin = 1 * kMiB, .end = 6 * kMiB, .huge_bytes = 4 * kMiB};
+  CHECK(counted({full}, 2, 6));
+  CHECK(counted({full}, 3, 4));
+  CHECK_FALSE(counted({full}, 1, 4));
+  CHECK_FALSE(counted({full}, 2, 7));
+  CHECK(counted({full, {.begin = 6 * kMiB, .end = 9 * kMiB, .huge_bytes = 2 * kMiB}}, 2, 8));
+  CHECK_FALSE(counted({full, {.begin = 6 * kMiB, .end = 9 * kMiB, .huge_bytes = 2 * kMiB}}, 2, 9));
+  CHECK_FALSE(counted({full, {.begin = 8 * kMiB, .end = 10 * kMiB, .huge_bytes = 2 * kMiB}}, 2, 9));
+  CHECK_FALSE(counted({{.begin = 2 * kMiB, .end = 6 * kMiB, .huge_bytes = 2 * kMiB}}, 2, 4));
 }
 
 TEST_CASE("re-registration keeps the key, and a failed one keeps the region") {
