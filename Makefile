@@ -91,7 +91,8 @@ registers: $(BUILD)/python/generator ## Generate the RTL, headers and pages of r
 formal: ## Prove the queues, doorbells, events and interrupts; needs environment.yml [ARGS=]
 	@rtl/tools/prove.py --yosys $(YOSYS) --jobs $(JOBS) --out $(BUILD)/formal $(ARGS)
 
-synth: ## Synthesize for UltraScale+, and check the budgets; needs environment.yml [ARGS=]
+synth: ## Synthesize for UltraScale+, estimate timing, and check the budgets; needs environment.yml [ARGS=]
+	@cmake/packages.sh synth
 	@rtl/tools/synthesize.py --yosys $(YOSYS) --out $(BUILD)/synth $(ARGS)
 
 pnr: ## Place and route single blocks on an ECP5; needs environment.yml [ARGS=]

@@ -10,12 +10,13 @@ for set in "$@"; do
       catch2 ccache make python3 verilator zlib1g-dev" ;;
     test) wanted="$wanted gtkwave ibverbs-utils libfabric-bin libfabric-dev libmpich-dev
       libopenmpi-dev libtcmalloc-minimal4 mpich
-      openmpi-bin perftest python3 python3-pyverbs qperf rdmacm-utils tshark ucx-utils" ;;
+      openmpi-bin opensta perftest python3 python3-pyverbs qperf rdmacm-utils tshark ucx-utils" ;;
     bench) wanted="$wanted busybox-static ibverbs-providers ibverbs-utils iproute2 perftest
       python3-matplotlib qemu-system-x86 time" ;;
     interop) wanted="$wanted busybox-static ibverbs-providers iproute2 qemu-system-x86 rdmacm-utils" ;;
     fuzz) wanted="$wanted clang libclang-rt-dev" ;;
     package) wanted="$wanted dpkg-dev file" ;;
+    synth) wanted="$wanted opensta" ;;
     waves) wanted="$wanted gtkwave" ;;
     screenshot) wanted="$wanted gtkwave imagemagick xauth xvfb" ;;
     tutorial) wanted="$wanted git gtkwave python3 xauth xvfb" ;;

@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = ("prim", "nic", "ntb")
+CONFIGURATIONS = ("small", "default", "large")  # the sets of sizes in nic_pkg and ntb_pkg
 # The folders of modules that have a header beside them or below them.
 INCLUDE_FOLDERS = sorted(
     {
@@ -17,6 +18,10 @@ INCLUDE_FOLDERS = sorted(
         if any(file.parent.rglob("*.svh"))
     }
 )
+
+
+def defines(configuration: str) -> list[str]:
+    return [] if configuration == "default" else [f"-DBELFRY_{configuration.upper()}"]
 
 
 def code_of(file: Path) -> str:

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Synthesizes the NIC and the switch for UltraScale+ with Yosys, and prints what each block costs.
 
-It fails on a latch, on a table that became flip-flops, and over a budget in constraints/.
+It also prints the estimate of timing.py. It fails on a latch, on a table that became flip-flops,
+and over a budget in constraints/.
 """
 
 import argparse
@@ -13,11 +14,13 @@ import sys
 import tomllib
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from rtl_tree import INCLUDE_FOLDERS, ROOT, sources
+import timing
+from netlist import Cell, Netlist, signal_names, store_name, stores
+from rtl_tree import CONFIGURATIONS, INCLUDE_FOLDERS, ROOT, defines, sources
 
 SMALLEST_TABLE = 32  # entries; a shallower array may stay in flip-flops
 LUTS_IN_RAM = {
@@ -37,14 +40,13 @@ LUTS_IN_RAM = {
 PATHS_SHOWN = 6
 COLUMNS = ["LUTs", "LUT RAM", "Flip-flops", "RAMB36", "DSPs", "LUT levels"]
 
-Cell = dict[str, Any]
-
 
 @dataclass(frozen=True)
 class Design:
     top: str
     folder: str
     opened: tuple[str, ...] = ()  # instances whose children are blocks of their own
+    configuration: str = "default"
 
 
 DESIGNS = {
@@ -72,10 +74,15 @@ def find_yosys(name: str) -> str:
     return str(Path(path).absolute())
 
 
+def find_sta(name: str) -> str:
+    path = shutil.which(name) or refuse(f"there is no `{name}`; the package opensta has it")
+    return str(Path(path).absolute())
+
+
 def read_command(design: Design) -> str:
     files = set(sources("prim", design.folder))
     names = " ".join(sorted(str(file.relative_to(ROOT)) for file in files))
-    includes = " ".join(f"-I{folder}" for folder in INCLUDE_FOLDERS)
+    includes = " ".join([*(f"-I{it}" for it in INCLUDE_FOLDERS), *defines(design.configuration)])
     limits = "--unroll-limit 1000000 --max-constexpr-steps 100000000"
     return f"read_slang --top {design.top} {includes} {limits} {names}"
 
@@ -166,21 +173,13 @@ class Paths:
         return [*self.trace(max(inputs, key=self.level)), bit] if inputs else [bit]
 
 
-def stores(cell: Cell) -> bool:
-    return bool(cell["type"].startswith(("FD", "RAM", "SRL", "DSP")))
-
-
-def describe_paths(design: Design, netlist: dict[str, Any], paths: Paths) -> str:
+def describe_paths(design: Design, netlist: Netlist, paths: Paths) -> str:
     """For each block, the named signals on the way to its deepest registers and RAMs."""
-    names: dict[int, str] = {}
-    for name, net in sorted(netlist["netnames"].items(), key=lambda item: -len(item[0])):
-        if "$" not in name:
-            names.update(dict.fromkeys(net["bits"], name))
+    names = signal_names(netlist)
     ends: dict[str, dict[str, int]] = defaultdict(dict)
     for name, cell in netlist["cells"].items():
         if stores(cell):
-            end = names.get(cell["connections"].get("Q", [0])[0], re.sub(r"[.\d]+$", "", name))
-            end = re.sub(r"(gen_\w+)\[\d+\]", r"\1[*]", end)  # copies count as one
+            end = store_name(name, cell, names)
             block = ends[block_of(design, name)]
             block[end] = max(block.get(end, 0), paths.deepest_input(cell), key=paths.level)
     lines = []
@@ -222,18 +221,20 @@ def problems(design: Design, cells: dict[str, Cell], unmapped: str) -> list[str]
     ]
 
 
-def synthesize(design: Design, yosys: str, out: Path) -> tuple[str, list[str]]:
+def synthesize(design: Design, yosys: str, sta: str, out: Path) -> tuple[str, list[str]]:
     out.mkdir(parents=True, exist_ok=True)
     (out / "synth.ys").write_text(script(design, out))
     command = [yosys, "-q", "-l", str(out / "yosys.log"), "-s", str(out / "synth.ys")]
     if subprocess.run(command, cwd=ROOT, check=False, capture_output=True).returncode != 0:
         return "", [f"Yosys failed; see {out / 'yosys.log'}"]
-    return report(design, out)
+    return report(design, sta, out)
 
 
 def judge(design: Design, total: dict[str, float]) -> tuple[list[str], list[str]]:
     """Each total beside its aim and budget, and those that are over budget."""
     limits = tomllib.loads((ROOT / "constraints/budgets.toml").read_text()).get(design.top, {})
+    if design.configuration != "default":
+        return [f"The aims and budgets are not for the configuration {design.configuration}."], []
     aims, budgets = limits.get("aims", {}), limits.get("budgets", {})
     total = total | {"All LUTs": total["LUTs"] + total["LUT RAM"]}
     lines, excesses = [], []
@@ -249,19 +250,32 @@ def judge(design: Design, total: dict[str, float]) -> tuple[list[str], list[str]
     return lines, excesses
 
 
-def report(design: Design, out: Path) -> tuple[str, list[str]]:
+def report(design: Design, sta: str, out: Path) -> tuple[str, list[str]]:
     netlist = json.loads((out / "netlist.json").read_text())["modules"][design.top]
     cells = netlist["cells"]
     paths = Paths(cells)
     (out / "paths.txt").write_text(describe_paths(design, netlist, paths))
-    lines = [f"| {design.top} | {' | '.join(COLUMNS)} |", "|---" + "|--:" * len(COLUMNS) + "|"]
+    found = problems(design, cells, (out / "unmapped.txt").read_text())
+    try:
+        timed = timing.slowest_paths(netlist, lambda name: block_of(design, name), sta, out)
+        estimate = list(timing.summary(timed))
+    except timing.TimingError as error:
+        timed, estimate = [], []
+        found.append(str(error))
+    (out / "timing.txt").write_text(timing.listing(timed))
+    periods = {path.block: f"{path.period:.2f}" for path in reversed(timed)}
+    periods["total"] = max(periods.values(), key=float, default="")
+
+    heads = [*COLUMNS, "Estimated ns"]
+    lines = [f"| {design.top} | {' | '.join(heads)} |", "|---" + "|--:" * len(heads) + "|"]
     rows = measure(design, cells, paths)
     for block, row in rows.items():
-        lines.append(f"| {block} | {' | '.join(f'{row[column]:,g}' for column in COLUMNS)} |")
+        figures = [*(f"{row[column]:,g}" for column in COLUMNS), periods.get(block, "")]
+        lines.append(f"| {block} | {' | '.join(figures)} |")
     verdicts, excesses = judge(design, rows["total"])
-    table = "\n".join([*lines, "", *verdicts]) + "\n"
+    table = "\n".join([*lines, "", *verdicts, *estimate]) + "\n"
     (out / "report.md").write_text(table)
-    return table, problems(design, cells, (out / "unmapped.txt").read_text()) + excesses
+    return table, found + excesses
 
 
 def main() -> int:
@@ -269,18 +283,22 @@ def main() -> int:
     parser.add_argument("--only", choices=DESIGNS, help="one design instead of both")
     parser.add_argument("--module", help="just this module, with its children as the blocks")
     parser.add_argument("--yosys", default="yosys", help="a Yosys that has read_slang")
+    parser.add_argument("--sta", default="sta", help="OpenSTA's program")
+    parser.add_argument("--config", choices=CONFIGURATIONS, default="default", help="the sizes")
     parser.add_argument("--out", type=Path, default=ROOT / "build/synth")
     options = parser.parse_args()
     yosys = find_yosys(options.yosys)
+    sta = find_sta(options.sta)
     sys.setrecursionlimit(20000)
     designs = {options.only: DESIGNS[options.only]} if options.only else DESIGNS
     if options.module:
         designs = {options.module: design_of(options.module)}
+    designs = {name: replace(it, configuration=options.config) for name, it in designs.items()}
     names = list(designs)
     failed = False
     with ThreadPoolExecutor() as pool:
         runs = [
-            pool.submit(synthesize, designs[name], yosys, options.out.resolve() / name)
+            pool.submit(synthesize, designs[name], yosys, sta, options.out.resolve() / name)
             for name in names
         ]
         for name, run in zip(names, runs, strict=True):
