@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(belfry VERSION 0.1.0 LANGUAGES C CXX)
 
+set(BELFRY_CONFIG default CACHE STRING "The sizes of the NIC and the switch: small, default or large")
 set(BELFRY_SANITIZE "" CACHE STRING "Sanitizers for the C++ code: address,undefined or thread")
 set(BELFRY_COVERAGE "" CACHE STRING "Coverage counters in the RTL: line or toggle")
 set(BELFRY_TEST_PORT 18200 CACHE STRING "First of 100 loopback TCP ports for the stock programs")

@@ -1,5 +1,8 @@
 # A thin front for CMake. `make help` lists the targets.
 BUILD ?= build
+# A build keeps its sizes until it is given others.
+BUILT_CONFIG := $(shell sed -n 's/^BELFRY_CONFIG:[A-Z]*=//p' $(BUILD)/CMakeCache.txt 2>/dev/null)
+CONFIG ?= $(or $(BUILT_CONFIG),default)
 JOBS ?= $(shell nproc)
 WORKLOAD ?= tour
 SEED ?= 1
@@ -14,16 +17,26 @@ BELFRY := $(BUILD)/bin/belfry
 NINJA := cmake --build $(BUILD) --parallel $(JOBS)
 TOOLS := $(BUILD)/python/bin
 
+ifneq ($(words $(CONFIG)) $(filter small default large,$(CONFIG)),1 $(CONFIG))
+  $(error CONFIG takes small, default or large, not '$(CONFIG)')
+endif
+OTHER_CONFIG := $(filter-out default,$(CONFIG))
+DEFAULT_ONLY := $(filter bench check coverage formal mutate pnr screenshot tutorial,$(MAKECMDGOALS))
+ifneq ($(and $(OTHER_CONFIG),$(DEFAULT_ONLY)),)
+  $(error `make $(DEFAULT_ONLY)` is for the default sizes, not for $(CONFIG); give it CONFIG=default)
+endif
+
 .NOTPARALLEL:
 .PHONY: $(shell sed -n 's/^\([a-z-]*\):.*/\1/p' $(MAKEFILE_LIST))
 
-all: configure ## Build the belfry program and the preload library
+all: configure ## Build the belfry program and the preload library [CONFIG=small, default or large]
 	@$(NINJA)
 
 configure:
 	@cmake/packages.sh build
-	@if [ ! -f $(BUILD)/build.ninja ] || [ -n "$(CMAKE_ARGS)" ]; then \
-	  cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_ARGS); fi
+	@if [ ! -f $(BUILD)/build.ninja ] || [ -n "$(CMAKE_ARGS)" ] || [ "$(BUILT_CONFIG)" != $(CONFIG) ]; then \
+	  cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DBELFRY_CONFIG=$(CONFIG) $(CMAKE_ARGS); fi
+	@$(if $(OTHER_CONFIG),echo "$(BUILD) has the configuration $(CONFIG).")
 
 sim: all ## Run a workload, with waves and a capture, into build/sim [WORKLOAD= SEED= ARGS=]
 	@$(BELFRY) sim $(WORKLOAD) --seed $(SEED) --out $(BUILD)/sim --waves --pcap $(ARGS)
@@ -40,8 +53,10 @@ check: configure ## Lint one RTL block and run its bench [BLOCK= CASE=words of a
 
 test: configure ## Run the block benches, the system tests and the stock programs [ARGS= for CTest]
 	@cmake/packages.sh test
-	@$(NINJA) --target all tests
-	@ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(ARGS)
+	@$(if $(OTHER_CONFIG),echo "Only sizes_test runs: the other tests are written for the default sizes.")
+	@$(NINJA) --target all $(if $(OTHER_CONFIG),sizes_test,tests)
+	@ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error \
+	  $(if $(OTHER_CONFIG),-R ^sizes_test:) $(ARGS)
 
 tutorial: ## Follow docs/tutorial.md to its end, in a copy of the checkout
 	@cmake/packages.sh tutorial
@@ -64,6 +79,11 @@ fuzz: ## Run libFuzzer on the connection manager, for 5,000 inputs
 
 regress: all ## Run the regression into build/regress [ARGS=]
 	@$(BELFRY) regress --scenarios tests/scenarios --out $(BUILD)/regress $(ARGS)
+
+configs: ## Build, test and regress the small and the large configuration, beside build/ [ARGS= for regress]
+	@for config in small large; do \
+	  $(MAKE) --no-print-directory test CONFIG=$$config BUILD=$(BUILD)-$$config ARGS= && \
+	  $(MAKE) --no-print-directory regress CONFIG=$$config BUILD=$(BUILD)-$$config || exit; done
 
 mutate: ## Plant mistakes in the RTL, and see that the tests catch them [SEED= ARGS=]
 	@cmake/packages.sh build
@@ -93,7 +113,7 @@ formal: ## Prove the queues, doorbells, events and interrupts; needs environment
 
 synth: ## Synthesize for UltraScale+, estimate timing, and check the budgets; needs environment.yml [ARGS=]
 	@cmake/packages.sh synth
-	@rtl/tools/synthesize.py --yosys $(YOSYS) --out $(BUILD)/synth $(ARGS)
+	@rtl/tools/synthesize.py --yosys $(YOSYS) --config $(CONFIG) --out $(BUILD)/synth $(ARGS)
 
 pnr: ## Place and route single blocks on an ECP5; needs environment.yml [ARGS=]
 	@rtl/tools/place_and_route.py --yosys $(YOSYS) --nextpnr $(NEXTPNR) --jobs $(JOBS) \
@@ -128,7 +148,7 @@ sanitize: ## Run the tests under sanitizers, in build-sanitize [SANITIZE=address
 	  CMAKE_ARGS=-DBELFRY_SANITIZE=$(SANITIZE)
 
 clean: ## Remove the build folders
-	rm -rf $(BUILD) $(BUILD)-coverage $(BUILD)-sanitize
+	rm -rf $(BUILD) $(BUILD)-coverage $(BUILD)-sanitize $(BUILD)-small $(BUILD)-large
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12

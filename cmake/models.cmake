@@ -5,6 +5,14 @@ find_program(PYTHON python3 HINTS /usr/bin REQUIRED)
 execute_process(COMMAND ${VERILATOR} --getenv VERILATOR_ROOT OUTPUT_VARIABLE verilator_root
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
+# The macros that choose the sizes in nic_pkg and ntb_pkg. The benches keep the default sizes.
+set(BELFRY_DEFINES_small -DBELFRY_SMALL)
+set(BELFRY_DEFINES_default "")
+set(BELFRY_DEFINES_large -DBELFRY_LARGE)
+if(NOT DEFINED BELFRY_DEFINES_${BELFRY_CONFIG})
+  message(FATAL_ERROR "BELFRY_CONFIG takes small, default or large, not '${BELFRY_CONFIG}'")
+endif()
+
 file(GLOB_RECURSE BELFRY_RTL CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} rtl/*.sv)
 list(FILTER BELFRY_RTL EXCLUDE REGEX "/dv/")
 
@@ -81,12 +89,17 @@ add_custom_target(model_headers)
 
 belfry_rtl_arguments(nic_inputs nic)
 belfry_rtl_arguments(ntb_inputs ntb)
-set(lint ${VERILATOR} --lint-only -Wall --assert rtl/lint.vlt)
-add_custom_target(lint_rtl
-  COMMAND ${lint} ${nic_inputs} rtl/nic/belfry_nic.sv tb/core/nic_probe.sv
-          tb/core/payload_probe.sv tb/core/stage_probe.sv --top-module belfry_nic
-  COMMAND ${lint} ${ntb_inputs} rtl/ntb/belfry_switch.sv --top-module belfry_switch
-  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_custom_target(lint_rtl)
+foreach(config IN ITEMS small default large)
+  set(lint ${VERILATOR} --lint-only -Wall --assert ${BELFRY_DEFINES_${config}} rtl/lint.vlt)
+  add_custom_target(lint_rtl_${config}
+    COMMAND ${lint} ${nic_inputs} rtl/nic/belfry_nic.sv tb/core/nic_probe.sv
+            tb/core/payload_probe.sv tb/core/stage_probe.sv --top-module belfry_nic
+    COMMAND ${lint} ${ntb_inputs} rtl/ntb/belfry_switch.sv --top-module belfry_switch
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMENT "Linting the configuration ${config}")
+  add_dependencies(lint_rtl lint_rtl_${config})
+endforeach()
 
 # belfry_add_model(NAME TOP module [SOURCES file...] [ARGS argument...] [FAST_FILES n])
 # A library with the class V<module>. The module is in <module>.sv under rtl/, or in SOURCES.
@@ -118,7 +131,9 @@ function(belfry_add_model name)
     set(arg_FAST_FILES 0)
     set(outputs ${folder}/rest.cpp)
   endif()
-  set(arguments --cc --assert -Wno-fatal -Wno-lint -Wno-style --x-assign fast --x-initial unique
+  # Verilator takes a failed check of a parameter for a mere warning.
+  set(arguments --cc --assert -Wno-fatal -Wno-lint -Wno-style -Werror-USERERROR
+                --x-assign fast --x-initial unique
                 --top-module ${arg_TOP} ${arg_ARGS} ${inputs})
   if(NOT "--trace-fst" IN_LIST arguments)
     list(APPEND arguments --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns)

@@ -8,14 +8,27 @@ package nic_pkg;
   `include "layouts/page_fault.svh"
   `include "layouts/page_table.svh"
 
+  // `make CONFIG=` chooses among these. device_registers stops elaboration on a size that is wrong.
+`ifdef BELFRY_SMALL
+  parameter int NumQps = 64;
+  parameter int NumCqs = 128;
+  parameter int NumKeys = 512;
+  parameter int MaxReads = 4;
+`elsif BELFRY_LARGE
+  parameter int NumQps = 16384;
+  parameter int NumCqs = 32768;
+  parameter int NumKeys = 32768;
+  parameter int MaxReads = 16;
+`else
   parameter int NumQps = 1024;
   parameter int NumCqs = 2048;
   parameter int NumKeys = 4096;
+  parameter int MaxReads = 16;  // reads and atomics outstanding on one QP, in each direction
+`endif
   parameter int NumEqs = 16;
   parameter int NumVectors = 16;
   parameter int NumDoorbellPages = 256;
   parameter int NumMulticastSlots = 64;
-  parameter int MaxReads = 16;  // reads and atomics outstanding on one QP, in each direction
   parameter int NumRqs = 4 * NumQps;
   // Tables clear themselves after reset; the deepest sets the time.
   parameter int ClearCycles = NumRqs > NumKeys && NumRqs > NumCqs ? NumRqs

@@ -335,7 +335,7 @@ package nic_regs_pkg;
   parameter int SetRqLimitLimitOffset = 'h100;
   typedef struct packed {
     logic [36:0] reserved27;
-    logic [26:0] units;
+    logic [26:0] units_;
   } set_rq_limit_limit_t;
   parameter int SetKeyControlOffset = 'h100;
   typedef struct packed {

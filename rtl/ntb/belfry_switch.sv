@@ -1,16 +1,18 @@
-// The NTB switch, with a frame bridge for the NIC of each of its six hosts. Index n of every array
-// is host n, which is in partition n on IDT port 0, 2, 4, 6, 8 or 12. No output depends
+// The NTB switch, with a frame bridge for the NIC of each of its NumPorts hosts. Index n of every
+// array is host n, which is in partition n on IDT port 0, 2, 4, 6, 8 or 12. No output depends
 // combinationally on an input. While idle_o holds, no input is valid and link_up_i is steady, the
 // clock may be stopped. An absent host has link_up_i and its valids low and its readies high.
-module belfry_switch (
+module belfry_switch
+  import ntb_pkg::*;
+(
   input  logic         clk_i,
   input  logic         rst_ni,
   output logic         idle_o,
 
   // Links and INTx: nothing crosses to or from a port whose link is down, but its host still
   // reaches the registers.
-  input  logic [5:0]   link_up_i,
-  output logic [5:0]   intx_o,
+  input  ports_t       link_up_i,
+  output ports_t       intx_o,
 
   // Packets from each host, one beat each: 1 to 64 bytes at any address, data from bit 0 up.
   //   kind 0, 1  memory write, read   address: a bus address in one of the BARs
@@ -19,51 +21,54 @@ module belfry_switch (
   //   kind 6, 7  completion with data, Unsupported Request
   // A request's id is its PCI requester id; a completion repeats the id of the read that it
   // answers. A host has one read open at a time.
-  input  logic [5:0]   host_in_valid_i,
-  output logic [5:0]   host_in_ready_o,
-  input  logic [2:0]   host_in_kind_i    [6],
-  input  logic [15:0]  host_in_id_i      [6],
-  input  logic [63:0]  host_in_address_i [6],
-  input  logic [6:0]   host_in_length_i  [6],
-  input  logic [511:0] host_in_data_i    [6],
+  input  ports_t       host_in_valid_i,
+  output ports_t       host_in_ready_o,
+  input  logic [2:0]   host_in_kind_i    [NumPorts],
+  input  logic [15:0]  host_in_id_i      [NumPorts],
+  input  logic [63:0]  host_in_address_i [NumPorts],
+  input  logic [6:0]   host_in_length_i  [NumPorts],
+  input  logic [511:0] host_in_data_i    [NumPorts],
 
   // Packets to each host: memory writes (MSI is one), memory reads and completions.
-  output logic [5:0]   host_out_valid_o,
-  input  logic [5:0]   host_out_ready_i,
-  output logic [2:0]   host_out_kind_o    [6],
-  output logic [15:0]  host_out_id_o      [6],
-  output logic [63:0]  host_out_address_o [6],
-  output logic [6:0]   host_out_length_o  [6],
-  output logic [511:0] host_out_data_o    [6],
+  output ports_t       host_out_valid_o,
+  input  ports_t       host_out_ready_i,
+  output logic [2:0]   host_out_kind_o    [NumPorts],
+  output logic [15:0]  host_out_id_o      [NumPorts],
+  output logic [63:0]  host_out_address_o [NumPorts],
+  output logic [6:0]   host_out_length_o  [NumPorts],
+  output logic [511:0] host_out_data_o    [NumPorts],
 
   // Frames that each NIC sends, and that it receives: AXI4-Stream
-  input  logic [5:0]   nic_tx_tvalid_i,
-  output logic [5:0]   nic_tx_tready_o,
-  input  logic [511:0] nic_tx_tdata_i [6],
-  input  logic [63:0]  nic_tx_tkeep_i [6],
-  input  logic [5:0]   nic_tx_tlast_i,
-  output logic [5:0]   nic_rx_tvalid_o,
-  input  logic [5:0]   nic_rx_tready_i,
-  output logic [511:0] nic_rx_tdata_o [6],
-  output logic [63:0]  nic_rx_tkeep_o [6],
-  output logic [5:0]   nic_rx_tlast_o,
+  input  ports_t       nic_tx_tvalid_i,
+  output ports_t       nic_tx_tready_o,
+  input  logic [511:0] nic_tx_tdata_i [NumPorts],
+  input  logic [63:0]  nic_tx_tkeep_i [NumPorts],
+  input  ports_t       nic_tx_tlast_i,
+  output ports_t       nic_rx_tvalid_o,
+  input  ports_t       nic_rx_tready_i,
+  output logic [511:0] nic_rx_tdata_o [NumPorts],
+  output logic [63:0]  nic_rx_tkeep_o [NumPorts],
+  output ports_t       nic_rx_tlast_o,
 
   // Each NIC's Ethernet side, for addresses that are not on the switch. Unused: tie tready high.
-  output logic [5:0]   eth_tx_tvalid_o,
-  input  logic [5:0]   eth_tx_tready_i,
-  output logic [511:0] eth_tx_tdata_o [6],
-  output logic [63:0]  eth_tx_tkeep_o [6],
-  output logic [5:0]   eth_tx_tlast_o,
-  input  logic [5:0]   eth_rx_tvalid_i,
-  output logic [5:0]   eth_rx_tready_o,
-  input  logic [511:0] eth_rx_tdata_i [6],
-  input  logic [63:0]  eth_rx_tkeep_i [6],
-  input  logic [5:0]   eth_rx_tlast_i
+  output ports_t       eth_tx_tvalid_o,
+  input  ports_t       eth_tx_tready_i,
+  output logic [511:0] eth_tx_tdata_o [NumPorts],
+  output logic [63:0]  eth_tx_tkeep_o [NumPorts],
+  output ports_t       eth_tx_tlast_o,
+  input  ports_t       eth_rx_tvalid_i,
+  output ports_t       eth_rx_tready_o,
+  input  logic [511:0] eth_rx_tdata_i [NumPorts],
+  input  logic [63:0]  eth_rx_tkeep_i [NumPorts],
+  input  ports_t       eth_rx_tlast_i
 );
-  import ntb_pkg::*;
   import ntb_bridge_pkg::*;
   import ntb_fabric_pkg::*;
   import ntb_window_pkg::*;
+
+  if (NumPorts < 2 || NumPorts > 6) begin : gen_bad_ports
+    $error("%m: NumPorts must be 2 to 6");
+  end
 
   // The registers share a clock gate. Each port has one for its ingress and one for its egress.
   logic control_clk, control_idle;
@@ -131,9 +136,10 @@ module belfry_switch (
   // ---- Ports and the crossbar -------------------------------------------------------------------
 
   ports_t [NumPorts-1:0] target, last, sent;
-  // Whatever a three-bit index selects exists, so a simulator checks no bounds.
-  header_t header[8];
-  beat_t beat[8];
+  // Whatever an index selects exists, so a simulator checks no bounds.
+  localparam int Indices = 2 ** $bits(index_t);
+  header_t header[Indices];
+  beat_t beat[Indices];
   source_t [NumPorts-1:0] source;
   ports_t reply_valid, reply_ready, msi_valid, msi_ready, egress_ready, transfer, host_valid;
   ports_t ethernet_valid, ethernet_last, ethernet_ready;
@@ -147,7 +153,7 @@ module belfry_switch (
     .source_o(source)
   );
 
-  for (genvar p = NumPorts; p < 8; p++) begin : gen_absent
+  for (genvar p = NumPorts; p < Indices; p++) begin : gen_absent
     assign header[p] = '0;
     assign beat[p]   = '0;
   end

@@ -1,17 +1,22 @@
 // Sizes of the switch, and the channels between its blocks. Inside the switch a port goes by its
 // index, which is also its partition; only registers show IDT's port numbers.
 package ntb_pkg;
+`ifdef BELFRY_SMALL
+  parameter int NumPorts = 2;
+`else
   parameter int NumPorts = 6;
+`endif
   parameter int MaxFrameBeats = 128;
 
   typedef logic [NumPorts-1:0] ports_t;
-  typedef logic [2:0] index_t;
+  typedef logic [$clog2(NumPorts)-1:0] index_t;
+  typedef logic [2:0] partition_t;  // as a register holds it: it need not exist
   typedef logic [31:0] word_t;
   typedef logic [63:0] addr_t;
   typedef logic [15:0] requester_t;
 
   function automatic int port_number(int index);
-    return index == NumPorts - 1 ? 12 : 2 * index;
+    return index == 5 ? 12 : 2 * index;
   endfunction
 
   function automatic word_t word_aligned(word_t address);
@@ -71,7 +76,7 @@ package ntb_pkg;
   typedef struct packed {
     logic       changed;  // forget earlier entries
     logic       shown;    // the members below hold an entry
-    index_t     partition;
+    partition_t partition;
     requester_t requester;
     logic       valid;
   } mapping_t;

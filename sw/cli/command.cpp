@@ -11,6 +11,7 @@
 
 #include "sw/base/failure.h"
 #include "sw/workloads/workload.h"
+#include "tb/core/configuration.h"
 
 namespace belfry::cli {
 namespace {
@@ -45,7 +46,7 @@ int Complain(std::string message, int status) {
 
 int ParseAndRun(int argc, char** argv, const std::function<void(Command&)>& declare) {
   CLI::App app("An RDMA NIC and an NTB switch, simulated from their RTL.", "belfry");
-  app.set_version_flag("--version", "belfry " BELFRY_VERSION);
+  app.set_version_flag("--version", "belfry " BELFRY_VERSION + tb::ConfigurationSuffix());
   app.require_subcommand(0, 1);
   // CLI11 would look into another program's arguments.
   char** const end = argv + argc;
@@ -168,7 +169,12 @@ void Command::SimulationFlags(SimulationOptions& options) {
     });
   };
 
-  small("--hosts", "N", system.hosts, "Hosts on the switch, 2 to 6", 2, tb::kMaxHosts);
+  Custom("--hosts", "N",
+         fmt::format("Hosts on the switch, 2 to {} (default {})", tb::SwitchPorts(), system.hosts),
+         [&system](const std::string& text) {
+           system.hosts = ParseNumber("--hosts", text, 2, tb::kMaxHosts);
+           tb::CheckHosts(system.hosts);
+         });
   Number("--seed", system.seed, "Seed of everything random (default 1)");
   small("--memory-latency", "CYCLES", system.memory_latency, "Latency of host memory", 0,
         kLongestLatency);

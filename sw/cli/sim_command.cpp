@@ -14,6 +14,7 @@
 #include "sw/workloads/workload.h"
 #include "tb/analyze/post_run.h"
 #include "tb/analyze/text.h"
+#include "tb/core/configuration.h"
 #include "tb/record/output_folder.h"
 #include "tb/regress/registry.h"
 #include "tb/regress/scenario_file.h"
@@ -80,8 +81,8 @@ void PrintOutcome(const Workload& workload, const Outcome& outcome, Simulation& 
     fmt::print("{}\n", line);
   };
 
-  fmt::print("{}: {} hosts, seed {}, memory latency {} cycles\n", workload.name, options.hosts,
-             options.seed, options.memory_latency);
+  fmt::print("{}: {} hosts, seed {}, memory latency {} cycles{}\n", workload.name, options.hosts,
+             options.seed, options.memory_latency, tb::ConfigurationSuffix());
   for (const auto& check : outcome.checks) {
     row(check.passed ? "ok" : "FAIL", check.name, check.detail);
   }
@@ -133,8 +134,9 @@ int DryRun(const workloads::Scenario& scenario, const Workload& workload,
   }
   Simulation simulation(options);
   PlanTraffic(scenario, simulation.hosts(), simulation.options().system.seed);
-  if (scenario.counters.empty()) return kPassed;
+  if (scenario.counters.empty() && scenario.connections.empty()) return kPassed;
   if (workload.boot == workloads::Boot::kLinked) simulation.Boot();
+  if (!scenario.connections.empty()) CheckRoom(scenario, simulation);
   Outcome ignored;
   CheckCounters(scenario, simulation, ignored);
   return kPassed;

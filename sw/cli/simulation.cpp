@@ -10,6 +10,7 @@
 #include "sw/verbs/provider.h"
 #include "sw/workloads/workload.h"
 #include "tb/analyze/post_run.h"
+#include "tb/core/configuration.h"
 #include "tb/record/output_folder.h"
 
 namespace belfry::cli {
@@ -252,6 +253,7 @@ bool Simulation::Finish(const std::string& failure) {
 
   json& result = report();
   result["version"] = kReportVersion;
+  result["configuration"] = tb::Configuration();
   result["options"] = OptionsReport(options_);
   result["cycles"] = cycles;
   result["evaluated_cycles"] = evaluated;

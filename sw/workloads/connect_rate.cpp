@@ -1,6 +1,7 @@
 // The workload `connect-rate`: whole connections through rdma_cm, from host 1 to host 0.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <map>
@@ -21,10 +22,10 @@ constexpr cm::request::Parameters kParameters{
 
 constexpr std::array kOptions{
     Option{.name = "connections",
-           .help = "Connections to make",
-           .fallback = "64",
-           .min = 1,
-           .max = 1000},
+           .help = "Connections to make; 0 is 64, or as many as fit",
+           .fallback = "0",
+           .min = 0,
+           .max = 1 << 20},
     Option{.name = "at-once",
            .help = "How many may be under way",
            .fallback = "16",
@@ -158,7 +159,13 @@ class Connector {
 };
 
 void RunConnectRate(Cluster& cluster, const Settings& settings, Outcome& outcome) {
-  const uint64_t connections = settings.Number("connections");
+  const uint64_t most = Node(cluster, 0).limits().max_qp;
+  const uint64_t asked = settings.Number("connections");
+  const uint64_t connections = asked != 0 ? asked : std::min<uint64_t>(most, 64);
+  if (connections > most) {
+    throw InputError(
+        fmt::format("--connections {} is too many: the device has room for {}", connections, most));
+  }
   Connector connector(cluster);
   const auto rate_of = [&](const auto& work) {
     const uint64_t start = cluster.cycle();

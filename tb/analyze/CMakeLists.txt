@@ -13,11 +13,7 @@ belfry_add_library(belfry_analyze
     describe.cpp diff.cpp difference.cpp explain.cpp inspect.cpp likely_cause.cpp log.cpp
     post_run.cpp profile.cpp profile_page.cpp profile_report.cpp qp_causes.cpp qp_model.cpp
     qp_traffic.cpp queue_model.cpp replay_session.cpp request.cpp signal_trigger.cpp
-    switch_model.cpp text.cpp tracker.cpp transaction_log.cpp trigger.cpp views.cpp wave_reader.cpp
-  LIBRARIES belfry_tb belfry_roce belfry_workloads)
+    switch_model.cpp text.cpp tracker.cpp transaction_log.cpp trigger.cpp views.cpp
+    wave_names.cpp wave_reader.cpp
+  LIBRARIES belfry_tb belfry_roce belfry_workloads lz4)
 target_include_directories(belfry_analyze PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-
-file(STRINGS ${verilator_root}/include/verilated_fst_c.cpp array_scopes REGEX "SV_ARRAY")
-if(array_scopes)
-  set_source_files_properties(views.cpp PROPERTIES COMPILE_DEFINITIONS BELFRY_ARRAY_SCOPES)
-endif()

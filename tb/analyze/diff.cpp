@@ -15,6 +15,7 @@
 #include "tb/analyze/log.h"
 #include "tb/analyze/text.h"
 #include "tb/analyze/tracker.h"
+#include "tb/core/configuration.h"
 #include "tb/record/pin_reader.h"
 
 namespace belfry::analyze {
@@ -289,7 +290,11 @@ std::string TextOf(const RequestDifferences& differences, const Records& records
 
 Comparison Diff(tb::ChunkReader& first, tb::ChunkReader& second) {
   Comparison result;
-  if (first.header().fingerprint != second.header().fingerprint) {
+  if (first.header().configuration != second.header().configuration) {
+    result.text = fmt::format("The runs were made by different configurations, {} and {}.\n",
+                              tb::kConfigurations.at(first.header().configuration),
+                              tb::kConfigurations.at(second.header().configuration));
+  } else if (first.header().fingerprint != second.header().fingerprint) {
     result.text = "The runs were made by different RTL.\n";
   }
   if (first.header().hosts != second.header().hosts) {

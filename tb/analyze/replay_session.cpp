@@ -98,6 +98,7 @@ std::string Verdict(tb::ChunkReader& record, const tb::ReplayResult& result) {
 }  // namespace
 
 ReplayReport RunReplay(tb::ChunkReader& record, const ReplayOptions& options) {
+  tb::CheckConfiguration(record);
   ReplayReport report;
   const WaveWindow window = ChooseWindow(record, options, report);
   const bool waves = options.waves || window.focus;

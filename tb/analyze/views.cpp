@@ -7,13 +7,16 @@
 #include <cmath>
 #include <deque>
 #include <map>
+#include <set>
 #include <sstream>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "tb/analyze/likely_cause.h"
 #include "tb/analyze/tracker.h"
+#include "tb/analyze/wave_names.h"
 #include "tb/record/output_folder.h"
 #include "tb/record/replay.h"
 
@@ -164,16 +167,30 @@ std::string Replaced(std::string text, std::string_view from, const std::string&
   return text;
 }
 
-// Newer Verilators put an array's elements in a scope of its name: a.b[0][3:0] is a.b.b[0][3:0].
-std::string AsTraced(std::string path) {
-#ifdef BELFRY_ARRAY_SCOPES
-  const size_t name = path.rfind('.') + 1;
-  if (path.find("][", name) != std::string::npos) {
-    path.insert(name, path.substr(name, path.find('[', name) - name) + ".");
+// Gives a path the bit range that it has in the waves, which depends on the RTL's sizes.
+class Signals {
+ public:
+  explicit Signals(const std::string& waves) : names_(ReadSignalNames(waves)) {}
+
+  // Null if the waves lack it.
+  const std::string* Find(std::string_view written) {
+    const std::string path(WithoutBitRange(written));
+    // Newer Verilators put an array's elements in a scope of its name: a.b[0] is a.b.b[0].
+    const size_t name = path.rfind('.') + 1;
+    const std::string scoped = path.substr(0, path.find('[', name)) + "." + path.substr(name);
+    for (const std::string& key : {path, scoped}) {
+      if (const auto found = names_.find(key); found != names_.end()) return &found->second;
+    }
+    if (missing_.insert(path).second) {
+      fmt::print(stderr, "belfry: tb/analyze/views names {}, which the RTL does not have\n", path);
+    }
+    return nullptr;
   }
-#endif
-  return path;
-}
+
+ private:
+  std::unordered_map<std::string, std::string> names_;
+  std::set<std::string> missing_;
+};
 
 // A row for each 64-bit word of a 512-bit bus. GTKWave counts a vector's bits from its left.
 std::string WordRows(const std::string& path, const std::string& label) {
@@ -191,7 +208,7 @@ std::string WordRows(const std::string& path, const std::string& label) {
 }
 
 // A group is its title, then a line for each signal: "FORMAT PATH LABEL".
-std::string Group(const std::string& description) {
+std::string Group(const std::string& description, Signals& signals) {
   static const std::map<std::string, std::string> kFlags = {
       {"bit", "28"}, {"hex", "22"}, {"dec", "24"}, {"bin", "28"}, {"enum", "100000028"}};
   std::istringstream lines(description);
@@ -202,23 +219,29 @@ std::string Group(const std::string& description) {
     path = path.starts_with("ntb.") ? "ntb.belfry_switch" + path.substr(3)
                                     : path.insert(path.find('.'), ".belfry_nic");
     label.erase(0, label.find_first_not_of(' '));
-    text += format == "words"
-                ? WordRows(path, label)
-                : fmt::format("@{}\n+{{{}}} {}\n", kFlags.at(format), label, AsTraced(path));
+    const std::string* name = signals.Find(path);
+    if (name == nullptr) {
+      text += fmt::format("@200\n-{}: no such signal\n", label);  // GTKWave would drop the row
+    } else if (format == "words") {
+      text += WordRows(*name, label);
+    } else {
+      text += fmt::format("@{}\n+{{{}}} {}\n", kFlags.at(format), label, *name);
+    }
   }
   return text + fmt::format("@1000200\n-{}\n", title);
 }
 
 // Blank lines part the groups. One that mentions $N is repeated for each host.
-std::string Traces(std::string_view signals, const Viewport& viewport, unsigned hosts) {
-  std::string text = Replaced(std::string(signals), "$SENDER", std::to_string(viewport.sender));
+std::string Traces(std::string_view rows, const Viewport& viewport, unsigned hosts,
+                   Signals& signals) {
+  std::string text = Replaced(std::string(rows), "$SENDER", std::to_string(viewport.sender));
   text = Replaced(text, "$RECEIVER", std::to_string(viewport.receiver)) + "\n";
   std::string traces = "@24\n+{cycle} host0.belfry_nic.time_i[63:0]\n";
   for (size_t at = 0, end = 0; (end = text.find("\n\n", at)) != std::string::npos; at = end + 2) {
     const std::string group = text.substr(at, end + 1 - at);
     const unsigned copies = group.find("$N") == std::string::npos ? 1 : hosts;
     for (unsigned host = 0; host < copies; ++host) {
-      traces += Group(Replaced(group, "$N", std::to_string(host)));
+      traces += Group(Replaced(group, "$N", std::to_string(host)), signals);
     }
   }
   return traces;
@@ -240,13 +263,14 @@ void WriteViews(const std::string& folder, unsigned hosts, tb::ChunkReader* reco
   const auto site = record != nullptr ? ReadFailureSite(*record) : std::nullopt;
   if (site && site->in_payload() && window.focus == site->cycle) TurnToSite(viewport, *site);
 
+  Signals signals(folder + "/waves.fst");
   tb::OutputFolder out(folder);
   for (const View& view : kViews) {
     const View& shown =
         view.name == "waves" ? *std::ranges::find(kViews, viewport.main_view, &View::name) : view;
     out.Write(fmt::format("{}.gtkw", view.name),
               Header(viewport, view.name, shown.name.starts_with("payload")) +
-                  Traces(shown.signals, viewport, hosts));
+                  Traces(shown.signals, viewport, hosts, signals));
   }
 }
 

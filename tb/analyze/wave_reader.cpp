@@ -7,12 +7,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <iterator>
 #include <sstream>
 
 #include "sw/base/failure.h"
 #include "tb/analyze/text.h"
+#include "tb/analyze/wave_names.h"
 #include "tb/core/hardware.h"
 #include "tb/record/chunk_file.h"
 
@@ -151,24 +151,8 @@ TemporaryFolder::~TemporaryFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-// An FST file is a chain of blocks: a byte for the kind, then a big-endian length that counts
-// itself. The names of the signals are written last.
 void CheckWavesAreWhole(const std::string& path) {
-  constexpr std::string_view kKindsOfNames = "\x04\x06\x07";
-  std::error_code error;
-  const uint64_t size = std::filesystem::file_size(path, error);
-  std::ifstream file(path, std::ios::binary);
-  uint64_t position = 0;
-  bool has_names = false;
-  for (char kind = 0; file.seekg(static_cast<std::streamoff>(position)).get(kind);) {
-    uint64_t length = 0;
-    file.read(reinterpret_cast<char*>(&length), sizeof(length));
-    length = __builtin_bswap64(length);
-    if (length < sizeof(length) || length >= size - position) break;
-    position += 1 + length;
-    has_names |= kKindsOfNames.find(kind) != std::string_view::npos;
-  }
-  if (!error && has_names && position == size) return;
+  if (!ReadNamesBlock(path).empty()) return;
 
   // One more write meets what the lost ones met.
   const std::string filler(1 << 16, '\0');
@@ -176,7 +160,8 @@ void CheckWavesAreWhole(const std::string& path) {
   const bool fails = !again || std::fwrite(filler.data(), filler.size(), 1, again.get()) != 1 ||
                      std::fflush(again.get()) != 0;
   const std::string cause = fails ? std::strerror(errno) : "part of it was lost";
-  std::filesystem::remove(path, error);  // no viewer can open it
+  std::error_code ignored;
+  std::filesystem::remove(path, ignored);  // no viewer can open it
   throw InputError(fmt::format("cannot write {}: {}", path, cause));
 }
 

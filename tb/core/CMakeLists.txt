@@ -2,14 +2,14 @@ if(BELFRY_COVERAGE)
   set(nic_covers ../../tests/coverage/nic_cover.sv ../../tests/coverage/memory_cover.sv
                  ../../tests/coverage/random_cover.sv)
   set(ntb_covers ../../tests/coverage/ntb_cover.sv)
-  set_source_files_properties(hardware.cpp PROPERTIES COMPILE_DEFINITIONS BELFRY_NO_CHECKPOINTS)
+  set_property(SOURCE hardware.cpp APPEND PROPERTY COMPILE_DEFINITIONS BELFRY_NO_CHECKPOINTS)
 else()
   set(savable --savable)  # Verilator cannot do both
 endif()
 
 # Localized variables are zeroed at every evaluation, which only -O2 undoes. The DFG pass
 # shares logic between blocks, which is then evaluated on the clocks of both.
-set(model_arguments -O3 -fno-localize -fno-dfg ${savable}
+set(model_arguments -O3 -fno-localize -fno-dfg ${savable} ${BELFRY_DEFINES_${BELFRY_CONFIG}}
                     --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
                     --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
 set(nic_sources public_rams.vlt prim_clock_gate.sv nic_probe.sv payload_probe.sv stage_probe.sv)
@@ -18,6 +18,8 @@ belfry_add_model(belfry_nic_model TOP belfry_nic FAST_FILES 2
 belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1
                  SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments})
 
-belfry_add_library(belfry_core OPTIMIZE -O2 SOURCES hardware.cpp second_thread.cpp
+# Only the files that include the models differ between configurations, so ccache shares the rest.
+set_property(SOURCE configuration.cpp PROPERTY COMPILE_DEFINITIONS BELFRY_CONFIG="${BELFRY_CONFIG}")
+belfry_add_library(belfry_core OPTIMIZE -O2 SOURCES configuration.cpp hardware.cpp second_thread.cpp
   LIBRARIES fmt::fmt)
 target_link_libraries(belfry_core PRIVATE belfry_nic_model belfry_switch_model)

@@ -18,6 +18,7 @@
 #include "Vbelfry_switch_fingerprint.h"
 #include "sw/base/failure.h"
 #include "tb/core/assertion.h"
+#include "tb/core/configuration.h"
 #include "tb/core/model_clock.h"
 #include "tb/core/model_pins.h"
 #include "tb/core/second_thread.h"
@@ -110,6 +111,7 @@ struct Hardware::Models {
 
 Hardware::Hardware(const Options& options)
     : skip_idle_(options.skip_idle), pins_(options.hosts), models_(std::make_unique<Models>()) {
+  CheckHosts(options.hosts);
   VerilatedContext& context = models_->context;
   Verilated::threadContextp(&context);
   context.threads(1);
@@ -141,7 +143,7 @@ void Hardware::Reset() {
   absent.in.bits = in::kLinkDown;
   absent.out.bits = out::kRxReady;
   ntb.link_up_i = ntb.host_in_valid_i = ntb.host_out_ready_i = 0;
-  for (unsigned host = 0; host < kMaxHosts; ++host) {
+  for (unsigned host = 0; host < SwitchPorts(); ++host) {
     DriveSwitch(ntb, host, host < pins_.size() ? pins_[host] : absent);
   }
   for (unsigned host = 0; host < pins_.size(); ++host) {

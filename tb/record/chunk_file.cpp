@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "sw/base/failure.h"
+#include "tb/core/configuration.h"
 #include "tb/options.h"
 
 namespace belfry::tb {
@@ -89,7 +90,10 @@ void ChunkReader::ReadHeader() {
   if (size != sizeof(header_)) {
     throw InputError(fmt::format("{} is cut short after {} bytes, inside its header", path_, size));
   }
-  if (header_.version == 0 || header_.hosts == 0 || header_.hosts > kMaxHosts) Damaged(0);
+  if (header_.version == 0 || header_.hosts == 0 || header_.hosts > kMaxHosts ||
+      header_.configuration >= kConfigurations.size()) {
+    Damaged(0);
+  }
 }
 
 bool ChunkReader::complete() const {

@@ -21,7 +21,8 @@ inline constexpr const char* kRecordName = "record.bin";
 struct RecordHeader {
   std::array<char, 8> magic = {'B', 'E', 'L', 'F', 'R', 'Y', 'R', 'C'};
   uint32_t version = kRecordVersion;
-  uint32_t hosts = 0;
+  uint16_t hosts = 0;
+  uint16_t configuration = 0;  // in kConfigurations
   uint16_t random_state = 0;
   uint16_t skip_idle = 0;
   uint16_t wrote_waves = 0;

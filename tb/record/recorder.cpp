@@ -1,5 +1,7 @@
 #include "tb/record/recorder.h"
 
+#include "tb/core/configuration.h"
+
 namespace belfry::tb {
 namespace {
 
@@ -8,7 +10,8 @@ constexpr size_t kChunkBytes = size_t{1} << 20;
 constexpr uint64_t kChunkCycles = 10'000;
 
 RecordHeader HeaderOf(const Options& options) {
-  RecordHeader header{.hosts = options.hosts,
+  RecordHeader header{.hosts = static_cast<uint16_t>(options.hosts),
+                      .configuration = ConfigurationIndex(),
                       .random_state = options.random_state,
                       .skip_idle = options.skip_idle,
                       .wrote_waves = options.waves,

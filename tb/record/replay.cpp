@@ -1,10 +1,13 @@
 #include "tb/record/replay.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <vector>
 
 #include "tb/core/assertion.h"
+#include "tb/core/configuration.h"
 #include "tb/net/capture.h"
 #include "tb/record/codec.h"
 #include "tb/record/pin_reader.h"
@@ -167,7 +170,17 @@ std::vector<uint64_t> CyclesOf(ChunkReader& record, size_t index) {
 
 }  // namespace
 
+void CheckConfiguration(const ChunkReader& record) {
+  const std::string_view recorded = kConfigurations.at(record.header().configuration);
+  if (recorded == Configuration()) return;
+  throw InputError(
+      fmt::format("{0} was made by the configuration {1}, and this belfry is {2}; use one from "
+                  "`make CONFIG={1}`",
+                  record.path(), recorded, Configuration()));
+}
+
 ReplayResult Replay(ChunkReader& record, const ReplayRequest& request) {
+  CheckConfiguration(record);
   return Replayer(record, request).Run();
 }
 

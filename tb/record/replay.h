@@ -52,6 +52,9 @@ struct ReplayResult {
   std::optional<Failure> assertion;
 };
 
+// Throws InputError if the record was made with other sizes than this program's.
+void CheckConfiguration(const ChunkReader& record);
+
 // Stops at an assertion, or shortly after a difference. Throws InputError.
 ReplayResult Replay(ChunkReader& record, const ReplayRequest& request);
 

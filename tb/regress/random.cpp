@@ -81,7 +81,7 @@ class Drawing {
   }
 
   Path DrawPath() {
-    const auto reads = random_.Pick<uint8_t>({1, 2, 5, 16, 16});
+    const auto reads = random_.Pick<uint8_t>({1, 2, 3, 16, 16});  // 16: the NIC's most
     // Seven retries must outlast a link's handshake.
     const uint8_t shortest_timeout = link_faults_ ? 10 : 5;
     return {.mtu = 256U << random_.Below(5),

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "tb/core/configuration.h"
 #include "tb/regress/child.h"
 #include "tb/regress/scenario_file.h"
 
@@ -50,7 +51,9 @@ Scenario RandomTraffic(Random& random, bool always_paging) {
     if (const std::string value = random.Pick(values); !value.empty())
       scenario.system.push_back({name, value});
   };
-  maybe("hosts", {"", "", "", "", "", "", "", "3", "3", "6"});
+  const unsigned hosts =
+      std::min(random.Pick({2U, 2U, 2U, 2U, 2U, 2U, 2U, 3U, 3U, 6U}), tb::SwitchPorts());
+  if (hosts != 2) scenario.system.push_back({"hosts", std::to_string(hosts)});
   maybe("memory-latency", {"0", "0", "20", "20", "", "", "400"});
   maybe("memory-jitter", {"", "30", "30", "200"});
   maybe("eq-entries", {"", "4", "4", "16"});

@@ -397,7 +397,28 @@ class TrafficRun {
 
 }  // namespace
 
+void CheckRoom(const Scenario& scenario, Cluster& cluster) {
+  const ibv_device_attr limits = Node(cluster, 0).limits();
+  const auto check = [&](const std::string& what, int64_t needed, int most) {
+    if (needed <= most) return;
+    throw InputError(fmt::format("{} needs {} {}, and the NIC has room for {}",
+                                 scenario.origin.empty() ? "the traffic" : scenario.origin, needed,
+                                 what, most));
+  };
+  std::vector<int64_t> qps(cluster.hosts());
+  for (const ConnectionSpec& connection : scenario.connections) {
+    for (const unsigned host : connection.hosts) ++qps.at(host);
+    // The default stands for as many as the NIC allows.
+    if (connection.path.max_rd_atomic == Path{}.max_rd_atomic) continue;
+    check("reads at a time on " + connection.name, connection.path.max_rd_atomic,
+          limits.max_qp_init_rd_atom);
+  }
+  const auto busiest = std::ranges::max_element(qps);
+  check(fmt::format("QPs on host {}", busiest - qps.begin()), *busiest, limits.max_qp);
+}
+
 void RunTraffic(const Scenario& scenario, Cluster& cluster, uint64_t seed, Outcome& outcome) {
+  CheckRoom(scenario, cluster);
   TrafficRun run(scenario, cluster, seed);
   RunStep(outcome, "completions", [&] {
     run.Run();

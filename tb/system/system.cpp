@@ -10,6 +10,7 @@
 #include "tb/check/run_checker.h"
 #include "tb/check/watchdog.h"
 #include "tb/core/assertion.h"
+#include "tb/core/configuration.h"
 #include "tb/core/environment.h"
 #include "tb/core/hardware.h"
 #include "tb/host/host.h"
@@ -22,9 +23,7 @@ namespace belfry::tb {
 namespace {
 
 const Options& Checked(const Options& options) {
-  if (options.hosts < 1 || options.hosts > kMaxHosts) {
-    throw InputError(fmt::format("the switch has {} ports, not {}", kMaxHosts, options.hosts));
-  }
+  CheckHosts(options.hosts);
   if (options.out.empty() && (options.waves || options.pcap)) {
     throw InputError(fmt::format("--{} needs --out DIR", options.waves ? "waves" : "pcap"));
   }

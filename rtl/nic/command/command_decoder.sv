@@ -135,7 +135,7 @@ module command_decoder
            qp_control.mtu inside {[1:5]} && qp_control.max_wqe_units inside {[2:16]} &&
            qp_control.max_rd_atomic <= 5'(MaxReads) &&
            qp_control.max_dest_rd_atomic <= 5'(MaxReads) && qp_ring.log_units inside {[7:24]} &&
-           qp_queues.rq < 16'(NumRqs) &&
+           17'(qp_queues.rq) < 17'(NumRqs) &&
            kind_of_rq(rq_t'(qp_queues.rq)) inside {RqReceive, RqShared} &&
            qp_queues.send_cq < 16'(NumCqs) && qp_queues.recv_cq < 16'(NumCqs);
   endfunction
@@ -257,7 +257,7 @@ module command_decoder
       transport_o.ring          <= '{page: rq_ring.page, log_units: rq_ring.log_units};
       transport_o.ring_pd       <= rq_control.pd;
       transport_o.wqe_units     <= rq_control.wqe_units;
-      transport_o.limit_units   <= rq_limit.units;
+      transport_o.limit_units   <= rq_limit.units_;
       transport_o.key           <= '{
         kind: key_kind_e'(key_control.kind), tag: key_control.tag, pd: key_control.pd,
         access: key_control.access, start: key_start, length: key_length,

@@ -25,6 +25,33 @@ module device_registers
   input  mmio_t       access_i,
   output logic [63:0] read_data_o
 );
+  function automatic bit is_size(int value, int least, int most);
+    return value >= least && value <= most && (value & (value - 1)) == 0;
+  endfunction
+
+  // The upper bounds are those of the fields in nic.rdl and commands.rdl.inc.
+  if (!is_size(NumQps, 64, 16384)) begin : gen_bad_qps
+    $error("%m: NumQps must be a power of two from 64 to 16384");
+  end
+  if (!is_size(NumCqs, 64, 32768)) begin : gen_bad_cqs
+    $error("%m: NumCqs must be a power of two from 64 to 32768");
+  end
+  if (!is_size(NumKeys, 64, 32768)) begin : gen_bad_keys
+    $error("%m: NumKeys must be a power of two from 64 to 32768");
+  end
+  if (!is_size(MaxReads, 4, 16)) begin : gen_bad_reads
+    $error("%m: MaxReads must be 4, 8 or 16");
+  end
+  if (!is_size(NumEqs, 4, 16)) begin : gen_bad_eqs
+    $error("%m: NumEqs must be 4, 8 or 16");
+  end
+  if (!is_size(NumDoorbellPages, 8, 256)) begin : gen_bad_pages
+    $error("%m: NumDoorbellPages must be a power of two from 8 to 256");
+  end
+  if (!is_size(NumMulticastSlots, 4, 64)) begin : gen_bad_slots
+    $error("%m: NumMulticastSlots must be a power of two from 4 to 64");
+  end
+
   int offset;
   logic [$clog2(ClearCycles+1)-1:0] clearing_q;
   nic_regs_pkg::fault_config_t fault_config_q;

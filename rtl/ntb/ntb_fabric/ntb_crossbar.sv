@@ -40,7 +40,8 @@ module ntb_crossbar
   ports_t msi_q, mid_packet_q;
 
   function automatic ports_t targets(matrix_t matrix);
-    ports_t [2:0] thirds = matrix[2:0] | matrix[5:3] | matrix[8:6];
+    ports_t [8:0] rows = (9 * NumPorts)'(matrix);  // as many as six ports have sources
+    ports_t [2:0] thirds = rows[2:0] | rows[5:3] | rows[8:6];
     return thirds[0] | thirds[1] | thirds[2];
   endfunction
 

@@ -93,7 +93,7 @@ module ntb_ingress
         found_q        <= 1'b0;
         entries_seen_q <= '0;
       end else if (mapping_i.shown) begin
-        if (mapping_i.valid && mapping_i.partition == index_t'(Index) &&
+        if (mapping_i.valid && mapping_i.partition == partition_t'(Index) &&
             mapping_i.requester == request_o.id) begin
           mapped_o <= 1'b1;
           found_q  <= 1'b1;

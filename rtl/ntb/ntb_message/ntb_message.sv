@@ -29,7 +29,7 @@ module ntb_message
 
   // One inbound message register.
   typedef struct packed {
-    index_t     partition;
+    partition_t partition;
     logic [1:0] slot;
   } inbox_t;
 
@@ -50,7 +50,7 @@ module ntb_message
       sending_q[p]  <= valid_i[p] && access_i[p].write && is_in(access_i[p], OutmsgOffset, 4);
       clearing_q[p] <= valid_i[p] && writes(access_i[p], MsgstsOffset);
       masking_q[p]  <= valid_i[p] && writes(access_i[p], MsgstsmskOffset);
-      if (valid_i[p]) target_q[p] <= route_q[{access_i[p].offset[3:2], index_t'(p)}];
+      if (valid_i[p]) target_q[p] <= route_q[{access_i[p].offset[3:2], partition_t'(p)}];
     end
     written_q <= rst_ni && valid_i != '0;
     changed_q <= rst_ni && written_q;
@@ -75,7 +75,7 @@ module ntb_message
       sender_q      <= '0;
     end else if (written_q) begin
       automatic ports_t first = first_senders();
-      automatic logic [31:0] free = {8'b0, ~full_q};
+      automatic logic [31:0] free = {{32 - NumInboxes{1'b0}}, ~full_q};
 
       for (int p = 0; p < NumPorts; p++) begin
         /* verilator lint_off UNUSEDSIGNAL */  // the reserved bits
@@ -134,7 +134,7 @@ module ntb_message
   end
 
   function automatic word_t read(index_t p);
-    inbox_t inbox = '{partition: p, slot: access_i[p].offset[3:2]};
+    logic [$bits(index_t)+1:0] inbox = {p, access_i[p].offset[3:2]};
     word_t data = '0;
     if (is_in(access_i[p], InmsgOffset, 4)) data = word_q[inbox];
     if (is_in(access_i[p], InmsgsrcOffset, 4)) data = word_t'(sender_q[inbox]);

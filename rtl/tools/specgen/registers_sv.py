@@ -8,10 +8,12 @@ from .counters import counter_groups, sv_increments
 from .registers import RegisterMap, placement, reset_value
 from .text import banner, camel, sv_logic
 
+AMS_KEYWORDS = {"units"}  # Verible reserves them
+
 
 def sv_struct(name: str, register: RegNode) -> Iterator[str]:
     def member(width: int, member_name: str) -> str:
-        return f"    {sv_logic(width)} {member_name};"
+        return f"    {sv_logic(width)} {member_name}{'_' * (member_name in AMS_KEYWORDS)};"
 
     yield "  typedef struct packed {"
     above = register.get_property("regwidth")

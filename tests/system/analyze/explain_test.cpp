@@ -5,6 +5,7 @@
 #include "tb/analyze/difference.h"
 #include "tb/analyze/log.h"
 #include "tb/analyze/views.h"
+#include "tb/core/hardware.h"
 #include "tb/record/payload_monitor.h"
 #include "tests/system/analyze/recording.h"
 
@@ -374,10 +375,16 @@ TEST_CASE("a wrong byte is traced to its request and packet, and the waves show 
   CHECK_THAT(analyze::RequestLine(record, {.cycle = cycle, .host = 1, .port = port}),
              ContainsSubstring("request 2 (write"));
 
+  tb::Hardware({.hosts = 2}).OpenWaves(copy / "waves.fst");
   analyze::WriteViews(copy.path, 2, &record, {.focus = cycle});
   CHECK_THAT(ContentsOf(copy / "waves.gtkw"),
              ContainsSubstring("host1.belfry_nic.m_axi_wdata_o") &&
                  ContainsSubstring(fmt::format(" {} ", cycle * tb::kNanosecondsPerCycle)));
+
+  // A row whose signal the waves lack says so.
+  tb::Hardware({.hosts = 1}).OpenWaves(copy / "waves.fst");
+  analyze::WriteViews(copy.path, 2, nullptr, {});
+  CHECK_THAT(ContentsOf(copy / "doorbells.gtkw"), ContainsSubstring("\n-queue: no such signal\n"));
 }
 
 }  // namespace

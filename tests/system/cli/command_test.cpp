@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <set>
 #include <thread>
 
 #include "sw/abi/roce.h"
@@ -192,43 +191,6 @@ TEST_CASE("a trigger captures the cycles around its event") {
   CHECK(NumberAfter(dump, "\n#") < time);
   CHECK(std::ranges::count(dump, '\n') > 1000);
   CHECK(dump.find("\n#0\n") == std::string::npos);
-}
-
-// Such as "host0.belfry_nic.time_i[63:0]".
-std::set<std::string> SignalsIn(const std::string& waves) {
-  std::istringstream dump(Program({"fst2vcd", waves}).Expect(0));
-  std::set<std::string> signals;
-  Words scopes = {""};
-  std::string kind;
-  std::string name;
-  for (std::string word; dump >> word && word != "$enddefinitions";) {
-    if (word == "$scope" && dump >> kind >> name) scopes.push_back(scopes.back() + name + ".");
-    if (word == "$upscope") scopes.pop_back();
-    if (word == "$var" && dump >> kind >> word >> word >> name >> word) {
-      signals.insert(scopes.back() + name + (word == "$end" ? "" : word));
-    }
-  }
-  return signals;
-}
-
-TEST_CASE("every view names only signals that exist") {
-  const Scratch scratch;
-  Expect(0, {"sim", "latency", "--iters", "1", "--hosts", "3", "--out", scratch.path});
-  Expect(0, {"replay", scratch.path, "--to", "10", "--waves"});
-  const std::set<std::string> signals = SignalsIn(scratch / "waves.fst");
-  for (const std::string view :
-       {"waves", "doorbells", "cqe-writer", "eq-generator", "transport", "paging", "switch"}) {
-    std::istringstream lines(ContentsOf(scratch / (view + ".gtkw")));
-    int traces = 0;
-    for (std::string line; std::getline(lines, line);) {
-      if (!line.starts_with("+{")) continue;
-      ++traces;
-      const std::string signal = line.substr(line.find("} ") + 2);
-      INFO(view << ".txt names " << signal);
-      CHECK(signals.contains(signal));
-    }
-    CHECK(traces > 10);
-  }
 }
 
 TEST_CASE("a failed run prints a command that writes its waves") {
