@@ -14,7 +14,7 @@ analyze::Profile ProfileOf(Recording& run) {
 
 TEST_CASE("profile names what limits each kind of run") {
   const auto [words, verdict] = GENERATE(table<Words, Words>({
-      {{"bandwidth", "--iters", "12"}, {"Limited by host 0's wire out"}},
+      {{"bandwidth", "--iters", "12", "--huge-pages"}, {"Limited by host 0's wire out"}},
       {{"latency", "--iters", "10"}, {"Limited by latency"}},
       {{"bandwidth", "--op", "read", "--size", "64", "--iters", "200", "--memory-latency", "400"},
        {"Limited by latency", "max_rd_atomic"}},
