@@ -2,7 +2,9 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
   SOURCES
     cm_kit.cpp
     connect_rate.cpp
+    disturbers.cpp
     errors.cpp
+    isolation.cpp
     kit.cpp
     memory.cpp
     ntb/fabric.cpp

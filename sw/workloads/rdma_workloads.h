@@ -9,6 +9,7 @@ extern const Workload kTour;
 extern const Workload kBandwidth;
 extern const Workload kLatency;
 extern const Workload kConnectRate;
+extern const Workload kIsolation;
 extern const Workload kErrors;
 extern const Workload kPaging;
 

@@ -194,6 +194,13 @@ void Stream::Pump() {
   if (spec_.size > kWatchBytes && cluster_.cycle() >= next_watch_cycle_) WatchLongMessages();
 }
 
+void Stream::Refill() {
+  for (uint64_t before = UINT64_MAX; before != posted_;) {
+    before = posted_;
+    Pump();
+  }
+}
+
 bool Stream::done() const {
   if (!error_) return checked_ == spec_.messages;
   return std::ranges::all_of(

@@ -53,6 +53,8 @@ class Stream {
   // Polls and posts; call it between steps. Throws Failure for a wrong byte or completion. After
   // an error completion it posts no more, and checks that the QP's other requests are flushed.
   void Pump();
+  // Pumps until nothing more can be posted, for a caller that is about to block.
+  void Refill();
   // Every message has been checked, or every QP that failed has been flushed.
   [[nodiscard]] bool done() const;
 

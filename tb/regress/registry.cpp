@@ -15,7 +15,7 @@ std::span<const Workload* const> AllWorkloads() {
   static const std::vector<const Workload*> kAll = {
       &kTour,     &kBandwidth,   &kLatency,     &kErrors,      &kPaging,
       &kRandom,   &kNtbSelftest, &kNtbPingpong, &kNtbPerf,     &kNtbInactiveWindow,
-      &kLinkFlap, &kAllToAll,    &kIncast,      &kConnectRate,
+      &kLinkFlap, &kAllToAll,    &kIncast,      &kConnectRate, &kIsolation,
   };
   return kAll;
 }
