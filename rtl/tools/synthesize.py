@@ -37,7 +37,7 @@ LUTS_IN_RAM = {
     "RAM256X1S": 4,
     "RAM512X1S": 8,
 }
-PATHS_SHOWN = 6
+PATHS_SHOWN = 12
 COLUMNS = ["LUTs", "LUT RAM", "Flip-flops", "RAMB36", "DSPs", "LUT levels"]
 
 
@@ -88,7 +88,10 @@ def read_command(design: Design) -> str:
 
 
 def script(design: Design, out: Path) -> str:
-    """Blocks are optimised one by one, and then flattened so that paths can be followed."""
+    """Blocks are optimised one by one, so that registers and RAMs keep their names.
+
+    LUTs are mapped on the flat design, or a path could use up the slack of each block on its way.
+    """
     synth = f"synth_xilinx -family xcup -top {design.top} -flatten -nowidelut -noiopad -noclkbuf"
     parents = [design.top, *(f"{design.top}.{name}" for name in design.opened)]
     keep = "\n".join(
@@ -102,11 +105,12 @@ def script(design: Design, out: Path) -> str:
         opt prim_ram*; memory_dff prim_ram*
         {synth} -run :map_ffram
         tee -q -o {out}/unmapped.txt dump t:$mem_v2
-        # A long wire after each LUT makes ABC map for the fewest levels.
-        scratchpad -set synth_xilinx.abc9.W 5000
-        {synth} -run map_ffram:
+        {synth} -run map_ffram:map_luts
         setattr -mod -unset keep_hierarchy
         flatten -noscopeinfo
+        # A long wire after each LUT makes ABC map for the fewest levels.
+        scratchpad -set synth_xilinx.abc9.W 5000
+        {synth} -run map_luts:
         opt_clean -purge
         write_json {out}/netlist.json
     """
@@ -192,11 +196,27 @@ def describe_paths(design: Design, netlist: Netlist, paths: Paths) -> str:
     return "\n".join(lines) + "\n"
 
 
+def blocks_of_bits(design: Design, cells: dict[str, Cell], paths: Paths) -> dict[int, str]:
+    """Flat logic has no block of its own, so it counts for the first whose storage it feeds."""
+    blocks: dict[int, str] = {}
+    for name, cell in cells.items():
+        pending = input_bits(cell) if stores(cell) else []
+        while pending:
+            if (bit := pending.pop()) not in blocks:
+                blocks[bit] = block_of(design, name)
+                pending += paths.drivers.get(bit, (0, []))[1]
+    return blocks
+
+
 def measure(design: Design, cells: dict[str, Cell], paths: Paths) -> dict[str, dict[str, float]]:
     rows: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(COLUMNS, 0))
+    blocks = blocks_of_bits(design, cells, paths)
     for name, cell in cells.items():
         kind = cell["type"]
-        for row in (rows[block_of(design, name)], rows["total"]):
+        block = block_of(design, name)
+        if kind.startswith("LUT"):
+            block = blocks.get(cell["connections"]["O"][0], block)
+        for row in (rows[block], rows["total"]):
             row["LUTs"] += kind.startswith("LUT")
             row["LUT RAM"] += LUTS_IN_RAM.get(kind, 1) if re.match(r"RAM\d|SRL", kind) else 0
             row["Flip-flops"] += kind.startswith("FD")
