@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rtl_tree import INCLUDE_FOLDERS, PARTS, ROOT, packages_for, sources, with_submodules
+from rtl_tree import INCLUDE_FOLDERS, PARTS, ROOT, sources, with_submodules
 
 SHARED = ROOT / "rtl/dv"
 # These parameters are replaced in a copy of the RTL, unless a proof gives its own.
@@ -97,7 +97,7 @@ def copy_sources(proof: Proof, bug: list[str], folder: Path) -> list[str]:
     block = next((file for file in sources(*PARTS) if file.stem == proof.module), None)
     if not block:
         raise ProofError(f"no file under rtl/ is called {proof.module}.sv")
-    files = dict.fromkeys([*packages_for([proof.wrapper]), *with_submodules([block])])
+    files = [file for file in with_submodules([proof.wrapper, block]) if file != proof.wrapper]
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     for path in files:

@@ -1,8 +1,8 @@
 // Carries a command to the blocks that it concerns.
 //
-// One that changes a QP or a ring first empties the pipelines, so no block has to cope with a table
-// changing under a packet. Transmit drains while receive still runs: two NICs that do this at once
-// then cannot wait for each other.
+// One that changes a QP or a ring holds that target, and waits for its packets to leave the
+// pipelines, so no block has to cope with a table changing under a packet. Other QPs go on. Transmit
+// drains while receive still runs: two NICs that do this at once then cannot wait for each other.
 //
 // One that frees a key or its pages stops nothing. It waits for the packets that are under way, whose
 // walks may still bring old entries into the TLBs; empties those; and waits for the packets that may
@@ -12,6 +12,7 @@
 
 module command_sequencer
   import nic_pkg::*;
+  import transport_pkg::command_blocks_t;
 (
   input  logic               clk_i,
   input  logic               rst_ni,
@@ -22,7 +23,7 @@ module command_sequencer
   input  transport_command_t command_i,
   output transport_reply_t   reply_o,
 
-  // Draining: a hold stops new work, and the inputs say what is still under way.
+  // Draining: a hold stops the target's new work, and the inputs say where some is still under way.
   output logic               hold_transmit_o,
   output logic               hold_receive_o,
   input  logic               transmitting_i,
@@ -40,9 +41,9 @@ module command_sequencer
   output logic               set_multicast_o,
   output logic               flush_o,
 
-  // The blocks that act on it, each held until done: requester, receiver, reply server, key table.
-  output logic [3:0]         valid_o,
-  input  logic [3:0]         done_i,
+  // The blocks that act on it, each held until done.
+  output command_blocks_t    valid_o,
+  input  command_blocks_t    done_i,
   input  transport_reply_t   requester_reply_i,
   input  psn_t               receive_psn_i,
   input  logic               key_busy_i
@@ -55,13 +56,13 @@ module command_sequencer
   state_e state_q;
   logic drains_q, write_tables, takes_pages;
 
-  function automatic logic [3:0] blocks_for(transport_op_e op);
+  function automatic command_blocks_t blocks_for(transport_op_e op);
     case (op)
-      OpSetQp, OpResume:   return 4'b0111;
-      OpQueryQp:           return 4'b0011;
-      OpSetRqLimit:        return 4'b0010;
-      OpSetKey, OpFreeKey: return 4'b1000;
-      default:             return 4'b0000;
+      OpSetQp, OpResume:   return '{keys: 1'b0, default: 1'b1};
+      OpQueryQp:           return '{requester: 1'b1, receiver: 1'b1, default: 1'b0};
+      OpSetRqLimit:        return '{receiver: 1'b1, default: 1'b0};
+      OpSetKey, OpFreeKey: return '{keys: 1'b1, default: 1'b0};
+      default:             return '0;
     endcase
   endfunction
 
@@ -102,13 +103,13 @@ module command_sequencer
       end
       Apply: begin
         valid_o <= valid_o & ~done_i;
-        if (done_i[0]) begin
+        if (done_i.requester) begin
           reply_o.state    <= requester_reply_i.state;
           reply_o.draining <= requester_reply_i.draining;
           reply_o.send_psn <= requester_reply_i.send_psn;
         end
-        if (done_i[1]) reply_o.receive_psn <= receive_psn_i;
-        if (done_i[3]) reply_o.busy <= key_busy_i;
+        if (done_i.receiver) reply_o.receive_psn <= receive_psn_i;
+        if (done_i.keys) reply_o.busy <= key_busy_i;
         if (valid_o == '0) state_q <= drains_q ? Settle : takes_pages ? Mark : Done;
       end
       Settle: if (!receiving_i) state_q <= Done;  // the error CQEs of a move to ERR

@@ -74,7 +74,8 @@ module transport
 
   logic hold_transmit, hold_receive, configure, set_rq, set_multicast, flush, key_busy;
   logic fence_mark, transmit_fence_passed, receive_fence_passed;
-  logic [3:0] block_valid, block_done;
+  logic [2:0] reported;  // the CQEs, events and faults of the command's target have left
+  command_blocks_t block_valid, block_done;
   transport_reply_t requester_reply;
   psn_t receive_psn;
   logic [2:0] lookup_valid, lookup_ready;
@@ -88,8 +89,7 @@ module transport
     .clk_i(command_clk), .rst_ni, .command_valid_i, .command_done_o, .command_i, .reply_o,
     .hold_transmit_o(hold_transmit), .hold_receive_o(hold_receive),
     .transmitting_i(fetching || reading || gathering), .acking_i(acking),
-    .receiving_i(receiving || deciding || replying || completion_valid_o || event_valid_o ||
-                 fault_valid_o),
+    .receiving_i(receiving || deciding || replying || reported != '1),
     .rq_doorbell_i(rq_doorbell_valid_i),
     .fence_mark_o(fence_mark), .fence_passed_i(transmit_fence_passed && receive_fence_passed),
     .configure_o(configure), .set_rq_o(set_rq), .set_multicast_o(set_multicast), .flush_o(flush),
@@ -109,7 +109,7 @@ module transport
     .operation_valid_i(key_operation_valid), .operation_done_o(key_operation_done),
     .local_operation_i(local_key_operation), .remote_operation_i(remote_key_operation),
     .operation_result_o(key_result),
-    .command_valid_i(block_valid[3]), .command_done_o(block_done[3]), .command_i,
+    .command_valid_i(block_valid.keys), .command_done_o(block_done.keys), .command_i,
     .command_busy_o(key_busy)
   );
 
@@ -120,21 +120,28 @@ module transport
   completion_t completions[2];
   async_event_t events[2];
   page_fault_t faults[3];
+  logic mark_reports;
 
-  prim_merge #(.T(completion_t), .Inputs(2)) u_completions (
+  // Any report may be the target's, until that is held and has nothing left in the blocks.
+  assign mark_reports = !hold_receive || receiving || deciding || replying;
+
+  report_merge #(.T(completion_t), .Inputs(2)) u_completions (
     .clk_i(host_clk), .rst_ni, .in_valid_i(completion_valid), .in_ready_o(completion_room),
     .in_i(completions),
-    .out_valid_o(completion_valid_o), .out_ready_i(completion_ready_i), .out_o(completion_o)
+    .out_valid_o(completion_valid_o), .out_ready_i(completion_ready_i), .out_o(completion_o),
+    .mark_i(mark_reports), .passed_o(reported[0])
   );
 
-  prim_merge #(.T(async_event_t), .Inputs(2)) u_events (
+  report_merge #(.T(async_event_t), .Inputs(2)) u_events (
     .clk_i(host_clk), .rst_ni, .in_valid_i(event_valid), .in_ready_o(event_room), .in_i(events),
-    .out_valid_o(event_valid_o), .out_ready_i(event_ready_i), .out_o(event_o)
+    .out_valid_o(event_valid_o), .out_ready_i(event_ready_i), .out_o(event_o),
+    .mark_i(mark_reports), .passed_o(reported[1])
   );
 
-  prim_merge #(.T(page_fault_t), .Inputs(3)) u_faults (
+  report_merge #(.T(page_fault_t), .Inputs(3)) u_faults (
     .clk_i(host_clk), .rst_ni, .in_valid_i(fault_valid), .in_ready_o(fault_room), .in_i(faults),
-    .out_valid_o(fault_valid_o), .out_ready_i(fault_ready_i), .out_o(fault_o)
+    .out_valid_o(fault_valid_o), .out_ready_i(fault_ready_i), .out_o(fault_o),
+    .mark_i(mark_reports), .passed_o(reported[2])
   );
 
   prim_clock_gate u_host_gate (
@@ -166,7 +173,7 @@ module transport
     .clk_i, .rst_ni, .time_i, .hold_turns_i(hold_transmit), .hold_doorbells_i(hold_receive),
     .fetching_o(fetching), .deciding_o(deciding), .idle_o(requester_idle), .deadline_o,
     .stats_o(requester_stats),
-    .command_valid_i(block_valid[0]), .command_done_o(block_done[0]), .command_i,
+    .command_valid_i(block_valid.requester), .command_done_o(block_done.requester), .command_i,
     .reply_o(requester_reply), .configure_i(configure),
     .doorbell_valid_i(sq_doorbell_valid_i), .doorbell_ready_o(sq_doorbell_ready_o),
     .doorbell_i(sq_doorbell_i),
@@ -209,7 +216,7 @@ module transport
     .clk_i, .rst_ni, .port_i, .hold_i(hold_receive), .flush_i(flush), .busy_o(receiving),
     .idle_o(receiver_idle), .arriving_o(arriving), .stats_o(receiver_stats),
     .fence_mark_i(fence_mark), .fence_passed_o(receive_fence_passed),
-    .command_valid_i(block_valid[1]), .command_done_o(block_done[1]), .command_i,
+    .command_valid_i(block_valid.receiver), .command_done_o(block_done.receiver), .command_i,
     .receive_psn_o(receive_psn), .configure_i(configure), .set_rq_i(set_rq),
     .set_multicast_i(set_multicast),
     .doorbell_valid_i(rq_doorbell_valid_q), .doorbell_i(rq_doorbell_q),
@@ -242,7 +249,7 @@ module transport
     .response_i(response),
     .tx_status_valid_i(reply_status_valid), .tx_status_done_o(reply_status_done),
     .tx_status_i(tx_status),
-    .command_valid_i(block_valid[2]), .command_done_o(block_done[2]), .command_i,
+    .command_valid_i(block_valid.replies), .command_done_o(block_done.replies), .command_i,
     .configure_i(configure),
     .item_valid_o(reply_valid), .item_ready_i(reply_ready), .item_o(reply), .epoch_o(reply_epoch),
     .served_o(served), .qp_error_valid_o(qp_error_valid), .qp_error_done_i(qp_error_done),

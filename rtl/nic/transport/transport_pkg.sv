@@ -146,4 +146,12 @@ package transport_pkg;
     logic open;
     logic failed;  // resumed with error: the next fault is fatal
   } fault_state_t;
+
+  // A bit for each block that acts on a command.
+  typedef struct packed {
+    logic keys;
+    logic replies;
+    logic receiver;
+    logic requester;
+  } command_blocks_t;
 endpackage
