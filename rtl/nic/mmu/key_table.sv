@@ -31,7 +31,7 @@ module key_table
   logic clk;
 
   typedef enum logic [2:0] {
-    Idle, ReadKey, JudgeKey, MeasureRegion, JudgeRegion, WriteWindow, ReleaseRegion, Done
+    Idle, ReadKey, CheckKey, MeasureRegion, CheckRegion, WriteWindow, ReleaseRegion, Done
   } state_e;
   typedef enum logic [1:0] {FromRequester, FromResponder, FromCommand} client_e;
 
@@ -60,7 +60,7 @@ module key_table
     .data_o      (entry_o)
   );
 
-  function automatic vendor_error_e judge_window();
+  function automatic vendor_error_e check_window();
     if (op_q.key.index >= 24'(NumKeys)) return VendorKeyOpBadIndex;
     if (entry_o.cfg.kind == KeyFree) return VendorKeyOpAbsent;
     if (entry_o.cfg.pd != op_q.pd) return VendorKeyOpWrongDomain;
@@ -77,7 +77,7 @@ module key_table
     return VendorNone;
   endfunction
 
-  function automatic vendor_error_e judge_region();
+  function automatic vendor_error_e check_region();
     if (op_q.region_key.index >= 24'(NumKeys)) return VendorKeyOpBadIndex;
     if (entry_o.cfg.kind != KeyRegion) return VendorKeyOpAbsent;
     if (entry_o.cfg.tag != op_q.region_key.tag) return VendorKeyOpBadTag;
@@ -102,9 +102,9 @@ module key_table
       Idle: if (command_valid_i || operation_valid_i != '0) state_d = ReadKey;
       ReadKey: begin
         own_read = 1'b1;
-        state_d  = JudgeKey;
+        state_d  = CheckKey;
       end
-      JudgeKey: begin
+      CheckKey: begin
         window_d       = entry_o;
         window_d.bound = 1'b0;
         state_d        = WriteWindow;
@@ -114,7 +114,7 @@ module key_table
           result_d = (command_i.op == OpSetKey ? entry_o.cfg.kind != KeyFree : entry_o.windows != '0)
                      ? VendorKeyOpIllegal : VendorNone;
         end else begin
-          result_d = judge_window();
+          result_d = check_window();
           if (op_q.bind_window) window_d.cfg.tag = op_q.new_key.tag;
           if (op_q.bind_window && op_q.length != '0) begin
             own_read  = 1'b1;
@@ -127,10 +127,10 @@ module key_table
       MeasureRegion: begin
         own_read  = 1'b1;  // keeps the entry for another cycle
         own_index = key_index_t'(op_q.region_key.index);
-        state_d   = JudgeRegion;
+        state_d   = CheckRegion;
       end
-      JudgeRegion: begin
-        result_d            = judge_region();
+      CheckRegion: begin
+        result_d            = check_region();
         window_d.bound      = 1'b1;
         window_d.qp         = op_q.qp;
         window_d.region     = key_index_t'(op_q.region_key.index);
@@ -176,7 +176,7 @@ module key_table
       op_q     <= operation_valid_i[1] ? remote_operation_i : local_operation_i;
       client_q <= command_valid_i ? FromCommand : operation_valid_i[1] ? FromResponder : FromRequester;
     end
-    if (state_q == JudgeKey) begin
+    if (state_q == CheckKey) begin
       was_bound_q  <= entry_o.bound;
       old_region_q <= entry_o.region;
       window_end_q <= 65'(op_q.start) + 65'(op_q.length);

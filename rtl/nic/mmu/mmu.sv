@@ -9,13 +9,14 @@ module mmu
   import roce_pkg::*;
   import transport_pkg::*;
 #(
-  parameter int Pieces  = 64,   // that can wait for page tables at once
-  parameter bit Windows = 1'b1  // otherwise a window's key is refused
+  parameter int Pieces   = 64,   // that can wait for page tables at once
+  parameter int TlbLines = 512,
+  parameter bit Windows  = 1'b1  // otherwise a window's key is refused
 ) (
   input  logic       clk_i,
   input  logic       rst_ni,
   input  logic       flush_i,  // later requests use nothing that was read before
-  output logic       miss_o,
+  output logic       miss_o,   // a pulse for each TLB miss
 
   // Requests to translate.
   input  logic       request_valid_i,
@@ -44,26 +45,15 @@ module mmu
 
   // ---- Check the key ----------------------------------------------------------------------------
 
-  typedef struct packed {
-    translation_status_e status;
-    logic                walk;    // otherwise `offset` counts from the root itself
-    logic                write;
-    logic                atomic;
-    logic                once;
-    page_table_t         pages;
-    addr_t               offset;  // from the table's first page
-    packet_length_t      length;
-  } checked_t;
-
   translate_t request_q;
-  checked_t checked_in, checked;
+  checked_request_t checked_in, checked;
   logic checking_q, checked_room, checked_valid;
 
   assign lookup_valid_o  = request_valid_i && !checking_q && checked_room;
   assign lookup_o        = key_index_t'(request_i.key.index);
   assign request_ready_o = lookup_valid_o && lookup_ready_i;
 
-  function automatic translation_status_e judge();
+  function automatic translation_status_e check_key();
     logic remote, permitted;
     remote = request_q.purpose inside {AccessRemoteRead, AccessRemoteWrite, AccessRemoteAtomic};
     case (request_q.purpose)
@@ -95,12 +85,11 @@ module mmu
     checked_in = 'x;
     if (checking_q) begin
       checked_in        = '0;
-      checked_in.length = request_q.length;
       checked_in.offset = request_q.va;
       checked_in.once   = request_q.check_only;
       checked_in.atomic = request_q.purpose == AccessRemoteAtomic;
       if (request_q.purpose != AccessDirect) begin
-        checked_in.status = judge();
+        checked_in.status = check_key();
         checked_in.pages  = entry_i.cfg.pages;
         checked_in.offset = request_q.va - entry_i.cfg.pages.first;
         checked_in.write  = request_q.purpose inside
@@ -108,17 +97,11 @@ module mmu
         checked_in.walk   = checked_in.status == TranslationOk && entry_i.cfg.pages.levels != '0 &&
                             (!request_q.check_only || entry_i.cfg.pages.on_demand);
       end
+      checked_in.stop = 14'(checked_in.offset[11:0]) + 14'(request_q.length);
     end
   end
 
   // ---- Split into pages, and start their walks --------------------------------------------------
-
-  // A piece that waits for its page.
-  typedef struct packed {
-    logic   walks;   // its page is the walker's next answer
-    logic   shares;  // its page is that of the last piece that walked
-    piece_t piece;
-  } pending_t;
 
   typedef struct packed {
     logic        valid;
@@ -127,13 +110,19 @@ module mmu
     logic        write;
   } last_walk_t;
 
-  pending_t pending_in, pending;
+  typedef struct packed {
+    logic  repeats;  // the last walk, so it is dropped
+    walk_t walk;
+  } wanted_walk_t;
+
+  pending_piece_t pending_in, pending;
   last_walk_t last_walk_q;
-  walk_t walk_in, walk;
-  packet_length_t done_q;
+  walk_t walk_in;
+  wanted_walk_t wanted;
+  logic [1:0] pages_done_q;  // of the request
   logic split, pending_room, pending_valid, walk_room, walk_valid, walk_ready, walk_failed;
 
-  prim_fifo #(.T(checked_t), .Depth(2)) u_checked (
+  prim_fifo #(.T(checked_request_t), .Depth(2)) u_checked (
     .clk_i(clk), .rst_ni,
     .in_valid_i(checking_q), .in_ready_o(checked_room), .in_i(checked_in),
     .out_valid_o(checked_valid), .out_ready_i(split && pending_in.piece.last), .out_o(checked)
@@ -142,32 +131,36 @@ module mmu
   assign split = checked_valid && pending_room && walk_room;
 
   always_comb begin
-    addr_t offset;
-    packet_length_t left, to_page_end;
-    logic same;
-    {offset, left, to_page_end, same, pending_in, walk_in} = 'x;
+    logic [51:0] page;
+    logic [11:0] start;
+    logic [13:0] stop;
+    logic same, fits;
+    {page, start, stop, same, fits, pending_in, walk_in} = 'x;
     if (checked_valid) begin
-      offset      = checked.offset + 64'(done_q);
-      left        = checked.length - done_q;
-      to_page_end = 13'd4096 - 13'(offset[11:0]);
-      walk_in     = '{pages: checked.pages, page: offset[63:12], write: checked.write};
-      same        = last_walk_q == {1'b1, checked.pages.root, offset[63:12], checked.write};
-      pending_in  = '{
+      page       = checked.offset[63:12] + 52'(pages_done_q);
+      start      = pages_done_q == '0 ? checked.offset[11:0] : '0;
+      stop       = checked.stop - {pages_done_q, 12'd0};
+      fits       = stop <= 14'd4096;
+      walk_in    = '{pages: checked.pages, page: page, write: checked.write};
+      // A later piece follows the walk of the page before it, so the comparison needs no sum.
+      same       = pages_done_q == '0 &&
+                   last_walk_q == {1'b1, checked.pages.root, checked.offset[63:12], checked.write};
+      pending_in = '{
         walks: checked.walk && !same, shares: checked.walk && same,
         piece: '{
-          status: checked.status, address: {checked.pages.root + offset[63:12], offset[11:0]},
-          length: left < to_page_end ? left : to_page_end, relaxed: checked.pages.relaxed,
-          atomic: checked.atomic,
-          last: left <= to_page_end || checked.once || checked.status != TranslationOk
+          status: checked.status, address: {checked.pages.root + page, start},
+          length: (fits ? stop[12:0] : 13'd4096) - 13'(start), relaxed: checked.pages.relaxed,
+          atomic: checked.atomic, last: fits || checked.once || checked.status != TranslationOk
         }
       };
     end
   end
 
-  prim_fifo #(.T(walk_t), .Depth(2)) u_walks (
+  // A repeat enters too, which keeps the wide comparison off this queue's control.
+  prim_fifo #(.T(wanted_walk_t), .Depth(2)) u_walks (
     .clk_i(walk_clk), .rst_ni,
-    .in_valid_i(split && pending_in.walks), .in_ready_o(walk_room), .in_i(walk_in),
-    .out_valid_o(walk_valid), .out_ready_i(walk_ready), .out_o(walk)
+    .in_valid_i(split && checked.walk), .in_ready_o(walk_room), .in_i({pending_in.shares, walk_in}),
+    .out_valid_o(walk_valid), .out_ready_i(walk_ready || wanted.repeats), .out_o(wanted)
   );
 
   // ---- Join each piece to its page --------------------------------------------------------------
@@ -177,15 +170,15 @@ module mmu
   logic walked_valid, piece_room, joined;
   translation_status_e failure_q;  // of an earlier piece of the request
 
-  prim_fifo #(.T(pending_t), .Depth(Pieces)) u_pending (
+  prim_fifo #(.T(pending_piece_t), .Depth(Pieces)) u_pending (
     .clk_i(clk), .rst_ni,
     .in_valid_i(split), .in_ready_o(pending_room), .in_i(pending_in),
     .out_valid_o(pending_valid), .out_ready_i(joined), .out_o(pending)
   );
 
-  page_walker #(.Walks(Pieces)) u_walker (
+  page_walker #(.Walks(Pieces), .Lines(TlbLines)) u_walker (
     .clk_i, .rst_ni, .flush_i, .miss_o, .failed_o(walk_failed),
-    .walk_valid_i(walk_valid), .walk_ready_o(walk_ready), .walk_i(walk),
+    .walk_valid_i(walk_valid && !wanted.repeats), .walk_ready_o(walk_ready), .walk_i(wanted.walk),
     .page_valid_o(walked_valid), .page_ready_i(joined && pending.walks), .page_o(walked),
     .read_valid_o, .read_ready_i, .read_o, .read_data_valid_i, .read_data_i
   );
@@ -214,16 +207,16 @@ module mmu
   always_ff @(posedge clk) begin
     checking_q <= request_ready_o;
     if (request_ready_o) request_q <= request_i;
-    if (split) done_q <= pending_in.piece.last ? '0 : done_q + pending_in.piece.length;
+    if (split) pages_done_q <= pending_in.piece.last ? '0 : pages_done_q + 1'b1;
     if (split && checked.walk) last_walk_q <= {1'b1, walk_in.pages.root, walk_in.page, walk_in.write};
     if (joined) failure_q <= piece.last ? TranslationOk : piece.status;
     if (joined && pending.walks) last_page_q <= walked;
     // An absent page may come at any time, so a failure is not shared with later requests.
     if (walk_failed || flush_i || !rst_ni) last_walk_q.valid <= 1'b0;
     if (!rst_ni) begin
-      checking_q <= 1'b0;
-      failure_q  <= TranslationOk;
-      done_q     <= '0;
+      checking_q   <= 1'b0;
+      failure_q    <= TranslationOk;
+      pages_done_q <= '0;
     end
   end
 
@@ -235,7 +228,7 @@ module mmu
 
   prim_clock_gate u_walk_gate (
     .clk_i, .rst_ni, .clk_o(walk_clk),
-    .enable_i((split && pending_in.walks) || walk_valid)
+    .enable_i((split && checked.walk) || walk_valid)
   );
 
   `ASSERT(CheckedHasRoom_A, !checking_q || checked_room)

@@ -48,6 +48,25 @@ package mmu_pkg;
     logic                last;
   } piece_t;
 
+  // A request whose key has been checked.
+  typedef struct packed {
+    translation_status_e status;
+    logic                walk;    // otherwise `offset` counts from the root itself
+    logic                write;
+    logic                atomic;
+    logic                once;
+    page_table_t         pages;
+    addr_t               offset;  // from the table's first page
+    logic [13:0]         stop;    // where the bytes end, from the start of their first page
+  } checked_request_t;
+
+  // A piece that waits for its page.
+  typedef struct packed {
+    logic   walks;   // its page is the walker's next answer
+    logic   shares;  // its page is that of the last piece that walked
+    piece_t piece;
+  } pending_piece_t;
+
   // From the MMU to its walker: a 4 KiB page to find.
   typedef struct packed {
     page_table_t pages;

@@ -97,15 +97,15 @@ module page_walker
 
   // ---- The TLB, and the walks that wait for memory ----------------------------------------------
 
-  step_t step_d, step_q, waiting;
+  step_t step_d, step_q, missed_step_q, waiting;
   fetched_t arriving, fetched;
   tlb_line_t line, filled;
   logic [Lines-1:0] present_q;
-  logic look, missed, fill, read_room, fetched_valid, take_fetched;
+  logic look, missed_d, missed_q, fill, read_room, fetched_valid, take_fetched;
   logic waiting_valid, waiting_room, fetched_room;
 
   assign fill   = read_data_valid_i && !read_data_i.error;
-  assign miss_o = missed;
+  assign miss_o = missed_q;
 
   always_comb begin
     page_table_entry_t [7:0] entries;
@@ -130,15 +130,15 @@ module page_walker
     .read_i(look), .read_addr_i(set_of(step_d)), .data_o(line)
   );
 
-  prim_fifo #(.T(dma_read_t), .Depth(2)) u_reads (
+  prim_fifo #(.T(dma_read_t), .Depth(Walks)) u_reads (
     .clk_i(clk), .rst_ni,
-    .in_valid_i(missed), .in_ready_o(read_room), .in_i({step_q.address[60:3], 6'd0}),
+    .in_valid_i(missed_q), .in_ready_o(read_room), .in_i({missed_step_q.address[60:3], 6'd0}),
     .out_valid_o(read_valid_o), .out_ready_i(read_ready_i), .out_o(read_o)
   );
 
   prim_fifo #(.T(step_t), .Depth(Walks)) u_waiting (
     .clk_i(clk), .rst_ni,
-    .in_valid_i(missed), .in_ready_o(waiting_room), .in_i(step_q),
+    .in_valid_i(missed_q), .in_ready_o(waiting_room), .in_i(missed_step_q),
     .out_valid_o(waiting_valid), .out_ready_i(read_data_valid_i), .out_o(waiting)
   );
 
@@ -151,62 +151,67 @@ module page_walker
   // ---- One step of one walk a cycle -------------------------------------------------------------
 
   state_e state_d, state_q;
-  slot_t started_q;
+  slot_t started_q, answer_slot_q;
   pte_t fetched_pte_q;
-  bus_page_t answer;
+  bus_page_t answer_d, answer_q;
   logic fresh_q;  // software adds entries unannounced, so only an entry from memory can fault
-  logic error_q, answered, free;
+  logic error_q, answering_d, answering_q, free;
   logic overwritten_q;  // the line was read as it was being filled
 
   // A step at the last level always ends its turn, so the next walk can follow at once.
-  assign free         = state_q == Idle || (state_q == Look && step_q.level == '0 && read_room);
+  assign free         = state_q == Idle || (state_q == Look && step_q.level == '0);
   assign take_fetched = free && fetched_valid;
   assign walk_ready_o = free && !fetched_valid;
-  assign failed_o     = answered && answer.status != TranslationOk;
+  assign failed_o     = answering_q && answer_q.status != TranslationOk;
 
   always_comb begin
     pte_t pte;
     logic usable;
-    state_d  = state_q;
-    step_d   = step_q;
-    look     = 1'b0;
-    missed   = 1'b0;
-    answered = 1'b0;
-    answer   = 'x;
-    pte      = 'x;
-    usable   = 1'b0;
+    state_d     = state_q;
+    step_d      = step_q;
+    look        = 1'b0;
+    missed_d    = 1'b0;
+    answering_d = 1'b0;
+    answer_d    = 'x;
+    pte         = 'x;
+    usable      = 1'b0;
     if (state_q == Start) begin
-      step_d   = descended(step_q, step_q.address[60:9]);
-      look     = 1'b1;
-      answered = index_from(step_q.index, step_q.level) != '0;
-      answer   = '{status: TranslationBadRange, page: '0};
-      state_d  = answered ? Idle : Look;
-    end else if (state_q == Look && read_room) begin
+      step_d      = descended(step_q, step_q.address[60:9]);
+      look        = 1'b1;
+      answering_d = index_from(step_q.index, step_q.level) != '0;
+      answer_d    = '{status: TranslationBadRange, page: '0};
+      state_d     = answering_d ? Idle : Look;
+    end else if (state_q == Look) begin
       pte    = fresh_q ? fetched_pte_q : line.entries[step_q.address[2:0]];
       usable = (step_q.write && step_q.level == '0 ? pte.writable : pte.readable) &&
                (fresh_q ? !error_q : present_q[set_of(step_q)] && !overwritten_q &&
                                      line.line == step_q.address[60:3]);
-      step_d   = descended(step_q, pte.page);
-      look     = step_q.level != '0;
-      missed   = !usable && !fresh_q;
-      answered = usable ? step_q.level == '0 : fresh_q;
-      answer   = '{status: TranslationOk, page: pte.page | 52'(step_q.subpage)};
+      step_d      = descended(step_q, pte.page);
+      look        = step_q.level != '0;
+      missed_d    = !usable && !fresh_q;
+      answering_d = usable ? step_q.level == '0 : fresh_q;
+      answer_d    = '{status: TranslationOk, page: pte.page | 52'(step_q.subpage)};
       if (!usable) begin
-        answer.status = error_q ? TranslationBusError
-                      : step_q.on_demand ? TranslationPageAbsent : TranslationBadKey;
+        answer_d.status = error_q ? TranslationBusError
+                        : step_q.on_demand ? TranslationPageAbsent : TranslationBadKey;
       end
       state_d = usable && look ? Look : Idle;
     end
   end
 
   always_ff @(posedge clk) begin
-    state_q <= state_d;
+    state_q     <= state_d;
+    missed_q    <= missed_d;
+    answering_q <= answering_d;
+    if (state_q != Idle) begin
+      missed_step_q <= step_q;
+      answer_q      <= answer_d;
+      answer_slot_q <= step_q.slot;
+    end
     if (look) begin
       step_q        <= step_d;
       fresh_q       <= 1'b0;
       overwritten_q <= fill && set_of(waiting) == set_of(step_d);
-    end else if (fill && set_of(waiting) == set_of(step_q)) begin
-      overwritten_q <= 1'b1;
     end
     if (take_fetched) begin
       state_q       <= Look;
@@ -227,8 +232,10 @@ module page_walker
     if (fill) present_q[set_of(waiting)] <= 1'b1;
     if (flush_i || !rst_ni) present_q <= '0;
     if (!rst_ni) begin
-      state_q   <= Idle;
-      started_q <= '0;
+      state_q     <= Idle;
+      started_q   <= '0;
+      missed_q    <= 1'b0;
+      answering_q <= 1'b0;
     end
   end
 
@@ -238,33 +245,42 @@ module page_walker
   logic [$bits(bus_page_t)-1:0] answers[Walks];
   /* verilator tracing_on */
   logic [Walks-1:0] answered_q;
-  slot_t oldest_q;
+  slot_t oldest_q, second_q;
 
-  assign page_valid_o = answered_q[oldest_q];
-  assign page_o       = answers[oldest_q];
+  assign page_o = answers[oldest_q];
+
+  function automatic logic is_answered(slot_t slot);
+    return answered_q[slot] || (answering_q && answer_slot_q == slot);
+  endfunction
 
   always_ff @(posedge clk) begin
-    if (answered) begin
-      answers[step_q.slot]    <= answer;
-      answered_q[step_q.slot] <= 1'b1;
+    if (answering_q) begin
+      answers[answer_slot_q]    <= answer_q;
+      answered_q[answer_slot_q] <= 1'b1;
     end
     if (page_valid_o && page_ready_i) begin
       answered_q[oldest_q] <= 1'b0;
-      oldest_q             <= oldest_q + 1'b1;
+      oldest_q             <= second_q;
+      second_q             <= second_q + 1'b1;
+      page_valid_o         <= is_answered(second_q);
+    end else if (answering_q && answer_slot_q == oldest_q) begin
+      page_valid_o <= 1'b1;
     end
     if (!rst_ni) begin
-      answered_q <= '0;
-      oldest_q   <= '0;
+      answered_q   <= '0;
+      oldest_q     <= '0;
+      second_q     <= slot_t'(1);
+      page_valid_o <= 1'b0;
     end
   end
 
   prim_clock_gate u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(walk_valid_i || state_q != Idle || read_valid_o || read_data_valid_i ||
-              fetched_valid || (page_valid_o && page_ready_i) || flush_i)
+    .enable_i(walk_valid_i || state_q != Idle || missed_q || answering_q || read_valid_o ||
+              read_data_valid_i || fetched_valid || (page_valid_o && page_ready_i) || flush_i)
   );
 
-  `ASSERT(MissHasRoom_A, !missed || waiting_room)
+  `ASSERT(MissHasRoom_A, !missed_q || (waiting_room && read_room))
   `ASSERT(LineWasAskedFor_A, !read_data_valid_i || (waiting_valid && fetched_room))
-  `ASSERT(OneAnswerForEachWalk_A, !answered || !answered_q[step_q.slot])
+  `ASSERT(OneAnswerForEachWalk_A, !answering_q || !answered_q[answer_slot_q])
 endmodule

@@ -6,6 +6,7 @@ module mmu_bench_top
 (
   input  logic         clk_i, rst_ni, flush_i,
 
+  // Commands that set or free a key, held until done
   input  logic         command_valid_i, free_i, on_demand_i,
   output logic         command_done_o, command_busy_o,
   input  memory_key_t  new_key_i,
@@ -15,6 +16,7 @@ module mmu_bench_top
   input  logic [2:0]   levels_i,
   input  logic [3:0]   page_shift_i,
 
+  // Requests to translate
   input  logic         request_valid_i,
   output logic         request_ready_o,
   input  logic [2:0]   purpose_i,
@@ -23,12 +25,14 @@ module mmu_bench_top
   input  addr_t        va_i,
   input  logic [12:0]  length_i,
 
+  // Their pieces, in order
   output logic         piece_valid_o, last_o,
   input  logic         piece_ready_i,
   output logic [2:0]   status_o,
   output addr_t        address_o,
   output logic [12:0]  length_o,
 
+  // DMA reads of page tables
   output logic         read_valid_o,
   input  logic         read_ready_i, read_data_valid_i, read_error_i,
   output logic [57:0]  read_line_o,
