@@ -271,7 +271,8 @@ module belfry_nic (
   eq_generator u_eq_generator (
     .clk_i(eq_clk), .rst_ni, .time_i, .idle_o(eq_idle), .deadline_o(eq_deadline),
     .stats_o(eq_stats),
-    .live_o(eq_live), .crowded_o(backlog_almost_full), .declare_fatal_i(declare_fatal), .fatal_o(fatal),
+    .live_o(eq_live), .backlog_almost_full_o(backlog_almost_full),
+    .declare_fatal_i(declare_fatal), .fatal_o(fatal),
     .notice_valid_i(notice_valid), .notice_ready_o(notice_ready), .notice_i(notice),
     .cq_command_op_i(cq_command.op), .cq_command_eq_i(cq_command.eq),
     .cq_command_moderation_i(cq_command.moderation), .cq_command_done_o(cq_command_done),

@@ -96,8 +96,8 @@ package nic_pkg;
     logic             solicited;  // wakes a solicited-only waiter, as every CqeError does
     logic             is_sq;
     rq_t              queue_id;
-    logic [7:1][31:0] words;      // a cqe_details_t
-    logic [9:0]       vendor;     // CQE word 0, bits 17:8
+    logic [7:1][31:0] words;      // a cqe_details_t, left raw for the port's users
+    logic [9:0]       vendor;     // a vendor_error_e
     cqe_type_e        kind;
   } completion_t;
 

@@ -56,6 +56,11 @@ package ntb_pkg;
     return (access.offset & ~19'(4 * words - 1)) == 19'(offset);
   endfunction
 
+  // Which register of such an array it is. The caller keeps as many bits as the array needs.
+  function automatic int index_of(access_t access);
+    return int'(access.offset) / 4;
+  endfunction
+
   // The bits that it writes as ones to that register.
   function automatic word_t ones_to(logic valid, access_t access, int offset);
     return valid && writes(access, offset) ? access.data : '0;

@@ -7,11 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "sw/driver/subnet.h"
-
 namespace belfry::cm {
-
-using driver::IsMulticast;
 
 inline ibv_gid GidOf(uint32_t ip) {
   ibv_gid gid{};

@@ -9,6 +9,7 @@
 #include "sw/cm/address.h"
 #include "sw/cm/event_names.h"
 #include "sw/driver/refusal.h"
+#include "sw/driver/subnet.h"
 
 namespace belfry::cm {
 namespace {
@@ -302,7 +303,7 @@ void IdLayer::ResolveNeighbour(Id& id) {
   const uint32_t ip = id.route.destination.ip;
   const bool on_switch = std::ranges::any_of(
       devices_, [&](const auto& entry) { return entry.second.port->info().ip == ip; });
-  const int error = on_switch || IsMulticast(ip) ? 0 : id.device->port->FindNeighbour(ip);
+  const int error = on_switch || driver::IsMulticast(ip) ? 0 : id.device->port->FindNeighbour(ip);
   if (error == EINPROGRESS) {
     id.resolution =
         id.device->port->StartTimer(kNeighbourPoll, [this, &id] { ResolveNeighbour(id); });
@@ -333,7 +334,7 @@ request::Route IdLayer::Serve(Client& client, const request::QueryRoute& request
 
 uapi::Handle IdLayer::Serve(Client& client, const request::Join& request) {
   Id& id = Owned(client, request.id);
-  Require(id.datagram() && id.device != nullptr && IsMulticast(request.group));
+  Require(id.datagram() && id.device != nullptr && driver::IsMulticast(request.group));
   Require(id.phase == Phase::kBound || id.phase == Phase::kAddressResolved);
   Require(memberships_.size() < kMaxMemberships, ENOMEM);
   do {

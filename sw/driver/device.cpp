@@ -172,8 +172,8 @@ void Device::InjectFatalError() { state_->nic.Run(regs::Opcode::kDeclareFatal, 0
 
 void Device::HoldFaults(uint32_t qpn, bool held) {
   if (held) {
-    state_->held_faults.try_emplace(qpn / 4);
-  } else if (const auto faults = state_->held_faults.extract(qpn / 4)) {
+    state_->held_faults.try_emplace(QueueIndex(qpn));
+  } else if (const auto faults = state_->held_faults.extract(QueueIndex(qpn))) {
     for (const Eqe& eqe : faults.mapped()) HandlePageFault(*state_, eqe);
   }
 }
@@ -220,7 +220,7 @@ std::optional<QpSummary> Device::QpAfter(uint32_t qpn) {
 }
 
 std::optional<ibv_qp_type> Device::QpType(uint32_t qpn) const {
-  const Qp* const qp = state_->qps.Find(qpn / 4);
+  const Qp* const qp = state_->qps.Find(QueueIndex(qpn));
   if (qp == nullptr || qp->qpn() != qpn) return std::nullopt;
   return static_cast<ibv_qp_type>(qp->shape.type);
 }

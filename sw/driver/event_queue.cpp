@@ -14,7 +14,7 @@ namespace {
 namespace regs = nic_regs;
 using namespace std::chrono_literals;
 
-constexpr uint32_t kOwnerLaps = 8;
+constexpr uint32_t kOwnerLaps = abi::Eqe::kOwner.max() + 1;
 constexpr hal::Duration kTestTimeout = 1ms;
 
 // Half a ring takes an event from every CQ, or a fault from each side of every QP.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "sw/abi/cqe.h"
+#include "sw/abi/roce.h"
 #include "sw/driver/qp_rules.h"
 #include "sw/driver/state.h"
 
@@ -121,7 +122,7 @@ void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_
     actions |= control::kStartSend(1);
   } else if (to == IBV_QPS_RTS && from == IBV_QPS_SQE) {
     actions |= control::kStartSend(1);
-    attributes.sq_psn = request.resume_psn & kPsnMask;
+    attributes.sq_psn = request.resume_psn & roce::kPsnMask;
     send_position = request.resume_position;
   } else if (to == IBV_QPS_SQD && (request.mask & IBV_QP_EN_SQD_ASYNC_NOTIFY) != 0) {
     actions |= control::kNotify(attributes.en_sqd_async_notify != 0);
@@ -145,7 +146,7 @@ uint32_t IndexFor(Context& context, const uapi::CreateQp& request) {
 }  // namespace
 
 Qp& OwnedQp(Context& context, uint32_t qpn) {
-  Qp& qp = context.device().qps.Owned(context, qpn / 4);
+  Qp& qp = context.device().qps.Owned(context, QueueIndex(qpn));
   Require(qp.qpn() == qpn);
   return qp;
 }
@@ -175,7 +176,7 @@ uapi::CreateQp::Reply Serve(Context& context, const uapi::CreateQp& request) {
   qp.send_ring = context.AllocateRing(kSendRingFactor * send_depth *
                                       std::max(request.send.wqe_bytes, kMinSendWqeBytes));
   if (request.srq != 0) {
-    qp.srq = Use(device.srqs.Owned(context, request.srq / 4));
+    qp.srq = Use(device.srqs.Owned(context, QueueIndex(request.srq)));
     Require(qp.srq->rq_id() == request.srq);
   } else {
     CheckShape(request.receive, uapi::kMaxReceiveWqeBytes);

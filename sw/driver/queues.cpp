@@ -58,7 +58,7 @@ uapi::CreateCq::Reply CreateCq(Context& context, const uapi::CreateCq& request) 
 }
 
 Srq& OwnedSrq(Context& context, uint32_t rq_id) {
-  Srq& srq = context.device().srqs.Owned(context, rq_id / 4);
+  Srq& srq = context.device().srqs.Owned(context, QueueIndex(rq_id));
   Require(srq.rq_id() == rq_id);
   return srq;
 }

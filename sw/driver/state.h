@@ -4,12 +4,15 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <set>
 #include <vector>
 
+#include "sw/abi/cqe.h"
+#include "sw/abi/page_table.h"
 #include "sw/driver/context.h"
 #include "sw/driver/device.h"
 #include "sw/driver/event_queue.h"
@@ -21,7 +24,6 @@
 namespace belfry::driver {
 
 inline constexpr uint32_t kUnitBytes = 32;
-inline constexpr uint32_t kPsnMask = 0xffffff;
 
 struct DoorbellPage {
   Context* owner = nullptr;
@@ -46,7 +48,9 @@ struct Key {
   std::unique_ptr<Region> region;  // null for a window
 };
 
-constexpr uint32_t KeyIndex(uint32_t key) { return key >> 8; }
+constexpr uint32_t KeyIndex(uint32_t key) { return std::bit_cast<abi::MemoryKey>(key).index(); }
+// Of a QPN or an RQ id, in the table of QPs or SRQs.
+constexpr uint32_t QueueIndex(uint32_t id) { return std::bit_cast<abi::QueueId>(id).index(); }
 
 struct Cq {
   Context* owner = nullptr;

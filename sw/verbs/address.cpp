@@ -30,7 +30,7 @@ bool RequireGrh(const ibv_ah_attr& address) {
   if (!explained.test_and_set()) {
     constexpr std::string_view kAdvice =
         "belfry: a RoCE address needs a GRH (is_global and a GID); "
-        "give ibv_rc_pingpong and its kin the option -g 0\n";
+        "give ibv_rc_pingpong and similar programs the option -g 0\n";
     syscall(SYS_write, STDERR_FILENO, kAdvice.data(), kAdvice.size());  // no cancellation point
   }
   return false;

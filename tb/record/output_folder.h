@@ -58,7 +58,8 @@ class OutputFolder {
 // Checks that a run with these options may write its files, and claims them. Empty without `out`.
 std::optional<OutputFolder> OpenRunFolder(const Options& options);
 
-// Holds Ctrl-C and its kin back while it exists, so that a file that is being closed ends whole.
+// Holds Ctrl-C and similar signals back while it exists, so that a file that is being closed ends
+// whole.
 class DeferredSignals {
  public:
   DeferredSignals();

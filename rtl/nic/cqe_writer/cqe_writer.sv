@@ -14,9 +14,9 @@ module cqe_writer
 ) (
   input  logic         clk_i,
   input  logic         rst_ni,
-  input  cycles_t      time_i,
+  input  cycles_t      time_i,   // for timestamps
   output logic         idle_o,
-  output cq_stats_t    stats_o,
+  output cq_stats_t    stats_o,  // pulses for the counters
 
   // Completions from the transport: each becomes one CQE, unless its CQ has failed or is gone
   input  logic         completion_valid_i,

@@ -18,7 +18,7 @@ module eq_generator
 
   // Status: levels, but for the pulse of declare_fatal_i
   output logic [NumEqs-1:0] live_o,     // the EQs that exist
-  output logic              crowded_o,  // the backlog is almost full: refuse commands that cause events
+  output logic              backlog_almost_full_o,  // refuse commands that cause events
   input  logic              declare_fatal_i,
   output logic [1:0]        fatal_o,    // nic_regs_pkg::FatalCause*
 
@@ -115,7 +115,7 @@ module eq_generator
   eq_event_t next;
 
   event_backlog u_backlog (
-    .clk_i, .rst_ni, .idle_o(backlog_idle), .settled_o(settled), .almost_full_o(crowded_o),
+    .clk_i, .rst_ni, .idle_o(backlog_idle), .settled_o(settled), .almost_full_o(backlog_almost_full_o),
     .delayed_o(stats_o.delayed),
     .in_valid_i(merged_valid), .in_ready_o(merged_ready), .in_i(merged),
     .room_i(room), .out_valid_o(next_valid), .out_ready_i(next_ready), .out_o(next)

@@ -12,7 +12,7 @@ module eqe_writer
   input  logic              clk_i,
   input  logic              rst_ni,
   output logic              idle_o,
-  output logic [NumEqs-1:0] live_o,
+  output logic [NumEqs-1:0] live_o,  // the EQs that exist
   output logic [NumEqs-1:0] room_o,  // also for an EQ that does not exist, which drops its events
 
   // Events and page faults: only for an EQ that has room

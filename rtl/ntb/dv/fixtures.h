@@ -56,7 +56,7 @@ struct Windows : SwitchBench {
   }
 
   // A write and a read are both refused, and counted for that reason and window.
-  void Refuses(uint64_t address, size_t size, Reason reason, uint32_t window) {
+  void Refuses(uint64_t address, size_t size, Refusal reason, uint32_t window) {
     CAPTURE(address, size, reason, window);
     const auto counts = [&] {
       return std::array{Refused(1, reason), RefusedWrites(1, window), RefusedReads(1, window)};
@@ -66,7 +66,7 @@ struct Windows : SwitchBench {
     Write(1, address, RandomBytes(size));
     CHECK(Read(1, address, size) == std::nullopt);
     CHECK(counts() == std::array{before[0] + 2, before[1] + 1, before[2] + 1});
-    CHECK(BridgeR(1, bridge::last_refusal::kOffset) == reason);
+    CHECK(BridgeR(1, bridge::last_refusal::kOffset) == static_cast<uint32_t>(reason));
     for (const Host& host : hosts) CHECK(host.memory.bytes_touched() == 0);
   }
 };

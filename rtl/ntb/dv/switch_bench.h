@@ -61,19 +61,6 @@ constexpr uint32_t WideSetup(uint32_t log_size, Translation translation = Transl
          window::setup::kAtran(translation);
 }
 
-// The bridge's refusal counters.
-enum Reason : uint32_t {
-  kMalformed = 1,
-  kLinkDown,
-  kNoWindow,
-  kInactiveWindow,
-  kOutOfRange,
-  kNoMapping,
-  kBadTarget,
-  kNoBusMaster,
-  kNoCompletion,
-};
-
 enum class Kind : uint8_t {
   kMemoryWrite,
   kMemoryRead,
@@ -148,8 +135,9 @@ class SwitchBench : public Clocked<Vbelfry_switch> {
   void GW(unsigned host, uint32_t address, uint32_t value);
   uint32_t BridgeR(unsigned host, uint32_t offset);
   void BridgeW(unsigned host, uint32_t offset, uint32_t value);
-  uint32_t Refused(unsigned host, Reason reason) {
-    return BridgeR(host, bridge::refused::kOffset + bridge::refused::kStride * reason);
+  uint32_t Refused(unsigned host, Refusal reason) {
+    return BridgeR(
+        host, bridge::refused::kOffset + bridge::refused::kStride * static_cast<uint32_t>(reason));
   }
   uint32_t RefusedWrites(unsigned host, uint32_t window) {
     return BridgeR(host,

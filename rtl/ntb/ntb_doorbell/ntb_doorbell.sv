@@ -27,7 +27,7 @@ module ntb_doorbell
   logic [4:0] doorbell;
   logic at_outbound_mask, at_inbound_mask;
 
-  assign doorbell         = global_i.offset[6:2];
+  assign doorbell         = 5'(index_of(global_i));
   assign at_outbound_mask = is_in(global_i, GasGodbellmskOffset, 32);
   assign at_inbound_mask  = is_in(global_i, GasGidbellmskOffset, 32);
 

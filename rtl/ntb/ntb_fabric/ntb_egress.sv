@@ -9,7 +9,7 @@ module ntb_egress
   input  logic         clk_i,
   input  logic         rst_ni,
   output logic         idle_o,
-  input  aperture_t    aperture_i,
+  input  aperture_t    aperture_i,  // writes that land in it go to the frame bridge
 
   // Transfers from the crossbar: only while ready_o holds
   output logic         ready_o,

@@ -50,7 +50,7 @@ module ntb_message
       sending_q[p]  <= valid_i[p] && access_i[p].write && is_in(access_i[p], OutmsgOffset, 4);
       clearing_q[p] <= valid_i[p] && writes(access_i[p], MsgstsOffset);
       masking_q[p]  <= valid_i[p] && writes(access_i[p], MsgstsmskOffset);
-      if (valid_i[p]) target_q[p] <= route_q[{access_i[p].offset[3:2], partition_t'(p)}];
+      if (valid_i[p]) target_q[p] <= route_q[{2'(index_of(access_i[p])), partition_t'(p)}];
     end
     written_q <= rst_ni && valid_i != '0;
     changed_q <= rst_ni && written_q;
@@ -90,7 +90,7 @@ module ntb_message
           failed_mask_q[4*p+:4] <= written.failed;
         end
         if (sending_q[p] && !(first[p] && free[target_q[p]])) begin
-          failed_q[4*p+:4] <= failed_q[4*p+:4] | 4'b1 << access_i[p].offset[3:2];
+          failed_q[4*p+:4] <= failed_q[4*p+:4] | 4'b1 << 2'(index_of(access_i[p]));
         end
       end
 
@@ -124,17 +124,17 @@ module ntb_message
 
   assign at_route  = is_in(global_i, GasSwpmsgctlRouteOffset, 32);
   assign new_route = global_i.data;
-  assign route     = route_q[global_i.offset[6:2]];
+  assign route     = route_q[5'(index_of(global_i))];
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) route_q <= '0;
     else if (global_valid_i && global_i.write && at_route) begin
-      route_q[global_i.offset[6:2]] <= '{partition: new_route.partition, slot: new_route.slot};
+      route_q[5'(index_of(global_i))] <= '{partition: new_route.partition, slot: new_route.slot};
     end
   end
 
   function automatic word_t read(index_t p);
-    logic [$bits(index_t)+1:0] inbox = {p, access_i[p].offset[3:2]};
+    logic [$bits(index_t)+1:0] inbox = {p, 2'(index_of(access_i[p]))};
     word_t data = '0;
     if (is_in(access_i[p], InmsgOffset, 4)) data = word_q[inbox];
     if (is_in(access_i[p], InmsgsrcOffset, 4)) data = word_t'(sender_q[inbox]);

@@ -7,7 +7,7 @@ module ntb_config
 ) (
   input  logic        clk_i,
   input  logic        rst_ni,
-  input  logic        link_up_i,
+  input  logic        link_up_i,  // for the link status register
 
   // Register access: valid for one cycle; the read data follows in the next, or zero
   input  logic        valid_i,

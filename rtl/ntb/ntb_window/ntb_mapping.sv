@@ -30,7 +30,7 @@ module ntb_mapping
 
   assign at_entry  = global_valid_i && is_in(global_i, MappingSpace, 64);
   assign write     = at_entry && global_i.write;
-  assign addressed = clear_i.active ? 6'(clear_i.index) : global_i.offset[7:2];
+  assign addressed = clear_i.active ? 6'(clear_i.index) : 6'(index_of(global_i));
   assign idle_o    = !mapping_o.changed && !mapping_o.shown;
 
   always_ff @(posedge clk_i) begin

@@ -35,10 +35,10 @@ module ntb_refusals
     end
     if (valid_i) begin
       read_data_o <=
-          is_in(access_i, BridgeSpace + BridgeRefusedOffset, 16) ? by_reason[access_i.offset[5:2]] :
+          is_in(access_i, BridgeSpace + BridgeRefusedOffset, 16) ? by_reason[4'(index_of(access_i))] :
           is_in(access_i, BridgeSpace + BridgeRefusedWritesOffset, 64) ||
           is_in(access_i, BridgeSpace + BridgeRefusedReadsOffset, 64) ?
-              by_window[access_i.offset[8:2]] :
+              by_window[7'(index_of(access_i))] :
           is_at(access_i, BridgeSpace + BridgeLastRefusalOffset) ? word_t'(last_reason_q) : '0;
     end
   end

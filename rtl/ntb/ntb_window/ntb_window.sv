@@ -1,5 +1,7 @@
 // Finds the window of a packet that wants to leave its partition, checks its range and translates
 // its address. It takes a packet every cycle, and gives the result three cycles later.
+`include "prim_assert.svh"
+
 module ntb_window
   import ntb_pkg::*;
   import ntb_window_pkg::*;
@@ -187,4 +189,7 @@ module ntb_window
       else if (over_limit_q || same_window_q != '1) decoded_o.reason = RefusalOutOfRange;
     end
   end
+
+  `ASSERT(OnlyAWindowTranslates_A, !valid_o || !decoded_o.windowed || decoded_o.reason != RefusalNone ||
+                                   decoded_o.window != NoWindow)
 endmodule

@@ -1,21 +1,26 @@
 // One of each primitive, side by side.
 module prim_bench_top (
   input  logic        clk_i, rst_ni,
+
+  // prim_fifo
   input  logic        in_valid_i, out_ready_i,
   output logic        in_ready_o, out_valid_o,
   input  logic [15:0] in_i,
   output logic [15:0] out_o,
 
+  // prim_arbiter
   input  logic [4:0]  request_i,
   input  logic        advance_i,
   output logic        valid_o,
   output logic [2:0]  index_o,
 
+  // prim_ram
   input  logic        write_i, read_i,
   input  logic [2:0]  write_addr_i, read_addr_i,
   input  logic [15:0] write_data_i,
   output logic [15:0] data_o,
 
+  // prim_merge
   input  logic [2:0]  merge_valid_i,
   output logic [2:0]  merge_ready_o,
   input  logic [15:0] merge_i[3],

@@ -64,7 +64,7 @@ class PerfHost {
  private:
   enum Command : uint32_t { kSize = 0, kAddress = 2 };
 
-  struct Letter {
+  struct Message {
     unsigned peer;
     Command command;
     uint64_t value;
@@ -86,18 +86,18 @@ class PerfHost {
   }
 
   // Register 1 is the lock: whoever fills it may fill the other two.
-  bool TrySend(const Letter& letter) {
+  bool TrySend(const Message& message) {
     driver_.ClearMessageStatus(Driver::kMessageOutBits);
-    driver_.SendMessage(letter.peer, 1, static_cast<uint32_t>(letter.value));
+    driver_.SendMessage(message.peer, 1, static_cast<uint32_t>(message.value));
     if ((driver_.ReadMessageStatus() & Driver::kMessageOutBits) != 0) return false;
-    driver_.SendMessage(letter.peer, 2, static_cast<uint32_t>(letter.value >> 32));
-    driver_.SendMessage(letter.peer, 0, letter.command);
+    driver_.SendMessage(message.peer, 2, static_cast<uint32_t>(message.value >> 32));
+    driver_.SendMessage(message.peer, 0, message.command);
     return true;
   }
 
-  void SendLetters() {
-    std::erase_if(outbox_, [this](const Letter& letter) { return TrySend(letter); });
-    retry_ = outbox_.empty() ? nullptr : host_.StartTimer(kRetryDelay, [this] { SendLetters(); });
+  void SendMessages() {
+    std::erase_if(outbox_, [this](const Message& message) { return TrySend(message); });
+    retry_ = outbox_.empty() ? nullptr : host_.StartTimer(kRetryDelay, [this] { SendMessages(); });
   }
 
   void OnLink() {
@@ -107,7 +107,7 @@ class PerfHost {
         outbox_.push_back({peer, kSize, kWindowSize});
       }
     }
-    SendLetters();
+    SendMessages();
   }
 
   void OnMessage() {
@@ -124,7 +124,7 @@ class PerfHost {
         ++windows_open_;
       }
     }
-    SendLetters();
+    SendMessages();
   }
 
   void OnDoorbell() {
@@ -146,7 +146,7 @@ class PerfHost {
   uint64_t seed_;
   std::vector<std::byte> data_;
   std::vector<Peer> peers_;
-  std::vector<Letter> outbox_;
+  std::vector<Message> outbox_;
   std::unique_ptr<hal::Registration> retry_;
   unsigned windows_open_ = 0;
   uint64_t received_ = 0;

@@ -1,6 +1,7 @@
 // What `belfry log` and `belfry explain` make of real runs.
 #include <nlohmann/json.hpp>
 
+#include "sw/abi/roce.h"
 #include "tb/analyze/decode.h"
 #include "tb/analyze/difference.h"
 #include "tb/analyze/log.h"
@@ -170,7 +171,7 @@ TEST_CASE("a response that does not count is not taken for an acknowledgement") 
   SECTION("the ICRC of the first or the last is wrong") {
     const uint8_t opcode = GENERATE(0x0d, 0x0f);
     run.simulation.system().hooks().filter_frame = [opcode](unsigned, tb::Frame& frame) {
-      if (frame[42] == opcode) frame.back() ^= 1;
+      if (frame[roce::kBthAt] == opcode) frame.back() ^= 1;
       return true;
     };
     REQUIRE(run.first.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, a.buffer.Sge(0, 8192)) == 0);

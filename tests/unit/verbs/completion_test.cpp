@@ -9,7 +9,6 @@ namespace belfry::verbs::test {
 namespace {
 
 constexpr unsigned kUnsignaled = 0;
-constexpr uint32_t kStopped = 0x1C7 << 8 | 34;
 constexpr ibv_sge kLongest{0x1000, 1U << 31, 1};
 
 using Outcomes = std::vector<std::pair<uint64_t, ibv_wc_status>>;
@@ -19,6 +18,13 @@ Outcomes OutcomesOf(const std::vector<ibv_wc>& completions) {
   for (const ibv_wc& wc : completions) outcomes.emplace_back(wc.wr_id, wc.status);
   return outcomes;
 }
+
+using abi::CqeType;
+using abi::VendorError;
+
+abi::Cqe Of(CqeType kind) { return abi::Cqe().set_kind(kind); }
+abi::Cqe Error(VendorError vendor) { return Of(CqeType::kError).set_vendor_error(vendor); }
+abi::Cqe Stopped() { return Error(VendorError::kFlushed); }
 
 Doorbell SendUpTo(uint64_t position) { return {0x000, position << 32 | kQpn}; }
 
@@ -49,7 +55,8 @@ TEST_CASE_METHOD(FakeDevice,
   }
   CHECK(TakeDoorbells().back() == SendUpTo(384));
   // Requests 0, 2 and 4 all hold PSN 9. The NIC knows that those before 3 have succeeded.
-  WriteCqe(kQpn + kSq, {0x1C6 << 8 | 34, 0, 9, 0, 0, 0, 0, 3 * 64});
+  WriteCqe(kQpn + kSq,
+           Error(VendorError::kTxRetryLimit).set_error_psn(9).set_error_position(3 * 64));
   CHECK(OutcomesOf(Poll()) == Outcomes{{4, IBV_WC_RETRY_EXC_ERR}, {5, IBV_WC_WR_FLUSH_ERR}});
 }
 
@@ -106,8 +113,9 @@ TEST_CASE_METHOD(FakeDevice, "earlier requests succeed, the failing one reports,
   REQUIRE(Post(qp, Request(3, IBV_WR_RDMA_WRITE, kUnsignaled), {{0, 3000, 1}}) == 0);
   Send(qp, 4, kUnsignaled);
   REQUIRE(PostReceive(qp, 100) == 0);
-  WriteCqe(kQpn + kSq, {0x162 << 8 | 34, 0, 0x104});  // the write's last packet
-  WriteCqe(kQpn, {kStopped});
+  WriteCqe(kQpn + kSq,
+           Error(VendorError::kRxRemoteAccessNak).set_error_psn(0x104));  // the write's last packet
+  WriteCqe(kQpn, Stopped());
   const auto completions = Poll();
   CHECK(OutcomesOf(completions) == Outcomes{{1, IBV_WC_SUCCESS},
                                             {3, IBV_WC_REM_ACCESS_ERR},
@@ -123,8 +131,9 @@ TEST_CASE_METHOD(FakeDevice, "a local request completes by its SSN, not by an ea
   REQUIRE(Post(qp, Request(3, IBV_WR_LOCAL_INV)) == 0);
   Acknowledge(0x100);
   CHECK(PollIds() == Ids{1});
-  WriteCqe(kQpn + kSq, {8, 0x101, 2});
-  WriteCqe(kQpn + kSq, {0x222 << 8 | 34, 0, 0x101});
+  WriteCqe(kQpn + kSq,
+           Of(CqeType::kLocalRequest).set_local_request_psn(0x101).set_local_request_ssn(2));
+  WriteCqe(kQpn + kSq, Error(VendorError::kKeyOpBadTag).set_error_psn(0x101));
   CHECK(OutcomesOf(Poll()) == Outcomes{{2, IBV_WC_SUCCESS}, {3, IBV_WC_LOC_PROT_ERR}});
 }
 
@@ -133,8 +142,8 @@ TEST_CASE_METHOD(FakeDevice, "a request posted in ERR is flushed, and wakes a wa
   MoveTo(qp, IBV_QPS_ERR);
   Send(qp, 1, kUnsignaled);
   CHECK(TakeDoorbells() == Rung{SendUpTo(64)});  // the NIC answers it with its error CQE
-  WriteCqe(kQpn + kSq, {kStopped, 0, 0x100});
-  WriteCqe(kQpn, {kStopped});
+  WriteCqe(kQpn + kSq, Stopped().set_error_psn(0x100));
+  WriteCqe(kQpn, Stopped());
   CHECK(OutcomesOf(Poll()) == Outcomes{{1, IBV_WC_WR_FLUSH_ERR}});
 
   const int solicited_only = GENERATE(0, 1);
@@ -166,9 +175,9 @@ TEST_CASE_METHOD(FakeDevice, "RESET removes one QP's completions and rewinds its
   REQUIRE(PostReceive(other, 4) == 0);
   Acknowledge(0x101);
   CHECK(PollIds(1) == Ids{1});
-  WriteCqe(kQpn, {3});
-  WriteCqe(other->qp_num, {3});
-  WriteCqe(kQpn + kSq, {kStopped, 0, 0x102});
+  WriteCqe(kQpn, Of(CqeType::kSend));
+  WriteCqe(other->qp_num, Of(CqeType::kSend));
+  WriteCqe(kQpn + kSq, Stopped().set_error_psn(0x102));
 
   MoveTo(qp, IBV_QPS_RESET);
   CHECK(Post(qp, Request(5, IBV_WR_SEND)) == EINVAL);
@@ -187,14 +196,14 @@ TEST_CASE_METHOD(FakeDevice, "an unreliable QP goes on from SQE where it had sto
   Send(qp, 2);
   Send(qp, 3);
   Send(qp, 4);
-  WriteCqe(kQpn + kSq, {1, 0, 0x101});
-  WriteCqe(kQpn + kSq, {0x208 << 8 | 34, 0, 0x102});
+  WriteCqe(kQpn + kSq, Of(CqeType::kDatagram).set_sent_psn(0x101));
+  WriteCqe(kQpn + kSq, Error(VendorError::kTxKeyInvalid).set_error_psn(0x102));
   qp_states[kQpn] = IBV_QPS_SQE;
   MoveTo(qp, IBV_QPS_RTS);
   CHECK(last_modify.resume_position == 8);
   CHECK(last_modify.resume_psn == 0x104);
   Send(qp, 5);
-  WriteCqe(kQpn + kSq, {1, 0, 0x104});
+  WriteCqe(kQpn + kSq, Of(CqeType::kDatagram).set_sent_psn(0x104));
   CHECK(OutcomesOf(Poll()) == Outcomes{{2, IBV_WC_SUCCESS},
                                        {3, IBV_WC_LOC_PROT_ERR},
                                        {4, IBV_WC_WR_FLUSH_ERR},
@@ -210,9 +219,9 @@ TEST_CASE_METHOD(FakeDevice, "shared receives have one size and complete in any 
   CHECK(PostReceive(first, 4) == ENOMEM);
   CHECK(ReadRing(ReceiveRing(first), 64, 12) == Words{0, 0x203, 0, 0, 0x9000, 0, 7, 5, 1, 0, 0, 0});
 
-  WriteCqe(kSharedRq, {3, 0, 0, 0, 128, second->qp_num});
-  WriteCqe(kQpn, {kStopped, 0, 0, 0, 0, 0, 1, 64});
-  WriteCqe(kSharedRq, {3, 0, 0, 0, 0, second->qp_num});
+  WriteCqe(kSharedRq, Of(CqeType::kSend).set_receive_position(128).set_receive_qpn(second->qp_num));
+  WriteCqe(kQpn, Stopped().set_error_has_wqe(true).set_error_position(64));
+  WriteCqe(kSharedRq, Of(CqeType::kSend).set_receive_position(0).set_receive_qpn(second->qp_num));
   const auto completions = Poll();
   CHECK(OutcomesOf(completions) ==
         Outcomes{{2, IBV_WC_SUCCESS}, {1, IBV_WC_WR_FLUSH_ERR}, {0, IBV_WC_SUCCESS}});
@@ -226,7 +235,7 @@ TEST_CASE_METHOD(FakeDevice, "posting steps round a shared WQE that is in use") 
   REQUIRE(PostReceive(qp, 0, {{0x9000, 5, 7}}) == 0);
   for (uint32_t id = 1; id < 128; ++id) {
     REQUIRE(PostReceive(qp, id) == 0);
-    WriteCqe(kSharedRq, {3, 0, 0, 0, id * 32, kQpn});
+    WriteCqe(kSharedRq, Of(CqeType::kSend).set_receive_position(id * 32).set_receive_qpn(kQpn));
     REQUIRE(PollIds() == Ids{id});
   }
   // The lap's last WQE says to skip one unit, and the next goes after that.
@@ -235,8 +244,8 @@ TEST_CASE_METHOD(FakeDevice, "posting steps round a shared WQE that is in use") 
   REQUIRE(PostReceive(qp, 128, {{0xA000, 5, 7}}) == 0);
   CHECK(ReadRing(ReceiveRing(qp), 16, 1) == Words{0x9000});
   CHECK(ReadRing(ReceiveRing(qp), 48, 1) == Words{0xA000});
-  WriteCqe(kSharedRq, {3, 0, 0, 0, 4128, kQpn});
-  WriteCqe(kSharedRq, {3, 0, 0, 0, 0, kQpn});
+  WriteCqe(kSharedRq, Of(CqeType::kSend).set_receive_position(4128).set_receive_qpn(kQpn));
+  WriteCqe(kSharedRq, Of(CqeType::kSend).set_receive_position(0).set_receive_qpn(kQpn));
   CHECK(PollIds() == Ids{128, 0});
 }
 

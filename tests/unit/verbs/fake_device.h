@@ -4,12 +4,14 @@
 
 #include <infiniband/verbs.h>
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <ostream>
 #include <vector>
 
+#include "sw/abi/cqe.h"
 #include "sw/verbs/provider.h"
 
 namespace belfry::verbs::test {
@@ -56,7 +58,12 @@ class FakeDevice {
 
   // Those since the last call, but for reports of the CQ's consumer index.
   Rung TakeDoorbells();
+  // The first words as literals, for the tests of the format itself.
   void WriteCqe(uint32_t queue, const Words& words, uint64_t timestamp = 0);
+  template <std::same_as<abi::Cqe> Cqe>  // so that a list of words never means this one
+  void WriteCqe(uint32_t queue, const Cqe& cqe) {
+    WriteCqe(queue, Words(cqe.words.begin(), cqe.words.end()));
+  }
   void Acknowledge(uint32_t psn) { WriteCqe(kScatterRq, {7, 0x1F000000, psn}); }
   std::vector<ibv_wc> Poll(int at_most = 1000) const;
   Ids PollIds(int at_most = 1000) const;

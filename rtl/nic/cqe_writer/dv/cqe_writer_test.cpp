@@ -84,19 +84,33 @@ TEST_CASE("CQEs have GDMA's bytes and owners over nine laps") {
 }
 
 TEST_CASE("An error CQE carries its vendor code, side and timestamp, and counts as solicited") {
+  constexpr uint32_t kTopVendorBit = (abi::Cqe::kVendorError.max() + 1) / 2;
   Bench bench;
   bench.Expect({.op = sv::kCqCreate, .cq = 5, .ring = kRing, .timestamps = true});
   const uint64_t before = kTimeBase + bench.now();
   bench.completions.push_back({.cq = 5,
                                .is_sq = true,
                                .queue = 0x10,
-                               .words = {1, 2, 3, 4, 5, 6, 7},
-                               .vendor = 0x3c6,
+                               .words = {1, 2, 3, 4, 5, 1, 7},
+                               .vendor = sv::kVendorTxRetryLimit | kTopVendorBit,
                                .kind = sv::kCqeError});
   bench.Settle();
-  const Words cqe = bench.memory.Words(kRing, 16);
-  CHECK(cqe == Words{0x3c622, 1, 2, 3, 4, 5, 6, 7, 0, 0, 0, 0, 6, cqe[13], 0, 0x21000010});
-  CHECK(cqe[13] == static_cast<uint32_t>(before + 3));
+  CHECK(bench.CqeAt(kRing, 0).words == abi::Cqe()
+                                           .set_kind(abi::CqeType::kError)
+                                           .set_vendor_error(static_cast<abi::VendorError>(
+                                               sv::kVendorTxRetryLimit | kTopVendorBit))
+                                           .set_error_msn(1)
+                                           .set_error_psn(2)
+                                           .set_error_responder_msn(3)
+                                           .set_error_responder_psn(4)
+                                           .set_error_qpn(5)
+                                           .set_error_has_wqe(true)
+                                           .set_error_position(7)
+                                           .set_timestamp(before + 3)
+                                           .set_queue_id(0x10)
+                                           .set_is_sq(true)
+                                           .set_owner(1)
+                                           .words);
   CHECK(bench.notices.back().solicited);
 }
 
@@ -132,7 +146,7 @@ TEST_CASE("Interleaved CQs keep their own order, and no notice precedes its CQE"
   bench.Settle();
   for (unsigned cq = 0; cq < counts.size(); ++cq) {
     for (uint32_t i = 0; i < counts[cq]; ++i) {
-      REQUIRE(bench.memory.Words(kRing + 0x10000ULL * cq + 64ULL * i, 2)[1] == i);
+      REQUIRE(bench.CqeAt(kRing + 0x10000ULL * cq, i).receive_length() == i);
     }
   }
   REQUIRE(bench.notices.size() == 900);
@@ -193,7 +207,8 @@ TEST_CASE("A bus error stops that CQ alone, until it is created again") {
   bench.Expect({.op = sv::kCqCreate, .cq = 1, .ring = kRing});
   bench.Complete(1, 42, 1);
   bench.Settle();
-  CHECK(bench.memory.Words(kRing, 2) == Words{3, 42});
+  CHECK(bench.CqeAt(kRing, 0).kind() == abi::CqeType::kSend);
+  CHECK(bench.CqeAt(kRing, 0).receive_length() == 42);
 }
 
 TEST_CASE("Resizing under traffic loses and reorders nothing") {

@@ -5,11 +5,12 @@ module eq_bench_top
 (
   input  logic         clk_i, rst_ni,
   input  cycles_t      time_i,
-  output logic         idle_o, crowded_o,
+  output logic         idle_o, backlog_almost_full_o,
   output cycles_t      deadline_o,
   output eq_stats_t    stats_o,
   output logic [1:0]   fatal_o,
 
+  // The CQE writer's completions, doorbells and commands
   input  logic         completion_valid_i, doorbell_valid_i, command_valid_i,
   output logic         completion_ready_o, doorbell_ready_o, command_ready_o, command_done_o,
   input  completion_t  completion_i,
@@ -17,6 +18,7 @@ module eq_bench_top
   input  cq_command_t  command_i,
   output cq_reply_t    reply_o,
 
+  // The EQ generator's events, faults, doorbells, commands and registers
   input  logic         event_valid_i, fault_valid_i, eq_doorbell_valid_i, eq_command_valid_i,
   output logic         event_ready_o, fault_ready_o, eq_doorbell_ready_o, eq_command_ready_o,
   output logic         fault_room_o, eq_command_done_o,
@@ -28,6 +30,7 @@ module eq_bench_top
   input  mmio_t        access_i,
   output logic [63:0]  read_data_o,
 
+  // DMA writes: CQEs, EQEs and MSI-X messages
   output logic         write_valid_o, eqe_valid_o, message_valid_o,
   input  logic         write_ready_i, eqe_ready_i, message_ready_i,
   output dma_write_t   write_o, eqe_o, message_o,

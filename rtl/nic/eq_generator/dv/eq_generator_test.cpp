@@ -273,16 +273,16 @@ TEST_CASE_METHOD(EqBench, "A long backlog asks to refuse commands, and dies with
   CreateEq(0, 2);
   events.insert(events.end(), 7000, {kQpFatal, 4});
   Settle();
-  CHECK_FALSE(rtl().crowded_o);
+  CHECK_FALSE(rtl().backlog_almost_full_o);
   events.insert(events.end(), 9000, {kQpFatal, 4});
   Settle();
-  CHECK(rtl().crowded_o);
+  CHECK(rtl().backlog_almost_full_o);
   CommandEq(false, 0);
   CreateEq(0, 2);
   Settle();
   CHECK(eqes.landed.size() == 4);
   CHECK(dropped == 16000 - 4);
-  CHECK_FALSE(rtl().crowded_o);
+  CHECK_FALSE(rtl().backlog_almost_full_o);
 }
 
 TEST_CASE_METHOD(OneCq, "The test EQE follows earlier CQEs and their events") {

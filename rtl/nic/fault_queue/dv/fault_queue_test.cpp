@@ -6,6 +6,7 @@
 #include "rtl/dv/bench.h"
 #include "rtl_types/fault_queue_pkg.h"
 #include "rtl_types/host_pkg.h"
+#include "sw/abi/page_fault.h"
 
 namespace belfry::bench {
 namespace {
@@ -59,7 +60,8 @@ class Bench : public Clocked<Vfault_queue> {
   void Cancel(unsigned qp) { Execute(true, qp, 0); }
 
   std::deque<Fault> faults;
-  std::vector<std::string> events;
+  std::vector<std::string> events;  // as text, for the cases that hold them to mlx5's bytes
+  std::vector<abi::FaultEqe> eqes;
 
  private:
   bool Execute(bool cancel, unsigned qp, uint64_t token) {
@@ -104,6 +106,9 @@ class Bench : public Clocked<Vfault_queue> {
     for (size_t word = event.data.size(); word-- > 0;)
       text += fmt::format("{:08X}", event.data[word]);
     events.push_back(text);
+    // The details are the EQE's last words before its owner's, with their first byte at the top.
+    auto word = eqes.emplace_back().words.rbegin();
+    for (const uint32_t details : event.data) *++word = __builtin_bswap32(details);
   }
 
   bool Idle() override { return rtl().idle_o != 0; }
@@ -205,8 +210,12 @@ TEST_CASE_METHOD(Bench, "Behind a full EQ every side of every QP can fault, twic
   Settle();
   REQUIRE(events.size() == 4096);
   for (uint64_t slot = 0; slot < 4096; ++slot) {
-    REQUIRE(std::stoull(events[slot].substr(14, 12), nullptr, 16) == (2ULL << 32 | slot));
-    REQUIRE(std::stoull(events[slot].substr(34, 8), nullptr, 16) == 4096 + slot);
+    REQUIRE(eqes.at(slot).memory_token() ==
+            std::bit_cast<uint64_t>(abi::FaultToken()
+                                        .set_side(static_cast<abi::FaultSide>(slot % 4))
+                                        .set_qp(slot / 4)
+                                        .set_generation(2)));
+    REQUIRE(eqes.at(slot).memory_key() == 4096 + slot);
   }
 }
 

@@ -51,7 +51,7 @@ TEST_CASE_METHOD(Bridged, "a link that drops in mid-frame loses whole frames, an
   Run(30);
   SetLink(victim, false);
   CHECK((Contents(hosts[1].nic_rx) == std::vector<Bytes>{sent[0]}));
-  CHECK(Refused(0, kLinkDown) == (to == kGroup && victim == 0 ? 29 : 5));
+  CHECK(Refused(0, Refusal::kLinkDown) == (to == kGroup && victim == 0 ? 29 : 5));
   CHECK(hosts[0].nic_rx.frames.size() == (to == kGroup ? 6 : 0));
 
   SetLink(victim, true);

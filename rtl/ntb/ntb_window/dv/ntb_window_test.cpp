@@ -10,14 +10,14 @@ TEST_CASE_METHOD(Bridged, "a frame is checked and translated like any other writ
     W(0, lutudata::kOffset, 0);
     Send(0, 1, 1000);
     Settle();
-    CHECK(Refused(0, kInactiveWindow) == 1);
+    CHECK(Refused(0, Refusal::kInactiveWindow) == 1);
     CHECK(RefusedWrites(0, 8 + 1) == 1);
   }
   SECTION("it needs a mapping entry") {
     BridgeW(0, bridge::control::kOffset, 0x4242);
     Send(0, 1, 1000);
     Settle();
-    CHECK(Refused(0, kNoMapping) == 1);
+    CHECK(Refused(0, Refusal::kNoMapping) == 1);
   }
   SECTION("outside the aperture it lands in memory") {
     SetLut(0, 1, 0x5004, 1);
@@ -47,7 +47,7 @@ TEST_CASE_METHOD(Bridged, "a frame sees its BAR as it was before a write or afte
   const size_t arrived = hosts[1].nic_rx.frames.size();
   CHECK(arrived > 50);
   CHECK(arrived < 150);
-  CHECK(Refused(0, kNoWindow) == 200 - arrived);
+  CHECK(Refused(0, Refusal::kNoWindow) == 200 - arrived);
   CHECK(hosts[2].memory.bytes_touched() == 0);
 }
 
@@ -79,36 +79,36 @@ TEST_CASE_METHOD(Windows, "any length crosses at any alignment, and touches noth
 
 TEST_CASE_METHOD(Windows, "a limit is exact to the byte, with its low ten bits as ones") {
   Passes(kBar1 + 0xfc0, 64, kBase + 0xfc0);
-  Refuses(kBar1 + 0xfc1, 64, kOutOfRange, 1);
-  Refuses(kBar1 + 0x1000, 1, kOutOfRange, 1);
+  Refuses(kBar1 + 0xfc1, 64, Refusal::kOutOfRange, 1);
+  Refuses(kBar1 + 0x1000, 1, Refusal::kOutOfRange, 1);
   W(1, OfBar(window::limit::kOffset, 1), kBar1 + 0x1000);
   Passes(kBar1 + 0x13ff, 1, kBase + 0x13ff);
-  Refuses(kBar1 + 0x1400, 1, kOutOfRange, 1);
+  Refuses(kBar1 + 0x1400, 1, Refusal::kOutOfRange, 1);
   W(1, OfBar(window::limit::kOffset, 1), 0xffffffff);
-  Refuses(kBar1 + 0xfffff, 2, kOutOfRange, 1);  // past the BAR
+  Refuses(kBar1 + 0xfffff, 2, Refusal::kOutOfRange, 1);  // past the BAR
   W(1, OfBar(window::limit::kOffset, 1), 0);
-  Refuses(kBar1, 4, kInactiveWindow, 1);
+  Refuses(kBar1, 4, Refusal::kInactiveWindow, 1);
 
   W(1, OfBar(window::limit::kOffset, 2), static_cast<uint32_t>(kBar2) + 3 * kSlot + 0x3ff);
   W(1, OfBar(window::limit::kOffset, 3), kBar2 >> 32);
   Passes(kBar2 + 3 * kSlot + 0x3fc, 4, kBase + 0x3fc);
-  Refuses(kBar2 + 3 * kSlot + 0x400, 4, kOutOfRange, 8 + 3);
+  Refuses(kBar2 + 3 * kSlot + 0x400, 4, Refusal::kOutOfRange, 8 + 3);
 }
 
 TEST_CASE_METHOD(Windows, "a lookup table has 24 or 12 separate windows") {
-  Refuses(kBar2 + 4 * kSlot - 1, 2, kOutOfRange, 8 + 3);
-  Refuses(kBar2 + 4 * kSlot, 4, kInactiveWindow, 8 + 4);
-  Refuses(kBar2 + 24 * kSlot, 4, kOutOfRange, 2);
+  Refuses(kBar2 + 4 * kSlot - 1, 2, Refusal::kOutOfRange, 8 + 3);
+  Refuses(kBar2 + 4 * kSlot, 4, Refusal::kInactiveWindow, 8 + 4);
+  Refuses(kBar2 + 24 * kSlot, 4, Refusal::kOutOfRange, 2);
 
   W(1, OfBar(window::setup::kOffset, 4), WideSetup(16, Translation::kLut12));
   W(1, OfBar(window::limit::kOffset, 4), 0xffffffff);
   W(1, OfBar(window::limit::kOffset, 5), 0xffffffff);
-  Refuses(kBar4 + 0x3000, 4, kInactiveWindow, 32 + 3);  // not BAR 2's entry 3
+  Refuses(kBar4 + 0x3000, 4, Refusal::kInactiveWindow, 32 + 3);  // not BAR 2's entry 3
   for (uint32_t entry = 0; entry < 12; ++entry) SetLut(1, entry, kBase + 0x100000 * entry, 4, 4);
   for (uint64_t entry = 0; entry < 12; ++entry) {
     Passes(kBar4 + 0x1000 * entry + 0xff0, 16, kBase + 0x100000 * entry + 0xff0);
   }
-  Refuses(kBar4 + 0xc000, 4, kOutOfRange, 4);
+  Refuses(kBar4 + 0xc000, 4, Refusal::kOutOfRange, 4);
   W(1, lutoffset::kOffset, LutEntry(3));
   CHECK(R(1, lutldata::kOffset) == static_cast<uint32_t>(kBase));
   CHECK(R(1, lutmdata::kOffset) == kBase >> 32);
@@ -121,7 +121,7 @@ TEST_CASE_METHOD(Windows, "crossing needs a mapping entry for the requester and 
   Passes(kBar1, 4, kBase);
   for (const uint32_t wrong : {0U, invalid, MappingEntry(id, 2), MappingEntry(id + 1, 1)}) {
     W(1, ntmtbldata::kOffset, wrong);
-    Refuses(kBar1, 4, kNoMapping, 1);
+    Refuses(kBar1, 4, Refusal::kNoMapping, 1);
   }
   W(1, ntctl::kOffset, ntctl::kCpen(1) | ntctl::kIdprotdis(1));
   Passes(kBar1, 4, kBase);
@@ -136,7 +136,7 @@ TEST_CASE_METHOD(Windows, "crossing needs a mapping entry for the requester and 
   W(1, ntmtbldata::kOffset, MappingEntry(id, 1));
   Passes(kBar1, 4, kBase);
   ++hosts[1].id;
-  Refuses(kBar1, 4, kNoMapping, 1);
+  Refuses(kBar1, 4, Refusal::kNoMapping, 1);
 }
 
 TEST_CASE_METHOD(Windows, "an entry that changes during a search counts from then on") {
@@ -154,27 +154,27 @@ TEST_CASE_METHOD(Windows, "an entry that changes during a search counts from the
 }
 
 TEST_CASE_METHOD(Windows, "each other refusal is counted with its reason") {
-  Refuses(kBar1 + 0x100000, 4, kNoWindow, 7);
-  Refuses(kBar1 + (1ULL << 32), 4, kNoWindow, 7);
-  Refuses(kBar1, 0, kMalformed, 7);
-  Refuses(kBar1, 65, kMalformed, 7);
-  Refuses(kBar0 + outdbellset::kOffset + 1, 4, kMalformed, 7);
-  Refuses(kBar0 + outdbellset::kOffset, 8, kMalformed, 7);
+  Refuses(kBar1 + 0x100000, 4, Refusal::kNoWindow, 7);
+  Refuses(kBar1 + (1ULL << 32), 4, Refusal::kNoWindow, 7);
+  Refuses(kBar1, 0, Refusal::kMalformed, 7);
+  Refuses(kBar1, 65, Refusal::kMalformed, 7);
+  Refuses(kBar0 + outdbellset::kOffset + 1, 4, Refusal::kMalformed, 7);
+  Refuses(kBar0 + outdbellset::kOffset, 8, Refusal::kMalformed, 7);
   CHECK(R(4, indbellsts::kOffset) == 0);
   for (const uint32_t target : {1U, 6U, 12U}) {
     SetLut(1, 9, kBase, target);
-    Refuses(kBar2 + 9 * kSlot, 4, kBadTarget, 8 + 9);
+    Refuses(kBar2 + 9 * kSlot, 4, Refusal::kBadTarget, 8 + 9);
   }
   for (const unsigned host : {1U, 4U}) {
     SetLink(host, false);
-    Refuses(kBar1, 4, kLinkDown, 1);
+    Refuses(kBar1, 4, Refusal::kLinkDown, 1);
     SetLink(host, true);
   }
   W(4, pcicmdsts::kOffset, pcicmdsts::kMemory(1));
-  Refuses(kBar1, 4, kNoBusMaster, 1);
+  Refuses(kBar1, 4, Refusal::kNoBusMaster, 1);
   W(4, pcicmdsts::kOffset, kMemoryAndBusMaster);
   W(1, pcicmdsts::kOffset, pcicmdsts::kBme(1));
-  Refuses(kBar1, 4, kNoWindow, 7);
+  Refuses(kBar1, 4, Refusal::kNoWindow, 7);
   W(1, pcicmdsts::kOffset, kMemoryAndBusMaster);
   Passes(kBar1, 4, kBase);
 
@@ -182,7 +182,7 @@ TEST_CASE_METHOD(Windows, "each other refusal is counted with its reason") {
   Write(1, kBar1, BytesOf(5));
   CHECK(hosts[4].memory.Read(kBase, 4) == BytesOf(5));
   CHECK(Read(1, kBar1, 4) == std::nullopt);
-  CHECK(Refused(1, kNoCompletion) == 1);
+  CHECK(Refused(1, Refusal::kNoCompletion) == 1);
 }
 
 }  // namespace
