@@ -15,6 +15,8 @@ REGISTER_MAPS = {"sw/driver/nic_regs.h", "sw/ntb/ntb_regs.h"}
 SHIPPED = {
     "sw/hal", "sw/driver", "sw/ntb", "sw/cm", "sw/verbs", "sw/server", "sw/preload", "sw/linux",
 }  # fmt: skip
+# All that the provider may know of the driver.
+USER_INTERFACE = {f"sw/driver/{name}.h" for name in ("uapi", "connection", "descriptor", "refusal")}
 MODELS = {"tb", "tb/core", "tb/host", "tb/net", "tb/guest"}
 TOOLS = {"tb/check", "tb/record", "tb/analyze", "tb/regress", "tb/system"}
 
@@ -55,6 +57,8 @@ def faults(root: Path) -> Iterator[str]:
             yield f"{place}: {user} is a new layer; say in .ci/check_layers.py what it may use"
         elif used != user and used not in MAY_USE[user]:
             yield f"{place}: {user} may not use {named}"
+        elif (user, used) == ("sw/verbs", "sw/driver") and named not in USER_INTERFACE:
+            yield f"{place}: {named} is not part of the driver's interface for user space"
         elif (folder := str(Path(file).parent)) != (other := str(Path(named).parent)):
             places.setdefault(folder, {}).setdefault(other, f"{place} includes {named}")
     try:

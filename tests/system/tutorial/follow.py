@@ -80,8 +80,10 @@ def edit(diff: str, tree: Path) -> None:
 
 
 def expect(shown: str, output: str) -> None:
+    """Cycle counts and addresses may drift, but a zero is not any other number."""
+
     def plain(text: str) -> str:
-        return " ".join(re.sub(NUMBER, "N", text).split())
+        return " ".join(re.sub(NUMBER, lambda it: "0" if it[0] == "0" else "N", text).split())
 
     rest = plain(output)
     for piece in map(plain, re.split(r"\.\.\.|\n", shown)):

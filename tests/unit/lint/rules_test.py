@@ -35,7 +35,8 @@ class Layers(Linter):
     sound: ClassVar = {
         "sw/base/failure.h": "",
         "sw/driver/device.h": '#include "sw/base/failure.h"\n#include <vector>\n',
-        "sw/verbs/qp.h": '#include "sw/driver/device.h"\n',
+        "sw/driver/uapi.h": "",
+        "sw/verbs/qp.h": '#include "sw/driver/uapi.h"\n',
         "sw/workloads/kit.h": '#include "sw/verbs/qp.h"\n',
         "sw/workloads/ntb/perf.h": '#include "sw/workloads/kit.h"\n',
         "tb/core/pins.h": "",
@@ -51,6 +52,9 @@ class Layers(Linter):
                 {"sw/driver/a.cpp": f"\n#include {spelling}\n"},
                 "sw/driver/a.cpp:2: sw/driver may not use tb/core/pins.h",
             )
+
+    def test_the_provider_knows_only_the_drivers_interface(self):
+        self.refuses({"sw/verbs/a.h": '#include "sw/driver/device.h"\n'}, "for user space")
 
     def test_a_model_may_not_use_the_driver(self):
         self.refuses({"tb/core/a.h": '#include "sw/driver/device.h"\n'}, "tb/core may not use")
