@@ -23,3 +23,4 @@ target_link_options(belfry_preload PRIVATE
 # neither wrap them nor promise that their arguments are not null.
 set_source_files_properties(file_calls.cpp kernel_path.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-sanitize=all;-U_FORTIFY_SOURCE;-fno-delete-null-pointer-checks")
+set_source_files_properties(exec_calls.cpp PROPERTIES COMPILE_OPTIONS -fno-delete-null-pointer-checks)

@@ -3,13 +3,20 @@
 #include <ifaddrs.h>
 #include <linux/netlink.h>
 #include <net/if.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
 #include <cerrno>
-#include <deque>
+#include <charconv>
+#include <cstdlib>
 #include <new>
-#include <string>
-#include <vector>
+#include <optional>
+#include <string_view>
 
 #include "sw/preload/kernel_path.h"
 #include "sw/preload/next.h"
@@ -20,32 +27,61 @@ namespace belfry::preload {
 namespace {
 
 struct Interface {
-  ifaddrs entry{};
-  std::string name;
-  sockaddr_in address{};
-  sockaddr_in mask{};
+  ifaddrs entry;
+  std::array<char, IFNAMSIZ> name;
+  sockaddr_in address;
+  sockaddr_in mask;
 };
 
-// One for each device. They are never freed: freeifaddrs releases only libc's own block.
-ifaddrs* MakeInterfaces() {
-  std::vector<client::DeviceEntry> devices;
-  if (client::ListDevices(devices) != 0) return nullptr;
-  static auto* const interfaces = new std::deque<Interface>;
-  ifaddrs* first = nullptr;
-  ifaddrs** link = &first;
-  for (const client::DeviceEntry& device : devices) {
-    Interface& made = interfaces->emplace_back();
-    made.name = device.name;
-    made.address = {.sin_family = AF_INET, .sin_addr = {htonl(device.address)}};
-    made.mask = {.sin_family = AF_INET, .sin_addr = {htonl(IN_CLASSC_NET)}};
-    made.entry = {.ifa_name = made.name.data(),
-                  .ifa_flags = IFF_UP | IFF_RUNNING | IFF_MULTICAST,
-                  .ifa_addr = reinterpret_cast<sockaddr*>(&made.address),
-                  .ifa_netmask = reinterpret_cast<sockaddr*>(&made.mask)};
-    *link = &made.entry;
-    link = &made.entry.ifa_next;
+// freeifaddrs releases only libc's own block, so ours are made once and never freed. Each device
+// has two: one in the list of them all, and one for a process that sees it alone.
+struct Interfaces {
+  std::array<Interface, client::kMaxDevices> all;
+  std::array<Interface, client::kMaxDevices> alone;
+  size_t count;
+};
+
+void Describe(Interface& made, size_t host, uint32_t address) {
+  constexpr std::string_view kPrefix = "belfry";
+  std::to_chars(std::ranges::copy(kPrefix, made.name.data()).out, &made.name.back(), host);
+  made.address = {.sin_family = AF_INET, .sin_addr = {htonl(address)}};
+  made.mask = {.sin_family = AF_INET, .sin_addr = {htonl(IN_CLASSC_NET)}};
+  made.entry = {.ifa_name = made.name.data(),
+                .ifa_flags = IFF_UP | IFF_RUNNING | IFF_MULTICAST,
+                .ifa_addr = reinterpret_cast<sockaddr*>(&made.address),
+                .ifa_netmask = reinterpret_cast<sockaddr*>(&made.mask)};
+}
+
+// Null, with errno set, if the simulator cannot be asked now. Raw system calls, because allocators
+// and libraries wrap mmap.
+Interfaces* KnownInterfaces() {
+  static constinit std::atomic<Interfaces*> shared = nullptr;
+  Interfaces* known = shared.load();
+  if (known != nullptr) return known;
+  const char* const socket = std::getenv(protocol::kSocketVariable);  // NOLINT(concurrency-*)
+  std::array<protocol::ListedDevice, client::kMaxDevices> devices{};
+  const int count = client::AskForDevices(socket, devices);
+  if (count < 0) return nullptr;
+  void* const pages =
+      std::bit_cast<void*>(syscall(SYS_mmap, nullptr, sizeof(Interfaces), PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, off_t{0}));
+  if (pages == MAP_FAILED) return nullptr;
+
+  auto* const made = new (pages) Interfaces{.count = static_cast<size_t>(count)};
+  for (size_t host = 0; host < made->count; ++host) {
+    Describe(made->all[host], host, devices[host].address);
+    Describe(made->alone[host], host, devices[host].address);
+    if (host != 0) made->all[host - 1].entry.ifa_next = &made->all[host].entry;
   }
-  return first;
+  if (shared.compare_exchange_strong(known, made)) return made;
+  syscall(SYS_munmap, pages, sizeof(Interfaces));
+  return known;
+}
+
+ifaddrs* ShownOf(Interfaces& interfaces) {
+  const std::optional<unsigned> host = client::ShownHost();
+  if (host.value_or(0) >= interfaces.count) return nullptr;
+  return host ? &interfaces.alone[*host].entry : &interfaces.all[0].entry;
 }
 
 }  // namespace
@@ -71,16 +107,22 @@ int listen(int descriptor, int backlog) noexcept {
 }
 
 // libfabric connects only from an address that is on an interface other than `lo`.
-int getifaddrs(ifaddrs** list) noexcept try {
-  static ifaddrs* const kOurs = MakeInterfaces();
+int getifaddrs(ifaddrs** list) noexcept {
+  ifaddrs* ours = nullptr;
+  if (HasSimulator()) {
+    const int saved = errno;
+    if (Interfaces* const interfaces = KnownInterfaces()) {
+      ours = ShownOf(*interfaces);
+    } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
+      return -1;  // any other error means that this process has no device
+    }
+    errno = saved;
+  }
   const int result = Next<"getifaddrs", int(ifaddrs**)>()(list);
   if (result != 0 || *list == nullptr) return result;
   while (*list != nullptr) list = &(*list)->ifa_next;
-  *list = kOurs;
+  *list = ours;
   return 0;
-} catch (const std::bad_alloc&) {
-  errno = ENOMEM;
-  return -1;
 }
 
 }  // extern "C"

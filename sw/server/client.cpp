@@ -16,8 +16,6 @@ using protocol::Ask;
 using protocol::BytesOf;
 using protocol::Operation;
 
-constexpr unsigned kMaxDevices = 64;
-
 std::string Variable(const char* name) {
   const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
   return value == nullptr ? "" : value;
@@ -46,6 +44,16 @@ std::optional<unsigned> ShownHost() {
   return std::nullopt;
 }
 
+int AskForDevices(std::string_view socket_path,
+                  std::span<protocol::ListedDevice, kMaxDevices> into) {
+  const Descriptor socket = protocol::Dial(socket_path);
+  if (!socket.valid()) return -1;
+  const Answer answer = Ask(socket.get(), Operation::kList, 0, {}, std::as_writable_bytes(into));
+  if (answer.error == 0) return static_cast<int>(answer.bytes / sizeof into[0]);
+  errno = answer.error;
+  return -1;
+}
+
 int ListDevices(std::vector<DeviceEntry>& devices) {
   devices.clear();
   const std::string path = Variable(protocol::kSocketVariable);
@@ -57,13 +65,10 @@ int ListDevices(std::vector<DeviceEntry>& devices) {
 
 int ListDevicesAt(const std::string& socket_path, std::vector<DeviceEntry>& devices) {
   devices.clear();
-  const Descriptor socket = protocol::Dial(socket_path);
-  if (!socket.valid()) return errno;
   std::array<protocol::ListedDevice, kMaxDevices> listed{};
-  const Answer answer = Ask(socket.get(), Operation::kList, 0, {}, BytesOf(listed));
-  if (answer.error != 0) return answer.error;
-
-  for (unsigned host = 0; host < answer.bytes / sizeof listed[0]; ++host) {
+  const int count = AskForDevices(socket_path, listed);
+  if (count < 0) return errno;
+  for (unsigned host = 0; host < static_cast<unsigned>(count); ++host) {
     const std::string name = "belfry" + std::to_string(host);
     devices.push_back({host, name, listed.at(host).guid, listed.at(host).address});
   }
@@ -85,10 +90,12 @@ std::unique_ptr<uapi::Connection> Connect(unsigned host) {
 }
 
 void ReportListening() {
-  const std::string name = Variable(protocol::kListenVariable);
-  if (name.empty()) return;
+  const char* const variable = std::getenv(protocol::kListenVariable);  // NOLINT(concurrency-*)
+  if (variable == nullptr || variable[0] == '\0') return;
   const int saved = errno;
-  const protocol::SocketAddress address('\0' + name);
+  std::array<char, sizeof(sockaddr_un::sun_path)> name{};
+  const size_t length = std::string_view(variable).copy(&name[1], name.size() - 1);
+  const protocol::SocketAddress address({name.data(), 1 + length});
   Descriptor socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   syscall(SYS_sendto, socket.get(), "", 1, MSG_NOSIGNAL, address.get(), address.size());
   socket.Close();

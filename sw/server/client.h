@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "sw/driver/connection.h"
@@ -24,6 +25,13 @@ struct DeviceEntry {
 
 // The one host whose device this process sees, or nothing for all. It does not allocate.
 std::optional<unsigned> ShownHost();
+
+inline constexpr unsigned kMaxDevices = 64;
+
+// Fills in every device of the simulator that listens there. Returns their number, or -1 with errno
+// set. It neither allocates nor locks.
+int AskForDevices(std::string_view socket_path,
+                  std::span<protocol::ListedDevice, kMaxDevices> into);
 
 // Returns 0 or an errno value. Without BELFRY_SOCKET the list is empty.
 int ListDevices(std::vector<DeviceEntry>& devices);
@@ -47,7 +55,8 @@ int ReadEvent(int descriptor, uapi::Event& event);
 // What a read that found the end of the file should give. A channel ends with its simulator.
 ssize_t ReadPastEnd(int descriptor, std::span<std::byte> into);
 
-// Tells `belfry run --pair` that the server now listens. Keeps errno.
+// Tells `belfry run --pair` that the server now listens. Keeps errno, and neither allocates nor
+// locks.
 void ReportListening();
 
 }  // namespace belfry::client

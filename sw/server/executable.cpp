@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -43,35 +42,36 @@ bool ChangesUser(const struct stat& status) {
          ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid());
 }
 
-// The name is among a program's needed libraries, or else in the library's own messages.
-bool MentionsLibibverbs(const Descriptor& file, size_t size) {
+// The name is among a program's needed libraries, or else in the library's own messages. The file
+// is not mapped, because allocators and libraries wrap mmap and take locks there.
+bool MentionsLibibverbs(const Descriptor& file) {
   constexpr std::string_view kName = "libibverbs";
-  void* const bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (bytes == MAP_FAILED) return false;
-  const bool found = memmem(bytes, size, kName.data(), kName.size()) != nullptr;
-  munmap(bytes, size);
-  return found;
+  std::array<char, 2048> chunk{};
+  for (uint64_t offset = 0;; offset += chunk.size() - kName.size()) {
+    const ssize_t got = syscall(SYS_pread64, file.get(), chunk.data(), chunk.size(), offset);
+    if (got > 0 && memmem(chunk.data(), got, kName.data(), kName.size()) != nullptr) return true;
+    if (got != std::ssize(chunk)) return false;
+  }
 }
 
-std::string_view WhyUnserved(const char* path) {
+std::string_view WhyUnserved(int folder, const char* path) {
   struct stat status {};
-  if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  const Descriptor file(
-      static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)));
+  if (fstatat(folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode)) return {};
+  const Descriptor file(static_cast<int>(syscall(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC)));
   const std::string_view why = IsStatic(file)        ? "is linked statically"
                                : ChangesUser(status) ? "is set-user-ID or set-group-ID"
                                                      : "";
-  return !why.empty() && MentionsLibibverbs(file, static_cast<size_t>(status.st_size)) ? why : "";
+  return !why.empty() && MentionsLibibverbs(file) ? why : "";
 }
 
 iovec PartOf(std::string_view text) { return {const_cast<char*>(text.data()), text.size()}; }
 
 }  // namespace
 
-void ExplainIfUnserved(const char* path) {
+void ExplainIfUnserved(const char* name, int folder, const char* path) {
   const int saved = errno;
-  if (const std::string_view why = WhyUnserved(path); !why.empty()) {
-    const std::array line{PartOf("belfry: "), PartOf(path), PartOf(" "), PartOf(why),
+  if (const std::string_view why = WhyUnserved(folder, path); !why.empty()) {
+    const std::array line{PartOf("belfry: "), PartOf(name), PartOf(" "), PartOf(why),
                           PartOf(", so it cannot load Belfry's library and will find no device\n")};
     syscall(SYS_writev, STDERR_FILENO, line.data(), line.size());
   }

@@ -1,13 +1,17 @@
 // A program whose malloc works on files, as tcmalloc's and jemalloc's do, from before any library
-// has started. It ends with status 1 if a call that Belfry hooks comes back to malloc.
+// has started. It ends with status 1 if a call that Belfry hooks comes back to malloc
+// or to mmap, which such allocators wrap.
 #include <fcntl.h>
 #include <infiniband/verbs.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -27,12 +31,14 @@ void UseHooks() {
   in_hooks = in_hooks + 1;
   std::array<char, 16> bytes{};
   struct stat status {};
+  const sockaddr unnamed{.sa_family = AF_UNIX};
   const int file = open("/dev/null", O_RDONLY);
   const int endpoint = socket(AF_UNIX, SOCK_STREAM, 0);
   if (fstat(file, &status) != 0 || read(file, bytes.data(), bytes.size()) != 0 ||
       write(file, bytes.data(), bytes.size()) != -1 || errno != EBADF ||
       stat("/sys/class/infiniband/none", &status) != -1 || access("/", F_OK) != 0 ||
-      readlink("/", bytes.data(), bytes.size()) != -1 || listen(-1, 1) != -1) {
+      readlink("/", bytes.data(), bytes.size()) != -1 ||
+      bind(endpoint, &unnamed, sizeof unnamed.sa_family) != 0 || listen(endpoint, 1) != 0) {
     _exit(2);
   }
   close(endpoint);
@@ -58,7 +64,17 @@ extern "C" void* calloc(size_t nmemb, size_t size) noexcept {
   return __libc_calloc(nmemb, size);
 }
 
-int main() {
+extern "C" void* mmap(void* addr, size_t len, int prot, int flags, int fd, off_t offset) noexcept {
+  if (in_hooks != 0) _exit(1);
+  return std::bit_cast<void*>(syscall(SYS_mmap, addr, len, prot, flags, fd, offset));
+}
+
+// The argument is a static verbs program that may not be executed.
+int main(int /*argc*/, char** argv) {
+  in_hooks = 1;
+  if (execl(argv[1], argv[1], nullptr) != -1 || errno != EACCES) return 2;
+  in_hooks = 0;
+
   struct sigaction action {};
   action.sa_flags = SA_RESTART;
   action.sa_handler = [](int /*number*/) {

@@ -384,6 +384,36 @@ void PrintInterfaces() {
   freeifaddrs(list);
 }
 
+void PrintInterfacesAfterFailure() {
+  rlimit limit{};
+  EXPECT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+  const rlimit none{0, limit.rlim_max};
+  ifaddrs* list = nullptr;
+  EXPECT(setrlimit(RLIMIT_NOFILE, &none) == 0 && getifaddrs(&list) == -1 && errno == EMFILE);
+  EXPECT(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+  PrintInterfaces();
+  setenv("BELFRY_HOST", "1", 1);  // NOLINT(concurrency-mt-unsafe)
+  PrintInterfaces();
+}
+
+void Execute(const std::string& call, char* path) {
+  char* const name = std::strrchr(path, '/') + 1;
+  const char* const script = "echo $0 $1 $WORD";
+  std::string variable = "WORD=given";
+  const std::array<char*, 2> environment{variable.data()};
+  const std::array<char*, 2> words{name};
+  if (call == "execl") execl(path, name, nullptr);
+  if (call == "execle") execle(path, name, "-c", script, "one", "two", nullptr, environment.data());
+  if (call == "execlp") execlp(name, name, "-c", script, "one", "two", nullptr);
+  if (call == "execvpe") execvpe(name, words.data(), environment.data());
+  if (call == "fexecve") fexecve(open(path, O_PATH), words.data(), environment.data());
+  if (call == "execveat") {
+    execveat(open(std::string(path, name).c_str(), O_PATH), name, words.data(), environment.data(),
+             0);
+  }
+  _exit(2);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -410,6 +440,10 @@ int main(int argc, char** argv) {
     UseAllContexts();
   } else if (scene == "interfaces") {
     PrintInterfaces();
+  } else if (scene == "interfaces-again") {
+    PrintInterfacesAfterFailure();
+  } else if (scene == "exec") {
+    Execute(argv[2], argv[3]);
   } else if (scene == "fork-init") {
     ForkAfterForkInit();
   } else if (scene == "survive") {

@@ -93,6 +93,16 @@ TEST_CASE("sysfs and the list of interfaces show a host's device") {
   CHECK(shown({TEST_CLIENT, "interfaces"}) == "belfry1 127.88.0.2\n");
 }
 
+TEST_CASE("the list of interfaces follows the environment, and outlives a failure") {
+  CHECK(Expect(0, {"run", "--", TEST_CLIENT, "interfaces-again"}) ==
+        "belfry0 127.88.0.1\nbelfry1 127.88.0.2\nbelfry1 127.88.0.2\n");
+}
+
+TEST_CASE("execl and its kin pass on their arguments and environment") {
+  CHECK(Expect(0, {"run", "--", TEST_CLIENT, "exec", "execle", "/bin/sh"}) == "one two given\n");
+  CHECK(Expect(0, {"run", "--", TEST_CLIENT, "exec", "execlp", "/bin/sh"}) == "one two\n");
+}
+
 TEST_CASE("a process whose simulator has ended is told so") {
   const std::string output = Expect(
       0, {"run", "--", "env", "BELFRY_SOCKET=/nonexistent/socket", LOADER, "libibverbs.so.1"});
@@ -116,13 +126,29 @@ TEST_CASE("a static verbs program is told why it finds no device, however it is 
   CHECK_THAT(Expect(1, words), ContainsSubstring(program.string() + " is linked statically"));
 }
 
+TEST_CASE("each of libc's ways to execute a static verbs program tells it so") {
+  const std::string call = GENERATE("execl", "execle", "execlp", "execvpe", "fexecve", "execveat");
+  INFO(call);
+  const fs::path program = STATIC_PROGRAM;
+  const std::string search = "PATH=" + program.parent_path().string();
+  CHECK_THAT(Expect(1, {"run", "--", "env", search, TEST_CLIENT, "exec", call, program}),
+             ContainsSubstring(program.filename().string() + " is linked statically"));
+}
+
 TEST_CASE("a program with libibverbs inside it is told why it finds no device") {
   CHECK_THAT(Expect(1, {"run", "--", BUILT_IN_PROGRAM}),
              ContainsSubstring("libibverbs is linked statically"));
 }
 
-TEST_CASE("the hooks run inside an allocator and a signal handler, and never allocate") {
-  CHECK(Expect(0, {"run", "--", ALLOCATOR}) == "no allocation\n");
+TEST_CASE_METHOD(Scratch,
+                 "the hooks run inside an allocator and a signal handler, and never allocate") {
+  const std::string program = *this / "static";
+  fs::copy_file(STATIC_PROGRAM, program);
+  fs::permissions(program, fs::perms::owner_read);
+  const std::string report = "BELFRY_LISTEN_REPORT=a name too long to fit inside a string";
+  const std::string output = Expect(0, {"run", "--", "env", report, ALLOCATOR, program});
+  CHECK_THAT(output, ContainsSubstring("is linked statically"));
+  CHECK_THAT(output, ContainsSubstring("no allocation\n"));
 }
 
 #endif
