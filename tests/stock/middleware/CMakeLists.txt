@@ -5,6 +5,7 @@ endif()
 
 set(pair ${PROJECT_SOURCE_DIR}/tests/stock/cm/pair.sh)
 math(EXPR port "${BELFRY_TEST_PORT} + 80")  # the stock verbs programs have those below
+set(label middleware)
 set(environment
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_oob_tcp_if_include=lo)
 
@@ -16,7 +17,7 @@ function(add_wire_test name payload)
     COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/on_the_wire.py $<TARGET_FILE:belfry>
             ${CMAKE_CURRENT_BINARY_DIR}/${folder} ${payload} ${arguments})
   set_tests_properties("middleware: ${name}" PROPERTIES
-    TIMEOUT 180 LABELS middleware ENVIRONMENT "${environment}")
+    TIMEOUT 180 LABELS ${label} ENVIRONMENT "${environment}")
   if(name MATCHES MPI)
     set_tests_properties("middleware: ${name}" PROPERTIES FIXTURES_REQUIRED hello_mpi)
   endif()
@@ -72,6 +73,23 @@ foreach(loss 0 0.02)
   add_mpi_tests("${suffix}" 2 --loss ${loss})
 endforeach()
 add_mpi_tests(" on four hosts" 4)
+
+# The UCX and libfabric that stand beside another rdma-core. Its libfabric brings no fi_pingpong,
+# so the distribution's is given that library.
+if(BELFRY_RDMA_PREFIX)
+  set(label other-rdma-core)
+  set(run --pair -- env LD_LIBRARY_PATH=${BELFRY_RDMA_PREFIX}/lib)
+  foreach(test tag_bw ucp_put_bw ucp_get)
+    add_wire_test("other rdma-core: ucx_perftest ${test}" 655360
+      ${run} ${BELFRY_RDMA_PREFIX}/bin/ucx_perftest -t ${test} -s 16384 -n 40 -w 1 -p @PORT@)
+  endforeach()
+  foreach(endpoint msg rdm)
+    set(line "fi_pingpong -p verbs -e ${endpoint} -c -S 16384 -I 15")
+    add_wire_test("other rdma-core: fi_pingpong ${endpoint}" 491520
+                  ${run} ${pair} "${line} -B @PORT@" "${line} -P @PORT@ 127.88.0.1")
+  endforeach()
+  set(label middleware)
+endif()
 
 # Its server names a port to the client before it listens there.
 add_wire_test(qperf 4096 --pair -- ${pair} "qperf -lp @PORT@"

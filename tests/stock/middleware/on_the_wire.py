@@ -7,30 +7,23 @@ proves little.
 import argparse
 import json
 import shutil
-import struct
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
-FILE_HEADER, RECORD_HEADER = 24, 16
-SOURCE_IP, DESTINATION_IP, UDP_PORT, DESTINATION_QP = 26, 30, 36, 47
-ROCE_PORT, MANAGEMENT_QP = 4791, 1
+# Not the connection manager's, and not those that loop back.
+OF_PROGRAMS = "infiniband.bth.destqp != 1 && ip.src != ip.dst"
 
 
-def bytes_between_hosts(capture: bytes) -> Counter[int]:
+def bytes_between_hosts(capture: Path) -> Counter[int]:
     """By sender: the frames of programs' QPs that went to another host."""
+    command: list[str | Path] = ["tshark", "-n", "-r", capture, "-Y", OF_PROGRAMS, "-T", "fields"]
+    command += ["-e", "ip.src", "-e", "frame.len"]
+    frames = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     sent: Counter[int] = Counter()
-    at = FILE_HEADER
-    while at < len(capture):
-        (length,) = struct.unpack_from("<I", capture, at + 8)
-        frame = capture[at + RECORD_HEADER : at + RECORD_HEADER + length]
-        at += RECORD_HEADER + length
-        source, destination = frame[SOURCE_IP + 3], frame[DESTINATION_IP + 3]
-        port = int.from_bytes(frame[UDP_PORT : UDP_PORT + 2], "big")
-        qp = int.from_bytes(frame[DESTINATION_QP : DESTINATION_QP + 3], "big")
-        if port == ROCE_PORT and qp != MANAGEMENT_QP and source != destination:
-            sent[source - 1] += length
+    for source, length in map(str.split, frames.splitlines()):
+        sent[int(source.rpartition(".")[2]) - 1] += int(length)
     return sent
 
 
@@ -48,7 +41,7 @@ def main() -> int:
         return status
 
     report = json.loads((options.out / "report.json").read_text())
-    sent = bytes_between_hosts((options.out / "wire.pcap").read_bytes())
+    sent = bytes_between_hosts(options.out / "wire.pcap")
     lost = sum(host["harness_counters"]["frames_lost"] for host in report["hosts"])
     print(f"bytes sent by each host: {dict(sent)}; frames lost: {lost}")
     problems = [

@@ -73,6 +73,8 @@ if(BELFRY_RDMA_PREFIX)
       --pair -- ${programs}/ibv_rc_pingpong -g 0 -n 100 ${option} -p ${port})
     math(EXPR port "${port} + 1")
   endforeach()
+  add_release_test("ib_write_bw" --pair --loss 0.01
+    -- env LD_LIBRARY_PATH=${BELFRY_RDMA_PREFIX}/lib ib_write_bw -F -s 65536 -n 20 -p ${port})
   add_release_test(ibv_fork_init
     -- env LD_LIBRARY_PATH=${BELFRY_RDMA_PREFIX}/lib $<TARGET_FILE:server_test_client> fork-init)
   add_release_test("the project's own programs"
