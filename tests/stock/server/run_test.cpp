@@ -39,7 +39,7 @@ struct Sandbox {
 };
 
 struct Up : Belfry {
-  Up() : Belfry({"up"}) { Await("hosts are up"); }
+  explicit Up(const Words& words = {"up"}) : Belfry(words) { Await("hosts are up"); }
 };
 
 long StatusField(pid_t pid, const std::string& name) {
@@ -179,8 +179,10 @@ TEST_CASE_METHOD(Sandbox, "another user cannot attach, and is told why", "[.root
 }
 
 TEST_CASE_METHOD(Sandbox, "200 clients killed under traffic leave the simulator as it was") {
-  constexpr int kRounds = 200;
-  const Up up;
+  // The checkers' logs and tables take thousands of clients to fill, which would hide a leak.
+  const bool checks = GENERATE(false, true);
+  const int rounds = checks ? 20 : 200;
+  const Up up(checks ? Words{"up"} : Words{"up", "--no-checks"});
   const std::string empty = Expect(0, {"status"});
   const auto kill_one = [&] {
     Belfry run({"run", "--attach", "--", TEST_CLIENT, "stream"});
@@ -206,11 +208,11 @@ TEST_CASE_METHOD(Sandbox, "200 clients killed under traffic leave the simulator 
   for (int round = 0; round < kWarmUp; ++round) kill_one();
   const long mappings = CountMappings(up.pid());
   const long kilobytes = StatusField(up.pid(), "VmRSS:");
-  for (int round = kWarmUp; round < kRounds; ++round) kill_one();
+  for (int round = kWarmUp; round < rounds; ++round) kill_one();
   CHECK(descriptors() == descriptors_before);
   CHECK(CountMappings(up.pid()) <= mappings + 2);
 #ifndef __SANITIZE_ADDRESS__  // it keeps freed memory aside
-  CHECK(StatusField(up.pid(), "VmRSS:") <= kilobytes + 512);
+  if (!checks) CHECK(StatusField(up.pid(), "VmRSS:") <= kilobytes + 512);
 #else
   static_cast<void>(kilobytes);
 #endif
