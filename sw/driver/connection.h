@@ -57,8 +57,9 @@ class Connection {
   }
 
   // Returns once the driver has let go of this connection, which is then dead. Without it, that may
-  // happen some time after the destructor.
-  virtual void Close() {}
+  // happen some time after the destructor. False if a thread may still get an event, or may just
+  // have got one: the objects that events name must then stay in memory.
+  virtual bool Close() { return true; }
 
   // Both return null and set errno on failure.
   virtual std::unique_ptr<MappedRing> MapRing(Ring ring) = 0;

@@ -12,7 +12,6 @@ namespace belfry::driver {
 namespace {
 
 constexpr size_t kMaxChannels = 4096;
-constexpr size_t kMaxQueuedEvents = 65536;  // in a channel that nobody reads
 
 uapi::Handle Serve(Context& context, const uapi::CreateChannel& request) {
   return context.CreateChannel(request);
@@ -240,17 +239,13 @@ void Context::PostObjectEvent(ibv_event_type type, EventSource& source) {
 void Context::PostDeviceEvent(ibv_event_type type) {
   const uint64_t port = type == IBV_EVENT_DEVICE_FATAL ? 0 : uapi::kPort;
   for (const auto& [id, channel] : channels_) {
-    if (channel.kind == uapi::ChannelKind::kAsync) Post(id, {{port, type}, nullptr});
+    if (channel.kind == uapi::ChannelKind::kAsync) Post(id, {{port, type}, &device_events_});
   }
 }
 
 void Context::Post(uint32_t channel, const QueuedEvent& event) {
   Channel& to = channels_.at(channel);
   if (to.offered != 0) to.PopThoseRead(to.outlet->unread());
-  if (to.events.size() == kMaxQueuedEvents) {
-    ++device_->statistics.events_dropped;
-    return;
-  }
   to.events.push_back(event);
   to.Refill();
 }
@@ -265,13 +260,27 @@ void Context::DiscardEvents(const EventSource& source) {
   }
 }
 
+bool Context::WithdrawEvents() {
+  if (closed()) return false;
+  for (auto& [id, channel] : channels_) {
+    channel.Recall();
+    channel.events.clear();
+  }
+  bool none = device_events_.taken.async == 0;
+  const auto visit = [&](const auto& object) {
+    none = none && object.events.taken.async == 0 && object.events.taken.completion == 0;
+  };
+  device_->qps.ForEachOwned(*this, visit);
+  device_->srqs.ForEachOwned(*this, visit);
+  device_->cqs.ForEachOwned(*this, visit);
+  return none;
+}
+
 uapi::Event Context::Channel::Pop() {
   const QueuedEvent queued = events.front();
   events.pop_front();
-  if (queued.source != nullptr) {
-    uapi::EventsTaken& taken = queued.source->taken;
-    ++(kind == uapi::ChannelKind::kAsync ? taken.async : taken.completion);
-  }
+  uapi::EventsTaken& taken = queued.source->taken;
+  ++(kind == uapi::ChannelKind::kAsync ? taken.async : taken.completion);
   return queued.event;
 }
 

@@ -59,6 +59,9 @@ class Context {
   void OnClose(hal::Handler handler) { on_close_ = std::move(handler); }
   using ChannelHandler = std::function<void(uint32_t channel)>;
   void OnChannelDestroyed(ChannelHandler handler) { on_channel_destroyed_ = std::move(handler); }
+  // Takes back every unread event. True if none has been read but those of destroyed objects, which
+  // the client has acknowledged.
+  bool WithdrawEvents();
   // Destroys the context's objects. Its channels still give the events that they hold.
   void Close();
   [[nodiscard]] bool closed() const { return device_ == nullptr; }
@@ -112,6 +115,7 @@ class Context {
   Privilege privilege_;
   uint32_t doorbell_page_;
   uint32_t next_id_ = 1;  // of channels and rings
+  EventSource device_events_;
   std::map<uint32_t, Channel> channels_;
   std::map<uint32_t, std::weak_ptr<hal::DmaBuffer>> offered_rings_;
   ChannelHandler on_channel_destroyed_;

@@ -10,6 +10,7 @@
 #include <bit>
 #include <cerrno>
 #include <charconv>
+#include <csignal>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -25,6 +26,14 @@ namespace {
 bool IsInProc(const Descriptor& file) {
   struct statfs system {};
   return fstatfs(file.get(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+// Reads address 0 through a thread. EFAULT means that other addresses can be read.
+int Probe(pid_t thread) {
+  char byte = 0;
+  const iovec local{&byte, 1};
+  const iovec remote{nullptr, 1};
+  return process_vm_readv(thread, &local, 1, &remote, 1, 0) < 0 ? errno : EFAULT;
 }
 
 // Calls `visit` with each line until it returns false. False if nothing could be read.
@@ -129,6 +138,7 @@ std::array<size_t, 3> OrderedParts(size_t size) {
 
 ProcessFiles::ProcessFiles(pid_t pid, std::span<Descriptor> files)
     : pid_(pid),
+      thread_(pid),
       folder_(std::move(files[uapi::kProcFolder])),
       memory_(std::move(files[uapi::kProcMem])),
       maps_(std::move(files[uapi::kProcMaps])),
@@ -166,34 +176,53 @@ bool ProcessFiles::SameProcess(const ProcessFiles& other) const {
          ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino && Alive() && other.Alive();
 }
 
-// process_vm_readv and process_vm_writev check the protection and copy in one step. They go by
-// process id, which outlives the address space.
-bool ProcessFiles::Read(uint64_t address, std::span<std::byte> into) {
-  if (may_trace_) {
-    if (!Alive()) return false;
-    const iovec local{into.data(), into.size()};
-    const iovec remote{std::bit_cast<void*>(address), into.size()};
-    const ssize_t copied = process_vm_readv(pid_, &local, 1, &remote, 1, 0);
-    if (copied >= 0 || errno == EFAULT) return copied == std::ssize(into);
-    may_trace_ = false;
+bool ProcessFiles::MayTrace() const { return Probe(pid_) == EFAULT; }
+
+// The two calls check the protection and copy in one step. They go by the id of a thread, which
+// outlives the address space, and which another process may get once the thread has ended.
+template <typename Copy>
+std::optional<ssize_t> ProcessFiles::CopyAsTracer(Copy copy) {
+  while (may_trace_) {
+    if (!Alive()) return -1;
+    const ssize_t copied = thread_ == pid_ || tgkill(pid_, thread_, 0) == 0 ? copy(thread_) : -1;
+    if (copied >= 0 || errno == EFAULT) return copied;
+    may_trace_ = errno == ESRCH && (thread_ = AnotherThread()) != 0;
   }
+  return std::nullopt;
+}
+
+// One that still has the address space, or 0.
+pid_t ProcessFiles::AnotherThread() const {
+  std::error_code error;
+  std::filesystem::directory_iterator thread("/proc/" + std::to_string(pid_) + "/task", error);
+  for (; !error && thread != end(thread); thread.increment(error)) {
+    const pid_t id = std::stoi(thread->path().filename());
+    if (Probe(id) != ESRCH) return id;
+  }
+  return 0;
+}
+
+bool ProcessFiles::Read(uint64_t address, std::span<std::byte> into) {
+  const iovec local{into.data(), into.size()};
+  const iovec remote{std::bit_cast<void*>(address), into.size()};
+  const auto copied = CopyAsTracer(
+      [&](pid_t thread) { return process_vm_readv(thread, &local, 1, &remote, 1, 0); });
+  if (copied) return copied == std::ssize(into);
   return Permits(address, into.size(), false) && ForceRead(address, into);
 }
 
 bool ProcessFiles::Write(uint64_t address, std::span<const std::byte> from) {
-  if (may_trace_) {
-    if (!Alive()) return false;
-    // The local side's boundaries divide the copy, and the page is looked up only once.
-    std::array<iovec, 3> local{};
-    auto* next = const_cast<std::byte*>(from.data());  // NOLINT(*-const-cast)
-    std::ranges::transform(OrderedParts(from.size()), local.begin(), [&](size_t size) {
-      return iovec{std::exchange(next, next + size), size};
-    });
-    const iovec remote{std::bit_cast<void*>(address), from.size()};
-    const ssize_t copied = process_vm_writev(pid_, local.data(), local.size(), &remote, 1, 0);
-    if (copied >= 0 || errno == EFAULT) return copied == std::ssize(from);
-    may_trace_ = false;
-  }
+  // The local side's boundaries divide the copy, and the page is looked up only once.
+  std::array<iovec, 3> local{};
+  auto* next = const_cast<std::byte*>(from.data());  // NOLINT(*-const-cast)
+  std::ranges::transform(OrderedParts(from.size()), local.begin(), [&](size_t size) {
+    return iovec{std::exchange(next, next + size), size};
+  });
+  const iovec remote{std::bit_cast<void*>(address), from.size()};
+  const auto copied = CopyAsTracer([&](pid_t thread) {
+    return process_vm_writev(thread, local.data(), local.size(), &remote, 1, 0);
+  });
+  if (copied) return copied == std::ssize(from);
   return Permits(address, from.size(), true) && ForceWrite(address, from);
 }
 

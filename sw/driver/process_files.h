@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -80,6 +81,8 @@ class ProcessFiles {
   [[nodiscard]] bool Alive() const;
   [[nodiscard]] bool SameProcess(const ProcessFiles& other) const;
 
+  [[nodiscard]] bool MayTrace() const;
+
   // These fail where the process's own access would.
   bool Read(uint64_t address, std::span<std::byte> into);
   bool Write(uint64_t address, std::span<const std::byte> from);
@@ -100,10 +103,15 @@ class ProcessFiles {
  private:
   ProcessFiles(pid_t pid, std::span<Descriptor> files);
 
+  // Runs process_vm_readv or process_vm_writev. Nothing if the system does not allow it.
+  template <typename Copy>
+  std::optional<ssize_t> CopyAsTracer(Copy copy);
+  [[nodiscard]] pid_t AnotherThread() const;
   [[nodiscard]] bool Permits(uint64_t address, size_t size, bool write) const;
   bool Reopen(Descriptor& file, const char* name) const;
 
   pid_t pid_;
+  pid_t thread_;  // the first, until that ends
   Descriptor folder_;
   Descriptor memory_;
   mutable Descriptor maps_;  // see Reopen

@@ -14,9 +14,11 @@
 #include <mutex>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include "sw/preload/rdma_core.h"
 #include "sw/server/client.h"
+#include "sw/verbs/mutex.h"
 #include "sw/verbs/provider.h"
 #include "sw/verbs/queue_pair.h"
 
@@ -59,43 +61,39 @@ class Uncancellable {
 
 // ---- Contexts -----------------------------------------------------------------------------------
 
-// The open contexts, by their nodes' inodes.
-class Nodes {
+// The contexts that are in memory, by their nodes.
+class Contexts {
  public:
-  // Never destroyed, because a program may close its device from an exit handler.
-  static Nodes& Get() {
-    static Nodes* const nodes = [] {
-      const auto unlock = [] { Get().mutex_.unlock(); };
-      pthread_atfork([] { Get().mutex_.lock(); }, unlock, unlock);
-      return new Nodes;
-    }();
-    return *nodes;
-  }
-
   void Add(int node, ibv_context* context) {
     const std::scoped_lock lock(mutex_);
-    contexts_[InodeOf(node)] = context;
+    if (by_inode_ == nullptr) by_inode_ = new Map;
+    (*by_inode_)[InodeOf(node)] = context;
   }
   void Remove(const ibv_context* context) {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(contexts_, [&](const auto& entry) { return entry.second == context; });
+    std::erase_if(*by_inode_, [&](const auto& entry) { return entry.second == context; });
   }
   ibv_context* Find(int node) {
     const std::scoped_lock lock(mutex_);
-    const auto found = contexts_.find(InodeOf(node));
-    return found == contexts_.end() ? nullptr : found->second;
+    if (by_inode_ == nullptr) return nullptr;
+    const auto found = by_inode_->find(InodeOf(node));
+    return found == by_inode_->end() ? nullptr : found->second;
   }
 
  private:
+  using Map = std::map<uint32_t, ibv_context*>;
+
   static uint32_t InodeOf(int node) {
     uint32_t inode = 0;
     client::KindOf(node, &inode);
     return inode;
   }
 
-  std::mutex mutex_;
-  std::map<uint32_t, ibv_context*> contexts_;
+  verbs::Mutex mutex_;
+  Map* by_inode_ = nullptr;  // never destroyed: a program may close its device from an exit handler
 };
+
+constinit Contexts contexts;
 
 ibv_qp* CreateExtendedQp(ibv_context* context, ibv_qp_init_attr_ex* init) {
   ibv_qp* const qp = verbs::CreateExtendedQp(context, init);
@@ -119,15 +117,19 @@ ibv_context* OpenDevice(ibv_device* device, int node) {
       return NoObject(error);
     }
     verbs_get_ctx(context.get())->create_qp_ex = CreateExtendedQp;
-    Nodes::Get().Add(node, context.get());
+    contexts.Add(node, context.get());
     return context.release();
   });
 }
 
 void CloseDevice(ibv_context* context) {
   const Uncancellable uncancellable;
-  Nodes::Get().Remove(context);
-  verbs::Context::Of(context).Disconnect();
+  if (!verbs::Context::Of(context).Disconnect()) {
+    // A waiter may be handed an event yet, and libibverbs then looks at its object and the context.
+    close(std::exchange(context->cmd_fd, -1));
+    return;
+  }
+  contexts.Remove(context);
   ReleaseContext(context);
   ibv_close_device(context);
 }
@@ -267,7 +269,7 @@ ssize_t WriteDeviceNode(int node, std::span<const std::byte> command) {
   if (command.size() < sizeof request.header) return Refuse(EINVAL);
   std::memcpy(&request, command.data(), std::min(command.size(), sizeof request));
   if (request.header.command != IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL) return Refuse(EOPNOTSUPP);
-  ibv_context* const context = Nodes::Get().Find(node);
+  ibv_context* const context = contexts.Find(node);
   if (context == nullptr || request.body.response == 0) return Refuse(EINVAL);
 
   const auto channel =

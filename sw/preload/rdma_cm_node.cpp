@@ -38,15 +38,18 @@ std::unique_ptr<uapi::Connection> ConnectToManager() {
 }
 
 // One for the process, because each takes a doorbell page. It is never destroyed: a thread may wait
-// for an event until the process ends. A lock here could be held across another thread's fork.
+// for an event until the process ends.
+constinit std::atomic<uapi::Connection*> manager = nullptr;
+
+// Another thread may get there first. A lock would have to be kept from a fork for the whole time.
+uapi::Connection& ReplaceManager(uapi::Connection* old) {
+  std::unique_ptr<uapi::Connection> made = ConnectToManager();
+  return manager.compare_exchange_strong(old, made.get()) ? *made.release() : *old;
+}
+
 uapi::Connection& Manager() {
-  static std::atomic<uapi::Connection*> shared;
-  if (shared.load() == nullptr) {
-    std::unique_ptr<uapi::Connection> made = ConnectToManager();
-    uapi::Connection* none = nullptr;
-    if (shared.compare_exchange_strong(none, made.get())) return *made.release();
-  }
-  return *shared.load();
+  uapi::Connection* const known = manager.load();
+  return known != nullptr ? *known : ReplaceManager(nullptr);
 }
 
 template <typename Request>
@@ -262,7 +265,12 @@ auto AsSystemCall(Work work) -> decltype(work()) {
 
 int OpenRdmaCm() {
   return AsSystemCall([] {
-    const auto channel = Manager().OpenChannel(uapi::ChannelKind::kManagement);
+    uapi::Connection& known = Manager();
+    auto channel = known.OpenChannel(uapi::ChannelKind::kManagement);
+    // A daemon that has closed every descriptor starts afresh.
+    if (!channel && known.dead()) {
+      channel = ReplaceManager(&known).OpenChannel(uapi::ChannelKind::kManagement);
+    }
     if (!channel) throw Refusal(errno);
     return channel->Release();
   });

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -90,7 +91,7 @@ class PipeChannel final : public uapi::Channel {
 
 class SocketConnection final : public uapi::Connection {
  public:
-  explicit SocketConnection(unsigned host) : host_(host) {}
+  SocketConnection(unsigned host, pid_t simulator) : host_(host), simulator_(simulator) {}
 
   // Gives the simulator this process's memory, and takes a doorbell queue. Returns 0 or an errno
   // value.
@@ -102,9 +103,12 @@ class SocketConnection final : public uapi::Connection {
     for (; count < memory.size() && memory[count].valid(); ++count) {
       numbers[count] = memory[count].get();
     }
-    const Answer answer =
-        Ask(socket.get(), Operation::kOpen, host_, {}, {}, std::span(numbers).first(count));
+    protocol::Opened opened;
+    const Answer answer = Ask(socket.get(), Operation::kOpen, host_, {}, BytesOf(opened),
+                              std::span(numbers).first(count));
     if (answer.error != 0) return answer.error;
+    // Yama asks for this where the simulator is not an ancestor. It has all our memory already.
+    if (opened.may_trace == 0) prctl(PR_SET_PTRACER, simulator_);
     queue_ = SharedMemory::Map(answer.descriptor, sizeof(DoorbellQueue));
     if (!queue_) return errno;
     produced_ = 0;
@@ -114,14 +118,14 @@ class SocketConnection final : public uapi::Connection {
     return 0;
   }
 
-  void Close() override {
+  bool Close() override {
     dead_ = true;
     ForgetLostSocket();
-    // A relative that shares the socket needs it open.
-    if (!socket_.valid() || opener_ != getpid() || forks_before_socket_ != forks) return;
-    shutdown(socket_.get(), SHUT_WR);
-    while (protocol::Receive(socket_.get(), {}, {}).bytes > 0) {
-    }
+    // Whether a relative still has the socket shows only once we have closed it.
+    if (opener_ != getpid() || forks_before_socket_ != forks) socket_ = Branch();
+    const bool quiet = socket_.valid() && Ask(socket_.get(), Operation::kClose, 0).error == 0;
+    socket_.Close();
+    return quiet;
   }
 
   std::unique_ptr<uapi::MappedRing> MapRing(uapi::Ring ring) override {
@@ -191,6 +195,7 @@ class SocketConnection final : public uapi::Connection {
   Answer AskLocked(Operation operation, uint32_t argument, std::span<const std::byte> request = {},
                    std::span<std::byte> reply = {}) {
     FollowFork();
+    if (LostSocket()) dead_ = true;
     if (dead()) return {.error = EIO};
     const std::scoped_lock lock(call_mutex_);
     Answer answer = Ask(socket_.get(), operation, argument, request, reply);
@@ -214,19 +219,25 @@ class SocketConnection final : public uapi::Connection {
   }
 
   // A daemon may have closed every descriptor, and opened others.
+  [[nodiscard]] bool LostSocket() const { return InodeOf(socket_.get()) != socket_inode_; }
   void ForgetLostSocket() {
-    if (InodeOf(socket_.get()) != socket_inode_) static_cast<void>(socket_.Release());
+    if (LostSocket()) static_cast<void>(socket_.Release());
+  }
+
+  // Another socket to the same context. Invalid if that fails.
+  [[nodiscard]] Descriptor Branch() const {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return {};
+    Descriptor ours(ends[0]);
+    const Descriptor theirs(ends[1]);
+    Header fork{.operation = Operation::kFork};
+    if (!protocol::Send(socket_.get(), BytesOf(fork), {}, std::array{theirs.get()})) return {};
+    return ours;
   }
 
   bool Join() try {
-    std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return false;
-    Descriptor ours(ends[0]);
-    Descriptor theirs(ends[1]);
-    Header fork{.operation = Operation::kFork};
-    if (!protocol::Send(socket_.get(), BytesOf(fork), {}, std::array{theirs.get()})) return false;
-    theirs.Close();
-    return Open(std::move(ours)) == 0;
+    Descriptor socket = Branch();
+    return socket.valid() && Open(std::move(socket)) == 0;
   } catch (const std::bad_alloc&) {
     return false;
   }
@@ -242,6 +253,7 @@ class SocketConnection final : public uapi::Connection {
   }
 
   const unsigned host_;
+  const pid_t simulator_;
   Descriptor socket_;
   ino_t socket_inode_ = 0;
   pid_t opener_ = 0;
@@ -259,7 +271,7 @@ class SocketConnection final : public uapi::Connection {
 std::unique_ptr<uapi::Connection> ConnectAt(const std::string& socket_path, unsigned host) {
   Descriptor socket = protocol::Dial(socket_path);
   if (!socket.valid()) return nullptr;
-  auto connection = std::make_unique<SocketConnection>(host);
+  auto connection = std::make_unique<SocketConnection>(host, protocol::PeerProcess(socket.get()));
   const int error = connection->Open(std::move(socket));
   if (error == 0) return connection;
   errno = error;

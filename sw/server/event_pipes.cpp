@@ -49,8 +49,7 @@ class EventPipes::Pipe : public driver::EventOutlet {
 
   bool Offer(const uapi::Event& event) override {
     const auto put = [&] { return write(writer_.get(), &event, event_bytes_) > 0; };
-    // While we are a reader ourselves, a client that closes its end cannot give us SIGPIPE.
-    const bool written = AsReader([&](int /*reader*/) { return put() || (Grow() && put()); });
+    const bool written = put() || (errno == EAGAIN && Grow() && put());
     if (!written) Watch(EPOLL_CTL_MOD, EPOLLOUT);
     return written;
   }
@@ -64,24 +63,17 @@ class EventPipes::Pipe : public driver::EventOutlet {
   // One read, so that no client can take an event from the middle.
   size_t Recall() override {
     std::vector<std::byte> events((unread() + 1) * event_bytes_);
-    ssize_t bytes = 0;
-    AsReader([&](int reader) { return (bytes = read(reader, events.data(), events.size())) > 0; });
+    // A read end that we kept would hide that the clients have closed theirs.
+    const std::string path = "/proc/self/fd/" + std::to_string(writer_.get());
+    pipes_.spare_.Close();
+    Descriptor reader(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    const ssize_t bytes = read(reader.get(), events.data(), events.size());
+    reader.Close();
+    pipes_.spare_ = Descriptor(fcntl(pipes_.epoll_.get(), F_DUPFD_CLOEXEC, 0));
     return bytes > 0 ? static_cast<size_t>(bytes) / event_bytes_ : 0;
   }
 
  private:
-  // A read end that we kept would hide that the clients have closed theirs.
-  template <typename Work>
-  bool AsReader(Work work) {
-    const std::string path = "/proc/self/fd/" + std::to_string(writer_.get());
-    pipes_.spare_.Close();
-    Descriptor reader(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    const bool done = reader.valid() && work(reader.get());
-    reader.Close();
-    pipes_.spare_ = Descriptor(fcntl(pipes_.epoll_.get(), F_DUPFD_CLOEXEC, 0));
-    return done;
-  }
-
   [[nodiscard]] bool Grow() const {
     return fcntl(writer_.get(), F_SETPIPE_SZ, 2 * fcntl(writer_.get(), F_GETPIPE_SZ)) > 0;
   }

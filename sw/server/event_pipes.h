@@ -7,7 +7,7 @@
 
 namespace belfry::server {
 
-// It must outlive the contexts that it has served.
+// It must outlive the contexts that it has served. The process must catch or ignore SIGPIPE.
 class EventPipes {
  public:
   EventPipes();

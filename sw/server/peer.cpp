@@ -1,11 +1,13 @@
 #include "sw/server/peer.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 namespace belfry::server {
 
@@ -21,9 +23,17 @@ Peer::Peer(Descriptor socket, pid_t pid, std::span<driver::Device* const> device
       pipes_(pipes),
       processes_(processes) {}
 
-Peer::~Peer() {
+Peer::~Peer() { Leave(); }
+
+void Peer::Leave() {
+  gone_ = true;
   context_.reset();
-  if (queue_ != nullptr) munmap(queue_, sizeof *queue_);
+  if (queue_ != nullptr) munmap(std::exchange(queue_, nullptr), sizeof *queue_);
+}
+
+bool Peer::HasHungUp() const {
+  pollfd watched{.fd = socket(), .events = 0, .revents = 0};
+  return poll(&watched, 1, 0) == 1;
 }
 
 std::optional<Request> Peer::Receive() {
@@ -70,6 +80,12 @@ std::unique_ptr<Peer> Peer::Fork(Request& request) {
   auto peer = std::make_unique<Peer>(std::move(socket), child, devices_, pipes_, processes_);
   peer->context_ = context_;
   return peer;
+}
+
+void Peer::Close(bool last) {
+  const bool quiet = last && context_ && context_->WithdrawEvents();
+  Leave();
+  Reply(quiet ? 0 : EBUSY);
 }
 
 // The socket does not block, so a client that reads no replies is dropped when it is full.
@@ -121,7 +137,8 @@ void Peer::Open(Request& request) {
   }
   queue_ = static_cast<DoorbellQueue*>(queue);
   process_ = process;
-  Reply(0, {}, memory.get());
+  protocol::Opened opened{.may_trace = process->files().MayTrace() ? 1U : 0U};
+  Reply(0, BytesOf(opened), memory.get());
 }
 
 void Peer::Call(const Request& request) {

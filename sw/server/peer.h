@@ -46,6 +46,15 @@ class Peer {
   void Answer(Request& request);
   // For a kFork request. Null if it is malformed.
   std::unique_ptr<Peer> Fork(Request& request);
+  // For a kClose request. `last` says that no other peer has the context.
+  void Close(bool last);
+  // Lets go of the context, and is then gone.
+  void Leave();
+  [[nodiscard]] bool SharesContextWith(const Peer& other) const {
+    return &other != this && context_ && context_ == other.context_;
+  }
+  // Every copy of the client's end is closed, though messages may wait.
+  [[nodiscard]] bool HasHungUp() const;
 
   struct Forwarded {
     uint32_t doorbells = 0;

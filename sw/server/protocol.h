@@ -27,15 +27,18 @@ inline constexpr const char* kListenVariable = "BELFRY_LISTEN_REPORT";
 
 enum class Operation : uint32_t {
   kList,         // the reply is a ListedDevice for each host
-  kOpen,         // argument: host. Brings the client's memory; the reply brings a DoorbellQueue
+  kOpen,         // argument: host. Brings the client's memory. The reply is an Opened
   kCall,         // argument: uapi::Kind. The request follows
   kMapRing,      // argument: ring. The reply brings its memory
   kOpenChannel,  // argument: uapi::ChannelKind. The reply brings the read end of a pipe
   kWake,         // has no reply
   kStatus,       // argument: host. The reply is a line of text
   // From the child of a fork, on the socket that it has inherited. Brings a new socket, and has no
-  // reply. A kOpen on the new one then shares this one's context.
+  // reply. The new one shares this one's context, and takes a kOpen or a kClose.
   kFork,
+  // The reply comes once the context has ended, unless a relative holds it. It is EBUSY if events
+  // may still reach the client.
+  kClose,
 };
 
 // `version` stays first in every version, and a mismatch is answered with EPROTONOSUPPORT.
@@ -47,6 +50,11 @@ struct Header {
 };
 
 using Status = int32_t;  // heads a reply: 0 or an errno value
+
+// It brings a DoorbellQueue.
+struct Opened {
+  uint32_t may_trace = 0;  // the simulator may trace the client
+};
 
 struct ListedDevice {
   uint64_t guid = 0;

@@ -193,6 +193,9 @@ void Server::ServeReady() {
 
 void Server::Serve(Peer& peer) {
   std::optional<Request> request = peer.Receive();
+  if (!request && !peer.gone()) return;
+  // On hardware these would have reached the NIC before the client's next system call.
+  ForwardDoorbells(peer, protocol::DoorbellQueue::kEntries);
   if (!request) return;
   if (request->header.operation == protocol::Operation::kFork) {
     if (auto child = peer.Fork(*request)) peers_.push_back(std::move(child));
@@ -200,9 +203,24 @@ void Server::Serve(Peer& peer) {
   }
   pacer_.NoteClientWork();
   flushed_ = false;
-  ForwardDoorbells(peer, protocol::DoorbellQueue::kEntries);
+  if (request->header.operation == protocol::Operation::kClose) return Close(peer);
   if (FollowsEarlierWork(*request)) Run(kCyclesPerRequest);
   peer.Answer(*request);
+}
+
+void Server::Close(Peer& peer) {
+  bool last = true;
+  for (const auto& other : peers_) {
+    if (!other->SharesContextWith(peer)) continue;
+    if (other->gone() || other->HasHungUp()) {
+      ForwardDoorbells(*other, protocol::DoorbellQueue::kEntries);
+      other->Leave();
+    } else {
+      last = false;
+    }
+  }
+  Run(kCyclesPerRequest);
+  peer.Close(last);
 }
 
 void Server::Accept() {

@@ -5,6 +5,7 @@ belfry_add_library(belfry_verbs OPTIMIZE -O2 SOURCES
   context.cpp
   cq_verbs.cpp
   memory_verbs.cpp
+  mutex.cpp
   pinning.cpp
   qp_verbs.cpp
   queries.cpp

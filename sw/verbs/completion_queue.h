@@ -6,11 +6,13 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "sw/verbs/completion.h"
 #include "sw/verbs/context.h"
 #include "sw/verbs/gdma.h"
+#include "sw/verbs/mutex.h"
 
 namespace belfry::verbs {
 
@@ -52,9 +54,10 @@ class CompletionQueue : public ibv_cq_ex {
 
   // Held from ibv_start_poll to ibv_end_poll. It is not the CQ's lock, so that a program can post
   // meanwhile.
-  std::mutex batch_mutex;
+  BatchMutex batch_mutex;
   ibv_wc current{};
   uint64_t current_timestamp = 0;
+  std::optional<uapi::EventsTaken> taken;  // once the driver has destroyed it
 
  private:
   enum class Arming { kNone, kSolicited, kAny };
@@ -70,7 +73,7 @@ class CompletionQueue : public ibv_cq_ex {
   [[nodiscard]] uint32_t DoorbellIndex(uint32_t index) const { return index & (8 * entries_ - 1); }
 
   Context& owner_;
-  std::mutex mutex_;
+  Mutex mutex_;
   Ring ring_;
   uint32_t entries_ = 0;
   uint32_t consumer_ = 0;

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <optional>
 #include <type_traits>
 #include <unordered_map>
 #include <utility>
@@ -16,6 +17,7 @@
 #include "sw/driver/connection.h"
 #include "sw/verbs/gdma.h"
 #include "sw/verbs/library_room.h"
+#include "sw/verbs/mutex.h"
 
 namespace belfry::verbs {
 
@@ -70,10 +72,10 @@ class Context : public ContextHeader {
     return static_cast<Context&>(*verbs_get_ctx(context));
   }
 
-  // The first step of closing. Afterwards the NIC leaves the program alone, and no event can come.
-  void Disconnect() {
+  // The first step of closing. As Connection::Close.
+  [[nodiscard]] bool Disconnect() {
     async_events_.reset();  // first, or a waiter would take its end for the simulator's death
-    connection_->Close();
+    return connection_->Close();
   }
 
   [[nodiscard]] uapi::Connection& driver() const { return *connection_; }
@@ -82,7 +84,7 @@ class Context : public ContextHeader {
   // The simulator's own thread would wait for ever.
   [[nodiscard]] bool may_wait() const { return context.async_fd >= 0; }
   // Keeps a QPN from being reused before its old QP has left the CQs.
-  std::mutex& qp_lifetime_mutex() { return qp_lifetime_mutex_; }
+  Mutex& qp_lifetime_mutex() { return qp_lifetime_mutex_; }
 
   // A missing ring gives an empty one. Throws std::bad_alloc.
   [[nodiscard]] Ring Map(const uapi::Ring& ring, uint32_t queue_id) const;
@@ -92,9 +94,11 @@ class Context : public ContextHeader {
   void AwaitAcknowledgements(Object& object, const uint32_t& counter, uint32_t taken) const {
     if (!may_wait() || connection_->dead()) return;
     pthread_mutex_lock(&object.mutex);
+    // A thread that is cancelled in the wait unwinds with the mutex held.
+    const std::unique_ptr<pthread_mutex_t, int (*)(pthread_mutex_t*)> held(&object.mutex,
+                                                                           pthread_mutex_unlock);
     while (static_cast<int32_t>(counter - taken) < 0)
       pthread_cond_wait(&object.cond, &object.mutex);
-    pthread_mutex_unlock(&object.mutex);
   }
 
   // Objects of a dead device can still be destroyed.
@@ -102,6 +106,17 @@ class Context : public ContextHeader {
   int Destroy(const Request& request, typename Request::Reply& reply) {
     const int error = connection_->Call(request, reply);
     return connection_->dead() ? 0 : error;
+  }
+
+  // For an object with events. If its destroyer is cancelled while it awaits acknowledgements, the
+  // program may try again, by when the handle may be another object's. So `taken` stays with it.
+  template <typename Request>
+  int DestroyOnce(const Request& request, std::optional<uapi::EventsTaken>& taken) {
+    if (taken) return 0;
+    uapi::EventsTaken reply;
+    const int error = Destroy(request, reply);
+    if (error == 0) taken = reply;
+    return error;
   }
 
   // The object lives until Free, or until the device is closed.
@@ -140,8 +155,8 @@ class Context : public ContextHeader {
   std::unique_ptr<uapi::Connection> connection_;
   std::unique_ptr<uapi::Channel> async_events_;
   std::unordered_map<const void*, std::shared_ptr<void>> objects_;
-  std::mutex objects_mutex_;
-  std::mutex qp_lifetime_mutex_;
+  Mutex objects_mutex_;
+  Mutex qp_lifetime_mutex_;
 };
 
 // Each file fills in the operations that <infiniband/verbs.h> calls through the context.

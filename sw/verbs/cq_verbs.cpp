@@ -6,6 +6,7 @@
 
 #include "sw/verbs/completion_queue.h"
 #include "sw/verbs/context.h"
+#include "sw/verbs/mutex.h"
 #include "sw/verbs/provider.h"
 
 namespace belfry::verbs {
@@ -19,7 +20,7 @@ constexpr uint32_t kSupportedFlags =
 // The channel of a program that links the provider. Under libibverbs, channels are that library's.
 struct CompletionChannel : ibv_comp_channel {
   std::unique_ptr<uapi::Channel> events;
-  std::mutex mutex;  // guards refcnt
+  Mutex mutex;  // guards refcnt
 };
 
 void CountUser(ibv_comp_channel* channel, int change) {
@@ -139,10 +140,10 @@ int DestroyCq(ibv_cq* cq) {
   CompletionQueue& queue = CompletionQueue::Of(cq);
   Context& owner = Context::Of(queue.context);
   if (queue.in_use()) return Report(EBUSY);
-  uapi::EventsTaken taken;
-  if (const int error = owner.Destroy(uapi::DestroyCq{.cq = queue.handle}, taken)) {
+  if (const int error = owner.DestroyOnce(uapi::DestroyCq{.cq = queue.handle}, queue.taken)) {
     return Report(error);
   }
+  const uapi::EventsTaken taken = queue.taken.value_or(uapi::EventsTaken{});
   owner.AwaitAcknowledgements(*cq, cq->comp_events_completed, taken.completion);
   owner.AwaitAcknowledgements(*cq, cq->async_events_completed, taken.async);
   owner.Free(&queue);

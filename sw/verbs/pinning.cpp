@@ -1,7 +1,6 @@
 #include "sw/verbs/pinning.h"
 
 #include <linux/io_uring.h>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,7 +11,8 @@
 #include <bit>
 #include <cerrno>
 #include <mutex>
-#include <new>
+
+#include "sw/verbs/mutex.h"
 
 namespace belfry::verbs {
 namespace {
@@ -82,15 +82,9 @@ class PinRing {
 };
 
 // The mutex covers a whole registration, because the driver keeps one reservation for a process.
-constinit std::mutex mutex;
+constinit Mutex mutex;
 constinit PinRing ring;
 constinit unsigned uses = 0;
-
-std::unique_lock<std::mutex> Lock() {
-  [[maybe_unused]] static const int kAtFork =
-      pthread_atfork(nullptr, nullptr, [] { new (&mutex) std::mutex; });
-  return std::unique_lock(mutex);
-}
 
 // Pinning makes every page resident, and nothing limits root.
 bool FitsInMemory(uapi::PageRange pages) {
@@ -117,18 +111,18 @@ int Mark(uapi::Connection& driver, uapi::PageRange pages) {
 }  // namespace
 
 PinRingUse::PinRingUse() {
-  const auto lock = Lock();
+  const std::scoped_lock lock(mutex);
   ++uses;
 }
 
 PinRingUse::~PinRingUse() {
-  const auto lock = Lock();
+  const std::scoped_lock lock(mutex);
   if (--uses == 0) ring.Close();
 }
 
 int PrepareAndRegister(uapi::Connection& driver, uapi::PageRange pages,
                        const std::function<int(uapi::Preparation)>& registration) {
-  const auto lock = Lock();
+  const std::scoped_lock lock(mutex);
   if (pages.begin < pages.end && FitsInMemory(pages) && ring.Pin(driver, pages)) {
     return registration(uapi::Preparation::kPinned);
   }

@@ -173,17 +173,18 @@ int QueuePair::Query(ibv_qp_attr& attributes, ibv_qp_init_attr& init) {
 }
 
 int QueuePair::Destroy() {
-  uapi::EventsTaken taken;
-  {
-    const std::scoped_lock lock(owner_.qp_lifetime_mutex(), control_mutex_);
+  if (!taken_) {
+    const std::scoped_lock lifetime(owner_.qp_lifetime_mutex());
+    const std::scoped_lock control(control_mutex_);
     ReleaseSharedWqe();
-    if (const int error = owner_.Destroy(uapi::DestroyQp{.qpn = qp_base.qp_num}, taken)) {
+    if (const int error = owner_.DestroyOnce(uapi::DestroyQp{.qpn = qp_base.qp_num}, taken_)) {
       return error;
     }
     EmptyQueues();
     send_cq().Detach(*this);
     receive_cq().Detach(*this);
   }
+  const uapi::EventsTaken taken = taken_.value_or(uapi::EventsTaken{});
   owner_.AwaitAcknowledgements(qp_base, qp_base.events_completed, taken.async);
   return 0;
 }

@@ -6,9 +6,11 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "sw/verbs/completion_queue.h"
 #include "sw/verbs/context.h"
+#include "sw/verbs/mutex.h"
 #include "sw/verbs/receive_queue.h"
 #include "sw/verbs/request_builder.h"
 #include "sw/verbs/send_queue.h"
@@ -19,6 +21,7 @@ struct SharedReceiveQueue : ibv_srq {
   static SharedReceiveQueue& Of(ibv_srq* srq) { return static_cast<SharedReceiveQueue&>(*srq); }
 
   std::unique_ptr<ReceiveQueue> queue;
+  std::optional<uapi::EventsTaken> taken;  // once the driver has destroyed it
 };
 
 // Thread-safe.
@@ -66,8 +69,9 @@ class QueuePair : public QpHeader {
   std::unique_ptr<ReceiveQueue> own_receive_;
   ReceiveQueue* receive_ = nullptr;
 
-  std::mutex control_mutex_;  // comes before the CQs' locks
+  Mutex control_mutex_;  // comes before the CQs' locks
   uint32_t mtu_ = 4096;
+  std::optional<uapi::EventsTaken> taken_;  // once the driver has destroyed it
   bool arm_by_psn_ = false;
   bool has_received_ = false;  // it has been in RTR since its last reset
 };

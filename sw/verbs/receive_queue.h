@@ -11,6 +11,7 @@
 
 #include "sw/verbs/completion.h"
 #include "sw/verbs/gdma.h"
+#include "sw/verbs/mutex.h"
 #include "sw/verbs/wqe.h"
 
 namespace belfry::verbs {
@@ -67,7 +68,7 @@ class ReceiveQueue {
   const uint32_t slot_bytes_;  // of a shared queue
   SlotCount slots_in_use_ = 0;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   WorkRing ring_;
   WqeEncoder encoder_;
   Phase phase_;

@@ -1,6 +1,7 @@
 #include "sw/verbs/request_builder.h"
 
 #include <bit>
+#include <memory>
 
 #include "sw/verbs/queue_pair.h"
 
@@ -96,7 +97,8 @@ RequestBuilder::RequestBuilder(QueuePair& qp, const ibv_qp_cap& limits) : qp_(qp
 }
 
 void RequestBuilder::Start() {
-  mutex_.lock();
+  // The parent's thread may have been half-way through growing them.
+  if (mutex_.lock() == BatchMutex::Found::kAbandoned) std::construct_at(&drafts_);
   count_ = 0;
   error_ = 0;
 }

@@ -9,6 +9,8 @@
 #include <span>
 #include <vector>
 
+#include "sw/verbs/mutex.h"
+
 namespace belfry::verbs {
 
 class QueuePair;
@@ -42,7 +44,7 @@ class RequestBuilder {
 
   QueuePair& qp_;
   const ibv_qp_cap limits_;
-  std::mutex mutex_;
+  BatchMutex mutex_;
   std::vector<Draft> drafts_;  // reused, so that a batch allocates nothing
   ibv_send_wr discarded_{};    // takes the writes of a batch that has failed
   size_t count_ = 0;

@@ -9,6 +9,7 @@
 
 #include "sw/verbs/completion.h"
 #include "sw/verbs/gdma.h"
+#include "sw/verbs/mutex.h"
 #include "sw/verbs/wqe.h"
 
 namespace belfry::verbs {
@@ -89,7 +90,7 @@ class SendQueue {
   const Doorbells doorbells_;
   SlotCount slots_in_use_ = 0;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   WorkRing ring_;
   WorkRing scatter_ring_;
   WqeEncoder encoder_;

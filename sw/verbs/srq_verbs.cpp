@@ -85,10 +85,10 @@ int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* srq_attr) {
 int ibv_destroy_srq(ibv_srq* srq) {
   SharedReceiveQueue& shared = SharedReceiveQueue::Of(srq);
   Context& context = Context::Of(srq->context);
-  uapi::EventsTaken taken;
-  if (const int error = context.Destroy(uapi::DestroySrq{.srq = srq->handle}, taken)) {
+  if (const int error = context.DestroyOnce(uapi::DestroySrq{.srq = srq->handle}, shared.taken)) {
     return Report(error);
   }
+  const uapi::EventsTaken taken = shared.taken.value_or(uapi::EventsTaken{});
   context.AwaitAcknowledgements(*srq, srq->events_completed, taken.async);
   context.Free(&shared);
   return 0;

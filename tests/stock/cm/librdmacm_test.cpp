@@ -380,6 +380,17 @@ TEST_CASE_METHOD(Channels, "a child's ids end with it, and its parent's do not")
   Expect(at_server, RDMA_CM_EVENT_CONNECT_REQUEST);
 }
 
+TEST_CASE("a daemon that has closed every descriptor can make new channels") {
+  const bool forks_first = GENERATE(false, true);
+  if (forks_first) rdma_destroy_event_channel(NewChannel());
+  CHECK(StatusOf(InChild([&] {
+          if (!forks_first) NewChannel();
+          closefrom(STDERR_FILENO + 1);
+          for (int i = 0; i < 16; ++i) open("/dev/null", O_RDWR);  // the numbers are in new use
+          return Listen(NewChannel()) != nullptr;
+        })) == 0);
+}
+
 TEST_CASE_METHOD(Channels, "a child accepts on a listener that it inherits") {
   rdma_cm_id* const listener = Listen(nullptr);
   const pid_t child = InChild([&] {

@@ -336,6 +336,14 @@ TEST_CASE_METHOD(Restricted, "a process is served after its first thread has end
       memory->Write(region, buffer, "dma");
       right = right && buffer[0] == 0;
     }
+    for (int round = 0; round < 8 && setting.traceable; ++round) {
+      char* const page = memory->Map(kPage);
+      const Stream stream(*memory, memory->target.Register(page, kPage, kOnDemand), page);
+      stream.AwaitProgress();
+      RawMapOver(page, kPage, PROT_READ);
+      stream.AwaitProgress();
+      right = right && stream.failed() && page[0] == 0;
+    }
     _exit(right ? 0 : 1);
   };
   const pid_t child = fork();

@@ -203,6 +203,41 @@ TEST_CASE_METHOD(Loop, "a channel holds more events than fit in a page") {
   CHECK_FALSE(Readable(channel->fd, 0));
 }
 
+TEST_CASE_METHOD(Loop, "a channel loses no event, however many are unread") {
+  constexpr int kEvents = 66'000;
+  MoveTo(receiver, IBV_QPS_ERR);
+  REQUIRE(PostReceive(receiver, 1) == 0);  // it is flushed, and so each arm raises an event
+  LetHardwareRun();
+  for (int event = 0; event < kEvents; ++event) ibv_req_notify_cq(receive_cq, 0);
+  LetHardwareRun();
+  int taken = 0;
+  while (Readable(channel->fd, 0) && TakeEvent(channel) == receive_cq) ++taken;
+  CHECK(taken == kEvents);
+}
+
+TEST_CASE_METHOD(Loop, "a destroy that is cancelled in its wait can be finished later") {
+  ibv_cq* cq = CqWithEvent(*this);
+  void* cq_context = nullptr;
+  REQUIRE(ibv_get_cq_event(channel, &cq, &cq_context) == 0);
+  ibv_qp* qp = QpWithEvent(*this);
+  ibv_async_event event{};
+  REQUIRE(ibv_get_async_event(context, &event) == 0);
+  const std::array<std::function<int()>, 2> destroys{[&] { return ibv_destroy_cq(cq); },
+                                                     [&] { return ibv_destroy_qp(qp); }};
+  for (const auto& destroy : destroys) {
+    Waiter destroyer(SYS_futex, destroy);
+    destroyer.Cancel();
+    destroyer.Join();
+  }
+  for (pthread_mutex_t* mutex : {&cq->mutex, &qp->mutex}) {
+    REQUIRE(pthread_mutex_trylock(mutex) == 0);
+    pthread_mutex_unlock(mutex);
+  }
+  ibv_ack_cq_events(cq, 1);
+  ibv_ack_async_event(&event);
+  for (const auto& destroy : destroys) CHECK(destroy() == 0);
+}
+
 TEST_CASE_METHOD(Loop, "destroying a CQ waits until its events are acknowledged") {
   ibv_cq* cq = CqWithEvent(*this);
   void* cq_context = nullptr;

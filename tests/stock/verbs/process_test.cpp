@@ -1,6 +1,8 @@
 // The provider as part of a process: fork and exec, limits, and verbs that it lacks.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -8,7 +10,12 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
+#include <fstream>
 #include <functional>
+#include <memory>
+#include <string>
+#include <thread>
 #include <vector>
 
 #include "tests/stock/verbs/endpoint.h"
@@ -73,6 +80,138 @@ TEST_CASE_METHOD(Loop, "a child's exit or close leaves the parent's objects aliv
   REQUIRE(ibv_req_notify_cq(receive_cq, 0) == 0);
   Ping();
   CHECK(TakeEvent(channel) == receive_cq);
+}
+
+// Far more doorbells than the simulator takes in one turn. They ask for nothing.
+void RingBacklog(const Loop& loop) {
+  for (int i = 0; i < 4000; ++i) Expect(ibv_req_notify_cq(loop.receive_cq, 1) == 0, "arming");
+}
+
+TEST_CASE_METHOD(Loop, "what a child posts just before it exits is carried out") {
+  char* page = MapPages(1);
+  const ibv_mr* region = Register(page, kPage);
+  page[0] = 'a';
+  CHECK(StatusOfChild([&] {
+          RingBacklog(*this);
+          Post(sender, 1, IBV_WR_RDMA_WRITE, SgeOf(region, page, 1), SgeOf(region, page + 1, 1));
+        }) == 0);
+  // The first may be answered in the same turn as the child's end is seen.
+  for (int query = 0; query < 3; ++query) LetHardwareRun();
+  CHECK(page[1] == 'a');
+}
+
+TEST_CASE_METHOD(Loop, "what a parent posts before a fork goes ahead of the child's requests") {
+  RingBacklog(*this);
+  REQUIRE(Post(sender, 1, IBV_WR_RDMA_WRITE) == 0);
+  CHECK(StatusOfChild([&] {
+          LetHardwareRun();
+          ibv_wc wc{};
+          Expect(ibv_poll_cq(send_cq, 1, &wc) == 1, "finding the parent's write done");
+        }) == 0);
+}
+
+TEST_CASE("closing a device waits for its end, though there has been a fork") {
+  for (int round = 0; round < 10; ++round) {
+    auto loop = std::make_unique<Loop>();
+    const int waited_on = dup(loop->context->async_fd);
+    REQUIRE(StatusOfChild([] {}) == 0);
+    RingBacklog(*loop);
+    loop.reset();
+    pollfd state{waited_on, POLLIN, 0};
+    CHECK((poll(&state, 1, 0) == 1 && state.revents == POLLHUP));
+    close(waited_on);
+  }
+}
+
+// The parent's waiter shares the channel with the child, and so gets the child's event.
+TEST_CASE("an event that comes after a parent has closed the device names a sound CQ") {
+  auto loop = std::make_unique<Loop>();
+  ibv_comp_channel* const channel = loop->channel;
+  ibv_cq* const expected = loop->receive_cq;
+  expected->cq_context = &loop;
+  std::array<int, 2> closed{};
+  REQUIRE(pipe(closed.data()) == 0);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(kPatience / 1000);
+    Readable(closed[0], kPatience);
+    ibv_req_notify_cq(expected, 0);
+    loop->Ping();
+    loop->LetHardwareRun();
+    pause();  // its end would take the event back
+  }
+  mallopt(M_PERTURB, 0xa5);  // NOLINT(concurrency-mt-unsafe): spoils what is freed
+  loop.reset();
+  REQUIRE(write(closed[1], "", 1) == 1);
+  ibv_cq* cq = nullptr;
+  void* cq_context = nullptr;
+  const int result = ibv_get_cq_event(channel, &cq, &cq_context);
+  kill(child, SIGKILL);
+  REQUIRE(waitpid(child, nullptr, 0) == child);
+  REQUIRE(result == 0);
+  CHECK((cq == expected && cq_context == &loop));
+  ibv_ack_cq_events(cq, 1);
+}
+
+TEST_CASE("a CQ whose event was read outlasts its device") {
+  auto loop = std::make_unique<Loop>();
+  REQUIRE(ibv_req_notify_cq(loop->receive_cq, 0) == 0);
+  loop->Ping();
+  ibv_cq* cq = nullptr;
+  void* cq_context = nullptr;
+  REQUIRE(ibv_get_cq_event(loop->channel, &cq, &cq_context) == 0);
+  mallopt(M_PERTURB, 0xa5);  // NOLINT(concurrency-mt-unsafe): spoils what is freed
+  loop.reset();
+  ibv_ack_cq_events(cq, 1);
+  CHECK(ibv_req_notify_cq(cq, 0) == EIO);
+}
+
+TEST_CASE("closing a device frees what the program has left, also after a fork") {
+  const auto count_rings = [] {
+    std::ifstream maps("/proc/self/maps");
+    int count = 0;
+    for (std::string line; std::getline(maps, line);) count += line.find("memfd:") != line.npos;
+    return count;
+  };
+  const int before = count_rings();
+  {
+    const Loop loop;
+    REQUIRE(count_rings() > before);
+    if (GENERATE(false, true)) REQUIRE(StatusOfChild([] {}) == 0);
+  }
+  CHECK(count_rings() == before);
+}
+
+TEST_CASE_METHOD(Loop, "a child finds no lock held by its parent's other threads") {
+  ibv_cq_init_attr_ex shape{.cqe = 16};
+  ibv_cq_ex* const batched = ibv_create_cq_ex(context, &shape);
+  ibv_qp* const writer = MakeQp(ibv_cq_ex_to_cq(batched));
+  Connect(writer, MakeQp(send_cq));
+  REQUIRE(Post(writer, 1, IBV_WR_RDMA_WRITE) == 0);
+  ibv_poll_cq_attr none{};
+  std::thread([&] {  // it never ends its batch
+    while (ibv_start_poll(batched, &none) == ENOENT) {
+    }
+  })
+      .join();
+
+  char* page = MapPages(1);
+  const auto work = [&] {
+    ibv_wc wc{};
+    Expect(ibv_destroy_qp(MakeQp(receive_cq)) == 0 && ibv_dereg_mr(Register(page, kPage)) == 0 &&
+               ibv_poll_cq(receive_cq, 1, &wc) == 0,
+           "working");
+  };
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) work();
+  });
+  for (int round = 0; round < 10; ++round) {
+    REQUIRE(StatusOfChild([&] {
+              alarm(kPatience / 1000);
+              work();
+              Expect(ibv_start_poll(batched, &none) == ENOENT, "polling");
+            }) == 0);
+  }
 }
 
 TEST_CASE_METHOD(Loop, "a child's destroy reaches the parent's object") {
