@@ -6,7 +6,7 @@ at the wires. That ranks paths, and proves no clock rate.
 
 import re
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
@@ -52,6 +52,8 @@ class TimedPath:
     period: float  # the shortest at which it would meet timing
     block: str
     end: str
+    luts: int
+    carry_chains: int
     steps: list[tuple[str, float, int]]  # a signal, when it arrives, and its loads
 
     def route(self) -> str:
@@ -59,7 +61,7 @@ class TimedPath:
             f"{name} ({time:.2f}{f', {loads} loads' if loads >= MOST_LOADS else ''})"
             for name, time, loads in self.steps
         )
-        return " > ".join([*steps, self.end])
+        return f"{' > '.join([*steps, self.end])}; LUTs {self.luts}, carries {self.carry_chains}"
 
 
 def pins(cell: Cell, direction: str) -> Iterator[tuple[str, int | str]]:
@@ -222,6 +224,7 @@ class Circuit:
         self.block_of = block_of
         self.ends: dict[tuple[str, str], int] = {}  # a number for each block and register
         self.driven: dict[str, int] = {}  # the bit of each output pin
+        self.logic: dict[int, str] = {}  # what makes each bit that leaves a LUT or a carry chain
         self.loads: dict[int | str, int] = defaultdict(int)
 
     def source(self, bit: int | str) -> int | str:
@@ -234,7 +237,10 @@ class Circuit:
         """One that can end a path is named eEND_NUMBER."""
         label, links = f"c{number}", []
         if stores(cell):
-            end = self.end_number(self.block_of(name), store_name(name, cell, self.names))
+            store = store_name(name, cell, self.names)
+            end = self.end_number(self.block_of(name), store)
+            for _, bit in pins(cell, "output"):
+                self.names.setdefault(int(bit), store if "$" not in store else cell["type"])
             label, links = f"e{end}_{number}", [f".{CLOCK}(clk_i)"]
         for pin, bit in pins(cell, "input"):
             if isinstance(source := self.source(bit), int):
@@ -243,6 +249,8 @@ class Circuit:
         for pin, bit in pins(cell, "output"):
             links.append(f".{pin}(n{bit})")
             self.driven[f"{label}/{pin}"] = int(bit)
+            if cell["type"].startswith(("LUT", "CARRY")) and pin != INNER:
+                self.logic[int(bit)] = "LUT" if cell["type"].startswith("LUT") else "carry"
         return f"{kind_of(cell)} {label} ({', '.join(links)});"
 
     def verilog(self) -> Iterator[str]:
@@ -267,11 +275,14 @@ class Circuit:
         _, end, slack, *points = line.split()
         block, name = list(self.ends)[int(end)]
         steps = []
+        logic = Counter(self.logic.get(self.driven.get(pin, 0)) for pin in points[::2])
         for pin, time in zip(points[::2], points[1::2], strict=True):
             bit = self.driven.get(pin, 0)
             if bit in self.names or self.loads[bit] >= MOST_LOADS:
                 steps.append((self.names.get(bit, "a net"), float(time), self.loads[bit]))
-        return TimedPath(NOMINAL_PERIOD - float(slack), block, name, steps)
+        return TimedPath(
+            NOMINAL_PERIOD - float(slack), block, name, logic["LUT"], logic["carry"], steps
+        )
 
 
 # It prints the worst path to each register, worst first.

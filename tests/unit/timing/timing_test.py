@@ -56,7 +56,7 @@ class Timing(unittest.TestCase):
     def test_luts_and_nets_add_up_and_an_inverter_is_free(self):
         found = paths(a=lut(10, 11), b=cell("INV", {"I": [11]}, {"O": [12]}), c=lut(12, 20))
         self.takes(found["end"], LAUNCH + 2 * (0.1 + NET))
-        self.assertRegex(found["end"].route(), r"^start \(0.3.\) > middle \(0.69\) > end$")
+        self.assertRegex(found["end"].route(), r"^start \(0.3.\) > middle \(0.69\) > end; LUTs 2, ")
         self.assertEqual(next(iter(found)), "end")
 
     def test_loads_count_up_to_a_hundred(self):
@@ -69,6 +69,7 @@ class Timing(unittest.TestCase):
             a=carry("0", 10, 30), b=carry(37, "0", 40), c=carry(47, "0", 50), d=lut(50, 20)
         )
         self.takes(found["end"], LAUNCH + 0.18 + 2 * 0.025 + NET + 0.1 + NET)
+        self.assertEqual((found["end"].luts, found["end"].carry_chains), (1, 1))
 
     def test_a_lut_ram_is_read_through_and_written_at_the_edge(self):
         inputs = {"WCLK": [2], "WE": ["1"], "DIA": [11], "ADDRA": [12], "ADDRH": ["0"]}
