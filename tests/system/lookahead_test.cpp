@@ -145,8 +145,9 @@ TEST_CASE("an atomic's word is not read ahead without the right to it") {
 
 // From the first frame of some writes to their last, while both hosts register and free regions as
 // fast as they can, or do not.
-uint64_t CyclesBesideRegistration(uint32_t size, uint32_t messages, bool disturbed) {
-  Rig rig;
+uint64_t CyclesBesideRegistration(uint32_t size, uint32_t messages, bool huge_pages,
+                                  bool disturbed) {
+  Rig rig({.huge_pages = huge_pages});
   Pair pair(rig.first, rig.second, {.send_depth = messages});
   for (uint32_t id = 0; id < messages; ++id) {
     pair.a.qp.Post({id,
@@ -167,11 +168,14 @@ uint64_t CyclesBesideRegistration(uint32_t size, uint32_t messages, bool disturb
   return rig.sent[0].back().cycle - rig.sent[0].front().cycle;
 }
 
-TEST_CASE("registering and freeing regions costs other QPs under 5%") {
-  const auto [size, messages] = GENERATE(std::pair(64U, 8192U), std::pair(65536U, 60U));
-  CAPTURE(size);
-  CHECK(CyclesBesideRegistration(size, messages, true) * 95 <=
-        CyclesBesideRegistration(size, messages, false) * 100);
+TEST_CASE("registering and freeing regions costs other QPs under 5%, or 20% on small pages") {
+  // Freeing a key empties the TLBs, so long messages on small pages walk their tables again.
+  const auto [size, messages, huge, kept] =
+      GENERATE(std::tuple(64U, 8192U, false, 95U), std::tuple(65536U, 60U, true, 95U),
+               std::tuple(65536U, 60U, false, 80U));
+  CAPTURE(size, huge);
+  CHECK(CyclesBesideRegistration(size, messages, huge, true) * kept <=
+        CyclesBesideRegistration(size, messages, huge, false) * 100);
 }
 
 TEST_CASE("no DMA goes through a key once it has been freed, whatever is under way") {

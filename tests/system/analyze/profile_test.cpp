@@ -75,14 +75,14 @@ TEST_CASE("profile blames software for the time between requests, and times each
     run.simulation.system().hooks().on_frame = [&](unsigned sender, auto) {
       if (sender == 1) longest = std::max(longest, run.simulation.cycle() - posted);
     };
-    run.Write(count == 7 ? 30'000 : 64);
+    run.Write(count == 7 ? 60'000 : 64);
     run.pair.a.send_cq.Await();
   }
   run.simulation.system().hooks().on_frame = nullptr;
   const analyze::Profile profile = ProfileOf(run);
   CHECK_THAT(analyze::VerdictOf(profile).at(0), ContainsSubstring("Limited by software"));
   CHECK(profile.requests == 10);
-  CHECK(profile.bytes == 30'000 + (9 * 64));
+  CHECK(profile.bytes == 60'000 + (9 * 64));
   uint64_t cycles = 0;
   for (const analyze::TimeShare& share : analyze::TimeSharesOf(profile)) cycles += share.cycles;
   CHECK(cycles == profile.window.to - profile.window.from);

@@ -171,6 +171,25 @@ TEST_CASE("a mapping's count of huge pages settles a range only if it can hold n
   CHECK_FALSE(counted({{.begin = 2 * kMiB, .end = 6 * kMiB, .huge_bytes = 2 * kMiB}}, 2, 4));
 }
 
+TEST_CASE("a mapping's transparent huge pages are counted") {
+  constexpr int kCollapse = 25;  // MADV_COLLAPSE succeeds only if it leaves huge pages
+  const Pages pages(4 * kMiB);
+  const uint64_t begin = AddressOf(pages);
+  const auto huge_bytes = [&] {
+    return ProcessFiles::Self()
+        ->Mappings(begin, begin + 1, ProcessFiles::Detail::kFlags)
+        .at(0)
+        .huge_bytes;
+  };
+  CHECK(huge_bytes() == 0);
+  std::ranges::fill(pages.bytes(), 1);
+  if (madvise(pages.bytes().data(), 4 * kMiB, kCollapse) == 0) {
+    CHECK(huge_bytes() == 4 * kMiB);
+  } else {
+    WARN("this system gives no transparent huge pages");
+  }
+}
+
 TEST_CASE("re-registration keeps the key, and a failed one keeps the region") {
   Target target({});
   const Pages first(kPage);
