@@ -16,7 +16,7 @@
 namespace belfry::tb {
 namespace {
 
-constexpr uint32_t kLargestChunk = 256U << 20;
+constexpr uint32_t kLargestChunk = 1U << 30;  // a checkpoint of six large NICs has some 150 MiB
 
 uint32_t CheckOf(ChunkHeader header) {
   header.check = 0;
