@@ -68,7 +68,9 @@ CauseFinder::CauseFinder(tb::ChunkReader& record) : site_(ReadFailureSite(record
 void CauseFinder::ReadMessage(const std::string& message) {
   static const std::regex kLabel(R"(host (\d), QP (\d{1,8})(, (request|receive) (\d{1,18}))?)");
   message_ = message;
+  static const std::regex kDue(R"(due since cycle (\d{1,18}))");
   std::smatch match;
+  if (std::regex_search(message, match, kDue)) due_since_ = std::stoull(match[1]);
   if (!std::regex_search(message, match, kLabel)) return;
   mention_ = {.host = static_cast<unsigned>(std::stoul(match[1])),
               .qpn = static_cast<uint32_t>(std::stoul(match[2])),
@@ -161,7 +163,7 @@ LikelyCause CauseFinder::Conclude(const EndState& end) const {
     return {.cycle = last_failed_ ? last_failed_->cause.cycle : std::nullopt};
   }
 
-  LikelyCause unexplained{.cycle = end.failure->cycle};
+  LikelyCause unexplained{.cycle = due_since_.value_or(end.failure->cycle)};
   if (end.failure_is_exact) {
     if (end.failure->block != Block::kHarness) unexplained.block = end.failure->block;
     return unexplained;

@@ -66,6 +66,8 @@ class CauseFinder final : public Listener {
 
   std::string message_;
   std::optional<Mention> mention_;
+  std::optional<uint64_t>
+      due_since_;  // the message says that something has been awaited since then
   std::optional<LocatedSite> site_;
 
   std::string site_request_;

@@ -83,6 +83,7 @@ void QueueModel::OnCommandDone(unsigned opcode, uint32_t index, const Arguments&
       const Ring ring =
           Ring::From(arguments[0], index == kFaultEq ? abi::FaultEqe::kBytes : abi::Eqe::kBytes);
       const auto vector = regs::create_eq::control::kVector.Get(arguments[1]);
+      ForgetArms([&](const Cq& fed) { return fed.eq == index; });
       eqs_[index] = {.ring = ring, .vector = static_cast<unsigned>(vector), .consumer = ring.next};
       break;
     }
@@ -96,10 +97,25 @@ void QueueModel::OnCommandDone(unsigned opcode, uint32_t index, const Arguments&
 
 void QueueModel::Resize(uint32_t id, Cq& cq) {
   Retire(cq, cq.resize_consumer, nullptr);
+  const uint32_t unread = cq.ring.Since(cq.resize_consumer);
   cq_at_.erase(cq.ring.base);
   cq.ring = std::exchange(cq.resized, std::nullopt).value_or(cq.ring);
   cq_at_[cq.ring.base] = id;
+  cq.ring.next += unread - cq.unpolled.size();
   for (Entry& entry : cq.unpolled) entry.index = cq.ring.next++;
+}
+
+// An event may have been dropped, which also ends its arm.
+void QueueModel::ForgetArms(const std::function<bool(const Cq&)>& concerns) {
+  for (auto& [id, cq] : cqs_) {
+    if (!concerns(cq)) continue;
+    cq.armed_at.reset();
+    cq.eqe_due.reset();
+  }
+}
+
+void QueueModel::OnFailedWrite(uint64_t address) {
+  ForgetArms([&](const Cq& cq) { return cq.ring.Holds(address); });
 }
 
 void QueueModel::OnDoorbell(uint64_t offset, uint64_t value) {
@@ -112,6 +128,7 @@ void QueueModel::OnDoorbell(uint64_t offset, uint64_t value) {
   }
   if (const auto found = eqs_.find(id); offset == doorbell::eq::kOffset && found != eqs_.end()) {
     Eq& eq = found->second;
+    if (eq.ring.Wrap(eq.ring.next - index) > eq.ring.Since(eq.consumer)) return;  // as the NIC does
     if (eq.ring.Since(eq.consumer) >= eq.ring.entries) eq.last_full = log_.cycle();
     eq.consumer = index;
     eq.armed = arm && eq.ring.Since(index) == 0;

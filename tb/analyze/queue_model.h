@@ -31,6 +31,7 @@ class QueueModel {
   void OnCqe(uint64_t address, const abi::Cqe& cqe, const Completer& complete);
   void OnEqe(uint64_t address, std::span<const uint8_t> bytes);
   void OnMessage(uint32_t data);
+  void OnFailedWrite(uint64_t address);
   void End(bool idle);
 
  private:
@@ -85,6 +86,7 @@ class QueueModel {
   void CheckEqeDue(Cq& cq, bool idle);
   void Retire(Cq& cq, uint32_t consumer, const char* polled_from);
   void Resize(uint32_t id, Cq& cq);
+  void ForgetArms(const std::function<bool(const Cq&)>& concerns);
   void Notify(uint32_t id, Eq& eq, Step step);
   void EndEq(unsigned id, const Eq& eq, bool idle);
 

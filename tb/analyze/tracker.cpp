@@ -136,6 +136,7 @@ void EventDecoder::On(const tb::Event& event) {
       qps_.OnLink(event.host, event.a != 0);
       return add_step(Block::kSwitch, event.a != 0 ? "link up" : "link down", "", Mark::kLink);
     case EventKind::kBusError:
+      if (event.b != 0) nics_[event.host].queues.OnFailedWrite(event.a);
       return add_step(
           Block::kHarness, "bus error",
           fmt::format("on a {} {:#x}", event.b != 0 ? "write to" : "read from", event.a));
