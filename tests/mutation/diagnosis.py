@@ -3,12 +3,13 @@
 import json
 import os
 import re
-import shutil
 import struct
 import subprocess
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from mutants import VARIABLE
+from mutants import Mutant, environment_of
 
 NANOSECONDS_PER_CYCLE = 4
 SECONDS_PER_TEST = 60
@@ -18,17 +19,6 @@ CAUGHT = "caught"  # it failed, but left no waves of the first wrong output
 SHOWN = "shown"
 
 
-def belfry(tree: Path, mutant: int, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    result = subprocess.run(
-        [tree / "build/bin/belfry", *arguments],
-        cwd=tree, env=os.environ | {VARIABLE: str(mutant)},
-        capture_output=True, text=True, errors="replace", check=False,
-    )  # fmt: skip
-    if result.returncode not in (0, 1):
-        raise RuntimeError(f"belfry {arguments[0]} with mutant {mutant}: {result.stderr.strip()}")
-    return result
-
-
 def cycles_in(waves: Path) -> range:
     """An FST starts with a type, a length, and its first and last time."""
     with waves.open("rb") as file:
@@ -36,29 +26,56 @@ def cycles_in(waves: Path) -> range:
     return range(first // NANOSECONDS_PER_CYCLE, last // NANOSECONDS_PER_CYCLE + 1)
 
 
-def first_wrong_cycle(tree: Path, failure: Path, failed_at: int) -> int:
-    """The good RTL replays the mutant's record. An assertion may stop it before any output errs."""
-    found = re.search(r"First difference at cycle (\d+)", belfry(tree, 0, "replay", failure).stdout)
-    return int(found[1]) if found else failed_at
+class Regression:
+    """Runs the regression's tests one at a time. Each is named SUITE-SEED."""
 
+    def __init__(self, tree: Path) -> None:
+        self.tree = tree
+        self.grades: dict[tuple[str, Mutant], tuple[str, str]] = {}  # with the reason
 
-def diagnose(tree: Path, mutant: int, seeds: int, out: Path) -> str:
-    """Judges the first failure, as that is the one that an engineer would open."""
-    try:
-        for seed in range(1, seeds + 1):
-            shutil.rmtree(out, ignore_errors=True)
-            run = belfry(
-                tree, mutant, "regress", "--scenarios", "tests/scenarios", "--seeds", str(seed),
-                "--jobs", "1", "--time-limit", str(SECONDS_PER_TEST), "--triage", "1",
+    def belfry(self, live: Sequence[Mutant], *arguments: str | Path) -> str:
+        result = subprocess.run(
+            [self.tree / "build/bin/belfry", *arguments],
+            cwd=self.tree, env=os.environ | environment_of(live),
+            capture_output=True, text=True, errors="replace", check=False,
+        )  # fmt: skip
+        if result.returncode not in (0, 1):
+            raise RuntimeError(
+                f"belfry {arguments[0]} with {environment_of(live)}: {result.stderr}"
+            )
+        return result.stdout
+
+    def tests(self, seeds: int) -> list[str]:
+        """In the order in which the regression runs them."""
+        listing = self.belfry(
+            [], "regress", "--scenarios", "tests/scenarios", "--seeds", f"1..{seeds}", "--list"
+        )
+        return [line.split(":")[0] for line in listing.splitlines()]
+
+    def fails(self, test: str, live: Sequence[Mutant]) -> bool:
+        """The failure of one mutant alone is also graded."""
+        suite, seed = test.rsplit("-", 1)
+        with tempfile.TemporaryDirectory(dir=self.tree.parent, prefix="regress-") as folder:
+            out = Path(folder)
+            self.belfry(
+                live, "regress", "--scenarios", "tests/scenarios", "--only", suite, "--seeds", seed,
+                "--time-limit", str(SECONDS_PER_TEST), "--triage", str(int(len(live) == 1)),
                 "--shrink-time", "0", "--out", out,
             )  # fmt: skip
-            if first := re.search(r"^FAIL (.*?), seed (\d+):", run.stdout, re.MULTILINE):
-                result = json.loads((out / f"results/{first[1]}-{first[2]}.json").read_text())
-                if "waves" not in result:
-                    return CAUGHT
+            result = json.loads((out / f"results/{test}.json").read_text())
+            if result["passed"] or len(live) != 1:
+                return not result["passed"]
+            grade, reason = CAUGHT, f"{test}: {result['cause']}"
+            if "waves" in result:
                 failure = (out / result["waves"]).parent
-                cycle = first_wrong_cycle(tree, failure, result["cycle"])
-                return SHOWN if cycle in cycles_in(failure / "waves.fst") else CAUGHT
-        return MISSED
-    finally:
-        shutil.rmtree(out, ignore_errors=True)
+                cycle = self.first_wrong_cycle(failure, result["cycle"])
+                waves = cycles_in(failure / "waves.fst")
+                grade = SHOWN if cycle in waves else CAUGHT
+                reason += f"; wrong from cycle {cycle}, waves of {waves[0]} to {waves[-1]}"
+            self.grades[test, live[0]] = grade, reason
+            return True
+
+    def first_wrong_cycle(self, failure: Path, failed_at: int) -> int:
+        """The good RTL replays the record. An assertion may have stopped it before any output erred."""
+        found = re.search(r"First difference at cycle (\d+)", self.belfry([], "replay", failure))
+        return int(found[1]) if found else failed_at

@@ -1,6 +1,6 @@
 """Finds small mistakes that could be made in SystemVerilog, and plants many of them at once.
 
-A planted mistake is live only while the environment variable BELFRY_MUTANT holds its number, so one
+A planted mistake is live only while the environment variable BELFRY_MUTANT lists its number, so one
 build serves them all. Planting keeps every line where it was.
 """
 
@@ -12,10 +12,6 @@ from dataclasses import dataclass
 
 VARIABLE = "BELFRY_MUTANT"
 PACKAGE_FILE = "rtl/prim/mutant_pkg.sv"
-PACKAGE = rf"""package mutant_pkg;
-  int live = $c32("std::getenv(\"{VARIABLE}\") ? std::atoi(std::getenv(\"{VARIABLE}\")) : 0");
-endpackage
-"""
 
 TOKEN = re.compile(
     r"""(?P<skip>\s+|\\\n|//[^\n]*|/\*.*?\*/|`include[^\n]*)
@@ -49,7 +45,7 @@ class Token:
 class Mutant:
     file: str
     line: int
-    statement: int  # the offset of its statement: two in one statement cannot both be planted
+    statement: int  # the offset of its statement, from which a seed draws at most one
     start: int
     end: int
     before: str
@@ -225,13 +221,36 @@ def draw(candidates: Iterable[Mutant], count: int, seed: int) -> list[Mutant]:
     return sorted(chosen.values(), key=lambda m: (m.file, m.start))
 
 
+def environment_of(live: Iterable[Mutant]) -> dict[str, str]:
+    return {VARIABLE: ",".join(str(mutant.number) for mutant in live)}
+
+
+def package(mutants: Iterable[Mutant]) -> str:
+    """All numbers are equally long, so none is part of another."""
+    listed = rf"std::getenv(\"{VARIABLE}\")"
+    flags = (
+        rf"""  bit live_{m.number} = $c1("({listed} && std::strstr({listed}, \"{m.number}\"))");"""
+        for m in mutants
+    )
+    return "\n".join(["package mutant_pkg;", *flags, "endpackage", ""])
+
+
 def plant(source: str, mutants: Iterable[Mutant]) -> str:
-    for mutant in sorted(mutants, key=lambda m: m.start, reverse=True):
-        live = f"mutant_pkg::live == {mutant.number}"
-        original = source[mutant.start : mutant.end]
-        if mutant.after:
-            both = f"({live} ? ({mutant.after}) : ({original}))"
-        else:
-            both = f"begin if (!({live})) {original} end"
-        source = source[: mutant.start] + both + source[mutant.end :]
-    return source
+    """One mutant's text may lie inside another's, or be the same."""
+    waiting = sorted(mutants, key=lambda m: (m.start, -m.end, m.number), reverse=True)
+
+    def planted(start: int, end: int) -> str:
+        text = ""
+        while waiting and waiting[-1].start < end:
+            mutant = waiting.pop()
+            live = f"mutant_pkg::live_{mutant.number}"
+            original = planted(mutant.start, mutant.end)
+            text += source[start : mutant.start]
+            if mutant.after:
+                text += f"({live} ? ({mutant.after}) : ({original}))"
+            else:
+                text += f"begin if (!({live})) {original} end"
+            start = mutant.end
+        return text + source[start:end]
+
+    return planted(0, len(source))

@@ -9,13 +9,19 @@ while the mutant's file is unchanged, and the rest is tried again once the tests
 import argparse
 import hashlib
 import json
+import os
 import re
 import sys
 import threading
 import tomllib
+from bisect import bisect
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +29,7 @@ import diagnosis
 import mutants
 import suite
 from mutants import Mutant
+from sieve import Group, Sieve
 from suite import ROOT, Test
 
 HERE = Path(__file__).resolve().parent
@@ -32,6 +39,8 @@ TARGET_PERCENT = 97
 REGRESS_TARGET_PERCENT = 85  # caught by the regression alone
 WAVES_TARGET_PERCENT = 80  # of those, with the first wrong output in their waves
 LONGEST_TEST = 300.0
+SECONDS_ALONE = 1.0  # of system tests, after which a mutant meets the rest in a group
+SUITES_ALONE = ("random", "directed")  # likewise the first seed of the suites that begin so
 
 
 @dataclass
@@ -41,6 +50,13 @@ class Block:
     share: int
     bench: str
     system: str
+
+
+@dataclass
+class Job:
+    block: Block
+    waived: bool
+    stamps: dict[str, str]  # of what its verdict depends on
 
 
 def digest(*contents: bytes) -> str:
@@ -79,13 +95,13 @@ def draw(blocks: list[Block], count: int, seed: int) -> dict[Mutant, Block]:
 class Campaign:
     """Runs mutants against tests, and keeps what it learns on disk."""
 
-    def __init__(self, path: Path, fresh: bool, budget: float) -> None:
+    def __init__(self, path: Path, fresh: bool, budget: float, together: int) -> None:
         self.path = path
         self.budget = budget
+        self.together = together
         self.tests: dict[str, Test] = {}
         self.sound: dict[str, bool] = {}  # whether a test passes with no mutant, in this build
         self.lock = threading.Lock()
-        self.measuring = threading.Lock()
         self.stopping = False
         self.state: dict[str, Any] = {"version": STATE_VERSION, "seconds": {}, "mutants": {}}
         if path.exists() and not fresh:
@@ -108,7 +124,7 @@ class Campaign:
 
     def passes_unmutated(self, name: str) -> bool:
         if name not in self.sound:
-            passed, seconds = self.tests[name].run(0, LONGEST_TEST)
+            passed, seconds = self.tests[name].run([], LONGEST_TEST)
             self.sound[name] = passed
             self.record("seconds", name, round(seconds, 3))
             if not passed:
@@ -116,50 +132,93 @@ class Campaign:
         return self.sound[name]
 
     def seconds(self, name: str) -> float:
-        with self.measuring:
-            if name not in self.state["seconds"]:
-                self.passes_unmutated(name)
+        if name not in self.state["seconds"]:
+            self.passes_unmutated(name)
         return float(self.state["seconds"][name])
 
-    def catcher(self, mutant: Mutant, pattern: str, budget: float) -> str | None:
-        """Tries first the tests that are short, or have caught others."""
-        with self.lock:
-            catches = Counter(result["test"] for result in self.state["mutants"].values())
-        names = [name for name in self.tests if re.search(pattern, name) and not self.stopping]
-        for name in sorted(names, key=lambda n: self.seconds(n) / (1 + 4 * catches[n])):
-            budget -= self.seconds(name)
-            if budget < 0 or self.stopping:
-                break
-            # It must fail twice, because the timing of a stock program's run varies.
-            runs = (
-                self.tests[name].run(mutant.number, 3 + 5 * self.seconds(name)) for _ in range(2)
-            )
-            failed = self.sound.get(name, True) and not any(passed for passed, _ in runs)
-            if failed and self.passes_unmutated(name):
-                return name
-        return None
-
-    def judge(self, mutant: Mutant, block: Block, waived: bool, stamps: dict[str, str]) -> None:
-        stage, test = "bench", self.catcher(mutant, block.bench, float("inf"))
-        if not test and not waived:
-            stage, test = "system", self.catcher(mutant, block.system, self.budget)
+    def check_running(self) -> None:
         if self.stopping:
-            return
-        verdict = stage if test else "survived"
+            raise KeyboardInterrupt
+
+    def fails(self, name: str, group: Group) -> bool:
+        """A catch must fail twice, because the timing of a stock program's run varies."""
+        self.check_running()
+        limit = 3 + 5 * self.seconds(name)
+        runs = (self.tests[name].run(group, limit) for _ in range(2 if len(group) == 1 else 1))
+        failed = self.sound.get(name, True) and not any(passed for passed, _ in runs)
+        self.check_running()
+        return failed and self.passes_unmutated(name)
+
+    def note(self, mutant: Mutant, verdict: str, test: str | None, stamps: dict[str, str]) -> None:
         first = self.result(mutant).get("first", verdict)
         result = {"mutant": str(mutant), "verdict": verdict, "test": test, "first": first}
         self.record("mutants", str(mutant.number), self.result(mutant) | result | stamps)
         print(f"{verdict:9} {mutant.number} {mutant}", flush=True)
 
-    def diagnose(self, mutant: Mutant, tree: Path, seeds: int, stamp: str) -> None:
-        if self.stopping:
-            return
-        out = tree.parent / "regress" / str(mutant.number)
-        grade = diagnosis.diagnose(tree, mutant.number, seeds, out)
-        old = self.result(mutant)
-        new = {"grade": grade, "first_grade": old.get("first_grade", grade), "graded": stamp}
-        self.record("mutants", str(mutant.number), old | new)
-        print(f"regress: {grade:7} {mutant.number} {mutant}", flush=True)
+    def sift(self, pool: Executor, stage: str, jobs: dict[Mutant, Job]) -> list[Mutant]:
+        """Through the benches or the system tests, the short ones first. Returns the survivors."""
+
+        def applies(name: str, mutant: Mutant) -> bool:
+            return bool(re.search(getattr(jobs[mutant].block, stage), name))
+
+        names = [name for name in self.tests if any(applies(name, mutant) for mutant in jobs)]
+        list(pool.map(self.seconds, names))
+        names.sort(key=self.seconds)
+        totals = list(accumulate(map(self.seconds, names)))
+        if stage == "system":
+            names = names[: bisect(totals, self.budget)]
+        sieve = Sieve(
+            names, applies, self.fails, lambda name, m: self.note(m, stage, name, jobs[m].stamps)
+        )
+        alone = min(len(names), bisect(totals, SECONDS_ALONE))
+        return sieve.run(pool, list(jobs), alone, self.together)
+
+    def judge(self, pool: Executor, jobs: dict[Mutant, Job]) -> None:
+        left = self.sift(pool, "bench", jobs)
+        unwaived = {mutant: jobs[mutant] for mutant in left if not jobs[mutant].waived}
+        caught = unwaived.keys() - self.sift(pool, "system", unwaived)
+        for mutant in left:
+            if mutant not in caught:
+                self.note(mutant, "survived", None, jobs[mutant].stamps)
+
+    def diagnose(self, pool: Executor, group: Group, tree: Path, seeds: int, stamp: str) -> None:
+        regression = diagnosis.Regression(tree)
+        earlier = {mutant: self.result(mutant).get("first_grade") for mutant in group}
+
+        def note(mutant: Mutant, grade: str, reason: str) -> None:
+            new = {"mutant": str(mutant), "grade": grade, "reason": reason, "graded": stamp}
+            new["first_grade"] = earlier[mutant] or grade
+            self.record("mutants", str(mutant.number), self.result(mutant) | new)
+            print(f"regress: {grade:7} {mutant.number} {mutant}", flush=True)
+
+        @cache
+        def require_sound(test: str) -> None:
+            if regression.fails(test, []):
+                sys.exit(f"mutate: the regression's test {test} fails with no mutant")
+
+        def fails(test: str, live: Group) -> bool:
+            self.check_running()
+            if failed := regression.fails(test, live):
+                require_sound(test)
+            return failed
+
+        tests = regression.tests(seeds)
+        alone = len(list(takewhile(lambda test: test.startswith(SUITES_ALONE), tests)))
+        sieve = Sieve(
+            tests, lambda *_: True, fails, lambda test, m: note(m, *regression.grades[test, m])
+        )
+        for mutant in sieve.run(pool, group, alone, self.together):
+            note(mutant, diagnosis.MISSED, "")
+
+
+@contextmanager
+def timed(stage: str) -> Iterator[None]:
+    before = os.times()
+    yield
+    after = os.times()
+    seconds = after.children_user + after.children_system
+    seconds -= before.children_user + before.children_system
+    print(f"{stage} took {seconds:.0f} s of processor time", flush=True)
 
 
 def percent(part: int, whole: int) -> str:
@@ -190,7 +249,7 @@ def report(campaign: Campaign, drawn: dict[Mutant, Block], waivers: dict[str, st
         return counts["bench"] + counts["system"], len(drawn) - counts["equivalent"]
 
     columns = ["bench", "system", "equivalent", "survived"]
-    print(f"\n{'block':18} mutants" + "".join(f"{column:>12}" for column in columns))
+    print(f"{'block':18} mutants" + "".join(f"{column:>12}" for column in columns))
     for name in dict.fromkeys(block.name for block in drawn.values()):
         counts = Counter(verdict(m, "verdict") for m, block in drawn.items() if block.name == name)
         print(f"{name:18} {counts.total():7}" + "".join(f"{counts[c]:12}" for c in columns))
@@ -217,7 +276,10 @@ def parse_options() -> argparse.Namespace:
         return int(text)
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--seed", type=int, action="append",
+        help="which mutants (default 1); if repeated, one build serves all and each is scored",
+    )  # fmt: skip
     parser.add_argument("--count", type=positive, default=120, help="mutants (default 120)")
     parser.add_argument("--jobs", type=positive, default=2)
     parser.add_argument("--block", action="append", help="run only this block's; may be repeated")
@@ -225,11 +287,16 @@ def parse_options() -> argparse.Namespace:
         "--budget", type=float, default=float("inf"), metavar="SECONDS",
         help="processor time of system tests for each mutant (default: all of them)",
     )  # fmt: skip
+    parser.add_argument(
+        "--together", type=positive, default=32, metavar="N",
+        help="survivors of the first tests that meet a further one at once (default 32)",
+    )  # fmt: skip
     parser.add_argument("--system", metavar="REGEX", help="the CTest names of the system tests")
     parser.add_argument(
         "--regress-seeds", type=int, default=3, metavar="N",
         help="seeds of the regression that each mutant meets alone (default 3; 0 leaves that out)",
     )  # fmt: skip
+    parser.add_argument("--regress-only", action="store_true", help="score the regression alone")
     parser.add_argument("--out", type=Path, default=ROOT / "build/mutate")
     parser.add_argument("--fresh", action="store_true", help="forget earlier results")
     parser.add_argument("--list", action="store_true", help="only print the mutants")
@@ -246,54 +313,68 @@ def main() -> int:
     if unknown := set(options.block or []) - set(names):
         print(f"mutate: no block {min(unknown)}; there are {', '.join(names)}", file=sys.stderr)
         return 2
-    planted = draw(blocks, options.count, options.seed)
+    by_seed = {seed: draw(blocks, options.count, seed) for seed in options.seed or [1]}
+    planted = {m: block for own in by_seed.values() for m, block in own.items()}
     drawn = {m: block for m, block in planted.items() if block.name in (options.block or names)}
     if options.list:
         print("\n".join(f"{mutant.number} {mutant}" for mutant in drawn))
         return 0
 
     options.out.mkdir(parents=True, exist_ok=True)
-    campaign = Campaign(options.out / "results.json", options.fresh, options.budget)
+    campaign = Campaign(
+        options.out / "results.json", options.fresh, options.budget, options.together
+    )
     waivers = tomllib.loads((HERE / "equivalent.toml").read_text())
     files = suite.project_files()
     judges = (files[name] for name in files if not name.startswith(("docs/", "tests/mutation/")))
-    tests_stamp = digest(*judges, f"{options.budget} {options.system}".encode())
-    work = []
-    for mutant, block in drawn.items():
+    tests_stamp = digest(*judges, f"{options.budget} {options.system} {options.together}".encode())
+    work = {}
+    for mutant, block in {} if options.regress_only else drawn.items():
         waived = str(mutant.number) in waivers
         stamps = {"source": digest(files[mutant.file]), "tests": f"{tests_stamp} {waived}"}
         old = campaign.result(mutant)
         if old.get("source") != stamps["source"] or (
             old["verdict"] == "survived" and old["tests"] != stamps["tests"]
         ):
-            work.append((mutant, block, waived, stamps))
+            work[mutant] = Job(block, waived, stamps)
 
     graded = [m for m in drawn if options.regress_seeds > 0 and str(m.number) not in waivers]
     grade_stamp = f"{tests_stamp} {options.regress_seeds}"
     to_grade = [mutant for mutant in graded if campaign.result(mutant).get("graded") != grade_stamp]
 
     if work or to_grade:
-        print(f"Building {len(planted)} mutants, to run {len(work)}", flush=True)
-        files[mutants.PACKAGE_FILE] = mutants.PACKAGE.encode()
+        print(f"Building {len(planted)} mutants, to run {len({*to_grade, *work})}", flush=True)
+        files[mutants.PACKAGE_FILE] = mutants.package(planted).encode()
         for file in {mutant.file for mutant in planted}:
             own = [mutant for mutant in planted if mutant.file == file]
             files[file] = mutants.plant(files[file].decode(), own).encode()
         tree = options.out.resolve() / "tree"
         suite.write_tree(tree, files)
         targets = ["all", "tests"] if options.system else PLAN["programs"]
+        if options.regress_only:
+            targets = ["belfry"]
         definitions = [f"-D{entry}" for entry in options.D]
-        campaign.tests = suite.build(tree, targets, options.jobs, definitions)
+        with timed("The build"):
+            campaign.tests = suite.build(tree, targets, options.jobs, definitions)
         with ThreadPoolExecutor(options.jobs) as pool:
             try:
-                list(pool.map(lambda job: campaign.judge(*job), work))
-                seeds = options.regress_seeds
-                list(pool.map(lambda m: campaign.diagnose(m, tree, seeds, grade_stamp), to_grade))
+                with timed("The tests"):
+                    campaign.judge(pool, work)
+                with timed("The regression"):
+                    if to_grade:
+                        campaign.diagnose(pool, to_grade, tree, options.regress_seeds, grade_stamp)
             except KeyboardInterrupt:
                 campaign.stopping = True
                 print("mutate: interrupted; the same command resumes", file=sys.stderr)
                 return 130
-    passed = report(campaign, drawn, waivers)
-    return 0 if (not graded or report_diagnosis(campaign, graded)) and passed else 1
+    passed = True
+    for seed, of_seed in by_seed.items():
+        print(f"\nSeed {seed}")
+        if not options.regress_only:
+            passed &= report(campaign, {m: of_seed[m] for m in of_seed if m in drawn}, waivers)
+        if own_graded := [mutant for mutant in of_seed if mutant in graded]:
+            passed &= report_diagnosis(campaign, own_graded)
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mutants import VARIABLE
+from mutants import Mutant, environment_of
 
 ROOT = Path(__file__).resolve().parents[2]
 COPIED = ["CMakeLists.txt", "README.md", "cmake", "docs", "examples", "rtl", "sw", "tb", "tests"]
@@ -26,13 +27,13 @@ class Test:
     folder: str
     environment: tuple[str, ...]
 
-    def run(self, mutant: int, limit: float) -> tuple[bool, float]:
+    def run(self, live: Sequence[Mutant], limit: float) -> tuple[bool, float]:
         """Whether it passed within `limit` seconds of processor time, and how many it took."""
         environment = os.environ | dict(entry.split("=", 1) for entry in self.environment)
         process = subprocess.Popen(
             ["prlimit", f"--cpu={math.ceil(limit)}", "--core=0", *self.command],
             cwd=self.folder,
-            env=environment | {VARIABLE: str(mutant)},
+            env=environment | environment_of(live),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
