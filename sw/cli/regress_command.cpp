@@ -97,6 +97,7 @@ void AddRegressCommand(Command& belfry) {
                  "Failures that get waves and are shrunk, and each new cause (default 20)");
   command.Number("--shrink-time", request.shrink_time, "Seconds for shrinking one (default 30)", 0,
                  86400);
+  command.Flag("--list", request.list, "Only print each test's name and command");
   command.Flag("--resume", request.resume, "Keep the results that this build has left in DIR");
   each("--shard", "I/N", "Only the I-th of N equal parts, from 1", SetShard);
   command.Flag("--slurm", request.slurm, "Run the shards as a Slurm job array, and merge them");

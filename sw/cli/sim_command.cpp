@@ -113,12 +113,12 @@ std::string FirstFailure(const Outcome& outcome) {
 workloads::Scenario ScenarioOf(const Request& request, const Command& command) {
   if (request.workload.find_first_of("./") == std::string::npos)
     return {.workload = request.workload};
-  workloads::Scenario scenario = workloads::LoadScenario(request.workload);
+  workloads::Scenario scenario = regress::LoadScenario(request.workload);
   for (const workloads::Setting& setting : scenario.system) {
     try {
       command.Default("--" + setting.name, setting.value);
     } catch (const InputError& error) {
-      throw InputError(ComplaintAt(scenario, setting, error.what()));
+      throw InputError(regress::ComplaintAt(scenario, setting, error.what()));
     }
   }
   return scenario;
@@ -138,7 +138,7 @@ int DryRun(const workloads::Scenario& scenario, const Workload& workload,
   if (workload.boot == workloads::Boot::kLinked) simulation.Boot();
   if (!scenario.connections.empty()) CheckRoom(scenario, simulation);
   Outcome ignored;
-  CheckCounters(scenario, simulation, ignored);
+  regress::CheckCounters(scenario, simulation, ignored);
   return kPassed;
 }
 
@@ -156,11 +156,11 @@ int Simulate(const workloads::Scenario& scenario, const Workload& workload,
       simulation.ScheduleLinkFaults();
     }
     if (scenario.workload.empty()) {
-      RunTraffic(scenario, simulation, settings.seed(), outcome);
+      regress::RunTraffic(scenario, simulation, settings.seed(), outcome);
     } else {
       RunWorkload(workload, simulation, settings, outcome);
     }
-    if (outcome.passed()) CheckCounters(scenario, simulation, outcome);
+    if (outcome.passed()) regress::CheckCounters(scenario, simulation, outcome);
     failure = FirstFailure(outcome);
   } catch (const InputError&) {
     throw;

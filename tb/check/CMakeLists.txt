@@ -4,7 +4,8 @@ belfry_add_library(belfry_check OPTIMIZE -O2
           run_checker.cpp switch_checker.cpp translator.cpp transmit_checker.cpp watchdog.cpp
   LIBRARIES belfry_record)
 
-belfry_add_library(belfry_scoreboard OPTIMIZE -O0 SOURCES shadowed_buffer.cpp traffic_model.cpp
+belfry_add_library(belfry_scoreboard OPTIMIZE -O0
+  SOURCES event_model.cpp shadowed_buffer.cpp switch_register_model.cpp traffic_model.cpp
   LIBRARIES belfry_workloads)
 # It runs for every byte.
 set_source_files_properties(shadowed_buffer.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -7,7 +7,10 @@
 #include "sw/abi/roce.h"
 #include "tb/regress/traffic_runner.h"
 
-namespace belfry::workloads {
+namespace belfry::regress {
+
+using namespace workloads;  // NOLINT(google-build-using-namespace)
+
 namespace {
 
 using roce::kPsnMask;
@@ -340,4 +343,4 @@ Scenario DrawScenario(const Settings& settings, unsigned hosts, bool perfect_wir
 const Workload kRandom = {"random", "seeded traffic of every kind, checked against a model",
                           kOptions, RunRandom};
 
-}  // namespace belfry::workloads
+}  // namespace belfry::regress

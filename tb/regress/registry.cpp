@@ -13,9 +13,24 @@ namespace belfry::workloads {
 
 std::span<const Workload* const> AllWorkloads() {
   static const std::vector<const Workload*> kAll = {
-      &kTour,     &kBandwidth,   &kLatency,     &kErrors,      &kPaging,
-      &kRandom,   &kNtbSelftest, &kNtbPingpong, &kNtbPerf,     &kNtbInactiveWindow,
-      &kLinkFlap, &kAllToAll,    &kIncast,      &kConnectRate, &kIsolation,
+      &kTour,
+      &kBandwidth,
+      &kLatency,
+      &kErrors,
+      &kPaging,
+      &regress::kRandom,
+      &regress::kRandomRegisters,
+      &regress::kRandomQueues,
+      &regress::kRandomNtb,
+      &kNtbSelftest,
+      &kNtbPingpong,
+      &kNtbPerf,
+      &kNtbInactiveWindow,
+      &kLinkFlap,
+      &kAllToAll,
+      &kIncast,
+      &kConnectRate,
+      &kIsolation,
   };
   return kAll;
 }

@@ -24,6 +24,7 @@ struct Request {
   uint64_t shard = 1;
   uint64_t shards = 1;
   uint64_t slurm_shards = 4;
+  bool list = false;
   bool resume = false;
   bool slurm = false;
   bool no_report = false;

@@ -78,6 +78,32 @@ std::vector<Suite> CheckedSuites(const Request& request) {
   return suites;
 }
 
+struct Entry {
+  size_t suite = 0;
+  uint64_t seed = 0;
+};
+
+std::vector<Entry> EntriesOf(const Request& request, const std::vector<Suite>& suites) {
+  std::vector<Entry> entries;
+  const std::vector<uint64_t> seeds = SeedsOf(request);
+  for (size_t n = 0; n < seeds.size(); ++n) {
+    for (size_t suite = 0; suite < suites.size(); ++suite) {
+      if (n != 0 && suites[suite].has_own_seed) continue;
+      // A shard takes some of every suite, since suites differ in cost.
+      if ((n + suite) % request.shards == request.shard - 1) entries.push_back({suite, seeds[n]});
+    }
+  }
+  return entries;
+}
+
+void ListTests(const Request& request) {
+  const std::vector<Suite> suites = CheckedSuites(request);
+  for (const Entry& entry : EntriesOf(request, suites)) {
+    const Test test = suites[entry.suite].make(entry.seed);
+    fmt::print("{}: {}\n", test.name(), BelfryCommand(test.arguments));
+  }
+}
+
 // The one that submits to Slurm counts as shard 0.
 tb::OutputFolder FolderOf(const Request& request) {
   if (request.slurm) return tb::OutputFolder::Shared(request.out, 0);
@@ -91,17 +117,8 @@ class Regression {
       : request_(request),
         suites_(CheckedSuites(request)),
         folder_(FolderOf(request)),
-        store_(request.out) {
-    const std::vector<uint64_t> seeds = SeedsOf(request);
-    for (size_t n = 0; n < seeds.size(); ++n) {
-      for (size_t suite = 0; suite < suites_.size(); ++suite) {
-        if (n != 0 && suites_[suite].has_own_seed) continue;
-        // A shard takes some of every suite, since suites differ in cost.
-        if ((n + suite) % request.shards == request.shard - 1)
-          entries_.push_back({suite, seeds[n]});
-      }
-    }
-  }
+        store_(request.out),
+        entries_(EntriesOf(request, suites_)) {}
 
   int Run() {
     const std::vector<Entry> pending = Prepare();
@@ -117,11 +134,6 @@ class Regression {
   }
 
  private:
-  struct Entry {
-    size_t suite = 0;
-    uint64_t seed = 0;
-  };
-
   [[nodiscard]] Test TestOf(const Entry& entry) const {
     return suites_[entry.suite].make(entry.seed);
   }
@@ -270,6 +282,10 @@ class Regression {
 
 }  // namespace
 
-int RunRegression(const Request& request) { return Regression(request).Run(); }
+int RunRegression(const Request& request) {
+  if (!request.list) return Regression(request).Run();
+  ListTests(request);
+  return kPassed;
+}
 
 }  // namespace belfry::regress

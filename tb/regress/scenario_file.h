@@ -6,14 +6,15 @@
 
 #include "sw/workloads/scenario.h"
 
-namespace belfry::workloads {
+namespace belfry::regress {
 
 // These throw InputError with the file, the line and the cause.
-Scenario LoadScenario(const std::string& path);
-Scenario ParseScenario(std::string_view text, const std::string& origin);
+workloads::Scenario LoadScenario(const std::string& path);
+workloads::Scenario ParseScenario(std::string_view text, const std::string& origin);
 // Turns the command line's complaint about an option into one about the file's line.
-std::string ComplaintAt(const Scenario& scenario, const Setting& setting, std::string complaint);
+std::string ComplaintAt(const workloads::Scenario& scenario, const workloads::Setting& setting,
+                        std::string complaint);
 // The text of a file that reads back as the same scenario.
-std::string FormatScenario(const Scenario& scenario);
+std::string FormatScenario(const workloads::Scenario& scenario);
 
-}  // namespace belfry::workloads
+}  // namespace belfry::regress

@@ -12,7 +12,10 @@
 #include "tb/regress/scenario_words.h"
 #include "tb/regress/toml_table.h"
 
-namespace belfry::workloads {
+namespace belfry::regress {
+
+using namespace workloads;  // NOLINT(google-build-using-namespace)
+
 namespace {
 
 using Keys = std::vector<std::string_view>;
@@ -393,4 +396,4 @@ Scenario LoadScenario(const std::string& path) {
   return ParseScenario(text, path);
 }
 
-}  // namespace belfry::workloads
+}  // namespace belfry::regress

@@ -8,7 +8,12 @@
 
 #include "sw/workloads/scenario.h"
 
-namespace belfry::workloads {
+namespace belfry::regress {
+
+using workloads::FaultSpec;
+using workloads::Flaw;
+using workloads::Path;
+using workloads::Window;
 
 inline constexpr int64_t kScenarioVersion = 1;
 
@@ -79,4 +84,4 @@ inline constexpr std::array<PathWord, 5> kPathWords = {{
     {"max_rd_atomic", &Path::max_rd_atomic, 1, 16},
 }};
 
-}  // namespace belfry::workloads
+}  // namespace belfry::regress

@@ -6,7 +6,10 @@
 #include "tb/regress/scenario_file.h"
 #include "tb/regress/scenario_words.h"
 
-namespace belfry::workloads {
+namespace belfry::regress {
+
+using namespace workloads;  // NOLINT(google-build-using-namespace)
+
 namespace {
 
 std::string Quoted(std::string_view text) {
@@ -149,4 +152,4 @@ class Writer {
 
 std::string FormatScenario(const Scenario& scenario) { return Writer(scenario).Write(); }
 
-}  // namespace belfry::workloads
+}  // namespace belfry::regress

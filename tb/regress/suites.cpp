@@ -40,16 +40,56 @@ Suite BuiltIn(const std::string& name, const std::function<Scenario(Random&)>& d
           }};
 }
 
+// An empty choice leaves the default.
+void Maybe(std::vector<Setting>& settings, Random& random, const char* name,
+           std::initializer_list<const char*> values) {
+  if (const std::string value = random.Pick(values); !value.empty()) {
+    settings.push_back({name, value});
+  }
+}
+
+// A built-in workload from a random power-on state, on some kind of host.
+Scenario OnAnyHost(Random& random, const std::string& workload) {
+  Scenario scenario = {.system = {{"random-state", "true"}}, .workload = workload};
+  Maybe(scenario.system, random, "memory-latency", {"0", "20", "20", ""});
+  Maybe(scenario.system, random, "memory-jitter", {"", "30"});
+  Maybe(scenario.system, random, "back-pressure", {"", "0.1", "0.5"});
+  return scenario;
+}
+
+// These have few cycles, so they are also replayed with their clock gates open.
+Suite OfRegisters(const std::string& name) {
+  return BuiltIn(name, [=](Random& random) {
+    Scenario scenario = OnAnyHost(random, name);
+    scenario.system.push_back({"check-gates", "true"});
+    if (name == "random-ntb") Maybe(scenario.system, random, "hosts", {"", "3", "6"});
+    return scenario;
+  });
+}
+
+Scenario NtbSelftest(Random& random) {
+  Scenario scenario = OnAnyHost(random, "ntb-selftest");
+  Maybe(scenario.system, random, "hosts", {"", "3"});
+  Maybe(scenario.options, random, "interrupt", {"", "intx"});
+  return scenario;
+}
+
+Suite Directed(const std::string& workload) {
+  return BuiltIn("directed-" + workload, [=](Random& random) {
+    Scenario scenario = OnAnyHost(random, workload);
+    Maybe(scenario.system, random, "odp-scheme", {"", "transport"});
+    return scenario;
+  });
+}
+
 // Short runs, each on another kind of host, find more than long ones.
 Scenario RandomTraffic(Random& random, bool always_paging) {
   Scenario scenario = {.system = {{"random-state", "true"}},
                        .workload = "random",
                        .options = {{"iters", random.Pick({"30", "60", "100"})},
                                    {"size", random.Pick({"600", "5000", "20000"})}}};
-  // An empty choice leaves the default.
   const auto maybe = [&](const char* name, std::initializer_list<const char*> values) {
-    if (const std::string value = random.Pick(values); !value.empty())
-      scenario.system.push_back({name, value});
+    Maybe(scenario.system, random, name, values);
   };
   const unsigned hosts =
       std::min(random.Pick({2U, 2U, 2U, 2U, 2U, 2U, 2U, 3U, 3U, 6U}), tb::SwitchPorts());
@@ -92,7 +132,7 @@ Suite LossyStream(const std::string& operation) {
 }
 
 Suite FromFile(const fs::path& path, const std::string& name) {
-  const Scenario file = workloads::LoadScenario(path);
+  const Scenario file = LoadScenario(path);
   const auto own_seed = std::ranges::find(file.system, "seed", &Setting::name);
   const auto fixed =
       own_seed == file.system.end() ? std::nullopt : workloads::ParseNumber(own_seed->value);
@@ -174,7 +214,15 @@ std::string Test::name() const { return fmt::format("{}-{}", suite, seed); }
 
 std::vector<Suite> ChooseSuites(const std::vector<std::string>& scenarios,
                                 const std::vector<std::string>& only) {
+  // Those that name a fault most closely come first.
   std::vector<Suite> all = {
+      OfRegisters("random-registers"),
+      OfRegisters("random-queues"),
+      OfRegisters("random-ntb"),
+      BuiltIn("directed-ntb", NtbSelftest),
+      Directed("tour"),
+      Directed("errors"),
+      Directed("paging"),
       BuiltIn("random", [](Random& random) { return RandomTraffic(random, false); }),
       BuiltIn("invalidation", [](Random& random) { return RandomTraffic(random, true); }),
       BuiltIn("ungated", UngatedTraffic),

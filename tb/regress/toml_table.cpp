@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <utility>
 
-namespace belfry::workloads {
+namespace belfry::regress {
+
+using namespace workloads;  // NOLINT(google-build-using-namespace)
+
 namespace {
 
 constexpr size_t kDeepestNesting = 8;
@@ -212,4 +215,4 @@ std::vector<Setting> TomlTable::AsSettings() const {
   return settings;
 }
 
-}  // namespace belfry::workloads
+}  // namespace belfry::regress

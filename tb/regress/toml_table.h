@@ -11,7 +11,7 @@
 
 #include "sw/workloads/scenario.h"
 
-namespace belfry::workloads {
+namespace belfry::regress {
 
 // Throws InputError, as does everything here.
 toml::table ParseToml(std::string_view text, const std::string& origin);
@@ -44,7 +44,7 @@ class TomlTable {
   [[nodiscard]] std::optional<TomlTable> Table(std::string_view key) const;
   [[nodiscard]] std::vector<TomlTable> Tables(std::string_view key) const;
   // Every entry, as an option of the command line.
-  [[nodiscard]] std::vector<Setting> AsSettings() const;
+  [[nodiscard]] std::vector<workloads::Setting> AsSettings() const;
 
   // At the key's line, or else at the table's.
   [[noreturn]] void Refuse(std::string_view key, const std::string& cause) const;
@@ -58,4 +58,4 @@ class TomlTable {
   std::string title_;
 };
 
-}  // namespace belfry::workloads
+}  // namespace belfry::regress

@@ -16,7 +16,10 @@
 #include "sw/workloads/steps.h"
 #include "tb/check/traffic_model.h"
 
-namespace belfry::workloads {
+namespace belfry::regress {
+
+using namespace workloads;  // NOLINT(google-build-using-namespace)
+
 namespace {
 
 using check::ReceiveQueueModel;
@@ -462,4 +465,4 @@ void CheckCounters(const Scenario& scenario, Cluster& cluster, Outcome& outcome)
   }
 }
 
-}  // namespace belfry::workloads
+}  // namespace belfry::regress

@@ -5,12 +5,14 @@
 
 #include "sw/workloads/scenario.h"
 
-namespace belfry::workloads {
+namespace belfry::regress {
 
 // Throws InputError if the scenario needs more than the NICs have.
 void CheckRoom(const Scenario& scenario, Cluster& cluster);
 // Runs its traffic against the model.
-void RunTraffic(const Scenario& scenario, Cluster& cluster, uint64_t seed, Outcome& outcome);
-void CheckCounters(const Scenario& scenario, Cluster& cluster, Outcome& outcome);
+void RunTraffic(const workloads::Scenario& scenario, workloads::Cluster& cluster, uint64_t seed,
+                workloads::Outcome& outcome);
+void CheckCounters(const workloads::Scenario& scenario, workloads::Cluster& cluster,
+                   workloads::Outcome& outcome);
 
-}  // namespace belfry::workloads
+}  // namespace belfry::regress

@@ -33,6 +33,30 @@ TEST_CASE("the repository's scenarios pass") {
   }
 }
 
+TEST_CASE("without a driver, the NIC and the switch match their models") {
+  const std::string workload = GENERATE("random-registers", "random-queues", "random-ntb");
+  Expect(0, {"sim", workload, "--random-state"});
+  Expect(0, {"sim", workload, "--random-state", "--seed", "2", "--hosts", "6", "--memory-latency",
+             "10", "--memory-jitter", "40", "--back-pressure", "0.3"});
+}
+
+TEST_CASE("explain blames sound hardware for nothing that is done to its queues") {
+  const std::string seed = GENERATE("1", "2", "3");
+  const Scratch folder;
+  Expect(0, {"sim", "random-queues", "--seed", seed, "--out", folder.path});
+  CHECK_THAT(Expect(0, {"explain", folder.path}), !ContainsSubstring("broke its own rules"));
+}
+
+TEST_CASE("regress --list gives each test's command, and touches nothing") {
+  const Scratch folder;
+  const std::string output = Expect(0, {"regress", "--list", "--only", "random-q,directed-tour",
+                                        "--seeds", "4..5", "--out", folder / "out"});
+  CHECK((output.starts_with("random-queues-4: ") && std::ranges::count(output, '\n') == 4));
+  CHECK_THAT(output,
+             ContainsSubstring("\ndirected-tour-5: ") && ContainsSubstring(" sim random-queues "));
+  CHECK(!fs::exists(folder / "out"));
+}
+
 TEST_CASE("the command line overrides a scenario, whose values it checks as its own") {
   const Scratch folder;
   const std::string path = folder / "s.toml";

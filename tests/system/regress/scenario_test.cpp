@@ -16,6 +16,8 @@
 namespace belfry::test {
 namespace {
 
+using namespace regress;  // NOLINT(google-build-using-namespace)
+
 const std::string kHead = "version = 1\n[[qp]]\nname = \"a\"\n";
 const std::string kWrite = "[[traffic]]\nqp = \"a\"\nop = \"write\"\n";
 
@@ -140,21 +142,21 @@ TEST_CASE("shrinking leaves only what the failure needs") {
     scenario.system = {{"loss", "0.1"}, {"memory-jitter", "30"}, {"seed", "3"}};
   }
   REQUIRE(fails(scenario));
-  const Scenario shrunk = ParseScenario(FormatScenario(regress::Shrink(scenario, fails)), "f");
+  const Scenario shrunk = ParseScenario(FormatScenario(Shrink(scenario, fails)), "f");
   REQUIRE((fails(shrunk) && shrunk.traffic.size() == 2));
   CHECK((shrunk.traffic[1].size <= 401 && shrunk.connections.size() <= 2));
   CHECK((shrunk.faults.empty() && shrunk.system.size() == 2));
 }
 
 TEST_CASE("reports group failures by cause, and keep names and messages as text") {
-  regress::Summary summary = {.title = "t", .not_run = {{"x", 4}}};
+  Summary summary = {.title = "t", .not_run = {{"x", 4}}};
   for (const char* cause :
        {"byte 12 is 0x3f <script>&\"\x1b\xff", "byte 7 is 0xa0 <script>&\"\x1b\xff",
         "a.sv:10: broken", "a.sv:11: broken"}) {
     summary.results.push_back(
         {.suite = "<b>", .cause = cause, .log = "]]></pre>\xc3\xa9", .waves = "a\"b #"});
   }
-  CHECK(regress::KindOf("byte 12 is 0x3f at a.sv:17") == "byte N is N at a.sv:17");
+  CHECK(KindOf("byte 12 is 0x3f at a.sv:17") == "byte N is N at a.sv:17");
   const std::string html = HtmlReport(summary);
   CHECK_THAT(html, ContainsSubstring("3 causes") && ContainsSubstring("href=\"a%22b%20%23\""));
   for (const std::string& report : {html, JunitReport(summary)}) {
