@@ -136,7 +136,7 @@ int DryRun(const workloads::Scenario& scenario, const Workload& workload,
   PlanTraffic(scenario, simulation.hosts(), simulation.options().system.seed);
   if (scenario.counters.empty() && scenario.connections.empty()) return kPassed;
   if (workload.boot == workloads::Boot::kLinked) simulation.Boot();
-  if (!scenario.connections.empty()) CheckRoom(scenario, simulation);
+  if (!scenario.connections.empty()) regress::CheckRoom(scenario, simulation);
   Outcome ignored;
   regress::CheckCounters(scenario, simulation, ignored);
   return kPassed;

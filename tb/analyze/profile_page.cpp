@@ -32,7 +32,8 @@ td, th { padding: .15em .9em .15em 0; white-space: nowrap; }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 .first td { border-top: 1px solid #d5d9df; }
 .total td { border-block: 1px solid #d5d9df; font-weight: 600; }
-.axis { display: flex; justify-content: space-between; }
+.axis { display: flex; justify-content: space-between; gap: 1.5em; }
+.reason { white-space: normal; min-width: 12em; }
 svg { display: block; width: 100%; }
 )";
 
@@ -108,18 +109,18 @@ std::string StageSection(const Profile& profile) {
     html += fmt::format(R"(<span class="key" style="background:{}"></span><b>{}</b>: {}<br>)",
                         kColours[activity], kActivityNames[activity], kMeanings[activity]);
   }
-  const std::vector<uint64_t>& starts = profile.slice_starts;
   html += fmt::format(
       R"(</p><table><tr><th><th><th width="17%">All {} working cycles<th class="number">Occupied)"
       R"(<th width="36%">Over time, with idle time left out<div class="axis"><span>cycle {}</span>)"
-      R"(<span>{}</span><span>{}</span></div><th>Mostly)"
+      R"(<span>{}</span></div><th>Mostly)"
       "\n",
-      profile.working, starts.front(), starts[starts.size() / 2], profile.window.to - 1);
+      profile.working, profile.slice_starts.front(), profile.window.to - 1);
   std::optional<unsigned> host;
   for (const StageProfile& stage : profile.stages) {
     if (!IsUsed(stage, profile.working)) continue;
     const bool first = std::exchange(host, stage.host) != stage.host;
-    html += fmt::format(R"(<tr{}><td>{}<td>{}<td>{}<td class="number">{:.0f}%<td>{}<td>{})"
+    html += fmt::format(R"(<tr{}><td>{}<td>{}<td>{}<td class="number">{:.0f}%<td>{})"
+                        R"(<td class="reason">{})"
                         "\n",
                         first ? R"( class="first")" : "",
                         first ? fmt::format("host {}", stage.host) : "", Escaped(stage.name),

@@ -65,7 +65,7 @@ void AddWindows(Registers& own) {
   }
 }
 
-void AddBridge(Registers& all) {
+void AddBridge(Registers& all, uint64_t routes) {
   using namespace bridge;  // NOLINT(google-build-using-namespace)
   Add(all, "id", id::kOffset, id::kReset);
   Add(all, "control", control::kOffset, 0, MaskOf(control::kRequester, control::kFlood));
@@ -74,7 +74,7 @@ void AddBridge(Registers& all) {
   Add(all, "aperture_low", aperture_low::kOffset, 0,
       MaskOf(aperture_low::kEnable, aperture_low::kAddress));
   Add(all, "aperture_high", aperture_high::kOffset, 0, kAll);
-  for (uint64_t place = 0; place < route::kCount * route::kStride; place += route::kStride) {
+  for (uint64_t place = 0; place < routes * route::kStride; place += route::kStride) {
     Add(all, "route.mac_low", route::mac_low::kOffset + place, 0, kAll);
     Add(all, "route.mac_high", route::mac_high::kOffset + place, 0,
         MaskOf(route::mac_high::kMac, route::mac_high::kKnown, route::mac_high::kUp));
@@ -92,9 +92,9 @@ void AddBridge(Registers& all) {
 
 }  // namespace
 
-SwitchRegisterModel::SwitchRegisterModel(unsigned hosts) {
+SwitchRegisterModel::SwitchRegisterModel(unsigned ports, unsigned hosts) : functions_(ports) {
   AddGlobals();
-  for (unsigned host = 0; host < kPartitions; ++host) {
+  for (unsigned host = 0; host < functions_.size(); ++host) {
     functions_.at(host).link_up = host < hosts;
     AddFunction(host);
   }
@@ -140,14 +140,14 @@ void SwitchRegisterModel::AddFunction(unsigned host) {
   Add(own, "LUTMDATA", lutmdata::kOffset, 0, kAll);
   Add(own, "LUTUDATA", lutudata::kOffset, 0, MaskOf(lutudata::kPartition, lutudata::kValid));
   AddWindows(own);
-  AddBridge(functions_.at(host).bridge);
+  AddBridge(functions_.at(host).bridge, functions_.size() - 1);
 }
 
 void SwitchRegisterModel::AddGlobals() {
   using namespace gas;  // NOLINT(google-build-using-namespace)
   for (uint64_t n = 0; n < swpartsts::kCount; ++n) {
     Add(global_, "SWPARTSTS", swpartsts::kOffset + (n * swpartsts::kStride),
-        n < kPartitions ? swpartsts::kState(1) | swpartsts::kHasNt(1) : 0);
+        n < functions_.size() ? swpartsts::kState(1) | swpartsts::kHasNt(1) : 0);
   }
   for (uint64_t n = 0; n < swportsts::kCount; ++n) {
     Add(global_, "SWPORTSTS", swportsts::kOffset + (n * swportsts::kStride));
@@ -209,7 +209,7 @@ void SwitchRegisterModel::RingDoorbells(unsigned host, uint32_t doorbells) {
   for (uint64_t bit = 0; bit < gas::godbellmsk::kCount; ++bit) {
     if ((Global(gas::godbellmsk::kOffset + (4 * bit)) >> host & 1) != 0) continue;
     const uint32_t deaf = Global(gas::gidbellmsk::kOffset + (4 * bit));
-    for (unsigned other = 0; other < kPartitions; ++other) {
+    for (unsigned other = 0; other < functions_.size(); ++other) {
       if ((deaf >> other & 1) == 0) At(other, indbellsts::kOffset) |= doorbells & 1U << bit;
     }
   }
@@ -221,7 +221,8 @@ void SwitchRegisterModel::SendMessage(unsigned host, unsigned outbox, uint32_t w
       Global(route::kOffset + (outbox * gas::swpmsgctl::kStride) + (host * route::kStride));
   const uint64_t target = route::kPartition.Get(way);
   const uint64_t slot = route::kSlot.Get(way);
-  if (target >= kPartitions || (At(target, msgsts::kOffset) & msgsts::kFull(1U << slot)) != 0) {
+  if (target >= functions_.size() ||
+      (At(target, msgsts::kOffset) & msgsts::kFull(1U << slot)) != 0) {
     At(host, msgsts::kOffset) |= msgsts::kFailed(1U << outbox);
     return;
   }
@@ -239,7 +240,7 @@ void SwitchRegisterModel::SetLinkUp(unsigned host, bool up) {
 void SwitchRegisterModel::Update(const Sources& fired) {
   UpdateEvents(fired);
   Global(gas::gdbellsts::kOffset) = 0;
-  for (unsigned host = 0; host < kPartitions; ++host) UpdateFunction(host);
+  for (unsigned host = 0; host < functions_.size(); ++host) UpdateFunction(host);
 }
 
 void SwitchRegisterModel::UpdateEvents(const Sources& fired) {
@@ -256,7 +257,7 @@ void SwitchRegisterModel::UpdateEvents(const Sources& fired) {
   }
   const uint32_t listening = ~Global(gas::sepmsk::kOffset);
   const uint32_t newcomers = listening & ~std::exchange(told_, listening);
-  for (unsigned host = 0; any && host < kPartitions; ++host) {
+  for (unsigned host = 0; any && host < functions_.size(); ++host) {
     At(host, ntintsts::kOffset) |= ntintsts::kSevent((fresh ? listening : newcomers) >> host);
   }
 }
@@ -303,7 +304,7 @@ Refusal SwitchRegisterModel::Judge(unsigned host, uint32_t requester, unsigned t
   if (ntctl::kIdprotdis.Get(control) == 0 && std::ranges::none_of(mapping_, lets_it_cross)) {
     return Refusal::kNoMapping;
   }
-  if (target == host || target >= kPartitions) return Refusal::kBadTarget;
+  if (target == host || target >= functions_.size()) return Refusal::kBadTarget;
   if (!link_up(target)) return Refusal::kLinkDown;
   if (pcicmdsts::kBme.Get(Read(Space::kFunction, target, pcicmdsts::kOffset)) == 0) {
     return Refusal::kNoBusMaster;

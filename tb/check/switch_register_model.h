@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "sw/ntb/ntb_regs.h"
 
@@ -14,8 +14,7 @@ namespace belfry::check {
 
 class SwitchRegisterModel {
  public:
-  static constexpr unsigned kPartitions = 6;
-  static constexpr std::array<unsigned, kPartitions> kPorts = {0, 2, 4, 6, 8, 12};
+  static constexpr std::array<unsigned, 6> kPorts = {0, 2, 4, 6, 8, 12};
 
   enum class Space : uint8_t { kFunction, kGlobal, kBridge };
   struct Register {
@@ -27,7 +26,7 @@ class SwitchRegisterModel {
   using Registers = std::map<uint64_t, Register>;
 
   // The links of the first `hosts` are up.
-  explicit SwitchRegisterModel(unsigned hosts);
+  SwitchRegisterModel(unsigned ports, unsigned hosts);
 
   // Every register but BARs and those that only select or reach others.
   [[nodiscard]] const Registers& registers(Space space, unsigned host) const;
@@ -44,7 +43,7 @@ class SwitchRegisterModel {
   [[nodiscard]] ntb_regs::Refusal Judge(unsigned host, uint32_t requester, unsigned target,
                                         bool read) const;
   [[nodiscard]] bool link_up(unsigned host) const {
-    return host < kPartitions && functions_.at(host).link_up;
+    return host < functions_.size() && functions_.at(host).link_up;
   }
   void CountRefusal(unsigned host, ntb_regs::Refusal reason, unsigned window, bool read);
 
@@ -73,7 +72,7 @@ class SwitchRegisterModel {
   void UpdateEvents(const Sources& fired);
   void UpdateFunction(unsigned host);
 
-  std::array<Function, kPartitions> functions_;
+  std::vector<Function> functions_;
   Registers global_;
   std::map<uint32_t, uint32_t> mapping_;
   Sources active_{};

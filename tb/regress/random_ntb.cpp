@@ -11,6 +11,7 @@
 #include "sw/base/random.h"
 #include "sw/workloads/steps.h"
 #include "tb/check/switch_register_model.h"
+#include "tb/core/configuration.h"
 #include "tb/regress/random.h"
 
 namespace belfry::regress {
@@ -51,7 +52,10 @@ struct Node {
 class NtbTest {
  public:
   NtbTest(Cluster& cluster, uint64_t seed)
-      : cluster_(cluster), random_(seed), model_(cluster.hosts()), nodes_(cluster.hosts()) {}
+      : cluster_(cluster),
+        random_(seed),
+        model_(tb::SwitchPorts(), cluster.hosts()),
+        nodes_(cluster.hosts()) {}
 
   // Other hosts than the first and one more would only repeat them.
   void CompareAll() {

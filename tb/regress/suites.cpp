@@ -48,6 +48,11 @@ void Maybe(std::vector<Setting>& settings, Random& random, const char* name,
   }
 }
 
+void DrawHosts(Scenario& scenario, Random& random, std::initializer_list<unsigned> counts) {
+  const unsigned hosts = std::min(random.Pick(counts), tb::SwitchPorts());
+  if (hosts != 2) scenario.system.push_back({"hosts", std::to_string(hosts)});
+}
+
 // A built-in workload from a random power-on state, on some kind of host.
 Scenario OnAnyHost(Random& random, const std::string& workload) {
   Scenario scenario = {.system = {{"random-state", "true"}}, .workload = workload};
@@ -62,14 +67,14 @@ Suite OfRegisters(const std::string& name) {
   return BuiltIn(name, [=](Random& random) {
     Scenario scenario = OnAnyHost(random, name);
     scenario.system.push_back({"check-gates", "true"});
-    if (name == "random-ntb") Maybe(scenario.system, random, "hosts", {"", "3", "6"});
+    if (name == "random-ntb") DrawHosts(scenario, random, {2, 3, 6});
     return scenario;
   });
 }
 
 Scenario NtbSelftest(Random& random) {
   Scenario scenario = OnAnyHost(random, "ntb-selftest");
-  Maybe(scenario.system, random, "hosts", {"", "3"});
+  DrawHosts(scenario, random, {2, 3});
   Maybe(scenario.options, random, "interrupt", {"", "intx"});
   return scenario;
 }
@@ -91,9 +96,7 @@ Scenario RandomTraffic(Random& random, bool always_paging) {
   const auto maybe = [&](const char* name, std::initializer_list<const char*> values) {
     Maybe(scenario.system, random, name, values);
   };
-  const unsigned hosts =
-      std::min(random.Pick({2U, 2U, 2U, 2U, 2U, 2U, 2U, 3U, 3U, 6U}), tb::SwitchPorts());
-  if (hosts != 2) scenario.system.push_back({"hosts", std::to_string(hosts)});
+  DrawHosts(scenario, random, {2, 2, 2, 2, 2, 2, 2, 3, 3, 6});
   maybe("memory-latency", {"0", "0", "20", "20", "", "", "400"});
   maybe("memory-jitter", {"", "30", "30", "200"});
   maybe("eq-entries", {"", "4", "4", "16"});

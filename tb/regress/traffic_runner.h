@@ -8,7 +8,7 @@
 namespace belfry::regress {
 
 // Throws InputError if the scenario needs more than the NICs have.
-void CheckRoom(const Scenario& scenario, Cluster& cluster);
+void CheckRoom(const workloads::Scenario& scenario, workloads::Cluster& cluster);
 // Runs its traffic against the model.
 void RunTraffic(const workloads::Scenario& scenario, workloads::Cluster& cluster, uint64_t seed,
                 workloads::Outcome& outcome);
