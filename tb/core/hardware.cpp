@@ -30,7 +30,7 @@ bool DirectCycle(Vbelfry_switch& model);
 namespace belfry::tb {
 namespace {
 
-constexpr int kResetCycles = 8;
+constexpr int kResetCycles = 2;  // the least that docs/ports.md allows
 constexpr uint32_t kOddHosts = 0xaaaa'aaaa;
 
 class MemorySave final : public VerilatedSerialize {
