@@ -95,8 +95,11 @@ class Scanner:
             index = self.skip(index)
         return index
 
+    def is_generate_if(self, index: int) -> bool:
+        return self.text(index) == "if" and self.text(self.skip(index + 1) + 2).startswith("gen_")
+
     def constant_functions(self) -> dict[int, int]:
-        """The first and last tokens of the functions that parameters are computed from."""
+        """The first and last tokens of the functions that parameters and their checks call."""
         words = [token.text for token in self.tokens]
         functions = {
             words[words.index("(", index) - 1]: (index, words.index("endfunction", index))
@@ -104,6 +107,7 @@ class Scanner:
             if word == "function"
         }
         spans = [(i, self.semicolon(i)) for i, word in enumerate(words) if word == "localparam"]
+        spans += [(i, self.partner[i + 1]) for i in range(len(words)) if self.is_generate_if(i)]
         found = {}
         while spans:
             first, stop = spans.pop()
@@ -124,7 +128,7 @@ class Scanner:
                 index = self.skip(index + 1)
             elif word == "if":
                 close = self.partner[index + 1]
-                if not self.text(close + 3).startswith("gen_"):
+                if not self.is_generate_if(index):
                     for value in ("1'b0", "1'b1"):
                         yield self.make((index, close), index + 2, close, value)
                     yield from self.in_list((index, close), index + 2, close)
@@ -175,6 +179,15 @@ class Scanner:
             index = self.skip(index)
         yield from self.in_expression(statement, first, stop)
 
+    def replicated(self, opener: int) -> int:
+        """The inner brace of {count{...}}; for anything else, the opener itself."""
+        index = opener + 1
+        while self.text(opener) == "{" and index < self.partner[opener]:
+            if self.text(index) == "{" and re.search(r"[\w)]$", self.text(index - 1)):
+                return index
+            index = self.skip(index)
+        return opener
+
     def in_expression(self, statement: tuple[int, int], first: int, stop: int) -> Iterator[Mutant]:
         index = first
         while index < stop:
@@ -183,7 +196,8 @@ class Scanner:
             if word in OPENERS:
                 # Indexes, the width of a cast and a replication's count must stay constant.
                 if word != "[" and self.text(self.skip(index)) not in {"'", "{"}:
-                    yield from self.in_list(statement, index + 1, self.partner[index])
+                    opener = self.replicated(index)
+                    yield from self.in_list(statement, opener + 1, self.partner[opener])
             elif word in ANYWHERE or (word in BINARY and after_operand):
                 swap = (index, (ANYWHERE | BINARY)[word])
                 yield self.make(statement, first, stop, self.quote(first, stop, swap))

@@ -16,12 +16,12 @@ import threading
 import tomllib
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,7 @@ TARGET_PERCENT = 97
 REGRESS_TARGET_PERCENT = 85  # caught by the regression alone
 WAVES_TARGET_PERCENT = 80  # of those, with the first wrong output in their waves
 LONGEST_TEST = 300.0
-SECONDS_ALONE = 1.0  # of system tests, after which a mutant meets the rest in a group
-SUITES_ALONE = ("random", "directed")  # likewise the first seed of the suites that begin so
+FIRST_TESTS = 8  # these catch most mutants
 
 
 @dataclass
@@ -82,11 +81,14 @@ def load_blocks() -> list[Block]:
     return blocks
 
 
-def draw(blocks: list[Block], count: int, seed: int) -> dict[Mutant, Block]:
+def draw(
+    blocks: list[Block], count: int, seed: int, refused: Container[str]
+) -> dict[Mutant, Block]:
     total = sum(block.share for block in blocks)
     drawn = {}
     for block in blocks:
         found = [m for file in block.files for m in mutants.find(file, (ROOT / file).read_text())]
+        found = [mutant for mutant in found if str(mutant.number) not in refused]
         for mutant in mutants.draw(found, -(-count * block.share // total), seed):
             drawn[mutant] = block
     return drawn
@@ -111,6 +113,7 @@ class Campaign:
                 sys.exit(f"mutate: {path} is damaged; start again with --fresh")
             if self.state.get("version") != STATE_VERSION:
                 sys.exit(f"mutate: {path} has another version; start again with --fresh")
+        self.state.setdefault("refused", {})
 
     def record(self, table: str, key: str, value: Any) -> None:
         with self.lock:
@@ -170,8 +173,7 @@ class Campaign:
         sieve = Sieve(
             names, applies, self.fails, lambda name, m: self.note(m, stage, name, jobs[m].stamps)
         )
-        alone = min(len(names), bisect(totals, SECONDS_ALONE))
-        return sieve.run(pool, list(jobs), alone, self.together)
+        return sieve.run(pool, list(jobs), min(len(names), FIRST_TESTS), self.together)
 
     def judge(self, pool: Executor, jobs: dict[Mutant, Job]) -> None:
         left = self.sift(pool, "bench", jobs)
@@ -203,11 +205,10 @@ class Campaign:
             return failed
 
         tests = regression.tests(seeds)
-        alone = len(list(takewhile(lambda test: test.startswith(SUITES_ALONE), tests)))
         sieve = Sieve(
             tests, lambda *_: True, fails, lambda test, m: note(m, *regression.grades[test, m])
         )
-        for mutant in sieve.run(pool, group, alone, self.together):
+        for mutant in sieve.run(pool, group, FIRST_TESTS, self.together):
             note(mutant, diagnosis.MISSED, "")
 
 
@@ -289,7 +290,7 @@ def parse_options() -> argparse.Namespace:
     )  # fmt: skip
     parser.add_argument(
         "--together", type=positive, default=32, metavar="N",
-        help="survivors of the first tests that meet a further one at once (default 32)",
+        help="mutants that meet a test at once (default 32)",
     )  # fmt: skip
     parser.add_argument("--system", metavar="REGEX", help="the CTest names of the system tests")
     parser.add_argument(
@@ -304,26 +305,18 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def main() -> int:
-    options = parse_options()
-    blocks = load_blocks()
-    names = [block.name for block in blocks]
-    for block in blocks:
-        block.system = options.system or block.system
-    if unknown := set(options.block or []) - set(names):
-        print(f"mutate: no block {min(unknown)}; there are {', '.join(names)}", file=sys.stderr)
-        return 2
-    by_seed = {seed: draw(blocks, options.count, seed) for seed in options.seed or [1]}
+def run(options: argparse.Namespace, blocks: list[Block], campaign: Campaign) -> int:
+    by_seed = {
+        seed: draw(blocks, options.count, seed, campaign.state["refused"])
+        for seed in options.seed or [1]
+    }
     planted = {m: block for own in by_seed.values() for m, block in own.items()}
-    drawn = {m: block for m, block in planted.items() if block.name in (options.block or names)}
+    drawn = {m: block for m, block in planted.items() if block.name in options.block}
     if options.list:
         print("\n".join(f"{mutant.number} {mutant}" for mutant in drawn))
         return 0
 
     options.out.mkdir(parents=True, exist_ok=True)
-    campaign = Campaign(
-        options.out / "results.json", options.fresh, options.budget, options.together
-    )
     waivers = tomllib.loads((HERE / "equivalent.toml").read_text())
     files = suite.project_files()
     judges = (files[name] for name in files if not name.startswith(("docs/", "tests/mutation/")))
@@ -354,8 +347,18 @@ def main() -> int:
         if options.regress_only:
             targets = ["belfry"]
         definitions = [f"-D{entry}" for entry in options.D]
-        with timed("The build"):
-            campaign.tests = suite.build(tree, targets, options.jobs, definitions)
+        try:
+            with timed("The build"):
+                campaign.tests = suite.build(tree, targets, options.jobs, definitions)
+        except suite.BuildError as error:
+            # Only a constant will do there, so others are drawn in their place.
+            refused = [mutant for mutant in planted if (mutant.file, mutant.line) in error.lines]
+            for mutant in refused:
+                print(f"does not compile: {mutant.number} {mutant}", flush=True)
+                campaign.record("refused", str(mutant.number), str(mutant))
+            if not refused:
+                sys.exit(f"mutate: {error}")
+            return run(options, blocks, campaign)
         with ThreadPoolExecutor(options.jobs) as pool:
             try:
                 with timed("The tests"):
@@ -375,6 +378,22 @@ def main() -> int:
         if own_graded := [mutant for mutant in of_seed if mutant in graded]:
             passed &= report_diagnosis(campaign, own_graded)
     return 0 if passed else 1
+
+
+def main() -> int:
+    options = parse_options()
+    blocks = load_blocks()
+    names = [block.name for block in blocks]
+    for block in blocks:
+        block.system = options.system or block.system
+    if unknown := set(options.block or []) - set(names):
+        print(f"mutate: no block {min(unknown)}; there are {', '.join(names)}", file=sys.stderr)
+        return 2
+    options.block = options.block or names
+    campaign = Campaign(
+        options.out / "results.json", options.fresh, options.budget, options.together
+    )
+    return run(options, blocks, campaign)
 
 
 if __name__ == "__main__":

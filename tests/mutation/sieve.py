@@ -1,14 +1,15 @@
 """Finds the first test that catches each mutant, in far fewer runs than one for each pair.
 
-Most mutants fall to the first few tests, which they meet alone. The rest mostly survive everything,
-so they meet each further test all at once, and only a group that fails is split. A catch is always
-of a mutant alone. One mutant could hide another, which can only lower a score.
+Most tests pass with most mutants, so a group of them meets a test at once, and only a group that
+fails is split. A catch is always of a mutant alone. One mutant could hide another, which can only
+lower a score.
 """
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import partial
 
 from mutants import Mutant
 
@@ -47,23 +48,27 @@ class Sieve:
         yield from self.culprits(test, group[: len(group) // 2])
         yield from self.culprits(test, group[len(group) // 2 :])
 
-    def meet(self, index: int, mutants: Group, together: int) -> None:
+    def meet(self, index: int, group: Group) -> None:
         test = self.tests[index]
-        left = [m for m in mutants if m not in self.caught and self.applies(test, m)]
-        for group in groups_of(left, together):
-            for mutant in self.culprits(test, group):
-                with self.lock:
-                    if index < self.caught.get(mutant, len(self.tests)):
-                        self.caught[mutant] = index
-                        self.on_catch(test, mutant)
+        for mutant in self.culprits(test, group):
+            with self.lock:
+                if index < self.caught.get(mutant, len(self.tests)):
+                    self.caught[mutant] = index
+                    self.on_catch(test, mutant)
 
-    def run(self, pool: Executor, mutants: Group, alone: int, together: int) -> list[Mutant]:
-        """Each meets the first `alone` tests by itself. Returns the survivors."""
+    def run(self, pool: Executor, mutants: Group, first: int, together: int) -> list[Mutant]:
+        """Returns the survivors. The `first` tests catch so many that none starts before its turn."""
 
-        def first_tests(mutant: Mutant) -> None:
-            for index in range(alone):
-                self.meet(index, [mutant], 1)
+        def groups(index: int) -> list[list[Mutant]]:
+            test = self.tests[index]
+            left = [m for m in mutants if m not in self.caught and self.applies(test, m)]
+            return groups_of(left, together)
 
-        list(pool.map(first_tests, mutants))
-        list(pool.map(lambda i: self.meet(i, mutants, together), range(alone, len(self.tests))))
+        def meet_all(index: int) -> None:
+            for group in groups(index):
+                self.meet(index, group)
+
+        for index in range(first):
+            list(pool.map(partial(self.meet, index), groups(index)))
+        list(pool.map(meet_all, range(first, len(self.tests))))
         return [mutant for mutant in mutants if mutant not in self.caught]

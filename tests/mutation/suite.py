@@ -3,9 +3,9 @@
 import json
 import math
 import os
+import re
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +18,13 @@ COPIED = ["CMakeLists.txt", "README.md", "cmake", "docs", "examples", "rtl", "sw
 LONGEST_SLEEP = 600  # wall-clock seconds, so many that a busy machine does not pass for a hang
 # These tests' exit status is not their verdict.
 UNUSUAL = {"WILL_FAIL", "PASS_REGULAR_EXPRESSION"}
+
+
+class BuildError(Exception):
+    def __init__(self, log: Path) -> None:
+        super().__init__(f"the build failed; see {log}")
+        errors = re.findall(r"^%Error[-\w]*: (rtl/\S+?):(\d+)", log.read_text(), re.MULTILINE)
+        self.lines = {(file, int(line)) for file, line in errors}  # that Verilator refused
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ def build(tree: Path, targets: list[str], jobs: int, cmake_options: list[str]) -
             ["cmake", "--build", "build", "-j", str(jobs), "--target", *targets],
         ):
             if subprocess.call(command, cwd=tree, stdout=output, stderr=output) != 0:
-                sys.exit(f"mutate: the build failed; see {log}")
+                raise BuildError(log)
     listing = subprocess.check_output(["ctest", "--show-only=json-v1"], cwd=tree / "build")
     tests = {}
     for entry in json.loads(listing)["tests"]:
