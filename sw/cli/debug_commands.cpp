@@ -45,6 +45,7 @@ struct ReplayArguments {
   uint64_t from = kAbsent;
   uint64_t to = kAbsent;
   uint64_t around = kAbsent;
+  uint64_t before = kAbsent;
   bool open = false;
 
   [[nodiscard]] int Run() const {
@@ -53,6 +54,7 @@ struct ReplayArguments {
     chosen.from = Given(from);
     chosen.to = Given(to);
     chosen.around = Given(around);
+    chosen.before = Given(before);
     chosen.waves |= open;
     chosen.progress = ShowProgress();
     const analyze::ReplayReport report = analyze::RunReplay(record, chosen);
@@ -69,6 +71,8 @@ struct ReplayArguments {
     command.Number("--from", from, "First cycle of the waves and the capture", 0, kAbsent - 1);
     command.Number("--to", to, "Last cycle", 0, kAbsent - 1);
     command.Number("--around", around, "Waves around this cycle", 0, kAbsent - 1);
+    command.Number("--before", before, "Evaluated cycles of waves before it (default 2000)", 0,
+                   UINT32_MAX);
     command.Text("--waves-on", options.trigger,
                  "Waves around the first such event, as for sim, or signal:PATH=VALUE");
     command.Flag("--waves", options.waves, "Write waves.fst and its views");

@@ -68,7 +68,7 @@ CauseFinder::CauseFinder(tb::ChunkReader& record) : site_(ReadFailureSite(record
 void CauseFinder::ReadMessage(const std::string& message) {
   static const std::regex kLabel(R"(host (\d), QP (\d{1,8})(, (request|receive) (\d{1,18}))?)");
   message_ = message;
-  static const std::regex kDue(R"(due since cycle (\d{1,18}))");
+  static const std::regex kDue(R"((?:due|no progress) since cycle (\d{1,18}))");
   std::smatch match;
   if (std::regex_search(message, match, kDue)) due_since_ = std::stoull(match[1]);
   if (!std::regex_search(message, match, kLabel)) return;

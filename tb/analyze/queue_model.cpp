@@ -138,16 +138,26 @@ void QueueModel::OnDoorbell(uint64_t offset, uint64_t value) {
 
 void QueueModel::OnRegisterWrite(uint64_t offset, uint64_t value) {
   namespace msix = regs::msix;
+  std::vector<unsigned> masked;
+  for (const auto& [id, eq] : eqs_) {
+    if (eq.interrupt_due_since && IsMasked(eq)) masked.push_back(id);
+  }
   if (offset == regs::msix_function::kOffset)
     function_masked_ = regs::msix_function::kMasked.Get(value) != 0;
-  if (offset < msix::kOffset || offset >= regs::msix_pending::kOffset ||
-      (offset - msix::control::kOffset) % msix::kStride != 0) {
-    return;
+  if (offset >= msix::kOffset && offset < regs::msix_pending::kOffset &&
+      (offset - msix::control::kOffset) % msix::kStride == 0) {
+    vectors_[(offset - msix::kOffset) / msix::kStride] = {
+        static_cast<uint32_t>(msix::control::kData.Get(value)),
+        msix::control::kMasked.Get(value) != 0};
   }
-  vectors_[(offset - msix::kOffset) / msix::kStride] = {
-      static_cast<uint32_t>(msix::control::kData.Get(value)),
-      msix::control::kMasked.Get(value) != 0};
+  // An interrupt that a mask held back is due only now.
+  for (const unsigned id : masked) {
+    Eq& eq = eqs_[id];
+    if (!IsMasked(eq)) eq.interrupt_due_since = log_.cycle();
+  }
 }
+
+bool QueueModel::IsMasked(const Eq& eq) { return function_masked_ || vectors_[eq.vector].masked; }
 
 void QueueModel::ArmCq(uint32_t id, Cq& cq, uint32_t index, bool solicited_only) {
   log_.AddStep({.host = host_,
@@ -371,7 +381,7 @@ void QueueModel::EndEq(unsigned id, const Eq& eq, bool idle) {
   const std::string text =
       fmt::format("host {}'s EQ {} has been armed, with an entry, since cycle {}, but vector {}",
                   host_, id, *eq.interrupt_due_since, eq.vector);
-  if (function_masked_ || vectors_[eq.vector].masked) {
+  if (IsMasked(eq)) {
     stalls.push_back({*eq.interrupt_due_since, Block::kMsix, text + " is masked"});
   } else {
     log_.AddViolation(*eq.interrupt_due_since, Block::kMsix, text + " has sent no interrupt");

@@ -87,6 +87,7 @@ class QueueModel {
   void Retire(Cq& cq, uint32_t consumer, const char* polled_from);
   void Resize(uint32_t id, Cq& cq);
   void ForgetArms(const std::function<bool(const Cq&)>& concerns);
+  bool IsMasked(const Eq& eq);
   void Notify(uint32_t id, Eq& eq, Step step);
   void EndEq(unsigned id, const Eq& eq, bool idle);
 

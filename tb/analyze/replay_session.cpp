@@ -27,6 +27,9 @@ WaveWindow ChooseWindow(tb::ChunkReader& record, const ReplayOptions& options,
   if (int{ranged} + int{options.around.has_value()} + int{!options.trigger.empty()} > 1) {
     throw InputError("give only one of --from and --to, --around, and --waves-on");
   }
+  if (options.before && !options.around && options.trigger.empty()) {
+    throw InputError("--before needs --around or --waves-on");
+  }
   WaveWindow window{options.from.value_or(0), options.to.value_or(tb::kNever), options.around};
   if (window.to < window.from) throw InputError("--to is before --from");
   if (const uint64_t cycle = window.focus.value_or(window.from); cycle > record.end_cycle()) {
@@ -43,8 +46,8 @@ WaveWindow ChooseWindow(tb::ChunkReader& record, const ReplayOptions& options,
     window.focus = step->cycle;
   }
   if (window.focus) {
-    std::tie(window.from, window.to) =
-        tb::WindowAround(record, *window.focus, kCyclesBeforeTrigger, kCyclesAfterTrigger);
+    std::tie(window.from, window.to) = tb::WindowAround(
+        record, *window.focus, options.before.value_or(kCyclesBeforeTrigger), kCyclesAfterTrigger);
   }
   return window;
 }

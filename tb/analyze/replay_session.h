@@ -15,6 +15,7 @@ struct ReplayOptions {
   std::optional<uint64_t> from;
   std::optional<uint64_t> to;
   std::optional<uint64_t> around;
+  std::optional<uint64_t> before;  // evaluated cycles of waves before that one, or the trigger
   std::string trigger;
   bool waves = false;
   bool pcap = false;

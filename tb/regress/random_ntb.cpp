@@ -37,7 +37,7 @@ constexpr std::array<uint64_t, 5> kBarAddresses = {0, 0xe010'0000, 0x12'e020'000
                                                    0x34'0050'0000};
 
 constexpr Option kOptions[] = {
-    {"iters", Option::Kind::kNumber, "writes, link changes and accesses", "600", 1, 1'000'000}};
+    {"iters", Option::Kind::kNumber, "writes, link changes and accesses", "1000", 1, 1'000'000}};
 
 struct Node {
   uint32_t requester = 0;

@@ -47,7 +47,7 @@ constexpr uint64_t kNobody = 0x02'00'00'00'00'99;  // a MAC address beyond the s
 constexpr uint64_t kPeriodUnit = 1 << 18;
 
 constexpr Option kOptions[] = {
-    {"iters", Option::Kind::kNumber, "doorbells and commands", "400", 1, 1'000'000}};
+    {"iters", Option::Kind::kNumber, "doorbells and commands", "1000", 1, 1'000'000}};
 
 class NoMemory final : public hal::AddressSpace {
  public:
@@ -553,10 +553,9 @@ class QueueTest {
   // Waits for all that the model has done.
   void Settle() {
     claimed_.clear();
-    const std::optional<std::string> complaint = nic_.AwaitCounters();
-    if (!complaint) nic_.Run(Opcode::kNop, 0);  // after it, arms that raise nothing have acted too
+    if (const auto complaint = nic_.AwaitCounters()) throw Failure(*complaint);
+    nic_.Run(Opcode::kNop, 0);  // after it, arms that raise nothing have acted too
     CompareRings();
-    if (complaint) throw Failure(*complaint);
     uint64_t pending = 0;
     for (const auto& entry : model_.vectors()) {
       const uint64_t& heard = heard_[entry.first];

@@ -66,6 +66,7 @@ class RegisterTest {
     nic_.Run(Opcode::kNop, 0, {}, Result::kNotReady);
     nic_.Ring(0, bell::cq::kOffset, 0);
     nic_.Count(counters::doorbells_malformed::kOffset);
+    if (const auto complaint = nic_.AwaitCounters()) throw Failure(*complaint);
     nic_.Await("status.ready", regs::status::kOffset, regs::status::kReady, 1);
     CheckAllCounters();
     const uint64_t before = cluster_.cycle();

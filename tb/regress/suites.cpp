@@ -31,13 +31,18 @@ std::vector<std::string> ArgumentsOf(const Scenario& scenario) {
   return arguments;
 }
 
-Suite BuiltIn(const std::string& name, const std::function<Scenario(Random&)>& draw) {
+Suite BuiltIn(const std::string& name,
+              const std::function<Scenario(Random&, uint64_t seed)>& draw) {
   return {name, false, [=](uint64_t seed) {
             Random random(Random::Mix(seed) + name.size());
-            Scenario scenario = draw(random);
+            Scenario scenario = draw(random, seed);
             scenario.system.push_back({"seed", std::to_string(seed)});
             return Test{name, seed, scenario, ArgumentsOf(scenario)};
           }};
+}
+
+Suite BuiltIn(const std::string& name, const std::function<Scenario(Random&)>& draw) {
+  return BuiltIn(name, [=](Random& random, uint64_t /*seed*/) { return draw(random); });
 }
 
 // An empty choice leaves the default.
@@ -62,11 +67,11 @@ Scenario OnAnyHost(Random& random, const std::string& workload) {
   return scenario;
 }
 
-// These have few cycles, so they are also replayed with their clock gates open.
+// A replay with open clock gates takes several times as long as the run.
 Suite OfRegisters(const std::string& name) {
-  return BuiltIn(name, [=](Random& random) {
+  return BuiltIn(name, [=](Random& random, uint64_t seed) {
     Scenario scenario = OnAnyHost(random, name);
-    scenario.system.push_back({"check-gates", "true"});
+    if (seed % 3 == 0) scenario.system.push_back({"check-gates", "true"});
     if (name == "random-ntb") DrawHosts(scenario, random, {2, 3, 6});
     return scenario;
   });

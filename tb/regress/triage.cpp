@@ -23,6 +23,8 @@ using workloads::Scenario;
 // never end. It gets this many times the failure's seconds, or the whole limit if a gate is
 // suspect.
 constexpr double kOpenGatesSlowdown = 20;
+// A fault can lie unseen for long, and nobody is there to ask for more waves.
+constexpr const char* kCyclesBefore = "10000";
 
 class Triage {
  public:
@@ -88,9 +90,9 @@ class Triage {
   }
 
   void WriteWaves(uint64_t cycle) {
-    const Ending replay =
-        RunBelfry({"replay", "--around", std::to_string(cycle), "--waves", AsOperand(folder_)},
-                  2 * request_.time_limit);
+    const Ending replay = RunBelfry({"replay", "--around", std::to_string(cycle), "--before",
+                                     kCyclesBefore, "--waves", AsOperand(folder_)},
+                                    2 * request_.time_limit);
     if (replay.refused() && replay.Cause().starts_with("cannot write")) {
       throw InputError(replay.Cause());
     }
