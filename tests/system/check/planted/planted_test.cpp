@@ -31,22 +31,24 @@ std::set<std::string> Matches(const std::string& text, const std::string& patter
   return found;
 }
 
-// Every failure must have the one cause.
-void RegressionFinds(Bug bug, const std::string& cause) {
+// Every failure must have the one cause, and all be in the one group.
+void RegressionFinds(Bug bug, const std::string& cause, const std::string& block) {
   const Scratch folder;
-  const std::string output = Planted(bug, 1,
-                                     {"regress", "--seeds", "1..3", "--only", "random,invalidation",
-                                      "--triage", "0", "--out", folder / "out"});
+  const std::string output =
+      Planted(bug, 1,
+              {"regress", "--seeds", "1..3", "--only", "random,invalidation", "--triage", "1",
+               "--shrink-time", "0", "--out", folder / "out"});
   INFO(output);
   CHECK(Matches(output, "host \\d's NIC (\\w+ \\w+ \\w+ \\w+)") == std::set{cause});
+  CHECK(Matches(output, "\\d+ failures?: (.*)") == std::set{"likely block: " + block});
 }
 
 TEST_CASE("wrong owner bits in a CQ's last slot fail the regression") {
-  RegressionFinds(Bug::kLastOwner, "wrote wrong owner bits");
+  RegressionFinds(Bug::kLastOwner, "wrote wrong owner bits", "CQE writer");
 }
 
 TEST_CASE("a payload bit that is flipped at one alignment fails the regression") {
-  RegressionFinds(Bug::kBitAtOneAlignment, "wrote a wrong byte");
+  RegressionFinds(Bug::kBitAtOneAlignment, "wrote a wrong byte", "receiver");
 }
 
 TEST_CASE("a payload bit that is flipped in every beat fails a stock program's run") {
