@@ -60,16 +60,20 @@ bool IsOfPacket(const tb::FailureSite& site, const Step& step, const Request& re
 
 CauseFinder::CauseFinder(tb::ChunkReader& record) : site_(ReadFailureSite(record)) {
   tb::ReadEvents(record, [&](const tb::Event& event) {
-    if (event.kind == tb::EventKind::kFailure) ReadMessage(std::string(event.text()));
+    if (event.kind == tb::EventKind::kFailure) ReadMessage(std::string(event.text()), event.a);
     return event.kind != tb::EventKind::kFailure;
   });
 }
 
-void CauseFinder::ReadMessage(const std::string& message) {
+void CauseFinder::ReadMessage(const std::string& message, uint64_t cycle) {
   static const std::regex kLabel(R"(host (\d), QP (\d{1,8})(, (request|receive) (\d{1,18}))?)");
   message_ = message;
   static const std::regex kDue(R"((?:due|no progress) since cycle (\d{1,18}))");
+  static const std::regex kWaited(R"(has waited (\d{1,18}) cycles)");
   std::smatch match;
+  if (std::regex_search(message, match, kWaited)) {
+    due_since_ = cycle - std::min<uint64_t>(cycle, std::stoull(match[1]));
+  }
   if (std::regex_search(message, match, kDue)) due_since_ = std::stoull(match[1]);
   if (!std::regex_search(message, match, kLabel)) return;
   mention_ = {.host = static_cast<unsigned>(std::stoul(match[1])),

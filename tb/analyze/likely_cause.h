@@ -58,7 +58,7 @@ class CauseFinder final : public Listener {
     uint64_t reported = 0;  // the cycle of its CQE
   };
 
-  void ReadMessage(const std::string& message);
+  void ReadMessage(const std::string& message, uint64_t cycle);
   [[nodiscard]] bool NamesStatusOf(const Request& request) const;
   [[nodiscard]] bool NothingPostedAfter(const FailedRequest& failed) const;
   [[nodiscard]] LikelyCause CauseAtSite(const LocatedSite& found) const;

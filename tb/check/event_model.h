@@ -74,6 +74,7 @@ class EventModel {
   std::map<uint32_t, Cq>& cqs() { return cqs_; }
   std::map<uint32_t, Eq>& eqs() { return eqs_; }
   std::map<uint32_t, Vector>& vectors() { return vectors_; }
+  [[nodiscard]] bool function_masked() const { return function_masked_; }
   [[nodiscard]] nic_regs::FatalCause fatal() const { return fatal_; }
 
   void Complete(uint32_t cq, abi::Cqe cqe, uint64_t cycle);

@@ -14,7 +14,7 @@ namespace regs = nic_regs;
 template <typename Predicate>
 uint64_t BareNic::Poll(uint64_t offset, Predicate done) {
   uint64_t value = Read(offset);
-  for (uint64_t waited = 0; !done(value) && waited < kPatience; value = Read(offset)) {
+  for (uint64_t waited = 0; !done(value) && waited < patience_; value = Read(offset)) {
     const uint64_t pause = 8 + (waited / 2);
     host_.Delay(hal::Duration(pause * workloads::kNanosecondsPerCycle));
     waited += pause;

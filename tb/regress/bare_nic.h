@@ -18,10 +18,12 @@ namespace belfry::regress {
 // What does not match throws Failure.
 class BareNic {
  public:
-  // Cycles for anything that was asked of it, which is many round trips to memory.
-  static constexpr uint64_t kPatience = 30'000;
-
   explicit BareNic(workloads::Cluster& cluster) : cluster_(cluster), host_(cluster.host(0)) {}
+
+  // The cycles that anything which was asked of it may take. At first they suffice for any NIC to
+  // clear its tables and for any memory.
+  [[nodiscard]] uint64_t patience() const { return patience_; }
+  void set_patience(uint64_t cycles) { patience_ = cycles; }
 
   hal::Host& host() { return host_; }
   uint64_t Read(uint64_t offset) { return host_.nic().Read64(offset); }
@@ -49,6 +51,7 @@ class BareNic {
 
   workloads::Cluster& cluster_;
   hal::Host& host_;
+  uint64_t patience_ = 100'000;
   std::map<uint64_t, uint64_t> counts_;
   std::set<uint64_t> moved_;
   std::set<uint64_t> ignored_;

@@ -24,7 +24,7 @@ namespace {
 using Model = check::SwitchRegisterModel;
 using Space = Model::Space;
 
-constexpr uint64_t kPatience = 30'000;     // cycles
+constexpr uint64_t kPatience = 5000;       // cycles
 constexpr uint64_t kIntxInterval = 100;    // a line that stays up runs its handler this often
 constexpr uint64_t kEntryBytes = 1 << 16;  // of a window of BAR 2's lookup table
 constexpr uint64_t kLine = 64;
@@ -373,6 +373,8 @@ void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
     test.CompareAll();
     return "";
   });
+  // A write that met freed memory would be reported in place of the failure.
+  if (!outcome.passed()) cluster.RunFor(kPatience);
 }
 
 }  // namespace

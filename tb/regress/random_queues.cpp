@@ -42,9 +42,10 @@ constexpr uint64_t kSendRingBytes = 32 << kSendRingLogUnits;
 constexpr uint64_t kWqeBytes = abi::SendWqe::kBytes + abi::WqeSge::kBytes;
 constexpr uint64_t kEmptyDatagramBytes = 66;
 constexpr uint64_t kNobody = 0x02'00'00'00'00'99;  // a MAC address beyond the switch
+constexpr uint64_t kLongestBurst = 3000;           // cycles, besides the round trips to memory
 // Moderation periods are multiples of this, and are left to end well before one has passed. So they
 // end in the order of their lengths, and then of their starts.
-constexpr uint64_t kPeriodUnit = 1 << 18;
+constexpr uint64_t kPeriodUnit = 1 << 15;
 
 constexpr Option kOptions[] = {
     {"iters", Option::Kind::kNumber, "doorbells and commands", "1000", 1, 1'000'000}};
@@ -100,6 +101,10 @@ class QueueTest {
       MaskVector(vector, false);
       CreateEq(eqs_[n], false);
     }
+    const uint64_t start = cluster_.cycle();
+    TestEq(kAsyncEq);
+    Settle();
+    nic_.set_patience(kLongestBurst + (10 * (cluster_.cycle() - start)));
     const auto cqs = Distinct(kCqs, 0, regs::sizes::kCqs.Get(sizes));
     const auto qps = Distinct(kCqs, 1, regs::sizes::kQps.Get(sizes));
     for (size_t n = 0; n < kCqs; ++n) {
@@ -129,16 +134,13 @@ class QueueTest {
     } else if (draw < 98) {
       SendArp();
     } else {
-      Settle();
-      const bool masked = random_.Percent(30);
-      nic_.Write(regs::msix_function::kOffset, regs::msix_function::kMasked(masked));
-      model_.MaskFunction(masked);
-      Settle();
+      MaskFunction(true);
     }
+    if (model_.function_masked() && random_.Percent(15)) MaskFunction(false);
     const auto holds_long = [&](const auto& cq) {
       return cq.second.held != 0 && cluster_.cycle() > cq.second.holding_since + (kPeriodUnit / 4);
     };
-    if (random_.Percent(3) || std::ranges::any_of(model_.cqs(), holds_long)) LetPeriodsEnd();
+    if (std::ranges::any_of(model_.cqs(), holds_long)) LetPeriodsEnd();
   }
 
   // Only the first fatal error counts.
@@ -147,9 +149,7 @@ class QueueTest {
     const uint32_t eq = eqs_.front();
     const FatalCause cause =
         random_.Pick({FatalCause::kEqeWrite, FatalCause::kInterruptWrite, FatalCause::kDeclared});
-    nic_.Write(regs::msix_function::kOffset, 0);
-    model_.MaskFunction(false);
-    Settle();
+    MaskFunction(false);
     for (const uint32_t fresh : {kAsyncEq, eq}) {
       MaskVector(model_.eqs()[fresh].vector, false);
       Settle();
@@ -325,6 +325,9 @@ class QueueTest {
     const uint64_t latest_start = cluster_.cycle();
     for (auto timer = timers.begin(); timer != timers.end();) {
       const auto [period, earliest_start, first] = *timer;
+      if (cluster_.cycle() > earliest_start + period) {
+        throw InputError("random-queues needs a faster memory, to tell its timers apart");
+      }
       cluster_.RunFor(earliest_start + period - cluster_.cycle());
       CompareRings();
       for (; timer != timers.end() && std::get<0>(*timer) == period; ++timer) {
@@ -467,6 +470,13 @@ class QueueTest {
     model_.MaskVector(vector, masked);
   }
 
+  void MaskFunction(bool masked) {
+    Settle();
+    nic_.Write(regs::msix_function::kOffset, regs::msix_function::kMasked(masked));
+    model_.MaskFunction(masked);
+    Settle();
+  }
+
   // ---- The port ----
 
   void RaisePortEvent(PortEvent event) {
@@ -560,7 +570,7 @@ class QueueTest {
     for (const auto& entry : model_.vectors()) {
       const uint64_t& heard = heard_[entry.first];
       const uint64_t sent = entry.second.messages;
-      cluster_.RunUntil([&] { return heard >= sent; }, BareNic::kPatience);
+      cluster_.RunUntil([&] { return heard >= sent; }, nic_.patience());
       if (heard != sent) {
         throw Failure(
             fmt::format("vector {} has interrupted {} times, not {}", entry.first, heard, sent));
@@ -634,6 +644,8 @@ void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
     test.EndFatally();
     return "entries, interrupts and counters are as in the model";
   });
+  // A write that met freed memory would be reported in place of the failure.
+  if (!outcome.passed()) cluster.RunFor(kLongestBurst);
 }
 
 }  // namespace

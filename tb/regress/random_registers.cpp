@@ -27,6 +27,7 @@ using regs::Result;
 
 constexpr uint32_t kFaultEq = 1;
 constexpr uint32_t kRqsOfQp = 4;
+constexpr uint64_t kPatience = 5000;                 // cycles
 constexpr uint64_t kUnusedRing = uint64_t{1} << 40;  // nothing here makes the NIC touch memory
 
 constexpr Option kOptions[] = {
@@ -63,11 +64,15 @@ class RegisterTest {
       nic_.Expect("msix.control", regs::msix::control::kOffset + (vector * regs::msix::kStride),
                   regs::msix::control::kReset, regs::msix::control::kMasked.Mask());
     }
+    const uint64_t time_to_clear = nic_.patience();
+    nic_.set_patience(kPatience);
     nic_.Run(Opcode::kNop, 0, {}, Result::kNotReady);
     nic_.Ring(0, bell::cq::kOffset, 0);
     nic_.Count(counters::doorbells_malformed::kOffset);
     if (const auto complaint = nic_.AwaitCounters()) throw Failure(*complaint);
+    nic_.set_patience(time_to_clear);
     nic_.Await("status.ready", regs::status::kOffset, regs::status::kReady, 1);
+    nic_.set_patience(kPatience);
     CheckAllCounters();
     const uint64_t before = cluster_.cycle();
     const uint64_t cycles = nic_.Read(regs::cycles::kOffset);

@@ -20,8 +20,8 @@ using Clock = std::chrono::steady_clock;
 using workloads::Scenario;
 
 // A run with open gates also evaluates every idle cycle, so one that waits for long time-outs would
-// never end. It gets this many times the failure's seconds, or the whole limit if a gate is
-// suspect.
+// never end. It gets this many times the failure's seconds, and some more if a gate is suspect.
+constexpr uint64_t kSecondsForSuspect = 10;
 constexpr double kOpenGatesSlowdown = 20;
 // A fault can lie unseen for long, and nobody is there to ask for more waves.
 constexpr const char* kCyclesBefore = "10000";
@@ -72,11 +72,9 @@ class Triage {
   void TryOpenGates() {
     tb::ChunkReader record(folder_);
     const std::optional<Failure> difference = tb::Replay(record, {.ungated = true}).difference;
-    const auto short_limit = static_cast<uint64_t>(kOpenGatesSlowdown * result_.seconds) + 1;
-    const bool cured =
-        RunWith({"--no-skip"},
-                difference ? request_.time_limit : std::min(request_.time_limit, short_limit))
-            .passed();
+    const uint64_t limit = static_cast<uint64_t>(kOpenGatesSlowdown * result_.seconds) +
+                           (difference ? kSecondsForSuspect : 1);
+    const bool cured = RunWith({"--no-skip"}, std::min(request_.time_limit, limit)).passed();
     if (!cured && !difference) return;
     result_.block = kClockGate;
     result_.likely_cause = fmt::format(
