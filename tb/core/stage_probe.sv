@@ -117,14 +117,16 @@ module stage_probe (
     when(`RX.u_operand.state_q inside {`RX.u_operand.AwaitWrites, `RX.u_operand.Request,
                                        `RX.u_operand.AwaitData},
          "waits for the memory accesses of atomics");
-    when(`RX.early && !`RX.early_valid && `AHEAD.u_atomics.piece_valid, "starved of atomics' words");
+    when(`RX.early && !`RX.early_valid &&
+         (`AHEAD.u_atomics.piece_valid || `AHEAD.u_atomics.state_q != `AHEAD.u_atomics.Pass),
+         "starved of atomics' words");
     when(`RX.early && !`RX.early_valid && !`AHEAD.packet_room,
          "waits for translation misses with its queue full");
     when(`RX.early && !`RX.early_valid, "starved of translations");
     when(`PLACER.key_operation_valid_o, "waits for the key table");
     when(`LOADER.state_q inside {`LOADER.Request, `LOADER.TakeAgain},
          "waits for receive WQEs that were not prefetched");
-    when(`RX.executing && !`RX.copy_ready, "blocked by the payload writer");
+    when(`RX.copy_valid && !`RX.copy_ready, "blocked by the payload writer");
     when(`RX.u_engine.phase_q == `RX.u_engine.Plan && !`RX.retire_room, "blocked by the retirer");
     when(`RX.executing, "busy");
 
@@ -135,8 +137,8 @@ module stage_probe (
 
     stage("retirer");
     when(`RX.u_retirer.pop, "busy");
-    when(`RX.u_retirer.released && `RX.u_retirer.todo.cqe, "blocked by the CQE writer");
-    when(`RX.u_retirer.released, "blocked by the SQ scheduler or the reply server");
+    when(`RX.completion_valid_o && !`RX.completion_ready_i, "blocked by the CQE writer");
+    when(`RX.u_retirer.landed_q, "blocked by the SQ scheduler or the reply server");
     when(`RX.u_retirer.head_valid && !`RX.u_retirer.lands && !`RX.retire_room,
          "waits for write responses with its queue full");
     when(`RX.u_retirer.head_valid && !`RX.u_retirer.lands, "starved of write responses");

@@ -46,7 +46,7 @@ TEST_CASE("random addresses on 4 KiB pages keep their rates, also at twice the m
 }
 
 TEST_CASE("atomics do not wait for each other's memory accesses") {
-  CHECK(CyclesPerMessage({"atomic", "8", "16", "64M", "1", 4096}) <= 17);
+  CHECK(CyclesPerMessage({"atomic", "8", "16", "64M", "1", 4096}) <= 16);
   CHECK(CyclesPerMessage({"atomic", "8", "1", "4K", "1", 1024}) <= 60);
 }
 

@@ -1,5 +1,8 @@
 // Finds the QP that a frame is for, and refuses it unless service, peer, P_Key and Q_Key agree.
-// A multicast frame is offered to each attached QP in turn.
+// A multicast frame is offered to each attached QP in turn. One for a command's target waits, and is
+// judged anew once the command has ended.
+`include "prim_assert.svh"
+
 module admission
   import nic_pkg::*;
   import receiver_pkg::*;
@@ -8,11 +11,11 @@ module admission
   input  logic               clk_i,
   input  logic               rst_ni,
   input  port_t              port_i,
-  input  logic               hold_i,
   output logic               busy_o,
   output transport_stats_t   stats_o,
 
-  // Table writes, from the command.
+  // The command: what it holds back, and its table writes.
+  input  target_t            target_i,
   input  logic               configure_i,
   input  logic               set_multicast_i,
   input  transport_command_t command_i,
@@ -27,8 +30,7 @@ module admission
   input  logic               packet_ready_i,
   output rx_packet_t         packet_o
 );
-  typedef enum logic [1:0] {Wait, Member, Judge, Release} state_e;
-  typedef logic [$clog2(NumMulticastSlots)-1:0] slot_t;
+  typedef enum logic [2:0] {Wait, Member, Judge, Held, Release} state_e;
 
   typedef struct packed {
     service_e    service;
@@ -43,17 +45,21 @@ module admission
   } member_t;
 
   state_e state_q;
-  slot_t slot_q;
+  multicast_slot_t slot_q;
   qp_t qp_q, qp;
   config_t cfg;
   member_t member;
-  logic multicast, start, next_member;
+  logic multicast, start, next_member, targeted, resumes, bad_qp, bad_pkey, bad_qkey;
 
-  assign multicast   = frame_i.group_ip != '0;
-  assign start       = state_q == Wait && frame_valid_i && !hold_i;
+  assign multicast   = frame_i.group_ip[31];
+  assign start       = state_q == Wait && frame_valid_i;
   assign qp          = multicast ? member.qp : qp_t'(frame_i.bth.qpn >> 2);
   assign next_member = state_q == Member ? member.group_ip != frame_i.group_ip
-                                         : state_q == Judge && multicast && packet_ready_i;
+                                         : state_q == Judge && multicast && packet_ready_i && !targeted;
+  assign targeted    = (target_i.by_qp && target_i.qp == qp_q) ||
+                       (target_i.by_rq && target_i.rq == cfg.rq) ||
+                       (target_i.by_slot && multicast && target_i.slot == slot_q);
+  assign resumes     = state_q == Held && !(target_i.by_qp || target_i.by_rq || target_i.by_slot);
 
   prim_ram #(.T(config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
@@ -64,17 +70,16 @@ module admission
 
   prim_ram #(.T(member_t), .Depth(NumMulticastSlots), .Live(1'b0)) u_members (
     .clk_i, .rst_ni,
-    .write_i(set_multicast_i), .write_addr_i(slot_t'(command_i.index)),
+    .write_i(set_multicast_i), .write_addr_i(multicast_slot_t'(command_i.index)),
     .write_data_i({command_i.group_ip, command_i.member}),
-    .read_i(start || next_member), .read_addr_i(start ? '0 : slot_q + 1'b1), .data_o(member)
+    .read_i(start || next_member || resumes),
+    .read_addr_i(start ? '0 : resumes ? slot_q : slot_q + 1'b1), .data_o(member)
   );
 
   always_comb begin
     traits_t traits;
-    logic bad_qp, bad_pkey, bad_qkey;
     traits   = '0;
     packet_o = 'x;
-    stats_o  = '0;
     bad_qp   = 1'b0;
     bad_pkey = 1'b0;
     bad_qkey = 1'b0;
@@ -100,9 +105,6 @@ module admission
                  rx_byte_t'(header_bytes(cfg.service == ServiceUd, frame_i.bth.operation)),
         free_to: multicast ? frame_i.start : frame_i.free_to
       };
-      stats_o.rx_bad_qp   = packet_ready_i && bad_qp;
-      stats_o.rx_bad_pkey = packet_ready_i && bad_pkey;
-      stats_o.rx_bad_qkey = packet_ready_i && bad_qkey;
     end else if (state_q == Release) begin
       packet_o.refused = 1'b1;
       packet_o.traits  = '0;
@@ -110,11 +112,19 @@ module admission
     end
   end
 
-  assign packet_valid_o = state_q inside {Judge, Release};
-  assign frame_ready_o  = packet_ready_i && state_q == (multicast ? Release : Judge);
-  assign busy_o         = state_q != Wait;
+  logic [2:0] refusal_q;
+
+  assign packet_valid_o = state_q == Release || (state_q == Judge && !targeted);
+  assign frame_ready_o  = packet_valid_o && packet_ready_i && (state_q == Release || !multicast);
+  assign busy_o         = state_q != Wait || refusal_q != '0;
+
+  always_comb begin
+    stats_o = '0;
+    {stats_o.rx_bad_qp, stats_o.rx_bad_pkey, stats_o.rx_bad_qkey} = refusal_q;
+  end
 
   always_ff @(posedge clk_i) begin
+    refusal_q <= rst_ni && packet_valid_o && packet_ready_i ? {bad_qp, bad_pkey, bad_qkey} : '0;
     if (start || state_q == Member) qp_q <= qp;
     if (start) begin
       slot_q  <= '0;
@@ -124,7 +134,14 @@ module admission
       state_q <= slot_q == '1 ? Release : Member;
     end else if (state_q == Member) begin
       state_q <= Judge;
+    end else if (state_q == Judge && targeted) begin
+      state_q <= Held;
+    end else if (resumes) begin
+      state_q <= multicast ? Member : Wait;
     end
     if (!rst_ni || frame_ready_o) state_q <= Wait;
   end
+
+  `ASSERT(FrameHoldsStill_A, state_q == Wait || frame_valid_i)
+  `ASSERT(QpIsHeldWhileItChanges_A, !configure_i || (target_i.by_qp && target_i.qp == qp_t'(command_i.index)))
 endmodule

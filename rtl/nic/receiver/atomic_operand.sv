@@ -2,7 +2,9 @@
 // write that it did not see may have changed it. It is then taken from that write, or read again.
 //
 // Two regions can give one page two bus addresses, so addresses that differ prove nothing. Only the
-// offset within the page is sure to be the same, and writes are told apart by that alone.
+// offset within the page is sure to be the same, and atomics are told apart by that alone. Payload
+// covers whole pages, so it counts if it is of the same QP, whose order must be kept, or if its bus
+// page or its I/O page is the same. Other QPs' payload has no order with an atomic.
 `include "prim_assert.svh"
 
 module atomic_operand
@@ -15,6 +17,7 @@ module atomic_operand
   // Payload writes: each as the placer queues it, and their answers, in order.
   input  logic         copy_valid_i,
   input  copy_t        copy_i,
+  input  addr_t        copy_va_i,
   input  logic         write_done_i,
   output write_count_t landed_o,
 
@@ -22,6 +25,7 @@ module atomic_operand
   input  logic         want_i,
   input  qp_t          qp_i,
   input  addr_t        address_i,
+  input  addr_t        va_i,
   input  logic         early_valid_i,
   input  early_word_t  early_i,
 
@@ -37,8 +41,6 @@ module atomic_operand
   input  logic         read_data_valid_i,
   input  dma_data_t    read_data_i
 );
-  localparam int WordsInPage = 512;
-
   typedef enum logic [2:0] {Idle, Judge, AwaitWrites, Request, AwaitData} state_e;
 
   // The last write of one whole word at some offset in a page.
@@ -51,33 +53,51 @@ module atomic_operand
 
   state_e state_q;
   write_count_t queued_q, landed_q;
-  write_count_t other_q;  // the count at the last write of any other shape
+  write_age_t unseen_q;  // the latest writes, which the word at hand or a read now would miss
   word_write_t last;
   early_word_t early_q;
   qp_t qp_q;
   addr_t address_q;
-  logic clk, count_clk, whole_word, early_valid_q, unseen, known;
+  logic [2:0] hits;
+  logic clk, count_clk, whole_word, payload, early_valid_q, unseen, known;
 
   assign whole_word = copy_i.literal && !copy_i.relaxed && copy_i.length == 13'd8 &&
                       copy_i.address[2:0] == '0;
+  assign payload    = copy_valid_i && !whole_word;
   assign landed_o   = landed_q;
 
   always_ff @(posedge count_clk) begin
     if (copy_valid_i) queued_q <= queued_q + 1'b1;
-    if (copy_valid_i && !whole_word) other_q <= queued_q + 1'b1;
     if (write_done_i) landed_q <= landed_q + 1'b1;
     if (!rst_ni) begin
       queued_q <= '0;
-      other_q  <= '0;
       landed_q <= '0;
     end
   end
 
   prim_ram #(.T(word_write_t), .Depth(WordsInPage), .Live(1'b0)) u_word_writes (
     .clk_i(clk), .rst_ni,
-    .write_i(copy_valid_i && whole_word), .write_addr_i(copy_i.address[11:3]),
+    .write_i(copy_valid_i && whole_word), .write_addr_i(copy_i.address[3+:$clog2(WordsInPage)]),
     .write_data_i({queued_q + 1'b1, copy_i.qp, copy_i.address[63:12], copy_i.value}),
-    .read_i(want_i), .read_addr_i(address_i[11:3]), .data_o(last)
+    .read_i(want_i), .read_addr_i(address_i[3+:$clog2(WordsInPage)]), .data_o(last)
+  );
+
+  write_filter #(.TagBits($bits(qp_t))) u_by_qp (
+    .clk_i(count_clk), .rst_ni, .queued_i(write_age_t'(queued_q)),
+    .write_i(payload), .write_tag_i(copy_i.qp),
+    .read_i(want_i), .read_tag_i(qp_i), .unseen_i(unseen_q), .hit_o(hits[0])
+  );
+
+  write_filter u_by_bus_page (
+    .clk_i(count_clk), .rst_ni, .queued_i(write_age_t'(queued_q)),
+    .write_i(payload), .write_tag_i(copy_i.address[63:12]),
+    .read_i(want_i), .read_tag_i(address_i[63:12]), .unseen_i(unseen_q), .hit_o(hits[1])
+  );
+
+  write_filter u_by_io_page (
+    .clk_i(count_clk), .rst_ni, .queued_i(write_age_t'(queued_q)),
+    .write_i(payload), .write_tag_i(copy_va_i[63:12]),
+    .read_i(want_i), .read_tag_i(va_i[63:12]), .unseen_i(unseen_q), .hit_o(hits[2])
   );
 
   // Another QP's value is not taken: its write is dropped if that QP has failed meanwhile.
@@ -87,7 +107,7 @@ module atomic_operand
     if (state_q == Judge) begin
       unseen  = last.count > early_q.landed;
       known   = !unseen || (last.page == address_q[63:12] && last.qp == qp_q);
-      done_o  = early_valid_q && !early_q.error && other_q <= early_q.landed && known;
+      done_o  = early_valid_q && !early_q.error && hits == '0 && known;
       error_o = 1'b0;
       value_o = unseen ? last.value : early_q.value;
     end else if (read_data_valid_i) begin
@@ -101,6 +121,7 @@ module atomic_operand
   assign read_o       = '{line: address_q[63:6], last_beat: '0};
 
   always_ff @(posedge clk) begin
+    if (want_i || state_q != Idle) unseen_q <= write_age_t'(queued_q - (want_i ? early_i.landed : landed_q));
     if (want_i) begin
       state_q       <= Judge;
       qp_q          <= qp_i;
@@ -109,14 +130,14 @@ module atomic_operand
       early_q       <= early_i;
     end
     if (state_q == Judge) state_q <= AwaitWrites;
-    if (state_q == AwaitWrites && landed_q >= last.count && landed_q >= other_q) state_q <= Request;
+    if (state_q == AwaitWrites && landed_q >= last.count && hits == '0) state_q <= Request;
     if (state_q == Request && read_ready_i) state_q <= AwaitData;
     if (done_o || !rst_ni) state_q <= Idle;
   end
 
-  prim_clock_gate u_count_gate (
+  prim_clock_gate #(.WakeCycles(ClearCycles)) u_count_gate (
     .clk_i, .rst_ni, .clk_o(count_clk),
-    .enable_i(copy_valid_i || write_done_i)
+    .enable_i(copy_valid_i || write_done_i || want_i)
   );
 
   prim_clock_gate #(.WakeCycles(WordsInPage)) u_gate (
@@ -125,6 +146,7 @@ module atomic_operand
   );
 
   `ASSERT(NoWriteUnderAnAtomic_A, !copy_valid_i || (state_q == Idle && !want_i))
+  `ASSERT(AgesDoNotWrap_A, !(want_i && early_valid_i) || (queued_q - early_i.landed) >> WriteAgeBits == '0)
   `ASSERT(OneQuestionAtATime_A, !want_i || state_q == Idle)
   `ASSERT(WordWasAskedFor_A, !read_data_valid_i || state_q == AwaitData)
 endmodule

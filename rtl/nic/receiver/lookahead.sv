@@ -5,6 +5,8 @@
 // A region's key and pages change only by a command, which does not end until these packets have.
 // A window can be changed by the packet just ahead, so windows are refused here, and translated in
 // order.
+`include "prim_assert.svh"
+
 module lookahead
   import mmu_pkg::*;
   import nic_pkg::*;
@@ -17,7 +19,10 @@ module lookahead
   input  logic                rst_ni,
   input  logic                flush_i,
   output logic                miss_o,
+
+  // Progress further on: the writes that have landed, and each predicted atomic as it retires.
   input  write_count_t        landed_i,
+  input  logic                retired_i,
 
   // Table writes, from the command.
   input  logic                configure_i,
@@ -25,6 +30,7 @@ module lookahead
 
   // Packets, and the units of the WQEs that were fetched for them.
   input  logic                in_valid_i,
+  output logic                begins_o,  // once for each, before its key is checked
   output logic                in_ready_o,
   input  waiting_packet_t     in_i,
   input  logic                unit_valid_i,
@@ -66,19 +72,20 @@ module lookahead
 
   address_prediction_t prediction;
   piece_t piece;
-  logic clk, packet_clk, unit_clk, prediction_valid, request_ready, packet_room;
+  logic clk, packet_clk, unit_clk, request_valid, request_ready, packet_room;
   logic unit_want, unit_room, unit_passes, piece_valid, piece_ready;
   logic unit_passed_q;  // a unit takes two cycles to reach the head of u_units
 
   assign unit_ready_o = unit_want && unit_room;
   assign unit_passes  = unit_valid_i && unit_ready_o;
-  assign in_ready_o   = prediction_valid && packet_room && (!prediction.valid || request_ready);
 
   address_predictor u_predictor (
     .clk_i(clk), .rst_ni, .configure_i, .command_i,
-    .packet_valid_i(in_valid_i), .packet_i(in_i.packet), .wqe_i(in_i.prediction),
+    .packet_valid_i(in_valid_i && packet_room), .begins_o, .packet_i(in_i.packet),
+    .wqe_i(in_i.prediction),
     .unit_want_o(unit_want), .unit_passes_i(unit_passes), .unit_i,
-    .prediction_valid_o(prediction_valid), .prediction_ready_i(in_ready_o), .prediction_o(prediction)
+    .prediction_valid_o(in_ready_o), .prediction_o(prediction),
+    .request_valid_o(request_valid), .request_ready_i(request_ready)
   );
 
   prim_fifo #(.T(predicted_t), .Depth(Packets)) u_packets (
@@ -97,16 +104,15 @@ module lookahead
 
   mmu #(.Pieces(Packets), .Windows(1'b0)) u_mmu (
     .clk_i, .rst_ni, .flush_i, .miss_o,
-    .request_valid_i(prediction_valid && prediction.valid && packet_room),
-    .request_ready_o(request_ready), .request_i(prediction.request),
+    .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(prediction.request),
     .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece),
     .lookup_valid_o, .lookup_ready_i, .lookup_o, .entry_i,
     .read_valid_o(read_valid_o[0]), .read_ready_i(read_ready_i[0]), .read_o(read_o[0]),
     .read_data_valid_i(read_data_valid_i[0]), .read_data_i
   );
 
-  atomic_prefetch u_atomics (
-    .clk_i, .rst_ni, .landed_i,
+  atomic_prefetch #(.Pieces(Packets)) u_atomics (
+    .clk_i, .rst_ni, .landed_i, .retired_i,
     .in_valid_i(piece_valid), .in_ready_o(piece_ready), .in_i(piece),
     .out_valid_o(piece_valid_o), .out_ready_i(piece_ready_i), .out_o(piece_o), .word_o,
     .read_valid_o(read_valid_o[1]), .read_ready_i(read_ready_i[1]), .read_o(read_o[1]),
@@ -115,7 +121,7 @@ module lookahead
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(in_valid_i || configure_i)
+    .enable_i(in_valid_i || request_valid || configure_i)
   );
 
   prim_clock_gate u_packet_gate (
@@ -127,4 +133,7 @@ module lookahead
     .clk_i, .rst_ni, .clk_o(unit_clk),
     .enable_i(unit_passes || unit_passed_q || (unit_valid_o && unit_ready_i))
   );
+
+  `ASSERT(PacketHasRoom_A, !in_ready_o || (in_valid_i && packet_room))
+  `ASSERT(UnitsWaitForTheirPacket_A, !unit_passes || (in_valid_i && in_i.prediction.fetched))
 endmodule

@@ -1,6 +1,8 @@
 // Stores each frame in the receive buffer while it computes the ICRC, then passes on its headers if
 // it is sound RoCEv2 for this port. Any other frame is counted and its space reused. The headers
 // are judged in one cycle between frames, and the ICRC in the next.
+`include "prim_assert.svh"
+
 module parser
   import nic_pkg::*;
   import receiver_pkg::*;
@@ -45,6 +47,7 @@ module parser
   input_t in;
   logic clk, in_valid, take, judging_q, deciding_q, oversize_q, gapped_q, covering_q, first_q;
   logic [6:0] beats_q;
+  logic [6:0] overhead_q;  // bytes of headers, padding and ICRC
   logic [63:0] last_keep_q;
   logic [16:0] end_q, frame_end;  // where the IP packet ends
   logic [16:0] left_q, to_end;    // the same, from this beat
@@ -65,8 +68,6 @@ module parser
   assign store_o      = take;
   assign store_data_o = in.data;
 
-  // A message followed by its own CRC leaves the register zero, and zeros keep it so. With the ICRC
-  // inverted back and the rest cleared, a frame of any length is checked a whole beat at a time.
   // The IPv4 total length, of a first beat.
   logic [15:0] ip_length;
 
@@ -74,6 +75,8 @@ module parser
   assign frame_end = beats_q == '0 ? 17'(ip_length) + 17'(EthernetBytes) : end_q;
   assign to_end    = beats_q == '0 ? frame_end : left_q;
 
+  // A message followed by its own CRC leaves the register zero, and zeros keep it so. With the ICRC
+  // inverted back and the rest cleared, a frame of any length is checked a whole beat at a time.
   always_ff @(posedge clk) begin
     covering_q <= rst_ni && take;
     if (take) begin
@@ -111,8 +114,7 @@ module parser
     if (judging_q) begin
       logic [16:0] overhead, last_byte;
       last_byte = end_q - 17'd1;
-      overhead  = 17'(header_bytes(h.bth.service == 3'(ServiceUd), h.bth.operation)) +
-                  17'(h.bth.pad) + 17'(IcrcBytes);
+      overhead  = 17'(overhead_q);
       length_q <= 13'(end_q - overhead);
       if (beats_q == 7'd1 && !last_keep_q[BaseHeaderBytes+IcrcBytes-1]) begin
         headers_q <= Truncated;
@@ -159,9 +161,17 @@ module parser
 
   assign idle_o = !in_valid && !judging_q && !deciding_q && !covering_q;
 
+  // From the first two bytes of the BTH.
+  function automatic logic [6:0] overhead_of(logic [15:0] bytes);
+    bth_t bth;
+    bth = {bytes[7:0], bytes[15:8], 80'd0};
+    return header_bytes(bth.service == 3'(ServiceUd), bth.operation) + 7'(bth.pad) + 7'(IcrcBytes);
+  endfunction
+
   always_ff @(posedge clk) begin
     if (take) begin
       if (beats_q == 7'd0) begin
+        overhead_q    <= overhead_of(in.data[8*BaseHeaderBytes-$bits(bth_t)+:16]);
         head_q[511:0] <= in.data;
         ip_sum_q      <= sum_of_words(in.data[8*EthernetBytes+:8*IpBytes]);
       end
@@ -197,4 +207,8 @@ module parser
     .clk_i, .rst_ni, .clk_o(clk),
     .enable_i(rx_valid_i || !idle_o)
   );
+
+  `ASSERT(BufferIsNotOverrun_A, rx_pointer_t'(store_at_o - freed_i) <= rx_pointer_t'(RxBufferBeats))
+  `ASSERT(PayloadLiesInItsFrame_A,
+          !frame_valid_o || 17'(frame_o.length) < {rx_pointer_t'(frame_o.free_to - frame_o.start), 6'd0})
 endmodule

@@ -32,8 +32,13 @@ module payload_writer
 );
   localparam int BeatWidth = $clog2(RxBufferBeats);
 
+  typedef struct packed {
+    copy_t      copy;
+    logic [5:0] last_beat;
+  } burst_t;
+
   copy_t copy, copy_q;
-  logic clk, copy_valid, step, in_error;
+  logic clk, copy_valid, step, in_error, read_q, advance;
   logic [5:0] beat_q, last_beat, shift_q, last_beat_q;
   logic [63:0] strobe_q;
   logic odd_q, unused_lap;
@@ -41,14 +46,15 @@ module payload_writer
   logic [BeatWidth-1:0] low;
   beat_t even, odd;
 
-  prim_fifo #(.T(copy_t), .Depth(16)) u_copies (
+  prim_fifo #(.T(burst_t), .Depth(16)) u_copies (
     .clk_i(clk), .rst_ni,
-    .in_valid_i(copy_valid_i), .in_ready_o(copy_ready_o), .in_i(copy_i),
-    .out_valid_o(copy_valid), .out_ready_i(step && beat_q == last_beat), .out_o(copy)
+    .in_valid_i(copy_valid_i), .in_ready_o(copy_ready_o),
+    .in_i({copy_i, last_beat_of(copy_i.address[5:0], copy_i.length)}),
+    .out_valid_o(copy_valid), .out_ready_i(step && beat_q == last_beat), .out_o({copy, last_beat})
   );
 
-  assign last_beat  = last_beat_of(copy.address[5:0], copy.length);
-  assign step       = copy_valid && (!write_valid_o || write_ready_i) && (beat_q != '0 || may_start_i);
+  assign advance    = !write_valid_o || write_ready_i;
+  assign step       = copy_valid && advance && (beat_q != '0 || may_start_i);
   assign started_o  = step && beat_q == '0;
   assign source     = copy.source - rx_byte_t'(copy.address[5:0]) + rx_byte_t'({beat_q, 6'd0});
   assign low        = source[BeatWidth+5:6];
@@ -75,28 +81,25 @@ module payload_writer
     .read_i(step), .read_addr_i(copy.qp), .data_o(in_error)
   );
 
-  always_comb begin
-    beat_t from_odd, lanes;
-    write_o  = 'x;
-    from_odd = 'x;
-    lanes    = 'x;
-    if (write_valid_o) begin
+  // A beat is read from the buffer in one cycle, and rotated into place in the next.
+  always_ff @(posedge clk) begin
+    if (advance) begin
+      read_q        <= step;
+      write_valid_o <= read_q;
+    end
+    if (advance && read_q) begin
+      beat_t from_odd, lanes;
       // The earlier beat gives the lanes from `shift_q` up, the later one the rest.
       from_odd = bytes_below(shift_q) ^ {512{odd_q}};
       lanes = copy_q.literal ? {8{copy_q.value}} : (odd & from_odd) | (even & ~from_odd);
-      write_o = '{
+      write_o <= '{
         line: copy_q.address[63:6], last_beat: last_beat_q, relaxed: copy_q.relaxed,
         strobe: in_error ? '0 : strobe_q, data: rotate_bytes(lanes, shift_q)
       };
     end
-  end
-
-  always_ff @(posedge clk) begin
-    if (write_ready_i) write_valid_o <= 1'b0;
     if (step) begin
       logic [5:0] last_byte;
       last_byte = copy.address[5:0] + copy.length[5:0] - 6'd1;
-      write_valid_o <= 1'b1;
       copy_q        <= copy;
       last_beat_q   <= last_beat;
       shift_q       <= source[5:0];
@@ -107,14 +110,17 @@ module payload_writer
     end
     if (!rst_ni) begin
       write_valid_o <= 1'b0;
+      read_q        <= 1'b0;
       beat_q        <= '0;
     end
   end
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(store_i || copy_valid_i || copy_valid || write_valid_o || error_update_i.write)
+    .enable_i(store_i || copy_valid_i || copy_valid || read_q || write_valid_o ||
+              error_update_i.write)
   );
 
+  `ASSERT(BurstIsNotCutShort_A, beat_q == '0 || copy_valid)
   `ASSERT(BurstStaysInItsPage_A, !copy_valid_i || (copy_i.length != '0 && 14'(copy_i.address[11:0]) + 14'(copy_i.length) <= 14'd4096))
 endmodule

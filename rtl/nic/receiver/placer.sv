@@ -1,5 +1,7 @@
 // Does a packet's memory work: takes its WQE, translates, queues the copies, performs an atomic or
 // an invalidation. It says how that went before the next packet starts, but waits for no write.
+`include "prim_assert.svh"
+
 module placer
   import mmu_pkg::*;
   import nic_pkg::*;
@@ -17,37 +19,40 @@ module placer
   output job_t           job_o,     // the one under way
   input  rx_packet_t     packet_i,
   input  pd_t            pd_i,
-  input  rq_state_t      rq_i,
-  input  position_t      producer_i,
+  input  pd_t            rq_pd_i,
+  input  logic           wqe_posted_i,
   output logic           done_o,
   output result_t        result_o,
 
-  // The WQE, from wqe_loader.
+  // The WQE, from wqe_loader: wanted until done, and then its SGEs one by one.
   input  logic           wqe_busy_i,
   output logic           wqe_want_o,
-  output position_t      wqe_position_o,
   input  logic           wqe_done_i,
   input  logic           wqe_bus_error_i,
   input  logic           wqe_malformed_i,
-  input  logic [3:0]     wqe_units_i,
-  input  logic [3:0]     wqe_sges_i,
   input  psn_t           wqe_psn_i,
-  output logic [3:0]     sge_index_o,
+  input  logic           sge_valid_i,
+  output logic           sge_next_o,
   input  wqe_sge_t       sge_i,
 
-  // Translation: requests to the MMU, and its answers.
+  // Translation. A packet's first request is previewed, at least a cycle before it is made.
+  output logic           preview_valid_o,
+  output translate_t     preview_o,
   output logic           translate_valid_o,
   input  logic           translate_ready_i,
   output translate_t     translate_o,
+
+  // Its pieces, of which the first may come with translate_ready_i.
   input  logic           piece_valid_i,
   output logic           piece_ready_o,
   input  piece_t         piece_i,
-  input  logic           early_i,   // it was made ahead of time, so a failure is not final
+  input  logic           provisional_i,  // if it is a failure, ask again
 
-  // Copies for payload_writer.
+  // Copies for payload_writer, each with the I/O address that it was translated from.
   output logic           copy_valid_o,
   input  logic           copy_ready_i,
   output copy_t          copy_o,
+  output addr_t          copy_va_o,
 
   // Invalidation of the key that a send names, held until done.
   output logic           key_operation_valid_o,
@@ -68,26 +73,25 @@ module placer
   // A datagram's buffer starts with 20 zeros and its IPv4 header.
   typedef enum logic [1:0] {PartZeros, PartIpHeader, PartPayload} part_e;
 
-  typedef struct packed {
-    state_e         state;
-    result_t        result;   // its `miss` is what is to be translated next
-    logic           closing;  // the translation under way covers all that is left to do
-    part_e          part;
-    packet_length_t left;     // of the part
-    rx_byte_t       source;
-    logic [3:0]     sge;
-    logic [31:0]    skip;     // bytes from that SGE's start
-    addr_t          target;   // of an atomic
-  } progress_t;
-
-  progress_t work_d, work_q;
+  state_e state_d, state_q;
+  problem_e problem_d;
   job_t job_q;
+  result_t result_q;        // its `miss` is what is to be translated next
+  packet_length_t length_q; // of that translation
+  part_e part_q;
+  packet_length_t left_q;   // of the part
+  rx_byte_t source_q;
+  logic [31:0] skip_q;      // bytes from the present SGE's start
+  logic short_sge_q;        // it ends before the part does
   atomic_eth_t atomic;
   aeth_t aeth;
+  logic scanning, short_sge, piece_taken, translated, copies, fetch_add;
 
-  assign atomic = packet_i.extension.atomic;
-  assign aeth   = packet_i.extension.aeth;
-  assign job_o  = job_q;
+  assign atomic    = packet_i.extension.atomic;
+  assign aeth      = packet_i.extension.aeth;
+  assign fetch_add = packet_i.operation == FetchAdd;
+  assign job_o     = job_q;
+  assign result_o  = result_q;
 
   function automatic problem_e problem_of(translation_status_e status);
     case (status)
@@ -99,175 +103,203 @@ module placer
     endcase
   endfunction
 
-  function automatic state_e first_step(problem_e problem, place_e place, logic invalidate);
-    if (problem != ProblemNone) return Done;
+  function automatic state_e first_step(place_e place, logic invalidate);
     if (place == PlaceNone) return invalidate ? Invalidate : Done;
     return place == PlaceScatter ? Sge : Translate;
   endfunction
 
-  function automatic progress_t beginning();
-    progress_t b;
-    b                = '0;
-    b.result.problem = job_i.problem;
-    b.part           = job_i.with_grh ? PartZeros : PartPayload;
-    b.skip           = job_i.offset;
-    b.result.miss    = '{status: TranslationOk, key: job_i.key, va: job_i.va, span: job_i.span,
-                         committed: '0};
-    if (job_i.with_grh) b.left = 13'(GrhBytes - IpBytes);
-    else if (job_i.literal || job_i.place == PlaceAtomic) b.left = 13'd8;
-    else b.left = packet_i.length;
-    if (!job_i.literal) b.source = packet_i.payload;
-    b.state = job_i.needs_wqe ? Wqe : first_step(job_i.problem, job_i.place, job_i.invalidate);
-    return b;
+  function automatic packet_length_t first_part_bytes();
+    if (job_i.with_grh) return 13'(GrhBytes - IpBytes);
+    return job_i.literal || job_i.place == PlaceAtomic ? 13'd8 : packet_i.length;
   endfunction
 
-  logic short_sge;
+  function automatic translate_t request_for(place_e place, logic [31:0] key, addr_t va,
+                                             logic [31:0] span, packet_length_t length);
+    translate_t request;
+    request = '{
+      purpose: AccessRemoteWrite, check_only: place == PlaceCheck, qp: packet_i.qp, pd: pd_i,
+      key: key, va: va, span: span, length: length
+    };
+    if (place == PlaceCheck) request.purpose = AccessRemoteRead;
+    if (place == PlaceAtomic) request.purpose = AccessRemoteAtomic;
+    if (place == PlaceScatter) begin
+      request.purpose = AccessLocalWrite;
+      request.pd      = rq_pd_i;
+    end
+    return request;
+  endfunction
 
-  assign short_sge      = job_q.place == PlaceScatter && work_q.result.miss.span < 32'(work_q.left);
-  assign sge_index_o    = work_q.sge;
-  assign wqe_position_o = job_q.holds_wqe ? job_q.wqe : rq_i.consumer;
-  assign wqe_want_o     = work_q.state == Wqe && (job_q.holds_wqe || producer_i != rq_i.consumer);
-  assign piece_ready_o  = work_q.state == Pieces && copy_ready_i;
+  // ---- Translation ------------------------------------------------------------------------------
+
+  assign scanning          = job_q.place == PlaceScatter && state_q inside {Wqe, Sge};
+  assign preview_valid_o   = start_i || scanning;
+  assign translate_valid_o = state_q == Translate;
+  assign piece_ready_o     = state_q inside {Translate, Pieces} && !copy_valid_o;
+  assign piece_taken       = piece_valid_i && piece_ready_o;
+  assign translated        = piece_taken && piece_i.status == TranslationOk;
+  assign copies            = translated && job_q.place inside {PlaceScatter, PlaceWrite};
+  assign word_want_o       = translated && job_q.place == PlaceAtomic;
 
   always_comb begin
-    translate_valid_o = work_q.state == Translate;
-    translate_o = '{
-      purpose: AccessRemoteWrite, check_only: job_q.place == PlaceCheck, qp: packet_i.qp, pd: pd_i,
-      key: work_q.result.miss.key, va: work_q.result.miss.va, span: work_q.result.miss.span,
-      length: short_sge ? 13'(work_q.result.miss.span) : work_q.left
-    };
-    if (job_q.place == PlaceCheck) translate_o.purpose = AccessRemoteRead;
-    if (job_q.place == PlaceAtomic) translate_o.purpose = AccessRemoteAtomic;
-    if (job_q.place == PlaceScatter) begin
-      translate_o.purpose = AccessLocalWrite;
-      translate_o.pd      = rq_i.pd;
+    logic [31:0] span;
+    {span, short_sge, preview_o} = 'x;
+    if (scanning) begin
+      span      = sge_i.length - skip_q;
+      short_sge = span < 32'(left_q);
+      preview_o = request_for(PlaceScatter, sge_i.key, sge_i.address + 64'(skip_q), span,
+                              short_sge ? 13'(span) : left_q);
+    end else if (start_i) begin
+      preview_o = request_for(job_i.place, job_i.key, job_i.va, job_i.span, first_part_bytes());
     end
   end
 
   always_comb begin
-    work_d       = work_q;
-    copy_valid_o = 1'b0;
-    word_want_o  = 1'b0;
-    copy_o = '{
-      qp: packet_i.qp, address: piece_i.address, length: piece_i.length, relaxed: piece_i.relaxed,
-      literal: job_q.literal || work_q.part == PartZeros, value: job_q.literal ? aeth.original : '0,
-      source: work_q.source
-    };
+    translate_o = 'x;
+    if (translate_valid_o) begin
+      translate_o = request_for(job_q.place, result_q.miss.key, result_q.miss.va, result_q.miss.span,
+                                length_q);
+    end
+  end
 
-    unique case (work_q.state)
+  // ---- Steps ------------------------------------------------------------------------------------
+
+  assign wqe_want_o = state_q == Wqe && wqe_posted_i;
+  assign done_o     = state_q == Done && !wqe_busy_i && (!copy_valid_o || copy_ready_i);
+
+  always_comb begin
+    state_d    = state_q;
+    problem_d  = result_q.problem;
+    sge_next_o = 1'b0;
+
+    unique case (state_q)
+      Idle:
+      if (start_i) begin
+        problem_d = job_i.problem;
+        if (job_i.needs_wqe) state_d = Wqe;
+        else state_d = job_i.problem != ProblemNone ? Done : first_step(job_i.place, job_i.invalidate);
+      end
+
       Wqe:
-      if (!wqe_want_o) begin
-        work_d.result.problem = ProblemNoWqe;
-        work_d.state          = Done;
+      if (!wqe_posted_i) begin
+        problem_d = ProblemNoWqe;
+        state_d   = Done;
       end else if (wqe_done_i) begin
-        work_d.result.has_wqe   = 1'b1;
-        work_d.result.wqe_units = wqe_units_i;
-        if (wqe_bus_error_i) work_d.result.problem = ProblemBus;
-        else if (wqe_malformed_i || (job_q.check_psn && wqe_psn_i != job_q.psn)) begin
-          work_d.result.problem = ProblemBadWqe;
-        end
-        work_d.state = first_step(work_d.result.problem, job_q.place, job_q.invalidate);
+        state_d = Done;
+        if (wqe_bus_error_i) problem_d = ProblemBus;
+        else if (wqe_malformed_i || (job_q.check_psn && wqe_psn_i != job_q.psn)) problem_d = ProblemBadWqe;
+        else if (result_q.problem == ProblemNone) state_d = first_step(job_q.place, job_q.invalidate);
+        // The first SGE is nearly always the one, so it gets no cycle of its own.
+        if (state_d == Sge && skip_q < sge_i.length) state_d = Translate;
       end
 
       Sge:
-      if (work_q.sge == wqe_sges_i) begin
-        work_d.result.problem = ProblemOverflow;
-        work_d.state          = Done;
-      end else if (work_q.skip >= sge_i.length) begin
-        work_d.sge  = work_q.sge + 4'd1;
-        work_d.skip = work_q.skip - sge_i.length;
+      if (!sge_valid_i) begin
+        problem_d = ProblemOverflow;
+        state_d   = Done;
+      end else if (skip_q < sge_i.length) begin
+        state_d = Translate;
       end else begin
-        work_d.result.miss.key  = sge_i.key;
-        work_d.result.miss.va   = sge_i.address + 64'(work_q.skip);
-        work_d.result.miss.span = sge_i.length - work_q.skip;
-        work_d.state            = Translate;
+        sge_next_o = 1'b1;
       end
 
-      Translate: begin
-        work_d.closing = !short_sge && work_q.part == PartPayload && !job_q.invalidate &&
-                    job_q.place inside {PlaceScatter, PlaceWrite};
-        if (translate_ready_i) work_d.state = Pieces;
-      end
-
-      Pieces:
-      if (piece_valid_i && piece_ready_o) begin
-        if (piece_i.status != TranslationOk && early_i) begin
-          work_d.state = Translate;
-        end else if (piece_i.status != TranslationOk) begin
-          work_d.result.problem     = problem_of(piece_i.status);
-          work_d.result.miss.status = piece_i.status;
-          work_d.state              = Done;
-        end else if (job_q.place == PlaceCheck) begin
-          work_d.state = Done;
-        end else if (job_q.place == PlaceAtomic) begin
-          work_d.target = piece_i.address;
-          work_d.state  = AtomicRead;
-          word_want_o   = 1'b1;
-        end else begin
-          copy_valid_o                 = 1'b1;
-          work_d.result.writes         = work_q.result.writes + 6'd1;
-          work_d.result.miss.va        = work_q.result.miss.va + 64'(piece_i.length);
-          work_d.result.miss.span      = work_q.result.miss.span - 32'(piece_i.length);
-          work_d.result.miss.committed = work_q.result.miss.committed + 32'(piece_i.length);
-          work_d.left                  = work_q.left - piece_i.length;
-          work_d.skip                  = work_q.skip + 32'(piece_i.length);
-          work_d.source                = work_q.source + rx_byte_t'(piece_i.length);
-          if (work_d.left == '0 && work_q.part == PartZeros) begin
-            work_d.part   = PartIpHeader;
-            work_d.left   = 13'(IpBytes);
-            work_d.source = packet_i.frame + rx_byte_t'(EthernetBytes);
-          end else if (work_d.left == '0 && work_q.part == PartIpHeader) begin
-            work_d.part   = PartPayload;
-            work_d.left   = packet_i.length;
-            work_d.source = packet_i.payload;
+      Translate, Pieces: begin
+        if (translate_valid_o && translate_ready_i) state_d = Pieces;
+        if (piece_taken && !translated) begin
+          state_d = provisional_i ? Translate : Done;
+          if (!provisional_i) problem_d = problem_of(piece_i.status);
+        end else if (word_want_o) begin
+          state_d = AtomicRead;
+        end else if (translated && piece_i.last) begin
+          if (short_sge_q || part_q == PartZeros || (part_q == PartIpHeader && packet_i.length != '0)) begin
+            state_d = Sge;
+          end else begin
+            state_d = job_q.invalidate ? Invalidate : Done;
           end
-          if (work_d.left == '0) work_d.state = job_q.invalidate ? Invalidate : Done;
-          else if (piece_i.last) work_d.state = Sge;
         end
       end
 
       // No other packet writes between these two steps, so an atomic is indivisible across QPs.
       AtomicRead:
       if (word_done_i) begin
-        work_d.result.original = word_i;
-        if (word_error_i) work_d.result.problem = ProblemBus;
-        work_d.state = word_error_i ? Done : AtomicWrite;
+        if (word_error_i) problem_d = ProblemBus;
+        state_d = word_error_i ? Done : AtomicWrite;
       end
-      AtomicWrite: begin
-        copy_valid_o = packet_i.operation == FetchAdd || work_q.result.original == atomic.compare;
-        copy_o = '{
-          qp: packet_i.qp, address: work_q.target, length: 13'd8, relaxed: 1'b0,
-          literal: 1'b1, source: '0,
-          value: atomic.swap_or_add + (packet_i.operation == FetchAdd ? work_q.result.original : '0)
-        };
-        if (copy_ready_i) begin
-          work_d.result.writes = 6'(copy_valid_o);
-          work_d.state         = Done;
-        end
-      end
+      AtomicWrite: state_d = Done;
 
       Invalidate:
       if (key_operation_done_i) begin
-        if (key_result_i != VendorNone) work_d.result.problem = ProblemInvalidate;
-        work_d.state = Done;
+        if (key_result_i != VendorNone) problem_d = ProblemInvalidate;
+        state_d = Done;
       end
 
-      default: ;
+      default: if (done_o) state_d = Idle;
     endcase
   end
 
-  // When the last piece of a packet goes well, it shares its cycle with the verdict: that sets the
-  // rate of small messages. Every other verdict comes from registers.
-  assign done_o = !wqe_busy_i &&
-                  (work_q.state == Done || (work_q.closing && piece_valid_i && piece_ready_o &&
-                                            piece_i.last && piece_i.status == TranslationOk));
+  always_ff @(posedge clk_i) begin
+    state_q          <= rst_ni ? state_d : Idle;
+    result_q.problem <= problem_d;
+    if (preview_valid_o) begin
+      result_q.miss.key  <= preview_o.key;
+      result_q.miss.va   <= preview_o.va;
+      result_q.miss.span <= preview_o.span;
+      length_q           <= preview_o.length;
+      short_sge_q        <= scanning && short_sge;
+    end
+    if (start_i) begin
+      job_q                   <= job_i;
+      result_q.has_wqe        <= 1'b0;
+      result_q.writes         <= '0;
+      result_q.miss.committed <= '0;
+      part_q                  <= job_i.with_grh ? PartZeros : PartPayload;
+      left_q                  <= first_part_bytes();
+      source_q                <= job_i.literal ? '0 : packet_i.payload;
+      skip_q                  <= job_i.offset;
+    end
+    if (wqe_want_o && wqe_done_i) result_q.has_wqe <= 1'b1;
+    if (sge_next_o) skip_q <= skip_q - sge_i.length;
+    if (word_done_i) result_q.original <= word_i;
 
-  always_comb begin
-    result_o = work_q.result;
-    if (work_q.state == Pieces) result_o.writes = work_q.result.writes + 6'd1;
+    if (copy_ready_i) copy_valid_o <= 1'b0;
+    if (piece_taken) begin
+      result_q.miss.status <= piece_i.status;
+      copy_va_o            <= result_q.miss.va;
+      copy_o <= '{
+        qp: packet_i.qp, address: piece_i.address, length: piece_i.length, relaxed: piece_i.relaxed,
+        literal: job_q.literal || part_q == PartZeros, value: job_q.literal ? aeth.original : '0,
+        source: source_q
+      };
+    end
+    if (copies) begin
+      copy_valid_o            <= 1'b1;
+      result_q.writes         <= result_q.writes + 6'd1;
+      result_q.miss.va        <= result_q.miss.va + 64'(piece_i.length);
+      result_q.miss.span      <= result_q.miss.span - 32'(piece_i.length);
+      result_q.miss.committed <= result_q.miss.committed + 32'(piece_i.length);
+      length_q                <= length_q - piece_i.length;
+      left_q                  <= left_q - piece_i.length;
+      skip_q                  <= skip_q + 32'(piece_i.length);
+      source_q                <= source_q + rx_byte_t'(piece_i.length);
+      if (piece_i.last && !short_sge_q) begin
+        part_q   <= part_q == PartZeros ? PartIpHeader : PartPayload;
+        left_q   <= part_q == PartZeros ? 13'(IpBytes) : packet_i.length;
+        source_q <= part_q == PartZeros ? packet_i.frame + rx_byte_t'(EthernetBytes) : packet_i.payload;
+      end
+    end
+    if (state_q == AtomicWrite) begin
+      logic swaps;
+      swaps = fetch_add || result_q.original == atomic.compare;
+      copy_valid_o    <= swaps;
+      result_q.writes <= 6'(swaps);
+      copy_o.relaxed  <= 1'b0;
+      copy_o.literal  <= 1'b1;
+      copy_o.source   <= '0;
+      copy_o.value    <= atomic.swap_or_add + (fetch_add ? result_q.original : '0);
+    end
+    if (!rst_ni) copy_valid_o <= 1'b0;
   end
 
-  assign key_operation_valid_o = work_q.state == Invalidate;
+  assign key_operation_valid_o = state_q == Invalidate;
 
   always_comb begin
     key_operation_o        = '0;
@@ -277,12 +309,10 @@ module placer
     key_operation_o.key    = job_q.key;
   end
 
-  always_ff @(posedge clk_i) begin
-    if (work_q.state != Idle) work_q <= work_d;
-    if (start_i) begin
-      job_q  <= job_i;
-      work_q <= beginning();
-    end
-    if (done_o || !rst_ni) work_q.state <= Idle;
-  end
+  `ASSERT(OneJobAtATime_A, !start_i || (state_q == Idle && !copy_valid_o))
+  `ASSERT(PieceWasAskedFor_A, !piece_taken || state_q == Pieces || translate_ready_i)
+  `ASSERT(PiecesAddUpToTheRequest_A, !copies || (piece_i.last ? piece_i.length == length_q : piece_i.length < length_q))
+  `ASSERT(CopyStaysInItsSpan_A, !copies || 32'(piece_i.length) <= result_q.miss.span)
+  `ASSERT(RefusedJobTouchesNothing_A, !(translate_valid_o || key_operation_valid_o) || result_q.problem == ProblemNone)
+  `ASSERT(WordWasWanted_A, !word_done_i || state_q == AtomicRead)
 endmodule

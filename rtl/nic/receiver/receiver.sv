@@ -10,9 +10,7 @@ module receiver
   input  logic               clk_i,
   input  logic               rst_ni,
   input  port_t              port_i,
-  input  logic               hold_i,   // admit nothing more
   input  logic               flush_i,
-  output logic               busy_o,   // with what was admitted
   output logic               idle_o,
   output logic               arriving_o,  // packets wait for their payload to reach memory
   output transport_stats_t   stats_o,
@@ -21,7 +19,12 @@ module receiver
   input  logic               fence_mark_i,
   output logic               fence_passed_o,
 
-  // Commands, held until done, and the table writes that they bring.
+  // Draining: the hold admits nothing more for the command's target, and busy_o falls once nothing
+  // of that target is left. Other QPs go on.
+  input  logic               hold_i,
+  output logic               busy_o,
+
+  // Commands, held until done, and the table writes that they bring, which come under the hold.
   input  logic               command_valid_i,
   output logic               command_done_o,
   input  transport_command_t command_i,
@@ -108,7 +111,8 @@ module receiver
 
   logic admit_clk, waiting_clk, execute_clk, issued_clk;
   transport_stats_t parser_stats, admission_stats, engine_stats;
-  logic parser_idle, admitting, prefetching, executing, retiring, tlb_miss, failed;
+  target_t target;
+  logic parser_idle, admitting, prefetching, executing, retiring, drain_idle, tlb_miss, failed;
 
   // ---- Parse, admit, prefetch -------------------------------------------------------------------
 
@@ -143,8 +147,8 @@ module receiver
   );
 
   admission u_admission (
-    .clk_i(admit_clk), .rst_ni, .port_i, .hold_i, .busy_o(admitting), .stats_o(admission_stats),
-    .configure_i, .set_multicast_i, .command_i,
+    .clk_i(admit_clk), .rst_ni, .port_i, .busy_o(admitting), .stats_o(admission_stats),
+    .target_i(target), .configure_i, .set_multicast_i, .command_i,
     .frame_valid_i(frame_valid), .frame_ready_o(frame_ready), .frame_i(frame),
     .packet_valid_o(admitted_valid), .packet_ready_i(admitted_ready), .packet_o(admitted)
   );
@@ -153,7 +157,6 @@ module receiver
     .clk_i(admit_clk), .rst_ni, .busy_o(prefetching), .doorbell_valid_i(doorbell_valid),
     .doorbell_i(doorbell),
     .update_i(rq_update), .update_rq_i(rq_update_rq), .update_state_i(rq_update_state),
-    .empty_i(set_rq_i),
     .in_valid_i(admitted_valid), .in_ready_o(admitted_ready), .in_i(admitted),
     .out_valid_o(predicted_valid), .out_room_i(predicted_room), .out_o(predicted.packet),
     .prediction_o(predicted.prediction),
@@ -194,10 +197,14 @@ module receiver
   early_word_t early_word;
   write_count_t landed;
   logic next_valid, next_ready, wqe_unit_valid, wqe_unit_ready, early_valid, early_ready, early_miss;
+  logic looks_ahead, read_ahead, read_ahead_retired;
+
+  assign read_ahead = address_prediction.valid && next.packet.traits.atomic;
 
   lookahead u_lookahead (
-    .clk_i, .rst_ni, .flush_i, .miss_o(early_miss), .landed_i(landed), .configure_i, .command_i,
-    .in_valid_i(waiting_valid), .in_ready_o(waiting_ready), .in_i(waiting),
+    .clk_i, .rst_ni, .flush_i, .miss_o(early_miss), .landed_i(landed),
+    .retired_i(read_ahead_retired), .configure_i, .command_i,
+    .in_valid_i(waiting_valid), .begins_o(looks_ahead), .in_ready_o(waiting_ready), .in_i(waiting),
     .unit_valid_i(prefetched_valid), .unit_ready_o(prefetched_ready), .unit_i(prefetched),
     .out_valid_o(next_valid), .out_ready_i(next_ready), .out_o(next),
     .prediction_o(address_prediction),
@@ -222,32 +229,34 @@ module receiver
   retire_t retire;
   wqe_sge_t sge;
   psn_t wqe_psn;
-  translate_t translate;
+  translate_t preview, translate;
   piece_t piece, mmu_piece;
   copy_t copy;
+  addr_t copy_va;
   error_update_t error_update;
-  logic [3:0] wqe_size, wqe_sges, sge_index;
+  logic [3:0] wqe_size;
   logic [17:0] wqe_skip;
-  logic rx_stop_valid, rx_stop_ready, recheck, stopping, stops_idle;
-  logic start, done, retire_valid, retire_room;
-  logic wqe_busy, wqe_want, wqe_done, wqe_bus_error, wqe_malformed;
+  logic rx_stop_valid, rx_stop_ready, recheck, stopping, stops_idle, interrupting;
+  logic start, done, retire_valid, retire_room, retired, reporting, resumed;
+  logic wqe_posted, wqe_busy, wqe_want, wqe_done, wqe_bus_error, wqe_malformed, sge_valid, sge_next;
+  logic preview_valid, provisional;
   logic translate_valid, translate_ready, piece_valid, piece_ready, copy_valid, copy_ready;
   logic may_write, write_started, early, discarding, word_want, word_done, word_error;
   logic mmu_valid, mmu_ready, mmu_piece_valid, mmu_piece_ready;
   logic [63:0] word;
 
   stop_queue u_stops (
-    .clk_i(execute_clk), .rst_ni, .hold_i, .busy_o(stopping), .idle_o(stops_idle),
+    .clk_i(execute_clk), .rst_ni, .hold_i(!drain_idle), .busy_o(stopping), .idle_o(stops_idle),
     .stop_valid_i(rx_stop_valid_i), .stop_i(rx_stop_i), .doorbell_valid_i, .doorbell_i,
     .valid_o(rx_stop_valid), .ready_i(rx_stop_ready), .stop_o(rx_stop), .recheck_o(recheck)
   );
 
   rx_engine u_engine (
     .clk_i(execute_clk), .issued_clk_i(issued_clk), .rst_ni, .busy_o(executing),
-    .stats_o(engine_stats),
+    .interrupting_o(interrupting), .stats_o(engine_stats),
     .packet_valid_i(next_valid && !discarding), .packet_ready_o(next_ready),
     .packet_i(next.packet),
-    .counted_i(next.prediction.counted),
+    .counted_i(next.prediction.counted), .read_ahead_i(read_ahead),
     .rx_stop_valid_i(rx_stop_valid), .rx_stop_ready_o(rx_stop_ready), .rx_stop_i(rx_stop),
     .recheck_i(recheck),
     .command_valid_i, .command_done_o, .command_i, .receive_psn_o, .configure_i, .set_rq_i,
@@ -256,7 +265,8 @@ module receiver
     .served_write_i, .served_qp_i, .served_i,
     .rq_update_o(rq_update), .rq_update_rq_o(rq_update_rq), .rq_update_state_o(rq_update_state),
     .start_o(start), .job_o(job), .running_job_i(running_job), .packet_o(packet), .pd_o(pd),
-    .rq_o(rq), .producer_o(producer), .done_i(done), .result_i(result), .wqe_skip_i(wqe_skip),
+    .rq_o(rq), .producer_o(producer), .wqe_o(wqe_position), .wqe_posted_o(wqe_posted),
+    .done_i(done), .result_i(result), .wqe_units_i(wqe_size), .wqe_skip_i(wqe_skip),
     .outputs_room_i(retire_room && fault_room_i), .retire_valid_o(retire_valid), .retire_o(retire),
     .fault_valid_o, .fault_o
   );
@@ -266,8 +276,8 @@ module receiver
     .busy_o(wqe_busy),
     .want_i(wqe_want), .ring_i(rq.ring), .position_i(wqe_position), .producer_i(producer),
     .done_o(wqe_done), .bus_error_o(wqe_bus_error), .malformed_o(wqe_malformed),
-    .units_o(wqe_size), .sges_o(wqe_sges), .psn_o(wqe_psn), .sge_index_i(sge_index), .sge_o(sge),
-    .skip_o(wqe_skip),
+    .units_o(wqe_size), .psn_o(wqe_psn), .skip_o(wqe_skip),
+    .sge_valid_o(sge_valid), .sge_next_i(sge_next), .sge_o(sge),
     .prefetched_valid_i(wqe_unit_valid), .prefetched_ready_o(wqe_unit_ready),
     .prefetched_i(wqe_unit),
     .read_valid_o(read_valid_o[1]), .read_ready_i(read_ready_i[1]), .read_o(read_o[1]),
@@ -276,25 +286,26 @@ module receiver
 
   placer u_placer (
     .clk_i(execute_clk), .rst_ni, .start_i(start), .job_i(job), .job_o(running_job), .packet_i(packet),
-    .pd_i(pd), .rq_i(rq), .producer_i(producer), .done_o(done),
-    .result_o(result),
-    .wqe_busy_i(wqe_busy), .wqe_want_o(wqe_want), .wqe_position_o(wqe_position),
+    .pd_i(pd), .rq_pd_i(rq.pd), .wqe_posted_i(wqe_posted), .done_o(done), .result_o(result),
+    .wqe_busy_i(wqe_busy), .wqe_want_o(wqe_want),
     .wqe_done_i(wqe_done), .wqe_bus_error_i(wqe_bus_error), .wqe_malformed_i(wqe_malformed),
-    .wqe_units_i(wqe_size), .wqe_sges_i(wqe_sges), .wqe_psn_i(wqe_psn),
-    .sge_index_o(sge_index), .sge_i(sge),
+    .wqe_psn_i(wqe_psn), .sge_valid_i(sge_valid), .sge_next_o(sge_next), .sge_i(sge),
+    .preview_valid_o(preview_valid), .preview_o(preview),
     .translate_valid_o(translate_valid), .translate_ready_i(translate_ready), .translate_o(translate),
     .piece_valid_i(piece_valid), .piece_ready_o(piece_ready), .piece_i(piece),
-    .early_i(early),
-    .copy_valid_o(copy_valid), .copy_ready_i(copy_ready), .copy_o(copy),
+    .provisional_i(provisional),
+    .copy_valid_o(copy_valid), .copy_ready_i(copy_ready), .copy_o(copy), .copy_va_o(copy_va),
     .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
     .word_want_o(word_want), .word_done_i(word_done), .word_error_i(word_error), .word_i(word)
   );
 
   translation_select u_select (
     .clk_i(execute_clk), .rst_ni, .busy_o(discarding),
-    .begin_i(next_ready), .prediction_i(address_prediction), .end_i(done),
+    .begin_i(next_ready), .prediction_i(address_prediction), .end_i(done), .resumed_i(resumed),
+    .preview_valid_i(preview_valid), .preview_i(preview),
     .request_valid_i(translate_valid), .request_ready_o(translate_ready), .request_i(translate),
     .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece), .early_o(early),
+    .provisional_o(provisional),
     .early_valid_i(early_valid), .early_ready_o(early_ready), .early_i(early_piece),
     .mmu_request_valid_o(mmu_valid), .mmu_request_ready_i(mmu_ready),
     .mmu_piece_valid_i(mmu_piece_valid), .mmu_piece_ready_o(mmu_piece_ready), .mmu_piece_i(mmu_piece)
@@ -302,9 +313,11 @@ module receiver
 
   atomic_operand u_operand (
     .clk_i, .rst_ni,
-    .copy_valid_i(copy_valid && copy_ready), .copy_i(copy), .write_done_i, .landed_o(landed),
-    .want_i(word_want), .qp_i(packet.qp), .address_i(piece.address), .early_valid_i(early),
-    .early_i(early_word), .done_o(word_done), .error_o(word_error), .value_o(word),
+    .copy_valid_i(copy_valid && copy_ready), .copy_i(copy), .copy_va_i(copy_va), .write_done_i,
+    .landed_o(landed),
+    .want_i(word_want), .qp_i(packet.qp), .address_i(piece.address), .va_i(result.miss.va),
+    .early_valid_i(early), .early_i(early_word),
+    .done_o(word_done), .error_o(word_error), .value_o(word),
     .read_valid_o(read_valid_o[3]), .read_ready_i(read_ready_i[3]), .read_o(read_o[3]),
     .read_data_valid_i(read_data_valid_i[3]), .read_data_i
   );
@@ -340,9 +353,10 @@ module receiver
   );
 
   retirer u_retirer (
-    .clk_i, .rst_ni, .busy_o(retiring), .waiting_o(arriving_o), .failed_o(failed),
-    .configure_i, .command_i,
-    .retire_valid_i(retire_valid), .retire_room_o(retire_room), .retire_i(retire), .freed_o(freed),
+    .clk_i, .rst_ni, .busy_o(retiring), .waiting_o(arriving_o), .reporting_o(reporting),
+    .failed_o(failed),
+    .retire_valid_i(retire_valid), .retire_room_o(retire_room), .retire_i(retire),
+    .retired_o(retired), .read_ahead_retired_o(read_ahead_retired), .freed_o(freed),
     .may_write_o(may_write), .write_started_i(write_started), .write_done_i, .write_error_i,
     .error_update_o(error_update),
     .response_valid_o, .response_done_i, .response_qp_o, .response_o,
@@ -350,15 +364,27 @@ module receiver
     .completion_valid_o, .completion_ready_i, .completion_o, .event_valid_o, .event_ready_i, .event_o
   );
 
+  // ---- What commands wait for -------------------------------------------------------------------
+
   receive_fence u_fence (
-    .clk_i, .rst_ni, .packet_enters_i(waiting_ready), .packet_leaves_i(done),
+    .clk_i, .rst_ni, .packet_enters_i(looks_ahead), .packet_leaves_i(done),
     .discarding_i(discarding), .write_enters_i(copy_valid && copy_ready),
-    .write_leaves_i(write_done_i), .mark_i(fence_mark_i), .passed_o(fence_passed_o)
+    .write_leaves_i(write_done_i), .mark_i(fence_mark_i), .passed_o(fence_passed_o),
+    .resume_i(command_done_o && command_i.op == OpResume), .resumed_o(resumed)
   );
 
-  assign busy_o = admitting || prefetching || waiting_valid || next_valid || discarding ||
-                  stopping || executing || retiring;
-  assign idle_o = !busy_o && parser_idle && !frame_valid && stops_idle;
+  receive_drain u_drain (
+    .clk_i, .rst_ni, .idle_o(drain_idle), .hold_i, .command_i, .target_o(target), .busy_o,
+    .packet_enters_i(admitted_valid && admitted_ready), .packet_leaves_i(done),
+    .interrupting_i(stopping || interrupting), .retire_enters_i(retire_valid),
+    .retire_leaves_i(retired), .reporting_i(reporting),
+    .output_valid_i({response_valid_o, ack_event_valid_o}),
+    .output_done_i({response_done_i, ack_event_done_i})
+  );
+
+  assign idle_o = parser_idle && stops_idle && drain_idle &&
+                  !(frame_valid || admitting || prefetching || waiting_valid || next_valid ||
+                    discarding || executing || retiring);
 
   always_comb begin
     stats_o                  = parser_stats | admission_stats | engine_stats;

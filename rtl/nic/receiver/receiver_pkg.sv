@@ -9,6 +9,18 @@ package receiver_pkg;
   typedef logic [$clog2(RxBufferBeats):0] rx_pointer_t;  // free-running, in beats
   typedef logic [$clog2(RxBufferBeats)+5:0] rx_byte_t;
 
+  typedef logic [$clog2(NumMulticastSlots)-1:0] multicast_slot_t;
+
+  // What a command is about to change. Admission holds back the packets that would use it.
+  typedef struct packed {
+    logic            by_qp;
+    qp_t             qp;
+    logic            by_rq;
+    rq_t             rq;
+    logic            by_slot;
+    multicast_slot_t slot;
+  } target_t;
+
   // From the parser: a sound frame, which lies in the receive buffer.
   typedef struct packed {
     bth_t           bth;
@@ -58,7 +70,13 @@ package receiver_pkg;
   } address_prediction_t;
 
   // Counts payload writes. It never wraps, so a count that was stored long ago still reads as old.
-  typedef logic [63:0] write_count_t;
+  parameter int WriteCountBits = 64;
+  typedef logic [WriteCountBits-1:0] write_count_t;
+  // Its low bits, which count far more writes than can be under way.
+  parameter int WriteAgeBits = 18;
+  typedef logic [WriteAgeBits-1:0] write_age_t;
+
+  parameter int WordsInPage = 512;
 
   // An atomic's word, read ahead.
   typedef struct packed {
@@ -119,8 +137,6 @@ package receiver_pkg;
   typedef struct packed {
     problem_e    problem;     // found beforehand; the WQE is still taken if needs_wqe
     logic        needs_wqe;
-    logic        holds_wqe;   // it is already taken from the ring
-    position_t   wqe;
     logic        check_psn;   // against the WQE's psn_start
     psn_t        psn;
     place_e      place;
@@ -137,7 +153,6 @@ package receiver_pkg;
   typedef struct packed {
     problem_e    problem;
     logic        has_wqe;
-    logic [3:0]  wqe_units;
     logic [5:0]  writes;    // bursts issued
     logic [63:0] original;  // of an atomic's target
     miss_t       miss;
@@ -176,7 +191,7 @@ package receiver_pkg;
     logic              faulted;
   } effects_t;
 
-  // An executed packet, waiting for its writes to be answered.
+  // An executed packet, stop or command, waiting for its writes to be answered.
   typedef struct packed {
     effects_t    effects;
     qp_t         qp;
@@ -191,6 +206,8 @@ package receiver_pkg;
     logic        below_limit;
     logic        cqe_per_request;
     logic        has_receives;  // the QP's own receive queue had one that was not completed
+    logic        resets;        // the QP, which ends its error
+    logic        read_ahead;    // an atomic whose piece passed through atomic_prefetch
     logic [5:0]  writes;
     rx_pointer_t free_to;
   } retire_t;

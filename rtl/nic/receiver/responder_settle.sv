@@ -13,6 +13,7 @@ module responder_settle
   input  responder_state_t state_i,
   input  position_t        consumer_i,
   input  job_t             job_i,
+  input  psn_t             psns_i,  // that it takes
   input  result_t          result_i,
 
   // The outcome. Without valid_i nothing changes.
@@ -81,7 +82,7 @@ module responder_settle
       s.announce = 1'b0;
 
       if (result_i.problem == ProblemNone) begin
-        s.expected     = packet_i.psn + (t.read ? packets_in(reth.length, config_i.mtu) : 24'd1);
+        s.expected     = packet_i.psn + psns_i;
         s.msn          = state_i.msn + 24'(t.last);
         s.nak_sent     = 1'b0;
         s.fault.failed = 1'b0;
@@ -103,7 +104,7 @@ module responder_settle
         e.immediate = packet_i.extension.immdt.value;
         if (job_i.with_grh) begin
           e.cqe       = t.immediate ? CqeDatagramImm : CqeDatagram;
-          e.length    = s.received + 32'(GrhBytes);
+          e.length    = 32'(packet_i.length) + 32'(GrhBytes);
           e.immediate = deth.immediate;
         end else if (t.send && t.last) begin
           e.cqe = t.immediate ? CqeSendImm : t.invalidate ? CqeSendInv : CqeSend;

@@ -11,7 +11,7 @@ module stop_queue
   input  logic         clk_i,
   input  logic         rst_ni,
   input  logic         hold_i,  // offer no recheck
-  output logic         busy_o,  // with work that a command must wait for
+  output logic         busy_o,  // with stops, which a command must wait for
   output logic         idle_o,
 
   // Stops and receive doorbells, always taken.

@@ -16,7 +16,7 @@ module wqe_loader
   input  wqe_prediction_t prediction_i,
   output logic            busy_o,
 
-  // The WQE that the placer wants. Once done_o, its SGEs can be read by index.
+  // The WQE that the placer wants. Its position is known from the second cycle after begin_i.
   input  logic            want_i,   // held until done_o
   input  ring_t           ring_i,
   input  position_t       position_i,
@@ -25,10 +25,12 @@ module wqe_loader
   output logic            bus_error_o,
   output logic            malformed_o,
   output logic [3:0]      units_o,
-  output logic [3:0]      sges_o,
   output psn_t            psn_o,
   output logic [17:0]     skip_o,  // units of the ring to pass over after it
-  input  logic [3:0]      sge_index_i,
+
+  // Once done_o, its SGEs one by one.
+  output logic            sge_valid_o,
+  input  logic            sge_next_i,
   output wqe_sge_t        sge_o,
 
   // Prefetched units, in the order of the packets.
@@ -43,16 +45,15 @@ module wqe_loader
   input  logic            read_data_valid_i,
   input  dma_data_t       read_data_i
 );
-  typedef enum logic [1:0] {Settled, TakePrefetched, Request, TakeAgain} state_e;
+  typedef enum logic [2:0] {Settled, TakePrefetched, Request, TakeAgain, Check} state_e;
 
   state_e state_q;
   wqe_sge_t [1:0] slots[MaxReceiveUnits];  // the WQE, two 16-byte slots to a unit
   receive_wqe_t head_q;
   position_t position_q, posted;
-  logic [3:0] loaded_q, slot;
+  logic [3:0] loaded_q, sge_q, next_slot;
   logic [4:0] wanted_q;
-  logic [7:0] size;
-  logic reread_q, error_q, request_ready, again_valid, unit_valid, whole;
+  logic reread_q, error_q, request_ready, again_valid, unit_valid;
   ring_unit_t again, unit;
 
   ring_reader u_reader (
@@ -68,26 +69,35 @@ module wqe_loader
   assign unit               = state_q == TakePrefetched ? prefetched_i : again;
 
   assign posted      = producer_i - position_i;
-  assign size        = wqe_units(OobSize8, head_q.header.slots);
-  assign whole       = loaded_q != '0 && position_q == position_i && size <= 8'(loaded_q) && !error_q;
   assign busy_o      = state_q != Settled;
-  assign done_o      = !busy_o && (whole || reread_q);
   assign bus_error_o = error_q;
-  assign malformed_o = !whole || head_q.header.oob_size != OobSize8 || head_q.header.slots == '0;
-  assign units_o     = whole ? size[3:0] : 4'd1;
-  assign sges_o      = head_q.header.slots[3:0];
   assign psn_o       = head_q.psn;
   assign skip_o      = error_q ? '0 : head_q.header.inline_length;
-  assign slot        = sge_index_i + 4'd1;
-  assign sge_o       = slots[slot[3:1]][slot[0]];
+  assign sge_valid_o = sge_q != head_q.header.slots[3:0];
+  assign next_slot   = sge_q + 4'd2;
 
   always_ff @(posedge clk_i) begin
     if (unit_valid) begin
       slots[loaded_q[2:0]] <= unit.data;
-      if (loaded_q == '0) head_q <= receive_wqe_t'(unit.data);
+      if (loaded_q == '0) {sge_o, head_q} <= unit.data;
       loaded_q <= loaded_q + 4'd1;
       if (unit.error) error_q <= 1'b1;
-      if (unit.last) state_q <= Settled;
+      if (unit.last) state_q <= Check;
+    end
+    if (state_q == Check) begin
+      logic [7:0] size;
+      logic whole;
+      size  = wqe_units(OobSize8, head_q.header.slots);
+      whole = position_q == position_i && size <= 8'(loaded_q) && !error_q;
+      state_q     <= Settled;
+      done_o      <= whole || reread_q;
+      malformed_o <= !whole || head_q.header.oob_size != OobSize8 || head_q.header.slots == '0;
+      units_o     <= whole ? size[3:0] : 4'd1;
+      sge_q       <= '0;
+    end
+    if (sge_next_i) begin
+      sge_q <= sge_q + 4'd1;
+      sge_o <= slots[next_slot[3:1]][next_slot[0]];
     end
     if (want_i && !busy_o && !done_o) begin
       state_q    <= Request;
@@ -97,17 +107,20 @@ module wqe_loader
       error_q    <= 1'b0;
       reread_q   <= 1'b1;
     end
-    if (request_ready) state_q <= TakeAgain;
+    if (state_q == Request && request_ready) state_q <= TakeAgain;
     if (begin_i) begin
       state_q    <= prediction_i.fetched ? TakePrefetched : Settled;
       position_q <= prediction_i.position;
       loaded_q   <= '0;
       error_q    <= 1'b0;
       reread_q   <= 1'b0;
+      done_o     <= 1'b0;
     end
     if (!rst_ni) state_q <= Settled;
   end
 
   `ASSERT(PacketWaitsForTheLoader_A, !begin_i || !busy_o)
   `ASSERT(WqeFitsItsBuffer_A, !unit_valid || loaded_q < 4'(MaxReceiveUnits))
+  `ASSERT(WqeIsTheOneWanted_A, !(want_i && done_o) || (!busy_o && position_q == position_i))
+  `ASSERT(OnlyItsSgesAreRead_A, !sge_next_i || (done_o && sge_valid_o))
 endmodule

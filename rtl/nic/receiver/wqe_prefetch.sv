@@ -1,6 +1,8 @@
 // Starts to read the WQE that a packet will probably need, while earlier packets are still being
 // executed. The prediction assumes that those succeed and that WQEs keep their size.
 // wqe_loader checks it, and reads again if it was wrong.
+`include "prim_assert.svh"
+
 module wqe_prefetch
   import nic_pkg::*;
   import receiver_pkg::*;
@@ -17,7 +19,6 @@ module wqe_prefetch
   input  logic            update_i,
   input  rq_t             update_rq_i,
   input  rq_state_t       update_state_i,
-  input  logic            empty_i,  // with update_i: the queue starts anew
 
   // Packets: they pass through in order, and gain a prediction.
   input  logic            in_valid_i,
@@ -33,14 +34,18 @@ module wqe_prefetch
   input  logic            request_ready_i,
   output ring_read_t      request_o
 );
-  logic valid_q, take, needs_wqe, continues;
+  typedef enum logic [1:0] {Idle, Count, Locate, Offer} state_e;
+
+  state_e state_q;
+  logic take, needs_wqe, continues;
   logic [7:0] counted, ahead;
+  logic [11:0] ahead_units_q;
   position_t producer;
   rq_state_t rq;
 
-  assign in_ready_o = !valid_q;
+  assign in_ready_o = state_q == Idle;
   assign take       = in_valid_i && in_ready_o;
-  assign busy_o     = valid_q;
+  assign busy_o     = state_q != Idle;
 
   rq_view #(.Live(1'b0)) u_rqs (
     .clk_i, .rst_ni, .doorbell_valid_i, .doorbell_i, .update_i, .update_rq_i, .update_state_i,
@@ -49,14 +54,10 @@ module wqe_prefetch
 
   prim_ram #(.T(logic [7:0]), .Depth(NumRqs), .Live(1'b0)) u_counted (
     .clk_i, .rst_ni,
-    .write_i     (empty_i || (out_valid_o && prediction_o.counted)),
-    .write_addr_i(empty_i ? update_rq_i : out_o.rq),
-    .write_data_i(empty_i ? '0 : counted + 8'd1),
+    .write_i(state_q == Offer && prediction_o.counted), .write_addr_i(out_o.rq),
+    .write_data_i(counted + 8'd1),
     .read_i(take), .read_addr_i(in_i.rq), .data_o(counted)
   );
-
-  // The request must hold still while the reader takes it, so the prediction is made once.
-  logic predicted_q;
 
   // A send takes its WQE with its first packet; a read gives its WQE up with its last.
   assign needs_wqe = !out_o.refused && (out_o.traits.send || out_o.traits.immediate ||
@@ -64,28 +65,36 @@ module wqe_prefetch
   assign continues = out_o.traits.send && !out_o.traits.first;
   assign ahead     = counted - rq.counted;
 
-  assign request_valid_o = valid_q && predicted_q && prediction_o.fetched && out_room_i;
-  assign out_valid_o = valid_q && out_room_i &&
-                       (predicted_q ? !prediction_o.fetched || request_ready_i : !needs_wqe);
+  assign request_valid_o = state_q == Offer && prediction_o.fetched && out_room_i;
+  assign out_valid_o = out_room_i && (state_q == Offer ? !prediction_o.fetched || request_ready_i
+                                                       : state_q == Count && !needs_wqe);
 
   always_ff @(posedge clk_i) begin
-    if (valid_q && !predicted_q && needs_wqe) begin
-      position_t position, stride;
+    if (state_q == Count && needs_wqe) begin
+      state_q       <= Locate;
+      ahead_units_q <= 12'(ahead) * 12'(rq.wqe_units);
+    end
+    if (state_q == Locate) begin
+      position_t position, next, stride;
       stride   = 27'(rq.wqe_units);
-      position = rq.consumer + 27'(12'(ahead) * 12'(rq.wqe_units)) - (continues ? stride : '0);
-      predicted_q <= 1'b1;
+      next     = rq.consumer + 27'(ahead_units_q);
+      position = next - (continues ? stride : '0);
+      state_q <= Offer;
       prediction_o <= '{
-        fetched: stride != '0 && !position_before(producer, position + stride),
+        fetched: stride != '0 && !position_before(producer, next + (continues ? '0 : stride)),
         counted: out_o.traits.response ? out_o.traits.last : !continues, position: position,
         pd: rq.pd
       };
       request_o <= '{ring: rq.ring, position: position, unit_count: 5'(rq.wqe_units)};
     end
     if (take) begin
+      state_q      <= Count;
       out_o        <= in_i;
       prediction_o <= '0;
-      predicted_q  <= 1'b0;
     end
-    valid_q <= rst_ni && (take || (valid_q && !out_valid_o));
+    if (out_valid_o || !rst_ni) state_q <= Idle;
   end
+
+  `ASSERT(RefusedPacketReadsNothing_A, !request_valid_o || !out_o.refused)
+  `ASSERT(PredictedWqeFitsTheLoader_A, !request_valid_o || request_o.unit_count <= 5'(wqe_pkg::MaxReceiveUnits))
 endmodule

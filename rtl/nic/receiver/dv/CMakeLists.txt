@@ -1,1 +1,3 @@
 belfry_add_bench(atomic_operand_bench TOP atomic_operand SOURCES atomic_operand_test.cpp)
+belfry_add_bench(receiver_bench TOP receiver_bench_top RTL receiver_bench_top.sv
+                 SOURCES receiver_test.cpp LIBRARIES belfry_roce)

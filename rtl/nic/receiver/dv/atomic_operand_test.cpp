@@ -39,6 +39,7 @@ class Bench : public Clocked<Vatomic_operand> {
   uint64_t Ask(unsigned qp, uint64_t address, const std::optional<sv::EarlyWord>& early) {
     rtl().qp_i = qp;
     rtl().address_i = address;
+    rtl().va_i = 8 * WordAt(address);
     rtl().early_valid_i = early.has_value();
     Put(rtl().early_i, early.value_or(sv::EarlyWord{}));
     asking_ = true;
@@ -61,7 +62,10 @@ class Bench : public Clocked<Vatomic_operand> {
     auto& top = rtl();
     top.want_i = std::exchange(asking_, false);
     top.copy_valid_i = copy_.has_value();
-    if (copy_) Put(top.copy_i, *copy_);
+    if (copy_) {
+      Put(top.copy_i, *copy_);
+      top.copy_va_i = 8 * WordAt(copy_->address);
+    }
     copy_.reset();
     top.write_done_i = !writes_.empty() && writes_.front().lands <= now();
     if (top.write_done_i) {
@@ -140,6 +144,9 @@ TEST_CASE_METHOD(Bench, "A word is read again only if an unseen write may have c
   CHECK(reads_after([&] { Write(2, 8, 7); }) == 1);                   // another QP
   CHECK(reads_after([&] { Write(1, kPages * kPage + 8, 8); }) == 1);  // its other address
   CHECK(reads_after([&] { Write(1, 0, 9, 2); }) == 1);                // payload
+  CHECK(reads_after([&] { Write(1, kPage, 9, 2); }) == 1);            // its own, anywhere
+  CHECK(reads_after([&] { Write(2, kPages * kPage, 9, 2); }) == 1);   // another QP's, in its page
+  CHECK(reads_after([&] { Write(2, kPage, 9, 2); }) == 0);            // and elsewhere
 }
 
 TEST_CASE_METHOD(Bench, "Only a bus error on a fresh read fails an atomic") {
