@@ -84,7 +84,7 @@ started+=($!)
 await test -e jobs/ready
 "$belfry" up --name "$name" --ethernet "$sockets/wire" --address $ours --pcap --out run 2>logs/belfry &
 started+=($!)
-await grep -q "hosts are up" logs/belfry
+await grep -qs "hosts are up" logs/belfry
 
 failures=0
 for sides in "linux $linux belfry" "belfry $ours linux"; do
