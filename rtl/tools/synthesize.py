@@ -18,6 +18,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
+import lut_ram_delay
 import timing
 from netlist import Cell, Netlist, signal_names, store_name, stores
 from rtl_tree import CONFIGURATIONS, INCLUDE_FOLDERS, ROOT, defines, sources
@@ -37,6 +38,8 @@ LUTS_IN_RAM = {
     "RAM256X1S": 4,
     "RAM512X1S": 8,
 }
+# A long wire after each LUT makes ABC map for the fewest levels. These are picoseconds.
+WIRE_DELAY, SLOWEST_LUT = 5000, 600
 PATHS_SHOWN = 12
 COLUMNS = ["LUTs", "LUT RAM", "Flip-flops", "RAMB36", "DSPs", "LUT levels"]
 
@@ -108,9 +111,8 @@ def script(design: Design, out: Path) -> str:
         {synth} -run map_ffram:map_luts
         setattr -mod -unset keep_hierarchy
         flatten -noscopeinfo
-        # A long wire after each LUT makes ABC map for the fewest levels.
-        scratchpad -set synth_xilinx.abc9.W 5000
-        {synth} -run map_luts:
+        scratchpad -set synth_xilinx.abc9.W {WIRE_DELAY}
+        {lut_ram_delay.around(f"{synth} -run map_luts:", WIRE_DELAY + SLOWEST_LUT, out)}
         opt_clean -purge
         write_json {out}/netlist.json
     """
