@@ -93,8 +93,9 @@ Trial RunTrial(Cluster& cluster, const StreamSpec& spec, const DisturberKind* ki
       kind != nullptr ? kind->start(other_requester, other_responder, spec.seed) : nullptr;
   const FrameCount count(cluster);
   cluster.RunUntil([&] {
-    victim.Refill();
     if (disturber && !victim.done()) disturber->Pump();
+    // Second, because the victim may finish while the disturber waits for a command.
+    victim.Refill();
     return victim.done();
   });
   if (victim.error()) throw Failure(victim.DescribeError());

@@ -31,6 +31,7 @@ constexpr auto kTables = std::to_array<Table>({
     {Object::kQp, "u_transport.u_requester.u_control.u_states", "Requester's state"},
     {Object::kQp, "u_transport.u_requester.u_control.u_configs", "Requester's settings"},
     {Object::kQp, "u_transport.u_requester.u_control.u_timers.u_timers", "ACK or RNR timer"},
+    {Object::kQp, "u_transport.u_requester.u_loader.u_next", "Start of the next WQE, modulo 32"},
     {Object::kQp, "u_transport.u_requester.u_executor.u_cursors", "Place in the send ring"},
     {Object::kQp, "u_transport.u_requester.u_executor.u_configs", "Settings for requests"},
     {Object::kQp, "u_transport.u_requester.u_executor.u_epochs", "Executor's epoch"},

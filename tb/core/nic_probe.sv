@@ -69,7 +69,7 @@ module nic_probe
   always @(posedge clk_i) if (watched) begin
     fired = '0;
     if (rst_ni) begin
-      if ((`EXECUTOR.began_o && `EXECUTOR.epoch == `EXECUTOR.chunk_q.epoch) ||
+      if ((`EXECUTOR.began && `EXECUTOR.epoch == `EXECUTOR.chunk_q.epoch) ||
           (`EXECUTOR.report_valid_o && `EXECUTOR.report_ready_i && `EXECUTOR.stop_q == StopError)) begin
         fired[ProbeWqe] = 1'b1;
         words[at(ProbeWqe, WqeProbeQpn)] = 64'(qpn_of(`EXECUTOR.chunk_q.qp));
@@ -77,13 +77,13 @@ module nic_probe
         words[at(ProbeWqe, WqeProbeOpcode)] = 64'(`EXECUTOR.wqe_q.opcode);
         words[at(ProbeWqe, WqeProbeSignaled)] = 64'(`EXECUTOR.wqe_q.signaled);
         words[at(ProbeWqe, WqeProbePsn)] =
-            `EXECUTOR.began_o ? 64'(`EXECUTOR.wqe_q.psn) : 64'(`EXECUTOR.cursor_q.psn);
+            `EXECUTOR.began ? 64'(`EXECUTOR.wqe_q.psn) : 64'(`EXECUTOR.cursor_q.psn);
         words[at(ProbeWqe, WqeProbePackets)] = 64'(`EXECUTOR.packets_q);
         words[at(ProbeWqe, WqeProbeLength)] = 64'(`EXECUTOR.length);
         words[at(ProbeWqe, WqeProbeRemoteAddress)] = wqe_pkg::remote_address(`EXECUTOR.wqe_q.operands);
         words[at(ProbeWqe, WqeProbeRkey)] = 64'(`EXECUTOR.wqe_q.operands.rdma.rkey);
-        words[at(ProbeWqe, WqeProbeEndPosition)] = 64'({`EXECUTOR.at_q, 5'd0});
-        words[at(ProbeWqe, WqeProbeVendor)] = `EXECUTOR.began_o ? '0 : 64'(`EXECUTOR.vendor_q);
+        words[at(ProbeWqe, WqeProbeEndPosition)] = 64'({`EXECUTOR.end_q, 5'd0});
+        words[at(ProbeWqe, WqeProbeVendor)] = `EXECUTOR.began ? '0 : 64'(`EXECUTOR.vendor_q);
       end
 
       if (`CONTROL.apply && (`CONTROL.next.waiting != waiting_was ||

@@ -69,18 +69,18 @@ module stage_probe (
     if (`EXECUTOR.report_valid_o && `EXECUTOR.stop_q == requester_pkg::StopForRead) stopped_for_read = 1'b1;
 
     stage("WQE executor");
-    when(`EXECUTOR.item_valid_o && !`EXECUTOR.item_ready_i, "blocked by the transmitter");
+    when(`EXECUTOR.state_q == `EXECUTOR.Emit && !`EXECUTOR.emit, "blocked by the transmitter");
     when(`EXECUTOR.report_valid_o && !`EXECUTOR.report_ready_i, "blocked by the SQ scheduler");
-    when(`EXECUTOR.unit_ready_o && !`SQ.unit_valid && !`SQ.chunk_room,
+    when(`EXECUTOR.loaded_ready_o && !`SQ.loaded_valid && !`SQ.unit_valid && !`SQ.chunk_room,
          "waits for WQE reads with its queue full");
-    when(stopped_for_read && (`EXECUTOR.idle_o || (`EXECUTOR.unit_ready_o && !`SQ.unit_valid)),
+    when(stopped_for_read && (`EXECUTOR.idle_o || (`EXECUTOR.loaded_ready_o && !`SQ.loaded_valid && !`SQ.unit_valid)),
          "starved of WQEs that max_rd_atomic or a fence holds back");
-    when(`EXECUTOR.unit_ready_o && !`SQ.unit_valid, "starved of WQEs");
+    when(`EXECUTOR.loaded_ready_o && !`SQ.loaded_valid && !`SQ.unit_valid, "starved of WQEs");
     when(`EXECUTOR.key_operation_valid_o, "waits for the key table");
     when(!`EXECUTOR.idle_o, "busy");
 
     stage("reply server");
-    when(u_transport.u_replies.busy_o, "busy");
+    when(u_transport.u_replies.phase_q != u_transport.u_replies.Idle, "busy");
     when(u_transport.reply_valid && !u_transport.reply_ready, "blocked by the transmitter");
 
     stage("transmit MMU");
@@ -92,10 +92,11 @@ module stage_probe (
 
     stage("framer");
     when(`TX.u_framer.step, "busy");
-    when(`TX.packet_valid && !`TX.beat_ready, "blocked by the wire");
+    when(`TX.beats != '0 && !`TX.beat_ready, "blocked by the wire");
     when(`TX.tx_status_valid, "blocked by the SQ scheduler or the reply server");
-    when(`TX.packet_valid && `TX.full, "waits for payload reads with its queue full");
-    when(`TX.packet_valid, "starved of payload");
+    when(!`TX.packet_room || `TX.request_full_q || `TX.reply_full_q,
+         "waits for payload reads with its queue full");
+    when(`TX.beats != '0, "starved of payload");
 
     stage("wire out");
     when(belfry_nic.tx_tvalid_o && !belfry_nic.tx_tready_i, "blocked by the switch");

@@ -30,7 +30,7 @@ module nic_cover
   transport_command_t command;
   rx_config_t responder;
 
-  assign began      = u_transport.u_requester.u_executor.began_o;
+  assign began      = u_transport.u_requester.u_executor.began;
   assign wqe        = u_transport.u_requester.u_executor.wqe_q;
   assign length     = u_transport.u_requester.u_executor.length;
   assign packets    = u_transport.u_requester.u_executor.packets_q;

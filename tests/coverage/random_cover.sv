@@ -35,7 +35,7 @@ module random_cover
   endfunction
 
   // Rings of every kind wrap again and again. A CQ and an EQ start in lap 1.
-  `COVER(SendRingWraps_C, `EXECUTOR.began_o &&
+  `COVER(SendRingWraps_C, `EXECUTOR.began &&
                           in_third_lap(`EXECUTOR.cursor_q.position, `EXECUTOR.cfg.ring.log_units))
   `COVER(ReceiveRingWraps_C, rq_in_third_lap(RqReceive))
   `COVER(ScatterRingWraps_C, rq_in_third_lap(RqScatter))
@@ -46,7 +46,7 @@ module random_cover
   // Counters wrap
   `COVER(CqOwnerWraps_C, `CQES.write_cqe && `CQES.lap_q == '0)
   `COVER(EqOwnerWraps_C, `EQES.in_flight.has_eqe && `EQES.eq_q != 4'd1 && `EQES.lap_q == '0)
-  `COVER(PsnWraps_C, `EXECUTOR.began_o && `EXECUTOR.wqe_q.psn + `EXECUTOR.packets_q < `EXECUTOR.wqe_q.psn)
+  `COVER(PsnWraps_C, `EXECUTOR.began && `EXECUTOR.wqe_q.psn + `EXECUTOR.packets_q < `EXECUTOR.wqe_q.psn)
   `COVER(ReadCountWraps_C, `EXECUTOR.issued_read_write_o && `EXECUTOR.issued_o.reads == '1)
   `COVER(PrefetchCountWraps_C, `ENGINE.rq_update_o && `ENGINE.rq_update_state_o.counted == '1)
 

@@ -182,7 +182,7 @@ TEST_CASE("a QP with many long requests has few of them ahead of another QP's") 
   const uint64_t start = rig.cycle();
   quiet.a.qp.Post({0, IBV_WR_RDMA_WRITE, {quiet.a.buffer.Sge(0, 8)}, quiet.b.buffer.At(0)});
   Completes(quiet.a.send_cq, 0);
-  CHECK(rig.cycle() - start < 48 * 65);  // frames of 65 beats; the window for small ones is 64
+  CHECK(rig.cycle() - start < 22 * 65);  // frames of 65 beats, from post to completion
 }
 
 TEST_CASE("an ACK timeout of 0 waits for ever") {

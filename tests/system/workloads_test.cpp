@@ -58,14 +58,9 @@ TEST_CASE("large messages move at the README's rate") {
   const auto [op, qps] = GENERATE(std::pair("write", "1"), std::pair("write", "256"),
                                   std::pair("send", "1"), std::pair("read", "1"));
   CAPTURE(op, qps);
-  CheckFigure("64 KiB writes, sends or reads on huge pages",
-              Passes({.huge_pages = true}, "bandwidth", {{"op", op}, {"size", "64K"}, {"qps", qps}})
+  CheckFigure("64 KiB writes, sends or reads",
+              Passes({}, "bandwidth", {{"op", op}, {"size", "64K"}, {"qps", qps}})
                   .figure("bytes_per_cycle"));
-}
-
-TEST_CASE("large writes on small pages move at the README's rate") {
-  CheckFigure("64 KiB writes on 4 KiB pages",
-              Passes({}, "bandwidth", {{"size", "64K"}}).figure("bytes_per_cycle"));
 }
 
 TEST_CASE("small writes take the README's cycles") {

@@ -1,5 +1,7 @@
 // One deadline for each QP. Only a lower bound on the earliest is watched. When it passes, one scan
 // of the table fires what is due and finds the next, so a cycle costs the same for any number of QPs.
+`include "prim_assert.svh"
+
 module qp_timers
   import nic_pkg::*;
 (
@@ -10,7 +12,7 @@ module qp_timers
   output cycles_t deadline_o,
 
   // Updates: start, restart or stop one QP's timer.
-  input  logic    set_i,
+  input  logic    set_i,  // the scan pauses for it
   input  qp_t     set_qp_i,
   input  logic    was_running_i,
   input  logic    running_i,
@@ -42,24 +44,25 @@ module qp_timers
     .data_o      (timer)
   );
 
-  assign start = !scanning_q && time_i >= earliest_q;
+  assign start = !scanning_q && !set_i && time_i >= earliest_q;
   assign due   = scanning_q && timer.running && time_i >= timer.deadline;
-  assign step  = firing_q ? expired_done_i : scanning_q && !due;
+  assign step  = firing_q ? expired_done_i : scanning_q && !set_i && !due;
 
   always_comb begin
     running_d  = running_q;
-    earliest_d = start ? Never : earliest_q;
-    if (scanning_q && timer.running && !due && timer.deadline < earliest_d) begin
-      earliest_d = timer.deadline;
-    end
+    earliest_d = earliest_q;
     if (set_i) begin
       running_d = running_q + $bits(running_q)'(running_i) - $bits(running_q)'(was_running_i);
-      if (running_i && set_deadline_i < earliest_d) earliest_d = set_deadline_i;
-      if (running_d == '0) earliest_d = Never;
+      if (running_i && set_deadline_i < earliest_q) earliest_d = set_deadline_i;
+      if (!running_i && running_q == $bits(running_q)'(was_running_i)) earliest_d = Never;
+    end else if (start) begin
+      earliest_d = Never;
+    end else if (scanning_q && timer.running && !due && timer.deadline < earliest_q) begin
+      earliest_d = timer.deadline;
     end
   end
 
-  assign idle_o          = !scanning_q && !start;
+  assign idle_o          = !scanning_q && !set_i && !start;
   assign deadline_o      = earliest_q;
   assign expired_valid_o = firing_q;
   assign expired_qp_o    = scan_q;
@@ -84,4 +87,7 @@ module qp_timers
       firing_q   <= 1'b0;
     end
   end
+
+  `ASSERT(OnlyRunningTimersStop_A, !(set_i && was_running_i) || running_q != '0)
+  `ASSERT(OnlyAnExpiryIsDone_A, !expired_done_i || firing_q)
 endmodule

@@ -1,22 +1,27 @@
-// The send queues: sq_control decides whose WQEs to fetch, sq_executor makes packets of them, and
-// sq_completions writes their CQEs.
+// The send queues: sq_control decides whose WQEs to fetch, send_wqe_loader finds them in what is
+// fetched, sq_executor makes packets of them, and sq_completions writes their CQEs.
+`include "prim_assert.svh"
+
 module requester
   import mmu_pkg::*;
   import nic_pkg::*;
   import requester_pkg::*;
   import transmitter_pkg::*;
   import transport_pkg::*;
+  import wqe_pkg::*;
 (
   input  logic               clk_i,
   input  logic               rst_ni,
   input  cycles_t            time_i,
-  input  logic               hold_turns_i,
-  input  logic               hold_doorbells_i,
-  output logic               fetching_o,  // a chunk is on its way, or being executed
-  output logic               deciding_o,
   output logic               idle_o,
   output cycles_t            deadline_o,
   output transport_stats_t   stats_o,
+
+  // A command that changes a QP: first that QP's turns are held, and then its doorbells and its timer.
+  input  logic               hold_turns_i,
+  output logic               fetching_o,  // a chunk of that QP is on its way, or being executed
+  input  logic               hold_doorbells_i,
+  output logic               deciding_o,  // an input or a CQE of that QP is under way
 
   // Commands, held until done, and the table write that they bring.
   input  logic               command_valid_i,
@@ -50,6 +55,8 @@ module requester
   output logic               item_valid_o,
   input  logic               item_ready_i,
   output tx_item_t           item_o,
+  output logic               turn_ending_o,  // beside an item: WQEs must soon be fetched again
+  input  logic               backlog_i,  // it has enough to send while WQEs are fetched
   output epoch_update_t      epoch_o,
 
   // The receiver: QPs to stop, and what has been issued. Always taken.
@@ -87,43 +94,46 @@ module requester
   // With one small WQE in each, this many chunks hide the memory latency.
   localparam int Chunks = 32;
 
-  fetch_t fetch_in, fetch;
+  fetch_t fetch;
   chunk_t chunk;
+  extent_t extent;
   ring_unit_t unit;
+  loaded_wqe_t loaded;
+  wqe_sge_t sge;
   report_t report_in, report;
   sq_result_t result;
+  target_t turns_target, inputs_target;
+  qp_t loading_qp;
   psn_t signaled_psn;
-  logic fetch_in_valid, fetch_room, fetch_valid, fetch_ready;
-  logic chunk_room, chunk_valid, chunk_ready, unit_valid, unit_ready;
+  logic [4:0] sge_slot;
+  logic fetch_valid, fetch_ready, chunk_room, chunk_valid, chunk_ready, extent_room, extent_valid;
+  logic extent_ready, unit_valid, unit_ready, loaded_valid, loaded_ready, first_sge, loading;
   logic report_in_valid, report_room, report_valid, report_done;
-  logic control_idle, control_fetching, executor_idle, executor_moving, clk;
-  logic control_busy, completions_busy, result_valid, result_room, signaled_valid, signaled_room;
+  logic control_idle, executor_idle, executor_moving, loader_moving, configuring, clk;
+  logic completions_busy, result_valid, result_room, signaled_valid, signaled_room;
+  logic turns_hold_moving, turns_mark, chunks_passed;
+  logic inputs_hold_moving, inputs_mark, control_has_target, completions_have_target;
   logic timed_out, implied_nak, failed, began;
 
   sq_control u_control (
-    .clk_i, .rst_ni, .time_i, .hold_turns_i, .hold_doorbells_i, .deadline_o,
-    .busy_o(control_busy), .fetching_o(control_fetching), .idle_o(control_idle),
+    .clk_i, .rst_ni, .time_i, .deadline_o, .idle_o(control_idle),
+    .hold_turns_i(turns_target), .hold_doorbells_i, .target_i(inputs_target),
+    .has_target_o(control_has_target),
     .doorbell_valid_i, .doorbell_done_o(doorbell_ready_o), .doorbell_i,
     .report_valid_i(report_valid), .report_done_o(report_done), .report_i(report),
     .ack_event_valid_i, .ack_event_done_o, .ack_event_qp_i, .ack_event_i,
     .tx_status_valid_i, .tx_status_done_o, .tx_status_i,
     .qp_error_valid_i, .qp_error_done_o, .qp_error_i,
-    .command_valid_i, .command_done_o, .command_i, .reply_o, .configure_i,
-    .fetch_valid_o(fetch_in_valid), .fetch_room_i(fetch_room), .fetch_o(fetch_in),
+    .command_valid_i(command_valid_i && !configuring), .command_done_o, .command_i, .reply_o, .configure_i,
+    .fetch_valid_o(fetch_valid), .fetch_ready_i(fetch_ready), .fetch_o(fetch),
     .epoch_o, .rx_stop_valid_o, .rx_stop_o, .outputs_room_i(result_room && fault_room_i),
     .result_valid_o(result_valid), .result_o(result), .fault_valid_o, .fault_o,
     .timed_out_o(timed_out), .implied_nak_o(implied_nak), .failed_o(failed)
   );
 
-  prim_fifo #(.T(fetch_t), .Depth(2)) u_fetches (
-    .clk_i(clk), .rst_ni,
-    .in_valid_i(fetch_in_valid), .in_ready_o(fetch_room), .in_i(fetch_in),
-    .out_valid_o(fetch_valid), .out_ready_i(fetch_ready), .out_o(fetch)
-  );
-
   ring_reader #(.Requests(Chunks), .Beats(128)) u_reader (
     .clk_i, .rst_ni,
-    .request_valid_i(fetch_valid && chunk_room),
+    .request_valid_i(fetch_valid && chunk_room && extent_room),
     .request_ready_o(fetch_ready),
     .request_i      ({fetch.ring, fetch.chunk.position, fetch.unit_count}),
     .unit_valid_o(unit_valid), .unit_ready_i(unit_ready), .unit_o(unit),
@@ -136,12 +146,40 @@ module requester
     .out_valid_o(chunk_valid), .out_ready_i(chunk_ready), .out_o(chunk)
   );
 
-  sq_executor u_executor (
-    .clk_i(clk), .rst_ni, .yield_i(hold_turns_i), .idle_o(executor_idle), .configure_i, .command_i,
-    .moving_o(executor_moving), .epoch_i(epoch_o),
-    .chunk_valid_i(chunk_valid), .chunk_ready_o(chunk_ready), .chunk_i(chunk),
+  prim_fifo #(.T(extent_t), .Depth(Chunks)) u_extents (
+    .clk_i(clk), .rst_ni,
+    .in_valid_i(fetch_ready), .in_ready_o(extent_room),
+    .in_i({fetch.chunk.qp, 5'(fetch.chunk.position), fetch.owned, fetch.chunk.restart}),
+    .out_valid_o(extent_valid), .out_ready_i(extent_ready), .out_o(extent)
+  );
+
+  send_wqe_loader u_loader (
+    .clk_i(clk), .rst_ni, .moving_o(loader_moving), .busy_o(loading), .qp_o(loading_qp),
+    .extent_valid_i(extent_valid), .extent_ready_o(extent_ready), .extent_i(extent),
     .unit_valid_i(unit_valid), .unit_ready_o(unit_ready), .unit_i(unit),
-    .item_valid_o, .item_ready_i, .item_o,
+    .loaded_valid_o(loaded_valid), .loaded_ready_i(loaded_ready), .loaded_o(loaded),
+    .first_sge_i(first_sge), .sge_slot_i(sge_slot), .sge_o(sge)
+  );
+
+  // The chunks in u_chunks that are not bulk, and so may hold a small message.
+  logic [$clog2(Chunks):0] contenders_q;
+  qp_t contender_q;
+
+  always_ff @(posedge clk) begin
+    contenders_q <= contenders_q + $bits(contenders_q)'(fetch_ready && !fetch.chunk.bulk) -
+                    $bits(contenders_q)'(chunk_ready && !chunk.bulk);
+    if (fetch_ready && !fetch.chunk.bulk) contender_q <= fetch.chunk.qp;
+    if (!rst_ni) contenders_q <= '0;
+  end
+
+  sq_executor u_executor (
+    .clk_i(clk), .rst_ni, .idle_o(executor_idle), .moving_o(executor_moving),
+    .target_i(turns_target), .contended_i(backlog_i && contenders_q != '0), .contender_i(contender_q),
+    .configure_i, .configuring_o(configuring), .command_i, .epoch_i(epoch_o),
+    .chunk_valid_i(chunk_valid), .chunk_ready_o(chunk_ready), .chunk_i(chunk),
+    .loaded_valid_i(loaded_valid), .loaded_ready_o(loaded_ready), .loaded_i(loaded),
+    .first_sge_o(first_sge), .sge_slot_o(sge_slot), .sge_i(sge),
+    .item_valid_o, .item_ready_i, .item_o, .turn_ending_o,
     .report_valid_o(report_in_valid), .report_ready_i(report_room), .report_o(report_in),
     .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
     .issued_write_o, .issued_qp_o, .issued_o, .issued_read_write_o, .issued_read_o,
@@ -157,15 +195,37 @@ module requester
 
   sq_completions u_completions (
     .clk_i, .rst_ni, .busy_o(completions_busy),
+    .target_i(inputs_target), .mark_i(inputs_mark), .has_target_o(completions_have_target),
     .select_i(chunk_ready), .select_qp_i(chunk.qp), .room_o(signaled_room),
     .push_i(signaled_valid), .push_psn_i(signaled_psn),
     .result_valid_i(result_valid), .result_ready_o(result_room), .result_i(result),
     .outputs_room_i, .completion_valid_o, .completion_o, .event_valid_o, .event_o
   );
 
-  assign deciding_o = control_busy || completions_busy;
-  assign fetching_o = control_fetching || fetch_valid || chunk_valid || !executor_idle || report_valid;
-  assign idle_o     = control_idle && !fetching_o && !completions_busy;
+  // ---- Commands ---------------------------------------------------------------------------------
+
+  qp_hold u_turns_hold (
+    .clk_i(clk), .rst_ni, .moving_o(turns_hold_moving), .hold_i(hold_turns_i), .command_i,
+    .busy_o(fetching_o), .target_o(turns_target), .mark_o(turns_mark),
+    .present_i(!chunks_passed || (fetch_valid && fetch.chunk.qp == turns_target.qp) ||
+               (loading && loading_qp == turns_target.qp) ||
+               (item_valid_o && item_o.packet.qp == turns_target.qp))
+  );
+
+  // From a chunk's fetch to its report: u_chunks, the executor and u_reports.
+  queue_fence #(.Depth(Chunks + 3)) u_fence (
+    .clk_i(clk), .rst_ni, .enter_i(fetch_ready), .leave_i(report_done),
+    .mark_i(turns_mark || (fetch_ready && is_target(turns_target, fetch.chunk.qp))), .passed_o(chunks_passed)
+  );
+
+  qp_hold u_inputs_hold (
+    .clk_i(clk), .rst_ni, .moving_o(inputs_hold_moving), .hold_i(hold_doorbells_i), .command_i,
+    .busy_o(deciding_o), .target_o(inputs_target), .mark_o(inputs_mark),
+    .present_i(control_has_target || completions_have_target)
+  );
+
+  assign idle_o = control_idle && !chunk_valid && !loading && !loader_moving && executor_idle &&
+                  !report_valid && !completions_busy && !turns_hold_moving;
 
   always_comb begin
     stats_o                  = '0;
@@ -177,6 +237,10 @@ module requester
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(executor_moving || fetch_in_valid || fetch_ready || report_done)
+    .enable_i(executor_moving || loader_moving || fetch_ready || report_done || turns_hold_moving ||
+              inputs_hold_moving)
   );
+
+  `ASSERT(DoorbellsAreHeldAfterTurns_A, !hold_doorbells_i || hold_turns_i)
+  `ASSERT(OnlyADrainedQpIsConfigured_A, !configure_i || (hold_doorbells_i && chunks_passed))
 endmodule

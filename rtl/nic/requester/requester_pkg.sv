@@ -3,22 +3,40 @@ package requester_pkg;
   import nic_pkg::*;
   import roce_pkg::*;
   import transport_pkg::*;
+  import wqe_pkg::*;
 
   // ---- Between sq_control and sq_executor --------------------------------------------------------
 
-  // A stretch of a send ring. The WQEs that start in its first `owned` units are to be executed.
+  // A stretch of a send ring. The WQEs that start in it are to be executed.
   typedef struct packed {
     qp_t         qp;
     epoch_t      epoch;
     position_t   position;
-    logic [4:0]  owned;
     logic        restart;   // the cursor moves to `position` and `psn`
     psn_t        psn;
     psn_t        unacked;
     read_count_t reads_done;
     logic        draining;  // begin no new WQE
     logic        probing;   // send one packet, and wait
+    logic        bulk;      // from the bulk line of sq_turns
   } chunk_t;
+
+  // What send_wqe_loader needs of a chunk.
+  typedef struct packed {
+    qp_t        qp;
+    logic [4:0] position;  // modulo 32
+    logic [4:0] owned;     // units, after which more are fetched to finish the last WQE
+    logic       restart;
+  } extent_t;
+
+  typedef struct packed {
+    send_wqe_t     wqe;
+    logic [36:0]   gathered;  // the sum of its SGEs' lengths
+    logic [4:0]    unit_count;
+    vendor_error_e error;     // it could not be loaded
+    logic          empty;     // no WQE starts in this chunk
+    logic          last;      // of its chunk
+  } loaded_wqe_t;
 
   typedef enum logic [2:0] {
     StopNone, StopYield, StopForRead, StopForAcks, StopDrained, StopError, StopLocalDone
@@ -30,6 +48,8 @@ package requester_pkg;
     epoch_t        epoch;
     position_t     position;
     psn_t          psn;
+    logic          dropped;   // it followed a stop, and says nothing
+    logic          was_bulk;  // the chunk's own flag
     stop_e         stop;
     logic          bulk;      // so much payload that one chunk at a time keeps the wire busy
     read_count_t   reads_done;
@@ -91,6 +111,7 @@ package requester_pkg;
     logic          queued;
     logic          restart;
     logic          narrow;      // one chunk at a time: more would be fetched in vain
+    logic          bulk;        // its last turn sent much payload
     logic          probing;
     epoch_t        epoch;
     // Progress
@@ -147,11 +168,12 @@ package requester_pkg;
   typedef struct packed {
     chunk_t     chunk;
     ring_t      ring;
+    logic [4:0] owned;
     logic [4:0] unit_count;
   } fetch_t;
 
   parameter position_t ChunkUnits = 27'd16;
-  // 64 small WQEs: enough to hide the memory latency at four cycles each.
+  // 64 small WQEs: enough to hide the memory latency at four cycles each. A power of two.
   parameter position_t WindowUnits = 27'd128;
 
   /* verilator lint_off UNUSEDSIGNAL */  // each function reads a few fields
@@ -162,38 +184,50 @@ package requester_pkg;
 
   function automatic logic has_work(sq_state_t qp);
     return qp.fetched != qp.producer &&
-           (qp.narrow ? qp.fetched == qp.sent.position : qp.fetched - qp.sent.position < WindowUnits);
+           (qp.narrow ? qp.fetched == qp.sent.position
+                      : (qp.fetched - qp.sent.position) >> $clog2(WindowUnits) == '0);
   endfunction
 
-  // How a QP's cursors stand to each other.
+  // How a QP's cursors stand to each other once a step's rewind is done, and what follows directly.
   typedef struct packed {
-    logic outstanding;        // sent and not acknowledged
-    logic before_failed;      // some of that precedes the request that could not be gathered
-    logic candidate_passed;   // it is acknowledged
-    logic candidate_ahead;    // of the checkpoint
-    logic sent_past_checkpoint;
-    logic sent_past_candidate;
-    logic armed_passed;
-    logic all_sent;
-    logic checkpoint_at_end;  // nothing is posted beyond it
-    logic candidate_at_end;
-    logic has_work;
+    logic         outstanding;        // sent and not acknowledged
+    logic         candidate_passed;   // it is acknowledged
+    logic         promoted;           // and becomes the checkpoint
+    logic         all_succeeded;      // the checkpoint can move up to what has been sent
+    logic         armed_passed;
+    logic         all_sent;
+    logic         has_work;
+    logic         has_request;        // to fail, or to flush
+    logic         fails;
+    wait_reason_e waiting;
   } sq_order_t;
 
-  function automatic sq_order_t order_of(sq_state_t qp, psn_t failed_psn);
-    return '{
-      outstanding: psn_before(qp.unacked, qp.sent.psn),
-      before_failed: psn_before(qp.unacked, failed_psn),
-      candidate_passed: !psn_before(qp.unacked, qp.candidate.psn),
-      candidate_ahead: position_before(qp.checkpoint, qp.candidate.position),
-      sent_past_checkpoint: position_before(qp.checkpoint, qp.sent.position),
-      sent_past_candidate: position_before(qp.candidate.position, qp.sent.position),
-      armed_passed: psn_before(qp.armed_psn, qp.unacked),
-      all_sent: qp.sent.position == qp.producer,
-      checkpoint_at_end: qp.checkpoint == qp.producer,
-      candidate_at_end: qp.candidate.position == qp.producer,
-      has_work: has_work(qp)
-    };
+  function automatic sq_order_t order_of(sq_step_t step);
+    sq_state_t qp;
+    sq_order_t order;
+    qp                     = step.state;
+    order.outstanding      = psn_before(qp.unacked, qp.sent.psn);
+    order.candidate_passed = !psn_before(qp.unacked, qp.candidate.psn);
+    order.promoted         = order.candidate_passed && position_before(qp.checkpoint, qp.candidate.position);
+    order.all_succeeded    = !order.outstanding &&
+                             (order.promoted ? position_before(qp.candidate.position, qp.sent.position)
+                                             : position_before(qp.checkpoint, qp.sent.position));
+    order.armed_passed     = psn_before(qp.armed_psn, qp.unacked);
+    order.all_sent         = qp.sent.position == qp.producer;
+    order.has_work         = has_work(qp);
+    order.has_request      = order.outstanding || !order.all_sent ||
+                             (qp.state == QpError && qp.vendor != VendorFlushed);
+    order.waiting          = qp.waiting;
+    if (step.rewind) begin
+      // A request that cannot be gathered fails once those before it have succeeded.
+      order.outstanding = step.gather_failed && psn_before(qp.unacked, step.failed_psn);
+      order.all_sent    = order.promoted ? qp.candidate.position == qp.producer : qp.checkpoint == qp.producer;
+      if (qp.waiting != WaitRnr) order.waiting = step.gather_failed ? WaitToFail : WaitNone;
+    end
+    order.fails = step.failure != VendorNone ||
+                  (!order.outstanding && order.waiting == WaitToFail && qp.vendor != VendorNone);
+    if (!order.outstanding && order.waiting == WaitAcks) order.waiting = WaitNone;
+    return order;
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 endpackage

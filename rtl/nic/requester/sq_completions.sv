@@ -12,6 +12,7 @@
 module sq_completions
   import nic_pkg::*;
   import requester_pkg::*;
+  import transmitter_pkg::*;
   import transport_pkg::*;
 #(
   parameter int Entries  = 16 * NumQps,  // a power of two
@@ -20,6 +21,11 @@ module sq_completions
   input  logic         clk_i,
   input  logic         rst_ni,
   output logic         busy_o,
+
+  // A command that changes a QP, and whether something of that QP is still here.
+  input  target_t      target_i,
+  input  logic         mark_i,  // the target is not yet known
+  output logic         has_target_o,
 
   // Signalled requests, as sq_executor begins them. From the cycle after select_i, room_o and push_i
   // speak of that QP.
@@ -41,6 +47,7 @@ module sq_completions
   output logic         event_valid_o,
   output async_event_t event_o
 );
+  localparam int Results = 16;
   localparam int Shared = Entries - NumQps * (Reserved + 1);
 
   if (Shared <= 0) begin : gen_bad_entries
@@ -114,9 +121,12 @@ module sq_completions
   state_e state_q;
   end_t head;
   index_t pushes, next_head;
-  logic result_valid, walks, start, listed, acked, more, done;
+  logic result_valid, walks, start, listed, acked, more, done, output_free;
+  logic completion_valid_q, event_valid_q, marked_q, target_passed;
+  qp_t output_qp_q;
+  completion_t completion;
 
-  prim_fifo #(.T(sq_result_t), .Depth(16)) u_results (
+  prim_fifo #(.T(sq_result_t), .Depth(Results)) u_results (
     .clk_i(clk), .rst_ni,
     .in_valid_i(result_valid_i), .in_ready_o(result_ready_o), .in_i(result_i),
     .out_valid_o(result_valid), .out_ready_i(done), .out_o(result)
@@ -153,9 +163,8 @@ module sq_completions
   assign listed    = state_q == Walk && pops_q != pushes;
   assign acked     = listed && result.acked && psn_within(entry.psn, result.acked_from, result.psn);
   assign more      = acked || (listed && result.discard);
-  assign pop       = more && outputs_room_i;
-  assign done      = result_valid && (!walks || state_q == Walk) && !more && outputs_room_i;
-  assign busy_o    = result_valid;
+  assign pop       = more && output_free;
+  assign done      = result_valid && (!walks || state_q == Walk) && !more && output_free;
 
   always_ff @(posedge clk) begin
     if (start) state_q <= Load;
@@ -174,9 +183,9 @@ module sq_completions
   always_comb begin
     cqe_details_t details;
     details           = '0;
-    completion_o      = '0;
-    completion_o.kind = acked ? CqeArmed : result.cqe;
-    case (completion_o.kind)
+    completion        = '0;
+    completion.kind   = acked ? CqeArmed : result.cqe;
+    case (completion.kind)
       CqeArmed: begin
         details.armed.syndrome = roce_pkg::SyndromeAck;
         details.armed.msn      = result.sequence_number;
@@ -191,7 +200,7 @@ module sq_completions
         details.local_request.ssn = result.sequence_number;
       end
       CqeError: begin
-        completion_o.vendor    = result.vendor;
+        completion.vendor    = result.vendor;
         details.error.syndrome = result.syndrome;
         details.error.msn      = result.sequence_number;
         details.error.psn      = result.psn;
@@ -199,23 +208,56 @@ module sq_completions
       end
       default: ;
     endcase
-    completion_o.words    = details;
-    completion_o.cq       = result.cq;
-    completion_o.is_sq    = completion_o.kind != CqeArmed;
-    completion_o.queue_id = {result.qp, completion_o.is_sq ? RqReceive : RqScatter};
+    completion.words    = details;
+    completion.cq       = result.cq;
+    completion.is_sq    = completion.kind != CqeArmed;
+    completion.queue_id = {result.qp, completion.is_sq ? RqReceive : RqScatter};
   end
 
-  assign completion_valid_o = (pop && acked) || (done && result.cqe != CqeNop);
-  assign event_valid_o      = done && result.drained;
-  assign event_o            = '{kind: EventSqDrained, subtype: '0, resource: qpn_of(result.qp)};
+  assign output_free        = !(completion_valid_q || event_valid_q) || outputs_room_i;
+  assign completion_valid_o = completion_valid_q && outputs_room_i;
+  assign event_valid_o      = event_valid_q && outputs_room_i;
+  assign event_o            = '{kind: EventSqDrained, subtype: '0, resource: qpn_of(output_qp_q)};
+  assign busy_o             = result_valid || completion_valid_q || event_valid_q;
+
+  always_ff @(posedge clk) begin
+    if (output_free) begin
+      completion_valid_q <= (pop && acked) || (done && result.cqe != CqeNop);
+      event_valid_q      <= done && result.drained;
+    end
+    if (output_free && result_valid) begin
+      completion_o <= completion;
+      output_qp_q  <= result.qp;
+    end
+    marked_q <= mark_i;
+    if (!rst_ni) {completion_valid_q, event_valid_q} <= '0;
+  end
+
+  // The fence follows the queue of results a cycle late.
+  logic entered_q, entered_target_q, left_q;
+
+  always_ff @(posedge clk) begin
+    entered_q        <= rst_ni && result_valid_i && result_ready_o;
+    entered_target_q <= result_valid_i && is_target(target_i, result_i.qp);
+    left_q           <= rst_ni && done;
+  end
+
+  queue_fence #(.Depth(Results)) u_fence (
+    .clk_i(clk), .rst_ni, .enter_i(entered_q), .leave_i(left_q), .mark_i(marked_q || entered_target_q),
+    .passed_o(target_passed)
+  );
+
+  assign has_target_o = marked_q || entered_target_q || !target_passed ||
+                        ((completion_valid_q || event_valid_q) && output_qp_q == target_i.qp);
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(select_i || push_i || result_valid_i || result_valid)
+    .enable_i(select_i || push_i || result_valid_i || busy_o || left_q || marked_q != mark_i)
   );
 
   `ASSERT(PushIsForTheSelectedQp_A, !(push_i && select_i))
   `ASSERT(PushHasRoom_A, !push_i || !takes_shared || shared_free_q != '0)
   `ASSERT(AnEntryIsFree_A, !push_i || recycled_valid || fresh_q != '0)
-  `ASSERT(NoEntryIsFreedTwice_A, !pop || (recycled_room && (!entry.shared || shared_free_q != index_t'(Shared))))
+  `ASSERT(NoEntryIsFreedTwice_A,
+          !pop || (recycled_room && (!entry.shared || shared_free_q != index_t'(Shared))))
 endmodule

@@ -1,24 +1,27 @@
 // Owns the requester's state, in five stages: pick an input; read its QP's state; sq_rules; compare
-// the new cursors; sq_upkeep and the write. It takes an input a cycle, or every third cycle for one
-// QP. An input holds still until it is done. Nothing here waits for the transmit pipeline: a QP's
-// turn comes only when its chunk has room.
+// the new cursors; sq_upkeep and the write. It takes an input a cycle. The write is forwarded to the
+// read, so one QP can have one every third cycle. An input holds still until it is done. Nothing here
+// waits for the transmit pipeline: a QP's turn comes only when its chunk has room.
 `include "prim_assert.svh"
 
 module sq_control
   import nic_pkg::*;
   import requester_pkg::*;
+  import roce_pkg::*;
   import transmitter_pkg::*;
   import transport_pkg::*;
 (
   input  logic               clk_i,
   input  logic               rst_ni,
   input  cycles_t            time_i,
-  input  logic               hold_turns_i,
-  input  logic               hold_doorbells_i,  // and timers
-  output logic               busy_o,
-  output logic               fetching_o,
   output logic               idle_o,
   output cycles_t            deadline_o,
+
+  // A command that changes a QP holds its turns, and later its doorbells and its timer.
+  input  target_t            hold_turns_i,
+  input  logic               hold_doorbells_i,
+  input  target_t            target_i,  // held from the cycle after hold_doorbells_i
+  output logic               has_target_o,
 
   // Inputs, each held until done: doorbells, the executor's reports, the receiver's ACK events, the
   // framer's status, the reply server's QP errors, and commands.
@@ -44,9 +47,9 @@ module sq_control
   output transport_reply_t   reply_o,
   input  logic               configure_i,
 
-  // Orders: chunks to fetch, new epochs, and QPs that the receiver must stop.
+  // Orders: chunks to fetch, held until ready; new epochs; and QPs that the receiver must stop.
   output logic               fetch_valid_o,
-  input  logic               fetch_room_i,
+  input  logic               fetch_ready_i,
   output fetch_t             fetch_o,
   output epoch_update_t      epoch_o,
   output logic               rx_stop_valid_o,  // a QP stops once, so a queue for all of them has room
@@ -68,66 +71,70 @@ module sq_control
 
   logic clk;
   cycles_t time_q;  // keeps the input out of the combinational logic
-  logic [Inputs-1:0] offered, inside_q, done;
+  cycles_t deadline_q;
+  logic [Inputs-1:0] offered, inside_q, ruled_done_q, applied_done_q, done;
   logic [2:0] chosen;
   logic chosen_valid, picked_q, ruling_q, comparing_q, valid_q, pick, take, advance, apply;
-  logic finished_by_rules, held_q, compared_held_q;
+  logic finished_by_rules, compared_late_q, deferred, compared_deferred_q, deferred_q, fetches;
   sq_input_e picked_input_q, ruled_input_q, compared_input_q, input_q;
-  qp_t picked_qp, ruled_qp_q, compared_qp_q, qp_q, turn_qp, expired_qp;
-  logic turn_valid, turn_room, expired_valid, timers_idle;
+  qp_t picked_qp_q, ruled_qp_q, compared_qp_q, qp_q, turn_qp, expired_qp;
+  logic turn_valid, turn_bulk, ruled_bulk_q, turns_moving, turns_idle, expired_valid, timers_idle;
   sq_config_t cfg, compared_cfg_q, cfg_q;
   sq_step_t step, compared_step_q, step_q;
   sq_order_t order_q;
   sq_state_t state, next;
   sq_actions_t actions;
-  logic [4:0] owned;
+  logic [4:0] posted;
 
-  // While a QP's doorbells keep coming its turn waits, up to a chunk's worth, because a turn and its
-  // report cost as much for one WQE as for eight.
-  logic [2:0] batched_q;
-  logic batching;
+  // ---- Picking ----------------------------------------------------------------------------------
 
-  assign batching = doorbell_valid_i && doorbell_i.qp == turn_qp && batched_q != '1;
+  sq_doorbell_t doorbell;
+  logic doorbell_arriving, doorbell_valid, doorbells_moving, doorbells_idle, doorbell_first;
+
+  sq_doorbells u_doorbells (
+    .clk_i(clk), .rst_ni, .moving_o(doorbells_moving), .idle_o(doorbells_idle),
+    .commanding_i(hold_doorbells_i || command_valid_i), .command_i, .before_command_o(doorbell_first),
+    .in_valid_i(doorbell_valid_i), .in_ready_o(doorbell_done_o), .in_i(doorbell_i),
+    .arriving_o(doorbell_arriving), .out_valid_o(doorbell_valid),
+    .out_in_use_i(ruled_done_q[OnDoorbell]), .out_done_i(done[OnDoorbell]), .out_o(doorbell)
+  );
+
+  logic expiry_free_q, command_free_q;
 
   always_ff @(posedge clk) begin
-    if (!rst_ni || done[OnTurn]) batched_q <= '0;
-    else if (done[OnDoorbell] && turn_valid && batching) batched_q <= batched_q + 3'd1;
+    expiry_free_q  <= rst_ni && expired_valid && !done[OnTimer] && !is_target(target_i, expired_qp);
+    command_free_q <= rst_ni && command_valid_i && !done[OnCommand] && !command_done_o && !doorbell_first;
   end
 
   always_comb begin
-    offered[OnDoorbell] = doorbell_valid_i && !hold_doorbells_i;
-    offered[OnTurn]     = turn_valid && fetch_room_i && !hold_turns_i && !batching;
+    offered[OnDoorbell] = doorbell_valid || doorbell_arriving;
+    offered[OnTurn]     = turn_valid && !fetch_valid_o;
     offered[OnReport]   = report_valid_i;
     offered[OnAckEvent] = ack_event_valid_i;
     offered[OnTxStatus] = tx_status_valid_i;
-    offered[OnTimer]    = expired_valid && !hold_doorbells_i;
+    offered[OnTimer]    = expiry_free_q;
     offered[OnQpError]  = qp_error_valid_i;
-    offered[OnCommand]  = command_valid_i;
+    offered[OnCommand]  = command_free_q;
     offered             = offered & ~inside_q;
   end
 
+  // Doorbells go first. They then outrun the executor, so WQEs gather and a turn finds several. One
+  // is inside for two cycles after it is picked, which leaves the others their chance.
+  logic [2:0] other;
+  logic other_valid;
+
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
-    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(pick), .valid_o(chosen_valid),
-    .index_o(chosen)
+    .clk_i(clk), .rst_ni, .request_i(offered & ~(Inputs'(1) << OnDoorbell)),
+    .advance_i(pick && !offered[OnDoorbell]), .valid_o(other_valid), .index_o(other)
   );
 
-  always_comb begin
-    unique case (picked_input_q)
-      OnDoorbell: picked_qp = doorbell_i.qp;
-      OnTurn:     picked_qp = turn_qp;
-      OnReport:   picked_qp = report_i.qp;
-      OnAckEvent: picked_qp = ack_event_qp_i;
-      OnTxStatus: picked_qp = tx_status_i.qp;
-      OnTimer:    picked_qp = expired_qp;
-      OnQpError:  picked_qp = qp_error_i.qp;
-      OnCommand:  picked_qp = qp_t'(command_i.index);
-    endcase
-  end
+  assign chosen_valid = offered[OnDoorbell] || other_valid;
+  assign chosen       = offered[OnDoorbell] ? OnDoorbell : other;
 
   // The common inputs are let go after sq_rules. The others' owners rely on what they brought
   // about, or their fields go into a CQE or a fault.
   always_comb begin
-    case (ruled_input_q)
+    case (picked_input_q)
       OnDoorbell, OnTurn: finished_by_rules = 1'b1;
       OnReport:           finished_by_rules = report_i.stop == StopNone;
       OnAckEvent:         finished_by_rules = ack_event_i.kind == AckProgress;
@@ -137,45 +144,67 @@ module sq_control
     endcase
   end
 
-  assign advance = !valid_q || outputs_room_i;
-  assign apply   = valid_q && outputs_room_i;
-  assign take    = picked_q && advance && !(ruling_q && ruled_qp_q == picked_qp) &&
-                   !(comparing_q && compared_qp_q == picked_qp);
-  assign pick    = chosen_valid && (!picked_q || take);
-  assign done    = Inputs'(advance && ruling_q && finished_by_rules) << ruled_input_q |
-                   Inputs'(apply && held_q) << input_q;
+  assign advance  = !valid_q || outputs_room_i;
+  assign apply    = valid_q && outputs_room_i;
+  assign take     = picked_q && advance && !(ruling_q && ruled_qp_q == picked_qp_q) &&
+                    !(comparing_q && compared_qp_q == picked_qp_q);
+  assign pick     = chosen_valid && (!picked_q || take);
+  assign done     = advance ? ruled_done_q | applied_done_q : '0;
+  // The turn of a QP that is held changes nothing, and goes to the back of its line.
+  assign deferred = ruled_done_q[OnTurn] && is_target(hold_turns_i, ruled_qp_q);
 
   always_ff @(posedge clk) begin
     time_q   <= time_i;
     inside_q <= inside_q & ~done | Inputs'(pick) << chosen;
     picked_q <= pick || (picked_q && !take);
-    if (pick) picked_input_q <= sq_input_e'(chosen);
+    if (pick) begin
+      picked_input_q <= sq_input_e'(chosen);
+      unique case (sq_input_e'(other))
+        OnTurn:     picked_qp_q <= turn_qp;
+        OnReport:   picked_qp_q <= report_i.qp;
+        OnAckEvent: picked_qp_q <= ack_event_qp_i;
+        OnTxStatus: picked_qp_q <= tx_status_i.qp;
+        OnTimer:    picked_qp_q <= expired_qp;
+        OnQpError:  picked_qp_q <= qp_error_i.qp;
+        default:    picked_qp_q <= qp_t'(command_i.index);
+      endcase
+      if (offered[OnDoorbell]) picked_qp_q <= doorbell_valid ? doorbell.qp : doorbell_i.qp;
+    end
     if (take) begin
       ruled_input_q <= picked_input_q;
-      ruled_qp_q    <= picked_qp;
+      ruled_qp_q    <= picked_qp_q;
+      ruled_bulk_q  <= turn_bulk;
     end
     if (advance) begin
-      ruling_q    <= take;
-      comparing_q <= ruling_q;
-      valid_q     <= comparing_q;
+      ruling_q       <= take;
+      comparing_q    <= ruling_q;
+      valid_q        <= comparing_q;
+      ruled_done_q   <= Inputs'(take && finished_by_rules) << picked_input_q;
+      applied_done_q <= Inputs'(comparing_q && compared_late_q) << compared_input_q;
     end
     if (advance && comparing_q) begin
-      input_q <= compared_input_q;
-      held_q  <= compared_held_q;
-      qp_q    <= compared_qp_q;
-      cfg_q   <= compared_cfg_q;
-      step_q  <= compared_step_q;
-      order_q <= order_of(compared_step_q.state, compared_step_q.failed_psn);
+      input_q    <= compared_input_q;
+      deferred_q <= compared_deferred_q;
+      qp_q       <= compared_qp_q;
+      cfg_q      <= compared_cfg_q;
+      step_q     <= compared_step_q;
+      order_q    <= order_of(compared_step_q);
+      deadline_q <= time_q + (compared_step_q.state.waiting == WaitRnr
+                              ? rnr_wait_cycles(compared_step_q.state.syndrome[4:0])
+                              : ack_timeout_cycles(compared_cfg_q.ack_timeout));
     end
     if (advance && ruling_q) begin
-      compared_input_q <= ruled_input_q;
-      compared_held_q  <= !finished_by_rules;
-      compared_qp_q    <= ruled_qp_q;
-      compared_cfg_q   <= cfg;
-      compared_step_q  <= step;
+      compared_input_q    <= ruled_input_q;
+      compared_late_q     <= ruled_done_q == '0;
+      compared_deferred_q <= deferred;
+      compared_qp_q       <= ruled_qp_q;
+      compared_cfg_q      <= cfg;
+      compared_step_q     <= step;
     end
-    if (!rst_ni) {inside_q, picked_q, ruling_q, comparing_q, valid_q} <= '0;
+    if (!rst_ni) {inside_q, ruled_done_q, applied_done_q, picked_q, ruling_q, comparing_q, valid_q} <= '0;
   end
+
+  // ---- Applying ---------------------------------------------------------------------------------
 
   prim_ram #(.T(sq_config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
     .clk_i(clk), .rst_ni,
@@ -185,76 +214,100 @@ module sq_control
                    command_i.qp.send_cq, command_i.qp.ack_timeout, command_i.qp.retry_count,
                    command_i.qp.rnr_retry, command_i.qp.cqe_per_request}),
     .read_i      (take),
-    .read_addr_i (picked_qp),
+    .read_addr_i (picked_qp_q),
     .data_o      (cfg)
   );
 
   prim_ram #(.T(sq_state_t), .Depth(NumQps)) u_states (
     .clk_i(clk), .rst_ni,
     .write_i(apply), .write_addr_i(qp_q), .write_data_i(next),
-    .read_i (take),  .read_addr_i (picked_qp), .data_o(state)
+    .read_i (take),  .read_addr_i (picked_qp_q), .data_o(state)
   );
 
   sq_rules u_rules (
-    .valid_i  (ruling_q),
-    .input_i  (ruled_input_q),
-    .config_i (cfg),
-    .state_i  (state),
-    .time_i(time_q), .doorbell_i, .report_i, .ack_event_i, .tx_status_i, .qp_error_i, .command_i,
-    .step_o   (step),
-    .owned_o  (owned)
+    .valid_i(ruling_q), .input_i(ruled_input_q), .config_i(cfg), .state_i(state), .time_i(time_q),
+    .held_i(deferred), .doorbell_i(doorbell), .report_i, .ack_event_i, .tx_status_i, .qp_error_i,
+    .command_i, .step_o(step), .fetch_o(fetches), .posted_o(posted)
   );
 
   sq_upkeep u_upkeep (
-    .valid_i(valid_q), .time_i(time_q), .config_i(cfg_q), .step_i(step_q), .order_i(order_q),
-    .state_o(next), .actions_o(actions)
+    .valid_i(valid_q && !deferred_q), .deadline_i(deadline_q), .config_i(cfg_q), .step_i(step_q),
+    .order_i(order_q), .state_o(next), .actions_o(actions)
   );
 
-  prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_turns (
-    .clk_i(clk), .rst_ni,
-    .in_valid_i (apply && actions.enqueue),
-    .in_ready_o (turn_room),
-    .in_i       (qp_q),
-    .out_valid_o(turn_valid),
-    .out_ready_i(done[OnTurn]),
-    .out_o      (turn_qp)
+  // ---- Orders and results -----------------------------------------------------------------------
+
+  logic applied_q, set_timer_q, was_timing_q, timing_q;
+  qp_t timer_qp_q;
+  cycles_t timer_deadline_q;
+
+  sq_turns u_turns (
+    .clk_i(clk), .rst_ni, .moving_o(turns_moving), .idle_o(turns_idle),
+    .enqueue_i(apply && actions.enqueue), .enqueue_qp_i(qp_q), .enqueue_bulk_i(step_q.state.bulk),
+    .ringing_i(doorbell_valid), .turn_valid_o(turn_valid), .turn_ready_i(take && picked_input_q == OnTurn),
+    .turn_qp_o(turn_qp), .turn_bulk_o(turn_bulk), .turn_pending_i(inside_q[OnTurn] || fetch_valid_o),
+    .bulk_started_i(fetch_valid_o && fetch_ready_i && fetch_o.chunk.bulk),
+    .bulk_ended_i(report_done_o && report_i.was_bulk)
   );
 
   qp_timers u_timers (
-    .clk_i(clk), .rst_ni, .time_i(time_q), .deadline_o,
-    .idle_o         (timers_idle),
-    .set_i          (apply && actions.set_timer),
-    .set_qp_i       (qp_q),
-    .was_running_i  (step_q.was_timing),
-    .running_i      (next.timing),
-    .set_deadline_i (next.deadline),
-    .expired_valid_o(expired_valid),
-    .expired_done_i (done[OnTimer]),
-    .expired_qp_o   (expired_qp)
+    .clk_i(clk), .rst_ni, .time_i(time_q), .deadline_o, .idle_o(timers_idle),
+    .set_i(set_timer_q), .set_qp_i(timer_qp_q), .was_running_i(was_timing_q), .running_i(timing_q),
+    .set_deadline_i(timer_deadline_q),
+    .expired_valid_o(expired_valid), .expired_done_i(done[OnTimer]), .expired_qp_o(expired_qp)
   );
 
-  always_comb begin
-    position_t posted, wanted;
-    fetch_o = 'x;
-    posted  = state.producer - state.fetched;
-    wanted  = ChunkUnits + 27'(cfg.max_wqe_units) - 27'd1;
-    if (owned != '0) begin
-      fetch_o.chunk = '{
-        qp: ruled_qp_q, epoch: state.epoch, position: state.fetched, owned: owned,
-        restart: state.restart, psn: state.sent.psn, unacked: state.unacked,
-        reads_done: state.reads_done, draining: state.state == QpSqd, probing: state.probing
+  always_ff @(posedge clk) begin
+    if (fetch_ready_i) fetch_valid_o <= 1'b0;
+    if (done[OnTurn]) begin
+      logic [4:0] wanted;
+      wanted = 5'(ChunkUnits) + cfg.max_wqe_units - 5'd1;
+      fetch_valid_o <= fetches;
+      fetch_o.chunk <= '{
+        qp: ruled_qp_q, epoch: state.epoch, position: state.fetched, restart: state.restart,
+        psn: state.sent.psn, unacked: state.unacked, reads_done: state.reads_done,
+        draining: state.state == QpSqd, probing: state.probing, bulk: ruled_bulk_q
       };
-      fetch_o.ring       = cfg.ring;
-      fetch_o.unit_count = 5'(posted < wanted ? posted : wanted);
+      fetch_o.ring       <= cfg.ring;
+      fetch_o.owned      <= posted < 5'(ChunkUnits) ? posted : 5'(ChunkUnits);
+      fetch_o.unit_count <= posted < wanted ? posted : wanted;
+    end
+
+    set_timer_q     <= apply && actions.set_timer;
+    epoch_o.write   <= apply && (step_q.rewind || actions.failed || actions.to_error);
+    rx_stop_valid_o <= apply && actions.to_error;
+    timed_out_o     <= apply && actions.timed_out;
+    implied_nak_o   <= apply && actions.implied_nak;
+    failed_o        <= apply && actions.failed;
+    if (apply) begin
+      timer_qp_q       <= qp_q;
+      was_timing_q     <= step_q.was_timing;
+      timing_q         <= next.timing;
+      timer_deadline_q <= next.deadline;
+      epoch_o.qp       <= qp_q;
+      epoch_o.epoch    <= next.epoch;
+      epoch_o.reset    <= actions.reset;
+      rx_stop_o        <= '{qp: qp_q, raise: actions.raise};
+    end
+
+    command_done_o <= done[OnCommand];
+    if (done[OnCommand]) begin
+      reply_o <= '{
+        busy: 1'b0, state: next.state, draining: next.draining, send_psn: next.unacked, receive_psn: '0
+      };
+    end
+    applied_q <= apply;
+    if (!rst_ni) begin
+      {fetch_valid_o, set_timer_q, epoch_o.write, rx_stop_valid_o} <= '0;
+      {timed_out_o, implied_nak_o, failed_o, command_done_o, applied_q} <= '0;
     end
   end
 
-  // A result may be empty. Whether there is one must not wait for sq_upkeep, the deepest logic here.
+  // A result may be empty. Whether there is one must not wait for sq_upkeep.
   logic may_finish;
 
   assign may_finish = result_o.acked || step_q.actions.cqe != CqeNop || step_q.actions.reset ||
-                      step_q.actions.to_error || step_q.failure != VendorNone || step_q.gather_failed ||
-                      step_q.state.waiting == WaitToFail || step_q.state.armed ||
+                      step_q.actions.to_error || order_q.fails || step_q.state.armed ||
                       step_q.state.draining || step_q.state.rx_stopped;
 
   always_comb begin
@@ -277,7 +330,7 @@ module sq_control
 
   always_comb begin
     fault_o = '0;
-    if (actions.fault) begin
+    if (step_q.actions.fault) begin
       fault_o.qp        = qp_q;
       fault_o.side      = FaultGather;
       fault_o.in_wqe    = 1'b1;
@@ -289,39 +342,45 @@ module sq_control
     end
   end
 
-  assign doorbell_done_o  = done[OnDoorbell];
   assign report_done_o    = done[OnReport];
   assign ack_event_done_o = done[OnAckEvent];
   assign tx_status_done_o = done[OnTxStatus];
   assign qp_error_done_o  = done[OnQpError];
-  assign command_done_o   = done[OnCommand];
-  assign reply_o = '{
-    busy: 1'b0, state: next.state, draining: next.draining, send_psn: next.unacked, receive_psn: '0
-  };
-  assign fetch_valid_o = advance && owned != '0;
-  assign epoch_o = '{
-    write: apply && (step_q.rewind || actions.failed || actions.to_error), qp: qp_q,
-    epoch: next.epoch, reset: actions.reset
-  };
-  assign rx_stop_valid_o = apply && actions.to_error;
-  assign rx_stop_o       = '{qp: qp_q, raise: actions.raise};
-  assign result_valid_o  = apply && may_finish;
-  assign fault_valid_o   = apply && actions.fault;
-  assign timed_out_o     = apply && actions.timed_out;
-  assign implied_nak_o   = apply && actions.implied_nak;
-  assign failed_o        = apply && actions.failed;
-  assign busy_o          = picked_q || ruling_q || comparing_q || valid_q;
-  assign fetching_o      = inside_q[OnTurn];
-  assign idle_o          = !busy_o && !turn_valid && timers_idle;
+  assign result_valid_o   = apply && may_finish && !deferred_q;
+  assign fault_valid_o    = apply && step_q.actions.fault;
+
+  // The target's turns do nothing, and go on for as long as it is held.
+  assign has_target_o = doorbell_first || (expiry_free_q && expired_qp == target_i.qp) ||
+                        (picked_q && picked_input_q != OnTurn && picked_qp_q == target_i.qp) ||
+                        (ruling_q && ruled_input_q != OnTurn && ruled_qp_q == target_i.qp) ||
+                        (comparing_q && !compared_deferred_q && compared_qp_q == target_i.qp) ||
+                        (valid_q && !deferred_q && qp_q == target_i.qp) ||
+                        (rx_stop_valid_o && rx_stop_o.qp == target_i.qp);
+
+  logic busy;
+
+  assign busy   = picked_q || ruling_q || comparing_q || valid_q || applied_q || command_valid_i || !timers_idle;
+  assign idle_o = !busy && turns_idle && doorbells_idle && !fetch_valid_o;
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(offered != '0 || busy_o || !timers_idle || configure_i || time_i >= deadline_o)
+    .enable_i(offered != '0 || busy || doorbells_moving || turns_moving || fetch_ready_i || configure_i ||
+              time_i >= deadline_o)
   );
 
-  `ASSERT(TurnQueueHasRoom_A, !(apply && actions.enqueue) || turn_room)
-  `ASSERT(FetchHasRoom_A, !fetch_valid_o || fetch_room_i)
-  `ASSERT(NoResultIsLost_A, !apply || may_finish || !(result_o.discard || actions.drained || actions.cqe != CqeNop))
-  `ASSERT(OneErrorCqe_A, !(apply && actions.cqe == CqeError && cfg_q.cqe_per_request) || !step_q.state.error_reported)
+  `ASSERT(FetchIsNotOverwritten_A, !done[OnTurn] || !fetch_valid_o)
+  `ASSERT(HeldQpFetchesNothing_A, !(deferred && fetches))
+  `ASSERT(DoorbellKeepsItsQp_A, !ruled_done_q[OnDoorbell] || doorbell.qp == ruled_qp_q)
+  `ASSERT(InputIsHeldUntilDone_A, (!inside_q[OnReport] || report_valid_i) &&
+                                  (!inside_q[OnAckEvent] || ack_event_valid_i) &&
+                                  (!inside_q[OnTxStatus] || tx_status_valid_i) &&
+                                  (!inside_q[OnQpError] || qp_error_valid_i) &&
+                                  (!inside_q[OnCommand] || command_valid_i))
+  `ASSERT(StatusIsStillThere_A, !(valid_q && (step_q.actions.fault || step_q.actions.cqe == CqeDatagram)) ||
+                                (input_q == OnTxStatus && applied_done_q[OnTxStatus]))
+  `ASSERT(NoResultIsLost_A,
+          !apply || may_finish || !(result_o.discard || actions.drained || actions.cqe != CqeNop))
+  `ASSERT(OneErrorCqe_A,
+          !(apply && actions.cqe == CqeError && cfg_q.cqe_per_request) || !step_q.state.error_reported)
   `ASSERT(StoppedQpIsInError_A, !apply || !next.rx_stopped || next.state == QpError)
 endmodule

@@ -1,6 +1,7 @@
-// Turns fetched chunks of send rings into packets. It never waits on a QP's behalf: where a request
+// Turns the WQEs of each chunk into packets. It never waits on a QP's behalf: where a request
 // cannot go on, it reports the cursor to sq_control and takes the next chunk. A first transmission,
 // the rest of a long message and a retransmission are one case: send from the cursor's PSN on.
+// A request of one packet and one SGE takes three cycles, and a chunk two more.
 `include "prim_assert.svh"
 
 module sq_executor
@@ -14,29 +15,38 @@ module sq_executor
 (
   input  logic               clk_i,
   input  logic               rst_ni,
-  input  logic               yield_i,  // yield after each packet
   output logic               idle_o,
   output logic               moving_o,  // it needs the next edge of the clock
 
-  // Table writes, from the command and from sq_control.
+  // Reasons to end a turn early.
+  input  target_t            target_i,
+  input  logic               contended_i,  // the wire has work, and a chunk that is not bulk waits
+  input  qp_t                contender_i,  // the QP of the newest such chunk
+
+  // Table writes, from the command and from sq_control. The command waits while configuring_o.
   input  logic               configure_i,
+  output logic               configuring_o,
   input  transport_command_t command_i,
   input  epoch_update_t      epoch_i,
 
-  // Chunks to execute, and their units from ring_reader.
+  // Chunks to execute, and their WQEs and SGEs from send_wqe_loader.
   input  logic               chunk_valid_i,
   output logic               chunk_ready_o,
   input  chunk_t             chunk_i,
-  input  logic               unit_valid_i,
-  output logic               unit_ready_o,
-  input  ring_unit_t         unit_i,
+  input  logic               loaded_valid_i,
+  output logic               loaded_ready_o,
+  input  loaded_wqe_t        loaded_i,
+  output logic               first_sge_o,
+  output logic [4:0]         sge_slot_o,
+  input  wqe_sge_t           sge_i,
 
   // Packets for the transmitter, a segment at a time.
   output logic               item_valid_o,
   input  logic               item_ready_i,
   output tx_item_t           item_o,
+  output logic               turn_ending_o,  // it is among the last of a long turn, and no chunk follows
 
-  // Reports to sq_control: one for each chunk that ran.
+  // Reports to sq_control: one for each chunk.
   output logic               report_valid_o,
   input  logic               report_ready_i,
   output report_t            report_o,
@@ -65,10 +75,12 @@ module sq_executor
   // A turn, in beats of payload: 64 KiB.
   localparam logic [10:0] Quantum = 11'd1024;
   localparam logic [10:0] Bulk = 11'd256;
+  // A turn that has sent this much gives way to small messages.
+  localparam logic [10:0] Large = 11'd64;
 
   // A request's first packet usually goes from Check straight to Emit.
   typedef enum logic [3:0] {
-    Idle, Start, Load, Decode, Check, NextSge, Seek, Cut, Emit, Local, Finish
+    Idle, Start, Decode, Check, NextSge, Seek, Cut, Emit, Local, Finish
   } state_e;
 
   typedef struct packed {
@@ -95,20 +107,17 @@ module sq_executor
   config_t cfg;
   cursor_t stored, cursor_q, initial_cursor;
   epoch_t epoch;
-  logic initialise, issued_more_q;
+  logic initialise, issued_more_q, emit, finished;
 
   // ---- The QP's tables --------------------------------------------------------------------------
 
-  assign initialise = configure_i &&
-                      (command_i.start_send || (command_i.set_state && command_i.state == QpReset));
+  // Other QPs' writes go first.
+  assign initialise = configuring_o && !emit && !issued_more_q && !finished;
   assign initial_cursor = '{
     running: 1'b0, position: command_i.send_position, psn: command_i.send_psn,
     frontier: command_i.send_position,
     issued: '{end_psn: command_i.start_send ? command_i.send_psn : '0, reads: '0}
   };
-  assign issued_write_o = initialise || issued_more_q;
-  assign issued_qp_o    = initialise ? qp_t'(command_i.index) : chunk_q.qp;
-  assign issued_o       = initialise ? initial_cursor.issued : cursor_q.issued;
 
   prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
@@ -125,8 +134,8 @@ module sq_executor
 
   prim_ram #(.T(cursor_t), .Depth(NumQps)) u_cursors (
     .clk_i, .rst_ni,
-    .write_i(initialise || state_q == Finish), .write_addr_i(issued_qp_o),
-    .write_data_i(initialise ? initial_cursor : cursor_q),
+    .write_i(initialise || finished), .write_addr_i(finished ? chunk_q.qp : qp_t'(command_i.index)),
+    .write_data_i(finished ? cursor_q : initial_cursor),
     .read_i(chunk_ready_o), .read_addr_i(chunk_i.qp), .data_o(stored)
   );
 
@@ -135,33 +144,6 @@ module sq_executor
     .write_i(epoch_i.write), .write_addr_i(epoch_i.qp), .write_data_i(epoch_i.epoch),
     .read_i(chunk_ready_o), .read_addr_i(chunk_i.qp), .data_o(epoch)
   );
-
-  // ---- Loading a WQE ----------------------------------------------------------------------------
-
-  wqe_sge_t [1:0] slots[MaxSendUnits];  // the WQE, two 16-byte slots to a unit
-  send_wqe_t wqe_q;
-  wqe_header_t header;
-  position_t at_q;  // of the next unit
-  logic [3:0] loaded_q;
-  logic [7:0] wqe_size;
-  logic [36:0] gathered_q, unit_bytes;
-  logic exhausted_q, skipping, more_wqes;
-
-  assign header    = loaded_q == '0 ? wqe_header_t'(unit_i.data) : wqe_q.header;
-  assign wqe_size  = wqe_units(header.oob_size, header.slots);
-  assign skipping  = loaded_q == '0 && at_q != cursor_q.position;
-  assign more_wqes = !exhausted_q && at_q - chunk_q.position < 27'(chunk_q.owned);
-
-  always_comb begin
-    wqe_sge_t [1:0] sges;
-    logic [7:0] sge;
-    sges       = unit_i.data;
-    unit_bytes = '0;
-    for (int half = 0; half < 2; half++) begin
-      sge = 8'({loaded_q, 1'(half)}) - 8'(first_sge_slot(header.oob_size));
-      if (sge < header.slots - 8'(header.padding_slots)) unit_bytes += 37'(sges[half].length);
-    end
-  end
 
   // ---- Deciding ---------------------------------------------------------------------------------
 
@@ -173,8 +155,10 @@ module sq_executor
     vendor_error_e error;
   } decoded_t;
 
+  send_wqe_t wqe_q;
+  position_t end_q;  // of the WQE
   decoded_t decoded, decoded_q;
-  logic is_local, fetches, is_new_q, silent_q, listed_q, list_full_q;
+  logic decode, last_wqe_q, is_local, fetches, is_new_q, dropped_q, listed_q, list_full_q, follows_q;
   logic [31:0] length;
   vendor_error_e vendor_q, verdict_vendor;
   psn_t packets_q, resume_at_q, in_flight_q;
@@ -182,23 +166,28 @@ module sq_executor
   read_count_t reads_open_q;
 
   send_wqe_check u_check (
-    .wqe_i(wqe_q), .gathered_i(gathered_q), .service_i(cfg.service), .mtu_i(cfg.mtu),
+    .wqe_i(loaded_i.wqe), .gathered_i(loaded_i.gathered), .service_i(cfg.service), .mtu_i(cfg.mtu),
     .may_read_i(cfg.max_reads != '0), .local_o(decoded.is_local), .atomic_o(decoded.atomic),
     .fetches_o(decoded.fetches), .length_o(decoded.length), .error_o(decoded.error)
   );
 
+  assign decode   = state_q == Decode && loaded_valid_i;
   assign is_local = decoded_q.is_local;
   assign fetches  = decoded_q.fetches;
   assign length   = decoded_q.length;
 
   always_ff @(posedge clk_i) begin
-    if (state_q == Decode) begin
-      listed_q <= cfg.cqe_per_request && cfg.service == ServiceRc && wqe_q.signaled && !decoded.is_local;
-      list_full_q <= !signaled_room_i;
+    if (decode) begin
+      wqe_q        <= loaded_i.wqe;
+      end_q        <= cursor_q.position + 27'(loaded_i.unit_count);
+      listed_q     <= cfg.cqe_per_request && cfg.service == ServiceRc && loaded_i.wqe.signaled &&
+                      !decoded.is_local;
+      list_full_q  <= !signaled_room_i;
+      follows_q    <= cursor_q.psn == loaded_i.wqe.psn && cursor_q.psn == cursor_q.issued.end_psn;
       decoded_q    <= decoded;
       is_new_q     <= !position_before(cursor_q.position, cursor_q.frontier);
       packets_q    <= decoded.is_local ? '0 : packets_in(decoded.length, cfg.mtu);
-      resume_at_q  <= cursor_q.psn - wqe_q.psn;
+      resume_at_q  <= cursor_q.psn - loaded_i.wqe.psn;
       in_flight_q  <= cursor_q.psn - chunk_q.unacked;
       reads_open_q <= cursor_q.issued.reads - chunk_q.reads_done;
     end
@@ -211,7 +200,7 @@ module sq_executor
       verdict = StopDrained;
     end else if (decoded_q.error != VendorNone) begin
       verdict = StopError;
-    end else if (is_new_q && (resume_at_q != '0 || cursor_q.psn != cursor_q.issued.end_psn)) begin
+    end else if (is_new_q && !follows_q) begin
       verdict        = StopError;
       verdict_vendor = VendorTxMalformedField;
     end else if (in_flight_q != '0 && ((is_new_q && is_local) || in_flight_q >= 24'h40_0000 ||
@@ -228,11 +217,11 @@ module sq_executor
 
   // ---- Emitting ---------------------------------------------------------------------------------
 
-  logic [4:0] slot_q;
   logic [31:0] offset_q, skip_q, left_q;  // skip_q: bytes that Seek has yet to pass
   packet_length_t filled_q, packet_length_q, wanted_q;
   logic [10:0] spent_q, spent;
-  logic last_packet_q, packet_done_q, turn_over;
+  logic [8:0] owed_q;  // beats that small messages have had, which large ones may now have too
+  logic last_packet_q, packet_done_q, must_yield_q, contended_d, contended_q, turn_over;
   psn_t next_psn;
   wqe_sge_t sge_q;  // what is left of it
   path_t path;
@@ -241,11 +230,10 @@ module sq_executor
   logic solicited;
 
   // Inline data is read from the ring like any payload: up to the page's end, then the rest.
-  function automatic wqe_sge_t inline_sge(logic second);
+  function automatic wqe_sge_t inline_sge(oob_size_e oob_size, logic second);
     addr_t start;
     logic [31:0] first_part;
-    start      = ring_address(cfg.ring, cursor_q.position + 27'd1) +
-                 (wqe_q.header.oob_size == OobSize40 ? 64'd16 : 64'd0);
+    start      = ring_address(cfg.ring, cursor_q.position + 27'd1) | (oob_size == OobSize40 ? 64'd16 : 64'd0);
     first_part = 32'd4096 - 32'(start[11:0]);
     if (!second) return '{address: start, key: '0, length: first_part};
     return '{address: ring_address(cfg.ring, (cursor_q.position + 27'd1 | 27'd127) + 27'd1), key: '0,
@@ -256,20 +244,25 @@ module sq_executor
   always_ff @(posedge clk_i) begin
     if (state_q inside {Check, Cut}) begin
       logic last;
+      logic [13:0] reach;
       packet_length_t bytes;
       last  = left_q[31:13] == '0 && left_q[12:0] <= mtu_bytes(cfg.mtu);
       bytes = last ? 13'(left_q) : mtu_bytes(cfg.mtu);
+      reach = 14'(sge_q.length[12:0]) + 14'(filled_q);
       last_packet_q   <= last;
       packet_length_q <= bytes;
       wanted_q        <= bytes - filled_q;
-      packet_done_q   <= left_q == '0 || sge_q.length[31:13] != '0 ||
-                       14'(sge_q.length[12:0]) + 14'(filled_q) >= 14'(bytes);
+      packet_done_q   <= sge_q.length[31:13] != '0 || reach >= 14'(mtu_bytes(cfg.mtu)) ||
+                         (last && reach >= 14'(left_q[12:0]));
+      must_yield_q    <= is_target(target_i, chunk_q.qp) || epoch != chunk_q.epoch;
     end
+    contended_q <= contended_d;
   end
 
-  assign next_psn  = fetches ? wqe_q.psn + packets_q : cursor_q.psn + 24'd1;
-  assign spent     = spent_q + 11'(packet_length_q >> 6);
-  assign turn_over = spent >= Quantum || yield_i || epoch != chunk_q.epoch;
+  assign contended_d = contended_i && contender_i != chunk_q.qp && owed_q <= 9'(Large);
+  assign next_psn    = fetches ? wqe_q.psn + packets_q : cursor_q.psn + 24'd1;
+  assign spent       = spent_q + 11'(packet_length_q >> 6);
+  assign turn_over   = spent >= Quantum || must_yield_q || (contended_q && spent >= Large);
 
   request_header u_header (
     .valid_i(state_q == Emit), .qp_i(chunk_q.qp), .path_i(cfg.path), .qkey_i(cfg.qkey),
@@ -277,10 +270,15 @@ module sq_executor
     .operation_o(operation), .solicited_o(solicited), .extension_o(extension)
   );
 
-  always_comb begin
-    item_o = 'x;
-    if (state_q == Emit) begin
-      item_o.packet = '{
+  assign emit = state_q == Emit && !item_valid_o;
+
+  always_ff @(posedge clk_i) begin
+    item_valid_o <= rst_ni && (emit || (item_valid_o && !item_ready_i));
+    if (emit) begin
+      turn_ending_o <= chunk_q.bulk && !chunk_valid_i &&
+                       (spent_q >= Quantum - Bulk ||
+                        ((last_wqe_q || (loaded_valid_i && loaded_i.last)) && left_q <= 32'({Bulk, 6'd0})));
+      item_o.packet <= '{
         origin: OriginRequest, qp: chunk_q.qp, epoch: chunk_q.epoch, path: path,
         service: cfg.service, operation: operation, solicited: solicited,
         ack_request: cfg.service == ServiceRc &&
@@ -288,7 +286,7 @@ module sq_executor
         psn: cursor_q.psn, extension: extension, length: packet_length_q, message_psn: wqe_q.psn,
         wqe: cursor_q.position, signaled: wqe_q.signaled && last_packet_q
       };
-      item_o.segment = '{
+      item_o.segment <= '{
         source: '{
           purpose: wqe_q.header.sgl_direct ? AccessDirect : AccessLocalRead, check_only: 1'b0,
           qp: chunk_q.qp, pd: cfg.pd, key: sge_q.key, va: sge_q.address, span: sge_q.length,
@@ -299,19 +297,46 @@ module sq_executor
     end
   end
 
-  logic sent_packet, ack_requested_q, ack_requested;
+  logic sent_packet, issues_read, began, ack_requested_q, ack_requested;
 
-  assign item_valid_o = state_q == Emit;
-  assign sent_packet  = item_valid_o && item_ready_i && packet_done_q;
+  assign sent_packet   = emit && packet_done_q;
   // A turn ends only on a packet that asks for an ACK, or the timer would run on it.
-  assign ack_requested    = filled_q == '0 ? turn_over : ack_requested_q;
+  assign ack_requested = filled_q == '0 ? turn_over : ack_requested_q;
+  assign issues_read   = sent_packet && fetches && is_new_q;
+  assign began         = state_q == Check && verdict == StopNone && is_new_q;
 
-  assign issued_read_write_o = sent_packet && fetches && is_new_q;
-  assign issued_read_o       = '{psn: wqe_q.psn, length: length, atomic: decoded_q.atomic};
-  assign began_o             = state_q == Check && verdict == StopNone && is_new_q;
+  // A read is written into the slot that the old count names, and then the new count follows.
+  always_ff @(posedge clk_i) begin
+    issued_more_q       <= rst_ni && sent_packet;
+    issued_read_write_o <= rst_ni && issues_read;
+    issued_write_o      <= rst_ni && (initialise || issued_more_q);
+    if (issues_read) issued_read_o <= '{psn: wqe_q.psn, length: length, atomic: decoded_q.atomic};
+    if (initialise) begin
+      issued_qp_o <= qp_t'(command_i.index);
+      issued_o    <= initial_cursor.issued;
+    end else if (issues_read || issued_more_q) begin
+      issued_qp_o <= chunk_q.qp;
+      issued_o    <= cursor_q.issued;
+    end
+    if (configure_i) begin
+      configuring_o <= command_i.start_send || (command_i.set_state && command_i.state == QpReset);
+    end
+    if (!rst_ni || initialise) configuring_o <= 1'b0;
+  end
 
   always_ff @(posedge clk_i) begin
-    signaled_valid_o <= rst_ni && began_o && listed_q && epoch == chunk_q.epoch;
+    if (issued_more_q) begin
+      logic [8:0] beats;
+      beats = 9'(frame_beats(item_o.packet.length));
+      if (chunk_q.bulk || spent_q >= Large) owed_q <= owed_q > beats ? owed_q - beats : '0;
+      else if (owed_q < 9'(Bulk)) owed_q <= owed_q + beats;
+    end
+    if (!rst_ni) owed_q <= '0;
+  end
+
+  always_ff @(posedge clk_i) begin
+    began_o          <= rst_ni && began;
+    signaled_valid_o <= rst_ni && began && listed_q && epoch == chunk_q.epoch;
     if (state_q == Check) signaled_psn_o <= wqe_q.psn + packets_q - 24'd1;
   end
 
@@ -326,22 +351,22 @@ module sq_executor
     length: window.length, access: window.access
   };
 
-  assign report_valid_o = state_q == Finish && exhausted_q && !silent_q;
+  assign report_valid_o = state_q == Finish && last_wqe_q;
   assign report_o = '{
     qp: chunk_q.qp, epoch: chunk_q.epoch, position: cursor_q.position, psn: cursor_q.psn,
-    stop: stop_q, bulk: spent_q >= Bulk, reads_done: chunk_q.reads_done, vendor: vendor_q,
-    ssn: wqe_q.ssn, signaled: wqe_q.signaled
+    dropped: dropped_q, was_bulk: chunk_q.bulk, stop: stop_q,
+    bulk: spent_q >= Bulk || (stop_q == StopYield && spent_q >= Large),
+    reads_done: chunk_q.reads_done, vendor: vendor_q, ssn: wqe_q.ssn, signaled: wqe_q.signaled
   };
 
-  logic finished;
-
-  assign finished      = state_q == Finish && exhausted_q && (silent_q || report_ready_i);
-  assign chunk_ready_o = chunk_valid_i && (state_q == Idle || finished);
-  assign unit_ready_o  = state_q == Load || (state_q == Finish && !exhausted_q);
-  assign idle_o        = state_q == Idle;
-  assign moving_o      = chunk_ready_o || configure_i || epoch_i.write || issued_more_q ||
-                         signaled_valid_o ||
-                         (state_q == Load ? unit_valid_i : !idle_o && (!item_valid_o || item_ready_i));
+  assign finished       = report_valid_o && report_ready_i;
+  assign chunk_ready_o  = chunk_valid_i && (state_q == Idle || finished);
+  assign loaded_ready_o = state_q == Decode || (state_q == Finish && !last_wqe_q);
+  assign first_sge_o    = state_q == Decode;
+  assign idle_o         = state_q == Idle && !item_valid_o && !issued_write_o;
+  assign moving_o       = chunk_ready_o || configure_i || configuring_o || epoch_i.write || issued_more_q ||
+                          issued_write_o || began_o || item_ready_i || contended_d != contended_q ||
+                          (loaded_ready_o ? loaded_valid_i : state_q == Emit ? emit : state_q != Idle);
 
   task automatic stop(stop_e reason, vendor_error_e vendor = VendorNone);
     state_q          <= Finish;
@@ -351,14 +376,12 @@ module sq_executor
   endtask
 
   always_ff @(posedge clk_i) begin
-    if (unit_valid_i && unit_ready_o) begin
-      at_q        <= at_q + 27'd1;
-      exhausted_q <= unit_i.last;
-    end
+    if (loaded_valid_i && loaded_ready_o) last_wqe_q <= loaded_i.last;
 
-    if (state_q inside {Decode, NextSge}) begin
-      sge_q <= wqe_q.header.sgl_direct ? inline_sge(state_q == NextSge)
-                                       : slots[slot_q[4:1]][slot_q[0]];
+    if (decode || state_q == NextSge) begin
+      wqe_header_t header;
+      header = first_sge_o ? loaded_i.wqe.header : wqe_q.header;
+      sge_q <= header.sgl_direct ? inline_sge(header.oob_size, !first_sge_o) : sge_i;
     end
 
     unique case (state_q)
@@ -371,39 +394,21 @@ module sq_executor
         cursor_q.psn     <= psn;
         cursor_q.running <= chunk_q.restart || stored.running;
         if (chunk_q.restart) cursor_q.position <= chunk_q.position;
-        at_q        <= chunk_q.position;
-        exhausted_q <= 1'b0;
-        loaded_q    <= '0;
-        spent_q     <= '0;
-        stop_q      <= StopNone;
-        silent_q    <= !(chunk_q.restart || stored.running);
-        state_q     <= chunk_q.restart || stored.running ? Load : Finish;
+        last_wqe_q <= 1'b0;
+        spent_q    <= '0;
+        stop_q     <= StopNone;
+        dropped_q  <= !(chunk_q.restart || stored.running);
+        state_q    <= chunk_q.restart || stored.running ? Decode : Finish;
       end
 
-      Load:
-      if (unit_valid_i && skipping) begin
-        if (unit_i.last || at_q + 27'd1 - chunk_q.position >= 27'(chunk_q.owned)) state_q <= Finish;
-      end else if (unit_valid_i) begin
-        slots[loaded_q] <= unit_i.data;
-        if (loaded_q == 4'd0) wqe_q[255:0] <= unit_i.data;
-        if (loaded_q == 4'd1) wqe_q[383:256] <= unit_i.data[127:0];
-        gathered_q <= (loaded_q == '0 ? '0 : gathered_q) + unit_bytes;
-        loaded_q   <= loaded_q + 4'd1;
-        slot_q     <= 5'(first_sge_slot(header.oob_size));
-        if (unit_i.error) begin
-          stop(StopError, VendorTxWqeBusError);
-        end else if (8'(loaded_q) + 8'd1 == wqe_size) begin
-          loaded_q <= '0;
-          state_q  <= Decode;
-        end else if (unit_i.last || wqe_size > 8'(MaxSendUnits)) begin
-          stop(StopError, VendorTxCorruptedWqe);
-        end
-      end
-
-      Decode: begin
-        left_q   <= decoded.fetches ? '0 : decoded.length;
-        filled_q <= '0;
-        state_q  <= Check;
+      Decode:
+      if (loaded_valid_i) begin
+        sge_slot_o <= 5'(first_sge_slot(loaded_i.wqe.header.oob_size));
+        left_q     <= decoded.fetches ? '0 : decoded.length;
+        filled_q   <= '0;
+        if (loaded_i.empty) state_q <= Finish;
+        else if (loaded_i.error != VendorNone) stop(StopError, loaded_i.error);
+        else state_q <= Check;
       end
 
       Check: begin
@@ -413,12 +418,12 @@ module sq_executor
         if (epoch != chunk_q.epoch) begin
           stop(StopYield);
         end else if (!is_new_q && decoded_q.error == VendorNone && resume_at_q >= packets_q) begin
-          cursor_q.position <= at_q;
-          state_q           <= more_wqes ? Load : Finish;
+          cursor_q.position <= end_q;
+          state_q           <= last_wqe_q ? Finish : Decode;
         end else if (verdict != StopNone) begin
           stop(verdict, verdict_vendor);
         end else begin
-          if (is_new_q) cursor_q.frontier <= at_q;
+          if (is_new_q) cursor_q.frontier <= end_q;
           state_q <= is_local ? Local : resume_at_q == '0 && sge_q.length != '0 ? Emit : Seek;
         end
       end
@@ -427,9 +432,9 @@ module sq_executor
 
       Seek:
       if (left_q != '0 && skip_q >= sge_q.length) begin
-        slot_q  <= slot_q + 5'd1;
-        skip_q  <= skip_q - sge_q.length;
-        state_q <= NextSge;
+        sge_slot_o <= sge_slot_o + 5'd1;
+        skip_q     <= skip_q - sge_q.length;
+        state_q    <= NextSge;
       end else begin
         sge_q.address <= sge_q.address + 64'(skip_q);
         sge_q.length  <= sge_q.length - skip_q;
@@ -439,13 +444,13 @@ module sq_executor
       Cut: state_q <= Emit;
 
       Emit:
-      if (item_ready_i && !packet_done_q) begin
-        slot_q          <= slot_q + 5'd1;
+      if (emit && !packet_done_q) begin
+        sge_slot_o      <= sge_slot_o + 5'd1;
         skip_q          <= '0;
         filled_q        <= filled_q + 13'(sge_q.length);
         ack_requested_q <= ack_requested;
         state_q         <= NextSge;
-      end else if (item_ready_i) begin
+      end else if (emit) begin
         state_q      <= Seek;
         skip_q       <= 32'(wanted_q);
         offset_q     <= offset_q + 32'(packet_length_q);
@@ -454,18 +459,18 @@ module sq_executor
         spent_q      <= spent;
         cursor_q.psn <= next_psn;
         if (cursor_q.psn == cursor_q.issued.end_psn) cursor_q.issued.end_psn <= next_psn;
-        if (issued_read_write_o) cursor_q.issued.reads <= cursor_q.issued.reads + 1'b1;
+        if (issues_read) cursor_q.issued.reads <= cursor_q.issued.reads + 1'b1;
         if (last_packet_q) begin
-          cursor_q.position <= at_q;
-          state_q           <= more_wqes ? Load : Finish;
+          cursor_q.position <= end_q;
+          state_q           <= last_wqe_q ? Finish : Decode;
         end
         if (chunk_q.probing) stop(StopForAcks);
-        else if (ack_requested && (!last_packet_q || more_wqes)) stop(StopYield);
+        else if (ack_requested && !(last_packet_q && last_wqe_q)) stop(StopYield);
       end
 
       Local:
       if (key_operation_done_i) begin
-        if (key_result_i == VendorNone) cursor_q.position <= at_q;
+        if (key_result_i == VendorNone) cursor_q.position <= end_q;
         stop(key_result_i == VendorNone ? StopLocalDone : StopError, key_result_i);
       end
 
@@ -477,11 +482,13 @@ module sq_executor
       chunk_q <= chunk_i;
       state_q <= Start;
     end
-    issued_more_q <= rst_ni && sent_packet;
     if (!rst_ni) state_q <= Idle;
   end
 
-  `ASSERT(TablesHoldStillUnderAChunk_A, !configure_i || state_q == Idle)
-  `ASSERT(ReadHasASlot_A, !issued_read_write_o || reads_open_q < read_count_t'(MaxReads))
-  `ASSERT(PacketFitsTheMtu_A, !item_valid_o || packet_length_q <= mtu_bytes(cfg.mtu))
+  `ASSERT(TablesHoldStillUnderAChunk_A,
+          !(configure_i || configuring_o) || state_q == Idle || chunk_q.qp != qp_t'(command_i.index))
+  `ASSERT(ReadHasASlot_A, !issues_read || reads_open_q < read_count_t'(MaxReads))
+  `ASSERT(PacketFitsTheMtu_A, !emit || packet_length_q <= mtu_bytes(cfg.mtu))
+  `ASSERT(SegmentFitsItsPacket_A, !item_valid_o || item_o.segment.source.length <= item_o.packet.length)
+  `ASSERT(EmptyChunkHasNoMore_A, !(loaded_valid_i && loaded_i.empty) || loaded_i.last)
 endmodule

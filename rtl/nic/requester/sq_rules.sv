@@ -12,6 +12,7 @@ module sq_rules
   input  cycles_t            time_i,
   input  sq_config_t         config_i,
   input  sq_state_t          state_i,
+  input  logic               held_i,  // by a command, so that a turn is put off
 
   // The inputs. Only the one that input_i names counts.
   input  sq_doorbell_t       doorbell_i,
@@ -23,13 +24,15 @@ module sq_rules
 
   // The result, for sq_upkeep.
   output sq_step_t           step_o,
-  output logic [4:0]         owned_o  // units of the chunk to fetch, if any
+  output logic               fetch_o,
+  output logic [4:0]         posted_o  // units that wait to be fetched, or 31 if there are more
 );
   localparam logic [2:0] EndlessRnrRetry = 3'd7;
 
   sq_state_t s;
   sq_actions_t act;
-  logic sending, progress, rewind, retry, gather_failed;
+  position_t posted;
+  logic sending, progress, rewind, retry, gather_failed, out_of_retries, out_of_rnr_retries;
   vendor_error_e failure;
 
   function automatic vendor_error_e gather_error(translation_status_e status);
@@ -45,13 +48,16 @@ module sq_rules
   always_comb begin
     s             = state_i;
     act           = '0;
-    owned_o       = '0;
+    fetch_o       = 1'b0;
+    posted        = 'x;
+    posted_o      = 'x;
     sending       = state_i.state inside {QpRts, QpSqd};
     progress      = 1'b0;
     rewind        = 1'b0;
     retry         = 1'b0;
     gather_failed = 1'b0;
     failure       = VendorNone;
+    {out_of_retries, out_of_rnr_retries} = 'x;
 
     if (valid_i) begin
       unique case (input_i)
@@ -62,7 +68,7 @@ module sq_rules
             s.armed_psn = doorbell_i.value[23:0];
           end
         end else if (sending) begin
-          if ((doorbell_i.value - s.producer) >> config_i.ring.log_units != '0) begin
+          if (((doorbell_i.value - s.producer) & (position_t'('1) << config_i.ring.log_units)) != '0) begin
             failure = VendorTxMisbehavingClient;
           end
           s.producer = doorbell_i.value;
@@ -73,16 +79,20 @@ module sq_rules
         end
 
         OnTurn: begin
-          s.queued = 1'b0;
-          if (may_fetch(state_i) && has_work(state_i)) begin
-            owned_o   = 5'(s.producer - s.fetched < ChunkUnits ? s.producer - s.fetched : ChunkUnits);
-            s.fetched = s.fetched + 27'(owned_o);
+          s.queued    = held_i;
+          act.enqueue = held_i;
+          posted      = s.producer - s.fetched;
+          posted_o    = posted >> 5 == '0 ? 5'(posted) : '1;
+          fetch_o     = !held_i && may_fetch(state_i) && has_work(state_i);
+          if (fetch_o) begin
+            s.fetched = posted >> $clog2(ChunkUnits) == '0 ? s.producer : s.fetched + ChunkUnits;
             s.restart = 1'b0;
           end
         end
 
         OnReport:
-        if (sending && report_i.epoch == s.epoch) begin
+        if (sending && !report_i.dropped && report_i.epoch == s.epoch) begin
+          s.bulk   = report_i.bulk;
           s.sent   = '{position: report_i.position, psn: report_i.psn};
           s.narrow = report_i.bulk || report_i.stop != StopNone || s.silent;
           // One turn finds out whether the peer is back; gigabytes may be outstanding.
@@ -188,6 +198,9 @@ module sq_rules
         end
       endcase
 
+      // Counted from the stored state, so that the arithmetic need not wait for `progress`.
+      out_of_retries     = progress ? config_i.retry_count == '0 : state_i.retries >= config_i.retry_count;
+      out_of_rnr_retries = progress ? config_i.rnr_retry == '0 : state_i.rnr_retries >= config_i.rnr_retry;
       if (progress) begin
         s.retries             = '0;
         s.rnr_retries         = '0;
@@ -207,11 +220,9 @@ module sq_rules
           end
           AckRnrNak:
           if (s.waiting != WaitRnr) begin
-            if (config_i.rnr_retry != EndlessRnrRetry && s.rnr_retries >= config_i.rnr_retry) begin
-              failure = VendorRxRnrNak;
-            end
+            if (config_i.rnr_retry != EndlessRnrRetry && out_of_rnr_retries) failure = VendorRxRnrNak;
             rewind        = 1'b1;
-            s.rnr_retries = s.rnr_retries + 3'd1;
+            s.rnr_retries = progress ? 3'd1 : state_i.rnr_retries + 3'd1;
             s.retries     = '0;  // the peer is alive
             s.retrying    = 1'b0;
             s.probing     = 1'b1;
@@ -230,9 +241,9 @@ module sq_rules
       end
 
       if (retry) begin
-        if (s.retries >= config_i.retry_count) failure = VendorTxRetryLimit;
+        if (out_of_retries) failure = VendorTxRetryLimit;
         rewind     = 1'b1;
-        s.retries  = s.retries + 3'd1;
+        s.retries  = progress ? 3'd1 : state_i.retries + 3'd1;
         s.retrying = 1'b1;
       end
     end

@@ -3,15 +3,14 @@
 module sq_upkeep
   import nic_pkg::*;
   import requester_pkg::*;
-  import roce_pkg::*;
   import transport_pkg::*;
 (
   // The result of sq_rules.
   input  logic        valid_i,
-  input  cycles_t     time_i,
+  input  cycles_t     deadline_i,  // of a timer that starts now
   input  sq_config_t  config_i,
   input  sq_step_t    step_i,
-  input  sq_order_t   order_i,  // of step_i.state
+  input  sq_order_t   order_i,  // of step_i
 
   // The state to store, and what to do with it.
   output sq_state_t   state_o,
@@ -19,43 +18,29 @@ module sq_upkeep
 );
   sq_state_t was, s;
   sq_actions_t act;
-  vendor_error_e failure;
-  logic outstanding, promoted, all_sent, has_request;
+  logic outstanding;
 
   assign was         = step_i.state;
-  assign has_request = order_i.outstanding || !order_i.all_sent ||
-                       (was.state == QpError && was.vendor != VendorFlushed);
+  assign outstanding = order_i.outstanding;
 
   always_comb begin
-    s           = was;
-    act         = step_i.actions;
-    failure     = step_i.failure;
-    outstanding = order_i.outstanding;
-    all_sent    = order_i.all_sent;
-    promoted    = order_i.candidate_passed && order_i.candidate_ahead;
+    s   = was;
+    act = step_i.actions;
 
     if (valid_i) begin
-      if (promoted) s.checkpoint = was.candidate.position;
+      s.waiting = order_i.waiting;
+      if (order_i.promoted) s.checkpoint = was.candidate.position;
 
       if (step_i.rewind) begin
-        // A request that cannot be gathered fails once those before it have succeeded.
-        outstanding = step_i.gather_failed && order_i.before_failed;
-        all_sent    = promoted ? order_i.candidate_at_end : order_i.checkpoint_at_end;
-        s.sent      = '{position: s.checkpoint, psn: outstanding ? step_i.failed_psn : was.unacked};
-        s.fetched   = s.checkpoint;
-        s.restart   = 1'b1;
-        if (was.waiting != WaitRnr) s.waiting = step_i.gather_failed ? WaitToFail : WaitNone;
+        s.sent    = '{position: s.checkpoint, psn: outstanding ? step_i.failed_psn : was.unacked};
+        s.fetched = s.checkpoint;
+        s.restart = 1'b1;
       end else begin
         if (order_i.candidate_passed) s.candidate = was.sent;
-        if (!outstanding && (promoted ? order_i.sent_past_candidate : order_i.sent_past_checkpoint)) begin
-          s.checkpoint = was.sent.position;
-        end
+        if (order_i.all_succeeded) s.checkpoint = was.sent.position;
       end
 
-      if (!outstanding && s.waiting == WaitAcks) s.waiting = WaitNone;
-      if (!outstanding && s.waiting == WaitToFail && failure == VendorNone) failure = was.vendor;
-
-      act.failed = failure != VendorNone;
+      act.failed = order_i.fails;
       if (act.failed && config_i.service != ServiceRc && was.state inside {QpRts, QpSqd}) begin
         act.cqe = CqeError;  // it also completes the requests before the failing one
         s.state = QpSqe;
@@ -64,7 +49,7 @@ module sq_upkeep
         s.state      = QpError;
       end
       if (act.failed || act.to_error) begin
-        s.vendor   = act.failed ? failure : VendorFlushed;
+        s.vendor   = !act.failed ? VendorFlushed : step_i.failure != VendorNone ? step_i.failure : was.vendor;
         s.waiting  = WaitNone;
         s.armed    = 1'b0;
         s.draining = 1'b0;
@@ -72,7 +57,7 @@ module sq_upkeep
       if (step_i.rewind || act.failed || act.to_error) s.epoch = was.epoch + 1'b1;
 
       // A QP that has stopped with no request to fail keeps its error CQE until one is posted.
-      if (config_i.cqe_per_request && was.rx_stopped && !was.error_reported && has_request) begin
+      if (config_i.cqe_per_request && was.rx_stopped && !was.error_reported && order_i.has_request) begin
         act.cqe = CqeError;
       end
       if (act.cqe == CqeError) s.error_reported = 1'b1;
@@ -82,7 +67,7 @@ module sq_upkeep
         s.armed = 1'b0;
       end
 
-      if (s.draining && !outstanding && (s.waiting == WaitDrained || all_sent)) begin
+      if (s.draining && !outstanding && (s.waiting == WaitDrained || order_i.all_sent)) begin
         act.drained = was.tell_drained;
         s.draining  = 1'b0;
       end
@@ -92,10 +77,7 @@ module sq_upkeep
                    config_i.ack_timeout != '0;
         act.set_timer = s.timing && (step_i.progress || !was.timing);
       end
-      if (act.set_timer) begin
-        s.deadline = time_i + (was.waiting == WaitRnr ? rnr_wait_cycles(was.syndrome[4:0])
-                                                      : ack_timeout_cycles(config_i.ack_timeout));
-      end
+      if (act.set_timer) s.deadline = deadline_i;
       if (s.timing != step_i.was_timing) act.set_timer = 1'b1;
 
       // A turn that finds nothing to fetch is harmless, so after a rewind the QP just takes one.

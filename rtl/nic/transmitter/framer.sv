@@ -1,6 +1,7 @@
 // Builds frames, up to the ICRC: the headers, then the payload packed from any alignment. A frame
 // is discarded if its payload could not be read, or if its QP has since moved to another epoch.
 // After a failure the framer waits until the QP's owner has done that, so nothing follows a gap.
+// The next packet's lengths and checksum are begun while this one's frame is built.
 `include "prim_assert.svh"
 
 module framer
@@ -20,17 +21,22 @@ module framer
   output transport_stats_t stats_o,
   output logic             moving_o,  // it needs the next edge of the clock
 
-  // Packets, each held until its frame has ended, and their payload.
+  // Packets, each taken as its frame begins. A pulse says when one has ended, its status included.
   input  logic             packet_valid_i,
-  output logic             packet_done_o,
+  output logic             packet_ready_o,
   input  tx_packet_t       packet_i,
+  output logic             packet_done_o,
+  output origin_e          origin_o,  // these two are of the packet last taken
+  output packet_length_t   length_o,
+
+  // Their payload.
   input  logic             payload_valid_i,
   output logic             payload_ready_o,
   input  payload_t         payload_i,
   input  miss_t            miss_i,
 
   // Status of a packet, held until done.
-  output logic             tx_status_valid_o,  // for the owner that packet_i.origin names
+  output logic             tx_status_valid_o,  // for the owner that origin_o names
   input  logic             tx_status_done_i,
   output tx_status_t       tx_status_o,
 
@@ -44,41 +50,82 @@ module framer
 );
   typedef enum logic [1:0] {Header, Payload, Tail, Status} state_e;
 
+  // What is still needed of a packet once its headers are built.
+  typedef struct packed {
+    origin_e        origin;
+    qp_t            qp;
+    epoch_t         epoch;
+    logic           reliable;
+    logic           multicast;
+    operation_e     operation;
+    psn_t           psn;
+    packet_length_t length;
+    packet_length_t frame_bytes;
+    psn_t           message_psn;
+    position_t      wqe;
+    logic           signaled;
+  } current_t;
+
   state_e state_q;
+  current_t current_q;
   beat_t residue_q, residue_d;  // zero above fill_q
   logic [5:0] fill_q, fill_d;
   miss_t miss_q;
   epoch_t request_epoch, response_epoch;
-  logic [6:0] header_length, padded_fill;
-  logic [1:0] pad;
+  logic [6:0] padded_fill;
   logic stale, failed, needs_status, step;
 
   prim_ram #(.T(epoch_t), .Depth(NumQps)) u_request_epochs (
     .clk_i, .rst_ni,
     .write_i(request_epoch_i.write), .write_addr_i(request_epoch_i.qp),
     .write_data_i(request_epoch_i.epoch),
-    .read_i(packet_valid_i), .read_addr_i(packet_i.qp), .data_o(request_epoch)
+    .read_i(packet_ready_o), .read_addr_i(packet_i.qp), .data_o(request_epoch)
   );
 
   prim_ram #(.T(epoch_t), .Depth(NumQps)) u_response_epochs (
     .clk_i, .rst_ni,
     .write_i(response_epoch_i.write), .write_addr_i(response_epoch_i.qp),
     .write_data_i(response_epoch_i.epoch),
-    .read_i(packet_valid_i), .read_addr_i(packet_i.qp), .data_o(response_epoch)
+    .read_i(packet_ready_o), .read_addr_i(packet_i.qp), .data_o(response_epoch)
   );
 
-  assign header_length = header_bytes(packet_i.service == ServiceUd, packet_i.operation);
-  assign pad           = -packet_i.length[1:0];
-  assign padded_fill   = ((7'(fill_q) + 7'd1) & ~7'd3) + 7'd2;  // the headers end on 2 modulo 4
-  assign failed        = miss_q.status != TranslationOk;
-  assign stale = packet_i.origin != OriginAck &&
-                 packet_i.epoch != (packet_i.origin == OriginRequest ? request_epoch : response_epoch);
-  assign needs_status = stale ? packet_i.origin == OriginReadResponse
-                              : failed || packet_i.service != ServiceRc;
+  assign padded_fill = ((7'(fill_q) + 7'd1) & ~7'd3) + 7'd2;  // the headers end on 2 modulo 4
+  assign failed      = miss_q.status != TranslationOk;
+  assign stale = current_q.origin != OriginAck &&
+                 current_q.epoch != (current_q.origin == OriginRequest ? request_epoch : response_epoch);
+  assign needs_status = stale ? current_q.origin == OriginReadResponse : failed || !current_q.reliable;
 
-  function automatic logic [15:0] frame_bytes();
-    return 16'(header_length) + 16'(packet_i.length) + 16'(pad) + 16'(IcrcBytes);
+  // ---- Measuring the next packet ----------------------------------------------------------------
+
+  logic measure, measured_q;
+  logic [1:0] pad;
+  logic [6:0] header_length_q;
+  packet_length_t ip_length_q;
+  logic [19:0] ip_sum_q;  // of the IP header but for its length
+
+  function automatic ipv4_t ip_header(packet_length_t length, logic [15:0] checksum);
+    return '{
+      version: 4'd4, words: 4'd5, tos: packet_i.path.traffic_class, length: 16'(length), id: '0,
+      fragment: 16'h4000, ttl: packet_i.path.hop_limit, protocol: ProtocolUdp, checksum: checksum,
+      source: port_i.ip, destination: packet_i.path.ip
+    };
   endfunction
+
+  assign measure = packet_valid_i && !measured_q;
+  assign pad     = -packet_i.length[1:0];
+
+  always_ff @(posedge clk_i) begin
+    measured_q <= rst_ni && packet_valid_i && !packet_ready_o;
+    if (measure) begin
+      logic [6:0] header_length;
+      header_length = header_bytes(packet_i.service == ServiceUd, packet_i.operation);
+      header_length_q <= header_length;
+      ip_length_q     <= 13'(header_length) + packet_i.length + 13'(pad) + 13'(IcrcBytes - EthernetBytes);
+      ip_sum_q        <= sum_of_words(ip_header('0, '0));
+    end
+  end
+
+  // ---- Building the frame -----------------------------------------------------------------------
 
   function automatic header_t build_header();
     header_t h;
@@ -86,13 +133,7 @@ module framer
     h.destination_mac = packet_i.path.mac;
     h.source_mac      = port_i.mac;
     h.ether_type      = EtherTypeIpv4;
-    h.ip = '{
-      version: 4'd4, words: 4'd5, tos: packet_i.path.traffic_class,
-      length: frame_bytes() - 16'(EthernetBytes), id: '0, fragment: 16'h4000,
-      ttl: packet_i.path.hop_limit, protocol: ProtocolUdp, checksum: '0, source: port_i.ip,
-      destination: packet_i.path.ip
-    };
-    h.ip.checksum     = ~fold_sum(sum_of_words(h.ip));
+    h.ip              = ip_header(ip_length_q, ~fold_sum(ip_sum_q + 20'(ip_length_q)));
     h.udp_source      = packet_i.path.udp_source;
     h.udp_destination = RocePort;
     h.udp_length      = h.ip.length - 16'(IpBytes);
@@ -102,7 +143,7 @@ module framer
       qpn: packet_i.path.qpn, ack_request: packet_i.ack_request, reserved: '0, psn: packet_i.psn
     };
     for (int i = 0; i < 7; i++) begin
-      if (header_length > 7'(BaseHeaderBytes + 4 * i)) begin
+      if (header_length_q > 7'(BaseHeaderBytes + 4 * i)) begin
         h.extension[192-32*i+:32] = packet_i.extension[192-32*i+:32];
       end
     end
@@ -123,12 +164,12 @@ module framer
     beat_valid_o = 1'b0;
     beat_o       = residue_q;
     beat_last_o  = 1'b0;
-    if (state_q == Header && packet_valid_i) begin
+    if (state_q == Header && measured_q) begin
       header       = swap_header(build_header());
-      beat_valid_o = header_length[6];
+      beat_valid_o = header_length_q[6];
       beat_o       = header[511:0];
-      residue_d    = header_length[6] ? 512'(header[8*MaxHeaderBytes-1:512]) : header[511:0];
-      fill_d       = header_length[5:0];
+      residue_d    = header_length_q[6] ? 512'(header[8*MaxHeaderBytes-1:512]) : header[511:0];
+      fill_d       = header_length_q[5:0];
     end else if (state_q == Payload && payload_valid_i) begin
       total        = 7'(fill_q) + payload_i.length;
       rotated      = rotate_bytes(payload_i.data, payload_i.offset - fill_q);
@@ -146,58 +187,34 @@ module framer
     end
   end
 
-  assign step            = beat_ready_i && (state_q == Header ? packet_valid_i :
-                                            state_q == Payload ? payload_valid_i : state_q == Tail);
-  assign moving_o          = step || tx_status_done_i || request_epoch_i.write || response_epoch_i.write;
+  assign step              = beat_ready_i && (state_q == Header ? measured_q :
+                                              state_q == Payload ? payload_valid_i : state_q == Tail);
+  assign packet_ready_o    = state_q == Header && step;
   assign payload_ready_o   = state_q == Payload && beat_ready_i;
   assign beat_length_o     = padded_fill[5:0];
   assign beat_discard_o    = stale || failed;
-  assign packet_done_o     = state_q == Status ? tx_status_done_i : step && beat_last_o && !needs_status;
+  assign origin_o          = current_q.origin;
+  assign length_o          = current_q.length;
   assign tx_status_valid_o = state_q == Status;
   assign tx_status_o = '{
-    qp: packet_i.qp, psn: packet_i.psn, message_psn: packet_i.message_psn, wqe: packet_i.wqe,
-    signaled: packet_i.signaled, stale: stale, length: packet_i.length, miss: miss_q
+    qp: current_q.qp, psn: current_q.psn, message_psn: current_q.message_psn, wqe: current_q.wqe,
+    signaled: current_q.signaled, epoch: current_q.epoch, length: current_q.length, miss: miss_q
   };
 
-  // Only here is it known what has reached the wire, and so what is a retransmission.
-  typedef struct packed {
-    logic any;
-    psn_t psn;  // the highest, counting a read as its first
-  } sent_t;
-
-  sent_t sent;
-  psn_t request_psn;
-  logic kept, reliable_request, resent, restart;
-
-  assign kept             = step && beat_last_o && !beat_discard_o;
-  assign reliable_request = packet_i.origin == OriginRequest && packet_i.service == ServiceRc;
-  assign request_psn      = packet_i.operation == ReadRequest ? packet_i.message_psn : packet_i.psn;
-  assign resent           = kept && reliable_request && sent.any && !psn_before(sent.psn, request_psn);
-  assign restart          = request_epoch_i.write && request_epoch_i.reset;
-
-  prim_ram #(.T(sent_t), .Depth(NumQps), .Live(1'b0)) u_sent (
-    .clk_i, .rst_ni,
-    .write_i(restart || (kept && reliable_request && !resent)),
-    .write_addr_i(restart ? request_epoch_i.qp : packet_i.qp), .write_data_i({!restart, request_psn}),
-    .read_i(packet_valid_i), .read_addr_i(packet_i.qp), .data_o(sent)
-  );
-
-  always_comb begin
-    stats_o                       = '0;
-    stats_o.retransmitted_packets = resent;
-    if (kept) begin
-      stats_o.tx_frames    = 1'b1;
-      stats_o.tx_bytes     = 13'(frame_bytes());
-      stats_o.tx_multicast = packet_i.path.qpn == MulticastQpn;
-    end
-  end
-
   always_ff @(posedge clk_i) begin
+    packet_done_o <= rst_ni && (state_q == Status ? tx_status_done_i : step && beat_last_o && !needs_status);
     if (step) begin
       residue_q <= residue_d;
       fill_q    <= fill_d;
       unique case (state_q)
         Header: begin
+          current_q <= '{
+            origin: packet_i.origin, qp: packet_i.qp, epoch: packet_i.epoch,
+            reliable: packet_i.service == ServiceRc, multicast: packet_i.path.qpn == MulticastQpn,
+            operation: packet_i.operation, psn: packet_i.psn,
+            length: packet_i.length, frame_bytes: ip_length_q + 13'(EthernetBytes),
+            message_psn: packet_i.message_psn, wqe: packet_i.wqe, signaled: packet_i.signaled
+          };
           miss_q.status <= TranslationOk;
           state_q       <= packet_i.length == '0 ? Tail : Payload;
         end
@@ -212,7 +229,57 @@ module framer
     if (!rst_ni || (state_q == Status && tx_status_done_i)) state_q <= Header;
   end
 
-  `ASSERT(KeptFrameIsWhole_A, !beat_last_o || beat_discard_o || fill_q == 6'd2 || padded_fill == 7'(fill_q) + 7'(pad))
-  `ASSERT(NoRequestMeetsARestart_A, !(restart && kept && reliable_request))
-  `ASSERT(PayloadHasItsPacket_A, state_q == Header || packet_valid_i)
+  // ---- Counting, in the cycle after a frame -----------------------------------------------------
+
+  // Only here is it known what has reached the wire, and so what is a retransmission.
+  typedef struct packed {
+    logic any;
+    psn_t psn;  // the highest, counting a read as its first
+  } sent_t;
+
+  sent_t sent;
+  psn_t request_psn;
+  qp_t restart_qp_q;
+  logic kept_q, kept_request, resent_d, resent_q, restart_q, restart;
+
+  assign kept_request = kept_q && current_q.origin == OriginRequest && current_q.reliable;
+  assign request_psn  = current_q.operation == ReadRequest ? current_q.message_psn : current_q.psn;
+  assign resent_d     = kept_request && sent.any && !psn_before(sent.psn, request_psn);
+  assign restart      = restart_q && !kept_q;  // other QPs' frames end two cycles apart at least
+
+  prim_ram #(.T(sent_t), .Depth(NumQps)) u_sent (
+    .clk_i, .rst_ni,
+    .write_i(restart || kept_request), .write_addr_i(restart ? restart_qp_q : current_q.qp),
+    .write_data_i({!restart, resent_d ? sent.psn : request_psn}),
+    .read_i(packet_ready_o), .read_addr_i(packet_i.qp), .data_o(sent)
+  );
+
+  always_ff @(posedge clk_i) begin
+    kept_q   <= rst_ni && step && beat_last_o && !beat_discard_o;
+    resent_q <= rst_ni && resent_d;
+    if (!rst_ni || restart) restart_q <= 1'b0;
+    if (rst_ni && request_epoch_i.write && request_epoch_i.reset) begin
+      restart_q    <= 1'b1;
+      restart_qp_q <= request_epoch_i.qp;
+    end
+  end
+
+  always_comb begin
+    stats_o                       = '0;
+    stats_o.retransmitted_packets = resent_q;
+    if (kept_q) begin
+      stats_o.tx_frames    = 1'b1;
+      stats_o.tx_bytes     = current_q.frame_bytes;
+      stats_o.tx_multicast = current_q.multicast;
+    end
+  end
+
+  assign moving_o = measure || step || tx_status_done_i || packet_done_o || kept_q || resent_q ||
+                    restart_q || request_epoch_i.write || response_epoch_i.write;
+
+  `ASSERT(KeptFrameIsWhole_A, !beat_last_o || beat_discard_o || fill_q == 6'd2 ||
+                              padded_fill == 7'(fill_q) + 7'(2'(-current_q.length)))
+  `ASSERT(PacketIsHeldUntilTaken_A, !measured_q || packet_valid_i)
+  `ASSERT(NoRestartIsLost_A, !(restart_q && !restart && request_epoch_i.write && request_epoch_i.reset))
+  `ASSERT(NoRequestMeetsItsRestart_A, !(restart_q && kept_request && restart_qp_q == current_q.qp))
 endmodule

@@ -1,14 +1,19 @@
 // Reads packets' payload from host memory, in order. Translation runs well ahead of the reads, and
 // the reads ahead of the framer, so neither a TLB miss nor the memory latency idles the wire.
+`include "prim_assert.svh"
+
 module gather
+  import gather_pkg::*;
   import mmu_pkg::*;
   import nic_pkg::*;
   import roce_pkg::*;
   import transmitter_pkg::*;
   import transport_pkg::*;
 #(
-  parameter int Beats  = 512,
-  parameter int Pieces = 64   // that can wait for translation, and as many again for their data
+  parameter int Beats  = 384,  // read ahead of the framer at most: a latency of 288 cycles is covered
+  parameter int Pieces = 64,   // that can wait for translation, and as many again for their data
+  parameter int Bursts = 16,   // translated, and waiting to be read
+  parameter int Misses = 8
 ) (
   input  logic       clk_i,
   input  logic       rst_ni,
@@ -41,40 +46,6 @@ module gather
   input  logic       read_data_valid_i,
   input  dma_data_t  read_data_i
 );
-  typedef struct packed {
-    segment_t   segment;
-    logic [1:0] origin;
-    epoch_t     epoch;
-  } work_t;
-
-  typedef struct packed {
-    qp_t        qp;
-    logic [1:0] origin;
-    epoch_t     epoch;
-  } owner_t;
-
-  typedef struct packed {
-    owner_t      owner;
-    logic        after_miss;
-    logic [31:0] key;
-    addr_t       va;
-    logic [31:0] span;
-    logic [31:0] committed;
-    logic        last;
-  } pending_t;
-
-  typedef struct packed {
-    logic [5:0]     offset;
-    packet_length_t length;  // 0: nothing was read
-    logic           missed;
-    logic           last;
-  } stretch_t;
-
-  typedef struct packed {
-    dma_read_t read;
-    stretch_t  stretch;
-  } burst_t;
-
   typedef logic [$clog2(Beats):0] credit_t;
 
   logic translate_clk, read_clk;
@@ -89,7 +60,7 @@ module gather
   burst_t burst_in, burst;
   miss_t miss_in;
   packet_length_t translated_q;
-  logic work_valid, pending_room, unused_pending_valid, burst_room, miss_room, miss_valid;
+  logic work_valid, pending_room, pending_valid, burst_room, miss_room, miss_valid;
   logic after_miss, piece_taken, missed;
 
   prim_fifo #(.T(work_t), .Depth(2)) u_work (
@@ -113,7 +84,7 @@ module gather
     .in_ready_o (pending_room),
     .in_i       ({owner, after_miss, work.segment.source.key, work.segment.source.va,
                   work.segment.source.span, work.segment.committed, work.segment.last}),
-    .out_valid_o(unused_pending_valid),
+    .out_valid_o(pending_valid),
     .out_ready_i(piece_taken && piece_i.last),
     .out_o      (pending)
   );
@@ -122,6 +93,7 @@ module gather
   assign piece_taken   = piece_valid_i && piece_ready_o;
   assign missed        = piece_i.status != TranslationOk;
   assign burst_in = '{
+    reads: !missed && !pending.after_miss,
     read: '{line: piece_i.address[63:6], last_beat: last_beat_of(piece_i.address[5:0], piece_i.length)},
     stretch: '{offset: piece_i.address[5:0], length: missed || pending.after_miss ? '0 : piece_i.length,
                missed: missed, last: pending.last && piece_i.last}
@@ -137,7 +109,7 @@ module gather
     end
   end
 
-  prim_fifo #(.T(miss_t), .Depth(8)) u_misses (
+  prim_fifo #(.T(miss_t), .Depth(Misses)) u_misses (
     .clk_i(translate_clk), .rst_ni,
     .in_valid_i(piece_taken && missed), .in_ready_o(miss_room), .in_i(miss_in),
     .out_valid_o(miss_valid), .out_ready_i(payload_valid_o && payload_ready_i && payload_o.missed),
@@ -159,27 +131,27 @@ module gather
 
   stretch_t stretch;
   dma_data_t beat;
-  credit_t credits_q, burst_beats;
+  credit_t credits_d, credits_q;
+  logic burst_fits_q;  // however long it is
   packet_length_t handed_q, left;
-  logic burst_valid, burst_done, stretch_room, stretch_valid, beat_valid, unused_beat_room;
+  logic burst_valid, burst_done, stretch_room, stretch_valid, beat_valid, beat_room;
   logic payload_taken, stretch_ends, cut, cut_valid_q, needs_beat_q, missed_q, last_q;
   logic [5:0] offset_q;
   logic [6:0] length_q;
   logic arrived_q;  // a beat takes two cycles to reach the head of u_beats
   logic [6:0] to_beat_end;
 
-  prim_fifo #(.T(burst_t), .Depth(16)) u_bursts (
+  prim_fifo #(.T(burst_t), .Depth(Bursts)) u_bursts (
     .clk_i(read_clk), .rst_ni,
     .in_valid_i(piece_taken), .in_ready_o(burst_room), .in_i(burst_in),
     .out_valid_o(burst_valid), .out_ready_i(burst_done), .out_o(burst)
   );
 
   assign read_o       = burst.read;
-  assign burst_beats  = credit_t'(read_o.last_beat) + 1'b1;
-  assign read_valid_o = burst_valid && stretch_room && burst.stretch.length != '0 &&
-                        credits_q > credit_t'(read_o.last_beat);
-  assign burst_done   = read_valid_o ? read_ready_i
-                                     : burst_valid && stretch_room && burst.stretch.length == '0;
+  assign read_valid_o = burst_valid && stretch_room && burst.reads && burst_fits_q;
+  assign burst_done   = read_valid_o ? read_ready_i : burst_valid && stretch_room && !burst.reads;
+  assign credits_d    = credits_q + credit_t'(payload_taken && needs_beat_q) -
+                        (read_valid_o && read_ready_i ? credit_t'(read_o.last_beat) + 1'b1 : '0);
 
   prim_fifo #(.T(stretch_t), .Depth(Pieces)) u_stretches (
     .clk_i(read_clk), .rst_ni,
@@ -187,9 +159,9 @@ module gather
     .out_valid_o(stretch_valid), .out_ready_i(cut && stretch_ends), .out_o(stretch)
   );
 
-  prim_block_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
+  prim_block_fifo #(.T(dma_data_t), .Depth(2 ** $clog2(Beats))) u_beats (
     .clk_i(read_clk), .rst_ni,
-    .in_valid_i(read_data_valid_i), .in_ready_o(unused_beat_room), .in_i(read_data_i),
+    .in_valid_i(read_data_valid_i), .in_ready_o(beat_room), .in_i(read_data_i),
     .out_valid_o(beat_valid), .out_ready_i(payload_taken && needs_beat_q), .out_o(beat)
   );
 
@@ -204,6 +176,32 @@ module gather
     missed: missed_q, last: last_q
   };
 
+  // A host that answers in order makes every read of a WQE or a page table wait for the payload that
+  // was asked for before it. So no more is asked for than covers the latency, which is measured on
+  // each long burst that finds none under way. The credits that are not needed stay in reserve.
+  localparam int Burst = MaxPayload / 64;
+  localparam int MostReserve = Beats - Burst / 2 > Burst ? Beats - Burst / 2 : Burst;
+
+  credit_t reserve_q, countdown_q;
+  logic timing_q;
+
+  always_ff @(posedge read_clk) begin
+    if (timing_q && countdown_q != credit_t'(Burst)) countdown_q <= countdown_q - 1'b1;
+    if (timing_q && read_data_valid_i) begin
+      timing_q  <= 1'b0;
+      reserve_q <= countdown_q;
+    end
+    if (read_valid_o && read_ready_i && credits_q == credit_t'(Beats) &&
+        read_o.last_beat >= 6'(Burst / 4)) begin
+      timing_q    <= 1'b1;
+      countdown_q <= credit_t'(MostReserve);
+    end
+    if (!rst_ni) begin
+      timing_q  <= 1'b0;
+      reserve_q <= credit_t'(Burst);
+    end
+  end
+
   always_ff @(posedge read_clk) begin
     arrived_q   <= read_data_valid_i;
     cut_valid_q <= cut || (cut_valid_q && !payload_taken);
@@ -216,17 +214,24 @@ module gather
       missed_q     <= stretch.missed;
       last_q       <= stretch.last && stretch_ends;
     end
-    credits_q <= credits_q - (read_valid_o && read_ready_i ? burst_beats : '0) +
-                 credit_t'(payload_taken && needs_beat_q);
+    credits_q    <= credits_d;
+    burst_fits_q <= credits_d >= reserve_q;
     if (!rst_ni) begin
-      handed_q    <= '0;
-      cut_valid_q <= 1'b0;
-      credits_q   <= credit_t'(Beats);
+      handed_q     <= '0;
+      cut_valid_q  <= 1'b0;
+      credits_q    <= credit_t'(Beats);
+      burst_fits_q <= 1'b1;
     end
   end
 
   prim_clock_gate u_read_gate (
     .clk_i, .rst_ni, .clk_o(read_clk),
-    .enable_i(piece_taken || burst_done || read_data_valid_i || arrived_q || cut || payload_taken)
+    .enable_i(piece_taken || burst_done || read_data_valid_i || arrived_q || cut || payload_taken ||
+              timing_q)
   );
+
+  `ASSERT(PieceHasItsSegment_A, !piece_valid_i || pending_valid)
+  `ASSERT(SegmentIsNotEmpty_A, !segment_valid_i || segment_i.source.length != '0)
+  `ASSERT(BeatHasRoom_A, !read_data_valid_i || beat_room)
+  `ASSERT(MissHasItsCause_A, !(payload_valid_o && payload_o.missed) || miss_valid)
 endmodule

@@ -1,6 +1,9 @@
 // Keeps each QP's pending responses, and sends them when the wire has room, so that receiving never
 // waits for transmitting. One ACK or NAK stands for all before it. The last MaxReads reads and
 // atomics stay in a ring, from which a duplicate is answered again. Reads take turns by packet.
+//
+// Three stages: pick an input; apply it, in one phase or several; queue the QP's next turns and store
+// its state. The store is forwarded, so one QP can have an input every second cycle.
 `include "prim_assert.svh"
 
 module reply_server
@@ -11,13 +14,15 @@ module reply_server
 (
   input  logic               clk_i,
   input  logic               rst_ni,
-  input  logic               hold_reads_i,
   input  logic               arriving_i,  // more packets are about to be retired
-  output logic               reading_o,  // a read response is on its way out
-  output logic               acking_o,   // an ACK that was pending before hold_reads_i is still queued
-  output logic               busy_o,
   output logic               idle_o,
   output transport_stats_t   stats_o,
+
+  // A command that changes a QP: no more of its reads are begun, and these say what is left.
+  input  logic               hold_reads_i,
+  output logic               reading_o,  // a read response of that QP is on its way out
+  output logic               acking_o,   // an ACK that was pending before the hold is still queued
+  output logic               busy_o,     // an input of that QP is being applied
 
   // Inputs, each held until done: responses from the receiver, the framer's status, and commands.
   input  logic               response_valid_i,
@@ -54,8 +59,8 @@ module reply_server
   localparam logic [5:0] AckDelay = 6'd63;
 
   typedef enum logic [2:0] {OnResponse, OnAckTurn, OnReadTurn, OnTxStatus, OnCommand} input_e;
-  // Locate and Measure find a packet's place in a read, for Search or Respond.
-  typedef enum logic [2:0] {Pick, Apply, Locate, Measure, Search, Respond} phase_e;
+  // Locate and Measure find a packet's place in a read, for Respond, or for Compare and Search.
+  typedef enum logic [2:0] {Idle, Apply, Locate, Measure, Compare, Search, Respond} phase_e;
 
   typedef struct packed {
     pd_t        pd;
@@ -87,6 +92,8 @@ module reply_server
     logic [MaxReads-1:0] pending;
     logic [MaxReads-1:0] fresh;   // never yet answered in full
     logic [MaxReads-1:0] again;   // answered in full, and asked for once more
+    logic                any_pending;
+    read_slot_t          oldest;  // of those pending
     read_count_t         served;
     cursor_t             cursor;
     logic                ack_pending;
@@ -100,60 +107,83 @@ module reply_server
     fault_state_t        fault;
   } state_t;
 
-  logic clk;
+  logic clk, timer_clk;
   phase_e phase_q, phase_d;
-  input_e input_q;
-  logic [Inputs-1:0] offered;
+  input_e picked_input_q, input_q;
+  logic [Inputs-1:0] offered, inside_q, done;
   logic [2:0] chosen;
-  logic chosen_valid, take, finish, emit, fail_qp, store_read;
-  logic ack_turn_valid, read_turn_valid, ack_room, read_room, queue_ack, queue_read, ack_served;
-  qp_t chosen_qp, qp_q, ack_turn_qp, read_turn_qp;
+  logic chosen_valid, pick, picked_q, take, quick_q, finish, storing_q, emit, fail_qp, store_read;
+  logic ack_turn_valid, read_turn_valid, ack_room, read_room, queue_ack, queue_read;
+  logic ack_due_q, ack_due, raise_fault, withdrawn, bus_error;
+  qp_t picked_qp_q, qp_q, stored_qp_q, ack_turn_qp, read_turn_qp;
   read_slot_t slot_q, slot_d;
   logic [5:0] ack_waited_q;
-  logic ack_due_q, ack_due, timer_clk;
+  target_t target;
   config_t cfg;
-  state_t state, s;
+  state_t state, s, applied_q, stored;
   read_t entry;
-  logic withdrawn, bus_error;
 
-  assign bus_error = tx_status_i.miss.status == TranslationBusError;
+  // ---- Picking ----------------------------------------------------------------------------------
+
+  // Both kinds of turn make an item, so only one is inside at a time, and they alternate.
+  logic turn_inside, ack_waits, acked_last_q;
+
+  assign turn_inside = inside_q[OnAckTurn] || inside_q[OnReadTurn] || item_valid_o;
+  assign ack_waits   = ack_turn_valid && ack_due_q;
 
   always_comb begin
-    offered[OnResponse] = response_valid_i;
-    offered[OnAckTurn]  = ack_turn_valid && !item_valid_o && ack_due_q;
-    offered[OnReadTurn] = read_turn_valid && !item_valid_o && !hold_reads_i;
-    offered[OnTxStatus] = tx_status_valid_i && fault_room_i && !qp_error_valid_o;
-    offered[OnCommand]  = command_valid_i;
+    offered[OnResponse] = response_valid_i && !inside_q[OnResponse];
+    offered[OnAckTurn]  = ack_waits && !turn_inside && !(read_turn_valid && acked_last_q);
+    offered[OnReadTurn] = read_turn_valid && !turn_inside && !(ack_waits && !acked_last_q);
+    offered[OnTxStatus] = tx_status_valid_i && fault_room_i && !qp_error_valid_o && !inside_q[OnTxStatus];
+    offered[OnCommand]  = command_valid_i && !inside_q[OnCommand];
   end
 
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
-    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(take), .valid_o(chosen_valid),
+    .clk_i(clk), .rst_ni, .request_i(offered), .advance_i(pick), .valid_o(chosen_valid),
     .index_o(chosen)
   );
 
-  assign take = phase_q == Pick && chosen_valid;
+  assign take = picked_q && (phase_q == Idle || (quick_q && picked_qp_q != qp_q));
+  assign pick = chosen_valid && (!picked_q || take);
 
-  always_comb begin
-    case (input_e'(chosen))
-      OnResponse: chosen_qp = response_qp_i;
-      OnAckTurn:  chosen_qp = ack_turn_qp;
-      OnReadTurn: chosen_qp = read_turn_qp;
-      OnTxStatus: chosen_qp = tx_status_i.qp;
-      default:    chosen_qp = qp_t'(command_i.index);
-    endcase
+  always_ff @(posedge clk) begin
+    inside_q <= inside_q & ~done | Inputs'(pick) << chosen;
+    picked_q <= pick || (picked_q && !take);
+    if (pick) begin
+      picked_input_q <= input_e'(chosen);
+      case (input_e'(chosen))
+        OnResponse: picked_qp_q <= response_qp_i;
+        OnAckTurn:  picked_qp_q <= ack_turn_qp;
+        OnReadTurn: picked_qp_q <= read_turn_qp;
+        OnTxStatus: picked_qp_q <= tx_status_i.qp;
+        default:    picked_qp_q <= qp_t'(command_i.index);
+      endcase
+    end
+    // A quick input is sure to finish in Apply.
+    quick_q <= take && (picked_input_q == OnAckTurn ||
+                        (picked_input_q == OnResponse && response_i.kind != RespondReplay));
+    if (take) begin
+      input_q <= picked_input_q;
+      qp_q    <= picked_qp_q;
+    end
+    if (inside_q[OnAckTurn] || inside_q[OnReadTurn]) acked_last_q <= inside_q[OnAckTurn];
+    if (!rst_ni) {inside_q, picked_q, quick_q, acked_last_q} <= '0;
   end
+
+  // ---- Tables and queues ------------------------------------------------------------------------
 
   prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0), .Live(1'b0)) u_configs (
     .clk_i(clk), .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
     .write_data_i({command_i.qp.pd, command_i.qp.mtu, command_i.qp.path}),
-    .read_i(take), .read_addr_i(chosen_qp), .data_o(cfg)
+    .read_i(take), .read_addr_i(picked_qp_q), .data_o(cfg)
   );
 
-  prim_ram #(.T(state_t), .Depth(NumQps), .Live(1'b0)) u_states (
+  prim_ram #(.T(state_t), .Depth(NumQps)) u_states (
     .clk_i(clk), .rst_ni,
-    .write_i(finish), .write_addr_i(qp_q), .write_data_i(s),
-    .read_i(take), .read_addr_i(chosen_qp), .data_o(state)
+    .write_i(storing_q), .write_addr_i(stored_qp_q), .write_data_i(stored),
+    .read_i(take), .read_addr_i(picked_qp_q), .data_o(state)
   );
 
   prim_ram #(.T(read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_reads (
@@ -161,33 +191,23 @@ module reply_server
     .write_i(store_read), .write_addr_i({qp_q, state.tail}),
     .write_data_i({response_i.psn, response_i.msn, response_i.atomic, response_i.va, response_i.key,
                    response_i.length}),
-    .read_i(phase_d == Locate), .read_addr_i({qp_q, slot_d}), .data_o(entry)
+    .read_i(phase_q inside {Apply, Search}), .read_addr_i({qp_q, slot_d}), .data_o(entry)
   );
 
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_ack_turns (
     .clk_i(clk), .rst_ni,
-    .in_valid_i(queue_ack), .in_ready_o(ack_room), .in_i(qp_q),
-    .out_valid_o(ack_turn_valid), .out_ready_i(ack_served), .out_o(ack_turn_qp)
+    .in_valid_i(queue_ack), .in_ready_o(ack_room), .in_i(stored_qp_q),
+    .out_valid_o(ack_turn_valid), .out_ready_i(done[OnAckTurn]), .out_o(ack_turn_qp)
   );
 
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_read_turns (
     .clk_i(clk), .rst_ni,
-    .in_valid_i(queue_read), .in_ready_o(read_room), .in_i(qp_q),
-    .out_valid_o(read_turn_valid), .out_ready_i(finish && input_q == OnReadTurn),
+    .in_valid_i(queue_read), .in_ready_o(read_room), .in_i(stored_qp_q),
+    .out_valid_o(read_turn_valid), .out_ready_i(take && picked_input_q == OnReadTurn),
     .out_o(read_turn_qp)
   );
 
-  logic [$clog2(NumQps):0] acks_d, acks_q, older_acks_q;
-
-  assign ack_served = finish && input_q == OnAckTurn;
-  assign acks_d     = acks_q + $bits(acks_q)'(queue_ack) - $bits(acks_q)'(ack_served);
-
-  always_ff @(posedge clk) begin
-    acks_q <= rst_ni ? acks_d : '0;
-    ack_due_q <= ack_due;
-    if (!hold_reads_i) older_acks_q <= acks_d;
-    else if (ack_served && acking_o) older_acks_q <= older_acks_q - 1'b1;
-  end
+  always_ff @(posedge clk) ack_due_q <= rst_ni && ack_due;
 
   // Once one ACK is due, so are all that queue behind it.
   assign ack_due = ack_turn_valid && (!arriving_i || ack_waited_q == AckDelay);
@@ -202,25 +222,15 @@ module reply_server
     .enable_i(ack_turn_valid || ack_waited_q != '0)
   );
 
-  function automatic read_slot_t oldest_pending();
-    logic [MaxReads-1:0] by_age;
-    read_slot_t oldest;
-    by_age = MaxReads'({state.pending, state.pending} >> state.tail);
-    oldest = '0;
-    for (int age = MaxReads - 1; age >= 0; age--) if (by_age[age]) oldest = read_slot_t'(age);
-    return state.tail + oldest;
-  endfunction
-
-  // The cursor belongs to the oldest read that needs one.
-  function automatic logic leads(read_slot_t slot);
-    return !state.cursor.valid ||
-           read_slot_t'(slot - state.tail) <= read_slot_t'(state.cursor.slot - state.tail);
-  endfunction
+  // ---- Applying ---------------------------------------------------------------------------------
 
   cursor_t at, at_q;  // in `entry`
   psn_t packets_q;
   logic [31:0] offset_q, left_q;
-  logic last_packet, found_q;
+  addr_t va_q;
+  logic last_packet_q, found_q, search_ends_q, stale_q, repeats_q, leads_q, behind_cursor_q;
+
+  assign bus_error = tx_status_i.miss.status == TranslationBusError;
 
   always_ff @(posedge clk) begin
     if (phase_q == Locate) begin
@@ -231,33 +241,44 @@ module reply_server
       else if (state.cursor.valid && state.cursor.slot == slot_q) at_q <= state.cursor;
     end
     if (phase_q == Measure) begin
-      offset_q <= bytes_in(at_q.packet, cfg.mtu);
-      left_q   <= entry.atomic ? '0 : at_q.limit - bytes_in(at_q.packet, cfg.mtu);
-      found_q  <= state.known[slot_q] && at_q.packet < packets_q;
+      logic [31:0] offset, left;
+      offset = bytes_in(at_q.packet, cfg.mtu);
+      left   = at_q.limit - offset;
+      offset_q      <= offset;
+      va_q          <= entry.va + 64'(offset);
+      left_q        <= entry.atomic ? '0 : left;
+      last_packet_q <= entry.atomic || (left[31:13] == '0 && left[12:0] <= mtu_bytes(cfg.mtu));
+      found_q       <= state.known[slot_q] && at_q.packet < packets_q;
+    end
+    if (phase_q == Compare) begin
+      search_ends_q   <= found_q || slot_q == state.tail;
+      stale_q         <= tx_status_i.epoch != state.epoch;
+      behind_cursor_q <= at_q.packet < state.cursor.packet;
+      repeats_q       <= found_q && response_i.atomic == entry.atomic &&
+                         (entry.atomic || (response_i.key == entry.key && response_i.va == va_q &&
+                                           response_i.length <= left_q));
+      // The cursor belongs to the oldest read that needs one.
+      leads_q <= !state.cursor.valid ||
+                 read_slot_t'(slot_q - state.tail) <= read_slot_t'(state.cursor.slot - state.tail);
     end
   end
 
   always_comb begin
-    s             = state;
-    phase_d       = phase_q;
-    slot_d        = slot_q;
-    finish        = 1'b0;
-    emit          = 1'b0;
-    fail_qp       = 1'b0;
-    store_read    = 1'b0;
-    fault_valid_o = 1'b0;
-    queue_ack     = 1'b0;
-    queue_read    = 1'b0;
-    at            = at_q;
-    last_packet   = 1'b0;
-    withdrawn     = 1'b0;
+    s           = state;
+    phase_d     = phase_q;
+    slot_d      = slot_q;
+    finish      = 1'b0;
+    emit        = 1'b0;
+    fail_qp     = 1'b0;
+    store_read  = 1'b0;
+    raise_fault = 1'b0;
+    at          = at_q;
+    withdrawn   = 1'b0;
 
     unique case (phase_q)
-      Pick: if (take) phase_d = Apply;
-
       Apply: begin
         finish = 1'b1;
-        slot_d = state.tail - 1'b1;
+        slot_d = input_q == OnReadTurn ? state.oldest : state.tail - 1'b1;
         case (input_q)
           OnResponse:
           if (response_i.kind == RespondNoMore) begin
@@ -290,13 +311,13 @@ module reply_server
           end
           OnAckTurn: begin
             s.ack_queued = 1'b0;
-            emit         = state.ack_pending && state.pending == '0;
+            emit         = state.ack_pending && !state.any_pending;
             if (emit) s.ack_pending = 1'b0;
           end
+          // A QP that is held goes to the back of the queue.
           OnReadTurn:
-          if (state.pending != '0 && !state.fault.open) begin
+          if (state.any_pending && !state.fault.open && !is_target(target, qp_q)) begin
             finish  = 1'b0;
-            slot_d  = oldest_pending();
             phase_d = Locate;
           end else begin
             s.read_queued = 1'b0;
@@ -318,28 +339,26 @@ module reply_server
       end
 
       Locate:  phase_d = Measure;
-      Measure: phase_d = input_q == OnReadTurn ? Respond : Search;
+      Measure: phase_d = input_q == OnReadTurn ? Respond : Compare;
+      Compare: phase_d = Search;
 
       // Newest first, in case the PSNs have wrapped since the oldest.
       Search: begin
-        finish  = found_q || slot_q == state.tail;
+        finish  = search_ends_q;
         slot_d  = slot_q - 1'b1;
         phase_d = Locate;
         // The first answer may have arrived after all, and its key have been taken back since.
-        withdrawn = !tx_status_i.stale && (!found_q || state.again[slot_q]) &&
+        withdrawn = !stale_q && (!found_q || state.again[slot_q]) &&
                     tx_status_i.miss.status inside {TranslationBadKey, TranslationBadRights,
                                                     TranslationBadRange};
         if (input_q == OnResponse) begin
           at.limit = offset_q + response_i.length;
-          if (found_q && response_i.atomic == entry.atomic &&
-              (entry.atomic || (response_i.key == entry.key &&
-                                response_i.va == entry.va + 64'(offset_q) &&
-                                response_i.length <= left_q))) begin
+          if (repeats_q) begin
             s.pending[slot_q] = 1'b1;
             s.again[slot_q]   = !state.fresh[slot_q];
-            if (leads(slot_q)) s.cursor = at;
+            if (leads_q) s.cursor = at;
           end
-        end else if (finish && !tx_status_i.stale && !withdrawn &&
+        end else if (finish && !stale_q && !withdrawn &&
                      (tx_status_i.miss.status != TranslationPageAbsent || state.fault.failed)) begin
           fail_qp       = 1'b1;
           s.epoch       = state.epoch + 1'b1;
@@ -352,8 +371,8 @@ module reply_server
         end else if (finish) begin
           // The packet that faulted is pending again, and so is each one discarded behind it, which
           // may be the replay of an older read.
-          if (!tx_status_i.stale) begin
-            fault_valid_o = !withdrawn;
+          if (!stale_q) begin
+            raise_fault   = !withdrawn;
             s.fault       = '{open: !withdrawn, failed: 1'b0};
             s.epoch       = state.epoch + 1'b1;
             s.ack_pending = state.syndrome != '0;  // the last one may overtake the discarded data
@@ -370,8 +389,8 @@ module reply_server
               s.fresh[slot_q] = 1'b1;
               s.served        = state.served - 1'b1;
             end
-            if (state.cursor.valid && slot_q == state.cursor.slot ? at.packet < state.cursor.packet
-                : !state.pending[slot_q] && leads(slot_q)) begin
+            if (state.cursor.valid && slot_q == state.cursor.slot ? behind_cursor_q
+                : !state.pending[slot_q] && leads_q) begin
               s.cursor = at;
             end
           end
@@ -379,15 +398,14 @@ module reply_server
       end
 
       Respond: begin
-        last_packet     = left_q <= 32'(mtu_bytes(cfg.mtu));
         finish          = 1'b1;
         emit            = 1'b1;
         s.read_queued   = 1'b0;
         s.cursor        = at;
-        s.cursor.valid  = !last_packet;
+        s.cursor.valid  = !last_packet_q;
         s.cursor.packet = at.packet + 24'd1;
         s.cursor.first  = 1'b0;
-        if (last_packet) begin
+        if (last_packet_q) begin
           s.pending[slot_q] = 1'b0;
           s.fresh[slot_q]   = 1'b0;
           s.served          = state.served + read_count_t'(state.fresh[slot_q]);
@@ -397,13 +415,8 @@ module reply_server
       default: ;
     endcase
 
-    if (finish) begin
-      phase_d       = Pick;
-      queue_ack     = s.ack_pending && s.pending == '0 && !s.ack_queued;
-      queue_read    = s.pending != '0 && !s.fault.open && !s.read_queued;
-      s.ack_queued  = s.ack_queued || queue_ack;
-      s.read_queued = s.read_queued || queue_read;
-    end
+    if (finish) phase_d = Idle;
+    if (take) phase_d = Apply;
   end
 
   function automatic tx_item_t make_item();
@@ -423,15 +436,15 @@ module reply_server
     end
     item.packet.origin         = OriginReadResponse;
     item.packet.psn            = entry.psn + at.packet;
-    item.packet.length         = last_packet ? 13'(left_q) : mtu_bytes(cfg.mtu);
+    item.packet.length         = last_packet_q ? 13'(left_q) : mtu_bytes(cfg.mtu);
     item.packet.extension.aeth = '{syndrome: SyndromeAck, msn: entry.msn, original: entry.va, unused: '0};
     if (entry.atomic) item.packet.operation = AtomicAcknowledge;
-    else if (last_packet) item.packet.operation = at.first ? ReadOnly : ReadLast;
+    else if (last_packet_q) item.packet.operation = at.first ? ReadOnly : ReadLast;
     else item.packet.operation = at.first ? ReadFirst : ReadMiddle;
     item.segment.committed = offset_q;
     item.segment.source = '{
       purpose: AccessRemoteRead, check_only: 1'b0, qp: qp_q, pd: cfg.pd, key: entry.key,
-      va: entry.va + 64'(offset_q), span: left_q, length: item.packet.length
+      va: va_q, span: left_q, length: item.packet.length
     };
     return item;
   endfunction
@@ -439,10 +452,6 @@ module reply_server
   always_ff @(posedge clk) begin
     phase_q <= phase_d;
     slot_q  <= slot_d;
-    if (take) begin
-      input_q <= input_e'(chosen);
-      qp_q    <= chosen_qp;
-    end
     if (item_ready_i) item_valid_o <= 1'b0;
     if (emit) begin
       item_valid_o <= 1'b1;
@@ -455,16 +464,62 @@ module reply_server
       qp_error_o.raise <= bus_error ? EventQpFatal : EventAccessError;
     end
     if (!rst_ni) begin
-      phase_q          <= Pick;
+      phase_q          <= Idle;
       item_valid_o     <= 1'b0;
       qp_error_valid_o <= 1'b0;
     end
   end
 
+  // ---- Storing ----------------------------------------------------------------------------------
+
+  logic [Inputs-1:0] finished_q;  // the inputs that are not quick are done only here
+  logic updates_q, sequence_nak_q, rnr_nak_q, failed_q;
+
+  always_ff @(posedge clk) begin
+    storing_q      <= rst_ni && finish;
+    finished_q     <= Inputs'(rst_ni && finish && !quick_q) << input_q;
+    fault_valid_o  <= rst_ni && raise_fault;
+    failed_q       <= rst_ni && fail_qp;
+    sequence_nak_q <= rst_ni && emit && phase_q == Apply && state.syndrome == NakSequence;
+    rnr_nak_q      <= rst_ni && emit && phase_q == Apply && state.syndrome[7:5] == SyndromeKindRnr;
+    // The commonest inputs change neither the epoch nor the count of reads served.
+    updates_q <= rst_ni && finish && input_q != OnAckTurn &&
+                 !(input_q == OnResponse && response_i.kind == RespondAck);
+    if (finish) begin
+      applied_q   <= s;
+      stored_qp_q <= qp_q;
+    end
+  end
+
+  // The ring's oldest entry is at its tail.
+  function automatic read_slot_t oldest_of(logic [MaxReads-1:0] slots, read_slot_t tail);
+    logic [MaxReads-1:0] from_tail;
+    read_slot_t lowest, lowest_from_tail;
+    from_tail        = slots & ({MaxReads{1'b1}} << tail);
+    lowest           = '0;
+    lowest_from_tail = '0;
+    for (int slot = MaxReads - 1; slot >= 0; slot--) begin
+      if (slots[slot]) lowest = read_slot_t'(slot);
+      if (from_tail[slot]) lowest_from_tail = read_slot_t'(slot);
+    end
+    return from_tail != '0 ? lowest_from_tail : lowest;
+  endfunction
+
+  always_comb begin
+    stored             = applied_q;
+    stored.any_pending = applied_q.pending != '0;
+    stored.oldest      = 'x;
+    if (stored.any_pending) stored.oldest = oldest_of(applied_q.pending, applied_q.tail);
+    queue_ack  = storing_q && applied_q.ack_pending && !stored.any_pending && !applied_q.ack_queued;
+    queue_read = storing_q && stored.any_pending && !applied_q.fault.open && !applied_q.read_queued;
+    stored.ack_queued  = applied_q.ack_queued || queue_ack;
+    stored.read_queued = applied_q.read_queued || queue_read;
+  end
+
   always_comb begin
     fault_o = '0;
     if (fault_valid_o) begin
-      fault_o.qp            = qp_q;
+      fault_o.qp            = stored_qp_q;
       fault_o.side          = FaultReadData;
       fault_o.key           = tx_status_i.miss.key;
       fault_o.va            = tx_status_i.miss.va;
@@ -476,34 +531,63 @@ module reply_server
 
   always_comb begin
     stats_o                    = '0;
-    stats_o.sequence_naks_sent = emit && phase_q == Apply && state.syndrome == NakSequence;
-    stats_o.rnr_naks_sent      = emit && phase_q == Apply && state.syndrome[7:5] == SyndromeKindRnr;
-    stats_o.responder_errors   = fail_qp;
+    stats_o.sequence_naks_sent = sequence_nak_q;
+    stats_o.rnr_naks_sent      = rnr_nak_q;
+    stats_o.responder_errors   = failed_q;
   end
 
-  // The commonest inputs change neither the epoch nor the count of reads served.
-  logic only_acks;
+  assign done             = finished_q | Inputs'(quick_q) << input_q;
+  assign response_done_o  = done[OnResponse];
+  assign tx_status_done_o = finished_q[OnTxStatus];
+  assign command_done_o   = finished_q[OnCommand];
+  assign epoch_o          = '{write: updates_q, qp: stored_qp_q, epoch: applied_q.epoch, reset: 1'b0};
+  assign served_o         = applied_q.served;
 
-  assign only_acks      = input_q == OnAckTurn ||
-                          (input_q == OnResponse && response_i.kind == RespondAck);
-  assign response_done_o  = finish && input_q == OnResponse;
-  assign tx_status_done_o = finish && input_q == OnTxStatus;
-  assign command_done_o   = finish && input_q == OnCommand;
-  assign epoch_o          = '{write: finish && !only_acks, qp: qp_q, epoch: s.epoch, reset: 1'b0};
-  assign served_o         = s.served;
-  assign reading_o      = (phase_q != Pick && input_q == OnReadTurn) || qp_error_valid_o ||
-                          (item_valid_o && item_o.packet.origin != OriginAck);
-  assign acking_o = older_acks_q != '0;
-  assign busy_o   = phase_q != Pick;
-  assign idle_o   = !busy_o && !ack_turn_valid && !read_turn_valid && !item_valid_o && !qp_error_valid_o;
+  // ---- Commands ---------------------------------------------------------------------------------
+
+  logic working, hold_moving, hold_mark, acks_passed;
+
+  // A QP error is rare, and its QP does not matter here.
+  qp_hold u_hold (
+    .clk_i(clk), .rst_ni, .moving_o(hold_moving), .hold_i(hold_reads_i), .command_i,
+    .busy_o(reading_o), .target_o(target), .mark_o(hold_mark),
+    .present_i(qp_error_valid_o ||
+               (input_q == OnReadTurn && phase_q inside {Locate, Measure, Respond} && qp_q == target.qp) ||
+               (item_valid_o && item_o.packet.origin != OriginAck && item_o.packet.qp == target.qp))
+  );
+
+  queue_fence #(.Depth(NumQps)) u_ack_fence (
+    .clk_i(clk), .rst_ni, .enter_i(queue_ack), .leave_i(done[OnAckTurn]), .mark_i(hold_mark),
+    .passed_o(acks_passed)
+  );
+
+  // The target's read turns do nothing, and go on for as long as it is held.
+  always_ff @(posedge clk) begin
+    acking_o <= !rst_ni || !hold_reads_i || hold_mark || (target.held && !acks_passed);
+    busy_o   <= rst_ni && hold_reads_i &&
+                ((picked_q && picked_input_q != OnReadTurn && is_target(target, picked_qp_q)) ||
+                 (phase_q != Idle && input_q != OnReadTurn && is_target(target, qp_q)) ||
+                 (storing_q && !finished_q[OnReadTurn] && is_target(target, stored_qp_q)));
+  end
+
+  assign working = picked_q || phase_q != Idle || storing_q;
+  assign idle_o  = !working && !ack_turn_valid && !read_turn_valid && !item_valid_o && !qp_error_valid_o &&
+                   !ack_due_q && !hold_moving;
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(offered != '0 || busy_o || ack_due != ack_due_q || item_ready_i || qp_error_done_i ||
-              configure_i || (!hold_reads_i && older_acks_q != acks_q))
+    .enable_i(offered != '0 || working || ack_due != ack_due_q || item_ready_i || qp_error_done_i ||
+              configure_i || hold_moving)
   );
 
   `ASSERT(TurnQueuesHaveRoom_A, (!queue_ack || ack_room) && (!queue_read || read_room))
   `ASSERT(ItemIsNotOverwritten_A, !emit || !item_valid_o)
+  `ASSERT(QuickInputFinishes_A, !quick_q || (phase_q == Apply && finish))
+  `ASSERT(StateIsNotStale_A, !(phase_q == Apply && storing_q && stored_qp_q == qp_q))
+  `ASSERT(OnlyPendingReadsAreAnswered_A, phase_q != Respond || state.pending[slot_q])
   `ASSERT(NoAckOvertakesReadData_A, !emit || phase_q == Respond || state.pending == '0)
+  `ASSERT(FaultHasRoom_A, !fault_valid_o || fault_room_i)
+  `ASSERT(InputIsHeldUntilDone_A, (!inside_q[OnResponse] || response_valid_i) &&
+                                  (!inside_q[OnTxStatus] || tx_status_valid_i) &&
+                                  (!inside_q[OnCommand] || command_valid_i))
 endmodule

@@ -56,8 +56,23 @@ package transmitter_pkg;
     psn_t           message_psn;
     position_t      wqe;
     logic           signaled;
-    logic           stale;
+    epoch_t         epoch;
     packet_length_t length;
     miss_t          miss;
   } tx_status_t;
+
+  // The QP that a command is about to change, and for which no new work may begin.
+  typedef struct packed {
+    logic held;
+    qp_t  qp;
+  } target_t;
+
+  function automatic logic is_target(target_t target, qp_t qp);
+    return target.held && target.qp == qp;
+  endfunction
+
+  // About how long a packet takes on the wire, its headers included.
+  function automatic logic [6:0] frame_beats(packet_length_t length);
+    return 7'(length >> 6) + 7'd2;
+  endfunction
 endpackage

@@ -28,20 +28,33 @@ module ring_reader
   input  logic       read_data_valid_i,
   input  dma_data_t  read_data_i
 );
+  localparam int LongestBurst = 16;
+
   typedef struct packed {
-    logic       odd;  // starts in the second half of a line
-    logic [4:0] unit_count;
+    logic       skips_lower;  // starts in the second half of its first line
+    logic       skips_upper;  // ends in the first half of its last
+    logic [3:0] last_beat;
   } stretch_t;
+
+  // A beat is marked as it arrives, so that its units come straight from the RAM.
+  typedef struct packed {
+    logic      skips_lower;
+    logic      skips_upper;
+    logic      last;
+    dma_data_t read;
+  } marked_t;
 
   typedef logic [$clog2(Beats):0] credit_t;
 
-  logic [4:0] issued_q, burst_units, handed_q;
+  logic [4:0] issued_q, burst_units, last_unit;
+  logic [3:0] arrivals_q;
   position_t position;
-  credit_t credits_q;
+  credit_t credits_d, credits_q;
   logic clk, arrived_q;  // a beat takes two cycles to reach the head of u_beats
-  logic stretch_room, split, issue, burst_valid_q, sent, upper_half, beat_done;
+  logic stretch_room, split, issue, burst_valid_q, burst_fits_q, sent, last_arrives;
+  logic lower_done_q, upper_half, beat_done;
   stretch_t stretch;
-  dma_data_t beat;
+  marked_t beat;
 
   // A ring wraps on a page boundary, so one rule splits bursts for both.
   always_comb begin
@@ -53,8 +66,11 @@ module ring_reader
 
   assign issue           = request_valid_i && !burst_valid_q && (stretch_room || issued_q != '0);
   assign request_ready_o = issue && (issued_q != '0 || !split);
-  assign read_valid_o    = burst_valid_q && credits_q > credit_t'(read_o.last_beat);
+  assign read_valid_o    = burst_valid_q && burst_fits_q;
   assign sent            = read_valid_o && read_ready_i;
+  assign last_unit       = 5'(request_i.position[0]) + request_i.unit_count - 5'd1;
+  assign last_arrives    = arrivals_q == stretch.last_beat;
+  assign credits_d       = credits_q - (sent ? credit_t'(read_o.last_beat) + 1'b1 : '0) + credit_t'(beat_done);
 
   logic stretch_valid, beat_room;
 
@@ -62,29 +78,30 @@ module ring_reader
     .clk_i(clk), .rst_ni,
     .in_valid_i (issue && issued_q == '0),
     .in_ready_o (stretch_room),
-    .in_i       ({request_i.position[0], request_i.unit_count}),
+    .in_i       ({request_i.position[0], !last_unit[0], last_unit[4:1]}),
     .out_valid_o(stretch_valid),
-    .out_ready_i(unit_valid_o && unit_ready_i && unit_o.last),
+    .out_ready_i(read_data_valid_i && last_arrives),
     .out_o      (stretch)
   );
 
-  prim_block_fifo #(.T(dma_data_t), .Depth(Beats)) u_beats (
+  prim_block_fifo #(.T(marked_t), .Depth(Beats)) u_beats (
     .clk_i(clk), .rst_ni,
     .in_valid_i (read_data_valid_i),
     .in_ready_o (beat_room),
-    .in_i       (read_data_i),
+    .in_i       ({stretch.skips_lower && arrivals_q == '0, stretch.skips_upper && last_arrives,
+                  last_arrives, read_data_i}),
     .out_valid_o(unit_valid_o),
     .out_ready_i(beat_done),
     .out_o      (beat)
   );
 
-  assign upper_half = stretch.odd ^ handed_q[0];
+  assign upper_half = beat.skips_lower || lower_done_q;
   assign unit_o = '{
-    error: beat.error,
-    last: handed_q + 5'd1 == stretch.unit_count,
-    data: upper_half ? beat.data[511:256] : beat.data[255:0]
+    error: beat.read.error,
+    last: beat.last && (upper_half || beat.skips_upper),
+    data: upper_half ? beat.read.data[511:256] : beat.read.data[255:0]
   };
-  assign beat_done = unit_valid_o && unit_ready_i && (upper_half || unit_o.last);
+  assign beat_done = unit_valid_o && unit_ready_i && (upper_half || beat.skips_upper);
 
   always_ff @(posedge clk) begin
     if (issue) begin
@@ -94,11 +111,15 @@ module ring_reader
     end
     arrived_q     <= read_data_valid_i;
     burst_valid_q <= issue || (burst_valid_q && !sent);
-    if (unit_valid_o && unit_ready_i) handed_q <= unit_o.last ? '0 : handed_q + 5'd1;
-    credits_q <= credits_q - (sent ? credit_t'(read_o.last_beat) + 1'b1 : '0) + credit_t'(beat_done);
+    if (read_data_valid_i) arrivals_q <= last_arrives ? '0 : arrivals_q + 4'd1;
+    if (unit_valid_o && unit_ready_i) lower_done_q <= !beat_done;
+    credits_q    <= credits_d;
+    burst_fits_q <= credits_d >= credit_t'(LongestBurst);
     if (!rst_ni) begin
       issued_q      <= '0;
-      handed_q      <= '0;
+      arrivals_q    <= '0;
+      lower_done_q  <= 1'b0;
+      burst_fits_q  <= 1'b1;
       burst_valid_q <= 1'b0;
       credits_q     <= credit_t'(Beats);
     end
@@ -110,6 +131,6 @@ module ring_reader
   );
 
   `ASSERT(BeatHasRoom_A, !read_data_valid_i || beat_room)
-  `ASSERT(UnitHasItsStretch_A, !unit_valid_o || stretch_valid)
+  `ASSERT(BeatHasItsStretch_A, !read_data_valid_i || stretch_valid)
   `ASSERT(RequestIsNotEmpty_A, !request_valid_i || request_i.unit_count != '0)
 endmodule

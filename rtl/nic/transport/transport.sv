@@ -162,7 +162,7 @@ module transport
   issued_t issued;
   issued_read_t issued_read;
   read_count_t served;
-  logic request_valid, request_ready, reply_valid, reply_ready;
+  logic request_valid, request_ready, reply_valid, reply_ready, turn_ending, transmit_backlog;
   logic request_status_valid, request_status_done, reply_status_valid, reply_status_done;
   logic ack_event_valid, ack_event_done, response_valid, response_done, qp_error_valid;
   logic qp_error_done, rx_stop_valid;
@@ -183,6 +183,7 @@ module transport
     .tx_status_i(tx_status),
     .qp_error_valid_i(qp_error_valid), .qp_error_done_o(qp_error_done), .qp_error_i(qp_error),
     .item_valid_o(request_valid), .item_ready_i(request_ready), .item_o(request),
+    .turn_ending_o(turn_ending), .backlog_i(transmit_backlog),
     .epoch_o(request_epoch), .rx_stop_valid_o(rx_stop_valid), .rx_stop_o(rx_stop),
     .issued_write_o(issued_write), .issued_qp_o(issued_qp), .issued_o(issued),
     .issued_read_write_o(issued_read_write), .issued_read_o(issued_read),
@@ -197,9 +198,11 @@ module transport
   );
 
   transmitter u_transmitter (
-    .clk_i, .rst_ni, .port_i, .flush_i(flush), .gathering_o(gathering), .idle_o(transmitter_idle),
+    .clk_i, .rst_ni, .port_i, .flush_i(flush), .idle_o(transmitter_idle),
+    .hold_i(hold_transmit), .command_i, .gathering_o(gathering), .backlog_o(transmit_backlog),
     .stats_o(transmitter_stats), .fence_mark_i(fence_mark), .fence_passed_o(transmit_fence_passed),
     .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(request),
+    .turn_ending_i(turn_ending),
     .request_epoch_i(request_epoch), .request_status_valid_o(request_status_valid),
     .request_status_done_i(request_status_done),
     .reply_valid_i(reply_valid), .reply_ready_o(reply_ready), .reply_i(reply),

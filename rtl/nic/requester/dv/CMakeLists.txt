@@ -1,1 +1,2 @@
 belfry_add_bench(sq_completions_bench TOP sq_completions SOURCES sq_completions_test.cpp)
+belfry_add_bench(requester_bench TOP requester SOURCES requester_test.cpp)

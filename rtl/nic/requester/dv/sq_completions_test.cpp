@@ -167,7 +167,7 @@ TEST_CASE_METHOD(Bench, "An ACK takes three cycles, and one more for each CQE") 
     for (int i = 0; i < 3; ++i) Push(qp);
   }
   for (uint32_t qp = 0; qp < 100; ++qp) Acknowledge(qp, 2);
-  CHECK(RunUntil([&] { return written.size() == 200; }) == 100 * (3 + 2));
+  CHECK(RunUntil([&] { return written.size() == 200; }) == 100 * (3 + 2) + 1);  // and a register
 }
 
 }  // namespace

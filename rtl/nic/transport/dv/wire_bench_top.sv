@@ -80,7 +80,13 @@ module wire_bench_top
     payload.last       = payload_last_i;
   end
 
+  // The bench holds each packet until it is done.
+  logic packet_ready, framing_q;
+
+  always_ff @(posedge clk_i) framing_q <= rst_ni && !packet_done_o && (framing_q || packet_ready);
+
   framer u_framer (
+    .packet_valid_i(packet_valid_i && !framing_q), .packet_ready_o(packet_ready), .origin_o(), .length_o(),
     .request_epoch_i('0), .response_epoch_i('0), .stats_o(), .packet_i(packet), .payload_i(payload),
     .moving_o(), .miss_i('0), .tx_status_valid_o(), .tx_status_done_i(1'b1), .tx_status_o(),
     .beat_valid_o(beat_valid), .beat_ready_i(beat_ready), .beat_o(beat), .beat_last_o(beat_last),
