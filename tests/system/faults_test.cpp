@@ -454,7 +454,8 @@ TEST_CASE("the SRQ receives that a QP took behind a failed write come back flush
   const Buffer bad(rig.first, kPage);
   FailBuffer(rig, bad);
   srq.PostReceive(0, {bad.Sge(0, 8)});
-  for (const uint64_t id : {1, 2, 3}) srq.PostReceive(id, {other.buffer.Sge(0, 8)});
+  const Buffer good(rig.first, kPage);  // one page, so no packet waits for a page table
+  for (const uint64_t id : {1, 2, 3}) srq.PostReceive(id, {good.Sge(0, 8)});
   rig.Settle();
   // All three are executed before the first one's write is answered.
   for (const uint32_t n : {0, 1, 2}) {

@@ -49,16 +49,20 @@ module admission
   qp_t qp_q, qp;
   config_t cfg;
   member_t member;
-  logic multicast, start, next_member, targeted, resumes, bad_qp, bad_pkey, bad_qkey;
+  traits_t traits_q;
+  logic [6:0] header_bytes_q;
+  logic multicast_q, misnamed_q, bad_pkey_q;  // found in the frame alone, a cycle before it is judged
+  logic multicast, datagram, start, next_member, targeted, resumes, bad_qp, bad_pkey, bad_qkey;
 
   assign multicast   = frame_i.group_ip[31];
+  assign datagram    = frame_i.bth.service == 3'(ServiceUd);
   assign start       = state_q == Wait && frame_valid_i;
   assign qp          = multicast ? member.qp : qp_t'(frame_i.bth.qpn >> 2);
   assign next_member = state_q == Member ? member.group_ip != frame_i.group_ip
-                                         : state_q == Judge && multicast && packet_ready_i && !targeted;
+                                         : state_q == Judge && multicast_q && packet_ready_i && !targeted;
   assign targeted    = (target_i.by_qp && target_i.qp == qp_q) ||
                        (target_i.by_rq && target_i.rq == cfg.rq) ||
-                       (target_i.by_slot && multicast && target_i.slot == slot_q);
+                       (target_i.by_slot && multicast_q && target_i.slot == slot_q);
   assign resumes     = state_q == Held && !(target_i.by_qp || target_i.by_rq || target_i.by_slot);
 
   prim_ram #(.T(config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
@@ -77,32 +81,23 @@ module admission
   );
 
   always_comb begin
-    traits_t traits;
-    traits   = '0;
     packet_o = 'x;
     bad_qp   = 1'b0;
     bad_pkey = 1'b0;
     bad_qkey = 1'b0;
     if (state_q == Judge) begin
-      traits = traits_of(frame_i.bth.operation);
-      bad_qp = frame_i.bth.qpn != (multicast ? MulticastQpn : qpn_of(qp_q)) ||
-               frame_i.bth.service != 3'(cfg.service) ||
-               (cfg.service == ServiceUd ? !(frame_i.bth.operation inside {SendOnly, SendOnlyImm})
-                                         : multicast || frame_i.source_ip != cfg.peer_ip) ||
-               (cfg.service == ServiceUc && frame_i.bth.operation > WriteOnlyImm);
-      bad_pkey = !bad_qp && (frame_i.bth.pkey[14:0] != port_i.pkey[14:0] || port_i.pkey[14:0] == '0 ||
-                             !(frame_i.bth.pkey[15] || port_i.pkey[15]));
-      bad_qkey = !bad_qp && !bad_pkey && cfg.service == ServiceUd &&
-                 frame_i.extension.deth.qkey != cfg.qkey;
+      bad_qp   = misnamed_q || frame_i.bth.service != 3'(cfg.service) ||
+                 (!datagram && frame_i.source_ip != cfg.peer_ip);
+      bad_pkey = !bad_qp && bad_pkey_q;
+      bad_qkey = !bad_qp && !bad_pkey_q && datagram && frame_i.extension.deth.qkey != cfg.qkey;
       packet_o = '{
         refused: bad_qp || bad_pkey || bad_qkey, qp: qp_q,
-        rq: traits.response ? {qp_q, RqScatter} : cfg.rq, operation: frame_i.bth.operation,
-        traits: traits, solicited: frame_i.bth.solicited, ack_request: frame_i.bth.ack_request,
+        rq: traits_q.response ? {qp_q, RqScatter} : cfg.rq, operation: frame_i.bth.operation,
+        traits: traits_q, solicited: frame_i.bth.solicited, ack_request: frame_i.bth.ack_request,
         padded: frame_i.length[1:0] + frame_i.bth.pad == 2'd0, psn: frame_i.bth.psn,
         extension: frame_i.extension, length: frame_i.length,
         frame: rx_byte_t'({frame_i.start, 6'd0}),
-        payload: rx_byte_t'({frame_i.start, 6'd0}) +
-                 rx_byte_t'(header_bytes(cfg.service == ServiceUd, frame_i.bth.operation)),
+        payload: rx_byte_t'({frame_i.start, 6'd0}) + rx_byte_t'(header_bytes_q),
         free_to: multicast ? frame_i.start : frame_i.free_to
       };
     end else if (state_q == Release) begin
@@ -115,7 +110,7 @@ module admission
   logic [2:0] refusal_q;
 
   assign packet_valid_o = state_q == Release || (state_q == Judge && !targeted);
-  assign frame_ready_o  = packet_valid_o && packet_ready_i && (state_q == Release || !multicast);
+  assign frame_ready_o  = packet_valid_o && packet_ready_i && (state_q == Release || !multicast_q);
   assign busy_o         = state_q != Wait || refusal_q != '0;
 
   always_comb begin
@@ -127,8 +122,17 @@ module admission
     refusal_q <= rst_ni && packet_valid_o && packet_ready_i ? {bad_qp, bad_pkey, bad_qkey} : '0;
     if (start || state_q == Member) qp_q <= qp;
     if (start) begin
-      slot_q  <= '0;
-      state_q <= multicast ? Member : Judge;
+      slot_q         <= '0;
+      state_q        <= multicast ? Member : Judge;
+      multicast_q    <= multicast;
+      traits_q       <= traits_of(frame_i.bth.operation);
+      header_bytes_q <= header_bytes(datagram, frame_i.bth.operation);
+      misnamed_q <= (multicast ? frame_i.bth.qpn != MulticastQpn || !datagram
+                               : frame_i.bth.qpn != qpn_of(qp_t'(frame_i.bth.qpn >> 2))) ||
+                    (datagram && !(frame_i.bth.operation inside {SendOnly, SendOnlyImm})) ||
+                    (frame_i.bth.service == 3'(ServiceUc) && frame_i.bth.operation > WriteOnlyImm);
+      bad_pkey_q <= frame_i.bth.pkey[14:0] != port_i.pkey[14:0] || port_i.pkey[14:0] == '0 ||
+                    !(frame_i.bth.pkey[15] || port_i.pkey[15]);
     end else if (next_member) begin
       slot_q  <= slot_q + 1'b1;
       state_q <= slot_q == '1 ? Release : Member;

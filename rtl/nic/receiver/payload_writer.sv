@@ -35,11 +35,12 @@ module payload_writer
   typedef struct packed {
     copy_t      copy;
     logic [5:0] last_beat;
+    logic [5:0] last_byte;  // of that beat
   } burst_t;
 
   copy_t copy, copy_q;
   logic clk, copy_valid, step, in_error, read_q, advance;
-  logic [5:0] beat_q, last_beat, shift_q, last_beat_q;
+  logic [5:0] beat_q, last_beat, last_byte, shift_q, last_beat_q;
   logic [63:0] strobe_q;
   logic odd_q, unused_lap;
   rx_byte_t source;
@@ -49,8 +50,9 @@ module payload_writer
   prim_fifo #(.T(burst_t), .Depth(16)) u_copies (
     .clk_i(clk), .rst_ni,
     .in_valid_i(copy_valid_i), .in_ready_o(copy_ready_o),
-    .in_i({copy_i, last_beat_of(copy_i.address[5:0], copy_i.length)}),
-    .out_valid_o(copy_valid), .out_ready_i(step && beat_q == last_beat), .out_o({copy, last_beat})
+    .in_i({copy_i, last_beat_of(copy_i.address[5:0], copy_i.length),
+           copy_i.address[5:0] + copy_i.length[5:0] - 6'd1}),
+    .out_valid_o(copy_valid), .out_ready_i(step && beat_q == last_beat), .out_o({copy, last_beat, last_byte})
   );
 
   assign advance    = !write_valid_o || write_ready_i;
@@ -98,8 +100,6 @@ module payload_writer
       };
     end
     if (step) begin
-      logic [5:0] last_byte;
-      last_byte = copy.address[5:0] + copy.length[5:0] - 6'd1;
       copy_q        <= copy;
       last_beat_q   <= last_beat;
       shift_q       <= source[5:0];

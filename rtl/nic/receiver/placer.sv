@@ -74,7 +74,7 @@ module placer
   typedef enum logic [1:0] {PartZeros, PartIpHeader, PartPayload} part_e;
 
   state_e state_d, state_q;
-  problem_e problem_d;
+  problem_e problem;
   job_t job_q;
   result_t result_q;        // its `miss` is what is to be translated next
   packet_length_t length_q; // of that translation
@@ -168,25 +168,25 @@ module placer
 
   always_comb begin
     state_d    = state_q;
-    problem_d  = result_q.problem;
+    problem    = result_q.problem;
     sge_next_o = 1'b0;
 
     unique case (state_q)
       Idle:
       if (start_i) begin
-        problem_d = job_i.problem;
+        problem = job_i.problem;
         if (job_i.needs_wqe) state_d = Wqe;
         else state_d = job_i.problem != ProblemNone ? Done : first_step(job_i.place, job_i.invalidate);
       end
 
       Wqe:
       if (!wqe_posted_i) begin
-        problem_d = ProblemNoWqe;
+        problem = ProblemNoWqe;
         state_d   = Done;
       end else if (wqe_done_i) begin
         state_d = Done;
-        if (wqe_bus_error_i) problem_d = ProblemBus;
-        else if (wqe_malformed_i || (job_q.check_psn && wqe_psn_i != job_q.psn)) problem_d = ProblemBadWqe;
+        if (wqe_bus_error_i) problem = ProblemBus;
+        else if (wqe_malformed_i || (job_q.check_psn && wqe_psn_i != job_q.psn)) problem = ProblemBadWqe;
         else if (result_q.problem == ProblemNone) state_d = first_step(job_q.place, job_q.invalidate);
         // The first SGE is nearly always the one, so it gets no cycle of its own.
         if (state_d == Sge && skip_q < sge_i.length) state_d = Translate;
@@ -194,7 +194,7 @@ module placer
 
       Sge:
       if (!sge_valid_i) begin
-        problem_d = ProblemOverflow;
+        problem = ProblemOverflow;
         state_d   = Done;
       end else if (skip_q < sge_i.length) begin
         state_d = Translate;
@@ -206,7 +206,7 @@ module placer
         if (translate_valid_o && translate_ready_i) state_d = Pieces;
         if (piece_taken && !translated) begin
           state_d = provisional_i ? Translate : Done;
-          if (!provisional_i) problem_d = problem_of(piece_i.status);
+          if (!provisional_i) problem = problem_of(piece_i.status);
         end else if (word_want_o) begin
           state_d = AtomicRead;
         end else if (translated && piece_i.last) begin
@@ -221,14 +221,14 @@ module placer
       // No other packet writes between these two steps, so an atomic is indivisible across QPs.
       AtomicRead:
       if (word_done_i) begin
-        if (word_error_i) problem_d = ProblemBus;
+        if (word_error_i) problem = ProblemBus;
         state_d = word_error_i ? Done : AtomicWrite;
       end
       AtomicWrite: state_d = Done;
 
       Invalidate:
       if (key_operation_done_i) begin
-        if (key_result_i != VendorNone) problem_d = ProblemInvalidate;
+        if (key_result_i != VendorNone) problem = ProblemInvalidate;
         state_d = Done;
       end
 
@@ -238,7 +238,7 @@ module placer
 
   always_ff @(posedge clk_i) begin
     state_q          <= rst_ni ? state_d : Idle;
-    result_q.problem <= problem_d;
+    result_q.problem <= problem;
     if (preview_valid_o) begin
       result_q.miss.key  <= preview_o.key;
       result_q.miss.va   <= preview_o.va;
@@ -258,7 +258,7 @@ module placer
     end
     if (wqe_want_o && wqe_done_i) result_q.has_wqe <= 1'b1;
     if (sge_next_o) skip_q <= skip_q - sge_i.length;
-    if (word_done_i) result_q.original <= word_i;
+    if (state_q == AtomicRead) result_q.original <= word_i;
 
     if (copy_ready_i) copy_valid_o <= 1'b0;
     if (piece_taken) begin

@@ -80,6 +80,7 @@ module retirer
   logic lands, head_valid, response_room, ack_event_room, requester_knows, responds, tells_requester;
   logic landed_q, error_q, write_failed, in_error, pop, enters_error, entered_error_q, shared;
   logic reported, flushes_nothing;
+  logic has_cqe_q, fatal_q;  // the head's own CQE, noted as it lands
 
   prim_fifo #(.T(retire_t), .Depth(Depth)) u_packets (
     .clk_i(clk), .rst_ni,
@@ -139,14 +140,15 @@ module retirer
         e.vendor            = e.uses_wqe ? VendorRxBusError : VendorFlushed;
         e.raise             = EventQpFatal;
       end
-      enters_error    = !in_error && (head.effects.cqe == CqeError || (error_q && !head.effects.has_ack_event));
+      enters_error    = !in_error && (fatal_q || (error_q && !head.effects.has_ack_event));
       flushes_nothing = enters_error && head.cqe_per_request &&
                         !(shared ? e.uses_wqe : head.has_receives);
       if (enters_error) e.ack_event.kind = AckRxStopped;
       responds        = pop && e.response.kind != RespondNothing;
       tells_requester = pop && (e.has_ack_event || enters_error);
       due = '{
-        cqe: e.cqe != CqeNop && !flushes_nothing, raise: e.raise != EventNone,
+        cqe: in_error ? e.cqe == CqeError : (has_cqe_q || enters_error) && !flushes_nothing,
+        raise: e.raise != EventNone,
         limit: head.below_limit, last_wqe: enters_error && shared
       };
     end
@@ -229,7 +231,11 @@ module retirer
       answered_q <= answered_q + 6'd1;
       if (answer_error) error_q <= 1'b1;
     end
-    if (lands) landed_q <= 1'b1;
+    if (lands) begin
+      landed_q  <= 1'b1;
+      has_cqe_q <= head.effects.cqe != CqeNop;
+      fatal_q   <= head.effects.cqe == CqeError;
+    end
 
     if (completion_valid_o && completion_ready_i) todo_q.cqe <= 1'b0;
     if (event_valid_o && event_ready_i) begin
@@ -246,7 +252,7 @@ module retirer
       rq_q            <= head.rq;
       entered_error_q <= enters_error;
       freed_o         <= head.free_to;
-      if (due.cqe) completion_o <= completion();
+      if (has_cqe_q || in_error || error_q) completion_o <= completion();
     end
     if (pop || !rst_ni) {landed_q, error_q, answered_q} <= '0;
     if (!rst_ni) {open_writes_q, unanswered_q, freed_o, todo_q, failed_o, read_ahead_retired_o} <= '0;

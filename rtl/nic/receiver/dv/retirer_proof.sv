@@ -135,6 +135,9 @@ module retirer_proof
              packets == '0 ? {u_retirer.answered_q, u_retirer.landed_q, u_retirer.error_q} == '0
              : u_retirer.landed_q ? u_retirer.answered_q == u_retirer.head.writes
                                   : u_retirer.answered_q <= u_retirer.head.writes)
+  `INVARIANT(HeadIsNoted_A, !u_retirer.landed_q ||
+             {u_retirer.has_cqe_q, u_retirer.fatal_q} ==
+             {u_retirer.head.effects.cqe != CqeNop, u_retirer.head.effects.cqe == CqeError})
   `INVARIANT(OneIsFollowed_A, held <= 2'(ended_q) && (following_q || !(ended_q || spoilt_q)))
   `INVARIANT(ItsWritesAreCounted_A, 7'(ahead_q) == (last > arrived ? last - arrived : '0) &&
                                     7'(before_q) == (first > arrived ? first - arrived : '0))
