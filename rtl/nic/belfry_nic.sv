@@ -218,8 +218,8 @@ module belfry_nic (
     .fault_valid_o(fault_valid), .fault_ready_i(fault_ready), .fault_o(fault),
     .read_valid_o(read_valid), .read_ready_i(read_ready), .read_o(read),
     .read_data_valid_i(read_data_valid), .read_data_i(read_data),
-    .write_valid_o(write_valid[PayloadWriter]), .write_ready_i(write_ready[PayloadWriter]),
-    .write_o(write[PayloadWriter]), .write_done_i(write_done[PayloadWriter]),
+    .write_valid_o(write_valid[WriterPayload]), .write_ready_i(write_ready[WriterPayload]),
+    .write_o(write[WriterPayload]), .write_done_i(write_done[WriterPayload]),
     .write_error_i(write_error),
     .tx_valid_o(frame_valid), .tx_ready_i(frame_ready), .tx_data_o(frame_data),
     .tx_keep_o(frame_keep), .tx_last_o(frame_last),
@@ -253,8 +253,8 @@ module belfry_nic (
     .doorbell_i(cq_doorbell),
     .command_valid_i(cq_command_valid), .command_ready_o(cq_command_ready), .command_i(cq_command),
     .reply_o(cq_reply),
-    .write_valid_o(write_valid[CqeWriter]), .write_ready_i(write_ready[CqeWriter]),
-    .write_o(write[CqeWriter]), .write_done_i(write_done[CqeWriter]), .write_error_i(write_error),
+    .write_valid_o(write_valid[WriterCqe]), .write_ready_i(write_ready[WriterCqe]),
+    .write_o(write[WriterCqe]), .write_done_i(write_done[WriterCqe]), .write_error_i(write_error),
     .notice_valid_o(notice_valid), .notice_ready_i(notice_ready), .notice_o(notice)
   );
 
@@ -286,10 +286,10 @@ module belfry_nic (
     .command_valid_i(eq_command_valid), .command_ready_o(eq_command_ready), .command_i(eq_command),
     .command_done_o(eq_command_done),
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(msix_data),
-    .eqe_valid_o(write_valid[EqeWriter]), .eqe_ready_i(write_ready[EqeWriter]),
-    .eqe_o(write[EqeWriter]), .eqe_done_i(write_done[EqeWriter]),
-    .message_valid_o(write_valid[MessageWriter]), .message_ready_i(write_ready[MessageWriter]),
-    .message_o(write[MessageWriter]), .message_done_i(write_done[MessageWriter]),
+    .eqe_valid_o(write_valid[WriterEqe]), .eqe_ready_i(write_ready[WriterEqe]),
+    .eqe_o(write[WriterEqe]), .eqe_done_i(write_done[WriterEqe]),
+    .message_valid_o(write_valid[WriterMsix]), .message_ready_i(write_ready[WriterMsix]),
+    .message_o(write[WriterMsix]), .message_done_i(write_done[WriterMsix]),
     .write_error_i(write_error)
   );
 
@@ -345,7 +345,7 @@ module belfry_nic (
     .clk_i, .rst_ni, .clk_o(eq_clk),
     .enable_i(!eq_idle || !fault_idle || !command_idle || access_valid_q || notice_valid ||
               event_valid || arp_event_valid || eq_doorbell_valid ||
-              write_done[MessageWriter:EqeWriter] != '0 || eq_stats != '0 || time_i >= eq_deadline)
+              write_done[WriterMsix:WriterEqe] != '0 || eq_stats != '0 || time_i >= eq_deadline)
   );
 
   // ---- Counters ---------------------------------------------------------------------------------

@@ -9,8 +9,8 @@ package host_pkg;
   typedef logic [$clog2(NumDoorbellPages)-1:0] page_t;
   typedef logic [7:0] result_t;  // nic_regs_pkg::Result*
 
-  parameter eq_t AsyncEq = 0;
-  parameter eq_t FaultEq = 1;
+  parameter eq_t AsyncEq = eq_t'(ReservedAsync);
+  parameter eq_t FaultEq = eq_t'(ReservedFault);
 
   // ---- Rings that the NIC fills -----------------------------------------------------------------
 

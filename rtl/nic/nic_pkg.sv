@@ -5,6 +5,7 @@ package nic_pkg;
   `include "layouts/vendor_error.svh"
   `include "layouts/cqe.svh"
   `include "layouts/eqe.svh"
+  `include "layouts/ids.svh"
   `include "layouts/page_fault.svh"
   `include "layouts/page_table.svh"
 

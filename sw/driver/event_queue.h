@@ -10,14 +10,15 @@
 #include <optional>
 
 #include "sw/abi/eqe.h"
+#include "sw/abi/ids.h"
 #include "sw/abi/page_fault.h"
 #include "sw/driver/nic.h"
 #include "sw/hal/hal.h"
 
 namespace belfry::driver {
 
-inline constexpr uint32_t kAsyncEq = 0;
-inline constexpr uint32_t kFaultEq = 1;
+inline constexpr auto kAsyncEq = static_cast<uint32_t>(abi::ReservedEq::kAsync);
+inline constexpr auto kFaultEq = static_cast<uint32_t>(abi::ReservedEq::kFault);
 inline constexpr uint32_t kFirstCompletionEq = 2;
 
 // An abi::Eqe fills the first bytes; an abi::FaultEqe fills them all.

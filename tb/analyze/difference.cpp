@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "sw/abi/ids.h"
 #include "sw/abi/roce.h"
 #include "tb/analyze/decode.h"
 #include "tb/analyze/describe.h"
@@ -124,8 +125,10 @@ Fields FieldsOfFrameBeat(const tb::Beat& beat, const tb::BeatTracker::Frame& bef
 
 Fields FieldsOfWriteBeat(const tb::Beat& beat, const std::optional<tb::Burst>& burst) {
   Fields fields;
-  if (burst && burst->id == tb::kCqeWriter) fields = FieldsOf(Load<abi::Cqe>(beat.data));
-  if (burst && burst->id == tb::kEqeWriter && std::popcount(beat.keep) == abi::Eqe::kBytes) {
+  if (burst && static_cast<abi::Writer>(burst->id) == abi::Writer::kCqe)
+    fields = FieldsOf(Load<abi::Cqe>(beat.data));
+  if (burst && static_cast<abi::Writer>(burst->id) == abi::Writer::kEqe &&
+      std::popcount(beat.keep) == abi::Eqe::kBytes) {
     fields = FieldsOf(Load<abi::Eqe>(Bytes(beat.data).subspan(std::countr_zero(beat.keep))));
   }
   fields.emplace_back("wstrb", Hex(beat.keep));
@@ -269,10 +272,10 @@ class StepFinder final : public Listener {
         (!difference_.first.has_values && (step.kind == kAckSent || step.kind == kCqe));
     if (!writer_)
       return payload || step.kind == kCqe || step.kind == kEqe || step.kind == kInterrupt;
-    if (*writer_ == tb::kPayloadWriter) return payload;
-    return step.kind == (*writer_ == tb::kCqeWriter   ? kCqe
-                         : *writer_ == tb::kEqeWriter ? kEqe
-                                                      : kInterrupt);
+    if (static_cast<abi::Writer>(*writer_) == abi::Writer::kPayload) return payload;
+    return step.kind == (static_cast<abi::Writer>(*writer_) == abi::Writer::kCqe   ? kCqe
+                         : static_cast<abi::Writer>(*writer_) == abi::Writer::kEqe ? kEqe
+                                                                                   : kInterrupt);
   }
 
   const PortDifference& difference_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sw/abi/ids.h"
 #include "sw/driver/nic_regs.h"
 #include "tb/analyze/describe.h"
 
@@ -16,7 +17,7 @@ namespace doorbell = regs::doorbell;
 
 using abi::EventType;
 
-constexpr unsigned kFaultEq = 1;
+constexpr auto kFaultEq = static_cast<uint32_t>(abi::ReservedEq::kFault);
 constexpr uint32_t kCqeBytes = abi::Cqe::kBytes;
 
 bool IsQpEvent(EventType type) {

@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include "sw/abi/ids.h"
 #include "tb/analyze/qp_model.h"
 #include "tb/analyze/queue_model.h"
 #include "tb/analyze/switch_model.h"
@@ -200,9 +201,10 @@ void EventDecoder::OnRead(const tb::Event& event) {
 
 void EventDecoder::OnQueueWrite(const tb::Event& event) {
   QueueModel& queues = nics_[event.host].queues;
-  if (event.b == tb::kEqeWriter) queues.OnEqe(event.a, event.bytes);
-  if (event.b == tb::kMsixWriter) queues.OnMessage(Load<uint32_t>(event.bytes));
-  if (event.b == tb::kCqeWriter) {
+  if (static_cast<abi::Writer>(event.b) == abi::Writer::kEqe) queues.OnEqe(event.a, event.bytes);
+  if (static_cast<abi::Writer>(event.b) == abi::Writer::kMsix)
+    queues.OnMessage(Load<uint32_t>(event.bytes));
+  if (static_cast<abi::Writer>(event.b) == abi::Writer::kCqe) {
     queues.OnCqe(event.a, Load<abi::Cqe>(event.bytes),
                  [&](const abi::Cqe& cqe) { return qps_.Complete(event.host, cqe); });
   }

@@ -10,13 +10,14 @@
 
 #include "sw/abi/cqe.h"
 #include "sw/abi/eqe.h"
+#include "sw/abi/ids.h"
 #include "sw/driver/nic_regs.h"
 
 namespace belfry::check {
 
 class EventModel {
  public:
-  static constexpr uint32_t kAsyncEq = 0;
+  static constexpr auto kAsyncEq = static_cast<uint32_t>(abi::ReservedEq::kAsync);
 
   // Indices run freely, from the ring's size.
   template <typename Entry>

@@ -1,5 +1,7 @@
 #include "tb/check/nic_checker.h"
 
+#include "sw/abi/ids.h"
+
 namespace belfry::check {
 namespace {
 
@@ -8,22 +10,7 @@ namespace in = tb::in;
 namespace out = tb::out;
 using tb::kLineBytes;
 
-// What the NIC reads with each AXI id. A new reader in the RTL needs a line here.
-enum class Reader : uint8_t { kOther, kSendWqes, kPayload, kPageTables, kReceiveWqes, kAtomics };
-constexpr std::array<Reader, 16> kReaders = {
-    Reader::kSendWqes,     // 0
-    Reader::kPayload,      // 1
-    Reader::kPageTables,   // 2: for the transmitter
-    Reader::kReceiveWqes,  // 3: prefetched
-    Reader::kReceiveWqes,  // 4: when that was the wrong one
-    Reader::kPageTables,   // 5: for the receiver
-    Reader::kAtomics,      // 6
-    Reader::kPageTables,   // 7: ahead of the receiver
-    Reader::kAtomics,      // 8: ahead of the receiver
-};
-constexpr unsigned kFirstReceiveWqeReader = 3;
-
-enum Writer : uint8_t { kPayloadWriter, kCqeWriter, kEqeWriter };
+using abi::Reader;
 
 }  // namespace
 
@@ -52,7 +39,7 @@ void NicChecker::Watch(const tb::Pins& pins, bool pristine) {
 
   if (outputs & out::kWriteAddress) {
     const tb::Burst& burst = pins.out.write_address;
-    if (burst.id == kPayloadWriter) ++payload_bursts_;
+    if (static_cast<abi::Writer>(burst.id) == abi::Writer::kPayload) ++payload_bursts_;
     writes_.push_back({burst.address, burst.id, payload_bursts_});
     for (; !early_beats_.empty() && !writes_.empty(); early_beats_.pop_front()) {
       OnWriteData(early_beats_.front().beat, early_beats_.front().cycle);
@@ -114,10 +101,12 @@ void NicChecker::OnSetQp(const Command& command) {
 }
 
 void NicChecker::OnReadAddress(const tb::Burst& burst) {
-  const Reader reader = kReaders[burst.id];
+  const auto reader = static_cast<Reader>(burst.id);
   std::optional<uint32_t> queue;
-  if (reader == Reader::kSendWqes) queue = nic_.device.send_rings().Find(burst.address);
-  if (reader == Reader::kReceiveWqes) queue = nic_.device.receive_rings().Find(burst.address);
+  if (reader == Reader::kSendWqe) queue = nic_.device.send_rings().Find(burst.address);
+  if (reader == Reader::kPrefetch || reader == Reader::kReceiveWqe) {
+    queue = nic_.device.receive_rings().Find(burst.address);
+  }
   reads_[burst.id].push_back({burst.address, burst.id, queue ? *queue : NicView::kNoQueue});
 }
 
@@ -128,26 +117,28 @@ void NicChecker::OnReadData(const tb::ReadBeat& beat) {
     log.Append() = {beat.data, burst.address, beat.response.error ? 0 : UINT64_MAX,
                     nic_.reporter.cycle(), burst.tag};
   };
-  switch (kReaders[id]) {
-    case Reader::kSendWqes:
+  switch (static_cast<Reader>(id)) {
+    case Reader::kSendWqe:
       add_to(nic_.send_wqes);
       OnSendWqeRead();
       break;
     case Reader::kPayload:
       add_to(nic_.payload_reads);
       break;
-    case Reader::kPageTables:
+    case Reader::kTxTable:
+    case Reader::kRxTable:
+    case Reader::kAheadTable:
       if (!beat.response.error) {
         nic_.device.translator().OnTableRead(burst.address, beat.data, nic_.reporter.cycle());
       }
       break;
-    case Reader::kReceiveWqes:
-      add_to(nic_.receive_wqes.at(id - kFirstReceiveWqeReader));
+    case Reader::kPrefetch:
+    case Reader::kReceiveWqe:
+      add_to(nic_.receive_wqes.at(id - static_cast<unsigned>(Reader::kPrefetch)));
       break;
-    case Reader::kAtomics:
+    case Reader::kAtomic:
+    case Reader::kAheadAtomic:
       add_to(nic_.atomic_reads);
-      break;
-    case Reader::kOther:
       break;
   }
   burst.address += kLineBytes;
@@ -169,11 +160,11 @@ void NicChecker::OnSendWqeRead() {
 void NicChecker::OnWriteData(const tb::Beat& beat, uint64_t cycle) {
   OpenBurst& burst = writes_.front();
   const LoggedBeat written{beat.data, burst.address, beat.keep, cycle, burst.tag};
-  if (burst.id == kPayloadWriter) {
+  if (static_cast<abi::Writer>(burst.id) == abi::Writer::kPayload) {
     receiver_.OnPayloadWrite(nic_.payload_writes.Append() = written);
-  } else if (burst.id == kCqeWriter) {
+  } else if (static_cast<abi::Writer>(burst.id) == abi::Writer::kCqe) {
     rings_.OnCqeWrite(written);
-  } else if (burst.id == kEqeWriter) {
+  } else if (static_cast<abi::Writer>(burst.id) == abi::Writer::kEqe) {
     rings_.OnEqeWrite(written);
   }
   burst.address += kLineBytes;
@@ -181,7 +172,7 @@ void NicChecker::OnWriteData(const tb::Beat& beat, uint64_t cycle) {
 }
 
 void NicChecker::OnWriteResponse(const tb::Response& response) {
-  if (response.id != kPayloadWriter) return;
+  if (static_cast<abi::Writer>(response.id) != abi::Writer::kPayload) return;
   const uint64_t burst = ++nic_.bursts_answered;
   if (!response.error) return;
   nic_.last_failed_burst = burst;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sw/abi/eqe.h"
+#include "sw/abi/ids.h"
 #include "sw/abi/page_fault.h"
 
 namespace belfry::check {
@@ -16,7 +17,7 @@ using abi::CqeType;
 using regs::Opcode;
 using Place = Reporter::Place;
 
-constexpr uint32_t kFaultEq = 1;
+constexpr auto kFaultEq = static_cast<uint32_t>(abi::ReservedEq::kFault);
 constexpr uint32_t kOwnerLaps = 8;
 
 uint64_t FirstAddressOf(const LoggedBeat& beat) {

@@ -32,15 +32,15 @@ module nic_probe
   endfunction
 
   // sq_control has read another QP's state by the time that it applies an input.
-  wait_reason_e waiting_ruled, waiting_was;
-  qp_state_e state_ruled, state_was;
+  wait_reason_e waiting_ruled_q, waiting_was_q;
+  qp_state_e state_ruled_q, state_was_q;
 
   always_ff @(posedge clk_i) begin
     if (`CONTROL.advance) begin
-      waiting_ruled <= `CONTROL.state.waiting;
-      state_ruled   <= `CONTROL.state.state;
-      waiting_was   <= waiting_ruled;
-      state_was     <= state_ruled;
+      waiting_ruled_q <= `CONTROL.state.waiting;
+      state_ruled_q   <= `CONTROL.state.state;
+      waiting_was_q   <= waiting_ruled_q;
+      state_was_q     <= state_ruled_q;
     end
   end
 
@@ -86,8 +86,8 @@ module nic_probe
         words[at(ProbeWqe, WqeProbeVendor)] = `EXECUTOR.began ? '0 : 64'(`EXECUTOR.vendor_q);
       end
 
-      if (`CONTROL.apply && (`CONTROL.next.waiting != waiting_was ||
-                             `CONTROL.next.state != state_was ||
+      if (`CONTROL.apply && (`CONTROL.next.waiting != waiting_was_q ||
+                             `CONTROL.next.state != state_was_q ||
                              `CONTROL.actions.timed_out)) begin
         fired[ProbeRequester] = 1'b1;
         words[at(ProbeRequester, RequesterProbeQpn)] = 64'(qpn_of(`CONTROL.qp_q));
@@ -139,32 +139,38 @@ module nic_probe
       end
     end
 
-    // In the order of kInnerChannels, last first.
-    stalled = 32'({
-      u_transport.u_receiver.copy_valid && !u_transport.u_receiver.copy_ready,
-      u_transport.u_receiver.translate_valid && !u_transport.u_receiver.translate_ready,
-      u_transport.u_receiver.waiting_valid && !u_transport.u_receiver.waiting_ready,
-      u_transport.u_receiver.frame_valid && !u_transport.u_receiver.frame_ready,
-      u_transport.u_transmitter.beat_valid && !u_transport.u_transmitter.beat_ready,
-      u_transport.u_transmitter.payload_valid && !u_transport.u_transmitter.payload_ready,
-      u_transport.u_transmitter.translate_valid && !u_transport.u_transmitter.translate_ready,
-      u_transport.u_requester.chunk_valid && !u_transport.u_requester.chunk_ready,
-      u_transport.response_valid && !u_transport.response_done,
-      u_transport.ack_event_valid && !u_transport.ack_event_done,
-      u_transport.reply_valid && !u_transport.reply_ready,
-      u_transport.request_valid && !u_transport.request_ready,
-      u_transport.command_valid_i && !u_transport.command_done_o,
-      (u_dma.write_valid_i & ~u_dma.write_ready_o),
-      (u_dma.read_valid_i & ~u_dma.read_ready_o) != '0,
-      u_faults.event_valid_o && !u_faults.event_ready_i,
-      u_transport.fault_valid_o && !u_transport.fault_ready_i,
-      u_transport.event_valid_o && !u_transport.event_ready_i,
-      u_cqe_writer.notice_valid_o && !u_cqe_writer.notice_ready_i,
-      u_transport.completion_valid_o && !u_transport.completion_ready_i,
-      u_doorbell.eq_valid_o && !u_doorbell.eq_ready_i,
-      u_doorbell.cq_valid_o && !u_doorbell.cq_ready_i,
-      u_doorbell.sq_valid_o && !u_doorbell.sq_ready_i
-    });
+    stalled = '0;
+    stalled[ChannelSqDoorbell] = u_doorbell.sq_valid_o && !u_doorbell.sq_ready_i;
+    stalled[ChannelCqDoorbell] = u_doorbell.cq_valid_o && !u_doorbell.cq_ready_i;
+    stalled[ChannelEqDoorbell] = u_doorbell.eq_valid_o && !u_doorbell.eq_ready_i;
+    stalled[ChannelCompletion] = u_transport.completion_valid_o && !u_transport.completion_ready_i;
+    stalled[ChannelNotice] = u_cqe_writer.notice_valid_o && !u_cqe_writer.notice_ready_i;
+    stalled[ChannelAsyncEvent] = u_transport.event_valid_o && !u_transport.event_ready_i;
+    stalled[ChannelFault] = u_transport.fault_valid_o && !u_transport.fault_ready_i;
+    stalled[ChannelFaultEvent] = u_faults.event_valid_o && !u_faults.event_ready_i;
+    stalled[ChannelDmaRead] = (u_dma.read_valid_i & ~u_dma.read_ready_o) != '0;
+    stalled[ChannelPayloadWrite] =
+        u_dma.write_valid_i[WriterPayload] && !u_dma.write_ready_o[WriterPayload];
+    stalled[ChannelCqeWrite] = u_dma.write_valid_i[WriterCqe] && !u_dma.write_ready_o[WriterCqe];
+    stalled[ChannelEqeWrite] = u_dma.write_valid_i[WriterEqe] && !u_dma.write_ready_o[WriterEqe];
+    stalled[ChannelMsixWrite] = u_dma.write_valid_i[WriterMsix] && !u_dma.write_ready_o[WriterMsix];
+    stalled[ChannelCommand] = u_transport.command_valid_i && !u_transport.command_done_o;
+    stalled[ChannelRequest] = u_transport.request_valid && !u_transport.request_ready;
+    stalled[ChannelReply] = u_transport.reply_valid && !u_transport.reply_ready;
+    stalled[ChannelAckEvent] = u_transport.ack_event_valid && !u_transport.ack_event_done;
+    stalled[ChannelResponse] = u_transport.response_valid && !u_transport.response_done;
+    stalled[ChannelWqe] = u_transport.u_requester.chunk_valid && !u_transport.u_requester.chunk_ready;
+    stalled[ChannelTxTranslation] =
+        u_transport.u_transmitter.translate_valid && !u_transport.u_transmitter.translate_ready;
+    stalled[ChannelPayload] =
+        u_transport.u_transmitter.payload_valid && !u_transport.u_transmitter.payload_ready;
+    stalled[ChannelBeat] = u_transport.u_transmitter.beat_valid && !u_transport.u_transmitter.beat_ready;
+    stalled[ChannelFrame] = u_transport.u_receiver.frame_valid && !u_transport.u_receiver.frame_ready;
+    stalled[ChannelAdmitted] =
+        u_transport.u_receiver.waiting_valid && !u_transport.u_receiver.waiting_ready;
+    stalled[ChannelRxTranslation] =
+        u_transport.u_receiver.translate_valid && !u_transport.u_receiver.translate_ready;
+    stalled[ChannelCopy] = u_transport.u_receiver.copy_valid && !u_transport.u_receiver.copy_ready;
   end
   // verilator lint_on BLKSEQ
 

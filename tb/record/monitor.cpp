@@ -6,6 +6,8 @@
 #include <bit>
 #include <span>
 
+#include "sw/abi/ids.h"
+
 namespace belfry::tb {
 
 Monitor::Monitor(const Environment& environment, unsigned host, Hardware& hardware)
@@ -34,8 +36,9 @@ void Monitor::ReadProbes() {
 void Monitor::NoteStuck() const {
   for (uint32_t rest = stalled_before_; rest != 0; rest &= rest - 1) {
     const size_t channel = std::countr_zero(rest);
-    environment_.Note(host_, EventKind::kStuck, stalled_since_[channel], 0,
-                      BytesOf(fmt::format("host {}'s {}", host_, kInnerChannels[channel])));
+    environment_.Note(
+        host_, EventKind::kStuck, stalled_since_[channel], 0,
+        BytesOf(fmt::format("host {}'s {}", host_, Describe(static_cast<abi::Channel>(channel)))));
   }
 }
 
@@ -69,7 +72,7 @@ void Monitor::WatchWrites(const Pins& pins, uint32_t taken) {
   if (write_addresses_.empty() || last_beats_.empty()) return;
   const Burst& burst = write_addresses_.front();
   const Beat& beat = last_beats_.front();
-  if (burst.id == kPayloadWriter) {
+  if (static_cast<abi::Writer>(burst.id) == abi::Writer::kPayload) {
     payload_.OnBurstWritten(beat.keep != 0);
   } else if (beat.keep != 0) {
     const size_t first = std::countr_zero(beat.keep);

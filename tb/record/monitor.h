@@ -47,7 +47,7 @@ class Monitor {
   const uint8_t* words_;
   const uint32_t& stalled_;
   uint32_t stalled_before_ = 0;
-  std::array<uint64_t, kInnerChannels.size()> stalled_since_{};
+  std::array<uint64_t, 32> stalled_since_{};  // by bit of `stalled`
 };
 
 }  // namespace belfry::tb

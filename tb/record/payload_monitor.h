@@ -10,9 +10,6 @@
 
 namespace belfry::tb {
 
-// The AXI ids of the NIC's writes.
-enum Writer : uint8_t { kPayloadWriter, kCqeWriter, kEqeWriter, kMsixWriter };
-
 // The bytes of EventKind::kPayloadRead and kPayloadWrite.
 struct PacketId {
   uint32_t qpn = 0;  // on the event's host

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "sw/abi/cqe.h"
+#include "sw/abi/ids.h"
 #include "sw/abi/page_fault.h"
 #include "sw/base/random.h"
 #include "sw/workloads/steps.h"
@@ -25,7 +26,7 @@ namespace counters = regs::counters;
 using regs::Opcode;
 using regs::Result;
 
-constexpr uint32_t kFaultEq = 1;
+constexpr auto kFaultEq = static_cast<uint32_t>(abi::ReservedEq::kFault);
 constexpr uint32_t kRqsOfQp = 4;
 constexpr uint64_t kPatience = 5000;                 // cycles
 constexpr uint64_t kUnusedRing = uint64_t{1} << 40;  // nothing here makes the NIC touch memory

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "sw/abi/cqe.h"
+#include "sw/abi/ids.h"
 #include "sw/abi/wqe.h"
 #include "sw/driver/nic_regs.h"
 #include "sw/verbs/provider.h"
@@ -485,8 +486,7 @@ TEST_CASE("no byte is written to a buffer once a bus error has given it back") {
   };
   rig.hooks().on_dma = [&](const tb::Dma& dma) {
     if (dma.host != 1 || !dma.write) return;
-    constexpr unsigned kCqeWriter = 1;
-    given_back = given_back || dma.id == kCqeWriter;
+    given_back = given_back || static_cast<abi::Writer>(dma.id) == abi::Writer::kCqe;
     late_writes += given_back && dma.application_address - into.At(0).address < kBytes ? 1 : 0;
   };
   for (size_t n = 0; n < messages; ++n) pair.b.qp.PostReceive(n, {into.Sge(n * size, size)});

@@ -2,14 +2,9 @@
 package dma_pkg;
   import nic_pkg::*;
 
-  parameter int NumReaders = 9;  // all in the transport
-
-  // A writer's number is its AXI id, and the highest goes first.
-  parameter int PayloadWriter = 0;
-  parameter int CqeWriter = 1;
-  parameter int EqeWriter = 2;
-  parameter int MessageWriter = 3;
-  parameter int NumWriters = 4;
+  // reader_e and writer_e name them.
+  parameter int NumReaders = int'(ReaderAheadAtomic) + 1;
+  parameter int NumWriters = int'(WriterMsix) + 1;
 
   typedef struct packed {
     logic [3:0] id;

@@ -59,10 +59,10 @@ module lookahead
   input  key_entry_t          entry_i,
 
   // DMA reads: two readers.
-  output logic [1:0]          read_valid_o,  // page tables, atomics
-  input  logic [1:0]          read_ready_i,
-  output dma_read_t [1:0]     read_o,
-  input  logic [1:0]          read_data_valid_i,
+  output logic [ReaderAheadAtomic:ReaderAheadTable]      read_valid_o,
+  input  logic [ReaderAheadAtomic:ReaderAheadTable]      read_ready_i,
+  output dma_read_t [ReaderAheadAtomic:ReaderAheadTable] read_o,
+  input  logic [ReaderAheadAtomic:ReaderAheadTable]      read_data_valid_i,
   input  dma_data_t           read_data_i
 );
   typedef struct packed {
@@ -107,16 +107,20 @@ module lookahead
     .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(prediction.request),
     .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece),
     .lookup_valid_o, .lookup_ready_i, .lookup_o, .entry_i,
-    .read_valid_o(read_valid_o[0]), .read_ready_i(read_ready_i[0]), .read_o(read_o[0]),
-    .read_data_valid_i(read_data_valid_i[0]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderAheadTable]),
+    .read_ready_i(read_ready_i[ReaderAheadTable]),
+    .read_o(read_o[int'(ReaderAheadTable)]),
+    .read_data_valid_i(read_data_valid_i[ReaderAheadTable]), .read_data_i
   );
 
   atomic_prefetch #(.Pieces(Packets)) u_atomics (
     .clk_i, .rst_ni, .landed_i, .retired_i,
     .in_valid_i(piece_valid), .in_ready_o(piece_ready), .in_i(piece),
     .out_valid_o(piece_valid_o), .out_ready_i(piece_ready_i), .out_o(piece_o), .word_o,
-    .read_valid_o(read_valid_o[1]), .read_ready_i(read_ready_i[1]), .read_o(read_o[1]),
-    .read_data_valid_i(read_data_valid_i[1]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderAheadAtomic]),
+    .read_ready_i(read_ready_i[ReaderAheadAtomic]),
+    .read_o(read_o[int'(ReaderAheadAtomic)]),
+    .read_data_valid_i(read_data_valid_i[ReaderAheadAtomic]), .read_data_i
   );
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (

@@ -86,13 +86,14 @@ module receiver
   output key_operation_t     key_operation_o,
   input  vendor_error_e      key_result_i,
 
-  // DMA: the writer of payload, whose bursts are answered in order, and six readers: prefetched
-  // WQEs; WQEs, page tables and atomics in order; page tables and atomics ahead.
-  output logic [5:0]         read_valid_o,
-  input  logic [5:0]         read_ready_i,
-  output dma_read_t [5:0]    read_o,
-  input  logic [5:0]         read_data_valid_i,
-  input  dma_data_t          read_data_i,
+  // DMA reads: a bit for each of the receiver's readers.
+  output logic [ReaderAheadAtomic:ReaderPrefetch]      read_valid_o,
+  input  logic [ReaderAheadAtomic:ReaderPrefetch]      read_ready_i,
+  output dma_read_t [ReaderAheadAtomic:ReaderPrefetch] read_o,
+  input  logic [ReaderAheadAtomic:ReaderPrefetch]      read_data_valid_i,
+  input  dma_data_t                                    read_data_i,
+
+  // DMA writes: payload, whose bursts are answered in order.
   output logic               write_valid_o,
   input  logic               write_ready_i,
   output dma_write_t         write_o,
@@ -167,8 +168,10 @@ module receiver
     .clk_i, .rst_ni,
     .request_valid_i(prefetch_valid), .request_ready_o(prefetch_ready), .request_i(prefetch),
     .unit_valid_o(prefetched_valid), .unit_ready_i(prefetched_ready), .unit_o(prefetched),
-    .read_valid_o(read_valid_o[0]), .read_ready_i(read_ready_i[0]), .read_o(read_o[0]),
-    .read_data_valid_i(read_data_valid_i[0]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderPrefetch]),
+    .read_ready_i(read_ready_i[ReaderPrefetch]),
+    .read_o(read_o[int'(ReaderPrefetch)]),
+    .read_data_valid_i(read_data_valid_i[ReaderPrefetch]), .read_data_i
   );
 
   prim_fifo #(.T(waiting_packet_t), .Depth(Waiting)) u_waiting (
@@ -213,8 +216,10 @@ module receiver
     .word_o(early_word),
     .lookup_valid_o(lookup_valid_o[1]), .lookup_ready_i(lookup_ready_i[1]), .lookup_o(lookup_o[1]),
     .entry_i,
-    .read_valid_o(read_valid_o[5:4]), .read_ready_i(read_ready_i[5:4]), .read_o(read_o[5:4]),
-    .read_data_valid_i(read_data_valid_i[5:4]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderAheadAtomic:ReaderAheadTable]),
+    .read_ready_i(read_ready_i[ReaderAheadAtomic:ReaderAheadTable]),
+    .read_o(read_o[ReaderAheadAtomic:ReaderAheadTable]),
+    .read_data_valid_i(read_data_valid_i[ReaderAheadAtomic:ReaderAheadTable]), .read_data_i
   );
 
   // ---- Execute ----------------------------------------------------------------------------------
@@ -280,8 +285,10 @@ module receiver
     .sge_valid_o(sge_valid), .sge_next_i(sge_next), .sge_o(sge),
     .prefetched_valid_i(wqe_unit_valid), .prefetched_ready_o(wqe_unit_ready),
     .prefetched_i(wqe_unit),
-    .read_valid_o(read_valid_o[1]), .read_ready_i(read_ready_i[1]), .read_o(read_o[1]),
-    .read_data_valid_i(read_data_valid_i[1]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderReceiveWqe]),
+    .read_ready_i(read_ready_i[ReaderReceiveWqe]),
+    .read_o(read_o[int'(ReaderReceiveWqe)]),
+    .read_data_valid_i(read_data_valid_i[ReaderReceiveWqe]), .read_data_i
   );
 
   placer u_placer (
@@ -318,8 +325,10 @@ module receiver
     .want_i(word_want), .qp_i(packet.qp), .address_i(piece.address), .va_i(result.miss.va),
     .early_valid_i(early), .early_i(early_word),
     .done_o(word_done), .error_o(word_error), .value_o(word),
-    .read_valid_o(read_valid_o[3]), .read_ready_i(read_ready_i[3]), .read_o(read_o[3]),
-    .read_data_valid_i(read_data_valid_i[3]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderAtomic]),
+    .read_ready_i(read_ready_i[ReaderAtomic]),
+    .read_o(read_o[int'(ReaderAtomic)]),
+    .read_data_valid_i(read_data_valid_i[ReaderAtomic]), .read_data_i
   );
 
   // The placer asks for one packet's bytes at a time, and those lie in two pages at most.
@@ -329,8 +338,10 @@ module receiver
     .piece_valid_o(mmu_piece_valid), .piece_ready_i(mmu_piece_ready), .piece_o(mmu_piece),
     .lookup_valid_o(lookup_valid_o[0]), .lookup_ready_i(lookup_ready_i[0]), .lookup_o(lookup_o[0]),
     .entry_i,
-    .read_valid_o(read_valid_o[2]), .read_ready_i(read_ready_i[2]), .read_o(read_o[2]),
-    .read_data_valid_i(read_data_valid_i[2]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderRxTable]),
+    .read_ready_i(read_ready_i[ReaderRxTable]),
+    .read_o(read_o[int'(ReaderRxTable)]),
+    .read_data_valid_i(read_data_valid_i[ReaderRxTable]), .read_data_i
   );
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_execute_gate (

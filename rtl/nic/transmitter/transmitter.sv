@@ -50,10 +50,10 @@ module transmitter
   input  key_entry_t         entry_i,
 
   // DMA reads: two readers.
-  output logic [1:0]         read_valid_o,  // payload, page tables
-  input  logic [1:0]         read_ready_i,
-  output dma_read_t [1:0]    read_o,
-  input  logic [1:0]         read_data_valid_i,
+  output logic [ReaderTxTable:ReaderPayload]      read_valid_o,
+  input  logic [ReaderTxTable:ReaderPayload]      read_ready_i,
+  output dma_read_t [ReaderTxTable:ReaderPayload] read_o,
+  input  logic [ReaderTxTable:ReaderPayload]      read_data_valid_i,
   input  dma_data_t          read_data_i,
 
   // The wire: frames going out.
@@ -167,8 +167,10 @@ module transmitter
     .miss_o(miss),
     .translate_valid_o(translate_valid), .translate_ready_i(translate_ready), .translate_o(translate),
     .piece_valid_i(piece_valid), .piece_ready_o(piece_ready), .piece_i(piece),
-    .read_valid_o(read_valid_o[0]), .read_ready_i(read_ready_i[0]), .read_o(read_o[0]),
-    .read_data_valid_i(read_data_valid_i[0]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderPayload]),
+    .read_ready_i(read_ready_i[ReaderPayload]),
+    .read_o(read_o[int'(ReaderPayload)]),
+    .read_data_valid_i(read_data_valid_i[ReaderPayload]), .read_data_i
   );
 
   mmu #(.Pieces(Packets / 2)) u_mmu (
@@ -176,8 +178,10 @@ module transmitter
     .request_valid_i(translate_valid), .request_ready_o(translate_ready), .request_i(translate),
     .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece),
     .lookup_valid_o, .lookup_ready_i, .lookup_o, .entry_i,
-    .read_valid_o(read_valid_o[1]), .read_ready_i(read_ready_i[1]), .read_o(read_o[1]),
-    .read_data_valid_i(read_data_valid_i[1]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderTxTable]),
+    .read_ready_i(read_ready_i[ReaderTxTable]),
+    .read_o(read_o[int'(ReaderTxTable)]),
+    .read_data_valid_i(read_data_valid_i[ReaderTxTable]), .read_data_i
   );
 
   framer u_framer (

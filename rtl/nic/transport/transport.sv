@@ -5,7 +5,7 @@ module transport
   import transmitter_pkg::*;
   import transport_pkg::*;
 #(
-  localparam int Readers = 9
+  localparam int Readers = int'(ReaderAheadAtomic) + 1
 ) (
   // Clock and status. With idle_o, nothing happens before deadline_o unless an input changes.
   input  logic                    clk_i,
@@ -40,8 +40,7 @@ module transport
   input  logic                    fault_ready_i,  // must not wait for the fault EQ
   output page_fault_t             fault_o,
 
-  // DMA: clients of nic_dma. The readers are send WQEs, payload, transmit page tables, and the
-  // receiver's six.
+  // DMA: clients of nic_dma, with a bit for each reader_e.
   output logic [Readers-1:0]      read_valid_o,
   input  logic [Readers-1:0]      read_ready_i,
   output dma_read_t [Readers-1:0] read_o,
@@ -193,8 +192,10 @@ module transport
     .completion_valid_o(completion_valid[0]), .completion_o(completions[0]),
     .event_valid_o(event_valid[0]), .event_o(events[0]),
     .fault_valid_o(fault_valid[0]), .fault_o(faults[0]),
-    .read_valid_o(read_valid_o[0]), .read_ready_i(read_ready_i[0]), .read_o(read_o[0]),
-    .read_data_valid_i(read_data_valid_i[0]), .read_data_i
+    .read_valid_o(read_valid_o[ReaderSendWqe]),
+    .read_ready_i(read_ready_i[ReaderSendWqe]),
+    .read_o(read_o[ReaderSendWqe]),
+    .read_data_valid_i(read_data_valid_i[ReaderSendWqe]), .read_data_i
   );
 
   transmitter u_transmitter (
@@ -210,8 +211,10 @@ module transport
     .reply_status_done_i(reply_status_done), .tx_status_o(tx_status),
     .lookup_valid_o(lookup_valid[2]), .lookup_ready_i(lookup_ready[2]), .lookup_o(lookup[2]),
     .entry_i(key_entry),
-    .read_valid_o(read_valid_o[2:1]), .read_ready_i(read_ready_i[2:1]), .read_o(read_o[2:1]),
-    .read_data_valid_i(read_data_valid_i[2:1]), .read_data_i,
+    .read_valid_o(read_valid_o[ReaderTxTable:ReaderPayload]),
+    .read_ready_i(read_ready_i[ReaderTxTable:ReaderPayload]),
+    .read_o(read_o[ReaderTxTable:ReaderPayload]),
+    .read_data_valid_i(read_data_valid_i[ReaderTxTable:ReaderPayload]), .read_data_i,
     .tx_valid_o, .tx_ready_i, .tx_data_o, .tx_keep_o, .tx_last_o
   );
 
@@ -239,8 +242,10 @@ module transport
     .entry_i(key_entry),
     .key_operation_valid_o(key_operation_valid[1]), .key_operation_done_i(key_operation_done[1]),
     .key_operation_o(remote_key_operation), .key_result_i(key_result),
-    .read_valid_o(read_valid_o[8:3]), .read_ready_i(read_ready_i[8:3]), .read_o(read_o[8:3]),
-    .read_data_valid_i(read_data_valid_i[8:3]), .read_data_i,
+    .read_valid_o(read_valid_o[ReaderAheadAtomic:ReaderPrefetch]),
+    .read_ready_i(read_ready_i[ReaderAheadAtomic:ReaderPrefetch]),
+    .read_o(read_o[ReaderAheadAtomic:ReaderPrefetch]),
+    .read_data_valid_i(read_data_valid_i[ReaderAheadAtomic:ReaderPrefetch]), .read_data_i,
     .write_valid_o, .write_ready_i, .write_o, .write_done_i, .write_error_i,
     .rx_valid_i, .rx_ready_o, .rx_data_i, .rx_keep_i, .rx_last_i
   );
