@@ -245,10 +245,12 @@ bool Simulation::Finish(const std::string& failure) {
   const uint64_t cycles = cycle();
   const uint64_t evaluated = system_.evaluated_cycles();
   const std::string& out = options_.system.out;
+  const bool workload_failed_first = !failure.empty() && !system_.failure();
   if (!out.empty()) ReportHosts();
   if (!failure.empty()) system_.Fail(failure, cycles);
   system_.Close();
-  failure_ = system_.failure();
+  // Reading the counters of broken hardware can fail too.
+  failure_ = workload_failed_first ? Failure(cycles, failure) : system_.failure();
   if (gate_check_ && !failure_) failure_ = gate_check_->Run();
 
   json& result = report();

@@ -563,7 +563,8 @@ class QueueTest {
   // Waits for all that the model has done.
   void Settle() {
     claimed_.clear();
-    if (const auto complaint = nic_.AwaitCounters()) throw Failure(*complaint);
+    const auto complaint = random_.Percent(4) ? nic_.AwaitAllCounters() : nic_.AwaitCounters();
+    if (complaint) throw Failure(*complaint);
     nic_.Run(Opcode::kNop, 0);  // after it, arms that raise nothing have acted too
     CompareRings();
     uint64_t pending = 0;

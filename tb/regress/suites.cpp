@@ -20,6 +20,9 @@ namespace fs = std::filesystem;
 using workloads::Scenario;
 using workloads::Setting;
 
+// Busy cycles. Triage runs a hang three more times, so it pays to call it one soon.
+constexpr const char* kWatchdog = "100000";
+
 std::vector<std::string> ArgumentsOf(const Scenario& scenario) {
   std::vector<std::string> arguments = {"sim", scenario.workload};
   for (const auto* settings : {&scenario.options, &scenario.system}) {
@@ -60,7 +63,8 @@ void DrawHosts(Scenario& scenario, Random& random, std::initializer_list<unsigne
 
 // A built-in workload from a random power-on state, on some kind of host.
 Scenario OnAnyHost(Random& random, const std::string& workload) {
-  Scenario scenario = {.system = {{"random-state", "true"}}, .workload = workload};
+  Scenario scenario = {.system = {{"random-state", "true"}, {"watchdog", kWatchdog}},
+                       .workload = workload};
   Maybe(scenario.system, random, "memory-latency", {"0", "20", "20", ""});
   Maybe(scenario.system, random, "memory-jitter", {"", "30"});
   Maybe(scenario.system, random, "back-pressure", {"", "0.1", "0.5"});
@@ -94,7 +98,7 @@ Suite Directed(const std::string& workload) {
 
 // Short runs, each on another kind of host, find more than long ones.
 Scenario RandomTraffic(Random& random, bool always_paging) {
-  Scenario scenario = {.system = {{"random-state", "true"}},
+  Scenario scenario = {.system = {{"random-state", "true"}, {"watchdog", kWatchdog}},
                        .workload = "random",
                        .options = {{"iters", random.Pick({"30", "60", "100"})},
                                    {"size", random.Pick({"600", "5000", "20000"})}}};
@@ -132,7 +136,8 @@ Suite LossyStream(const std::string& operation) {
         .system = {{"loss", "0.02"},
                    {"corrupt", "0.01"},
                    {"duplicate", "0.01"},
-                   {"reorder", "0.01"}},
+                   {"reorder", "0.01"},
+                   {"watchdog", kWatchdog}},
         .workload = "bandwidth",
         .options = {
             {"op", operation}, {"size", "16384"}, {"iters", "500"}, {"qps", "8"}, {"mtu", "1024"}}};
