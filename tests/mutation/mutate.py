@@ -94,6 +94,13 @@ def draw(
     return drawn
 
 
+def programs_of(blocks: list[Block], files: dict[str, bytes]) -> list[str]:
+    lists = b"".join(text for name, text in files.items() if name.endswith("CMakeLists.txt"))
+    declared = re.findall(r"belfry_add_(?:bench|test)\((\w+)", lists.decode())
+    benches = [n for n in declared if any(re.search(block.bench, f"{n}:") for block in blocks)]
+    return sorted({*PLAN["programs"], *benches})
+
+
 class Campaign:
     """Runs mutants against tests, and keeps what it learns on disk."""
 
@@ -343,7 +350,7 @@ def run(options: argparse.Namespace, blocks: list[Block], campaign: Campaign) ->
             files[file] = mutants.plant(files[file].decode(), own).encode()
         tree = options.out.resolve() / "tree"
         suite.write_tree(tree, files)
-        targets = ["all", "tests"] if options.system else PLAN["programs"]
+        targets = ["all", "tests"] if options.system else programs_of(blocks, files)
         if options.regress_only:
             targets = ["belfry"]
         definitions = [f"-D{entry}" for entry in options.D]
