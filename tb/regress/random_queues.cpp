@@ -203,8 +203,9 @@ class QueueTest {
   void StepCq(Lane& lane) {
     EventModel::Cq& cq = model_.cqs()[lane.cq];
     const uint64_t draw = random_.Below(100);
-    if (!cq.ring.live() || cq.failed ? draw < 40 : draw < 4) return RenewCq(lane);
-    if (draw < 8) return ResizeCq(lane);
+    if (random_.Percent(!cq.ring.live() || cq.failed ? 25 : 4)) return RenewCq(lane);
+    if (cq.failed && random_.Percent(30)) QueryCq(lane);
+    if (draw < 5) return ResizeCq(lane);
     if (draw < 14) return ModifyCq(lane);
     if (draw < 44) return Send(lane);
     if (draw < 50) return SendMalformed(lane);
@@ -251,6 +252,7 @@ class QueueTest {
     namespace control = regs::resize_cq::control;
     EventModel::Cq& cq = model_.cqs()[lane.cq];
     const uint32_t entries = random_.Pick({64, 128});
+    if (!cq.ring.live()) return QueryCq(lane);
     const uint64_t size = cq.ring.slots.size();
     const uint64_t unread =
         std::min(cq.ring.producer - size, random_.Pick<uint64_t>({0, 5, 64, 65}));
