@@ -80,9 +80,9 @@ constexpr auto kTables = std::to_array<Table>({
 });
 
 // The endings of the other RAMs' paths: queues, buffers, caches and the multicast table.
-constexpr auto kOtherRams =
-    std::to_array<std::string_view>({".u_slots", ".u_frames", ".u_even", ".u_odd", ".u_tlb",
-                                     ".u_members", ".u_word_writes", ".u_completions.u_entries"});
+constexpr auto kOtherRams = std::to_array<std::string_view>(
+    {".u_slots", ".u_frames", ".u_even", ".u_odd", ".u_tlb", ".u_members", ".u_word_writes",
+     ".u_rivals", ".u_counts", ".u_completions.u_entries"});
 
 constexpr std::string_view kEntries = ".entries";
 
