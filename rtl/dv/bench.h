@@ -23,13 +23,22 @@ namespace belfry::bench {
 
 using Bytes = std::vector<uint8_t>;
 
+// Each test case gets another power-on state. In any one state, half of the flip-flops that lack
+// their reset look as if they had it.
+inline int PowerOnSeed(uint64_t seed) {
+  for (const char letter : Catch::getResultCapture().getCurrentTestName()) {
+    seed = Random::Mix(seed + static_cast<unsigned char>(letter));
+  }
+  return static_cast<int>(seed % INT32_MAX) + 1;
+}
+
 // A model that starts from random state, and its clock.
 template <typename Model>
 class Clocked {
  public:
   explicit Clocked(unsigned seed = 1) : random_(seed) {
     context_.randReset(2);
-    context_.randSeed(static_cast<int>(seed));
+    context_.randSeed(PowerOnSeed(seed));
     model_ = std::make_unique<Model>(&context_);
     clock_ = std::make_unique<tb::ModelClock<Model>>(*model_);
     waves_.Open(*model_);
