@@ -96,7 +96,8 @@ class CqBench : public Clocked<Model> {
     rtl.doorbell_valid_i = !doorbells.empty();
     if (!doorbells.empty()) Put(rtl.doorbell_i, doorbells.front());
     rtl.command_valid_i = command_offered_;
-    rtl.write_ready_i = this->Chance(write_readiness);
+    // A ready during reset would clear a valid that lacks its own.
+    rtl.write_ready_i = this->Chance(write_readiness) && rtl.rst_ni;
     rtl.write_error_i = 0;
     rtl.write_done_i = cqes.Respond(this->now(), rtl.write_error_i);
   }

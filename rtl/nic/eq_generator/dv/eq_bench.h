@@ -134,8 +134,8 @@ class EqBench : public CqBench<Veq_bench_top> {
     top.fault_valid_i = faults > 0 && top.fault_room_o;
     top.eq_command_valid_i = eq_command_offered_;
     top.access_valid_i = accessing_;
-    top.eqe_ready_i = Chance(write_readiness);
-    top.message_ready_i = Chance(write_readiness);
+    top.eqe_ready_i = Chance(write_readiness) && top.rst_ni;
+    top.message_ready_i = Chance(write_readiness) && top.rst_ni;
     // The bus gives one response a cycle.
     top.eqe_done_i = !top.write_done_i && eqes.Respond(now(), top.write_error_i);
     top.message_done_i =
