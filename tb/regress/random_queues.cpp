@@ -88,6 +88,9 @@ class QueueTest {
   void Start() {
     nic_.Await("status.ready", regs::status::kOffset, regs::status::kReady, 1);
     nic_.Ignore(counters::send_wqes::kOffset);
+    // With no EQ yet, these events must be dropped.
+    for (int times = 0; times < 3; ++times) ChangePort();
+    Settle();
     const uint64_t sizes = nic_.Read(regs::sizes::kOffset);
     const uint64_t limits = nic_.Read(regs::limits::kOffset);
     eqs_ = Distinct(kCompletionEqs, kFirstCompletionEq, regs::limits::kEqs.Get(limits));
