@@ -17,6 +17,7 @@ module gather
 ) (
   input  logic       clk_i,
   input  logic       rst_ni,
+  output logic       slow_memory_o,  // the latency last measured is over half of Beats
 
   // Segments to read.
   input  logic       segment_valid_i,
@@ -188,8 +189,9 @@ module gather
   always_ff @(posedge read_clk) begin
     if (timing_q && countdown_q != credit_t'(Burst)) countdown_q <= countdown_q - 1'b1;
     if (timing_q && read_data_valid_i) begin
-      timing_q  <= 1'b0;
-      reserve_q <= countdown_q;
+      timing_q      <= 1'b0;
+      reserve_q     <= countdown_q;
+      slow_memory_o <= 32'(countdown_q) + Beats / 2 < MostReserve;
     end
     if (read_valid_o && read_ready_i && credits_q == credit_t'(Beats) &&
         read_o.last_beat >= 6'(Burst / 4)) begin
@@ -197,8 +199,9 @@ module gather
       countdown_q <= credit_t'(MostReserve);
     end
     if (!rst_ni) begin
-      timing_q  <= 1'b0;
-      reserve_q <= credit_t'(Burst);
+      timing_q      <= 1'b0;
+      reserve_q     <= credit_t'(Burst);
+      slow_memory_o <= 1'b0;
     end
   end
 

@@ -69,6 +69,7 @@ module transmitter
   // evenly whatever the size of their packets.
   localparam int Packets = 128;
   localparam int Beats = 512;
+  localparam int SlowMemoryBeats = 704;
   // The last packets of a long turn may take this many more, which lasts while WQEs are fetched.
   localparam int Overdraft = 256;
   typedef logic [$clog2(2 * Beats):0] beats_t;
@@ -78,11 +79,11 @@ module transmitter
   target_t target;
   origin_e framed_origin;
   packet_length_t framed_length;
-  beats_t request_beats_q, reply_beats_q, beats, beats_in, beats_out;
+  beats_t request_beats_q, reply_beats_q, beats, limit, beats_in, beats_out;
   logic request_full_q, reply_full_q, overdrawn_q, counted_q, request_waits, reply_waits;
   logic mid_packet_q, replied_q, from_reply, take, enqueue, packet_room, segment_room;
   logic packet_valid, packet_ready, packet_done, tx_status_valid, append_idle, tlb_miss;
-  logic framer_moving, hold_moving, hold_mark, target_passed, clk;
+  logic framer_moving, hold_moving, hold_mark, target_passed, slow_memory, clk;
   transport_stats_t framer_stats;
 
   // Only a request has more than one segment.
@@ -97,6 +98,7 @@ module transmitter
   assign reply_ready_o   = take && from_reply;
 
   assign beats     = request_beats_q + reply_beats_q;
+  assign limit     = beats_t'(slow_memory ? SlowMemoryBeats : Beats);
   assign beats_in  = enqueue ? beats_t'(frame_beats(item.packet.length)) : '0;
   assign beats_out = packet_done ? beats_t'(frame_beats(framed_length)) : '0;
 
@@ -113,10 +115,10 @@ module transmitter
                          (from_reply ? beats_in : '0);
     end
     if (counted_q) begin
-      request_full_q <= beats >= beats_t'(Beats) && request_beats_q >= beats_t'(Beats / 2);
-      reply_full_q   <= beats >= beats_t'(Beats) && reply_beats_q >= beats_t'(Beats / 2);
-      overdrawn_q    <= beats >= beats_t'(Beats + Overdraft);
-      backlog_o      <= beats >= beats_t'(7 * Beats / 8);
+      request_full_q <= beats >= limit && request_beats_q >= beats_t'(Beats / 2);
+      reply_full_q   <= beats >= limit && reply_beats_q >= beats_t'(Beats / 2);
+      overdrawn_q    <= beats >= limit + beats_t'(Overdraft);
+      backlog_o      <= beats >= limit - beats_t'(MaxPayload / 64);
     end
     if (!rst_ni) begin
       {request_beats_q, reply_beats_q}                     <= '0;
@@ -160,7 +162,7 @@ module transmitter
   logic [5:0] beat_length;
 
   gather #(.Pieces(Packets / 2)) u_gather (
-    .clk_i, .rst_ni,
+    .clk_i, .rst_ni, .slow_memory_o(slow_memory),
     .segment_valid_i(take && item.packet.length != '0), .segment_ready_o(segment_room),
     .segment_i(item.segment), .origin_i(item.packet.origin), .epoch_i(item.packet.epoch),
     .payload_valid_o(payload_valid), .payload_ready_i(payload_ready), .payload_o(payload),

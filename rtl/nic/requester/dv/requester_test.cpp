@@ -155,6 +155,7 @@ class Bench : public Clocked<Vrequester> {
         .set_psn(kFirstPsn + qp.packets.size())
         .set_rdma_address(kRemote)
         .set_rdma_length(length);
+    wqe.set_atomic_compare(~uint64_t{0});  // unused, and not to be taken for an SGE
     request.spoil(wqe);
     std::memcpy(bytes.data(), &wqe, header);
     for (uint32_t i = 0; i < bytes.size(); ++i) {

@@ -23,7 +23,7 @@ module gather_proof
   miss_t miss_o;
 
   gather #(.Beats(2), .Pieces(2), .Bursts(2), .Misses(2)) u_gather (
-    .origin_i('0), .epoch_i(epoch_t'(owner_i)), .read_data_i('0), .*
+    .slow_memory_o(), .origin_i('0), .epoch_i(epoch_t'(owner_i)), .read_data_i('0), .*
   );
 
   // The fence lies between two packets, and at most three are ahead of it. A bit of each address says
