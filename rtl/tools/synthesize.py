@@ -40,6 +40,8 @@ LUTS_IN_RAM = {
 }
 # A long wire after each LUT makes ABC map for the fewest levels. These are picoseconds.
 WIRE_DELAY, SLOWEST_LUT = 5000, 600
+# Yosys's own script can leave a wide comparison as a chain; `&if -g` balances it first.
+ABC_SCRIPT = "+&scorr;&sweep;&dc2;&if -g -K 6;&st;&dch -f;&if {W} -v;&mfs"
 PATHS_SHOWN = 12
 COLUMNS = ["LUTs", "LUT RAM", "Flip-flops", "RAMB36", "DSPs", "LUT levels"]
 
@@ -112,6 +114,7 @@ def script(design: Design, out: Path) -> str:
         setattr -mod -unset keep_hierarchy
         flatten -noscopeinfo
         scratchpad -set synth_xilinx.abc9.W {WIRE_DELAY}
+        scratchpad -set abc9.script "{ABC_SCRIPT}"
         {lut_ram_delay.around(f"{synth} -run map_luts:", WIRE_DELAY + SLOWEST_LUT, out)}
         opt_clean -purge
         write_json {out}/netlist.json
