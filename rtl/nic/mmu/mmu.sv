@@ -46,6 +46,8 @@ module mmu
   // ---- Check the key ----------------------------------------------------------------------------
 
   translate_t request_q;
+  logic [51:0] last_root_q;
+  logic last_write_q;
   checked_request_t checked_in, checked;
   logic checking_q, checked_room, checked_valid;
 
@@ -96,6 +98,7 @@ module mmu
                             {AccessLocalWrite, AccessRemoteWrite, AccessRemoteAtomic};
         checked_in.walk   = checked_in.status == TranslationOk && entry_i.cfg.pages.levels != '0 &&
                             (!request_q.check_only || entry_i.cfg.pages.on_demand);
+        checked_in.changed = {checked_in.pages.root, checked_in.write} != {last_root_q, last_write_q};
       end
       checked_in.stop = 14'(checked_in.offset[11:0]) + 14'(request_q.length);
     end
@@ -105,9 +108,7 @@ module mmu
 
   typedef struct packed {
     logic        valid;
-    logic [51:0] root;
     logic [51:0] page;
-    logic        write;
   } last_walk_t;
 
   typedef struct packed {
@@ -133,24 +134,25 @@ module mmu
   always_comb begin
     logic [51:0] page;
     logic [11:0] start;
-    logic [13:0] stop;
-    logic same, fits;
-    {page, start, stop, same, fits, pending_in, walk_in} = 'x;
+    logic stops_here, same, fits;
+    {page, start, stops_here, same, fits, pending_in, walk_in} = 'x;
     if (checked_valid) begin
       page       = checked.offset[63:12] + 52'(pages_done_q);
       start      = pages_done_q == '0 ? checked.offset[11:0] : '0;
-      stop       = checked.stop - {pages_done_q, 12'd0};
-      fits       = stop <= 14'd4096;
+      stops_here = checked.stop[13:12] == pages_done_q;
+      fits       = stops_here ||
+                   (checked.stop[13:12] == pages_done_q + 1'b1 && checked.stop[11:0] == '0);
       walk_in    = '{pages: checked.pages, page: page, write: checked.write};
       // A later piece follows the walk of the page before it, so the comparison needs no sum.
-      same       = pages_done_q == '0 &&
-                   last_walk_q == {1'b1, checked.pages.root, checked.offset[63:12], checked.write};
+      same       = pages_done_q == '0 && !checked.changed &&
+                   last_walk_q == {1'b1, checked.offset[63:12]};
       pending_in = '{
         walks: checked.walk && !same, shares: checked.walk && same,
         piece: '{
           status: checked.status, address: {checked.pages.root + page, start},
-          length: (fits ? stop[12:0] : 13'd4096) - 13'(start), relaxed: checked.pages.relaxed,
-          atomic: checked.atomic, last: fits || checked.once || checked.status != TranslationOk
+          length: (stops_here ? 13'(checked.stop[11:0]) : 13'd4096) - 13'(start),
+          relaxed: checked.pages.relaxed, atomic: checked.atomic,
+          last: fits || checked.once || checked.status != TranslationOk
         }
       };
     end
@@ -208,7 +210,10 @@ module mmu
     checking_q <= request_ready_o;
     if (request_ready_o) request_q <= request_i;
     if (split) pages_done_q <= pending_in.piece.last ? '0 : pages_done_q + 1'b1;
-    if (split && checked.walk) last_walk_q <= {1'b1, walk_in.pages.root, walk_in.page, walk_in.write};
+    if (checking_q && request_q.purpose != AccessDirect) begin
+      {last_root_q, last_write_q} <= {checked_in.pages.root, checked_in.write};
+    end
+    if (split && (checked.walk || checked.changed)) last_walk_q <= {checked.walk, walk_in.page};
     if (joined) failure_q <= piece.last ? TranslationOk : piece.status;
     if (joined && pending.walks) last_page_q <= walked;
     // An absent page may come at any time, so a failure is not shared with later requests.

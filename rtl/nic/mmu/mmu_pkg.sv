@@ -55,6 +55,7 @@ package mmu_pkg;
     logic                write;
     logic                atomic;
     logic                once;
+    logic                changed;  // its table or its direction is not that of the request before
     page_table_t         pages;
     addr_t               offset;  // from the table's first page
     logic [13:0]         stop;    // where the bytes end, from the start of their first page
