@@ -115,6 +115,7 @@ struct ResponderState {
   };
 
   uint64_t started = 0;
+  uint64_t first_packet = 0;  // to arrive since then; earlier ones may be of the QP's last life
   PsnBounds expected;
   uint64_t messages = 0;  // at most this many have ended
   UnconfirmedPackets requests;

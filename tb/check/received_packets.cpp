@@ -24,9 +24,11 @@ Request RequestOf(const roce::PacketView& packet) {
 
 void AddStart(ResponderState& responder, const Request& request, uint64_t index, bool again) {
   auto& starts = responder.starts;
-  if (again && std::ranges::count(starts, request, &ResponderState::MessageStart::request) != 0) {
-    return;
-  }
+  const auto repeated = [&](const ResponderState::MessageStart& start) {
+    return start.request == request &&
+           (start.packet >= responder.first_packet || index < responder.first_packet);
+  };
+  if (again && std::ranges::any_of(starts, repeated)) return;
   starts.push_back({request, index});
   if (starts.size() <= kMostStarts) return;
   // Its message is over if the next one has been acknowledged.
@@ -130,7 +132,7 @@ void ReceivedPackets::DropOldest() {
 
 void ReceivedPackets::OnStartReceive(uint32_t qp, uint32_t psn) {
   ResponderState& responder = nic_.qps[qp].responder;
-  responder = {.started = nic_.reporter.cycle()};
+  responder = {.started = nic_.reporter.cycle(), .first_packet = log_.end()};
   responder.expected.Start(psn);
   responder.requests.floor = psn;
   for (uint64_t index = log_.begin(); index < log_.end(); ++index) {

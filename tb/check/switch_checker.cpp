@@ -103,7 +103,9 @@ std::optional<SwitchChecker::Origin> SwitchChecker::FindOrigin(const Output& out
       if (!Continues({input, first}, output.place, beat)) return false;
       for (uint64_t place = 0; output.origin && place < output.place; ++place) {
         const BeatLog& left = inputs_[output.origin->input].beats;
-        if (beats[first + place].data != left[output.origin->first_beat + place].data) return false;
+        // It may have been taken for an earlier transmission, which the log has since dropped.
+        const uint64_t index = output.origin->first_beat + place;
+        if (index >= left.begin() && beats[first + place].data != left[index].data) return false;
       }
       return true;
     });

@@ -253,9 +253,13 @@ TEST_CASE("payload must come from, and go to, the address that the request names
   const std::string not_named = "which the request does not name";
   Fails(not_named, "write", 1, MoveWrite(kPayloadWrites, kPage));
   Fails(not_named, "read", 0, MoveWrite(kPayloadWrites, kPage));
-  Fails(not_named, "send", 1, OnRead(kReceiveWqeReads, [](tb::Line& line) {
-          Change<abi::WqeSge>(line, 16, [](auto& sge) { sge.set_key(sge.key() ^ 1); });
-        }));
+  // Each packet has the WQE read, and any one true copy would justify the writes.
+  Fails(not_named, "send", 1,
+        OnRead(kReceiveWqeReads,
+               [](tb::Line& line) {
+                 Change<abi::WqeSge>(line, 16, [](auto& sge) { sge.set_key(sge.key() ^ 1); });
+               }),
+        false);
   // The write's last byte is not the last of its beat.
   Fails("that no packet asks for", "write", 1, [](Pins& pins, unsigned write_id) {
     uint64_t& lanes = pins.out.write_data.keep;

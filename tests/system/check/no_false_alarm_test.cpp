@@ -159,7 +159,7 @@ TEST_CASE("regions and QPs that are made anew while their frames wait fail no ru
   Rig rig;
   Pair pair(rig.first, rig.second, {}, {.mtu = 1024});
   for (unsigned round = 0; round < 40; ++round) {
-    // Each takes the key that the last one left, and the QPs start at the same PSNs.
+    // The QPs start at the same PSNs each time.
     Buffer source(rig.first, 4 * kPage);
     Buffer target(rig.second, 4 * kPage);
     Fill(source.bytes(), round % 2);
@@ -172,6 +172,27 @@ TEST_CASE("regions and QPs that are made anew while their frames wait fail no ru
     Connect(pair.a.qp, pair.b.qp, {.mtu = 1024});
   }
   CHECK(rig.second.Counter("rx_frames") > 200);
+}
+
+TEST_CASE("a QP that is reset, and cuts the same PSNs into other messages, fails no run") {
+  const ibv_wr_opcode opcode = GENERATE(IBV_WR_SEND, IBV_WR_RDMA_WRITE_WITH_IMM);
+  const Path path = {.mtu = 1024};
+  Rig rig;
+  Pair pair(rig.first, rig.second, {}, path);
+  for (const auto& [messages, size] :
+       {std::pair(8U, 2048U), {1U, 16384U}, {6U, 3072U}, {8U, 2048U}}) {
+    for (uint64_t id = 0; id < messages; ++id) {
+      const Data data = Fill(pair.a.buffer.bytes(0, size), id + size);
+      pair.b.qp.PostReceive(id, {pair.b.buffer.Sge(0, size)});
+      pair.a.qp.Post({id, opcode, {pair.a.buffer.Sge(0, size)}, pair.b.buffer.At(0)});
+      Completes(pair.b.receive_cq, id);
+      Completes(pair.a.send_cq, id);
+      CHECK(Same(pair.b.buffer.bytes(0, size), data));
+    }
+    pair.a.qp.MoveTo(IBV_QPS_RESET);
+    pair.b.qp.MoveTo(IBV_QPS_RESET);
+    Connect(pair.a.qp, pair.b.qp, path);
+  }
 }
 
 TEST_CASE("a foreign peer's flood fails no run, though it outruns what the checks keep") {
