@@ -81,8 +81,8 @@ def hardware_rows(belfry: Path) -> Iterator[Row]:
             )
 
     small = [
-        ("64 B write, 1 QP", stream("write", 64, 10 * FEW_MESSAGES), 4.5),
-        ("64 B write, 1,000 QPs", stream("write", 64, 10 * FEW_MESSAGES, "--qps 1000"), 4.5),
+        ("64 B write, 1 QP", stream("write", 64, 20 * FEW_MESSAGES), 4.5),
+        ("64 B write, 1,000 QPs", stream("write", 64, 20 * FEW_MESSAGES, "--qps 1000"), 4.5),
         ("64 B send with its receive CQE", stream("send", 64, 2 * FEW_MESSAGES), 6),
         ("64 B write, scattered", scattered("write", 64), 8),
         (

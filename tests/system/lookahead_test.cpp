@@ -168,13 +168,11 @@ uint64_t CyclesBesideRegistration(uint32_t size, uint32_t messages, bool huge_pa
   return rig.sent[0].back().cycle - rig.sent[0].front().cycle;
 }
 
-TEST_CASE("registering and freeing regions costs other QPs under 5%, or 20% on small pages") {
-  // Freeing a key empties the TLBs, so long messages on small pages walk their tables again.
-  const auto [size, messages, huge, kept] =
-      GENERATE(std::tuple(64U, 8192U, false, 95U), std::tuple(65536U, 60U, true, 95U),
-               std::tuple(65536U, 60U, false, 80U));
+TEST_CASE("registering and freeing regions costs other QPs under 5%") {
+  const auto [size, messages] = GENERATE(std::pair(64U, 8192U), std::pair(65536U, 60U));
+  const bool huge = GENERATE(false, true);
   CAPTURE(size, huge);
-  CHECK(CyclesBesideRegistration(size, messages, huge, true) * kept <=
+  CHECK(CyclesBesideRegistration(size, messages, huge, true) * 95 <=
         CyclesBesideRegistration(size, messages, huge, false) * 100);
 }
 

@@ -76,6 +76,17 @@ TEST_CASE("small writes take the README's cycles") {
           .figure("cycles_per_message"));
 }
 
+TEST_CASE("a victim keeps its share beside each kind of disturber") {
+  const Outcome outcome = Passes({}, "isolation");
+  CHECK(outcome.checks.size() == 2 * 7);
+  // These send next to nothing, so the victim has the whole link.
+  for (const std::string victim : {"small", "large"}) {
+    for (const char* disturber : {"regions", "qps", "faults"}) {
+      CHECK(outcome.figure(victim + "_beside_" + disturber) >= 80);
+    }
+  }
+}
+
 TEST_CASE("every operation streams both ways, in loopback, and with no bytes") {
   const std::string op = GENERATE("send", "write", "read", "atomic");
   CAPTURE(op);

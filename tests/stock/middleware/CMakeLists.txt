@@ -71,8 +71,8 @@ foreach(loss 0 0.02)
   set(line "rstream -T verify -S 16384 -C 15 -I 1")
   add_wire_test("rstream${suffix}" 491520 ${run} ${pair} "${line}" "${line} -s 127.88.0.1")
   add_mpi_tests("${suffix}" 2 --loss ${loss})
+  add_mpi_tests(" on four hosts${suffix}" 4 --loss ${loss})
 endforeach()
-add_mpi_tests(" on four hosts" 4)
 
 # The UCX and libfabric that stand beside another rdma-core. Its libfabric brings no fi_pingpong,
 # so the distribution's is given that library.

@@ -182,6 +182,7 @@ TEST_CASE_METHOD(Sandbox, "200 clients killed under traffic leave the simulator 
   // The checkers' logs and tables take thousands of clients to fill, which would hide a leak.
   const bool checks = GENERATE(false, true);
   const int rounds = checks ? 20 : 200;
+  const int warm_up = checks ? 3 : 50;  // until the heap has reached its high-water mark
   const Up up(checks ? Words{"up"} : Words{"up", "--no-checks"});
   const std::string empty = Expect(0, {"status"});
   const auto kill_one = [&] {
@@ -204,15 +205,14 @@ TEST_CASE_METHOD(Sandbox, "200 clients killed under traffic leave the simulator 
     return CountDescriptors(up.pid());
   };
   const long descriptors_before = descriptors();
-  constexpr int kWarmUp = 3;
-  for (int round = 0; round < kWarmUp; ++round) kill_one();
+  for (int round = 0; round < warm_up; ++round) kill_one();
   const long mappings = CountMappings(up.pid());
-  const long kilobytes = StatusField(up.pid(), "VmRSS:");
-  for (int round = kWarmUp; round < rounds; ++round) kill_one();
+  const long kilobytes = StatusField(up.pid(), "RssAnon:");  // pages of code come and go
+  for (int round = 0; round < rounds; ++round) kill_one();
   CHECK(descriptors() == descriptors_before);
   CHECK(CountMappings(up.pid()) <= mappings + 2);
 #ifndef __SANITIZE_ADDRESS__  // it keeps freed memory aside
-  if (!checks) CHECK(StatusField(up.pid(), "VmRSS:") <= kilobytes + 512);
+  if (!checks) CHECK(StatusField(up.pid(), "RssAnon:") <= kilobytes + 512);
 #else
   static_cast<void>(kilobytes);
 #endif
