@@ -204,7 +204,7 @@ std::shared_ptr<Process> ProcessTable::Adopt(pid_t pid, std::span<Descriptor> fi
     if (auto process = known.lock(); process->files_->SameProcess(*opened)) return process;
   }
 
-  const std::shared_ptr<Process> process(new Process(opened));
+  std::shared_ptr<Process> process(new Process(opened));
   process->marks_ = std::make_shared<MarkWatch>(opened);
   if (files.size() > uapi::kUserfault) {
     auto watch = UserfaultWatch::Adopt(opened, std::move(files[uapi::kUserfault]));

@@ -118,9 +118,11 @@ module stage_probe (
     when(`RX.u_operand.state_q inside {`RX.u_operand.AwaitWrites, `RX.u_operand.Request,
                                        `RX.u_operand.AwaitData},
          "waits for the memory accesses of atomics");
-    when(`RX.early && !`RX.early_valid &&
-         (`AHEAD.u_atomics.piece_valid || `AHEAD.u_atomics.state_q != `AHEAD.u_atomics.Pass),
-         "starved of atomics' words");
+    if (`RX.early && !`RX.early_valid &&
+        (`AHEAD.u_atomics.piece_valid || `AHEAD.u_atomics.state_q != `AHEAD.u_atomics.Pass)) begin
+      when(!`AHEAD.packet_room, "waits for atomics' words with its queue full");
+      when(1'b1, "starved of atomics' words");
+    end
     when(`RX.early && !`RX.early_valid && !`AHEAD.packet_room,
          "waits for translation misses with its queue full");
     when(`RX.early && !`RX.early_valid, "starved of translations");
