@@ -70,7 +70,10 @@ class MarkerFinder final : public Listener {
  private:
   void Assemble(const Request& receive, const Step& interrupt) {
     std::vector<Step> steps = sends_[receive.Label()];
-    std::erase_if(steps, [](const Step& step) { return step.block == Block::kSoftware; });
+    // The payload's read ends so near the frame that their labels would overlap.
+    std::erase_if(steps, [](const Step& step) {
+      return step.block == Block::kSoftware || step.kind == StepKind::kPayloadRead;
+    });
     if (steps.empty() || steps.front().cycle < window_.from) return;
     for (const Step& step : receive.steps) {
       if (step.block == Block::kCqeWriter || step.block == Block::kEqGenerator)

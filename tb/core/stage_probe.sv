@@ -73,8 +73,8 @@ module stage_probe (
     when(`EXECUTOR.report_valid_o && !`EXECUTOR.report_ready_i, "blocked by the SQ scheduler");
     when(`EXECUTOR.loaded_ready_o && !`SQ.loaded_valid && !`SQ.unit_valid && !`SQ.chunk_room,
          "waits for WQE reads with its queue full");
-    when(stopped_for_read && (`EXECUTOR.idle_o || (`EXECUTOR.loaded_ready_o && !`SQ.loaded_valid && !`SQ.unit_valid)),
-         "starved of WQEs that max_rd_atomic or a fence holds back");
+    // Passing over the WQEs that were fetched in vain is no work of its own.
+    when(stopped_for_read, "starved of WQEs that max_rd_atomic or a fence holds back");
     when(`EXECUTOR.loaded_ready_o && !`SQ.loaded_valid && !`SQ.unit_valid, "starved of WQEs");
     when(`EXECUTOR.key_operation_valid_o, "waits for the key table");
     when(!`EXECUTOR.idle_o, "busy");
@@ -118,11 +118,9 @@ module stage_probe (
     when(`RX.u_operand.state_q inside {`RX.u_operand.AwaitWrites, `RX.u_operand.Request,
                                        `RX.u_operand.AwaitData},
          "waits for the memory accesses of atomics");
-    if (`RX.early && !`RX.early_valid &&
-        (`AHEAD.u_atomics.piece_valid || `AHEAD.u_atomics.state_q != `AHEAD.u_atomics.Pass)) begin
-      when(!`AHEAD.packet_room, "waits for atomics' words with its queue full");
-      when(1'b1, "starved of atomics' words");
-    end
+    when(`RX.early && !`RX.early_valid &&
+         (`AHEAD.u_atomics.piece_valid || `AHEAD.u_atomics.state_q != `AHEAD.u_atomics.Pass),
+         "waits for atomics' words");
     when(`RX.early && !`RX.early_valid && !`AHEAD.packet_room,
          "waits for translation misses with its queue full");
     when(`RX.early && !`RX.early_valid, "starved of translations");

@@ -20,6 +20,8 @@ TEST_CASE("profile names what limits each kind of run") {
        {"Limited by latency", "max_rd_atomic"}},
       {{"bandwidth", "--size", "4096", "--iters", "20", "--loss", "0.2"},
        {"Limited by retransmission"}},
+      {{"bandwidth", "--op", "atomic", "--iters", "1000", "--qps", "8", "--span", "64M"},
+       {"Limited by host 1's receive engine", "atomics' words"}},
       {{"bandwidth", "--iters", "6", "--back-pressure", "0.7"}, {"the host's bus"}},
   }));
   const Scratch scratch;
