@@ -41,7 +41,7 @@ LUTS_IN_RAM = {
 # A long wire after each LUT makes ABC map for the fewest levels. These are picoseconds.
 WIRE_DELAY, SLOWEST_LUT = 5000, 600
 # Yosys's own script can leave a wide comparison as a chain, so `&if -g` balances it first. Its last
-# step, `&mfs`, is left out: that saves a few LUTs by adding a level.
+# step, `&mfs`, saves next to nothing here, and is left out.
 ABC_SCRIPT = "+&scorr;&sweep;&dc2;&if -g -K 6;&st;&dch -f;&if {W} -v"
 PATHS_SHOWN = 12
 COLUMNS = ["LUTs", "LUT RAM", "Flip-flops", "RAMB36", "DSPs", "LUT levels"]

@@ -441,8 +441,9 @@ Registration RegisterProvider(const Operations& operations) {
     } catch (const std::system_error&) {
       throw;  // it may go better next time
     } catch (const Mismatch& mismatch) {
-      const std::string version = release != 0 ? std::to_string(release) : "of unknown version";
-      result.mismatches.push_back("rdma-core " + version + " (" + file + "): " + mismatch.what());
+      std::string& text = result.mismatches.emplace_back("rdma-core ");
+      text.append(release != 0 ? std::to_string(release) : "of unknown version");
+      text.append(" (").append(file).append("): ").append(mismatch.what());
     }
     seen->insert(handle);
   }

@@ -134,7 +134,7 @@ void RunIsolation(Cluster& cluster, const Settings& settings, Outcome& outcome) 
         const double target = kShareToKeep * (1 - std::min(share, kMostYielded));
         outcome.Measure(fmt::format("{}_beside_{}", victim.key, kind.name), name, 100 * kept,
                         "% of its rate");
-        const std::string detail =
+        std::string detail =
             fmt::format("keeps {:.0f}%, needs {:.0f}%; {} {} took {:.0f}% of the beats", 100 * kept,
                         100 * target, beside.rounds, kind.unit, 100 * share);
         Verify(beside.rounds != 0, "the disturber was starved: " + detail);

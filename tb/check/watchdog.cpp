@@ -8,7 +8,7 @@ using namespace tb;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
-constexpr uint64_t kCyclesPerSecond = 1'000'000'000 / kNanosecondsPerCycle;
+constexpr uint64_t kCyclesPerSecond = 1'000'000'000 / tb::kNanosecondsPerCycle;
 
 }  // namespace
 

@@ -71,7 +71,7 @@ std::string Digest(const fs::path& path) {
                      crc32_z(0, reinterpret_cast<const Bytef*>(ends.data()), ends.size()));
 }
 
-std::string Line(const std::string& name, const Entry& entry) {
+std::string ListLine(const std::string& name, const Entry& entry) {
   return fmt::format("{} {} {}\n", entry.owner == Owner::kRun ? "run" : "regress", entry.digest,
                      name);
 }
@@ -242,8 +242,8 @@ class OutputFolder::State {
 
   void Add(const std::string& name, const Entry& entry) {
     std::string text;
-    for (const auto& [known, its] : std::exchange(recognized_, {})) text += Line(known, its);
-    Append(text + Line(name, entry));
+    for (const auto& [known, its] : std::exchange(recognized_, {})) text += ListLine(known, its);
+    Append(text + ListLine(name, entry));
   }
 
   void Append(const std::string& text) {
@@ -256,7 +256,7 @@ class OutputFolder::State {
     recognized_.clear();
     fs::resize_file(folder_ / kListName, 0);
     for (const auto& [name, entry] : list) {
-      if (Exists(folder_ / name)) Append(Line(name, entry));
+      if (Exists(folder_ / name)) Append(ListLine(name, entry));
     }
   }
 

@@ -57,7 +57,7 @@ std::string TitleOf(const Request& request) {
   for (const auto& [first, last] : request.seeds) {
     ranges.push_back(fmt::format("{}..{}", first, last));
   }
-  const std::string title = fmt::format("Belfry regression, seeds {}", fmt::join(ranges, ", "));
+  std::string title = fmt::format("Belfry regression, seeds {}", fmt::join(ranges, ", "));
   if (request.shards == 1) return title;
   return fmt::format("{}, shard {} of {}", title, request.shard, request.shards);
 }

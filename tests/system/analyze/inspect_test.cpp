@@ -58,8 +58,11 @@ TEST_CASE("inspect shows a QP, a CQ, an EQ and a key as they were in that cycle"
 TEST_CASE("inspect knows every RAM of the NIC") {
   INFO("bring kTables or kOtherRams in tb/analyze/inspect.cpp up to date");
   const tb::Hardware hardware({.hosts = 1});
-  CHECK(analyze::UnlistedRams(hardware) == Words{});
-  CHECK(analyze::StaleTables(hardware) == Words{});
+  const Words unlisted = analyze::UnlistedRams(hardware);
+  const Words stale = analyze::StaleTables(hardware);
+  CAPTURE(unlisted, stale);
+  CHECK(unlisted.empty());
+  CHECK(stale.empty());
 }
 
 }  // namespace

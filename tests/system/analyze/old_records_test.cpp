@@ -41,9 +41,9 @@ TEST_CASE("a difference from a record of format 1 gives the new value") {
       const auto contents = record.Read(chunk);
       Bytes bytes(contents.begin(), contents.end());
       while (chunk.kind == tb::ChunkKind::kPins) {
-        const auto found = std::ranges::search(bytes, own_mac);
-        if (found.empty()) break;
-        found.front() = 0x77;
+        const auto found = std::search(bytes.begin(), bytes.end(), own_mac.begin(), own_mac.end());
+        if (found == bytes.end()) break;
+        *found = 0x77;
       }
       writer.Write(chunk, bytes);
     }

@@ -45,7 +45,7 @@ class GoodRun {
     qpn = a.qp.number();
     Fill(a.buffer.bytes(), 1);
     Fill(b.buffer.bytes(), 2);
-    const auto phase = [&](const char* name, Request request, unsigned count = 1) {
+    const auto phase = [&](const char* name, const Request& request, unsigned count = 1) {
       if (TakesReceive(request.opcode)) b.qp.PostReceive(0, {b.buffer.Sge(30'000, 3000)});
       rig.Settle();
       starts_[name] = rig.cycle();
@@ -119,7 +119,7 @@ const GoodRun& Run() {
 
 GoodRun::Verdict Fails(const std::string& text, const std::string& phase, unsigned host,
                        const GoodRun::Alter& alter, bool once = true) {
-  const GoodRun::Verdict verdict = Run().Check(phase, host, alter, once);
+  GoodRun::Verdict verdict = Run().Check(phase, host, alter, once);
   CHECK(verdict.altered != tb::kNever);
   CHECK_THAT(verdict.message, ContainsSubstring(text));
   return verdict;
