@@ -247,7 +247,7 @@ TEST_CASE("the payload steps are the DMAs that the host saw, and --request omits
 TEST_CASE("unsignalled binds are known to be done, and keep the requests' numbers") {
   constexpr unsigned kAccess = workloads::kFullAccess | IBV_ACCESS_MW_BIND;
   Recording run({}, {}, kAccess);
-  Endpoint& a = run.pair.a;
+  workloads::Endpoint& a = run.pair.a;
   ibv_mw* const window = ibv_alloc_mw(a.buffer.region()->pd, IBV_MW_TYPE_2);
   REQUIRE(window != nullptr);
   uint32_t key = window->rkey;
