@@ -431,6 +431,32 @@ TEST_CASE("work is flushed once, wherever its doorbell falls around the QP's fai
   }
 }
 
+TEST_CASE("the error that stops a QP comes before its flushes, on a CQ that both sides share") {
+  const bool send_fails = GENERATE(true, false);
+  const unsigned good_writes = GENERATE(0, 1, 40);  // whose CQEs are still in line
+  CAPTURE(send_fails, good_writes);
+  Rig rig;
+  Buffer buffer(rig.first, kPage);
+  Cq cq(rig.first);
+  Qp qp(rig.first, cq, cq);
+  Endpoint peer(rig.second, {}, kPage);
+  Connect(qp, peer.qp);
+  qp.PostReceive(100, {buffer.Sge(0, 8)});
+  for (uint64_t id = 0; id < good_writes; ++id) qp.Post({.id = id, .opcode = IBV_WR_RDMA_WRITE});
+  // The peer has no room for this send, or no receive at all.
+  if (send_fails) peer.qp.PostReceive(0, {peer.buffer.Sge(0, 8)});
+  qp.Post({.id = 99, .sges = {buffer.Sge(0, 64)}});
+  for (uint64_t id = 0; id < good_writes; ++id) Completes(cq, id);
+  if (send_fails) {
+    Completes(cq, 99, IBV_WC_REM_INV_REQ_ERR);
+    Flushes(cq, {100});
+  } else {
+    peer.qp.Post({.sges = {peer.buffer.Sge(0, 64)}});
+    Completes(cq, 100, IBV_WC_LOC_LEN_ERR);
+    Flushes(cq, {99});
+  }
+}
+
 TEST_CASE("idle QPs that fail leave the smallest CQ to the healthy one") {
   Rig rig({.system = {.memory_latency = 0}});
   Srq srq(rig.first, 1);

@@ -24,7 +24,9 @@ module write_filter
   localparam int IndexBits = TagBits < Most ? TagBits : Most;
 
   function automatic logic [IndexBits-1:0] index_of(logic [TagBits-1:0] tag);
-    return IndexBits'(tag) ^ IndexBits'(tag >> IndexBits) ^ IndexBits'(tag >> 2 * IndexBits);
+    logic [2:0][IndexBits-1:0] parts;
+    parts = (3 * IndexBits)'(tag);
+    return parts[0] ^ parts[1] ^ parts[2];
   endfunction
 
   write_age_t count, age;

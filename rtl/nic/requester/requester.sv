@@ -76,6 +76,7 @@ module requester
 
   // Reports to the host. CQEs and events come only while both have room, and faults likewise.
   input  logic               outputs_room_i,
+  output logic               failing_o,  // a pulse, some cycles ahead of each error CQE
   output logic               completion_valid_o,
   output completion_t        completion_o,
   output logic               event_valid_o,
@@ -192,6 +193,8 @@ module requester
     .in_valid_i(report_in_valid), .in_ready_o(report_room), .in_i(report_in),
     .out_valid_o(report_valid), .out_ready_i(report_done), .out_o(report)
   );
+
+  assign failing_o = result_valid && result.cqe == CqeError;
 
   sq_completions u_completions (
     .clk_i, .rst_ni, .busy_o(completions_busy),

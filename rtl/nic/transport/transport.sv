@@ -119,10 +119,18 @@ module transport
   completion_t completions[2];
   async_event_t events[2];
   page_fault_t faults[3];
-  logic mark_reports;
+  logic mark_reports, failing, hold_flush, flush_waits, received_valid;
 
   // Any report may be the target's, until that is held and has nothing left in the blocks.
   assign mark_reports = !hold_receive || receiving || deciding || replying;
+
+  flush_order u_flush_order (
+    .clk_i(host_clk), .rst_ni, .decided_i(failing), .hold_o(hold_flush),
+    .left_i(completion_valid_o && completion_ready_i && completion_o.is_sq && completion_o.kind == CqeError)
+  );
+
+  assign flush_waits         = hold_flush && completions[1].vendor == VendorFlushed;
+  assign completion_valid[1] = received_valid && !flush_waits;
 
   report_merge #(.T(completion_t), .Inputs(2)) u_completions (
     .clk_i(host_clk), .rst_ni, .in_valid_i(completion_valid), .in_ready_o(completion_room),
@@ -145,7 +153,7 @@ module transport
 
   prim_clock_gate u_host_gate (
     .clk_i, .rst_ni, .clk_o(host_clk),
-    .enable_i(completion_valid != '0 || event_valid != '0 || fault_valid != '0 ||
+    .enable_i(failing || completion_valid != '0 || event_valid != '0 || fault_valid != '0 ||
               completion_valid_o || event_valid_o || fault_valid_o)
   );
 
@@ -189,7 +197,7 @@ module transport
     .key_operation_valid_o(key_operation_valid[0]), .key_operation_done_i(key_operation_done[0]),
     .key_operation_o(local_key_operation), .key_result_i(key_result),
     .outputs_room_i(completion_room[0] && event_room[0]), .fault_room_i(fault_room[0]),
-    .completion_valid_o(completion_valid[0]), .completion_o(completions[0]),
+    .failing_o(failing), .completion_valid_o(completion_valid[0]), .completion_o(completions[0]),
     .event_valid_o(event_valid[0]), .event_o(events[0]),
     .fault_valid_o(fault_valid[0]), .fault_o(faults[0]),
     .read_valid_o(read_valid_o[ReaderSendWqe]),
@@ -234,7 +242,7 @@ module transport
     .response_o(response),
     .ack_event_valid_o(ack_event_valid), .ack_event_done_i(ack_event_done),
     .ack_event_qp_o(ack_event_qp), .ack_event_o(ack_event),
-    .completion_valid_o(completion_valid[1]), .completion_ready_i(completion_room[1]),
+    .completion_valid_o(received_valid), .completion_ready_i(completion_room[1] && !flush_waits),
     .completion_o(completions[1]),
     .event_valid_o(event_valid[1]), .event_ready_i(event_room[1]), .event_o(events[1]),
     .fault_room_i(fault_room[1]), .fault_valid_o(fault_valid[1]), .fault_o(faults[1]),
