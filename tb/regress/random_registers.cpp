@@ -217,7 +217,9 @@ class RegisterTest {
     word |= control::kMaxWqeUnits(Within(2, 16));
     word |= control::kMaxRdAtomic(Within(0, reads));
     word |= control::kMaxDestRdAtomic(Within(0, reads));
-    uint64_t rq = Within(0, qps() - 1) * kRqsOfQp;
+    // The largest table fills the field, which then cannot name a queue past its end.
+    const bool has_room = queues::kRq(qps() * kRqsOfQp) != 0;
+    uint64_t rq = (has_room ? Within(0, qps() - 1) : random_.Below(qps())) * kRqsOfQp;
     rq += Errs(Result::kBadArgument) ? random_.Pick({1, 3}) : random_.Pick({0, 2});
     uint64_t names = queues::kRq(rq);
     names |= queues::kSendCq(Within(0, cqs() - 1));
