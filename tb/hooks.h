@@ -22,12 +22,21 @@ struct Dma {
   unsigned id = 0;
 };
 
+// What happens to a frame on its way.
+struct FrameFate {
+  bool drop = false;
+  bool mark = false;   // as congested, if it is ECN-capable
+  uint64_t delay = 0;  // cycles, in which later frames pass it
+};
+
 // Each may be set or cleared between steps.
 struct Hooks {
   // Sees each frame as its NIC emitted it, ahead of the seeded faults. It may change the frame, and
   // drops it by returning false. While it is set, frames are stored whole, which delays them.
   std::function<bool(unsigned sender, Frame& frame)> filter_frame;
-  // Sees the same frames, and delays nothing.
+  // The same, after filter_frame. Neither sees PFC frames.
+  std::function<FrameFate(unsigned sender, std::span<const uint8_t> frame)> choose_fate;
+  // Sees every frame that a NIC emits, and delays nothing.
   std::function<void(unsigned sender, std::span<const uint8_t> frame)> on_frame;
   // Takes the frames that leave by a NIC's Ethernet side.
   std::function<void(unsigned sender, std::span<const uint8_t> frame)> on_ethernet_frame;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace belfry::tb {
@@ -9,6 +10,8 @@ namespace belfry::tb {
 inline constexpr unsigned kMaxHosts = 6;
 inline constexpr uint64_t kNanosecondsPerCycle = 4;
 inline constexpr uint64_t kNever = UINT64_MAX;
+
+enum class Fabric : uint8_t { kNtb, kEthernet };
 
 struct Options {
   unsigned hosts = 2;
@@ -27,6 +30,18 @@ struct Options {
   double duplicate = 0;
   double reorder = 0;
 
+  // What carries the frames. The four after it are for Ethernet only: see docs/network.md.
+  Fabric fabric = Fabric::kNtb;
+  std::optional<uint64_t> link_delay = {};     // cycles, one way from NIC to NIC
+  std::optional<uint64_t> switch_buffer = {};  // bytes, for each egress port
+  bool ecn = true;
+  bool pfc = false;
+
+  // How the drivers set up their NICs.
+  bool go_back_n = false;  // in place of resending only what was lost
+  bool ipv6 = false;
+  uint16_t vlan = 0;  // 0: no tag
+
   // A run fails after this many evaluated cycles, or this much simulated time, with no progress.
   uint64_t watchdog_cycles = 1'000'000;
   uint64_t watchdog_seconds = 60;
@@ -40,6 +55,10 @@ struct Options {
   bool checks = true;  // of the wire, the rings and each payload byte: see docs/checks.md
 
   bool operator==(const Options&) const = default;
+
+  [[nodiscard]] bool ethernet() const { return fabric == Fabric::kEthernet; }
+  [[nodiscard]] uint64_t LinkDelay() const { return link_delay.value_or(250); }
+  [[nodiscard]] uint64_t SwitchBuffer() const { return switch_buffer.value_or(512 << 10); }
 };
 
 }  // namespace belfry::tb

@@ -75,6 +75,9 @@ class System {
   void InjectFrame(unsigned host, std::span<const uint8_t> frame);
   // Gives the switch a frame from a NIC's Ethernet side.
   void InjectEthernetFrame(unsigned host, std::span<const uint8_t> frame);
+  // Tells the Ethernet switch, if there is one, where an address is. It floods those it has not
+  // seen.
+  void AddStation(uint64_t mac, unsigned host);
   // Replaces options.back_pressure. With 1, the hosts take nothing.
   void SetBackPressure(double chance);
   // The PCI requester id of the host's packets to the switch.
@@ -83,7 +86,8 @@ class System {
   // Fails the run from outside, as a checker would: now, or as of an earlier cycle.
   void Fail(const std::string& cause, uint64_t cycle = kNever);
   [[nodiscard]] const std::optional<Failure>& failure() const;
-  // Frames sent, lost, corrupted, duplicated and reordered; DMA bursts, bus errors and interrupts.
+  // Frames sent, lost, corrupted, duplicated and reordered; DMA bursts, bus errors and interrupts;
+  // on Ethernet, the drops, marks, pauses and queue of the switch's port to this host.
   [[nodiscard]] std::map<std::string, uint64_t> Counters(unsigned host) const;
   // Makes the files complete up to now, so that they survive a kill.
   void Flush();

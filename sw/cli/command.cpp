@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <chrono>
 #include <cstdio>
 #include <filesystem>
 
@@ -17,6 +18,10 @@ namespace belfry::cli {
 namespace {
 
 constexpr uint64_t kLongestLatency = 100'000;
+constexpr auto kLongestLink = std::chrono::milliseconds(10);
+constexpr uint64_t kSmallestSwitchBuffer = 8 << 10;  // holds the longest frame
+constexpr uint64_t kLargestSwitchBuffer = 1 << 30;
+constexpr uint64_t kLastVlan = 4094;
 
 uint64_t ParseNumber(const std::string& name, const std::string& text, uint64_t min, uint64_t max) {
   const std::string_view bare = std::string_view(name).substr(name.find_first_not_of('-'));
@@ -35,6 +40,53 @@ double ParseChance(const std::string& name, const std::string& text, bool may_be
   }
   throw InputError(fmt::format("{} takes a probability from 0 to {}1, not '{}'", name,
                                may_be_certain ? "" : "below ", text));
+}
+
+// False for the first word, and true for the second.
+bool ParseEither(const std::string& name, const std::string& text, std::string_view first,
+                 std::string_view second) {
+  if (text == first || text == second) return text == second;
+  throw InputError(fmt::format("{} takes {} or {}, not '{}'", name, first, second, text));
+}
+
+void NetworkFlags(Command& command, tb::Options& system) {
+  command.Custom("--fabric", "ntb|ethernet", "What carries the frames (default ntb)",
+                 [&system](const std::string& text) {
+                   system.fabric = ParseEither("--fabric", text, "ntb", "ethernet")
+                                       ? tb::Fabric::kEthernet
+                                       : tb::Fabric::kNtb;
+                 });
+  command.Custom(
+      "--link-delay", "TIME", "Ethernet: one way, from NIC to NIC (default 1us)",
+      [&system](const std::string& text) {
+        const auto time = workloads::ParseTime(text);
+        if (!time || *time > kLongestLink) {
+          throw InputError(
+              "--link-delay takes a time of up to 10ms, in ns, us or ms, such as 2us; not '" +
+              text + "'");
+        }
+        system.link_delay = workloads::CyclesOf(*time);
+      });
+  command.Custom(
+      "--switch-buffer", "BYTES", "Ethernet: the buffer of each egress port (default 512K)",
+      [&system](const std::string& text) {
+        system.switch_buffer =
+            ParseNumber("--switch-buffer", text, kSmallestSwitchBuffer, kLargestSwitchBuffer);
+      });
+  command.OnFlag("--no-ecn", "Ethernet: the switch marks no frame as congested",
+                 [&system] { system.ecn = false; });
+  command.Flag("--pfc", system.pfc,
+               "Ethernet: the switch and the NICs pause each other, and drop nothing");
+  command.Custom("--recovery", "selective|go-back-n",
+                 "What is sent again after a loss (default selective)",
+                 [&system](const std::string& text) {
+                   system.go_back_n = ParseEither("--recovery", text, "selective", "go-back-n");
+                 });
+  command.Flag("--ipv6", system.ipv6, "RoCE over IPv6");
+  command.Custom("--vlan", "ID", "Tag frames with this VLAN, 1 to 4094",
+                 [&system](const std::string& text) {
+                   system.vlan = static_cast<uint16_t>(ParseNumber("--vlan", text, 1, kLastVlan));
+                 });
 }
 
 int Complain(std::string message, int status) {
@@ -181,6 +233,7 @@ void Command::SimulationFlags(SimulationOptions& options) {
   small("--memory-jitter", "CYCLES", system.memory_jitter,
         "Random extra latency, which reorders AXI ids", 0, kLongestLatency);
   chance("--back-pressure", system.back_pressure, "Chance that a host channel stalls in a cycle");
+  NetworkFlags(*this, system);
   chance("--loss", system.loss, "Chance that a RoCE frame is lost");
   chance("--corrupt", system.corrupt, "Chance that one of its bits is flipped");
   chance("--duplicate", system.duplicate, "Chance that it arrives twice");
@@ -205,11 +258,9 @@ void Command::SimulationFlags(SimulationOptions& options) {
 
   Custom("--odp-scheme", "memory|transport", "Format of page faults (default memory)",
          [&options](const std::string& text) {
-           if (text != "memory" && text != "transport") {
-             throw InputError("--odp-scheme takes memory or transport, not '" + text + "'");
-           }
-           options.odp_scheme =
-               text == "memory" ? driver::OdpScheme::kMemory : driver::OdpScheme::kTransport;
+           options.odp_scheme = ParseEither("--odp-scheme", text, "memory", "transport")
+                                    ? driver::OdpScheme::kTransport
+                                    : driver::OdpScheme::kMemory;
          });
   Flag("--huge-pages", options.huge_pages, "Take all memory to be made of huge pages");
   Custom("--max-page-size", "BYTES",

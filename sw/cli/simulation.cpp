@@ -43,6 +43,16 @@ json OptionsReport(const SimulationOptions& options) {
   report["corrupt"] = system.corrupt;
   report["duplicate"] = system.duplicate;
   report["reorder"] = system.reorder;
+  report["fabric"] = system.ethernet() ? "ethernet" : "ntb";
+  if (system.ethernet()) {
+    report["link_delay_ns"] = system.LinkDelay() * tb::kNanosecondsPerCycle;
+    report["switch_buffer"] = system.SwitchBuffer();
+    report["ecn"] = system.ecn;
+    report["pfc"] = system.pfc;
+  }
+  report["recovery"] = system.go_back_n ? "go-back-n" : "selective";
+  report["ipv6"] = system.ipv6;
+  report["vlan"] = system.vlan;
   report["random_state"] = system.random_state;
   report["skip_idle"] = system.skip_idle;
   report["checks"] = system.checks;
@@ -132,6 +142,7 @@ void Simulation::Boot() {
     options.huge_pages = options_.huge_pages;
     nodes_.push_back(std::make_unique<Node>(host(index), options));
     management_.AddDevice(host(index), device(index));
+    system_.AddStation(driver::MacOf(device(index).address()), index);
   }
   for (const auto& node : nodes_) node->link.Start();
   const auto linked = [&](const auto& node) {
@@ -185,8 +196,10 @@ ibv_context* Simulation::OpenDevice(unsigned host) {
 
 uint64_t Simulation::Counter(unsigned host, std::string_view name) {
   const std::string key(name);
-  for (const auto& counters :
-       {device(host).HardwareCounters(), device(host).DriverCounters(), system_.Counters(host)}) {
+  // Reading the harness's takes no simulated time.
+  const driver::Counters harness = system_.Counters(host);
+  if (const auto found = harness.find(key); found != harness.end()) return found->second;
+  for (const auto& counters : {device(host).HardwareCounters(), device(host).DriverCounters()}) {
     if (const auto found = counters.find(key); found != counters.end()) return found->second;
   }
   throw std::invalid_argument("there is no counter named " + key);
@@ -197,6 +210,17 @@ void Simulation::FilterFrames(std::function<bool(unsigned sender)> filter) {
   hook = nullptr;
   if (filter)
     hook = [filter = std::move(filter)](unsigned sender, tb::Frame&) { return filter(sender); };
+}
+
+void Simulation::ChooseFates(
+    std::function<workloads::FrameFate(unsigned sender, std::span<const uint8_t> frame)> choose) {
+  auto& hook = system_.hooks().choose_fate;
+  hook = nullptr;
+  if (!choose) return;
+  hook = [choose = std::move(choose)](unsigned sender, std::span<const uint8_t> frame) {
+    const workloads::FrameFate fate = choose(sender, frame);
+    return tb::FrameFate{.drop = fate.drop, .mark = fate.mark, .delay = fate.delay};
+  };
 }
 
 void Simulation::FailDma(std::function<bool(uintptr_t address, size_t size)> fails) {

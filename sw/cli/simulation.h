@@ -66,7 +66,14 @@ class Simulation : public workloads::Cluster {
     return wire.loss + wire.corrupt + wire.duplicate + wire.reorder == 0 &&
            options_.link_faults.empty();
   }
+  [[nodiscard]] bool on_ethernet() const override { return options_.system.ethernet(); }
+  [[nodiscard]] bool lossless() const override {
+    return perfect_wire() && (!on_ethernet() || options_.system.pfc);
+  }
   void FilterFrames(std::function<bool(unsigned sender)> filter) override;
+  void ChooseFates(
+      std::function<workloads::FrameFate(unsigned sender, std::span<const uint8_t> frame)> choose)
+      override;
   void FailDma(std::function<bool(uintptr_t address, size_t size)> fails) override;
   [[nodiscard]] uint64_t cycle() const override { return system_.cycle(); }
   void Step(uint64_t limit) override;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string_view>
 
 #include "sw/hal/hal.h"
@@ -23,6 +24,13 @@ constexpr uint64_t CyclesOf(hal::Duration duration) {
   return static_cast<uint64_t>(duration.count()) / kNanosecondsPerCycle;
 }
 
+// What happens to a frame on its way.
+struct FrameFate {
+  bool drop = false;
+  bool mark = false;   // as congested
+  uint64_t delay = 0;  // cycles
+};
+
 class Cluster {
  public:
   virtual ~Cluster() = default;
@@ -42,9 +50,16 @@ class Cluster {
 
   // False if the wire may lose, corrupt, duplicate or reorder frames.
   [[nodiscard]] virtual bool perfect_wire() const = 0;
+  // Whether Ethernet carries the frames, and not the NTB.
+  [[nodiscard]] virtual bool on_ethernet() const = 0;
+  // A perfect wire that drops nothing for want of room either: the NTB, or Ethernet with PFC.
+  [[nodiscard]] virtual bool lossless() const = 0;
 
   // Asked for each RoCE frame, which is dropped on false. An empty filter passes all.
   virtual void FilterFrames(std::function<bool(unsigned sender)> filter) = 0;
+  // The same, with more to choose from.
+  virtual void ChooseFates(
+      std::function<FrameFate(unsigned sender, std::span<const uint8_t> frame)> choose) = 0;
   // Asked for each DMA to an application's memory, which gets a bus error on true.
   virtual void FailDma(std::function<bool(uintptr_t address, size_t size)> fails) = 0;
 

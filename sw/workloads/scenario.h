@@ -99,20 +99,29 @@ struct FaultSpec {
     kPrefetch,
     kCommands,
     kResizeCq,
-    kModerateCq
+    kModerateCq,
+    kMark,
+    kDelay
   };
 
   Kind kind = Kind::kLinkDown;
   uint64_t at = 0;
   unsigned host = 0;
-  std::optional<uint64_t> duration = {};  // kLinkDown, kDrain, kModerateCq
-  uint32_t skip = 0;                      // kDrop
+  std::optional<uint64_t> duration = {};  // kLinkDown, kDrain, kModerateCq, kDelay
+  uint32_t skip = 0;                      // of the frames that it chooses
   uint32_t count = 1;
   size_t connection = 0;
   bool reverse = false;
+  bool of_qp = false;  // it chooses among one end's frames, not among all of a host's
+  std::optional<uint32_t> psn = {};
 
+  [[nodiscard]] bool chooses_frames() const {
+    return kind == Kind::kDrop || kind == Kind::kMark || kind == Kind::kDelay;
+  }
   // Otherwise it names a host.
-  [[nodiscard]] bool names_qp() const { return kind == Kind::kQpError || kind == Kind::kDrain; }
+  [[nodiscard]] bool names_qp() const {
+    return of_qp || kind == Kind::kQpError || kind == Kind::kDrain;
+  }
 };
 
 struct CounterSpec {

@@ -11,7 +11,8 @@ namespace belfry::analyze {
 namespace {
 
 constexpr auto kFrameFaults = std::to_array<std::string_view>(
-    {"lost", "corrupted", "duplicated", "held back", "dropped by the test"});
+    {"lost", "corrupted", "duplicated", "held back", "dropped by the test", "dropped by the switch",
+     "marked as congested", "delayed", "lost on a link that is down"});
 // By abi::WaitReason.
 constexpr auto kWaits = std::to_array<std::string_view>(
     {"", "for an earlier read", "for acknowledgements", "after an RNR NAK", "in SQD",
@@ -96,7 +97,8 @@ void QpModel::OnFrame(const tb::Event& event) {
 
   const auto kind = tb::FrameFault(event.b);
   if (send != nullptr && kind != tb::FrameFault::kDuplicated &&
-      kind != tb::FrameFault::kReordered) {
+      kind != tb::FrameFault::kReordered && kind != tb::FrameFault::kMarked &&
+      kind != tb::FrameFault::kDelayed) {
     ++(packet->response() ? send->responses_lost : send->packets_lost);
   }
   log_.AddStep(std::move(step), send != nullptr ? send->request.get() : nullptr);

@@ -30,7 +30,7 @@ struct HostCounters {
 };
 
 // Each purpose has its own sequence, so that one option does not reshuffle another's faults.
-enum class Purpose : uint8_t { kAddresses, kMemory, kStalls, kWire, kPackets };
+enum class Purpose : uint8_t { kAddresses, kMemory, kStalls, kWire, kPackets, kEthernet };
 
 struct Environment {
   Options options;

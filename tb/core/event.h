@@ -41,7 +41,17 @@ struct FailureSite {
   uint32_t psn = 0;
 };
 
-enum class FrameFault : uint8_t { kLost, kCorrupted, kDuplicated, kReordered, kFiltered };
+enum class FrameFault : uint8_t {
+  kLost,
+  kCorrupted,
+  kDuplicated,
+  kReordered,
+  kFiltered,
+  kOverflowed,
+  kMarked,
+  kDelayed,
+  kLinkDown
+};
 
 // Enough for Ethernet, IPv4, UDP, the BTH and the longest extension headers.
 inline constexpr size_t kFrameHeaderBytes = 82;

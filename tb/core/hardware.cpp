@@ -186,8 +186,8 @@ void Hardware::Clock(uint64_t cycle) {
       active_nics |= 1U << host;
       DriveNic(*models.nics[host], pins, cycle);
     }
-    switch_active |= (pins.out.bits & (out::kSwitchBusy | out::kSwitchValids | out::kTx)) ||
-                     (pins.in.bits & (in::kPacket | in::kToSwitch | in::kEthernet));
+    switch_active |= (pins.out.bits & (out::kSwitchBusy | out::kSwitchValids)) ||
+                     (pins.in.bits & (in::kPacket | in::kEthernet)) || pins.ToSwitch() != nullptr;
     links_down |= BitIf((pins.in.bits & in::kLinkDown) != 0, 1U << host);
   }
   switch_active |= links_down != models.links_down;

@@ -91,6 +91,7 @@ inline constexpr uint32_t kStallTx = 1U << 20;  // with kCutTx
 inline constexpr uint32_t kCutTx = 1U << 24;
 inline constexpr uint32_t kCutRx = 1U << 25;
 inline constexpr uint32_t kLinkDown = 1U << 26;
+inline constexpr uint32_t kBadFrame = 1U << 27;  // the MAC's mark, with the last beat of kToNic
 }  // namespace in
 
 // Bits of Outputs::bits.

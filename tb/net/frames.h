@@ -7,7 +7,10 @@
 #include <cstdint>
 #include <deque>
 #include <span>
+#include <utility>
 
+#include "sw/abi/roce.h"
+#include "tb/core/environment.h"
 #include "tb/core/pins.h"
 #include "tb/hooks.h"
 
@@ -17,17 +20,48 @@ inline void Append(Frame& frame, const Beat& beat) {
   frame.insert(frame.end(), beat.data.begin(), beat.data.begin() + std::popcount(beat.keep));
 }
 
+inline uint64_t BeatsOf(const Frame& frame) { return (frame.size() + kLineBytes - 1) / kLineBytes; }
+
+inline void NoteFault(const Environment& environment, unsigned host, FrameFault fault,
+                      const Frame& frame) {
+  environment.Note(host, EventKind::kFrameFault, frame.size(), static_cast<uint64_t>(fault),
+                   std::span(frame).first(std::min(frame.size(), kFrameHeaderBytes)));
+}
+
+// Sets CE in an ECN-capable frame. False if it is not one.
+inline bool MarkCongested(Frame& frame) {
+  const auto layout = roce::Locate(frame);
+  if (!layout) return false;
+  uint8_t& byte = frame[layout->ip + 1];
+  const uint8_t ecn = layout->ipv6 ? 0x30 : 0x03;
+  if ((byte & ecn) == 0) return false;
+  const unsigned added = ecn & ~byte;
+  byte |= ecn;
+  if (layout->ipv6) return true;
+  const uint64_t sum = (roce::BigEndian(frame, layout->ip + 10, 2) ^ 0xffff) + added;
+  const uint64_t checksum = ~(sum + (sum >> 16));
+  frame[layout->ip + 10] = static_cast<uint8_t>(checksum >> 8);
+  frame[layout->ip + 11] = static_cast<uint8_t>(checksum);
+  return true;
+}
+
+struct WireFrame {
+  Frame bytes;
+  bool bad = false;  // its FCS is wrong, so the MAC that receives it marks it
+};
+
 class FrameQueue {
  public:
-  void Push(Frame frame) {
-    if (!frame.empty()) frames_.push_back(std::move(frame));
+  void Push(WireFrame frame) {
+    if (!frame.bytes.empty()) frames_.push_back(std::move(frame));
   }
   [[nodiscard]] size_t size() const { return frames_.size(); }
   [[nodiscard]] bool empty() const { return frames_.empty(); }
+  [[nodiscard]] const WireFrame& front() const { return frames_.front(); }
 
   // Fills in the next beat, and moves past it if it is `taken`.
   void Offer(Beat& beat, bool taken) {
-    const Frame& frame = frames_.front();
+    const Frame& frame = frames_.front().bytes;
     const size_t size = std::min(frame.size() - sent_, kLineBytes);
     beat = {.keep = KeepOf(size), .last = sent_ + size == frame.size()};
     std::copy_n(&frame[sent_], size, beat.data.begin());
@@ -37,7 +71,7 @@ class FrameQueue {
   }
 
  private:
-  std::deque<Frame> frames_;
+  std::deque<WireFrame> frames_;
   size_t sent_ = 0;
 };
 

@@ -1,9 +1,9 @@
 #include "tb/net/wire.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "sw/abi/roce.h"
+#include "tb/net/pause_frame.h"
 
 namespace belfry::tb {
 namespace {
@@ -24,6 +24,7 @@ Wire::Wire(Environment& environment, unsigned host, HostCounters& counters)
               environment.options.duplicate > 0 || environment.options.reorder > 0) {}
 
 void Wire::Tick(Pins& pins) {
+  link_down_ = (pins.in.bits & in::kLinkDown) != 0;
   Transmit(pins);
   Receive(pins);
   if (!from_ethernet_.empty()) {
@@ -39,14 +40,22 @@ void Wire::Tick(Pins& pins) {
   }
 }
 
+void Wire::InjectFromEthernet(std::span<const uint8_t> frame) {
+  if (ethernet_) return ethernet_->SendFromOutside(host_, {frame.begin(), frame.end()});
+  from_ethernet_.Push({Frame(frame.begin(), frame.end())});
+}
+
 void Wire::Transmit(Pins& pins) {
+  const Hooks& hooks = environment_.hooks;
   if (!(pins.out.bits & out::kTxInFrame) && !tx_waiting_) {
-    tx_cut_ = faulty_ || environment_.hooks.filter_frame || !to_switch_.empty();
+    tx_cut_ = ethernet_ || faulty_ || hooks.filter_frame || hooks.choose_fate ||
+              !to_switch_.empty() || !delayed_.empty();
   }
   if (tx_cut_) {
     pins.in.bits |= in::kCutTx;
-    if (!held_.empty() && environment_.cycle >= held_until_) {
-      to_switch_.Push(std::exchange(held_, {}));
+    if (!held_.bytes.empty() && environment_.cycle >= held_until_) Emit(std::exchange(held_, {}));
+    while (due() <= environment_.cycle) {
+      Disturb({std::move(delayed_.extract(delayed_.begin()).mapped())});
     }
     if (!to_switch_.empty()) {
       pins.in.bits |= in::kToSwitch;
@@ -61,24 +70,45 @@ void Wire::Transmit(Pins& pins) {
   counters_.frames_sent += beat->last;
   if (!tx_cut_) return;
   Append(arriving_, *beat);
-  if (beat->last) Disturb(std::exchange(arriving_, {}));
+  if (beat->last) ApplyHooks(std::exchange(arriving_, {}));
 }
 
 void Wire::Receive(Pins& pins) {
+  if (auto frame = ethernet_ ? ethernet_->Receive(host_) : std::nullopt) {
+    if (link_down_) {
+      Note(FrameFault::kLinkDown, frame->bytes);
+    } else {
+      to_nic_.Push(std::move(*frame));
+    }
+  }
   if (!(pins.out.bits & out::kRxInFrame) && !rx_waiting_) rx_cut_ = !to_nic_.empty();
   const bool ready = (pins.out.bits & out::kRxReady) != 0;
   if (rx_cut_) {
-    pins.in.bits |= in::kCutRx | in::kToNic;
+    const bool bad = to_nic_.front().bad;
     to_nic_.Offer(pins.in.to_nic, ready);
+    pins.in.bits |= in::kCutRx | in::kToNic | (bad && pins.in.to_nic.last ? in::kBadFrame : 0);
   }
   rx_waiting_ = !ready && pins.ToNic() != nullptr;
 }
 
-void Wire::Disturb(Frame frame) {
-  const auto& filter = environment_.hooks.filter_frame;
-  if (filter && !filter(host_, frame)) return Note(FrameFault::kFiltered, frame);
+void Wire::ApplyHooks(Frame frame) {
+  if (PauseFrame::Parse(frame)) return Emit({std::move(frame)});
+  const Hooks& hooks = environment_.hooks;
+  if (hooks.filter_frame && !hooks.filter_frame(host_, frame)) {
+    return Note(FrameFault::kFiltered, frame);
+  }
+  const FrameFate fate = hooks.choose_fate ? hooks.choose_fate(host_, frame) : FrameFate{};
+  if (fate.drop) return Note(FrameFault::kFiltered, frame);
+  if (fate.mark && MarkCongested(frame)) Note(FrameFault::kMarked, frame);
+  if (fate.delay == 0) return Disturb({std::move(frame)});
+  Note(FrameFault::kDelayed, frame);
+  delayed_.emplace(environment_.cycle + fate.delay, std::move(frame));
+}
+
+void Wire::Disturb(WireFrame disturbed) {
+  Frame& frame = disturbed.bytes;
   const auto layout = roce::Locate(frame);
-  if (!layout) return to_switch_.Push(std::move(frame));
+  if (!layout) return Emit(std::move(disturbed));
 
   const Options& options = environment_.options;
   if (random_.Chance(options.loss)) {
@@ -93,31 +123,38 @@ void Wire::Disturb(Frame frame) {
     size_t byte = layout->bth + random_.UpTo(frame.size() - layout->bth - 2);
     if (byte >= uncovered) ++byte;
     frame[byte] ^= 1U << random_.UpTo(7);
+    // On a link, where the FCS shows it, or inside the switch, where only the ICRC does.
+    disturbed.bad = ethernet_ && random_.Percent(50);
   }
   if (random_.Chance(options.duplicate)) {
     ++counters_.frames_duplicated;
     Note(FrameFault::kDuplicated, frame);
-    Forward(frame);
+    Forward(disturbed);
   }
-  if (held_.empty() && random_.Chance(options.reorder)) {
+  if (held_.bytes.empty() && random_.Chance(options.reorder)) {
     ++counters_.frames_reordered;
     Note(FrameFault::kReordered, frame);
-    held_ = std::move(frame);
+    held_ = std::move(disturbed);
     held_until_ = environment_.cycle + kLongestHold;
     held_for_frames_ = 1 + random_.UpTo(kMostOvertaking - 1);
     return;
   }
-  Forward(std::move(frame));
+  Forward(std::move(disturbed));
 }
 
-void Wire::Forward(Frame frame) {
-  to_switch_.Push(std::move(frame));
-  if (!held_.empty() && --held_for_frames_ == 0) to_switch_.Push(std::exchange(held_, {}));
+void Wire::Forward(WireFrame frame) {
+  Emit(std::move(frame));
+  if (!held_.bytes.empty() && --held_for_frames_ == 0) Emit(std::exchange(held_, {}));
+}
+
+void Wire::Emit(WireFrame frame) {
+  if (!ethernet_) return to_switch_.Push(std::move(frame));
+  if (link_down_) return Note(FrameFault::kLinkDown, frame.bytes);
+  if (!frame.bytes.empty()) ethernet_->Send(host_, std::move(frame));
 }
 
 void Wire::Note(FrameFault fault, const Frame& frame) {
-  environment_.Note(host_, EventKind::kFrameFault, frame.size(), static_cast<uint64_t>(fault),
-                    std::span(frame).first(std::min(frame.size(), kFrameHeaderBytes)));
+  NoteFault(environment_, host_, fault, frame);
 }
 
 }  // namespace belfry::tb

@@ -293,7 +293,8 @@ class Drawing {
   void DrawDisturbance() {
     FaultSpec fault = {
         .kind = random_.Pick({FaultKind::kDrain, FaultKind::kDrain, FaultKind::kCommands,
-                              FaultKind::kResizeCq, FaultKind::kModerateCq, FaultKind::kPrefetch}),
+                              FaultKind::kResizeCq, FaultKind::kModerateCq, FaultKind::kPrefetch,
+                              FaultKind::kMark}),
         .at = Moment()};
     if (fault.kind == FaultKind::kDrain) {
       fault.connection = random_.Below(scenario_.connections.size());
@@ -303,6 +304,7 @@ class Drawing {
     } else {
       fault.host = Host();
     }
+    if (fault.kind == FaultKind::kMark) fault.count = random_.Between(1, 50);
     if (fault.kind == FaultKind::kModerateCq) {
       fault.count = random_.Between(1, 20);
       fault.duration = CyclesOf(std::chrono::microseconds(random_.Between(1, 20)));
@@ -317,6 +319,10 @@ class Drawing {
     } else {
       fault.kind = FaultKind::kDrop;
       fault.count = random_.Between(1, 2);  // three of them may not use up seven retries
+      if (random_.Percent(30)) {
+        fault.kind = FaultKind::kDelay;
+        fault.duration = random_.Between(1, 3000);
+      }
     }
     scenario_.faults.push_back(fault);
   }
@@ -330,8 +336,8 @@ class Drawing {
 };
 
 void RunRandom(Cluster& cluster, const Settings& settings, Outcome& outcome) {
-  RunTraffic(DrawScenario(settings, cluster.hosts(), cluster.perfect_wire()), cluster,
-             settings.seed(), outcome);
+  RunTraffic(DrawScenario(settings, cluster.hosts(), cluster.lossless()), cluster, settings.seed(),
+             outcome);
 }
 
 }  // namespace

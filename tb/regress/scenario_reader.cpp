@@ -66,13 +66,15 @@ class Reader {
  private:
   // The command line checks the values, as it does its own.
   void ReadSystem(const TomlTable& table) {
-    table.Allow({"hosts", "seed", "memory_latency", "memory_jitter", "back_pressure", "loss",
-                 "corrupt", "duplicate", "reorder", "random_state", "odp_scheme", "max_page_size",
-                 "huge_pages", "eq_entries", "watchdog", "check_gates"});
+    table.Allow({"hosts",       "seed",          "memory_latency", "memory_jitter", "back_pressure",
+                 "loss",        "corrupt",       "duplicate",      "reorder",       "random_state",
+                 "odp_scheme",  "max_page_size", "huge_pages",     "eq_entries",    "watchdog",
+                 "check_gates", "fabric",        "link_delay",     "switch_buffer", "no_ecn",
+                 "pfc",         "recovery",      "ipv6",           "vlan"});
     hosts_ = table.Number("hosts", 2, kMostHosts).value_or(hosts_);
-    static_cast<void>(table.Flag("random_state"));
-    static_cast<void>(table.Flag("check_gates"));
-    static_cast<void>(table.Flag("huge_pages"));
+    for (const char* key : {"random_state", "check_gates", "huge_pages", "no_ecn", "pfc", "ipv6"}) {
+      static_cast<void>(table.Flag(key));
+    }
     scenario_.system = table.AsSettings();
   }
 
@@ -299,11 +301,12 @@ class Reader {
   }
 
   void ReadFault(const TomlTable& table) {
-    table.Allow({"kind", "at", "host", "for", "skip", "count", "qp", "reverse"});
+    table.Allow({"kind", "at", "host", "for", "skip", "count", "qp", "reverse", "psn"});
     table.Need("kind");
     FaultSpec spec = {.kind = Choose(table, "kind", kFaultWords).value_or(FaultKind::kDrop),
                       .at = table.Cycles("at").value_or(0)};
     table.Allow(FaultKeys(spec.kind));
+    if (spec.chooses_frames()) ReadChoice(table, spec);
     if (spec.names_qp()) {
       spec.connection = ConnectionOf(table);
       spec.reverse = table.Flag("reverse").value_or(false);
@@ -323,7 +326,7 @@ class Reader {
       spec.host = HostOf(table, "host", table.Number("host", 0, UINT32_MAX).value_or(0));
     }
     const bool moderates = spec.kind == FaultKind::kModerateCq;
-    if (moderates) table.Need("for");
+    if (moderates || spec.kind == FaultKind::kDelay) table.Need("for");
     spec.duration = table.Cycles("for");
     if (moderates && (spec.duration < kShortestModeration || spec.duration > kLongestModeration))
       table.Refuse("for", "moderate_cq holds an event back for 1us to 4ms");
@@ -332,12 +335,24 @@ class Reader {
     scenario_.faults.push_back(spec);
   }
 
+  static void ReadChoice(const TomlTable& table, FaultSpec& spec) {
+    spec.of_qp = table.Has("qp");
+    if (spec.of_qp && table.Has("host")) table.Refuse("host", "name a host or a qp, not both");
+    for (const char* key : {"reverse", "psn"}) {
+      if (!spec.of_qp && table.Has(key)) table.Refuse(key, fmt::format("{} needs a qp", key));
+    }
+    if (const auto psn = table.Number("psn", 0, 0xffffff)) spec.psn = static_cast<uint32_t>(*psn);
+  }
+
   static Keys FaultKeys(FaultKind kind) {
     switch (kind) {
       case FaultKind::kLinkDown:
         return {"kind", "at", "host", "for"};
       case FaultKind::kDrop:
-        return {"kind", "at", "host", "skip", "count"};
+      case FaultKind::kMark:
+        return {"kind", "at", "host", "qp", "reverse", "psn", "skip", "count"};
+      case FaultKind::kDelay:
+        return {"kind", "at", "host", "qp", "reverse", "psn", "skip", "count", "for"};
       case FaultKind::kQpError:
         return {"kind", "at", "qp", "reverse"};
       case FaultKind::kDrain:

@@ -57,9 +57,11 @@ inline constexpr Words<Flaw, 9> kFlawWords = {{
     {"remote_bus_error", Flaw::kRemoteBusError},
 }};
 
-inline constexpr Words<FaultSpec::Kind, 9> kFaultWords = {{
+inline constexpr Words<FaultSpec::Kind, 11> kFaultWords = {{
     {"link_down", FaultSpec::Kind::kLinkDown},
     {"drop", FaultSpec::Kind::kDrop},
+    {"mark", FaultSpec::Kind::kMark},
+    {"delay", FaultSpec::Kind::kDelay},
     {"invalidate", FaultSpec::Kind::kInvalidate},
     {"qp_error", FaultSpec::Kind::kQpError},
     {"drain", FaultSpec::Kind::kDrain},

@@ -140,6 +140,7 @@ class Writer {
       Put("host", fault.host);
     }
     if (fault.duration) PutTime("for", *fault.duration);
+    if (fault.psn) Put("psn", fmt::format("{:#x}", *fault.psn));
     PutIfNot("skip", fault.skip, 0);
     PutIfNot("count", fault.count, 1);
   }

@@ -32,8 +32,14 @@ void Expand(Scenario& scenario) {
     return (name == "loss" || name == "corrupt" || name == "duplicate" || name == "reorder") &&
            setting.value != "0";
   });
+  const auto has = [&](std::string_view name, std::string_view value) {
+    return std::ranges::any_of(scenario.system, [&](const Setting& setting) {
+      return setting.name == name && setting.value == value;
+    });
+  };
+  const bool lossless = perfect_wire && (!has("fabric", "ethernet") || has("pfc", "true"));
   std::vector<Setting> system = std::move(scenario.system);
-  scenario = DrawScenario(settings, NumberOf(system, "hosts", 2), perfect_wire);
+  scenario = DrawScenario(settings, NumberOf(system, "hosts", 2), lossless);
   scenario.system = std::move(system);
 }
 

@@ -130,6 +130,25 @@ Scenario UngatedTraffic(Random& random) {
   return scenario;
 }
 
+// Small buffers, so that the little traffic of a short run meets marks, pauses and drops.
+Scenario EthernetTraffic(Random& random, uint64_t seed, const char* recovery) {
+  Scenario scenario = RandomTraffic(random, false);
+  scenario.system.push_back({"fabric", "ethernet"});
+  scenario.system.push_back({"recovery", recovery});
+  Maybe(scenario.system, random, "link-delay", {"0", "100ns", "", "2us"});
+  Maybe(scenario.system, random, "switch-buffer", {"32768", "65536", ""});
+  Maybe(scenario.system, random, "pfc", {"", "true"});
+  Maybe(scenario.system, random, "no-ecn", {"", "", "", "true"});
+  if (seed % 5 == 0) scenario.system.push_back({"check-gates", "true"});
+  return scenario;
+}
+
+Suite OnEthernet(const char* recovery) {
+  return BuiltIn(fmt::format("ethernet-{}", recovery), [=](Random& random, uint64_t seed) {
+    return EthernetTraffic(random, seed, recovery);
+  });
+}
+
 Suite LossyStream(const std::string& operation) {
   return BuiltIn("lossy-" + operation, [=](Random&) {
     return Scenario{
@@ -239,6 +258,8 @@ std::vector<Suite> ChooseSuites(const std::vector<std::string>& scenarios,
       BuiltIn("random", [](Random& random) { return RandomTraffic(random, false); }),
       BuiltIn("invalidation", [](Random& random) { return RandomTraffic(random, true); }),
       BuiltIn("ungated", UngatedTraffic),
+      OnEthernet("selective"),
+      OnEthernet("go-back-n"),
       LossyStream("send"),
       LossyStream("write"),
       LossyStream("read")};

@@ -8,10 +8,13 @@
 #include <iterator>
 #include <map>
 #include <set>
+#include <span>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
 #include <vector>
 
+#include "sw/abi/roce.h"
 #include "sw/workloads/scenario.h"
 #include "sw/workloads/steps.h"
 #include "tb/check/traffic_model.h"
@@ -32,7 +35,8 @@ constexpr uint64_t kQuietCycles = 5000;  // in which anything that should not co
 constexpr uint64_t kLongestQuiet = CyclesOf(std::chrono::seconds(10));
 
 bool LosesFrames(const FaultSpec& fault) {
-  return fault.kind == FaultKind::kLinkDown || fault.kind == FaultKind::kDrop;
+  return fault.kind == FaultKind::kLinkDown || fault.kind == FaultKind::kDrop ||
+         fault.kind == FaultKind::kDelay;
 }
 
 class TrafficRun {
@@ -43,8 +47,7 @@ class TrafficRun {
         random_(seed),
         plan_(PlanTraffic(scenario, cluster.hosts(), seed)),
         links_down_(cluster.hosts()),
-        ports_down_(cluster.hosts()),
-        drops_(cluster.hosts()) {
+        ports_down_(cluster.hosts()) {
     for (const FaultSpec& fault : scenario.faults) Schedule(fault);
     for (unsigned i = 0; i < cluster.hosts(); ++i) AddHost(i);
     for (const ConnectionPlan& connection : plan_.connections) AddConnection(connection);
@@ -61,7 +64,7 @@ class TrafficRun {
     start_ = cluster.cycle();
   }
   ~TrafficRun() {
-    cluster_.FilterFrames({});
+    cluster_.ChooseFates({});
     cluster_.FailDma({});
   }
   TrafficRun(const TrafficRun&) = delete;
@@ -120,14 +123,16 @@ class TrafficRun {
   [[nodiscard]] uint64_t evictions() const { return evictions_; }
 
  private:
-  struct Drops {
+  // What is left of a fault that chooses frames.
+  struct Choice {
+    const FaultSpec* fault = nullptr;
     uint64_t skip = 0;
     uint64_t count = 0;
   };
 
   [[nodiscard]] uint64_t now() const { return cluster_.cycle() - start_; }
   [[nodiscard]] bool lossy() const {
-    return !cluster_.perfect_wire() || std::ranges::any_of(scenario_.faults, LosesFrames);
+    return !cluster_.lossless() || std::ranges::any_of(scenario_.faults, LosesFrames);
   }
 
   // A CQ is no larger than its queues need, so that it wraps.
@@ -202,14 +207,47 @@ class TrafficRun {
     if (fault.kind == FaultKind::kLinkDown && fault.duration) {
       timed_.emplace(fault.at + *fault.duration, [this, &fault] { ChangeLink(fault.host, -1); });
     }
-    if (fault.kind != FaultKind::kDrop) return;
-    cluster_.FilterFrames([this](unsigned sender) {
-      Drops& drops = drops_[sender];
-      if (drops.count == 0) return true;
-      const bool passes = drops.skip != 0;
-      --(passes ? drops.skip : drops.count);
-      return passes;
-    });
+    if (!fault.chooses_frames()) return;
+    cluster_.ChooseFates(
+        [this](unsigned sender, std::span<const uint8_t> frame) { return FateOf(sender, frame); });
+  }
+
+  // It replaces an earlier fault of its kind on the same frames.
+  void StartChoosing(const FaultSpec& fault) {
+    const auto frames = [](const FaultSpec& of) {
+      return std::tie(of.kind, of.host, of.of_qp, of.connection, of.reverse, of.psn);
+    };
+    std::erase_if(choices_, [&](const Choice& old) { return frames(*old.fault) == frames(fault); });
+    choices_.push_back({&fault, fault.skip, fault.count});
+  }
+
+  bool Chooses(const FaultSpec& fault, unsigned sender, std::span<const uint8_t> frame) {
+    if (!fault.of_qp) return sender == fault.host;
+    const Qp& own = EndOf(fault).qp();
+    const Qp& peer = ends_.at(2 * fault.connection + (fault.reverse ? 0 : 1)).qp();
+    const auto packet = roce::Parse(frame);
+    if (!packet || sender != own.node().host() || packet->psn != fault.psn.value_or(packet->psn)) {
+      return false;
+    }
+    if (packet->datagram()) return packet->source_qpn == own.number();
+    const ibv_gid gid = peer.node().gid();
+    return packet->qpn == peer.number() &&
+           packet->destination_ip == roce::BigEndian(gid.raw, 12, 4);
+  }
+
+  FrameFate FateOf(unsigned sender, std::span<const uint8_t> frame) {
+    FrameFate fate;
+    for (Choice& choice : choices_) {
+      const FaultSpec& fault = *choice.fault;
+      if (choice.count == 0 || !Chooses(fault, sender, frame)) continue;
+      const bool passes = choice.skip != 0;
+      --(passes ? choice.skip : choice.count);
+      if (passes) continue;
+      fate.drop |= fault.kind == FaultKind::kDrop;
+      fate.mark |= fault.kind == FaultKind::kMark;
+      fate.delay += fault.duration.value_or(0);
+    }
+    return fate;
   }
 
   void Apply(const FaultSpec& fault) {
@@ -217,8 +255,9 @@ class TrafficRun {
       case FaultKind::kLinkDown:
         return ChangeLink(fault.host, 1);
       case FaultKind::kDrop:
-        drops_[fault.host] = {fault.skip, fault.count};
-        return;
+      case FaultKind::kMark:
+      case FaultKind::kDelay:
+        return StartChoosing(fault);
       case FaultKind::kInvalidate:
         for (ShadowedBuffer& memory : hosts_[fault.host].memories) memory.EvictAll();
         return;
@@ -388,7 +427,7 @@ class TrafficRun {
   std::multimap<uint64_t, std::function<void()>> timed_;
   std::vector<int> links_down_;
   std::vector<bool> ports_down_;
-  std::vector<Drops> drops_;
+  std::vector<Choice> choices_;
   std::map<const Qp*, std::optional<uint64_t>> draining_;  // the pause, until it has begun
   uint64_t start_ = 0;
   uint64_t next_post_ = 0;

@@ -15,6 +15,7 @@
 #include "tb/core/hardware.h"
 #include "tb/host/host.h"
 #include "tb/net/capture.h"
+#include "tb/net/ethernet_switch.h"
 #include "tb/record/monitor.h"
 #include "tb/record/output_folder.h"
 #include "tb/record/recorder.h"
@@ -26,6 +27,13 @@ const Options& Checked(const Options& options) {
   CheckHosts(options.hosts);
   if (options.out.empty() && (options.waves || options.pcap)) {
     throw InputError(fmt::format("--{} needs --out DIR", options.waves ? "waves" : "pcap"));
+  }
+  for (const auto& [given, name] :
+       {std::pair{options.link_delay.has_value(), "link-delay"},
+        std::pair{options.switch_buffer.has_value(), "switch-buffer"},
+        std::pair{!options.ecn, "no-ecn"}, std::pair{options.pfc, "pfc"}}) {
+    if (given && !options.ethernet())
+      throw InputError(fmt::format("--{} needs --fabric ethernet", name));
   }
   return options;
 }
@@ -60,13 +68,15 @@ class System::Impl {
     if (options.checks) checks.emplace(environment);
     if (options.pcap) capture.emplace(options.out + "/wire.pcap");
     if (options.waves) hardware.OpenWaves(options.out + "/waves.fst");
+    if (options.ethernet()) ethernet.emplace(environment);
     for (unsigned index = 0; index < options.hosts; ++index) {
       nodes.push_back(std::make_unique<Node>(*this, index));
+      if (ethernet) nodes.back()->host.wire().PlugInto(*ethernet);
     }
   }
 
-  // No model and no agent has work in this cycle.
-  [[nodiscard]] bool Quiet() const {
+  // No model and no agent has work in this cycle. Frames may be on their way.
+  [[nodiscard]] bool Still() const {
     const auto pins = hardware.pins();
     for (size_t index = 0; index < nodes.size(); ++index) {
       const Outputs& outputs = pins[index].out;
@@ -77,6 +87,15 @@ class System::Impl {
     }
     return true;
   }
+
+  // When a frame on its way next needs a cycle.
+  [[nodiscard]] uint64_t NetworkDue() const {
+    uint64_t due = ethernet ? ethernet->due() : kNever;
+    for (const auto& node : nodes) due = std::min(due, node->host.wire().due());
+    return due;
+  }
+
+  [[nodiscard]] bool Quiet() const { return Still() && NetworkDue() == kNever; }
 
   [[nodiscard]] uint64_t NicDeadline() const {
     uint64_t deadline = kNever;
@@ -96,16 +115,29 @@ class System::Impl {
 
   // One cycle, or idle time up to `limit`.
   void Advance(uint64_t limit) {
-    if (environment.options.skip_idle && Quiet()) {
-      environment.cycle = std::max(environment.cycle, std::min(limit, NicDeadline()));
+    if (OnlyWaits()) {
+      environment.cycle =
+          std::max(environment.cycle, std::min({limit, NicDeadline(), NetworkDue()}));
     } else {
       Tick();
     }
   }
 
+  // While not quiet: one cycle, or the time for which frames only travel.
+  void Work(uint64_t limit) {
+    const uint64_t until = OnlyWaits() ? std::min(limit, HandlerDeadline()) : 0;
+    if (until > environment.cycle && !environment.failure) return Advance(until);
+    Tick();
+  }
+
+  [[nodiscard]] bool OnlyWaits() const {
+    return environment.options.skip_idle && Still() && NetworkDue() > environment.cycle;
+  }
+
   void Tick() {
     if (environment.failure) return;
     const auto pins = hardware.pins();
+    if (ethernet) ethernet->Tick();
     for (unsigned index = 0; index < nodes.size(); ++index) {
       Node& node = *nodes[index];
       node.host.Tick(pins[index]);
@@ -173,6 +205,7 @@ class System::Impl {
   Scheduler scheduler;
   check::Watchdog watchdog;
   std::optional<check::RunChecker> checks;
+  std::optional<EthernetSwitch> ethernet;
   std::vector<std::unique_ptr<Node>> nodes;
   std::optional<Capture> capture;
   std::unique_ptr<Recorder> recorder;
@@ -199,7 +232,7 @@ void System::Step(uint64_t limit) {
   Impl& self = *impl_;
   if (!self.Quiet()) {
     self.watchdog.BeforeBusyStep(limit != kNever);
-    self.Tick();
+    self.Work(limit);
   } else if (const uint64_t until = std::min(limit, next_deadline()); until > cycle()) {
     self.watchdog.BeforeIdleStep(until, limit != kNever, nic_deadline() != kNever);
     if (!self.environment.failure) self.Advance(until);
@@ -215,7 +248,7 @@ uint64_t System::Run(uint64_t cycles) {
   uint64_t done = 0;
   for (self.Dispatch(); done < cycles && !self.Quiet(); ++done) {
     self.watchdog.BeforeBusyStep(false);
-    self.Tick();
+    self.Work(kNever);
     self.Dispatch();
   }
   return done;
@@ -250,6 +283,10 @@ void System::InjectEthernetFrame(unsigned host, std::span<const uint8_t> frame) 
   impl_->nodes.at(host)->host.wire().InjectFromEthernet(frame);
 }
 
+void System::AddStation(uint64_t mac, unsigned host) {
+  if (impl_->ethernet && host < hosts()) impl_->ethernet->AddStation(mac, host);
+}
+
 void System::SetBackPressure(double chance) { impl_->environment.options.back_pressure = chance; }
 
 void System::SetRequesterId(unsigned host, uint16_t id) {
@@ -264,17 +301,19 @@ const std::optional<Failure>& System::failure() const { return impl_->environmen
 
 std::map<std::string, uint64_t> System::Counters(unsigned host) const {
   const HostCounters& counters = impl_->nodes.at(host)->host.counters();
-  return {{"frames_sent", counters.frames_sent},
-          {"frames_lost", counters.frames_lost},
-          {"frames_corrupted", counters.frames_corrupted},
-          {"frames_duplicated", counters.frames_duplicated},
-          {"frames_reordered", counters.frames_reordered},
-          {"dma_reads", counters.dma_reads},
-          {"dma_writes", counters.dma_writes},
-          {"dma_writes_reordered", counters.dma_writes_reordered},
-          {"bus_errors", counters.bus_errors},
-          {"interrupts", counters.interrupts},
-          {"stray_interrupts", counters.stray_interrupts}};
+  std::map<std::string, uint64_t> all = {{"frames_sent", counters.frames_sent},
+                                         {"frames_lost", counters.frames_lost},
+                                         {"frames_corrupted", counters.frames_corrupted},
+                                         {"frames_duplicated", counters.frames_duplicated},
+                                         {"frames_reordered", counters.frames_reordered},
+                                         {"dma_reads", counters.dma_reads},
+                                         {"dma_writes", counters.dma_writes},
+                                         {"dma_writes_reordered", counters.dma_writes_reordered},
+                                         {"bus_errors", counters.bus_errors},
+                                         {"interrupts", counters.interrupts},
+                                         {"stray_interrupts", counters.stray_interrupts}};
+  if (impl_->ethernet) all.merge(impl_->ethernet->Counters(host));
+  return all;
 }
 
 void System::Flush() {

@@ -76,7 +76,7 @@ class Traffic {
       received += node.Counter("rx_frames");
     }
     outcome.Expect("the switch dropped nothing",
-                   dropped == 0 && (sent == received || !cluster_.perfect_wire()),
+                   dropped == 0 && (sent == received || !cluster_.lossless()),
                    fmt::format("{} frames sent, {} received, {} dropped", sent, received, dropped));
   }
 
@@ -112,7 +112,7 @@ void RunIncast(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   }
   const auto [least, most] = std::ranges::minmax(rates);
   const double spread = most / least - 1;
-  if (cluster.perfect_wire()) {
+  if (cluster.perfect_wire() && !cluster.on_ethernet()) {
     outcome.Expect("equal shares", spread <= kShareTolerance,
                    fmt::format("the largest is {:.1f}% above the smallest", 100 * spread));
   }
