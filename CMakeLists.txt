@@ -5,6 +5,7 @@ set(BELFRY_CONFIG default CACHE STRING "The sizes of the NIC and the switch: sma
 set(BELFRY_SANITIZE "" CACHE STRING "Sanitizers for the C++ code: address,undefined or thread")
 set(BELFRY_COVERAGE "" CACHE STRING "Coverage counters in the RTL: line or toggle")
 set(BELFRY_TEST_PORT 18200 CACHE STRING "First of 100 loopback TCP ports for the stock programs")
+option(BELFRY_DIRECT_CYCLE "Clock the models without the scheduler of Verilator" ON)
 option(BELFRY_WERROR "Treat compiler warnings as errors" ON)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -101,11 +101,12 @@ foreach(config IN ITEMS small default large)
   add_dependencies(lint_rtl lint_rtl_${config})
 endforeach()
 
-# belfry_add_model(NAME TOP module [SOURCES file...] [ARGS argument...] [FAST_FILES n])
+# belfry_add_model(NAME TOP module [SOURCES file...] [ARGS argument...] [PARTS n] [DIRECT_CYCLE])
 # A library with the class V<module>. The module is in <module>.sv under rtl/, or in SOURCES.
-# FAST_FILES turns optimisation on, and spreads the code that runs each cycle over n files.
+# PARTS optimises the code that runs each cycle, and compiles it, like the rest, as n files.
+# DIRECT_CYCLE adds the function of cmake/direct_cycle.py.
 function(belfry_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TOP;FAST_FILES" "SOURCES;ARGS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg DIRECT_CYCLE "TOP;PARTS" "SOURCES;ARGS")
   set(top_file ${BELFRY_RTL})
   list(FILTER top_file INCLUDE REGEX "/${arg_TOP}\\.sv$")
   cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR}
@@ -122,14 +123,17 @@ function(belfry_add_model name)
 
   set(folder ${PROJECT_BINARY_DIR}/models/${name})
   set(fast_files "")
-  if(arg_FAST_FILES)
-    foreach(index RANGE 1 ${arg_FAST_FILES})
+  set(outputs ${folder}/slow1.cpp)
+  if(arg_PARTS)
+    set(outputs "")
+    foreach(index RANGE 1 ${arg_PARTS})
+      list(APPEND outputs ${folder}/slow${index}.cpp)
       list(APPEND fast_files ${folder}/fast${index}.cpp)
     endforeach()
-    set(outputs ${fast_files} ${folder}/trace.cpp ${folder}/rest.cpp)
-  else()
-    set(arg_FAST_FILES 0)
-    set(outputs ${folder}/rest.cpp)
+    list(APPEND outputs ${fast_files})
+  endif()
+  if(NOT BELFRY_DIRECT_CYCLE)
+    set(arg_DIRECT_CYCLE OFF)
   endif()
   # Verilator takes a failed check of a parameter for a mere warning.
   set(arguments --cc --assert -Wno-fatal -Wno-lint -Wno-style -Werror-USERERROR
@@ -149,8 +153,8 @@ function(belfry_add_model name)
   endif()
   add_custom_command(OUTPUT ${outputs}
     COMMAND ${CMAKE_COMMAND} -DVERILATOR=${VERILATOR} "-DARGUMENTS=${arguments}" -DFOLDER=${folder}
-            -DPREFIX=V${arg_TOP} -DFAST_FILES=${arg_FAST_FILES} -DPYTHON=${PYTHON}
-            -P cmake/run_verilator.cmake
+            -DPREFIX=V${arg_TOP} -DPARTS=${arg_PARTS} -DDIRECT_CYCLE=${arg_DIRECT_CYCLE}
+            -DPYTHON=${PYTHON} -P cmake/run_verilator.cmake
     DEPENDS ${PROJECT_SOURCE_DIR}/cmake/run_verilator.cmake
             ${PROJECT_SOURCE_DIR}/cmake/direct_cycle.py
     BYPRODUCTS ${folder}/V${arg_TOP}.h ${folder}/V${arg_TOP}_fingerprint.h

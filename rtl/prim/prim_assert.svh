@@ -1,5 +1,5 @@
 // Named checks on clk_i, off during reset. Keep them boolean, so that one text serves Verilator and
-// the Yosys proofs. $past is for proofs only: in a model it would turn off cmake/direct_cycle.py.
+// the Yosys proofs. $past is for proofs only: a model would copy its signals in every cycle.
 `ifndef PRIM_ASSERT_SVH
 `define PRIM_ASSERT_SVH
 

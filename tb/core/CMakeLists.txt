@@ -7,19 +7,23 @@ else()
   set(savable --savable)  # Verilator cannot do both
 endif()
 
-# Localized variables are zeroed at every evaluation, which only -O2 undoes. The DFG pass
-# shares logic between blocks, which is then evaluated on the clocks of both.
-set(model_arguments -O3 -fno-localize -fno-dfg ${savable} ${BELFRY_DEFINES_${BELFRY_CONFIG}}
+if(BELFRY_DIRECT_CYCLE)
+  set_property(SOURCE hardware.cpp APPEND PROPERTY COMPILE_DEFINITIONS BELFRY_DIRECT_CYCLE)
+endif()
+
+# The DFG pass shares logic between blocks, which is then evaluated on the clocks of both.
+set(model_arguments -O3 -fno-dfg ${savable} ${BELFRY_DEFINES_${BELFRY_CONFIG}}
                     --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns
-                    --output-split 20000 --output-split-cfuncs 2000 --output-split-ctrace 2000)
+                    --output-split 20000 --output-split-ctrace 2000)
 set(nic_sources public_rams.vlt prim_clock_gate.sv nic_probe.sv payload_probe.sv stage_probe.sv)
-belfry_add_model(belfry_nic_model TOP belfry_nic FAST_FILES 2
+belfry_add_model(belfry_nic_model TOP belfry_nic PARTS 8 DIRECT_CYCLE
                  SOURCES ${nic_sources} ${nic_covers} ARGS ${model_arguments})
-belfry_add_model(belfry_switch_model TOP belfry_switch FAST_FILES 1
+belfry_add_model(belfry_switch_model TOP belfry_switch PARTS 1 DIRECT_CYCLE
                  SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments})
 
 # Only the files that include the models differ between configurations, so ccache shares the rest.
 set_property(SOURCE configuration.cpp PROPERTY COMPILE_DEFINITIONS BELFRY_CONFIG="${BELFRY_CONFIG}")
-belfry_add_library(belfry_core OPTIMIZE -O2 SOURCES configuration.cpp hardware.cpp second_thread.cpp
+belfry_add_library(belfry_core OPTIMIZE -O2
+  SOURCES configuration.cpp fingerprint.cpp hardware.cpp second_thread.cpp
   LIBRARIES fmt::fmt)
 target_link_libraries(belfry_core PRIVATE belfry_nic_model belfry_switch_model)

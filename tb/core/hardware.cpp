@@ -14,8 +14,6 @@
 #include <optional>
 #include <stdexcept>
 
-#include "Vbelfry_nic_fingerprint.h"
-#include "Vbelfry_switch_fingerprint.h"
 #include "sw/base/failure.h"
 #include "tb/core/assertion.h"
 #include "tb/core/configuration.h"
@@ -23,9 +21,9 @@
 #include "tb/core/model_pins.h"
 #include "tb/core/second_thread.h"
 
-// From cmake/direct_cycle.py. False if it did nothing, and the edges are needed.
-bool DirectCycle(Vbelfry_nic& model);
-bool DirectCycle(Vbelfry_switch& model);
+// From cmake/direct_cycle.py.
+void DirectCycle(Vbelfry_nic& model);
+void DirectCycle(Vbelfry_switch& model);
 
 namespace belfry::tb {
 namespace {
@@ -97,7 +95,9 @@ struct Hardware::Models {
   template <typename Model>
   void FinishCycle(Model& model, ModelClock<Model>& clock) const {
     if (!waves) {
-      if (gating && DirectCycle(model)) return;
+#ifdef BELFRY_DIRECT_CYCLE
+      if (gating) return DirectCycle(model);
+#endif
       clock.Fall();
     }
     clock.Rise(!gating);
@@ -340,9 +340,5 @@ void Hardware::Restore(std::span<const uint8_t> from) {
   stream >> *models_->ntb;
 }
 #endif
-
-std::string_view Hardware::Fingerprint() {
-  return FINGERPRINT_Vbelfry_nic FINGERPRINT_Vbelfry_switch;
-}
 
 }  // namespace belfry::tb

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 
 namespace belfry::tb {
 namespace {
@@ -26,7 +27,15 @@ void Pause() {
 }  // namespace
 
 SecondThread::SecondThread(std::function<void()> job)
-    : job_(std::move(job)), next_rest_(kShortestRest), thread_([this] { Work(); }) {}
+    : job_(std::move(job)), next_rest_(kShortestRest) {
+  // Signals are for the caller, who may put them off.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  thread_ = std::thread([this] { Work(); });
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
 
 SecondThread::~SecondThread() {
   state_ = State::kStopping;

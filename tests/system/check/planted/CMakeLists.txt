@@ -39,7 +39,7 @@ plant(tests/coverage/random_cover.sv "`COVER\\(([A-Za-z]+)_C," "`REPORT(\\1_seen
 get_directory_property(probes DIRECTORY ${PROJECT_SOURCE_DIR}/tb/core DEFINITION nic_sources)
 get_directory_property(arguments DIRECTORY ${PROJECT_SOURCE_DIR}/tb/core DEFINITION model_arguments)
 list(TRANSFORM probes PREPEND ${PROJECT_SOURCE_DIR}/tb/core/)
-belfry_add_model(planted_nic_model TOP belfry_nic FAST_FILES 2
+belfry_add_model(planted_nic_model TOP belfry_nic PARTS 2 DIRECT_CYCLE
                  SOURCES report_cover.sv ${copies} ${probes} ARGS ${arguments})
 
 # Objects come before libraries, so the linker takes nothing from the real model. The program lies
