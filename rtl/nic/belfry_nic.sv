@@ -228,7 +228,7 @@ module belfry_nic (
   );
 
   arp_mailbox u_arp (
-    .clk_i, .rst_ni, .idle_o(arp_idle), .ip_i(port.ip),
+    .clk_i, .rst_ni, .idle_o(arp_idle), .port_i(port),
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(arp_data),
     .event_valid_o(arp_event_valid), .event_ready_i(port_event_ready && !port_event_valid),
     .transport_valid_i(frame_valid), .transport_ready_o(frame_ready), .transport_data_i(frame_data),

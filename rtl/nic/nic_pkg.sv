@@ -30,6 +30,7 @@ package nic_pkg;
   parameter int NumVectors = 16;
   parameter int NumDoorbellPages = 256;
   parameter int NumMulticastSlots = 64;
+  parameter int NumPrefixes = NumQps < 1024 ? NumQps : 1024;
   parameter int NumRqs = 4 * NumQps;
   // Tables clear themselves after reset; the deepest sets the time.
   parameter int ClearCycles = NumRqs > NumKeys && NumRqs > NumCqs ? NumRqs
@@ -39,6 +40,8 @@ package nic_pkg;
   typedef logic [$clog2(NumRqs)-1:0] rq_t;  // GDMA RQ id: {index, rq_kind_e}
   typedef logic [$clog2(NumCqs)-1:0] cq_t;
   typedef logic [$clog2(NumKeys)-1:0] key_index_t;  // a key is {index, 8-bit tag}
+  typedef logic [$clog2(NumPrefixes)-1:0] prefix_index_t;
+  typedef logic [95:0] prefix_t;  // an IPv6 address without its low 32 bits
   typedef logic [15:0] pd_t;
   typedef logic [23:0] psn_t;
   typedef logic [26:0] position_t;  // free-running count of 32-byte ring units
@@ -149,12 +152,14 @@ package nic_pkg;
 
   // Addresses are numbers: 127.88.0.1 is 32'h7f580001.
   typedef struct packed {
-    logic [47:0] mac;
-    logic [31:0] ip;
-    logic [15:0] udp_source;
-    logic [7:0]  hop_limit;
-    logic [7:0]  traffic_class;
-    logic [23:0] qpn;
+    logic [47:0]   mac;
+    logic [31:0]   ip;
+    logic [15:0]   udp_source;
+    logic [7:0]    hop_limit;
+    logic [7:0]    traffic_class;
+    logic [23:0]   qpn;
+    prefix_index_t prefix;  // 0: IPv4. Otherwise IPv6, with this entry of the prefix table above `ip`
+    logic [2:0]    pcp;     // the priority in a VLAN tag
   } path_t;
 
   typedef struct packed {
@@ -208,6 +213,7 @@ package nic_pkg;
     OpFreeKey,      // busy while windows are bound to it; otherwise as OpInvalidate
     OpInvalidate,   // done once the TLBs are clean and earlier DMA has ended
     OpSetMulticast, // index: slot
+    OpSetPrefix,    // index: an entry that no QP or WQE names
     OpResume        // index: QP
   } transport_op_e;
 
@@ -233,8 +239,9 @@ package nic_pkg;
     position_t     limit_units;    // EventSrqLimit once fewer units are posted; 0 is off
     // OpSetKey
     key_config_t   key;
-    // OpSetMulticast; address 0 frees the slot
+    // OpSetMulticast, where two addresses of 0 free the slot; and OpSetPrefix
     logic [31:0]   group_ip;
+    logic [127:0]  ipv6;
     qp_t           member;
     // OpResume
     fault_side_e   fault_side;
@@ -250,9 +257,13 @@ package nic_pkg;
   } transport_reply_t;
 
   typedef struct packed {
-    logic [47:0] mac;
-    logic [31:0] ip;
-    logic [15:0] pkey;
+    logic [47:0]  mac;
+    logic [31:0]  ip;
+    logic [15:0]  pkey;
+    logic         has_ipv6;
+    logic [127:0] ipv6;
+    logic [11:0]  vlan;         // 0: frames leave without a tag
+    logic         ecn_capable;  // so are all frames that leave
   } port_t;
 
   // ---- Counters: each bit is a one-cycle pulse --------------------------------------------------

@@ -17,6 +17,7 @@ package nic_regs_pkg;
   parameter logic [7:0] OpcodeInvalidate = 8'h7;
   parameter logic [7:0] OpcodeSetMulticast = 8'h8;
   parameter logic [7:0] OpcodePageFaultResume = 8'h9;
+  parameter logic [7:0] OpcodeSetPrefix = 8'ha;
   parameter logic [7:0] OpcodeSetQpOwner = 8'h10;
   parameter logic [7:0] OpcodeSetSrqOwner = 8'h11;
   parameter logic [7:0] OpcodeSetCqOwner = 8'h12;
@@ -78,7 +79,8 @@ package nic_regs_pkg;
   typedef struct packed {
     logic [15:0] clock_mhz;
     logic [15:0] multicast_slots;
-    logic [7:0] reserved24;
+    logic [3:0] reserved28;
+    logic [3:0] log_prefixes;
     logic [7:0] reads;
     logic [7:0] vectors;
     logic [7:0] eqs;
@@ -127,12 +129,15 @@ package nic_regs_pkg;
   parameter int ArpIncomingStride = 'h8;
   parameter int ArpControlOffset = 'h280;
   typedef struct packed {
-    logic [62:0] reserved1;
+    logic [61:0] reserved2;
+    logic discovery;
     logic enable;
   } arp_control_t;
   parameter int ArpActionOffset = 'h288;
   typedef struct packed {
-    logic [61:0] reserved2;
+    logic [50:0] reserved13;
+    logic [4:0] tail_bytes;
+    logic [5:0] reserved2;
     logic free;
     logic send;
   } arp_action_t;
@@ -142,6 +147,12 @@ package nic_regs_pkg;
     logic received;
     logic sending;
   } arp_status_t;
+  parameter int ArpOutgoingTailOffset = 'h2a0;
+  parameter int ArpOutgoingTailCount = 'h4;
+  parameter int ArpOutgoingTailStride = 'h8;
+  parameter int ArpIncomingTailOffset = 'h2c0;
+  parameter int ArpIncomingTailCount = 'h4;
+  parameter int ArpIncomingTailStride = 'h8;
   parameter int CountersOffset = 'h1000;
   parameter int CountersTxFramesOffset = 'h1000;
   parameter int CountersTxBytesOffset = 'h1008;
@@ -308,9 +319,16 @@ package nic_regs_pkg;
   typedef struct packed {
     logic [4:0] reserved59;
     logic [26:0] position;
-    logic [7:0] reserved24;
+    logic [3:0] reserved28;
+    logic [2:0] pcp;
+    logic ipv6;
     logic [23:0] psn;
   } set_qp_send_t;
+  parameter int SetQpExtensionOffset = 'h138;
+  typedef struct packed {
+    logic [47:0] reserved16;
+    logic [15:0] prefix;
+  } set_qp_extension_t;
   parameter int QpReplyWordOffset = 'h150;
   typedef struct packed {
     logic [7:0] reserved56;
@@ -366,10 +384,19 @@ package nic_regs_pkg;
   } set_key_first_t;
   parameter int SetMulticastSlotOffset = 'h100;
   typedef struct packed {
-    logic [15:0] reserved48;
+    logic [14:0] reserved49;
+    logic ipv6;
     logic [15:0] member;
     logic [31:0] group_ip;
   } set_multicast_slot_t;
+  parameter int SetMulticastIpv6HighOffset = 'h108;
+  parameter int SetMulticastIpv6LowOffset = 'h110;
+  parameter int SetPrefixIpv6HighOffset = 'h108;
+  parameter int SetPrefixIpv6LowOffset = 'h110;
+  typedef struct packed {
+    logic [31:0] value;
+    logic [31:0] reserved0;
+  } set_prefix_ipv6_low_t;
   parameter int PageFaultResumeHeadOffset = 'h100;
   parameter int PageFaultResumeTailOffset = 'h108;
   parameter int ResumeReplyWordOffset = 'h150;
@@ -437,12 +464,16 @@ package nic_regs_pkg;
   } set_port_link_t;
   parameter int SetPortControlOffset = 'h108;
   typedef struct packed {
-    logic [28:0] reserved35;
+    logic [15:0] reserved48;
+    logic [11:0] vlan;
+    logic ipv6;
     logic quiet;
     logic reregister;
     logic up;
     logic [31:0] ip;
   } set_port_control_t;
+  parameter int SetPortIpv6HighOffset = 'h110;
+  parameter int SetPortIpv6LowOffset = 'h118;
   parameter int CountersCount = 46;
   // What each counter grows by in one cycle.
   typedef struct packed {

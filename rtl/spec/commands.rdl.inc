@@ -14,6 +14,8 @@ enum opcode {
     ended."; };
   set_multicast = 0x08 { desc = "Index: slot. Arguments: set_multicast."; };
   page_fault_resume = 0x09 { desc = "Arguments: page_fault_resume. Reply: resume_reply."; };
+  set_prefix = 0x0a { desc = "Index: an entry of the prefix table, other than 0, that no QP or WQE
+    names. Arguments: set_prefix."; };
   set_qp_owner = 0x10 { desc = "Index: QP. Arguments: set_owner. Covers its SQ and its two RQs."; };
   set_srq_owner = 0x11 { desc = "Index: SRQ, which is its RQ id / 4. Arguments: set_owner."; };
   set_cq_owner = 0x12 { desc = "Index: CQ. Arguments: set_owner."; };
@@ -102,7 +104,13 @@ addrmap set_qp {
   reg { field {} mac[47:0]; field {} udp_source[63:48]; } peer;
   reg { field {} ip[31:0]; field {} qpn[55:32]; field {} hop_limit[63:56]; } route;
   reg { field {} qkey[31:0]; field {} receive_psn[55:32]; field {} traffic_class[63:56]; } receive;
-  reg { field {} psn[23:0]; field { desc = "In units."; } position[58:32]; } send;
+  reg {
+    field {} psn[23:0];
+    field { desc = "The peer has an IPv6 address: route.ip below a prefix."; } ipv6[24:24];
+    field { desc = "The priority in its VLAN tags."; } pcp[27:25];
+    field { desc = "In units."; } position[58:32];
+  } send;
+  reg { field { desc = "With send.ipv6: an entry of the prefix table, other than 0."; } prefix[15:0]; } extension;
 };
 
 addrmap qp_reply {
@@ -158,9 +166,20 @@ addrmap set_key {
 addrmap set_multicast {
   name = "set_multicast";
   reg {
-    field { desc = "0 frees the slot."; } group_ip[31:0];
+    field { desc = "An IPv4 group, or 0."; } group_ip[31:0];
     field { desc = "QP index."; } member[47:32];
+    field { desc = "The QP also joins the IPv6 group below. A slot with neither is free."; } ipv6[48:48];
   } slot @ 0x100;
+  reg { field { desc = "Bits 127:64."; } value[63:0]; } ipv6_high;
+  reg { field { desc = "Bits 63:0."; } value[63:0]; } ipv6_low;
+};
+
+addrmap set_prefix {
+  name = "set_prefix";
+  desc = "A QP or a UD WQE holds the low 32 bits of an IPv6 address, and names an entry of the prefix
+    table for the rest.";
+  reg { field { desc = "Bits 127:64 of the address."; } value[63:0]; } ipv6_high @ 0x108;
+  reg { field { desc = "Bits 63:32."; } value[63:32]; } ipv6_low;
 };
 
 addrmap page_fault_resume {
@@ -242,5 +261,9 @@ addrmap set_port {
     field {} up[32:32];
     field { desc = "Ask clients to register again."; } reregister[33:33];
     field { desc = "Raise no events."; } quiet[34:34];
+    field { desc = "The port also has the IPv6 address below."; } ipv6[35:35];
+    field { desc = "The VLAN of all its frames, in and out. 0: none."; } vlan[47:36];
   } control;
+  reg { field { desc = "Bits 127:64."; } value[63:0]; } ipv6_high;
+  reg { field { desc = "Bits 63:0."; } value[63:0]; } ipv6_low;
 };

@@ -108,6 +108,10 @@ struct Cqe : Layout<64, std::endian::little> {
   static constexpr Bits kReceiveSource{64, 24};
   [[nodiscard]] constexpr uint32_t receive_source() const { return Get<uint32_t, kReceiveSource>(); }
   constexpr Cqe& set_receive_source(uint32_t value) { Set<kReceiveSource>(static_cast<uint64_t>(value)); return *this; }
+  // Belfry's, on UD: the GRH is an IPv6 header.
+  static constexpr Bits kReceiveIpv6{88, 1};
+  [[nodiscard]] constexpr bool receive_ipv6() const { return Get<bool, kReceiveIpv6>(); }
+  constexpr Cqe& set_receive_ipv6(bool value) { Set<kReceiveIpv6>(static_cast<uint64_t>(value)); return *this; }
   // The immediate, or the key that was invalidated.
   static constexpr Bits kReceiveImmediate{96, 32};
   [[nodiscard]] constexpr uint32_t receive_immediate() const { return Get<uint32_t, kReceiveImmediate>(); }

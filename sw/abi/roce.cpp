@@ -20,7 +20,6 @@ constexpr uint16_t kIpv6Type = 0x86dd;
 constexpr uint16_t kVlanType = 0x8100;
 constexpr size_t kVlanBytes = 4;
 constexpr size_t kShortestFrame = 60;  // Ethernet pads to this
-constexpr uint64_t kMacPrefix = 0x0200'0000'0000;
 constexpr uint8_t kUdpProtocol = 17;
 
 // A field of a header: its offset there, its size in bytes, and which of those bits it has.
@@ -31,7 +30,8 @@ struct Field {
 };
 
 namespace ethernet {
-constexpr Field kDestination{0, 6}, kSource{6, 6}, kType{kEtherTypeAt, 2};
+constexpr Field kDestination{0, 6}, kSource{6, 6}, kType{kEtherTypeAt, 2}, kPcp{14, 2, 0xe000},
+    kVlan{14, 2, 0x0fff};
 }  // namespace ethernet
 namespace ipv4 {
 constexpr size_t kBytes = 20;
@@ -44,6 +44,7 @@ namespace ipv6 {
 constexpr size_t kBytes = 40;
 constexpr Field kVersion{0, 1, 0xf0}, kTrafficClass{0, 2, 0x0ff0}, kClassAndFlow{0, 4, 0x0fff'ffff},
     kPayloadLength{4, 2}, kNextHeader{6, 1}, kHopLimit{7, 1};
+constexpr size_t kSourceAt = 8, kDestinationAt = 24;
 }  // namespace ipv6
 namespace udp {
 constexpr size_t kBytes = 8;
@@ -53,6 +54,7 @@ namespace bth {
 constexpr Field kOpcode{0, 1}, kSolicited{1, 1, 0x80}, kPad{1, 1, 0x30}, kVersion{1, 1, 0x0f},
     kPkey{2, 2}, kCongestion{4, 1}, kQpn{5, 3}, kAckRequest{8, 1, 0x80}, kReserved{8, 1, 0x7f},
     kPsn{9, 3};
+constexpr uint8_t kBecn = 0x40;  // of kCongestion
 }  // namespace bth
 
 constexpr auto kOperations = std::to_array<OpcodeInfo>({
@@ -80,6 +82,12 @@ constexpr auto kOperations = std::to_array<OpcodeInfo>({
     {},
     {"SEND Last with Invalidate", kSend, false, true, kIeth},
     {"SEND Only with Invalidate", kSend, true, true, kIeth},
+    {},
+    {},
+    {},
+    {},
+    {"FLUSH", kFlushRequest, true, true, kFeth | kReth},
+    {"ATOMIC WRITE", kAtomicWriteRequest, true, true, kReth},
 });
 
 constexpr std::array kNakNames = {"PSN sequence error", "invalid request", "remote access error",
@@ -97,9 +105,21 @@ void Put(std::span<uint8_t> frame, size_t header, Field field, uint64_t value) {
   for (size_t i = 0; i < field.size; ++i) frame[at + i] = value >> (8 * (field.size - 1 - i));
 }
 
-// Visits the extension headers' fields in wire order, as (field, bytes).
+// Visits the extension headers' fields in wire order, as (value, where it lies after the BTH).
+// Returns the size of those headers.
 template <typename SomePacket, typename Visit>
-void VisitExtensions(SomePacket& packet, const OpcodeInfo& info, Visit visit) {
+size_t VisitExtensions(SomePacket& packet, const OpcodeInfo& info, Visit visit_field) {
+  constexpr size_t kCnpPaddingBytes = 16;
+  size_t at = 0;
+  const auto visit = [&](auto& value, size_t bytes, uint64_t mask = ~uint64_t{0}) {
+    visit_field(value, Field{at, bytes, mask});
+    at += bytes;
+  };
+  if (info.has(kXrcEth)) visit(packet.srqn, 4, 0xff'ffff);
+  if (info.has(kFeth)) {
+    visit_field(packet.flush_level, Field{at, 4, 0x30});
+    visit(packet.flush_placement, 4, 0x0f);
+  }
   if (info.has(kDeth)) {
     visit(packet.qkey, 4);
     visit(packet.source_qpn, 4);
@@ -119,6 +139,7 @@ void VisitExtensions(SomePacket& packet, const OpcodeInfo& info, Visit visit) {
   }
   if (info.has(kAtomicAckEth)) visit(packet.original, 8);
   if (info.has(kImmediate) || info.has(kIeth)) visit(packet.immediate, 4);
+  return info.has(kCnpPadding) ? kCnpPaddingBytes : at;
 }
 
 uint16_t IpChecksum(Bytes frame, size_t ip) {
@@ -126,6 +147,41 @@ uint16_t IpChecksum(Bytes frame, size_t ip) {
   for (size_t at = ip; at < ip + ipv4::kBytes; at += 2) sum += BigEndian(frame, at, 2);
   while (sum > 0xffff) sum = (sum & 0xffff) + (sum >> 16);
   return ~sum;
+}
+
+void SetIpChecksum(std::span<uint8_t> frame, size_t ip) {
+  Put(frame, ip, ipv4::kChecksum, 0);
+  Put(frame, ip, ipv4::kChecksum, IpChecksum(frame, ip));
+}
+
+Layout LayoutOf(bool tagged, bool over_ipv6) {
+  const size_t ip = kIpAt + (tagged ? kVlanBytes : 0);
+  const size_t udp_at = ip + (over_ipv6 ? ipv6::kBytes : ipv4::kBytes);
+  return {over_ipv6, ip, udp_at, udp_at + udp::kBytes};
+}
+
+Field TrafficClassField(bool over_ipv6) { return over_ipv6 ? ipv6::kTrafficClass : ipv4::kTos; }
+
+void PutIpHeader(std::span<uint8_t> frame, const Layout& layout, const Packet& packet) {
+  const size_t ip = layout.ip;
+  Put(frame, ip - 2, {0, 2}, layout.ipv6 ? kIpv6Type : kIpv4Type);
+  Put(frame, ip, TrafficClassField(layout.ipv6), packet.traffic_class);
+  if (layout.ipv6) {
+    Put(frame, ip, ipv6::kVersion, 6);
+    Put(frame, ip, ipv6::kPayloadLength, frame.size() - layout.udp);
+    Put(frame, ip, ipv6::kNextHeader, kUdpProtocol);
+    Put(frame, ip, ipv6::kHopLimit, packet.hop_limit);
+    std::ranges::copy(packet.source().bytes(), &frame[ip + ipv6::kSourceAt]);
+    std::ranges::copy(packet.destination().bytes(), &frame[ip + ipv6::kDestinationAt]);
+    return;
+  }
+  Put(frame, ip, ipv4::kVersionAndLength, ipv4::kWithoutOptions);
+  Put(frame, ip, ipv4::kTotalLength, frame.size() - ip);
+  Put(frame, ip, ipv4::kFragment, ipv4::kDontFragment);
+  Put(frame, ip, ipv4::kTtl, packet.hop_limit);
+  Put(frame, ip, ipv4::kProtocol, kUdpProtocol);
+  Put(frame, ip, ipv4::kSource, packet.source_ip);
+  Put(frame, ip, ipv4::kDestination, packet.destination_ip);
 }
 
 // Where the IP header says that the packet ends.
@@ -171,16 +227,26 @@ std::optional<BasicPacket<Payload>> ParseAs(Bytes start, size_t frame_bytes) {
   packet.qpn = Get(start, layout->bth, bth::kQpn);
   packet.udp_source = Get(start, layout->udp, udp::kSourcePort);
   packet.hop_limit = Get(start, layout->ip, layout->ipv6 ? ipv6::kHopLimit : ipv4::kTtl);
-  packet.traffic_class = Get(start, layout->ip, layout->ipv6 ? ipv6::kTrafficClass : ipv4::kTos);
-  if (!layout->ipv6) {
+  packet.traffic_class = Get(start, layout->ip, TrafficClassField(layout->ipv6));
+  if (layout->ip != kIpAt) {
+    packet.pcp = Get(start, 0, ethernet::kPcp);
+    packet.vlan = Get(start, 0, ethernet::kVlan);
+  }
+  if (layout->ipv6) {
+    const auto address = [&](size_t at) {
+      return IpAddress::FromBytes(start.subspan(layout->ip + at).first<sizeof(IpAddress::Bytes)>());
+    };
+    packet.SetAddresses(address(ipv6::kSourceAt), address(ipv6::kDestinationAt));
+    packet.ipv6 = true;
+  } else {
     packet.source_ip = Get(start, layout->ip, ipv4::kSource);
     packet.destination_ip = Get(start, layout->ip, ipv4::kDestination);
   }
-  size_t at = layout->bth + kBthBytes;
-  VisitExtensions(packet, packet.info(), [&](auto& value, size_t bytes) {
-    value = BigEndian(start, at, bytes);
-    at += bytes;
-  });
+  const size_t extensions = layout->bth + kBthBytes;
+  const size_t at =
+      extensions + VisitExtensions(packet, packet.info(), [&](auto& value, Field field) {
+        value = Get(start, extensions, field);
+      });
   const size_t end = std::min(frame_bytes, EndOf(start, *layout));
   packet.payload_bytes = end - std::min(end, at + Get(start, layout->bth, bth::kPad) + kIcrcBytes);
   const Bytes rest = start.subspan(std::min(at, start.size()));
@@ -192,22 +258,29 @@ std::optional<BasicPacket<Payload>> ParseAs(Bytes start, size_t frame_bytes) {
 }  // namespace
 
 size_t OpcodeInfo::extension_bytes() const {
-  size_t total = 0;
   const PacketView any;
-  VisitExtensions(any, *this, [&](uint64_t /*field*/, size_t bytes) { total += bytes; });
-  return total;
+  return VisitExtensions(any, *this, [](uint64_t /*value*/, Field /*field*/) {});
 }
 
 OpcodeInfo InfoOf(unsigned opcode) {
-  const PacketView packet{.opcode = opcode};
-  if (packet.service() > kUd || packet.operation() >= kOperations.size()) return {};
-  OpcodeInfo info = kOperations[packet.operation()];
-  if (packet.datagram()) info.headers |= kDeth;
+  const unsigned service = opcode & 0xe0;
+  const unsigned operation = opcode & 0x1f;
+  if (opcode == kCnp) return {"CNP", kCongestionNotice, true, true, kCnpPadding};
+  if ((service > kUd && service != kXrc) || operation >= kOperations.size()) return {};
+  OpcodeInfo info = kOperations[operation];
+  if (service == kUd) info.headers |= kDeth;
+  if (service == kXrc && info.kind != kUnknown && info.kind != kReadResponse &&
+      info.kind != kAcknowledgement) {
+    info.headers |= kXrcEth;
+  }
   return info;
 }
 
 std::string NameOf(unsigned opcode, unsigned syndrome) {
   const PacketView packet{.opcode = opcode, .syndrome = syndrome};
+  if (packet.xrc() && packet.info().name != nullptr) {
+    return "XRC " + NameOf(packet.operation(), syndrome);
+  }
   if (packet.rnr_nak()) return "RNR NAK";
   if (packet.nak()) {
     const unsigned code = syndrome - kSequenceNak;
@@ -222,17 +295,15 @@ std::string NameOf(unsigned opcode, unsigned syndrome) {
 
 std::optional<Layout> Locate(Bytes frame) {
   const bool tagged = BigEndian(frame, kEtherTypeAt, 2) == kVlanType;
-  const size_t ip = kIpAt + (tagged ? kVlanBytes : 0);
-  const uint64_t type = BigEndian(frame, ip - 2, 2);
+  const uint64_t type = BigEndian(frame, kEtherTypeAt + (tagged ? kVlanBytes : 0), 2);
   if (type != kIpv4Type && type != kIpv6Type) return std::nullopt;
-  const bool over_ipv6 = type == kIpv6Type;
-  const size_t udp_at = ip + (over_ipv6 ? ipv6::kBytes : ipv4::kBytes);
-  if (frame.size() < udp_at + udp::kBytes + kBthBytes ||
-      Get(frame, ip, over_ipv6 ? ipv6::kNextHeader : ipv4::kProtocol) != kUdpProtocol ||
-      Get(frame, udp_at, udp::kDestinationPort) != kUdpPort) {
+  const Layout layout = LayoutOf(tagged, type == kIpv6Type);
+  if (frame.size() < layout.bth + kBthBytes ||
+      Get(frame, layout.ip, layout.ipv6 ? ipv6::kNextHeader : ipv4::kProtocol) != kUdpProtocol ||
+      Get(frame, layout.udp, udp::kDestinationPort) != kUdpPort) {
     return std::nullopt;
   }
-  return Layout{over_ipv6, ip, udp_at, udp_at + udp::kBytes};
+  return layout;
 }
 
 std::optional<PacketView> Parse(Bytes start, size_t frame_bytes) {
@@ -262,9 +333,12 @@ const char* FindDefect(Bytes frame) {
   }
   if (udp_at + Get(frame, udp_at, udp::kLength) != size) return "its UDP length is wrong";
   if (Get(frame, udp_at, udp::kChecksum) != 0) return "its UDP checksum is not zero";
-  for (const Field field : {bth::kVersion, bth::kCongestion, bth::kReserved}) {
-    if (Get(frame, bth_at, field) != 0) return "its BTH has a version or a reserved bit set";
+  const bool cnp = Get(frame, bth_at, bth::kOpcode) == kCnp;
+  if (Get(frame, bth_at, bth::kVersion) != 0 || Get(frame, bth_at, bth::kReserved) != 0 ||
+      (Get(frame, bth_at, bth::kCongestion) & ~(cnp ? bth::kBecn : 0)) != 0) {
+    return "its BTH has a version or a reserved bit set";
   }
+  if (cnp && Get(frame, bth_at, bth::kCongestion) == 0) return "it is a CNP without BECN";
   const size_t payload_at =
       bth_at + kBthBytes + InfoOf(Get(frame, bth_at, bth::kOpcode)).extension_bytes();
   const size_t pad = Get(frame, bth_at, bth::kPad);
@@ -288,52 +362,69 @@ bool IsIntact(Bytes frame) {
 std::vector<uint8_t> BuildFrame(const Packet& packet) {
   const OpcodeInfo info = packet.info();
   const unsigned pad = packet.pad.value_or(-packet.payload.size() % 4);
-  size_t at = kBthAt + kBthBytes;
-  std::vector<uint8_t> frame(at + info.extension_bytes() + packet.payload.size() + pad +
-                             kIcrcBytes);
-  Put(frame, 0, ethernet::kDestination, kMacPrefix | packet.destination_ip);
-  Put(frame, 0, ethernet::kSource, kMacPrefix | packet.source_ip);
-  Put(frame, 0, ethernet::kType, kIpv4Type);
-  Put(frame, kIpAt, ipv4::kVersionAndLength, ipv4::kWithoutOptions);
-  Put(frame, kIpAt, ipv4::kTotalLength, frame.size() - kIpAt);
-  Put(frame, kIpAt, ipv4::kFragment, ipv4::kDontFragment);
-  Put(frame, kIpAt, ipv4::kTtl, packet.hop_limit);
-  Put(frame, kIpAt, ipv4::kTos, packet.traffic_class);
-  Put(frame, kIpAt, ipv4::kProtocol, kUdpProtocol);
-  Put(frame, kIpAt, ipv4::kSource, packet.source_ip);
-  Put(frame, kIpAt, ipv4::kDestination, packet.destination_ip);
-  Put(frame, kUdpAt, udp::kSourcePort, packet.udp_source);
-  Put(frame, kUdpAt, udp::kDestinationPort, kUdpPort);
-  Put(frame, kUdpAt, udp::kLength, frame.size() - kUdpAt);
-  Put(frame, kBthAt, bth::kOpcode, packet.opcode);
-  Put(frame, kBthAt, bth::kSolicited, packet.solicited);
-  Put(frame, kBthAt, bth::kPad, pad);
-  Put(frame, kBthAt, bth::kPkey, packet.pkey);
-  Put(frame, kBthAt, bth::kQpn, packet.qpn);
-  Put(frame, kBthAt, bth::kAckRequest, packet.ack_request);
-  Put(frame, kBthAt, bth::kPsn, packet.psn);
-  VisitExtensions(packet, info, [&](uint64_t value, size_t bytes) {
-    Put(frame, at, {0, bytes}, value);
-    at += bytes;
-  });
-  std::ranges::copy(packet.payload, &frame[at]);
+  const bool tagged = packet.vlan != 0 || packet.pcp != 0;
+  const Layout layout = LayoutOf(tagged, packet.ipv6);
+  const size_t extensions = layout.bth + kBthBytes;
+  const size_t payload_at = extensions + info.extension_bytes();
+  std::vector<uint8_t> frame(payload_at + packet.payload.size() + pad + kIcrcBytes);
+  Put(frame, 0, ethernet::kDestination, MacOf(packet.destination()));
+  Put(frame, 0, ethernet::kSource, MacOf(packet.source()));
+  if (tagged) {
+    Put(frame, 0, ethernet::kType, kVlanType);
+    Put(frame, 0, ethernet::kPcp, packet.pcp);
+    Put(frame, 0, ethernet::kVlan, packet.vlan);
+  }
+  PutIpHeader(frame, layout, packet);
+  Put(frame, layout.udp, udp::kSourcePort, packet.udp_source);
+  Put(frame, layout.udp, udp::kDestinationPort, kUdpPort);
+  Put(frame, layout.udp, udp::kLength, frame.size() - layout.udp);
+  Put(frame, layout.bth, bth::kOpcode, packet.opcode);
+  Put(frame, layout.bth, bth::kPad, pad);
+  Put(frame, layout.bth, bth::kPkey, packet.pkey);
+  Put(frame, layout.bth, bth::kQpn, packet.qpn);
+  if (packet.cnp()) {
+    Put(frame, layout.bth, bth::kCongestion, bth::kBecn);
+  } else {
+    Put(frame, layout.bth, bth::kSolicited, packet.solicited);
+    Put(frame, layout.bth, bth::kAckRequest, packet.ack_request);
+    Put(frame, layout.bth, bth::kPsn, packet.psn);
+  }
+  VisitExtensions(packet, info,
+                  [&](uint64_t value, Field field) { Put(frame, extensions, field, value); });
+  std::ranges::copy(packet.payload, &frame[payload_at]);
   Seal(frame);
   return frame;
 }
 
 void Seal(std::span<uint8_t> frame) {
-  const Layout layout = Locate(frame).value_or(Layout{false, kIpAt, kUdpAt, kBthAt});
+  const Layout layout = Locate(frame).value_or(LayoutOf(false, false));
   if (frame.size() < layout.udp) return;
-  if (!layout.ipv6) {
-    Put(frame, layout.ip, ipv4::kChecksum, 0);
-    Put(frame, layout.ip, ipv4::kChecksum, IpChecksum(frame, layout.ip));
-  }
+  if (!layout.ipv6) SetIpChecksum(frame, layout.ip);
   const size_t end = frame.size() - kIcrcBytes;
   const uint32_t icrc = IcrcOf(frame.first(end).subspan(layout.ip), layout.ipv6);
   Put(frame, end, {0, kIcrcBytes}, __builtin_bswap32(icrc));
 }
 
+bool MarkCongested(std::span<uint8_t> frame) {
+  const auto layout = Locate(frame);
+  if (!layout) return false;
+  const Field field = TrafficClassField(layout->ipv6);
+  const uint64_t traffic_class = Get(frame, layout->ip, field);
+  if ((traffic_class & kCongested) == kNotEct) return false;
+  Put(frame, layout->ip, field, traffic_class | kCongested);
+  if (!layout->ipv6) SetIpChecksum(frame, layout->ip);
+  return true;
+}
+
+unsigned PriorityOf(Bytes frame) {
+  const uint64_t type = Get(frame, 0, ethernet::kType);
+  if (type == kVlanType) return Get(frame, 0, ethernet::kPcp);
+  if (type != kIpv4Type && type != kIpv6Type) return 0;
+  return Get(frame, kIpAt, TrafficClassField(type == kIpv6Type)) >> 5;
+}
+
 uint64_t DestinationMac(Bytes frame) { return Get(frame, 0, ethernet::kDestination); }
+uint64_t SourceMac(Bytes frame) { return Get(frame, 0, ethernet::kSource); }
 
 uint32_t Icrc(Bytes ip_packet) { return IcrcOf(ip_packet, Get(ip_packet, 0, ipv6::kVersion) == 6); }
 

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "sw/base/ip_address.h"
+
 namespace belfry::roce {
 
 // The low five bits of an opcode, and so the whole opcode of an RC packet.
@@ -19,6 +21,7 @@ enum Opcode : uint8_t {
   kReadRequest, kReadFirst, kReadMiddle, kReadLast, kReadOnly,
   kAcknowledge, kAtomicAcknowledge, kCompareSwap, kFetchAdd,
   kSendLastInv = 0x16, kSendOnlyInv,
+  kFlush = 0x1c, kAtomicWrite,
 };
 // clang-format on
 
@@ -26,6 +29,12 @@ enum Opcode : uint8_t {
 inline constexpr unsigned kRc = 0x00;
 inline constexpr unsigned kUc = 0x20;
 inline constexpr unsigned kUd = 0x60;
+inline constexpr unsigned kXrc = 0xa0;
+// A whole opcode: the congestion notification packet.
+inline constexpr unsigned kCnp = 0x81;
+
+// The low two bits of the traffic class.
+enum Ecn : uint8_t { kNotEct, kEct1, kEct0, kCongested };
 
 enum Syndrome : uint8_t {
   kAck = 0x1f,     // with no credit count
@@ -41,7 +50,7 @@ inline constexpr uint16_t kFirstSourcePort = 0xc000;
 inline constexpr uint32_t kPsnMask = 0xffffff;
 inline constexpr size_t kBthBytes = 12;
 inline constexpr size_t kIcrcBytes = 4;
-// Offsets in a frame of IPv4 with no VLAN tag, such as BuildFrame makes. Locate finds them in any.
+// Offsets in a frame of IPv4 with no VLAN tag. Locate finds them in any.
 inline constexpr size_t kIpAt = 14;
 inline constexpr size_t kUdpAt = 34;
 inline constexpr size_t kBthAt = 42;
@@ -53,8 +62,19 @@ constexpr int32_t PsnDistance(uint32_t psn, uint32_t base) {
 
 // What an opcode says about its packet. All is false or zero for an unknown one.
 struct OpcodeInfo {
-  enum Kind : uint8_t { kUnknown, kSend, kWrite, kRead, kAtomic, kReadResponse, kAcknowledgement };
-  enum Header : uint8_t {
+  enum Kind : uint8_t {
+    kUnknown,
+    kSend,
+    kWrite,
+    kRead,
+    kAtomic,
+    kReadResponse,
+    kAcknowledgement,
+    kFlushRequest,
+    kAtomicWriteRequest,
+    kCongestionNotice
+  };
+  enum Header : uint16_t {
     kDeth = 1 << 0,
     kReth = 1 << 1,
     kAtomicEth = 1 << 2,
@@ -62,6 +82,9 @@ struct OpcodeInfo {
     kAtomicAckEth = 1 << 4,
     kImmediate = 1 << 5,
     kIeth = 1 << 6,
+    kXrcEth = 1 << 7,
+    kFeth = 1 << 8,
+    kCnpPadding = 1 << 9,
   };
 
   const char* name = nullptr;  // without its service
@@ -100,24 +123,45 @@ struct BasicPacket {
   uint32_t qkey = 0;
   uint32_t source_qpn = 0;
   uint32_t qpn = 0;
-  uint32_t source_ip = 0;  // zero in a packet that came over IPv6
+  uint32_t source_ip = 0;  // over IPv6, the low 32 bits
   uint32_t destination_ip = 0;
   uint16_t udp_source = kFirstSourcePort;
   uint8_t hop_limit = 64;
   uint8_t traffic_class = 0;
+  uint32_t srqn = 0;
+  uint8_t flush_placement = 0;  // 1: visible. 2: persistent
+  uint8_t flush_level = 0;      // 0: the range. 1: the whole region
+  bool ipv6 = false;
+  uint8_t pcp = 0;  // a frame is built with a VLAN tag unless both of these are zero
+  uint16_t vlan = 0;
+  IpAddress::Prefix source_prefix = IpAddress::kIpv4Prefix;
+  IpAddress::Prefix destination_prefix = IpAddress::kIpv4Prefix;
   size_t payload_bytes = 0;  // as parsed; `payload` is shorter if the frame was cut short
 
   [[nodiscard]] unsigned service() const { return opcode & 0xe0; }
   [[nodiscard]] unsigned operation() const { return opcode & 0x1f; }
   [[nodiscard]] OpcodeInfo info() const { return InfoOf(opcode); }
   [[nodiscard]] bool datagram() const { return service() == kUd; }
+  [[nodiscard]] bool xrc() const { return service() == kXrc; }
+  [[nodiscard]] bool reliable() const { return service() == kRc || xrc(); }
+  [[nodiscard]] bool cnp() const { return opcode == kCnp; }
   [[nodiscard]] bool response() const {
-    return opcode >= kReadFirst && opcode <= kAtomicAcknowledge;
+    return reliable() && operation() >= kReadFirst && operation() <= kAtomicAcknowledge;
   }
-  [[nodiscard]] bool acknowledge() const { return opcode == kAcknowledge; }
+  [[nodiscard]] bool acknowledge() const { return reliable() && operation() == kAcknowledge; }
   [[nodiscard]] bool nak() const { return acknowledge() && syndrome >= kRnrNak; }
   [[nodiscard]] bool rnr_nak() const { return nak() && syndrome < 2 * kRnrNak; }
   [[nodiscard]] std::string Name() const { return NameOf(opcode, syndrome); }
+  [[nodiscard]] Ecn ecn() const { return static_cast<Ecn>(traffic_class & kCongested); }
+  [[nodiscard]] IpAddress source() const { return {source_prefix, source_ip}; }
+  [[nodiscard]] IpAddress destination() const { return {destination_prefix, destination_ip}; }
+  void SetAddresses(const IpAddress& from, const IpAddress& to) {
+    ipv6 = to.ipv6();
+    source_prefix = from.prefix;
+    source_ip = from.low;
+    destination_prefix = to.prefix;
+    destination_ip = to.low;
+  }
 };
 using PacketView = BasicPacket<std::span<const uint8_t>>;  // points into its frame
 using Packet = BasicPacket<std::vector<uint8_t>>;
@@ -148,13 +192,19 @@ const char* FindDefect(std::span<const uint8_t> frame);
 // Whether the frame is as long as its IP header says, and has the right ICRC there.
 bool IsIntact(std::span<const uint8_t> frame);
 
-// Over IPv4, between the MAC addresses 02:00 followed by each IP address.
+// Between the MAC addresses that MacOf gives. A CNP gets its BECN bit, and no PSN or AckReq.
 std::vector<uint8_t> BuildFrame(const Packet& packet);
 // Rewrites the IPv4 checksum and the last four bytes, the ICRC, of a frame that was changed. If
-// Locate no longer takes the frame, it is sealed as if BuildFrame had made it.
+// Locate no longer takes the frame, it is sealed as IPv4 with no tag.
 void Seal(std::span<uint8_t> frame);
 
+// Marks a RoCE frame as a congested switch would, if it is ECN-capable. Returns whether it was.
+bool MarkCongested(std::span<uint8_t> frame);
+// 0 to 7: that of the VLAN tag, or without one the top three bits of the traffic class.
+unsigned PriorityOf(std::span<const uint8_t> frame);
+
 uint64_t DestinationMac(std::span<const uint8_t> frame);
+uint64_t SourceMac(std::span<const uint8_t> frame);
 
 // Of an IPv4 or IPv6 packet without its last four bytes. Its low byte is sent first.
 uint32_t Icrc(std::span<const uint8_t> ip_packet);

@@ -323,7 +323,7 @@ struct SendWqe : Layout<48, std::endian::little> {
   static constexpr Bits kDatagramImmediate{160, 32};
   [[nodiscard]] constexpr uint32_t datagram_immediate() const { return Get<uint32_t, kDatagramImmediate>(); }
   constexpr SendWqe& set_datagram_immediate(uint32_t value) { Set<kDatagramImmediate>(static_cast<uint64_t>(value)); return *this; }
-  // Destination IPv4 address, as a number.
+  // Destination IPv4 address, as a number, or the low 32 bits of an IPv6 one.
   static constexpr Bits kDatagramIp{256, 32};
   [[nodiscard]] constexpr uint32_t datagram_ip() const { return Get<uint32_t, kDatagramIp>(); }
   constexpr SendWqe& set_datagram_ip(uint32_t value) { Set<kDatagramIp>(static_cast<uint64_t>(value)); return *this; }
@@ -341,6 +341,14 @@ struct SendWqe : Layout<48, std::endian::little> {
   static constexpr Bits kDatagramTrafficClass{360, 8};
   [[nodiscard]] constexpr uint32_t datagram_traffic_class() const { return Get<uint32_t, kDatagramTrafficClass>(); }
   constexpr SendWqe& set_datagram_traffic_class(uint32_t value) { Set<kDatagramTrafficClass>(static_cast<uint64_t>(value)); return *this; }
+  // 0 for IPv4. For IPv6, the entry of the prefix table that has the address's other bits.
+  static constexpr Bits kDatagramPrefix{368, 13};
+  [[nodiscard]] constexpr uint32_t datagram_prefix() const { return Get<uint32_t, kDatagramPrefix>(); }
+  constexpr SendWqe& set_datagram_prefix(uint32_t value) { Set<kDatagramPrefix>(static_cast<uint64_t>(value)); return *this; }
+  // The priority in its VLAN tag.
+  static constexpr Bits kDatagramPcp{381, 3};
+  [[nodiscard]] constexpr uint32_t datagram_pcp() const { return Get<uint32_t, kDatagramPcp>(); }
+  constexpr SendWqe& set_datagram_pcp(uint32_t value) { Set<kDatagramPcp>(static_cast<uint64_t>(value)); return *this; }
 };
 static_assert(sizeof(SendWqe) == 48);
 

@@ -54,6 +54,7 @@ enum class Opcode : uint8_t {
   kInvalidate = 0x7,
   kSetMulticast = 0x8,
   kPageFaultResume = 0x9,
+  kSetPrefix = 0xa,
   kSetQpOwner = 0x10,
   kSetSrqOwner = 0x11,
   kSetCqOwner = 0x12,
@@ -81,6 +82,7 @@ constexpr std::string_view Name(Opcode value) {
     case Opcode::kInvalidate: return "invalidate";
     case Opcode::kSetMulticast: return "set_multicast";
     case Opcode::kPageFaultResume: return "page_fault_resume";
+    case Opcode::kSetPrefix: return "set_prefix";
     case Opcode::kSetQpOwner: return "set_qp_owner";
     case Opcode::kSetSrqOwner: return "set_srq_owner";
     case Opcode::kSetCqOwner: return "set_cq_owner";
@@ -206,6 +208,7 @@ inline constexpr uint64_t kOffset = 0x10;
 inline constexpr Field kEqs{0, 8};
 inline constexpr Field kVectors{8, 8};
 inline constexpr Field kReads{16, 8};
+inline constexpr Field kLogPrefixes{24, 4};
 inline constexpr Field kMulticastSlots{32, 16};
 inline constexpr Field kClockMhz{48, 16};
 }  // namespace limits
@@ -255,10 +258,11 @@ namespace reply {
 inline constexpr uint64_t kOffset = 0x150;
 }  // namespace reply
 
-// The ARP mailbox. A frame's first byte is the low byte of word 0.
+// The mailbox for ARP and IPv6's neighbour discovery. A frame's first byte is the low byte of word
+// 0.
 namespace arp {
 inline constexpr uint64_t kOffset = 0x200;
-// The frame to send: 60 bytes. Writes are ignored while it is being sent.
+// The frame to send, or its first 64 bytes. Writes are ignored while it is being sent.
 namespace outgoing {
 inline constexpr uint64_t kOffset = 0x200;
 inline constexpr uint64_t kCount = 0x8;
@@ -273,17 +277,31 @@ inline constexpr uint64_t kStride = 0x8;
 namespace control {
 inline constexpr uint64_t kOffset = 0x280;
 inline constexpr Field kEnable{0, 1};
+inline constexpr Field kDiscovery{1, 1};
 }  // namespace control
 namespace action {
 inline constexpr uint64_t kOffset = 0x288;
 inline constexpr Field kSend{0, 1};
 inline constexpr Field kFree{1, 1};
+inline constexpr Field kTailBytes{8, 5};
 }  // namespace action
 namespace status {
 inline constexpr uint64_t kOffset = 0x290;
 inline constexpr Field kSending{0, 1};
 inline constexpr Field kReceived{1, 1};
 }  // namespace status
+// Bytes 64 to 95 of the frame to send.
+namespace outgoing_tail {
+inline constexpr uint64_t kOffset = 0x2a0;
+inline constexpr uint64_t kCount = 0x4;
+inline constexpr uint64_t kStride = 0x8;
+}  // namespace outgoing_tail
+// Bytes 64 to 95 of the frame received.
+namespace incoming_tail {
+inline constexpr uint64_t kOffset = 0x2c0;
+inline constexpr uint64_t kCount = 0x4;
+inline constexpr uint64_t kStride = 0x8;
+}  // namespace incoming_tail
 }  // namespace arp
 
 // Free-running from reset.
@@ -638,8 +656,14 @@ inline constexpr Field kTrafficClass{56, 8};
 namespace send {
 inline constexpr uint64_t kOffset = 0x130;
 inline constexpr Field kPsn{0, 24};
+inline constexpr Field kIpv6{24, 1};
+inline constexpr Field kPcp{25, 3};
 inline constexpr Field kPosition{32, 27};
 }  // namespace send
+namespace extension {
+inline constexpr uint64_t kOffset = 0x138;
+inline constexpr Field kPrefix{0, 16};
+}  // namespace extension
 }  // namespace set_qp
 
 namespace qp_reply {
@@ -707,8 +731,27 @@ namespace slot {
 inline constexpr uint64_t kOffset = 0x100;
 inline constexpr Field kGroupIp{0, 32};
 inline constexpr Field kMember{32, 16};
+inline constexpr Field kIpv6{48, 1};
 }  // namespace slot
+namespace ipv6_high {
+inline constexpr uint64_t kOffset = 0x108;
+}  // namespace ipv6_high
+namespace ipv6_low {
+inline constexpr uint64_t kOffset = 0x110;
+}  // namespace ipv6_low
 }  // namespace set_multicast
+
+// A QP or a UD WQE holds the low 32 bits of an IPv6 address, and names an entry of the prefix table
+// for the rest.
+namespace set_prefix {
+namespace ipv6_high {
+inline constexpr uint64_t kOffset = 0x108;
+}  // namespace ipv6_high
+namespace ipv6_low {
+inline constexpr uint64_t kOffset = 0x110;
+inline constexpr Field kValue{32, 32};
+}  // namespace ipv6_low
+}  // namespace set_prefix
 
 // The 16 big-endian bytes of mlx5's PAGE_FAULT_RESUME, copied as they lie in memory: byte 0 is bits
 // 7:0 of the first word. fault_config decides the layout.
@@ -812,7 +855,15 @@ inline constexpr Field kIp{0, 32};
 inline constexpr Field kUp{32, 1};
 inline constexpr Field kReregister{33, 1};
 inline constexpr Field kQuiet{34, 1};
+inline constexpr Field kIpv6{35, 1};
+inline constexpr Field kVlan{36, 12};
 }  // namespace control
+namespace ipv6_high {
+inline constexpr uint64_t kOffset = 0x110;
+}  // namespace ipv6_high
+namespace ipv6_low {
+inline constexpr uint64_t kOffset = 0x118;
+}  // namespace ipv6_low
 }  // namespace set_port
 
 // The registers that software can write and read back, and their bits that it can.
@@ -831,7 +882,7 @@ inline constexpr std::array<WritableRegister, 43> kWritableRegisters{{
     {"argument[5]", 0x128, 0xffffffffffffffff},
     {"argument[6]", 0x130, 0xffffffffffffffff},
     {"argument[7]", 0x138, 0xffffffffffffffff},
-    {"arp.control", 0x280, 0x1},
+    {"arp.control", 0x280, 0x3},
     {"msix[0].address", 0x2000, 0xffffffffffffffff},
     {"msix[0].control", 0x2008, 0x1ffffffff},
     {"msix[1].address", 0x2010, 0xffffffffffffffff},

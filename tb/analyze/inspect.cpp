@@ -79,10 +79,11 @@ constexpr auto kTables = std::to_array<Table>({
     {Object::kKey, "u_transport.u_keys.u_keys", "Region or window"},
 });
 
-// The endings of the other RAMs' paths: queues, buffers, caches and the multicast table.
+// The endings of the other RAMs' paths: queues, buffers, caches, and the multicast and prefix
+// tables.
 constexpr auto kOtherRams = std::to_array<std::string_view>(
     {".u_slots", ".u_frames", ".u_even", ".u_odd", ".u_tlb", ".u_members", ".u_word_writes",
-     ".u_rivals", ".u_counts", ".u_completions.u_entries"});
+     ".u_rivals", ".u_counts", ".u_prefixes", ".u_completions.u_entries"});
 
 constexpr std::string_view kEntries = ".entries";
 

@@ -1,6 +1,7 @@
 // What monitors and drivers add to the record. Events hold raw facts; readers decode them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -53,8 +54,12 @@ enum class FrameFault : uint8_t {
   kLinkDown
 };
 
-// Enough for Ethernet, IPv4, UDP, the BTH and the longest extension headers.
-inline constexpr size_t kFrameHeaderBytes = 82;
+// Enough for Ethernet, IP, UDP, the BTH and the longest extension headers. The usual frame, over
+// IPv4 with no tag, needs less.
+inline std::span<const uint8_t> HeadersOf(std::span<const uint8_t> frame) {
+  const bool usual = frame.size() > 12 && frame[12] == 0x08;
+  return frame.first(std::min<size_t>(frame.size(), usual ? 86 : 110));
+}
 
 struct Event {
   uint64_t cycle = 0;

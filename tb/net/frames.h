@@ -25,7 +25,7 @@ inline uint64_t BeatsOf(const Frame& frame) { return (frame.size() + kLineBytes 
 inline void NoteFault(const Environment& environment, unsigned host, FrameFault fault,
                       const Frame& frame) {
   environment.Note(host, EventKind::kFrameFault, frame.size(), static_cast<uint64_t>(fault),
-                   std::span(frame).first(std::min(frame.size(), kFrameHeaderBytes)));
+                   HeadersOf(frame));
 }
 
 // Sets CE in an ECN-capable frame. False if it is not one.

@@ -58,8 +58,9 @@ void Monitor::WatchFrame(const Beat& beat, PartialFrame& frame, EventKind kind) 
   if (frame.size <= kLineBytes) std::ranges::copy(beat.data, &frame.head[frame.size]);
   frame.size += std::popcount(beat.keep);
   if (!beat.last) return;
-  environment_.Note(host_, kind, frame.size, environment_.cycle - frame.started,
-                    std::span(frame.head).first(std::min(frame.size, kFrameHeaderBytes)));
+  environment_.Note(
+      host_, kind, frame.size, environment_.cycle - frame.started,
+      HeadersOf(std::span(frame.head).first(std::min(frame.size, frame.head.size()))));
   frame.size = 0;
 }
 

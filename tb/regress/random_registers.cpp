@@ -206,6 +206,8 @@ class RegisterTest {
     if (attempt_.result == Result::kOk) attempt_.result = result;
   }
 
+  [[nodiscard]] uint32_t prefixes() const { return 1U << regs::limits::kLogPrefixes.Get(limits_); }
+
   void DrawQp() {
     using namespace regs::set_qp;  // NOLINT(google-build-using-namespace)
     Start(Opcode::kSetQp, qps());
@@ -224,7 +226,11 @@ class RegisterTest {
     uint64_t names = queues::kRq(rq);
     names |= queues::kSendCq(Within(0, cqs() - 1));
     names |= queues::kRecvCq(Within(0, cqs() - 1));
-    attempt_.arguments = {word, names, kUnusedRing | ring::kLogUnits(Within(7, 24))};
+    const uint64_t ring = kUnusedRing | ring::kLogUnits(Within(7, 24));
+    const bool ipv6 = random_.Percent(30);
+    const uint64_t prefix = ipv6 ? Within(1, prefixes() - 1) : random_.Next();
+    attempt_.arguments = {
+        word, names, ring, 0, 0, 0, send::kIpv6(ipv6), extension::kPrefix(prefix)};
   }
 
   void DrawRq() {
@@ -287,13 +293,16 @@ class RegisterTest {
   }
 
   void DrawOther() {
-    attempt_.opcode = random_.Pick({Opcode::kQueryQp, Opcode::kSetMulticast, Opcode::kSetMulticast,
-                                    Opcode::kPageFaultResume, static_cast<Opcode>(0xff)});
+    attempt_.opcode =
+        random_.Pick({Opcode::kQueryQp, Opcode::kSetMulticast, Opcode::kSetMulticast,
+                      Opcode::kSetPrefix, Opcode::kPageFaultResume, static_cast<Opcode>(0xff)});
     if (attempt_.opcode == Opcode::kQueryQp) {
       Start(attempt_.opcode, qps());
     } else if (attempt_.opcode == Opcode::kSetMulticast) {
       Start(attempt_.opcode, regs::limits::kMulticastSlots.Get(limits_));
       attempt_.arguments = {regs::set_multicast::slot::kMember(Within(0, qps() - 1))};
+    } else if (attempt_.opcode == Opcode::kSetPrefix) {
+      attempt_.index = Within(1, prefixes() - 1, Result::kBadIndex);
     } else if (attempt_.opcode == Opcode::kPageFaultResume) {
       abi::FaultResume resume;
       if (!Errs(Result::kBadArgument)) resume.set_opcode(abi::Mlx5Opcode::kPageFaultResume);

@@ -45,6 +45,11 @@ module command_decoder
     $error("%m: create_cq, resize_cq and create_eq must take their ring in the same argument");
   end
 
+  if (nic_regs_pkg::SetPrefixIpv6HighOffset != nic_regs_pkg::SetMulticastIpv6HighOffset ||
+      nic_regs_pkg::SetPrefixIpv6LowOffset != nic_regs_pkg::SetMulticastIpv6LowOffset) begin : gen_bad_ipv6
+    $error("%m: set_prefix and set_multicast must take their IPv6 address in the same arguments");
+  end
+
   // Views of the argument registers, whose reserved bits go unread.
   /* verilator lint_off UNUSEDSIGNAL */
   nic_regs_pkg::set_qp_control_t qp_control;
@@ -54,6 +59,7 @@ module command_decoder
   nic_regs_pkg::set_qp_route_t qp_route;
   nic_regs_pkg::set_qp_receive_t qp_receive;
   nic_regs_pkg::set_qp_send_t qp_send;
+  nic_regs_pkg::set_qp_extension_t qp_extension;
   nic_regs_pkg::set_rq_ring_t rq_ring;
   nic_regs_pkg::set_rq_control_t rq_control;
   nic_regs_pkg::set_rq_limit_limit_t rq_limit;
@@ -67,7 +73,7 @@ module command_decoder
   nic_regs_pkg::modify_cq_moderation_t moderation;
   nic_regs_pkg::resize_cq_control_t resize;
   nic_regs_pkg::create_eq_control_t eq_control;
-  logic [63:0] key_start, key_length, resume_head, resume_tail;
+  logic [63:0] key_start, key_length, resume_head, resume_tail, ipv6_high, ipv6_low;
   /* verilator lint_on UNUSEDSIGNAL */
 
   `define ARGUMENT(name) arguments_i[(nic_regs_pkg::name - nic_regs_pkg::ArgumentOffset) / 8]
@@ -78,6 +84,7 @@ module command_decoder
   assign qp_route    = `ARGUMENT(SetQpRouteOffset);
   assign qp_receive  = `ARGUMENT(SetQpReceiveOffset);
   assign qp_send     = `ARGUMENT(SetQpSendOffset);
+  assign qp_extension = `ARGUMENT(SetQpExtensionOffset);
   assign rq_ring     = `ARGUMENT(SetRqRingOffset);
   assign rq_control  = `ARGUMENT(SetRqControlOffset);
   assign rq_limit    = `ARGUMENT(SetRqLimitLimitOffset);
@@ -87,6 +94,8 @@ module command_decoder
   assign key_root    = `ARGUMENT(SetKeyRootOffset);
   assign key_first   = `ARGUMENT(SetKeyFirstOffset);
   assign multicast   = `ARGUMENT(SetMulticastSlotOffset);
+  assign ipv6_high   = `ARGUMENT(SetMulticastIpv6HighOffset);
+  assign ipv6_low    = `ARGUMENT(SetMulticastIpv6LowOffset);
   assign resume_head = `ARGUMENT(PageFaultResumeHeadOffset);
   assign resume_tail = `ARGUMENT(PageFaultResumeTailOffset);
   assign owner       = `ARGUMENT(SetOwnerOwnerOffset);
@@ -116,6 +125,8 @@ module command_decoder
         return index_i < 24'(NumKeys);
       nic_regs_pkg::OpcodeSetMulticast:
         return index_i < 24'(NumMulticastSlots);
+      nic_regs_pkg::OpcodeSetPrefix:
+        return index_i < 24'(NumPrefixes) && index_i != '0;
       nic_regs_pkg::OpcodeSetCqOwner, nic_regs_pkg::OpcodeCreateCq, nic_regs_pkg::OpcodeDestroyCq,
       nic_regs_pkg::OpcodeModifyCq, nic_regs_pkg::OpcodeResizeCq, nic_regs_pkg::OpcodeQueryCq:
         return index_i < 24'(NumCqs);
@@ -135,6 +146,7 @@ module command_decoder
            qp_control.mtu inside {[1:5]} && qp_control.max_wqe_units inside {[2:16]} &&
            qp_control.max_rd_atomic <= 5'(MaxReads) &&
            qp_control.max_dest_rd_atomic <= 5'(MaxReads) && qp_ring.log_units inside {[7:24]} &&
+           (!qp_send.ipv6 || qp_extension.prefix inside {[1:16'(NumPrefixes - 1)]}) &&
            17'(qp_queues.rq) < 17'(NumRqs) &&
            kind_of_rq(rq_t'(qp_queues.rq)) inside {RqReceive, RqShared} &&
            qp_queues.send_cq < 16'(NumCqs) && qp_queues.recv_cq < 16'(NumCqs);
@@ -205,6 +217,7 @@ module command_decoder
       nic_regs_pkg::OpcodeFreeKey:         return OpFreeKey;
       nic_regs_pkg::OpcodeInvalidate:      return OpInvalidate;
       nic_regs_pkg::OpcodeSetMulticast:    return OpSetMulticast;
+      nic_regs_pkg::OpcodeSetPrefix:       return OpSetPrefix;
       nic_regs_pkg::OpcodePageFaultResume: return OpResume;
       default:                             return OpQueryQp;
     endcase
@@ -237,7 +250,8 @@ module command_decoder
         mtu: qp_control.mtu, qkey: qp_receive.qkey,
         path: '{mac: qp_peer.mac, ip: qp_route.ip, udp_source: qp_peer.udp_source,
                 hop_limit: qp_route.hop_limit, traffic_class: qp_receive.traffic_class,
-                qpn: qp_route.qpn},
+                qpn: qp_route.qpn, pcp: qp_send.pcp,
+                prefix: qp_send.ipv6 ? prefix_index_t'(qp_extension.prefix) : '0},
         sq: '{page: qp_ring.page, log_units: qp_ring.log_units},
         max_wqe_units: qp_control.max_wqe_units, rq: rq_t'(qp_queues.rq),
         send_cq: cq_t'(qp_queues.send_cq), recv_cq: cq_t'(qp_queues.recv_cq),
@@ -266,6 +280,8 @@ module command_decoder
                  on_demand: key_control.on_demand, relaxed: key_control.relaxed}
       };
       transport_o.group_ip     <= multicast.group_ip;
+      transport_o.ipv6         <= opcode_i == nic_regs_pkg::OpcodeSetPrefix || multicast.ipv6
+                                  ? {ipv6_high, ipv6_low} : '0;
       transport_o.member       <= qp_t'(multicast.member);
       transport_o.fault_side   <= token.side;
       transport_o.fault_failed <= resume.failed;

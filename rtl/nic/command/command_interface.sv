@@ -90,6 +90,7 @@ module command_interface
   nic_regs_pkg::set_port_link_t link;
   nic_regs_pkg::set_port_control_t port_control;
   /* verilator lint_on UNUSEDSIGNAL */
+  logic [127:0] ipv6;
 
   assign offset       = offset_of(access_i);
   assign is_argument  = (offset & ~(8 * Arguments - 1)) == nic_regs_pkg::ArgumentOffset;
@@ -99,6 +100,8 @@ module command_interface
   assign command      = access_i.data;
   assign link         = arguments_q[(nic_regs_pkg::SetPortLinkOffset - nic_regs_pkg::ArgumentOffset) / 8];
   assign port_control = arguments_q[(nic_regs_pkg::SetPortControlOffset - nic_regs_pkg::ArgumentOffset) / 8];
+  assign ipv6         = {arguments_q[(nic_regs_pkg::SetPortIpv6HighOffset - nic_regs_pkg::ArgumentOffset) / 8],
+                         arguments_q[(nic_regs_pkg::SetPortIpv6LowOffset - nic_regs_pkg::ArgumentOffset) / 8]};
 
   always_comb begin
     read_data_o = '0;
@@ -136,7 +139,7 @@ module command_interface
     unique case (opcode_q)
       nic_regs_pkg::OpcodeSetQp, nic_regs_pkg::OpcodeQueryQp, nic_regs_pkg::OpcodeSetRq,
       nic_regs_pkg::OpcodeSetRqLimit, nic_regs_pkg::OpcodeSetKey, nic_regs_pkg::OpcodeFreeKey,
-      nic_regs_pkg::OpcodeInvalidate, nic_regs_pkg::OpcodeSetMulticast:
+      nic_regs_pkg::OpcodeInvalidate, nic_regs_pkg::OpcodeSetMulticast, nic_regs_pkg::OpcodeSetPrefix:
         return InTransport;
       nic_regs_pkg::OpcodeNop, nic_regs_pkg::OpcodeCreateCq, nic_regs_pkg::OpcodeDestroyCq,
       nic_regs_pkg::OpcodeModifyCq, nic_regs_pkg::OpcodeResizeCq, nic_regs_pkg::OpcodeQueryCq,
@@ -174,12 +177,17 @@ module command_interface
         result_q <= first_step() == Ended ? nic_regs_pkg::ResultBadOpcode : decode_result;
         step_q   <= decode_result == nic_regs_pkg::ResultOk ? first_step() : Ended;
         if (decode_result == nic_regs_pkg::ResultOk && opcode_q == nic_regs_pkg::OpcodeSetPort) begin
-          port_o         <= '{mac: link.mac, ip: port_control.ip, pkey: link.pkey};
+          port_o         <= '{
+            mac: link.mac, ip: port_control.ip, pkey: link.pkey, has_ipv6: port_control.ipv6,
+            ipv6: ipv6, vlan: port_control.vlan, ecn_capable: 1'b0
+          };
           port_up_o      <= port_control.up;
           port_changes_q <= port_control.quiet ? '0 : port_changes_t'{
             link_state: port_control.up != port_up_o, reregister: port_control.reregister,
             pkey: link.pkey != port_o.pkey,
-            address: link.mac != port_o.mac || port_control.ip != port_o.ip
+            address: link.mac != port_o.mac || port_control.ip != port_o.ip ||
+                     port_control.vlan != port_o.vlan || port_control.ipv6 != port_o.has_ipv6 ||
+                     (port_control.ipv6 && ipv6 != port_o.ipv6)
           };
         end
       end
@@ -239,7 +247,7 @@ module command_interface
       result_q     <= nic_regs_pkg::ResultOk;
       reply_q      <= '0;
       overlapped_q <= 1'b0;
-      port_o       <= '{mac: '0, ip: '0, pkey: '1};
+      port_o       <= '{pkey: '1, default: '0};
       port_up_o    <= 1'b0;
     end
   end

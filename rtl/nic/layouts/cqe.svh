@@ -33,7 +33,8 @@ typedef struct packed {
   logic [23:0] qpn;
   logic [31:0] position;
   logic [31:0] immediate;
-  logic [7:0] reserved88;
+  logic [6:0] reserved89;
+  logic ipv6;
   logic [23:0] source;
   logic [31:0] length;
 } cqe_receive_t;

@@ -94,7 +94,8 @@ typedef struct packed {
 
 // UD sends. The address from byte 32 on is Belfry's.
 typedef struct packed {
-  logic [15:0] reserved368;
+  logic [2:0] pcp;
+  logic [12:0] prefix;
   logic [7:0] traffic_class;
   logic [7:0] hop_limit;
   logic [15:0] udp_source;

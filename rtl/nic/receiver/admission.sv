@@ -18,6 +18,7 @@ module admission
   input  target_t            target_i,
   input  logic               configure_i,
   input  logic               set_multicast_i,
+  input  logic               set_prefix_i,
   input  transport_command_t command_i,
 
   // Frames from the parser.
@@ -30,18 +31,21 @@ module admission
   input  logic               packet_ready_i,
   output rx_packet_t         packet_o
 );
-  typedef enum logic [2:0] {Wait, Member, Judge, Held, Release} state_e;
+  // A connection's frame over IPv6 takes two more steps, for the upper bits of its source.
+  typedef enum logic [2:0] {Wait, Member, ReadPrefix, ComparePrefix, Judge, Held, Release} state_e;
 
   typedef struct packed {
-    service_e    service;
-    logic [31:0] peer_ip;
-    logic [31:0] qkey;
-    rq_t         rq;
+    service_e      service;
+    prefix_index_t peer_prefix;
+    logic [31:0]   peer_ip;
+    logic [31:0]   qkey;
+    rq_t           rq;
   } config_t;
 
   typedef struct packed {
-    logic [31:0] group_ip;
-    qp_t         qp;
+    logic [31:0]  group_ip;
+    logic [127:0] group_ipv6;
+    qp_t          qp;
   } member_t;
 
   state_e state_q;
@@ -50,15 +54,18 @@ module admission
   config_t cfg;
   member_t member;
   traits_t traits_q;
-  logic [6:0] header_bytes_q;
+  prefix_t peer_prefix;
   logic multicast_q, misnamed_q, bad_pkey_q;  // found in the frame alone, a cycle before it is judged
-  logic multicast, datagram, start, next_member, targeted, resumes, bad_qp, bad_pkey, bad_qkey;
+  logic multicast, in_group, datagram, start, next_member, targeted, resumes, bad_qp, bad_pkey, bad_qkey;
 
-  assign multicast   = frame_i.group_ip[31];
+  assign multicast   = frame_i.multicast;
+  assign in_group    = state_q == Member &&
+                       (frame_i.format.ipv6 ? member.group_ipv6 == {frame_i.prefix, frame_i.group_ip}
+                                            : member.group_ip == frame_i.group_ip);
   assign datagram    = frame_i.bth.service == 3'(ServiceUd);
   assign start       = state_q == Wait && frame_valid_i;
   assign qp          = multicast ? member.qp : qp_t'(frame_i.bth.qpn >> 2);
-  assign next_member = state_q == Member ? member.group_ip != frame_i.group_ip
+  assign next_member = state_q == Member ? !in_group
                                          : state_q == Judge && multicast_q && packet_ready_i && !targeted;
   assign targeted    = (target_i.by_qp && target_i.qp == qp_q) ||
                        (target_i.by_rq && target_i.rq == cfg.rq) ||
@@ -68,16 +75,24 @@ module admission
   prim_ram #(.T(config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
-    .write_data_i({command_i.qp.service, command_i.qp.path.ip, command_i.qp.qkey, command_i.qp.rq}),
+    .write_data_i({command_i.qp.service, command_i.qp.path.prefix, command_i.qp.path.ip,
+                   command_i.qp.qkey, command_i.qp.rq}),
     .read_i(start || state_q == Member), .read_addr_i(qp), .data_o(cfg)
   );
 
   prim_ram #(.T(member_t), .Depth(NumMulticastSlots), .Live(1'b0)) u_members (
     .clk_i, .rst_ni,
     .write_i(set_multicast_i), .write_addr_i(multicast_slot_t'(command_i.index)),
-    .write_data_i({command_i.group_ip, command_i.member}),
+    .write_data_i({command_i.group_ip, command_i.ipv6, command_i.member}),
     .read_i(start || next_member || resumes),
     .read_addr_i(start ? '0 : resumes ? slot_q : slot_q + 1'b1), .data_o(member)
+  );
+
+  prim_ram #(.T(prefix_t), .Depth(NumPrefixes), .Live(1'b0)) u_prefixes (
+    .clk_i, .rst_ni,
+    .write_i(set_prefix_i), .write_addr_i(prefix_index_t'(command_i.index)),
+    .write_data_i(command_i.ipv6[127:32]),
+    .read_i(state_q == ReadPrefix), .read_addr_i(cfg.peer_prefix), .data_o(peer_prefix)
   );
 
   always_comb begin
@@ -87,7 +102,8 @@ module admission
     bad_qkey = 1'b0;
     if (state_q == Judge) begin
       bad_qp   = misnamed_q || frame_i.bth.service != 3'(cfg.service) ||
-                 (!datagram && frame_i.source_ip != cfg.peer_ip);
+                 (!datagram && (frame_i.source_ip != cfg.peer_ip ||
+                                frame_i.format.ipv6 != (cfg.peer_prefix != '0)));
       bad_pkey = !bad_qp && bad_pkey_q;
       bad_qkey = !bad_qp && !bad_pkey_q && datagram && frame_i.extension.deth.qkey != cfg.qkey;
       packet_o = '{
@@ -96,8 +112,9 @@ module admission
         traits: traits_q, solicited: frame_i.bth.solicited, ack_request: frame_i.bth.ack_request,
         padded: frame_i.length[1:0] + frame_i.bth.pad == 2'd0, psn: frame_i.bth.psn,
         extension: frame_i.extension, length: frame_i.length,
-        frame: rx_byte_t'({frame_i.start, 6'd0}),
-        payload: rx_byte_t'({frame_i.start, 6'd0}) + rx_byte_t'(header_bytes_q),
+        ipv6: frame_i.format.ipv6,
+        grh: rx_byte_t'({frame_i.start, 6'd0}) + rx_byte_t'(udp_at(frame_i.format)) - rx_byte_t'(GrhBytes),
+        payload: rx_byte_t'({frame_i.start, 6'd0}) + rx_byte_t'(frame_i.payload_at),
         free_to: multicast ? frame_i.start : frame_i.free_to
       };
     end else if (state_q == Release) begin
@@ -123,10 +140,9 @@ module admission
     if (start || state_q == Member) qp_q <= qp;
     if (start) begin
       slot_q         <= '0;
-      state_q        <= multicast ? Member : Judge;
+      state_q        <= multicast ? Member : frame_i.format.ipv6 && !datagram ? ReadPrefix : Judge;
       multicast_q    <= multicast;
       traits_q       <= traits_of(frame_i.bth.operation);
-      header_bytes_q <= header_bytes(datagram, frame_i.bth.operation);
       misnamed_q <= (multicast ? frame_i.bth.qpn != MulticastQpn || !datagram
                                : frame_i.bth.qpn != qpn_of(qp_t'(frame_i.bth.qpn >> 2))) ||
                     (datagram && !(frame_i.bth.operation inside {SendOnly, SendOnlyImm})) ||
@@ -137,6 +153,11 @@ module admission
       slot_q  <= slot_q + 1'b1;
       state_q <= slot_q == '1 ? Release : Member;
     end else if (state_q == Member) begin
+      state_q <= Judge;
+    end else if (state_q == ReadPrefix) begin
+      state_q <= ComparePrefix;
+    end else if (state_q == ComparePrefix) begin
+      if (frame_i.prefix != peer_prefix) misnamed_q <= 1'b1;
       state_q <= Judge;
     end else if (state_q == Judge && targeted) begin
       state_q <= Held;

@@ -34,6 +34,8 @@ module parser
   output rx_frame_t        frame_o
 );
   localparam int MaxBeats = (MaxHeaderBytes + MaxPayload + IcrcBytes + 63) / 64;
+  localparam int ShortestFrame = EthernetBytes + Ipv4Bytes + UdpBytes + BthBytes + IcrcBytes;
+  localparam int TaggedIpAt = EthernetBytes + VlanBytes;
 
   typedef struct packed {
     logic        last;
@@ -47,6 +49,8 @@ module parser
   input_t in;
   logic clk, in_valid, take, judging_q, deciding_q, oversize_q, gapped_q, covering_q, first_q;
   logic [6:0] beats_q;
+  format_t format, format_q;
+  logic [6:0] payload_at_q;
   logic [6:0] overhead_q;  // bytes of headers, padding and ICRC
   logic [63:0] last_keep_q;
   logic [16:0] end_q, frame_end;  // where the IP packet ends
@@ -68,12 +72,37 @@ module parser
   assign store_o      = take;
   assign store_data_o = in.data;
 
-  // The IPv4 total length, of a first beat.
-  logic [15:0] ip_length;
+  // Of a first beat. A bit or two tell the three EtherTypes apart; all of them are judged later.
+  function automatic format_t format_of();
+    logic [7:0] outer, inner;
+    outer = in.data[8*EtherTypeAt+:8] & 8'h83;
+    inner = in.data[8*(EtherTypeAt+VlanBytes)+:8] & 8'h80;
+    if (outer == EtherTypeVlan[15:8]) return '{vlan: 1'b1, ipv6: inner != '0};
+    return '{vlan: 1'b0, ipv6: outer == (EtherTypeIpv6[15:8] & 8'h83)};
+  endfunction
 
-  assign ip_length = {in.data[8*(EthernetBytes+2)+:8], in.data[8*(EthernetBytes+3)+:8]};
-  assign frame_end = beats_q == '0 ? 17'(ip_length) + 17'(EthernetBytes) : end_q;
-  assign to_end    = beats_q == '0 ? frame_end : left_q;
+  // Where the IP packet ends, by the length in a first beat.
+  function automatic logic [16:0] end_of();
+    logic [15:0] length;
+    case (format)
+      PlainIpv4:  length = in.data[8*(EthernetBytes+2)+:16];
+      PlainIpv6:  length = in.data[8*(EthernetBytes+4)+:16];
+      TaggedIpv4: length = in.data[8*(TaggedIpAt+2)+:16];
+      default:    length = in.data[8*(TaggedIpAt+4)+:16];
+    endcase
+    return 17'(swap16(length)) + (format.ipv6 ? 17'(udp_at(format)) : 17'(ip_at(format)));
+  endfunction
+
+  always_comb begin
+    format    = format_q;
+    frame_end = end_q;
+    to_end    = left_q;
+    if (in_valid && beats_q == '0) begin
+      format    = format_of();
+      frame_end = end_of();
+      to_end    = frame_end;
+    end
+  end
 
   // A message followed by its own CRC leaves the register zero, and zeros keep it so. With the ICRC
   // inverted back and the rest cleared, a frame of any length is checked a whole beat at a time.
@@ -95,47 +124,140 @@ module parser
   end
 
   icrc_engine u_crc (
-    .clk_i(clk), .valid_i(covering_q), .first_i(first_q), .data_i(covered_q), .crc_o(crc)
+    .clk_i(clk), .valid_i(covering_q), .first_i(first_q), .format_i(format_q), .data_i(covered_q),
+    .crc_o(crc)
   );
 
-  header_t h;
+  // ---- The headers ------------------------------------------------------------------------------
+
+  function automatic ipv4_t ipv4_header();
+    return swap_ipv4(format_q.vlan ? head_q[8*TaggedIpAt+:8*Ipv4Bytes] : head_q[8*EthernetBytes+:8*Ipv4Bytes]);
+  endfunction
+
+  function automatic ipv6_t ipv6_header();
+    return swap_ipv6(format_q.vlan ? head_q[8*TaggedIpAt+:8*Ipv6Bytes] : head_q[8*EthernetBytes+:8*Ipv6Bytes]);
+  endfunction
+
+  function automatic transport_header_t transport_header();
+    logic [8*MaxTransportBytes-1:0] bytes;
+    case (format_q)
+      PlainIpv4:  bytes = head_q[8*(EthernetBytes+Ipv4Bytes)+:8*MaxTransportBytes];
+      PlainIpv6:  bytes = head_q[8*(EthernetBytes+Ipv6Bytes)+:8*MaxTransportBytes];
+      TaggedIpv4: bytes = head_q[8*(TaggedIpAt+Ipv4Bytes)+:8*MaxTransportBytes];
+      default:    bytes = head_q[8*(TaggedIpAt+Ipv6Bytes)+:8*MaxTransportBytes];
+    endcase
+    return swap_transport(bytes);
+  endfunction
+
+  // What the headers before UDP's say, whatever their format.
+  typedef struct packed {
+    logic well_formed;
+    logic multicast;
+    logic ours;
+  } network_t;
+
+  /* verilator lint_off UNUSEDSIGNAL */  // each function reads a part of the headers
+  function automatic network_t judge_network(logic [15:0] udp_length);
+    network_t n;
+    vlan_tag_t tag;
+    logic [15:0] ether_type;
+    logic [47:0] mac;
+    mac        = swap48(head_q[47:0]);
+    tag        = swap32(head_q[8*EtherTypeAt+:32]);
+    ether_type = format_q.vlan ? swap16(head_q[8*(TaggedIpAt-2)+:16]) : tag.ether_type;
+    if (format_q.ipv6) begin
+      ipv6_t ip;
+      ip            = ipv6_header();
+      n.well_formed = ether_type == EtherTypeIpv6 && ip.version == 4'd6 &&
+                      ip.next_header == ProtocolUdp && udp_length == ip.payload_length;
+      n.multicast   = ip.destination[127:120] == 8'hff;
+      n.ours        = port_i.has_ipv6 && (n.multicast || ip.destination == port_i.ipv6);
+    end else begin
+      ipv4_t ip;
+      ip            = ipv4_header();
+      n.well_formed = ether_type == EtherTypeIpv4 && ip.version == 4'd4 && ip.words == 4'd5 &&
+                      ip.protocol == ProtocolUdp && ip.fragment[13:0] == '0 &&
+                      fold_sum(ip_sum_q) == '1 && udp_length == ip.length - 16'(Ipv4Bytes);
+      n.multicast   = ip.destination[31:28] == 4'he;
+      n.ours        = n.multicast || ip.destination == port_i.ip;
+    end
+    if (format_q.vlan && tag.ether_type != EtherTypeVlan) n.well_formed = 1'b0;
+    if (n.multicast ? !mac[40] : mac != port_i.mac) n.ours = 1'b0;
+    // A tag with the ID 0 only gives a priority.
+    if ((format_q.vlan ? tag.id : '0) != port_i.vlan) n.ours = 1'b0;
+    return n;
+  endfunction
+
   verdict_e headers_q, verdict;
   packet_length_t length_q;
-  logic multicast;
-
-  always_comb begin
-    h = 'x;
-    if (judging_q || deciding_q) h = swap_header(head_q);
-  end
-
-  assign multicast = h.ip.destination[31:28] == 4'he;
+  logic multicast_q;
 
   always_ff @(posedge clk) begin
     if (judging_q) begin
       logic [16:0] overhead, last_byte;
+      transport_header_t h;
+      network_t network;
+      h         = transport_header();
+      network   = judge_network(h.udp.length);
       last_byte = end_q - 17'd1;
       overhead  = 17'(overhead_q);
-      length_q <= 13'(end_q - overhead);
-      if (beats_q == 7'd1 && !last_keep_q[BaseHeaderBytes+IcrcBytes-1]) begin
+      length_q    <= 13'(end_q - overhead);
+      multicast_q <= network.multicast;
+      if (beats_q == 7'd1 && (format_q.ipv6 || !last_keep_q[ShortestFrame-1])) begin
         headers_q <= Truncated;
-      end else if (oversize_q || gapped_q || h.ether_type != EtherTypeIpv4 || h.ip.version != 4'd4 ||
-                   h.ip.words != 4'd5 || h.ip.protocol != ProtocolUdp || h.ip.fragment[13:0] != '0 ||
-                   fold_sum(ip_sum_q) != '1 || h.udp_destination != RocePort ||
-                   h.udp_length != h.ip.length - 16'(IpBytes)) begin
+      end else if (oversize_q || gapped_q || !network.well_formed || h.udp.destination != RocePort) begin
         headers_q <= Malformed;
       end else if (end_q < overhead || last_byte[16:6] >= 11'(beats_q) ||
                    (last_byte[16:6] + 11'd1 == 11'(beats_q) && !last_keep_q[last_byte[5:0]])) begin
         headers_q <= Truncated;
       end else if (h.bth.version != '0 || end_q - overhead > 17'(MaxPayload)) begin
         headers_q <= BadTransport;
-      end else if (multicast ? !h.destination_mac[40]
-                             : h.ip.destination != port_i.ip || h.destination_mac != port_i.mac) begin
-        headers_q <= Misaddressed;
       end else begin
-        headers_q <= Sound;
+        headers_q <= network.ours ? Sound : Misaddressed;
       end
     end
   end
+
+  function automatic rx_frame_t parsed();
+    rx_frame_t frame;
+    transport_header_t h;
+    extension_t rest;
+    feth_t feth;
+    h                = transport_header();
+    frame            = 'x;
+    frame.bth        = h.bth;
+    frame.srqn       = h.extensions[$bits(extension_t)+:24];
+    frame.format     = format_q;
+    frame.multicast  = multicast_q;
+    frame.payload_at = payload_at_q;
+    frame.length     = length_q;
+    frame.start      = start_q;
+    frame.free_to    = store_at_o;
+    rest = has_xrceth(h.bth.service, h.bth.operation) ? h.extensions[0+:$bits(extension_t)]
+                                                      : h.extensions[32+:$bits(extension_t)];
+    frame.extension = rest;
+    if (h.bth.operation == Flush) begin
+      {feth, frame.extension.flush.va, frame.extension.flush.key, frame.extension.flush.length} =
+          rest[$bits(rest)-1:64];
+      frame.extension.flush.feth = feth;
+    end
+    if (format_q.ipv6) begin
+      ipv6_t ip;
+      ip              = ipv6_header();
+      frame.congested = ip.traffic_class[1:0] == EcnCongested;
+      frame.source_ip = ip.source[31:0];
+      frame.group_ip  = ip.destination[31:0];
+      frame.prefix    = multicast_q ? ip.destination[127:32] : ip.source[127:32];
+    end else begin
+      ipv4_t ip;
+      ip              = ipv4_header();
+      frame.congested = ip.tos[1:0] == EcnCongested;
+      frame.source_ip = ip.source;
+      frame.group_ip  = ip.destination;
+    end
+    return frame;
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
 
   assign verdict       = headers_q > BadIcrc && crc != '0 ? BadIcrc : headers_q;
   assign frame_valid_o = deciding_q && verdict == Sound;
@@ -150,30 +272,47 @@ module parser
       stats_o.rx_misaddressed = verdict == Misaddressed;
       stats_o.rx_frames       = frame_valid_o && frame_ready_i;
       stats_o.rx_bytes        = 13'(end_q);
-      stats_o.rx_multicast    = stats_o.rx_frames && multicast;
-      frame_o = '{
-        bth: h.bth, extension: h.extension, source_ip: h.ip.source,
-        group_ip: multicast ? h.ip.destination : '0, length: length_q, start: start_q,
-        free_to: store_at_o
-      };
+      stats_o.rx_multicast    = stats_o.rx_frames && multicast_q;
+      frame_o                 = parsed();
     end
   end
 
   assign idle_o = !in_valid && !judging_q && !deciding_q && !covering_q;
 
-  // From the first two bytes of the BTH.
-  function automatic logic [6:0] overhead_of(logic [15:0] bytes);
-    bth_t bth;
-    bth = {bytes[7:0], bytes[15:8], 80'd0};
-    return header_bytes(bth.service == 3'(ServiceUd), bth.operation) + 7'(bth.pad) + 7'(IcrcBytes);
+  // The first two bytes of the BTH, from the beat that has them: the second for tagged IPv6.
+  function automatic bth_t bth_start();
+    logic [15:0] bytes;
+    case (format)
+      PlainIpv4:  bytes = in.data[8*(EthernetBytes+Ipv4Bytes+UdpBytes)+:16];
+      PlainIpv6:  bytes = in.data[8*(EthernetBytes+Ipv6Bytes+UdpBytes)+:16];
+      TaggedIpv4: bytes = in.data[8*(TaggedIpAt+Ipv4Bytes+UdpBytes)+:16];
+      default:    bytes = in.data[8*(TaggedIpAt+Ipv6Bytes+UdpBytes-64)+:16];
+    endcase
+    return {swap16(bytes), 80'd0};
+  endfunction
+
+  // A tag moves only the first word of the IPv4 header to its end, as far as their sum goes.
+  function automatic logic [19:0] ipv4_sum();
+    return sum_of_words({format.vlan ? in.data[8*(EthernetBytes+Ipv4Bytes)+:32] : in.data[8*EthernetBytes+:32],
+                         in.data[8*TaggedIpAt+:8*(Ipv4Bytes-VlanBytes)]});
   endfunction
 
   always_ff @(posedge clk) begin
     if (take) begin
+      if (beats_q == 7'(format == TaggedIpv6)) begin
+        /* verilator lint_off UNUSEDSIGNAL */
+        bth_t bth;
+        /* verilator lint_on UNUSEDSIGNAL */
+        logic [6:0] before_payload;
+        bth            = bth_start();
+        before_payload = udp_at(format) + 7'({extension_words(bth.service, bth.operation), 2'd0});
+        payload_at_q <= before_payload + 7'(UdpBytes + BthBytes);
+        overhead_q   <= before_payload + 7'(bth.pad) + 7'(UdpBytes + BthBytes + IcrcBytes);
+      end
       if (beats_q == 7'd0) begin
-        overhead_q    <= overhead_of(in.data[8*BaseHeaderBytes-$bits(bth_t)+:16]);
+        format_q      <= format;
         head_q[511:0] <= in.data;
-        ip_sum_q      <= sum_of_words(in.data[8*EthernetBytes+:8*IpBytes]);
+        ip_sum_q      <= ipv4_sum();
       end
       if (beats_q == 7'd1) head_q[8*MaxHeaderBytes-1:512] <= in.data[8*MaxHeaderBytes-513:0];
       if (beats_q == 7'(MaxBeats)) begin

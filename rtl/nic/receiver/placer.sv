@@ -67,11 +67,11 @@ module placer
   input  logic [63:0]    word_i
 );
   typedef enum logic [3:0] {
-    Idle, Wqe, Sge, Translate, Pieces, AtomicRead, AtomicWrite, Invalidate, Done
+    Idle, Wqe, Sge, Translate, Pieces, AtomicRead, AtomicStore, Invalidate, Done
   } state_e;
 
-  // A datagram's buffer starts with 20 zeros and its IPv4 header.
-  typedef enum logic [1:0] {PartZeros, PartIpHeader, PartPayload} part_e;
+  // A datagram's buffer starts with its IPv6 header, or with 20 zeros and its IPv4 header.
+  typedef enum logic [1:0] {PartGrhStart, PartGrhEnd, PartPayload} part_e;
 
   state_e state_d, state_q;
   problem_e problem;
@@ -109,7 +109,7 @@ module placer
   endfunction
 
   function automatic packet_length_t first_part_bytes();
-    if (job_i.with_grh) return 13'(GrhBytes - IpBytes);
+    if (job_i.with_grh) return 13'(GrhBytes - Ipv4Bytes);
     return job_i.literal || job_i.place == PlaceAtomic ? 13'd8 : packet_i.length;
   endfunction
 
@@ -210,7 +210,7 @@ module placer
         end else if (word_want_o) begin
           state_d = AtomicRead;
         end else if (translated && piece_i.last) begin
-          if (short_sge_q || part_q == PartZeros || (part_q == PartIpHeader && packet_i.length != '0)) begin
+          if (short_sge_q || part_q == PartGrhStart || (part_q == PartGrhEnd && packet_i.length != '0)) begin
             state_d = Sge;
           end else begin
             state_d = job_q.invalidate ? Invalidate : Done;
@@ -222,9 +222,9 @@ module placer
       AtomicRead:
       if (word_done_i) begin
         if (word_error_i) problem = ProblemBus;
-        state_d = word_error_i ? Done : AtomicWrite;
+        state_d = word_error_i ? Done : AtomicStore;
       end
-      AtomicWrite: state_d = Done;
+      AtomicStore: state_d = Done;
 
       Invalidate:
       if (key_operation_done_i) begin
@@ -251,9 +251,9 @@ module placer
       result_q.has_wqe        <= 1'b0;
       result_q.writes         <= '0;
       result_q.miss.committed <= '0;
-      part_q                  <= job_i.with_grh ? PartZeros : PartPayload;
+      part_q                  <= job_i.with_grh ? PartGrhStart : PartPayload;
       left_q                  <= first_part_bytes();
-      source_q                <= job_i.literal ? '0 : packet_i.payload;
+      source_q                <= job_i.literal ? '0 : job_i.with_grh ? packet_i.grh : packet_i.payload;
       skip_q                  <= job_i.offset;
     end
     if (wqe_want_o && wqe_done_i) result_q.has_wqe <= 1'b1;
@@ -266,8 +266,8 @@ module placer
       copy_va_o            <= result_q.miss.va;
       copy_o <= '{
         qp: packet_i.qp, address: piece_i.address, length: piece_i.length, relaxed: piece_i.relaxed,
-        literal: job_q.literal || part_q == PartZeros, value: job_q.literal ? aeth.original : '0,
-        source: source_q
+        literal: job_q.literal || (part_q == PartGrhStart && !packet_i.ipv6),
+        value: job_q.literal ? aeth.original : '0, source: source_q
       };
     end
     if (copies) begin
@@ -281,12 +281,12 @@ module placer
       skip_q                  <= skip_q + 32'(piece_i.length);
       source_q                <= source_q + rx_byte_t'(piece_i.length);
       if (piece_i.last && !short_sge_q) begin
-        part_q   <= part_q == PartZeros ? PartIpHeader : PartPayload;
-        left_q   <= part_q == PartZeros ? 13'(IpBytes) : packet_i.length;
-        source_q <= part_q == PartZeros ? packet_i.frame + rx_byte_t'(EthernetBytes) : packet_i.payload;
+        part_q <= part_q == PartGrhStart ? PartGrhEnd : PartPayload;
+        left_q <= part_q == PartGrhStart ? 13'(Ipv4Bytes) : packet_i.length;
+        if (part_q != PartGrhStart) source_q <= packet_i.payload;
       end
     end
-    if (state_q == AtomicWrite) begin
+    if (state_q == AtomicStore) begin
       logic swaps;
       swaps = fetch_add || result_q.original == atomic.compare;
       copy_valid_o    <= swaps;

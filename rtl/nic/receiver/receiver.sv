@@ -32,6 +32,7 @@ module receiver
   input  logic               configure_i,
   input  logic               set_rq_i,  // not together with a doorbell
   input  logic               set_multicast_i,
+  input  logic               set_prefix_i,
 
   // Receive doorbells, always taken.
   input  logic               doorbell_valid_i,
@@ -149,7 +150,7 @@ module receiver
 
   admission u_admission (
     .clk_i(admit_clk), .rst_ni, .port_i, .busy_o(admitting), .stats_o(admission_stats),
-    .target_i(target), .configure_i, .set_multicast_i, .command_i,
+    .target_i(target), .configure_i, .set_multicast_i, .set_prefix_i, .command_i,
     .frame_valid_i(frame_valid), .frame_ready_o(frame_ready), .frame_i(frame),
     .packet_valid_o(admitted_valid), .packet_ready_i(admitted_ready), .packet_o(admitted)
   );
@@ -183,7 +184,7 @@ module receiver
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_admit_gate (
     .clk_i, .rst_ni, .clk_o(admit_clk),
     .enable_i(parsed_valid || frame_valid || admitting || prefetching || doorbell_valid ||
-              rq_update || configure_i || set_multicast_i)
+              rq_update || configure_i || set_multicast_i || set_prefix_i)
   );
 
   prim_clock_gate u_waiting_gate (

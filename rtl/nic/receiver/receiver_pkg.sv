@@ -24,9 +24,15 @@ package receiver_pkg;
   // From the parser: a sound frame, which lies in the receive buffer.
   typedef struct packed {
     bth_t           bth;
+    logic [23:0]    srqn;        // of an XRC request
     extension_t     extension;
-    logic [31:0]    source_ip;
-    logic [31:0]    group_ip;  // 0 unless multicast
+    format_t        format;
+    logic           congested;   // a switch has marked it
+    logic           multicast;
+    logic [31:0]    source_ip;   // over IPv6, these two are the low bits
+    logic [31:0]    group_ip;    // if multicast
+    prefix_t        prefix;      // over IPv6: of the group if multicast, else of the source
+    logic [6:0]     payload_at;  // in the frame
     packet_length_t length;
     rx_pointer_t    start;
     rx_pointer_t    free_to;
@@ -45,7 +51,8 @@ package receiver_pkg;
     psn_t           psn;
     extension_t     extension;
     packet_length_t length;
-    rx_byte_t       frame;
+    logic           ipv6;
+    rx_byte_t       grh;      // the 40 bytes that end with the IP header
     rx_byte_t       payload;
     rx_pointer_t    free_to;
   } rx_packet_t;
@@ -201,6 +208,7 @@ package receiver_pkg;
     logic        solicited;
     psn_t        psn;
     logic [23:0] source;        // of the CQE: the PSN, or a datagram's source QPN
+    logic        ipv6_grh;
     position_t   wqe;
     logic        held;          // the WQE was taken by an earlier packet
     logic        below_limit;

@@ -209,6 +209,7 @@ module retirer
       c.queue_id                = head.rq;
       details.receive.length    = e.length;
       details.receive.source    = head.source;
+      details.receive.ipv6      = head.ipv6_grh;
       details.receive.immediate = e.immediate;
       details.receive.position  = byte_position(head.wqe);
       if (shared) details.receive.qpn = qpn_of(head.qp);

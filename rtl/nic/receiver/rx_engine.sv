@@ -343,6 +343,7 @@ module rx_engine
         effects: effects, qp: packet_q.qp, rq: cfg.rq, cq: cfg.cq,
         reliable: cfg.service == ServiceRc, solicited: packet_q.solicited, psn: packet_q.psn,
         source: cfg.service == ServiceUd ? packet_q.extension.deth.source_qpn : packet_q.psn,
+        ipv6_grh: cfg.service == ServiceUd && packet_q.ipv6,
         wqe: wqe_o, held: state.responder.holds_wqe, below_limit: below_limit,
         cqe_per_request: cfg.cqe_per_request,
         has_receives: wqe_posted_o && (stops || (phase_q == Place && !packet_q.refused && !is_response)),

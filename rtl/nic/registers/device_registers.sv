@@ -74,7 +74,8 @@ module device_registers
         };
         nic_regs_pkg::LimitsOffset: read_data_o = nic_regs_pkg::limits_t'{
           eqs: 8'(NumEqs), vectors: 8'(NumVectors), reads: 8'(MaxReads),
-          multicast_slots: 16'(NumMulticastSlots), clock_mhz: 16'(ClockMhz), reserved24: '0
+          multicast_slots: 16'(NumMulticastSlots), clock_mhz: 16'(ClockMhz),
+          log_prefixes: 4'($clog2(NumPrefixes)), reserved28: '0
         };
         nic_regs_pkg::StatusOffset: read_data_o = nic_regs_pkg::status_t'{
           ready: tables_ready_o, port_up: port_up_i, fatal: fatal_i, reserved2: '0, reserved10: '0

@@ -42,7 +42,8 @@ module request_header
           operation_o = wqe_i.opcode == WqeUdSendImm ? SendOnlyImm : SendOnly;
           path_o = '{
             mac: datagram.mac, ip: datagram.ip, udp_source: datagram.udp_source,
-            hop_limit: datagram.hop_limit, traffic_class: datagram.traffic_class, qpn: wqe_i.ssn
+            hop_limit: datagram.hop_limit, traffic_class: datagram.traffic_class, qpn: wqe_i.ssn,
+            prefix: prefix_index_t'(datagram.prefix), pcp: datagram.pcp
           };
           // A Q_Key with its top bit set stands for the QP's own.
           extension_o.deth.qkey       = datagram.qkey[31] ? qkey_i : datagram.qkey;

@@ -280,6 +280,7 @@ module sq_executor
                         ((last_wqe_q || (loaded_valid_i && loaded_i.last)) && left_q <= 32'({Bulk, 6'd0})));
       item_o.packet <= '{
         origin: OriginRequest, qp: chunk_q.qp, epoch: chunk_q.epoch, path: path,
+        xrc: 1'b0, srqn: '0, cnp: 1'b0,
         service: cfg.service, operation: operation, solicited: solicited,
         ack_request: cfg.service == ServiceRc &&
                      (last_packet_q || turn_over || chunk_q.probing || cursor_q.psn[2:0] == '1),

@@ -15,6 +15,11 @@ module framer
   input  logic             rst_ni,
   input  port_t            port_i,
 
+  // A write to the table of IPv6 prefixes.
+  input  logic             set_prefix_i,
+  input  prefix_index_t    prefix_index_i,
+  input  prefix_t          prefix_i,
+
   // Epochs: a packet of an older one is discarded.
   input  epoch_update_t    request_epoch_i,
   input  epoch_update_t    response_epoch_i,
@@ -44,6 +49,7 @@ module framer
   output logic             beat_valid_o,
   input  logic             beat_ready_i,
   output beat_t            beat_o,
+  output format_t          beat_format_o,
   output logic             beat_last_o,
   output logic [5:0]       beat_length_o,
   output logic             beat_discard_o
@@ -57,6 +63,7 @@ module framer
     epoch_t         epoch;
     logic           reliable;
     logic           multicast;
+    format_t        format;
     operation_e     operation;
     psn_t           psn;
     packet_length_t length;
@@ -99,55 +106,117 @@ module framer
 
   logic measure, measured_q;
   logic [1:0] pad;
+  format_t format_q;
+  prefix_t prefix;
+  logic [7:0] opcode_q, traffic_class_q;
+  logic [3:0] extension_words_q;
   logic [6:0] header_length_q;
-  packet_length_t ip_length_q;
-  logic [19:0] ip_sum_q;  // of the IP header but for its length
+  packet_length_t udp_length_q, ipv4_length_q;
+  logic [19:0] ipv4_sum_q;  // of that header but for its length
 
-  function automatic ipv4_t ip_header(packet_length_t length, logic [15:0] checksum);
+  function automatic ipv4_t ipv4_header(logic [7:0] tos, packet_length_t length, logic [15:0] checksum);
     return '{
-      version: 4'd4, words: 4'd5, tos: packet_i.path.traffic_class, length: 16'(length), id: '0,
-      fragment: 16'h4000, ttl: packet_i.path.hop_limit, protocol: ProtocolUdp, checksum: checksum,
-      source: port_i.ip, destination: packet_i.path.ip
+      version: 4'd4, words: 4'd5, tos: tos, length: 16'(length), id: '0, fragment: 16'h4000,
+      ttl: packet_i.path.hop_limit, protocol: ProtocolUdp, checksum: checksum, source: port_i.ip,
+      destination: packet_i.path.ip
     };
   endfunction
 
   assign measure = packet_valid_i && !measured_q;
   assign pad     = -packet_i.length[1:0];
 
+  prim_ram #(.T(prefix_t), .Depth(NumPrefixes), .Live(1'b0)) u_prefixes (
+    .clk_i, .rst_ni,
+    .write_i(set_prefix_i), .write_addr_i(prefix_index_i), .write_data_i(prefix_i),
+    .read_i(measure && packet_i.path.prefix != '0), .read_addr_i(packet_i.path.prefix), .data_o(prefix)
+  );
+
   always_ff @(posedge clk_i) begin
     measured_q <= rst_ni && packet_valid_i && !packet_ready_o;
     if (measure) begin
-      logic [6:0] header_length;
-      header_length = header_bytes(packet_i.service == ServiceUd, packet_i.operation);
-      header_length_q <= header_length;
-      ip_length_q     <= 13'(header_length) + packet_i.length + 13'(pad) + 13'(IcrcBytes - EthernetBytes);
-      ip_sum_q        <= sum_of_words(ip_header('0, '0));
+      format_t format;
+      logic [2:0] service;
+      logic [3:0] words;
+      logic [7:0] traffic_class;
+      packet_length_t rest;  // all that follows the BTH but the ICRC
+      format        = '{vlan: port_i.vlan != '0, ipv6: packet_i.path.prefix != '0};
+      service       = packet_i.cnp ? BthCnp : packet_i.xrc ? BthXrc : 3'(packet_i.service);
+      words         = extension_words(service, packet_i.operation);
+      rest          = 13'({words, 2'd0}) + packet_i.length + 13'(pad);
+      traffic_class = packet_i.path.traffic_class;
+      if (port_i.ecn_capable && traffic_class[1:0] == EcnNotCapable) traffic_class[1:0] = EcnCapable;
+      format_q          <= format;
+      opcode_q          <= packet_i.cnp ? OpcodeCnp : {service, packet_i.operation};
+      traffic_class_q   <= traffic_class;
+      extension_words_q <= words;
+      header_length_q   <= udp_at(format) + 7'(UdpBytes + BthBytes) + 7'({words, 2'd0});
+      udp_length_q      <= rest + 13'(UdpBytes + BthBytes + IcrcBytes);
+      ipv4_length_q     <= rest + 13'(Ipv4Bytes + UdpBytes + BthBytes + IcrcBytes);
+      ipv4_sum_q        <= sum_of_words(ipv4_header(traffic_class, '0, '0));
     end
   end
 
   // ---- Building the frame -----------------------------------------------------------------------
 
-  function automatic header_t build_header();
-    header_t h;
-    h                 = '0;
-    h.destination_mac = packet_i.path.mac;
-    h.source_mac      = port_i.mac;
-    h.ether_type      = EtherTypeIpv4;
-    h.ip              = ip_header(ip_length_q, ~fold_sum(ip_sum_q + 20'(ip_length_q)));
-    h.udp_source      = packet_i.path.udp_source;
-    h.udp_destination = RocePort;
-    h.udp_length      = h.ip.length - 16'(IpBytes);
-    h.bth = '{
-      service: 3'(packet_i.service), operation: packet_i.operation, solicited: packet_i.solicited,
-      migrated: 1'b0, pad: pad, version: '0, pkey: port_i.pkey, congestion: '0,
-      qpn: packet_i.path.qpn, ack_request: packet_i.ack_request, reserved: '0, psn: packet_i.psn
-    };
-    for (int i = 0; i < 7; i++) begin
-      if (header_length_q > 7'(BaseHeaderBytes + 4 * i)) begin
-        h.extension[192-32*i+:32] = packet_i.extension[192-32*i+:32];
-      end
+  function automatic extension_bytes_t extensions(logic [2:0] service, operation_e operation);
+    extension_t extension;
+    extension_bytes_t bytes;
+    extension = packet_i.extension;
+    if (operation == Flush) begin
+      extension = {extension.flush.feth, extension.flush.va, extension.flush.key, extension.flush.length,
+                   extension.flush.unused};
     end
+    bytes = has_xrceth(service, operation) ? {32'(packet_i.srqn), extension} : {extension, 32'd0};
+    for (int i = 0; i < MaxExtensionBytes / 4; i++) begin
+      if (packet_i.cnp || extension_words_q <= 4'(i)) bytes[$bits(bytes)-32*i-1-:32] = '0;
+    end
+    return bytes;
+  endfunction
+
+  // The UDP checksum is zero over IPv6 too, as RoCE has it: the ICRC covers the packet.
+  function automatic transport_header_t transport_header();
+    transport_header_t h;
+    h.udp = '{
+      source: packet_i.path.udp_source, destination: RocePort, length: 16'(udp_length_q), checksum: '0
+    };
+    h.bth = '{
+      service: opcode_q[7:5], operation: operation_e'(opcode_q[4:0]),
+      solicited: packet_i.solicited && !packet_i.cnp, migrated: 1'b0, pad: pad, version: '0,
+      pkey: port_i.pkey, fecn: 1'b0, becn: packet_i.cnp, variant: '0, qpn: packet_i.path.qpn,
+      ack_request: packet_i.ack_request && !packet_i.cnp, reserved: '0,
+      psn: packet_i.cnp ? '0 : packet_i.psn
+    };
+    h.extensions = extensions(h.bth.service, h.bth.operation);
     return h;
+  endfunction
+
+  // In beat order, and zero past its end.
+  function automatic logic [8*MaxHeaderBytes-1:0] build_header();
+    logic [8*(MaxHeaderBytes-EtherTypeAt-VlanBytes)-1:0] packet;  // from its EtherType on
+    logic [8*MaxTransportBytes-1:0] transport;
+    logic [8*EtherTypeAt-1:0] macs;
+    ipv6_t ipv6;
+    vlan_tag_t tag;
+    transport = swap_transport(transport_header());
+    macs      = {swap48(port_i.mac), swap48(packet_i.path.mac)};
+    ipv6      = 'x;
+    tag       = '{ether_type: EtherTypeVlan, pcp: packet_i.path.pcp, drop_eligible: 1'b0, id: port_i.vlan};
+    if (format_q.ipv6) begin
+      ipv6 = '{
+        version: 4'd6, traffic_class: traffic_class_q, flow_label: '0, payload_length: 16'(udp_length_q),
+        next_header: ProtocolUdp, hop_limit: packet_i.path.hop_limit, source: port_i.ipv6,
+        destination: {prefix, packet_i.path.ip}
+      };
+      packet = {transport, swap_ipv6(ipv6), swap16(EtherTypeIpv6)};
+    end else begin
+      packet = $bits(packet)'({
+        transport,
+        swap_ipv4(ipv4_header(traffic_class_q, ipv4_length_q, ~fold_sum(ipv4_sum_q + 20'(ipv4_length_q)))),
+        swap16(EtherTypeIpv4)
+      });
+    end
+    if (format_q.vlan) return {packet, swap32(tag), macs};
+    return (8 * MaxHeaderBytes)'({packet, macs});
   endfunction
 
   always_comb begin
@@ -165,7 +234,7 @@ module framer
     beat_o       = residue_q;
     beat_last_o  = 1'b0;
     if (state_q == Header && measured_q) begin
-      header       = swap_header(build_header());
+      header       = build_header();
       beat_valid_o = header_length_q[6];
       beat_o       = header[511:0];
       residue_d    = header_length_q[6] ? 512'(header[8*MaxHeaderBytes-1:512]) : header[511:0];
@@ -191,6 +260,7 @@ module framer
                                               state_q == Payload ? payload_valid_i : state_q == Tail);
   assign packet_ready_o    = state_q == Header && step;
   assign payload_ready_o   = state_q == Payload && beat_ready_i;
+  assign beat_format_o     = state_q == Header ? format_q : current_q.format;
   assign beat_length_o     = padded_fill[5:0];
   assign beat_discard_o    = stale || failed;
   assign origin_o          = current_q.origin;
@@ -211,8 +281,8 @@ module framer
           current_q <= '{
             origin: packet_i.origin, qp: packet_i.qp, epoch: packet_i.epoch,
             reliable: packet_i.service == ServiceRc, multicast: packet_i.path.qpn == MulticastQpn,
-            operation: packet_i.operation, psn: packet_i.psn,
-            length: packet_i.length, frame_bytes: ip_length_q + 13'(EthernetBytes),
+            format: format_q, operation: packet_i.operation, psn: packet_i.psn,
+            length: packet_i.length, frame_bytes: udp_length_q + 13'(udp_at(format_q)),
             message_psn: packet_i.message_psn, wqe: packet_i.wqe, signaled: packet_i.signaled
           };
           miss_q.status <= TranslationOk;
@@ -275,7 +345,7 @@ module framer
   end
 
   assign moving_o = measure || step || tx_status_done_i || packet_done_o || kept_q || resent_q ||
-                    restart_q || request_epoch_i.write || response_epoch_i.write;
+                    restart_q || request_epoch_i.write || response_epoch_i.write || set_prefix_i;
 
   `ASSERT(KeptFrameIsWhole_A, !beat_last_o || beat_discard_o || fill_q == 6'd2 ||
                               padded_fill == 7'(fill_q) + 7'(2'(-current_q.length)))

@@ -6,6 +6,7 @@
 
 module icrc_append
   import nic_pkg::*;
+  import roce_pkg::format_t;
 #(
   parameter int Beats = 256
 ) (
@@ -17,6 +18,7 @@ module icrc_append
   input  logic        valid_i,
   output logic        ready_o,
   input  beat_t       data_i,     // zero past the end
+  input  format_t     format_i,   // with a first beat
   input  logic        last_i,
   input  logic [5:0]  length_i,   // of a last beat
   input  logic        discard_i,  // with a last beat
@@ -77,6 +79,7 @@ module icrc_append
   // ---- In ---------------------------------------------------------------------------------------
 
   stored_t held_q;
+  format_t format_q;
   logic held_valid_q, discard_q, first_q, room_q, store, ends;
   logic [31:0] crc;
   pointer_t write_q, start_q, committed_q, read_q;
@@ -86,8 +89,8 @@ module icrc_append
   assign ready_o = !held_valid_q || (room_q && held_q.place != Spilling);
 
   icrc_engine u_crc (
-    .clk_i, .valid_i(store && held_q.place != Spilled), .first_i(first_q), .data_i(held_q.data),
-    .crc_o(crc)
+    .clk_i, .valid_i(store && held_q.place != Spilled), .first_i(first_q), .format_i(format_q),
+    .data_i(held_q.data), .crc_o(crc)
   );
 
   always_ff @(posedge clk_i) begin
@@ -104,6 +107,7 @@ module icrc_append
       held_q <= '{
         place: !last_i ? Middle : length_i == 6'd62 ? Spilling : Last, words: length_i[5:2], data: data_i
       };
+      format_q  <= format_i;
       discard_q <= discard_i;
     end
     if (!rst_ni) begin

@@ -19,6 +19,7 @@ module transmitter
   input  logic               hold_i,
   input  transport_command_t command_i,
   output logic               gathering_o,
+  input  logic               set_prefix_i,  // a table write, from command_i
 
   // The fence: passed once the packets that were here at the mark have read all their payload.
   input  logic               fence_mark_i,
@@ -157,6 +158,7 @@ module transmitter
   tx_status_t tx_status;
   logic tx_status_done, tx_status_clk;
   beat_t beat;
+  format_t beat_format;
   logic translate_valid, translate_ready, piece_valid, piece_ready, payload_valid, payload_ready;
   logic beat_valid, beat_ready, beat_last, beat_discard;
   logic [5:0] beat_length;
@@ -188,6 +190,7 @@ module transmitter
 
   framer u_framer (
     .clk_i(clk), .rst_ni, .port_i, .request_epoch_i, .response_epoch_i(reply_epoch_i),
+    .set_prefix_i, .prefix_index_i(prefix_index_t'(command_i.index)), .prefix_i(command_i.ipv6[127:32]),
     .stats_o(framer_stats), .moving_o(framer_moving),
     .packet_valid_i(packet_valid), .packet_ready_o(packet_ready), .packet_i(packet),
     .packet_done_o(packet_done), .origin_o(framed_origin), .length_o(framed_length),
@@ -195,13 +198,13 @@ module transmitter
     .miss_i(miss),
     .tx_status_valid_o(tx_status_valid), .tx_status_done_i(tx_status_done), .tx_status_o(tx_status),
     .beat_valid_o(beat_valid), .beat_ready_i(beat_ready), .beat_o(beat), .beat_last_o(beat_last),
-    .beat_length_o(beat_length), .beat_discard_o(beat_discard)
+    .beat_format_o(beat_format), .beat_length_o(beat_length), .beat_discard_o(beat_discard)
   );
 
   icrc_append u_append (
     .clk_i(clk), .rst_ni, .idle_o(append_idle),
     .valid_i(beat_valid), .ready_o(beat_ready), .data_i(beat), .last_i(beat_last),
-    .length_i(beat_length), .discard_i(beat_discard),
+    .format_i(beat_format), .length_i(beat_length), .discard_i(beat_discard),
     .tx_valid_o, .tx_ready_i, .tx_data_o, .tx_keep_o, .tx_last_o
   );
 

@@ -13,6 +13,9 @@ package transmitter_pkg;
     epoch_t         epoch;
     path_t          path;
     service_e       service;
+    logic           xrc;       // with ServiceRc
+    logic [23:0]    srqn;      // of an XRC request
+    logic           cnp;       // then only the path counts
     operation_e     operation;
     logic           solicited;
     logic           ack_request;

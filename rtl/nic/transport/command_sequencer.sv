@@ -39,6 +39,7 @@ module command_sequencer
   output logic               configure_o,
   output logic               set_rq_o,
   output logic               set_multicast_o,
+  output logic               set_prefix_o,
   output logic               flush_o,
 
   // The blocks that act on it, each held until done.
@@ -72,6 +73,7 @@ module command_sequencer
   assign configure_o     = write_tables && command_i.op == OpSetQp;
   assign set_rq_o        = write_tables && command_i.op == OpSetRq;
   assign set_multicast_o = write_tables && command_i.op == OpSetMulticast;
+  assign set_prefix_o    = write_tables && command_i.op == OpSetPrefix;
   assign takes_pages     = command_i.op inside {OpFreeKey, OpInvalidate};
   assign fence_mark_o    = state_q inside {Mark, Flush};
   assign flush_o         = state_q == Flush || (state_q == Done && takes_pages);

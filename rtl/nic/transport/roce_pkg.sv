@@ -1,16 +1,24 @@
-// RoCEv2 over IPv4: headers, opcodes and PSN arithmetic. Header structs are in wire order, first
-// byte in the top bits; a beat has its first byte in the low bits.
+// RoCEv2 over IPv4 and IPv6: headers, opcodes and PSN arithmetic. Header structs are in wire order,
+// first byte in the top bits; a beat has its first byte in the low bits.
 package roce_pkg;
   import nic_pkg::*;
 
   parameter logic [15:0] EtherTypeIpv4 = 16'h0800;
+  parameter logic [15:0] EtherTypeIpv6 = 16'h86dd;
+  parameter logic [15:0] EtherTypeVlan = 16'h8100;
   parameter logic [7:0] ProtocolUdp = 8'd17;
   parameter logic [15:0] RocePort = 16'd4791;
   parameter logic [23:0] MulticastQpn = '1;
+  parameter int EtherTypeAt = 12;
   parameter int EthernetBytes = 14;
-  parameter int IpBytes = 20;
-  parameter int BaseHeaderBytes = 54;  // Ethernet, IPv4, UDP and BTH
-  parameter int MaxHeaderBytes = 82;
+  parameter int VlanBytes = 4;
+  parameter int Ipv4Bytes = 20;
+  parameter int Ipv6Bytes = 40;
+  parameter int UdpBytes = 8;
+  parameter int BthBytes = 12;
+  parameter int MaxExtensionBytes = 32;  // an XRCETH and an AtomicETH
+  parameter int MaxTransportBytes = UdpBytes + BthBytes + MaxExtensionBytes;
+  parameter int MaxHeaderBytes = EthernetBytes + VlanBytes + Ipv6Bytes + MaxTransportBytes;
   parameter int IcrcBytes = 4;
   parameter int GrhBytes = 40;
   parameter int MaxPayload = 4096;
@@ -24,8 +32,18 @@ package roce_pkg;
     WriteFirst, WriteMiddle, WriteLast, WriteLastImm, WriteOnly, WriteOnlyImm,
     ReadRequest, ReadFirst, ReadMiddle, ReadLast, ReadOnly,
     Acknowledge, AtomicAcknowledge, CompareSwap, FetchAdd,
-    SendLastInv = 5'h16, SendOnlyInv = 5'h17
+    SendLastInv = 5'h16, SendOnlyInv = 5'h17, Flush = 5'h1c, AtomicWrite = 5'h1d
   } operation_e;
+
+  // The top three bits of a BTH opcode are a service_e, or one of these.
+  parameter logic [2:0] BthCnp = 3'd4;
+  parameter logic [2:0] BthXrc = 3'd5;
+  parameter logic [7:0] OpcodeCnp = 8'h81;
+
+  // The low two bits of the traffic class.
+  parameter logic [1:0] EcnNotCapable = 2'b00;
+  parameter logic [1:0] EcnCapable = 2'b10;
+  parameter logic [1:0] EcnCongested = 2'b11;
 
   parameter logic [7:0] SyndromeAck = 8'h1f;  // no credit information
   parameter logic [2:0] SyndromeKindAck = 3'd0;
@@ -34,6 +52,37 @@ package roce_pkg;
   parameter logic [7:0] NakInvalidRequest = 8'h61;
   parameter logic [7:0] NakRemoteAccess = 8'h62;
   parameter logic [7:0] NakRemoteOperation = 8'h63;
+
+  // What comes before a frame's UDP header.
+  typedef struct packed {
+    logic vlan;
+    logic ipv6;
+  } format_t;
+
+  parameter format_t PlainIpv4 = 2'b00;
+  parameter format_t PlainIpv6 = 2'b01;
+  parameter format_t TaggedIpv4 = 2'b10;
+  parameter format_t TaggedIpv6 = 2'b11;
+
+  function automatic logic [6:0] ip_at(format_t format);
+    return format.vlan ? 7'(EthernetBytes + VlanBytes) : 7'(EthernetBytes);
+  endfunction
+
+  function automatic logic [6:0] udp_at(format_t format);
+    case (format)
+      PlainIpv4:  return 7'(EthernetBytes + Ipv4Bytes);
+      PlainIpv6:  return 7'(EthernetBytes + Ipv6Bytes);
+      TaggedIpv4: return 7'(EthernetBytes + VlanBytes + Ipv4Bytes);
+      default:    return 7'(EthernetBytes + VlanBytes + Ipv6Bytes);
+    endcase
+  endfunction
+
+  typedef struct packed {
+    logic [15:0] ether_type;
+    logic [2:0]  pcp;
+    logic        drop_eligible;
+    logic [11:0] id;
+  } vlan_tag_t;
 
   typedef struct packed {
     logic [3:0]  version;
@@ -50,6 +99,24 @@ package roce_pkg;
   } ipv4_t;
 
   typedef struct packed {
+    logic [3:0]   version;
+    logic [7:0]   traffic_class;
+    logic [19:0]  flow_label;
+    logic [15:0]  payload_length;
+    logic [7:0]   next_header;
+    logic [7:0]   hop_limit;
+    logic [127:0] source;
+    logic [127:0] destination;
+  } ipv6_t;
+
+  typedef struct packed {
+    logic [15:0] source;
+    logic [15:0] destination;
+    logic [15:0] length;
+    logic [15:0] checksum;
+  } udp_t;
+
+  typedef struct packed {
     logic [2:0]  service;
     operation_e  operation;
     logic        solicited;
@@ -57,7 +124,9 @@ package roce_pkg;
     logic [1:0]  pad;
     logic [3:0]  version;
     logic [15:0] pkey;
-    logic [7:0]  congestion;
+    logic        fecn;
+    logic        becn;
+    logic [5:0]  variant;  // reserved, and outside the ICRC
     logic [23:0] qpn;
     logic        ack_request;
     logic [6:0]  reserved;
@@ -100,42 +169,75 @@ package roce_pkg;
     logic [127:0] unused;
   } deth_t;
 
-  // What follows the BTH. The opcode says which member counts.
+  typedef struct packed {
+    logic [25:0] reserved;
+    logic [1:0]  level;      // 0: the range. 1: the whole region
+    logic [3:0]  placement;  // 1: visible. 2: persistent
+  } feth_t;
+
+  // On the wire the FETH comes first. Here the RETH keeps its usual place.
+  typedef struct packed {
+    addr_t       va;
+    logic [31:0] key;
+    logic [31:0] length;
+    feth_t       feth;
+    logic [63:0] unused;
+  } flush_eth_t;
+
+  // What follows the BTH, and an XRCETH if there is one. The opcode says which member counts.
   typedef union packed {
     immdt_t      immdt;
     reth_t       reth;
     atomic_eth_t atomic;
     aeth_t       aeth;
     deth_t       deth;
+    flush_eth_t  flush;
   } extension_t;
 
-  typedef struct packed {
-    logic [47:0] destination_mac;
-    logic [47:0] source_mac;
-    logic [15:0] ether_type;
-    ipv4_t       ip;
-    logic [15:0] udp_source;
-    logic [15:0] udp_destination;
-    logic [15:0] udp_length;
-    logic [15:0] udp_checksum;
-    bth_t        bth;
-    extension_t  extension;
-  } header_t;
+  typedef logic [8*MaxExtensionBytes-1:0] extension_bytes_t;  // as they are on the wire
 
-  // Between wire order and beat order; it is its own inverse.
-  function automatic logic [8*MaxHeaderBytes-1:0] swap_header(logic [8*MaxHeaderBytes-1:0] bytes);
-    logic [8*MaxHeaderBytes-1:0] swapped;
-    for (int i = 0; i < MaxHeaderBytes / 2; i++) begin
-      swapped[16*i+:16] = {bytes[8*(MaxHeaderBytes-2-2*i)+:8], bytes[8*(MaxHeaderBytes-1-2*i)+:8]};
-    end
+  typedef struct packed {
+    udp_t             udp;
+    bth_t             bth;
+    extension_bytes_t extensions;
+  } transport_header_t;
+
+  // Between wire order and beat order. Each is its own inverse.
+  function automatic logic [15:0] swap16(logic [15:0] bytes);
+    return {bytes[7:0], bytes[15:8]};
+  endfunction
+
+  function automatic logic [31:0] swap32(logic [31:0] bytes);
+    return {bytes[7:0], bytes[15:8], bytes[23:16], bytes[31:24]};
+  endfunction
+
+  function automatic logic [47:0] swap48(logic [47:0] bytes);
+    return {swap32(bytes[31:0]), swap16(bytes[47:32])};
+  endfunction
+
+  function automatic logic [8*Ipv4Bytes-1:0] swap_ipv4(logic [8*Ipv4Bytes-1:0] bytes);
+    logic [Ipv4Bytes/4-1:0][31:0] swapped;
+    for (int i = 0; i < Ipv4Bytes / 4; i++) swapped[Ipv4Bytes/4-1-i] = swap32(bytes[32*i+:32]);
+    return swapped;
+  endfunction
+
+  function automatic logic [8*Ipv6Bytes-1:0] swap_ipv6(logic [8*Ipv6Bytes-1:0] bytes);
+    logic [Ipv6Bytes/4-1:0][31:0] swapped;
+    for (int i = 0; i < Ipv6Bytes / 4; i++) swapped[Ipv6Bytes/4-1-i] = swap32(bytes[32*i+:32]);
+    return swapped;
+  endfunction
+
+  function automatic logic [8*MaxTransportBytes-1:0] swap_transport(logic [8*MaxTransportBytes-1:0] bytes);
+    logic [MaxTransportBytes/4-1:0][31:0] swapped;
+    for (int i = 0; i < MaxTransportBytes / 4; i++) swapped[MaxTransportBytes/4-1-i] = swap32(bytes[32*i+:32]);
     return swapped;
   endfunction
 
   // The two halves of the IPv4 header's checksum.
-  function automatic logic [19:0] sum_of_words(logic [8*IpBytes-1:0] header);
+  function automatic logic [19:0] sum_of_words(logic [8*Ipv4Bytes-1:0] header);
     logic [19:0] sum;
     sum = '0;
-    for (int i = 0; i < IpBytes / 2; i++) sum += 20'(header[16*i+:16]);
+    for (int i = 0; i < Ipv4Bytes / 2; i++) sum += 20'(header[16*i+:16]);
     return sum;
   endfunction
 
@@ -150,6 +252,8 @@ package roce_pkg;
     logic write;
     logic read;
     logic atomic;
+    logic flush;
+    logic atomic_write;
     logic response;
     logic first;  // of its message; Only is first and last
     logic last;
@@ -165,6 +269,8 @@ package roce_pkg;
     t.write = op >= WriteFirst && op <= WriteOnlyImm;
     t.read = op == ReadRequest;
     t.atomic = op inside {CompareSwap, FetchAdd};
+    t.flush = op == Flush;
+    t.atomic_write = op == AtomicWrite;
     t.response = op >= ReadFirst && op <= AtomicAcknowledge;
     t.first = !(op inside {SendMiddle, SendLast, SendLastImm, SendLastInv, WriteMiddle, WriteLast,
                            WriteLastImm, ReadMiddle, ReadLast});
@@ -172,19 +278,33 @@ package roce_pkg;
     return t;
   endfunction
 
-  function automatic logic [6:0] header_bytes(logic datagram, operation_e op);
-    logic [6:0] extension;
+  /* verilator lint_off UNUSEDSIGNAL */  // only the opcode counts
+  function automatic logic is_cnp(bth_t bth);
+    return {bth.service, bth.operation} == OpcodeCnp;
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  function automatic logic has_xrceth(logic [2:0] service, operation_e op);
+    return service == BthXrc && !(op >= ReadFirst && op <= AtomicAcknowledge);
+  endfunction
+
+  // Of all that lies between the BTH and the payload. A CNP has four words of zeros there.
+  function automatic logic [3:0] extension_words(logic [2:0] service, operation_e op);
+    logic xrc;
+    xrc = service == BthXrc;
+    if (service == 3'(ServiceUd)) return op == SendOnlyImm ? 4'd3 : 4'd2;
+    if (service == BthCnp) return 4'd4;
     case (op)
-      SendLastImm, SendOnlyImm, SendLastInv, SendOnlyInv, WriteLastImm,
-      ReadFirst, ReadLast, ReadOnly, Acknowledge: extension = 7'd4;
-      AtomicAcknowledge:                          extension = 7'd12;
-      WriteFirst, WriteOnly, ReadRequest:         extension = 7'd16;
-      WriteOnlyImm:                               extension = 7'd20;
-      CompareSwap, FetchAdd:                      extension = 7'd28;
-      default:                                    extension = 7'd0;
+      ReadMiddle:                                      return 4'd0;
+      ReadFirst, ReadLast, ReadOnly, Acknowledge:      return 4'd1;
+      AtomicAcknowledge:                               return 4'd3;
+      SendLastImm, SendOnlyImm, WriteLastImm,
+      SendLastInv, SendOnlyInv:                        return xrc ? 4'd2 : 4'd1;
+      WriteFirst, WriteOnly, ReadRequest, AtomicWrite: return xrc ? 4'd5 : 4'd4;
+      WriteOnlyImm, Flush:                             return xrc ? 4'd6 : 4'd5;
+      CompareSwap, FetchAdd:                           return xrc ? 4'd8 : 4'd7;
+      default:                                         return xrc ? 4'd1 : 4'd0;
     endcase
-    if (datagram) extension = op == SendOnlyImm ? 7'd12 : 7'd8;
-    return 7'(BaseHeaderBytes) + extension;
   endfunction
 
   function automatic packet_length_t mtu_bytes(logic [2:0] mtu);

@@ -71,7 +71,7 @@ module transport
 
   // ---- Commands and keys ------------------------------------------------------------------------
 
-  logic hold_transmit, hold_receive, configure, set_rq, set_multicast, flush, key_busy;
+  logic hold_transmit, hold_receive, configure, set_rq, set_multicast, set_prefix, flush, key_busy;
   logic fence_mark, transmit_fence_passed, receive_fence_passed;
   logic [2:0] reported;  // the CQEs, events and faults of the command's target have left
   command_blocks_t block_valid, block_done;
@@ -92,6 +92,7 @@ module transport
     .rq_doorbell_i(rq_doorbell_valid_i),
     .fence_mark_o(fence_mark), .fence_passed_i(transmit_fence_passed && receive_fence_passed),
     .configure_o(configure), .set_rq_o(set_rq), .set_multicast_o(set_multicast), .flush_o(flush),
+    .set_prefix_o(set_prefix),
     .valid_o(block_valid), .done_i(block_done), .requester_reply_i(requester_reply),
     .receive_psn_i(receive_psn), .key_busy_i(key_busy)
   );
@@ -209,6 +210,7 @@ module transport
   transmitter u_transmitter (
     .clk_i, .rst_ni, .port_i, .flush_i(flush), .idle_o(transmitter_idle),
     .hold_i(hold_transmit), .command_i, .gathering_o(gathering), .backlog_o(transmit_backlog),
+    .set_prefix_i(set_prefix),
     .stats_o(transmitter_stats), .fence_mark_i(fence_mark), .fence_passed_o(transmit_fence_passed),
     .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(request),
     .turn_ending_i(turn_ending),
@@ -232,7 +234,7 @@ module transport
     .fence_mark_i(fence_mark), .fence_passed_o(receive_fence_passed),
     .command_valid_i(block_valid.receiver), .command_done_o(block_done.receiver), .command_i,
     .receive_psn_o(receive_psn), .configure_i(configure), .set_rq_i(set_rq),
-    .set_multicast_i(set_multicast),
+    .set_multicast_i(set_multicast), .set_prefix_i(set_prefix),
     .doorbell_valid_i(rq_doorbell_valid_q), .doorbell_i(rq_doorbell_q),
     .rx_stop_valid_i(rx_stop_valid), .rx_stop_i(rx_stop),
     .issued_write_i(issued_write), .issued_qp_i(issued_qp), .issued_i(issued),

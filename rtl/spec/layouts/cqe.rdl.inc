@@ -53,6 +53,7 @@ addrmap cqe_topic {
       desc = "A receive. It names the QP's receive queue, or the SRQ.";
       field { desc = "Of the message, in bytes. On UD it includes the 40-byte GRH."; } length `AT(4, 31, 0);
       field { desc = "On UD, the sender's QPN. Otherwise the last packet's PSN."; } source `AT(8, 23, 0);
+      field { desc = "Belfry's, on UD: the GRH is an IPv6 header."; } ipv6 `AT(8, 24, 24);
       field { desc = "The immediate, or the key that was invalidated."; } immediate `AT(12, 31, 0);
       field { desc = "The WQE's free-running position, in bytes."; } position `AT(16, 31, 0);
       field { desc = "Belfry's: on an SRQ, the QP that took the WQE."; } qpn `AT(20, 23, 0);

@@ -116,11 +116,14 @@ addrmap wqe_topic {
       desc = "UD sends. The address from byte 32 on is Belfry's.";
       field { desc = "Q_Key."; } qkey `AT(16, 31, 0);
       field {} immediate `AT(20, 31, 0);
-      field { desc = "Destination IPv4 address, as a number."; } ip `AT(32, 31, 0);
+      field { desc = "Destination IPv4 address, as a number, or the low 32 bits of an IPv6 one."; } ip `AT(32, 31, 0);
       field { desc = "Destination MAC address, as a number."; } mac `BYTES(36, 6);
       field { desc = "UDP source port."; } udp_source `AT(40, 31, 16);
       field {} hop_limit `AT(44, 7, 0);
       field {} traffic_class `AT(44, 15, 8);
+      field { desc = "0 for IPv4. For IPv6, the entry of the prefix table that has the address's other
+        bits."; } prefix `AT(44, 28, 16);
+      field { desc = "The priority in its VLAN tag."; } pcp `AT(44, 31, 29);
     } datagram;
   } send_wqe;
 

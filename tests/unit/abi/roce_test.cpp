@@ -25,6 +25,14 @@ std::string DefectOf(const Frame& frame) {
   return defect == nullptr ? "" : defect;
 }
 
+Frame FromHex(const std::string& hex) {
+  Frame bytes;
+  for (size_t at = 0; at < hex.size(); at += 2) {
+    bytes.push_back(std::stoi(hex.substr(at, 2), nullptr, 16));
+  }
+  return bytes;
+}
+
 std::vector<Frame> AllFrames() {
   std::vector<Frame> frames = RxeIpv4Frames();
   for (const Frame& frame : RxeCapture("rc-send-ipv6")) frames.push_back(frame);
@@ -80,31 +88,83 @@ TEST_CASE("Soft-RoCE's frames are well formed, and sealing them changes nothing"
 }
 
 TEST_CASE("building what was parsed gives Soft-RoCE's transport headers and payload") {
-  for (const Frame& frame : RxeIpv4Frames()) {
+  for (const Frame& frame : AllFrames()) {
     const Frame built = BuildFrame(ParseCopy(frame).value_or(Packet{}));
     CHECK(DefectOf(built).empty());
     REQUIRE(built.size() == frame.size());
     CHECK(built[kIpAt + 1] == frame[kIpAt + 1]);  // the traffic class
-    CHECK(std::equal(&frame[kUdpAt], &frame[frame.size() - kIcrcBytes], &built[kUdpAt]));
+    // Over IPv4 the identification differs, and with it the ICRC.
+    const bool ipv6 = Locate(frame).value_or(Layout{}).ipv6;
+    CHECK(std::equal(frame.begin() + (ipv6 ? 12 : kUdpAt), frame.end() - (ipv6 ? 0 : kIcrcBytes),
+                     built.begin() + (ipv6 ? 12 : kUdpAt)));
   }
 }
 
-TEST_CASE("the ICRC of a frame from a hardware NIC is reproduced") {
-  const std::string hex =
-      "45c2003c718c4000401191610a0011010a001201000012b7002800008100ffff4000011800000000";
-  Frame packet(hex.size() / 2 + 16);
-  for (size_t i = 0; i < hex.size() / 2; ++i) {
-    packet[i] = std::stoi(hex.substr(2 * i, 2), nullptr, 16);
+TEST_CASE("a ConnectX's CNP is parsed, and built again") {
+  const Frame frame = FromHex(
+      "0200000000010200000000020800"
+      "45c2003c718c4000401191610a0011010a001201000012b7002800008100ffff4000011800000000"
+      "00000000000000000000000000000000"
+      "82fd002a");
+  CHECK(DefectOf(frame).empty());
+  CHECK(Icrc(std::span(frame).subspan(kIpAt, 56)) == 0x2a00fd82);
+  const Packet cnp = ParseCopy(frame).value_or(Packet{});
+  CHECK((cnp.Name() == "CNP" && cnp.qpn == 0x118 && cnp.payload.empty() && cnp.ecn() == kEct0));
+  CHECK(PriorityOf(frame) == 6);
+  const Frame built = BuildFrame({.opcode = kCnp, .psn = 7, .qpn = 0x118, .udp_source = 0});
+  REQUIRE(built.size() == frame.size());
+  CHECK(std::equal(&frame[kUdpAt], &frame[frame.size() - kIcrcBytes], &built[kUdpAt]));
+}
+
+// The layouts are those of Linux's rxe_hdr.h and of its patches for XRC.
+TEST_CASE("the XRCETH comes first and on requests only, and the FETH before the RETH") {
+  const auto extensions = [](unsigned opcode) {
+    Packet packet{.opcode = opcode, .address = 0x1112131415161718, .key = 0x21222324, .length = 8};
+    packet.immediate = 0x41424344;
+    packet.msn = 5;
+    packet.srqn = 0xabcdef;
+    packet.flush_placement = 2;
+    packet.flush_level = 1;
+    const Frame frame = BuildFrame(packet);
+    CHECK(BuildFrame(ParseCopy(frame).value_or(Packet{})) == frame);
+    return Frame(frame.begin() + kBthAt + kBthBytes, frame.end() - kIcrcBytes);
+  };
+  const std::string reth = "11121314151617182122232400000008";
+  CHECK(extensions(0x1c) == FromHex("00000012" + reth));
+  CHECK(extensions(0x1d) == FromHex(reth));
+  CHECK(extensions(0xa1) == FromHex("00abcdef"));
+  CHECK(extensions(0xab) == FromHex("00abcdef" + reth + "41424344"));
+  CHECK(extensions(0xb1) == FromHex("1f000005"));
+  CHECK(extensions(0xae).empty());
+  CHECK(NameOf(0xaa) == "XRC WRITE Only");
+  CHECK(NameOf(0xb1, kRnrNak) == "XRC RNR NAK");
+  CHECK(NameOf(0xb5) == "opcode 0xb5");
+}
+
+TEST_CASE("only an ECN-capable frame is marked, and it stays well formed") {
+  for (const Frame& captured : AllFrames()) {
+    Packet packet = ParseCopy(captured).value_or(Packet{});
+    for (const unsigned traffic_class : {0x68, 0x69, 0x6a, 0x6b}) {
+      packet.traffic_class = traffic_class;
+      packet.vlan = traffic_class & 1;
+      Frame frame = BuildFrame(packet);
+      CHECK(PriorityOf(frame) == (packet.vlan != 0 ? 0 : 3));
+      CHECK(MarkCongested(frame) == (traffic_class != 0x68));
+      CHECK(Parse(frame).value_or(PacketView{}).traffic_class ==
+            (traffic_class == 0x68 ? 0x68 : 0x6b));
+      CHECK(DefectOf(frame).empty());
+    }
   }
-  CHECK(Icrc(packet) == 0x2a00fd82);
 }
 
 TEST_CASE("a VLAN tag moves the headers and leaves the ICRC alone") {
   Frame frame = RxeCapture("rc-write").at(0);
-  frame.insert(frame.begin() + 12, {0x81, 0x00, 0x00, 0x05});
+  frame.insert(frame.begin() + 12, {0x81, 0x00, 0x60, 0x05});
   CHECK(DefectOf(frame).empty());
   CHECK(Locate(frame).value_or(Layout{}).bth == kBthAt + 4);
-  CHECK(Parse(frame).value_or(PacketView{}).length == 3001);
+  const Packet packet = ParseCopy(frame).value_or(Packet{});
+  CHECK((packet.length == 3001 && packet.vlan == 5 && packet.pcp == 3 && PriorityOf(frame) == 3));
+  CHECK(std::equal(&frame[12], &frame[18], &BuildFrame(packet)[12]));
 }
 
 TEST_CASE("the start of a frame gives its headers and the size of its payload") {

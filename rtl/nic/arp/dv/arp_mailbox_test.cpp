@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 
 #include "Varp_mailbox.h"
 #include "rtl/dv/register_access.h"
+#include "rtl_types/nic_pkg.h"
 #include "sw/driver/nic_regs.h"
 
 namespace belfry::bench {
@@ -12,6 +14,11 @@ namespace arp = nic_regs::arp;
 using Frames = std::vector<Bytes>;
 
 constexpr size_t kBeatBytes = 64;
+constexpr size_t kMailboxBytes = 96;
+
+uint64_t OffsetOf(uint64_t head, uint64_t tail, size_t at) {
+  return at < kBeatBytes ? head + at : tail + at - kBeatBytes;
+}
 
 // RFC 826's request, from 127.88.0.2, for 127.88.0.`host`. The port is 127.88.0.1.
 Bytes Request(uint8_t host, size_t size = 60) {
@@ -22,6 +29,25 @@ Bytes Request(uint8_t host, size_t size = 60) {
               0, 0, 0, 0, 0, 0,  127, 88, 0, host};
   // clang-format on
   frame.resize(size);
+  return frame;
+}
+
+// RFC 4861's solicitation or advertisement, to an address that ends as 127.88.0.`host` does.
+Bytes Discovery(uint8_t host, uint8_t type = 135, size_t size = 86) {
+  Bytes frame(size);
+  std::iota(frame.begin(), frame.end(), 1);
+  frame[12] = 0x86;
+  frame[13] = 0xdd;
+  frame[20] = 58;
+  frame[51] = 88;
+  frame[52] = 0;
+  frame[53] = host;
+  frame[54] = type;
+  return frame;
+}
+
+Bytes Tagged(Bytes frame) {
+  frame.insert(frame.begin() + 12, {0x81, 0x00, 0x00, 0x05});
   return frame;
 }
 
@@ -60,8 +86,13 @@ struct Source {
 class Bench : public RegisterBench<Varp_mailbox> {
  public:
   Bench() {
-    rtl().ip_i = 0x7f580001;
+    SetVlan(0);
     Reset(0);
+  }
+
+  void SetVlan(uint32_t vlan) {
+    Put(rtl().port_i,
+        sv::Port{.ip = 0x7f580001, .has_ipv6 = true, .ipv6 = {0x7f580001}, .vlan = vlan});
   }
 
   // Returns how many of its beats reached the transport.
@@ -72,24 +103,25 @@ class Bench : public RegisterBench<Varp_mailbox> {
     return beats_passed_;
   }
 
-  Bytes Incoming() {
-    Bytes frame(kBeatBytes);
-    for (uint64_t at = 0; at < kBeatBytes; at += 8) {
-      const uint64_t word = Read(arp::incoming::kOffset + at);
+  Bytes Incoming(size_t size = 60) {
+    Bytes frame(kMailboxBytes);
+    for (uint64_t at = 0; at < kMailboxBytes; at += 8) {
+      const uint64_t word = Read(OffsetOf(arp::incoming::kOffset, arp::incoming_tail::kOffset, at));
       std::memcpy(&frame[at], &word, 8);
     }
-    frame.resize(60);
+    frame.resize(size);
     return frame;
   }
 
   void Send(Bytes frame) {
-    frame.resize(kBeatBytes);
-    for (uint64_t at = 0; at < kBeatBytes; at += 8) {
+    const size_t tail_bytes = std::max(frame.size(), kBeatBytes) - kBeatBytes;
+    frame.resize(kMailboxBytes);
+    for (uint64_t at = 0; at < kMailboxBytes; at += 8) {
       uint64_t word = 0;
       std::memcpy(&word, &frame[at], 8);
-      Write(arp::outgoing::kOffset + at, word);
+      Write(OffsetOf(arp::outgoing::kOffset, arp::outgoing_tail::kOffset, at), word);
     }
-    Write(arp::action::kOffset, arp::action::kSend(1));
+    Write(arp::action::kOffset, arp::action::kSend(1) | arp::action::kTailBytes(tail_bytes));
   }
 
   Source wire, transport;
@@ -149,6 +181,36 @@ TEST_CASE_METHOD(Bench, "The mailbox holds the first request for the port, until
   CHECK(Incoming() == second);
 }
 
+TEST_CASE_METHOD(Bench, "Neighbour discovery is kept from the transport, and the port's is held") {
+  eagerness = GENERATE(1.0, 0.3);
+  CHECK(Receive(Discovery(1)) == 2);  // not enabled yet
+  Write(arp::control::kOffset, arp::control::kDiscovery(1));
+  CHECK(Receive(Discovery(1, 128)) == 2);  // an echo request
+  CHECK(Receive(Discovery(9)) == 0);
+  CHECK(events == 0);
+  for (const size_t size : {78, 86, 200}) {
+    const Bytes frame = Discovery(1, size == 86 ? 135 : 136, size);
+    CHECK(Receive(frame) == 0);
+    CHECK(Receive(Discovery(1, 136, 90)) == 0);  // lost
+    CHECK(Receive(Counting(200, 0)) == 4);
+    const size_t held = std::min(size, kMailboxBytes);
+    CHECK(Incoming(held) == Bytes(frame.data(), frame.data() + held));
+    Write(arp::action::kOffset, arp::action::kFree(1));
+  }
+  CHECK(events == 3);
+}
+
+TEST_CASE_METHOD(Bench, "The mailbox takes tagged frames on a VLAN, and untagged ones off it") {
+  const Bytes frame = GENERATE(Request(1), Request(1, 42), Discovery(1));
+  Write(arp::control::kOffset, arp::control::kEnable(1) | arp::control::kDiscovery(1));
+  CHECK(Receive(Tagged(frame)) != 0);
+  SetVlan(5);
+  CHECK(Receive(frame) != 0);
+  CHECK(Receive(Tagged(frame)) == 0);
+  CHECK(events == 1);
+  CHECK(Incoming(frame.size() + 4) == Tagged(frame));
+}
+
 TEST_CASE_METHOD(Bench, "Everything but a one-beat ARP frame goes to the transport") {
   CHECK(Receive(Request(1)) == 1);  // not enabled yet
   Write(arp::control::kOffset, arp::control::kEnable(1));
@@ -168,20 +230,21 @@ TEST_CASE_METHOD(Bench, "The mailbox's frames leave between the transport's, whi
   Frames expected;
   for (uint8_t i = 0; i < 100; ++i) expected.push_back(Counting(61 + Below(300), i));
   transport.frames.assign(expected.begin(), expected.end());
-  for (int i = 0; i < 10; ++i) {
-    Send(Request(2));
+  const Bytes own = GENERATE(Request(2), Discovery(2));
+  for (int i = 0; i < 8; ++i) {
+    Send(own);
     RunUntil([&] { return rtl().idle_o != 0; });
   }
   CHECK_FALSE(transport.frames.empty());  // so a busy transport did not starve the mailbox
   RunUntil([&] { return transport.frames.empty(); });
-  CHECK(std::erase(sent, Request(2)) == 10);
+  CHECK(std::erase(sent, own) == 8);
   CHECK(sent == expected);
 }
 
 TEST_CASE_METHOD(Bench, "A frame that waits to be sent cannot be overwritten") {
   tx_readiness = 0;
   Send(Request(2));
-  Send(Request(3));
+  Send(Discovery(3));
   CHECK(Read(arp::status::kOffset) == arp::status::kSending(1));
   tx_readiness = 1;
   RunUntil([&] { return rtl().idle_o != 0; });

@@ -25,6 +25,7 @@ module receiver_bench_top
   input  logic               configure_i,
   input  logic               set_rq_i,
   input  logic               set_multicast_i,
+  input  logic               set_prefix_i,
 
   input  logic               doorbell_valid_i,
   input  rq_doorbell_t       doorbell_i,

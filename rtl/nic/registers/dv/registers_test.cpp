@@ -136,7 +136,7 @@ TEST_CASE("The NIC names itself at once, and takes commands when its tables are 
   CHECK(bench.Read(sizes::kOffset) ==
         (sizes::kQps(1024) | sizes::kCqs(2048) | sizes::kKeys(4096) | sizes::kDoorbellPages(256)));
   CHECK(bench.Read(limits::kOffset) ==
-        (limits::kEqs(16) | limits::kVectors(16) | limits::kReads(16) |
+        (limits::kEqs(16) | limits::kVectors(16) | limits::kReads(16) | limits::kLogPrefixes(10) |
          limits::kMulticastSlots(64) | limits::kClockMhz(250)));
   CHECK(bench.Read(status::kOffset) == 0);
   CHECK(bench.Read(command_status::kOffset) == 0);

@@ -17,7 +17,6 @@ constexpr uint32_t kPeerIp = 0x0a000002;
 constexpr uint64_t kRegionBytes = 1 << 20;
 constexpr uint32_t kFreeKey = 9;  // its entry still names its pages
 
-uint64_t MacOf(uint32_t ip) { return uint64_t{0x0200} << 32 | ip; }
 uint8_t ByteAt(uint64_t bus) { return static_cast<uint8_t>(Random::Mix(bus)); }
 
 struct Segment {
@@ -96,7 +95,7 @@ class Bench : public Clocked<Vtransmitter> {
  private:
   void Drive() override {
     auto& top = rtl();
-    top.flush_i = top.turn_ending_i = 0;
+    top.flush_i = top.turn_ending_i = top.set_prefix_i = 0;
     top.hold_i = hold;
     top.fence_mark_i = std::exchange(mark, false);
     top.request_valid_i = !requester.items.empty();

@@ -29,7 +29,7 @@ module key_fence_proof
     .clk_i, .rst_ni, .command_valid_i(running_q), .command_done_o(done), .command_i(command),
     .reply_o(), .hold_transmit_o(), .hold_receive_o(), .transmitting_i(1'b1), .acking_i(1'b1),
     .receiving_i(1'b1), .rq_doorbell_i(1'b0), .fence_mark_o(mark), .fence_passed_i(passed),
-    .configure_o(), .set_rq_o(), .set_multicast_o(), .flush_o(flush), .valid_o(asked),
+    .configure_o(), .set_rq_o(), .set_multicast_o(), .set_prefix_o(), .flush_o(flush), .valid_o(asked),
     .done_i(asked & {4{key_done_i}}), .requester_reply_i('0), .receive_psn_i('0), .key_busy_i(1'b0)
   );
 

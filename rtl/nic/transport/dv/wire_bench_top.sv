@@ -1,4 +1,4 @@
-// The parser, and the framer with its ICRC stage, with their structs taken apart.
+// The parser, and the framer with its ICRC stage.
 module wire_bench_top
   import nic_pkg::*;
   import receiver_pkg::*;
@@ -6,24 +6,21 @@ module wire_bench_top
   import transmitter_pkg::*;
 (
   input  logic           clk_i, rst_ni,
-  input  logic [47:0]    mac_i, peer_mac_i,
-  input  logic [31:0]    ip_i, peer_ip_i,
+  input  port_t          port_i,
 
   input  logic           rx_valid_i, rx_last_i, frame_ready_i,
   output logic           rx_ready_o, frame_valid_o,
   input  beat_t          rx_data_i,
   input  logic [63:0]    rx_keep_i,
-  output logic [95:0]    bth_o,
-  output packet_length_t length_o,
+  output rx_frame_t      frame_o,
   output logic [3:0]     dropped_o,  // misaddressed, bad ICRC, truncated, malformed
 
-  input  logic           packet_valid_i, solicited_i, ack_request_i,
+  input  logic           set_prefix_i,
+  input  prefix_index_t  prefix_index_i,
+  input  prefix_t        prefix_i,
+  input  logic           packet_valid_i,
   output logic           packet_done_o,
-  input  logic [15:0]    udp_source_i,
-  input  logic [7:0]     hop_limit_i, traffic_class_i, opcode_i,
-  input  logic [23:0]    qpn_i, psn_i,
-  input  extension_t     extension_i,
-  input  packet_length_t length_i,
+  input  tx_packet_t     packet_i,
   input  logic           payload_valid_i, payload_last_i, payload_error_i,
   output logic           payload_ready_o,
   input  beat_t          payload_data_i,
@@ -34,44 +31,27 @@ module wire_bench_top
   output beat_t          tx_data_o,
   output logic [63:0]    tx_keep_o
 );
-  port_t port_i;
   transport_stats_t stats;
-  rx_frame_t frame;
   rx_pointer_t freed_q;
 
-  assign port_i    = '{mac: mac_i, ip: ip_i, pkey: '1};
-  assign bth_o     = frame.bth;
-  assign length_o  = frame.length;
   assign dropped_o = {stats.rx_misaddressed, stats.rx_bad_icrc, stats.rx_truncated, stats.rx_malformed};
 
   parser u_parser (
-    .idle_o(), .stats_o(stats), .store_o(), .store_at_o(), .store_data_o(), .freed_i(freed_q),
-    .frame_o(frame), .*
+    .idle_o(), .stats_o(stats), .store_o(), .store_at_o(), .store_data_o(), .freed_i(freed_q), .*
   );
 
   always_ff @(posedge clk_i) begin
-    if (frame_valid_o && frame_ready_i) freed_q <= frame.free_to;
+    if (frame_valid_o && frame_ready_i) freed_q <= frame_o.free_to;
     if (!rst_ni) freed_q <= '0;
   end
 
-  tx_packet_t packet;
   payload_t payload;
   logic beat_valid, beat_ready, beat_last, beat_discard;
   logic [5:0] beat_length;
   beat_t beat;
+  format_t beat_format;
 
   always_comb begin
-    packet             = '0;
-    packet.origin      = OriginAck;  // which no epoch can disown
-    packet.path        = '{mac: peer_mac_i, ip: peer_ip_i, udp_source: udp_source_i,
-                           hop_limit: hop_limit_i, traffic_class: traffic_class_i, qpn: qpn_i};
-    packet.service     = service_e'(opcode_i[6:5]);
-    packet.operation   = operation_e'(opcode_i[4:0]);
-    packet.solicited   = solicited_i;
-    packet.ack_request = ack_request_i;
-    packet.psn         = psn_i;
-    packet.extension   = extension_i;
-    packet.length      = length_i;
     payload            = '0;
     payload.data       = payload_data_i;
     payload.offset     = payload_offset_i;
@@ -87,14 +67,14 @@ module wire_bench_top
 
   framer u_framer (
     .packet_valid_i(packet_valid_i && !framing_q), .packet_ready_o(packet_ready), .origin_o(), .length_o(),
-    .request_epoch_i('0), .response_epoch_i('0), .stats_o(), .packet_i(packet), .payload_i(payload),
+    .request_epoch_i('0), .response_epoch_i('0), .stats_o(), .payload_i(payload),
     .moving_o(), .miss_i('0), .tx_status_valid_o(), .tx_status_done_i(1'b1), .tx_status_o(),
     .beat_valid_o(beat_valid), .beat_ready_i(beat_ready), .beat_o(beat), .beat_last_o(beat_last),
-    .beat_length_o(beat_length), .beat_discard_o(beat_discard), .*
+    .beat_format_o(beat_format), .beat_length_o(beat_length), .beat_discard_o(beat_discard), .*
   );
 
   icrc_append u_append (
     .idle_o(), .valid_i(beat_valid), .ready_o(beat_ready), .data_i(beat), .last_i(beat_last),
-    .length_i(beat_length), .discard_i(beat_discard), .*
+    .format_i(beat_format), .length_i(beat_length), .discard_i(beat_discard), .*
   );
 endmodule
