@@ -378,6 +378,7 @@ module belfry_nic (
     rnr_naks_received:      transport_stats.rnr_naks_received,
     implied_naks:           transport_stats.implied_naks,
     ack_timeouts:           transport_stats.ack_timeouts,
+    early_resends:          transport_stats.early_resends,
     retransmitted_packets:  transport_stats.retransmitted_packets,
     requester_errors:       transport_stats.requester_errors,
     responder_errors:       transport_stats.responder_errors,

@@ -292,6 +292,7 @@ package nic_pkg;
     logic        rnr_naks_received;
     logic        implied_naks;
     logic        ack_timeouts;
+    logic        early_resends;
     logic        retransmitted_packets;
     logic        requester_errors;
     logic        responder_errors;

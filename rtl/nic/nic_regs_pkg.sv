@@ -200,6 +200,7 @@ package nic_regs_pkg;
   parameter int CountersCommandsFailedOffset = 'h1158;
   parameter int CountersDmaReadErrorsOffset = 'h1160;
   parameter int CountersDmaWriteErrorsOffset = 'h1168;
+  parameter int CountersEarlyResendsOffset = 'h1170;
   parameter int MsixOffset = 'h2000;
   parameter int MsixCount = 'h10;
   parameter int MsixStride = 'h10;
@@ -474,7 +475,7 @@ package nic_regs_pkg;
   } set_port_control_t;
   parameter int SetPortIpv6HighOffset = 'h110;
   parameter int SetPortIpv6LowOffset = 'h118;
-  parameter int CountersCount = 46;
+  parameter int CountersCount = 47;
   // What each counter grows by in one cycle.
   typedef struct packed {
     logic tx_frames;
@@ -523,6 +524,7 @@ package nic_regs_pkg;
     logic commands_failed;
     logic dma_read_errors;
     logic dma_write_errors;
+    logic early_resends;
   } counters_increments_t;
 endpackage
 /* verilator lint_on SYMRSVDWORD */

@@ -106,7 +106,7 @@ struct RequesterProbe {
   uint64_t qpn;
   uint64_t state;  // A qp_state of the command set_qp.
   uint64_t waiting;  // Holds a WaitReason.
-  uint64_t timed_out;
+  uint64_t timed_out;  // 1 for an ACK time-out, 2 for an early resend.
   uint64_t unacked;  // The oldest unacknowledged PSN.
   uint64_t deadline;  // In cycles.
 };

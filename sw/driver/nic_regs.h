@@ -483,7 +483,11 @@ inline constexpr uint64_t kOffset = 0x1160;
 namespace dma_write_errors {
 inline constexpr uint64_t kOffset = 0x1168;
 }  // namespace dma_write_errors
-inline constexpr std::array<NamedRegister, 46> kRegisters{{
+// Times that a QP went back before its ACK time-out, unasked.
+namespace early_resends {
+inline constexpr uint64_t kOffset = 0x1170;
+}  // namespace early_resends
+inline constexpr std::array<NamedRegister, 47> kRegisters{{
     {"tx_frames", tx_frames::kOffset},
     {"tx_bytes", tx_bytes::kOffset},
     {"tx_multicast", tx_multicast::kOffset},
@@ -530,6 +534,7 @@ inline constexpr std::array<NamedRegister, 46> kRegisters{{
     {"commands_failed", commands_failed::kOffset},
     {"dma_read_errors", dma_read_errors::kOffset},
     {"dma_write_errors", dma_write_errors::kOffset},
+    {"early_resends", early_resends::kOffset},
 }};
 }  // namespace counters
 

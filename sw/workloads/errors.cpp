@@ -133,10 +133,12 @@ std::string SilentPeer(Node& first, Node& second) {
   constexpr Path kPath = {.ack_timeout = 8, .retry_count = 3};
   Endpoint a(first, {}, kBufferBytes);
   a.qp.Connect(second.gid(), kUnusedQpn, kPath);
-  const uint64_t before = second.Counter("rx_bad_qp");
+  // Early resends use up no retry.
+  const auto counted = [&] { return second.Counter("rx_bad_qp") - first.Counter("early_resends"); };
+  const uint64_t before = counted();
   a.qp.Post({.id = kFailing, .sges = {a.buffer.Sge(0, 64)}});
   const ibv_wc completion = AwaitStatus(a.send_cq, kFailing, IBV_WC_RETRY_EXC_ERR);
-  const uint64_t attempts = second.Counter("rx_bad_qp") - before;
+  const uint64_t attempts = counted() - before;
   std::string detail = fmt::format("{} after {} attempts", Summary(completion), attempts);
   Verify(attempts == kPath.retry_count + 1U, detail);
   return detail;

@@ -188,7 +188,7 @@ std::vector<std::string> VerdictOf(const Profile& profile) {
       {idle(Pause::kAckTimeout) + (not_ready ? 0 : resending),
        fmt::format(
            "retransmission: {:.0f}% of the request packets are sent again, and the hardware "
-           "is idle until an ACK timeout in {:.0f}% of the cycles",
+           "is idle until a resend timer runs out in {:.0f}% of the cycles",
            resent, idle(Pause::kAckTimeout))},
       {idle(Pause::kRnrWait) + (not_ready ? resending : 0),
        fmt::format("RNR NAKs: the responder had no receive or no page, and the hardware is idle "

@@ -22,6 +22,7 @@ constexpr auto kFaultSides =
     std::to_array<std::string_view>({"gathering from", "storing a response at",
                                      "serving a request at", "reading for a response at"});
 
+constexpr uint64_t kEarlyResend = 2;   // in a probe's timed_out
 constexpr size_t kDatagramsKept = 64;  // more than the receiver holds at once
 
 StepKind KindOf(const roce::PacketView& packet, bool sent) {
@@ -214,8 +215,9 @@ void QpModel::OnRequester(unsigned host, const abi::RequesterProbe& probe) {
   Send* send = SendWith(&qp, probe.unacked);
   Step step{.host = host, .block = Block::kRequester, .qpn = qp.qpn, .psn = probe.unacked};
   if (probe.timed_out != 0) {
-    if (send != nullptr) ++send->timeouts;
-    step.name = "ACK timeout";
+    const bool early = probe.timed_out == kEarlyResend;
+    if (send != nullptr && !early) ++send->timeouts;
+    step.name = early ? "early resend" : "ACK timeout";
     step.kind = StepKind::kAckTimeout;
     if (send != nullptr && send->packets_sent != 0) step.wait = {send->last_sent, log_.cycle()};
     step.detail = fmt::format("PSN {:#x} is unacknowledged", probe.unacked);

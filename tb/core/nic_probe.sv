@@ -88,12 +88,13 @@ module nic_probe
 
       if (`CONTROL.apply && (`CONTROL.next.waiting != waiting_was_q ||
                              `CONTROL.next.state != state_was_q ||
-                             `CONTROL.actions.timed_out)) begin
+                             `CONTROL.actions.timed_out || `CONTROL.actions.resent_early)) begin
         fired[ProbeRequester] = 1'b1;
         words[at(ProbeRequester, RequesterProbeQpn)] = 64'(qpn_of(`CONTROL.qp_q));
         words[at(ProbeRequester, RequesterProbeState)] = 64'(`CONTROL.next.state);
         words[at(ProbeRequester, RequesterProbeWaiting)] = 64'(`CONTROL.next.waiting);
-        words[at(ProbeRequester, RequesterProbeTimedOut)] = 64'(`CONTROL.actions.timed_out);
+        words[at(ProbeRequester, RequesterProbeTimedOut)] =
+            64'({`CONTROL.actions.resent_early, `CONTROL.actions.timed_out});
         words[at(ProbeRequester, RequesterProbeUnacked)] = 64'(`CONTROL.next.unacked);
         words[at(ProbeRequester, RequesterProbeDeadline)] = `CONTROL.next.deadline;
       end

@@ -92,12 +92,19 @@ TEST_CASE("a sequence NAK goes back to the middle of a message, once") {
 
 TEST_CASE("silence gives retry_cnt + 1 attempts, an ACK timeout apart, then RETRY_EXC_ERR") {
   Rig rig;
-  for (const auto& [timeout, retries] : {std::pair{1, 0}, {3, 1}, {8, 3}, {14, 7}, {19, 2}}) {
+  // Early resends wait 78 us, and then twice as long each time, up to a quarter of the timeout.
+  for (const auto& [timeout, retries, early] :
+       {std::tuple{1, 0, 0}, {3, 1, 0}, {8, 3, 2}, {14, 0, 0}, {14, 7, 8}, {19, 2, 13}}) {
     CAPTURE(timeout, retries);
     Scripted peer(rig, PathWith(timeout, retries));
     peer.qp.PostReceive(9, {});
     Post(peer, 1, IBV_WR_SEND, 8, 0);
     uint64_t previous = peer.Expect(kSendOnly, Out(0)).cycle;
+    for (int resend = 0; resend < early; ++resend) {
+      const uint64_t now = peer.Expect(kSendOnly, Out(0)).cycle;
+      CHECK((now - previous) / (uint64_t{19'000} << resend) == 1);
+      previous = now;
+    }
     const auto check_interval = [&, timeout = timeout](uint64_t now) {
       CHECK(now - previous >= TimeoutCycles(timeout));
       CHECK(now - previous <= 4 * TimeoutCycles(timeout));
@@ -212,7 +219,7 @@ TEST_CASE("new requests do not put off the time-out of an old one") {
 
 TEST_CASE("progress reloads the retry count, and a sequence NAK spends it") {
   Rig rig;
-  Scripted peer(rig, PathWith(8, 1));
+  Scripted peer(rig, PathWith(3, 1));  // too short for early resends
   for (const uint64_t id : {0, 1, 2}) Post(peer, id, IBV_WR_SEND);
   CHECK(peer.Drain().size() == 3);
   for (const uint32_t n : {0, 1}) {

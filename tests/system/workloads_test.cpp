@@ -175,7 +175,8 @@ TEST_CASE("a dead wire ends in RETRY_EXC_ERR after retry_cnt + 1 attempts, and s
   CHECK_THAT(outcome.checks.at(0).detail, ContainsSubstring("RETRY_EXC_ERR"));
   CHECK_THAT(outcome.checks.at(0).detail, ContainsSubstring("6 attempts"));
   CHECK_THAT(outcome.checks.at(0).detail, ContainsSubstring("19 later requests were flushed"));
-  CHECK(std::ranges::count(rig.sent[0], Path{}.send_psn, &Packet::psn) == 6);
+  const auto early = static_cast<int64_t>(rig.first.Counter("early_resends"));
+  CHECK(std::ranges::count(rig.sent[0], Path{}.send_psn, &Packet::psn) == 6 + early);
 }
 
 // Every frame with its cycle, then the cycle of the end.

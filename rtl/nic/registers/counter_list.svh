@@ -46,3 +46,4 @@
 `COUNTER(commands_failed, CountersCommandsFailedOffset, 1'b0)
 `COUNTER(dma_read_errors, CountersDmaReadErrorsOffset, 1'b0)
 `COUNTER(dma_write_errors, CountersDmaWriteErrorsOffset, 1'b0)
+`COUNTER(early_resends, CountersEarlyResendsOffset, 1'b0)

@@ -10,6 +10,7 @@ module qp_timers
   input  cycles_t time_i,
   output logic    idle_o,
   output cycles_t deadline_o,
+  output logic [$clog2(NumQps):0] running_o,  // how many
 
   // Updates: start, restart or stop one QP's timer.
   input  logic    set_i,  // the scan pauses for it
@@ -64,6 +65,7 @@ module qp_timers
 
   assign idle_o          = !scanning_q && !set_i && !start;
   assign deadline_o      = earliest_q;
+  assign running_o       = running_q;
   assign expired_valid_o = firing_q;
   assign expired_qp_o    = scan_q;
 

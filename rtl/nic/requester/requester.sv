@@ -114,7 +114,7 @@ module requester
   logic completions_busy, result_valid, result_room, signaled_valid, signaled_room;
   logic turns_hold_moving, turns_mark, chunks_passed;
   logic inputs_hold_moving, inputs_mark, control_has_target, completions_have_target;
-  logic timed_out, implied_nak, failed, began;
+  logic timed_out, resent_early, implied_nak, failed, began;
 
   sq_control u_control (
     .clk_i, .rst_ni, .time_i, .deadline_o, .idle_o(control_idle),
@@ -129,7 +129,7 @@ module requester
     .fetch_valid_o(fetch_valid), .fetch_ready_i(fetch_ready), .fetch_o(fetch),
     .epoch_o, .rx_stop_valid_o, .rx_stop_o, .outputs_room_i(result_room && fault_room_i),
     .result_valid_o(result_valid), .result_o(result), .fault_valid_o, .fault_o,
-    .timed_out_o(timed_out), .implied_nak_o(implied_nak), .failed_o(failed)
+    .timed_out_o(timed_out), .resent_early_o(resent_early), .implied_nak_o(implied_nak), .failed_o(failed)
   );
 
   ring_reader #(.Requests(Chunks), .Beats(128)) u_reader (
@@ -233,6 +233,7 @@ module requester
   always_comb begin
     stats_o                  = '0;
     stats_o.ack_timeouts     = timed_out;
+    stats_o.early_resends    = resent_early;
     stats_o.implied_naks     = implied_nak;
     stats_o.requester_errors = failed;
     stats_o.send_wqes        = began;

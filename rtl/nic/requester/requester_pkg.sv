@@ -93,6 +93,21 @@ package requester_pkg;
     logic       cqe_per_request;
   } sq_config_t;
 
+  // Round trips are measured in ticks of 16 cycles.
+  parameter int TickShift = 4;
+  typedef logic [15:0] ticks_t;
+  typedef logic [23:0] tick_count_t;  // free-running
+
+  parameter logic [3:0] NoMoreEarlyResends = '1;
+
+  // From resend_timer.
+  typedef struct packed {
+    cycles_t     deadline;    // of a timer that starts now
+    logic        early;       // it ends in an early resend
+    tick_count_t now;
+    ticks_t      round_trip;  // the new estimate, if a measurement ends now
+  } timing_t;
+
   // Every WQE before `position` ends before `psn`.
   typedef struct packed {
     position_t position;
@@ -131,6 +146,12 @@ package requester_pkg;
     logic          silent;      // nothing has been heard since a time-out
     logic          timing;
     cycles_t       deadline;
+    logic          early;       // the deadline is that of an early resend
+    logic          resent_early;
+    logic [3:0]    backoff;
+    ticks_t        round_trip;  // 0 until it is measured
+    logic          sampling;    // the candidate is being timed, and was sent only once
+    tick_count_t   sampled_at;
     fault_state_t  gather_fault;
     logic          response_fault;
     // Failure
@@ -148,6 +169,7 @@ package requester_pkg;
     event_type_e raise;  // with to_error
     logic        fault;
     logic        timed_out;
+    logic        resent_early;
     logic        implied_nak;
     logic        failed;
   } sq_actions_t;

@@ -64,6 +64,7 @@ module sq_control
 
   // Counters: one-cycle pulses.
   output logic               timed_out_o,
+  output logic               resent_early_o,
   output logic               implied_nak_o,
   output logic               failed_o
 );
@@ -71,7 +72,8 @@ module sq_control
 
   logic clk;
   cycles_t time_q;  // keeps the input out of the combinational logic
-  cycles_t deadline_q;
+  timing_t timing;
+  logic [$clog2(NumQps):0] timers;
   logic [Inputs-1:0] offered, inside_q, ruled_done_q, applied_done_q, done;
   logic [2:0] chosen;
   logic chosen_valid, picked_q, ruling_q, comparing_q, valid_q, pick, take, advance, apply;
@@ -189,9 +191,6 @@ module sq_control
       cfg_q      <= compared_cfg_q;
       step_q     <= compared_step_q;
       order_q    <= order_of(compared_step_q);
-      deadline_q <= time_q + (compared_step_q.state.waiting == WaitRnr
-                              ? rnr_wait_cycles(compared_step_q.state.syndrome[4:0])
-                              : ack_timeout_cycles(compared_cfg_q.ack_timeout));
     end
     if (advance && ruling_q) begin
       compared_input_q    <= ruled_input_q;
@@ -230,8 +229,17 @@ module sq_control
     .command_i, .step_o(step), .fetch_o(fetches), .posted_o(posted)
   );
 
+  resend_timer u_resend_timer (
+    .clk_i(clk), .time_i(time_q), .timers_i(timers),
+    .ruling_i(advance && ruling_q), .round_trip_i(state.round_trip), .sampled_at_i(state.sampled_at),
+    .comparing_i(advance && comparing_q), .rnr_i(compared_step_q.state.waiting == WaitRnr),
+    .rnr_code_i(compared_step_q.state.syndrome[4:0]), .backoff_i(compared_step_q.state.backoff),
+    .ack_timeout_i(compared_cfg_q.ack_timeout), .retry_count_i(compared_cfg_q.retry_count),
+    .timing_o(timing)
+  );
+
   sq_upkeep u_upkeep (
-    .valid_i(valid_q && !deferred_q), .deadline_i(deadline_q), .config_i(cfg_q), .step_i(step_q),
+    .valid_i(valid_q && !deferred_q), .timing_i(timing), .config_i(cfg_q), .step_i(step_q),
     .order_i(order_q), .state_o(next), .actions_o(actions)
   );
 
@@ -251,7 +259,7 @@ module sq_control
   );
 
   qp_timers u_timers (
-    .clk_i(clk), .rst_ni, .time_i(time_q), .deadline_o, .idle_o(timers_idle),
+    .clk_i(clk), .rst_ni, .time_i(time_q), .deadline_o, .idle_o(timers_idle), .running_o(timers),
     .set_i(set_timer_q), .set_qp_i(timer_qp_q), .was_running_i(was_timing_q), .running_i(timing_q),
     .set_deadline_i(timer_deadline_q),
     .expired_valid_o(expired_valid), .expired_done_i(done[OnTimer]), .expired_qp_o(expired_qp)
@@ -277,6 +285,7 @@ module sq_control
     epoch_o.write   <= apply && (step_q.rewind || actions.failed || actions.to_error);
     rx_stop_valid_o <= apply && actions.to_error;
     timed_out_o     <= apply && actions.timed_out;
+    resent_early_o  <= apply && actions.resent_early;
     implied_nak_o   <= apply && actions.implied_nak;
     failed_o        <= apply && actions.failed;
     if (apply) begin
@@ -299,7 +308,7 @@ module sq_control
     applied_q <= apply;
     if (!rst_ni) begin
       {fetch_valid_o, set_timer_q, epoch_o.write, rx_stop_valid_o} <= '0;
-      {timed_out_o, implied_nak_o, failed_o, command_done_o, applied_q} <= '0;
+      {timed_out_o, resent_early_o, implied_nak_o, failed_o, command_done_o, applied_q} <= '0;
     end
   end
 
@@ -382,5 +391,6 @@ module sq_control
           !apply || may_finish || !(result_o.discard || actions.drained || actions.cqe != CqeNop))
   `ASSERT(OneErrorCqe_A,
           !(apply && actions.cqe == CqeError && cfg_q.cqe_per_request) || !step_q.state.error_reported)
+  `ASSERT(NoEarlyResendInAnRnrWait_A, !(apply && next.waiting == WaitRnr) || !next.early)
   `ASSERT(StoppedQpIsInError_A, !apply || !next.rx_stopped || next.state == QpError)
 endmodule

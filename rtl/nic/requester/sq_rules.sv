@@ -148,12 +148,22 @@ module sq_rules
 
         OnTimer:
         if (s.timing && time_i >= s.deadline) begin
-          s.timing      = 1'b0;
-          act.timed_out = s.waiting != WaitRnr;
-          retry         = act.timed_out;
-          s.waiting     = WaitNone;
-          s.silent      = act.timed_out;
-          s.narrow      = 1'b1;
+          s.timing  = 1'b0;
+          s.silent  = s.waiting != WaitRnr;
+          s.waiting = WaitNone;
+          s.narrow  = 1'b1;
+          if (s.early) begin
+            // As after a time-out, but it uses up no retry.
+            act.resent_early = 1'b1;
+            rewind           = 1'b1;
+            s.retrying       = 1'b1;
+            s.resent_early   = 1'b1;
+            s.backoff        = state_i.backoff + 4'd1;
+          end else if (s.silent) begin
+            act.timed_out = 1'b1;
+            retry         = 1'b1;
+            s.backoff     = NoMoreEarlyResends;
+          end
         end
 
         OnQpError: begin
@@ -207,6 +217,7 @@ module sq_rules
         s.retrying            = 1'b0;
         s.probing             = 1'b0;
         s.silent              = 1'b0;
+        s.resent_early        = 1'b0;
         s.gather_fault.failed = 1'b0;
       end
 
@@ -217,18 +228,23 @@ module sq_rules
           AckSequenceNak, AckImpliedNak: begin
             retry           = !s.retrying && s.waiting != WaitRnr && !s.gather_fault.open;
             act.implied_nak = retry && ack_event_i.kind == AckImpliedNak;
+            if (retry) s.backoff = '0;  // packets are being lost, not delayed
           end
           AckRnrNak:
           if (s.waiting != WaitRnr) begin
-            if (config_i.rnr_retry != EndlessRnrRetry && out_of_rnr_retries) failure = VendorRxRnrNak;
-            rewind        = 1'b1;
-            s.rnr_retries = progress ? 3'd1 : state_i.rnr_retries + 3'd1;
-            s.retries     = '0;  // the peer is alive
-            s.retrying    = 1'b0;
-            s.probing     = 1'b1;
-            s.waiting     = WaitRnr;
-            s.timing      = 1'b1;
-            act.set_timer = 1'b1;
+            // The answer to an early resend is not counted.
+            if (!state_i.resent_early) begin
+              if (config_i.rnr_retry != EndlessRnrRetry && out_of_rnr_retries) failure = VendorRxRnrNak;
+              s.rnr_retries = progress ? 3'd1 : state_i.rnr_retries + 3'd1;
+            end
+            rewind         = 1'b1;
+            s.retries      = '0;  // the peer is alive
+            s.retrying     = 1'b0;
+            s.resent_early = 1'b0;
+            s.probing      = 1'b1;
+            s.waiting      = WaitRnr;
+            s.timing       = 1'b1;
+            act.set_timer  = 1'b1;
           end
           AckFatal: failure = ack_event_i.vendor;
           AckPageFault: begin

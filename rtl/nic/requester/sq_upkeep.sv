@@ -1,5 +1,5 @@
 // What follows from any change to a requester: its checkpoint, a rewind, a failure, its CQE,
-// the drained event, its timer and its next turn. Combinational.
+// the drained event, its timer, its round trip and its next turn. Combinational.
 module sq_upkeep
   import nic_pkg::*;
   import requester_pkg::*;
@@ -7,7 +7,7 @@ module sq_upkeep
 (
   // The result of sq_rules.
   input  logic        valid_i,
-  input  cycles_t     deadline_i,  // of a timer that starts now
+  input  timing_t     timing_i,
   input  sq_config_t  config_i,
   input  sq_step_t    step_i,
   input  sq_order_t   order_i,  // of step_i
@@ -31,12 +31,22 @@ module sq_upkeep
       s.waiting = order_i.waiting;
       if (order_i.promoted) s.checkpoint = was.candidate.position;
 
+      if (order_i.candidate_passed && was.sampling) begin
+        s.round_trip = timing_i.round_trip;
+        s.backoff    = '0;
+      end
+
       if (step_i.rewind) begin
-        s.sent    = '{position: s.checkpoint, psn: outstanding ? step_i.failed_psn : was.unacked};
-        s.fetched = s.checkpoint;
-        s.restart = 1'b1;
+        s.sent     = '{position: s.checkpoint, psn: outstanding ? step_i.failed_psn : was.unacked};
+        s.fetched  = s.checkpoint;
+        s.restart  = 1'b1;
+        s.sampling = 1'b0;  // an ACK would not say which transmission it answers
       end else begin
-        if (order_i.candidate_passed) s.candidate = was.sent;
+        if (order_i.candidate_passed) begin
+          s.candidate  = was.sent;
+          s.sampling   = outstanding && !was.retrying;
+          s.sampled_at = timing_i.now;
+        end
         if (order_i.all_succeeded) s.checkpoint = was.sent.position;
       end
 
@@ -77,7 +87,7 @@ module sq_upkeep
                    config_i.ack_timeout != '0;
         act.set_timer = s.timing && (step_i.progress || !was.timing);
       end
-      if (act.set_timer) s.deadline = deadline_i;
+      if (act.set_timer) {s.deadline, s.early} = {timing_i.deadline, timing_i.early};
       if (s.timing != step_i.was_timing) act.set_timer = 1'b1;
 
       // A turn that finds nothing to fetch is harmless, so after a rewind the QP just takes one.

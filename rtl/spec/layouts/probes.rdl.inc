@@ -58,7 +58,7 @@ addrmap probes_topic {
       field {} qpn[64];
       field { desc = "A qp_state of the command set_qp."; } state[64];
       field { encode = wait_reason; } waiting[64];
-      field {} timed_out[64];
+      field { desc = "1 for an ACK time-out, 2 for an early resend."; } timed_out[64];
       field { desc = "The oldest unacknowledged PSN."; } unacked[64];
       field { desc = "In cycles."; } deadline[64];
     } common;

@@ -197,7 +197,7 @@ TEST_CASE("a failed run prints a command that writes its waves") {
   const Scratch scratch;
   const std::string output = Expect(1, {"sim", "bandwidth", "--iters", "1", "--size", "64",
                                         "--loss", "1", "--out", scratch.path});
-  CHECK_THAT(output, ContainsSubstring("of 8 packets sent, 0 reached host 1, and the wire lost"));
+  CHECK_THAT(output, ContainsSubstring("of 16 packets sent, 0 reached host 1, and the wire lost"));
   const std::string cycle =
       std::to_string(NumberAfter(output, "replay " + scratch.path + " --around "));
   Expect(0, {"replay", scratch.path, "--around", cycle});
