@@ -141,12 +141,15 @@ addrmap set_rq_limit {
 
 addrmap set_key {
   name = "set_key";
-  desc = "A window starts unbound, and needs the first word only.";
+  desc = "A window starts unbound, and needs the first word only. A fast key starts unregistered, and
+    needs that word and root.";
   reg {
     field { desc = "Key bits 7:0."; } tag[7:0];
     field { encode = key_kind; } kind[9:8];
     field {} on_demand[10:10];
     field { desc = "Payload writes may be reordered."; } relaxed[11:11];
+    field { desc = "Of a region: send WQEs register and invalidate it. It needs at least one level,
+      and cannot be on demand."; } fast[12:12];
     field {} pd[31:16];
     field { desc = "Bits 0 to 4 of ibv_access_flags."; } access[36:32];
     field { desc = "0 to 5."; } levels[42:40];

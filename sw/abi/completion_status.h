@@ -7,6 +7,14 @@
 
 namespace belfry::abi {
 
+// Whether only a request with packets can meet this error. Those before it have then been executed.
+constexpr bool IsPacketError(VendorError code) {
+  using enum VendorError;
+  return (code > kNone && code < kFlushed) ||
+         (code >= kTxKeyRights && code <= kTxPayloadBusError) || code == kRxBadResponse ||
+         code == kPageFaultFailed;
+}
+
 // `request` is the kind of work request that takes the error.
 constexpr ibv_wc_status CompletionStatusOf(VendorError code, ibv_wc_opcode request) {
   using enum VendorError;

@@ -18,7 +18,9 @@ enum class WqeOpcode : uint8_t {
   kWrite = 0x5,
   kWriteImm = 0x6,
   kRead = 0x7,
+  kFastRegister = 0xa,
   kInvalidate = 0xc,
+  kFastInvalidate = 0x1c,
   kBind = 0x1d,
   kFetchAdd = 0x1e,
   kCompareSwap = 0x1f,
@@ -34,7 +36,9 @@ constexpr std::string_view Name(WqeOpcode value) {
     case WqeOpcode::kWrite: return "write";
     case WqeOpcode::kWriteImm: return "write_imm";
     case WqeOpcode::kRead: return "read";
+    case WqeOpcode::kFastRegister: return "fast_register";
     case WqeOpcode::kInvalidate: return "invalidate";
+    case WqeOpcode::kFastInvalidate: return "fast_invalidate";
     case WqeOpcode::kBind: return "bind";
     case WqeOpcode::kFetchAdd: return "fetch_add";
     case WqeOpcode::kCompareSwap: return "compare_swap";
@@ -52,7 +56,9 @@ constexpr std::string_view Describe(WqeOpcode value) {
     case WqeOpcode::kWrite: return "Operands: rdma.";
     case WqeOpcode::kWriteImm: return "Operands: rdma.";
     case WqeOpcode::kRead: return "Operands: rdma. It has the dummy SGE, and a scatter WQE is posted first.";
+    case WqeOpcode::kFastRegister: return "Operands: registration, which are Belfry's.";
     case WqeOpcode::kInvalidate: return "Local invalidate. Operands: invalidate.";
+    case WqeOpcode::kFastInvalidate: return "Belfry's: a local invalidate of a fast key, which does not wait for acknowledgements. Operands: invalidate.";
     case WqeOpcode::kBind: return "Belfry's. Operands: window.";
     case WqeOpcode::kFetchAdd: return "Belfry's. Operands: atomic. Posted like a read.";
     case WqeOpcode::kCompareSwap: return "Belfry's. Operands: atomic. Posted like a read.";
@@ -79,7 +85,7 @@ constexpr std::string_view Describe(OobSize value) {
   switch (value) {
     case OobSize::kSize8: return "A receive WQE. The SGEs start at byte 16.";
     case OobSize::kSize24: return "A send WQE whose operands end by byte 32, where the SGEs start.";
-    case OobSize::kSize40: return "UD sends, writes with immediate, atomics and binds. The SGEs start at byte 48.";
+    case OobSize::kSize40: return "UD sends, writes with immediate, atomics, binds and fast registrations. The SGEs start at byte 48.";
   }
   return "";
 }
@@ -209,7 +215,7 @@ struct SendWqe : Layout<48, std::endian::little> {
   static constexpr Bits kOpcode{64, 5};
   [[nodiscard]] constexpr WqeOpcode opcode() const { return Get<WqeOpcode, kOpcode>(); }
   constexpr SendWqe& set_opcode(WqeOpcode value) { Set<kOpcode>(static_cast<uint64_t>(value)); return *this; }
-  // Wait for earlier reads and atomics.
+  // Wait for earlier reads and atomics. A request for a fast key waits for all earlier requests.
   static constexpr Bits kFence{69, 1};
   [[nodiscard]] constexpr bool fence() const { return Get<bool, kFence>(); }
   constexpr SendWqe& set_fence(bool value) { Set<kFence>(static_cast<uint64_t>(value)); return *this; }
@@ -316,6 +322,32 @@ struct SendWqe : Layout<48, std::endian::little> {
   static constexpr Bits kWindowType2{360, 1};
   [[nodiscard]] constexpr bool window_type2() const { return Get<bool, kWindowType2>(); }
   constexpr SendWqe& set_window_type2(bool value) { Set<kWindowType2>(static_cast<uint64_t>(value)); return *this; }
+  // First I/O address, high half first.
+  static constexpr Bits kRegistrationAddressHigh{128, 32};
+  [[nodiscard]] constexpr uint32_t registration_address_high() const { return Get<uint32_t, kRegistrationAddressHigh>(); }
+  constexpr SendWqe& set_registration_address_high(uint32_t value) { Set<kRegistrationAddressHigh>(static_cast<uint64_t>(value)); return *this; }
+  static constexpr Bits kRegistrationAddressLow{160, 32};
+  [[nodiscard]] constexpr uint32_t registration_address_low() const { return Get<uint32_t, kRegistrationAddressLow>(); }
+  constexpr SendWqe& set_registration_address_low(uint32_t value) { Set<kRegistrationAddressLow>(static_cast<uint64_t>(value)); return *this; }
+  [[nodiscard]] constexpr uint64_t registration_address() const { return uint64_t{registration_address_high()} << 32 | registration_address_low(); }
+  constexpr SendWqe& set_registration_address(uint64_t value) { return set_registration_address_high(static_cast<uint32_t>(value >> 32)).set_registration_address_low(static_cast<uint32_t>(value)); }
+  // The key, with the tag that it is to have.
+  static constexpr Bits kRegistrationKey{192, 32};
+  [[nodiscard]] constexpr uint32_t registration_key() const { return Get<uint32_t, kRegistrationKey>(); }
+  constexpr SendWqe& set_registration_key(uint32_t value) { Set<kRegistrationKey>(static_cast<uint64_t>(value)); return *this; }
+  // Bits 0 to 3 of ibv_access_flags.
+  static constexpr Bits kRegistrationAccess{224, 4};
+  [[nodiscard]] constexpr uint32_t registration_access() const { return Get<uint32_t, kRegistrationAccess>(); }
+  constexpr SendWqe& set_registration_access(uint32_t value) { Set<kRegistrationAccess>(static_cast<uint64_t>(value)); return *this; }
+  // In bytes.
+  static constexpr Bits kRegistrationLength{256, 64};
+  [[nodiscard]] constexpr uint64_t registration_length() const { return Get<uint64_t, kRegistrationLength>(); }
+  constexpr SendWqe& set_registration_length(uint64_t value) { Set<kRegistrationLength>(static_cast<uint64_t>(value)); return *this; }
+  // The I/O address, modulo 2^64, at which entry 0's page begins. Atomics are refused unless bits
+  // 2:0 are 0.
+  static constexpr Bits kRegistrationFirst{320, 64};
+  [[nodiscard]] constexpr uint64_t registration_first() const { return Get<uint64_t, kRegistrationFirst>(); }
+  constexpr SendWqe& set_registration_first(uint64_t value) { Set<kRegistrationFirst>(static_cast<uint64_t>(value)); return *this; }
   // Q_Key.
   static constexpr Bits kDatagramQkey{128, 32};
   [[nodiscard]] constexpr uint32_t datagram_qkey() const { return Get<uint32_t, kDatagramQkey>(); }

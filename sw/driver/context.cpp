@@ -94,7 +94,7 @@ void Context::Close() {
   });
   const auto key_index = [](const Key& key) { return KeyIndex(key.key); };
   DestroyAll(*this, device.keys, key_index, [&](Key& key) {
-    if (!key.region) Serve(*this, uapi::DeallocMw{key.key});
+    if (key.window()) Serve(*this, uapi::DeallocMw{key.key});
   });
   DestroyAll(*this, device.keys, key_index,
              [&](Key& key) { Serve(*this, uapi::DeregisterMr{key.key}); });
@@ -138,10 +138,10 @@ void Context::Dispatch(uapi::Kind kind, std::span<const std::byte> request,
   MakeRoomForEvents(*device_);
   if (ServeAny<QueryDevice, QueryPort, QueryClock, uapi::CreateChannel, AllocPd, DeallocPd,
                CreateAh, DestroyAh, RegisterMr, ReregisterMr, DeregisterMr, AdviseMr, AllocMw,
-               DeallocMw, AttachPinRing, ReservePinSlots, FindUnmarked, InvalidateRange, CreateCq,
-               ResizeCq, ModifyCq, SignalCq, DestroyCq, CreateSrq, ModifySrq, QuerySrq, DestroySrq,
-               CreateQp, ModifyQp, QueryQp, DestroyQp, AttachMulticast, DetachMulticast>(
-          *this, kind, request, reply)) {
+               DeallocMw, AllocFastKey, MapFastKey, AttachPinRing, ReservePinSlots, FindUnmarked,
+               InvalidateRange, CreateCq, ResizeCq, ModifyCq, SignalCq, DestroyCq, CreateSrq,
+               ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp,
+               AttachMulticast, DetachMulticast>(*this, kind, request, reply)) {
     return;
   }
   const auto service = device_->services.find(kind);

@@ -150,7 +150,8 @@ void Serve(Context& context, const uapi::ReregisterMr& request) {
 }
 
 void Serve(Context& context, const uapi::DeregisterMr& request) {
-  OwnedRegion(context, request.key);
+  const Key& key = context.device().keys.Owned(context, KeyIndex(request.key));
+  Require(!key.window() && key.key == request.key);
   FreeKey(context.device(), request.key);
   context.device().keys.Remove(KeyIndex(request.key));
 }
@@ -197,9 +198,30 @@ uapi::Handle Serve(Context& context, const uapi::AllocMw& request) {
 
 void Serve(Context& context, const uapi::DeallocMw& request) {
   DeviceState& device = context.device();
-  Require(!device.keys.Owned(context, KeyIndex(request.key)).region);
+  Require(device.keys.Owned(context, KeyIndex(request.key)).window());
   FreeKey(device, request.key);
   device.keys.Remove(KeyIndex(request.key));
+}
+
+uapi::Handle Serve(Context& context, const uapi::AllocFastKey& request) {
+  DeviceState& device = context.device();
+  Require(!context.process()->remote(), EPERM);
+  Pd& pd = device.pds.Owned(context, request.pd);
+  auto pages = std::make_unique<FastPages>(device.host);
+  const uint32_t key = NextKey(device);
+  device.nic.Run(regs::Opcode::kSetKey, KeyIndex(key),
+                 {control::kTag(key) | control::kKind(regs::KeyKind::kRegion) | control::kFast(1) |
+                      control::kPd(pd.id) | control::kLevels(pages->table().levels()),
+                  0, 0, pages->table().root(), 0});
+  device.Trace("alloc_mr", "key={:#x} pd={}", key, pd.id);
+  device.keys.Add(KeyIndex(key), {&context, key, Use(pd), nullptr, std::move(pages)});
+  return {key};
+}
+
+void Serve(Context& context, const uapi::MapFastKey& request) {
+  const Key& key = context.device().keys.Owned(context, KeyIndex(request.key));
+  Require(key.fast != nullptr);
+  key.fast->Map(*context.process(), request.pages);
 }
 
 void Serve(Context& context, const uapi::InvalidateRange& request) {

@@ -701,7 +701,8 @@ inline constexpr Field kUnits{0, 27};
 }  // namespace limit
 }  // namespace set_rq_limit
 
-// A window starts unbound, and needs the first word only.
+// A window starts unbound, and needs the first word only. A fast key starts unregistered, and needs
+// that word and root.
 namespace set_key {
 namespace control {
 inline constexpr uint64_t kOffset = 0x100;
@@ -709,6 +710,7 @@ inline constexpr Field kTag{0, 8};
 inline constexpr Field kKind{8, 2};
 inline constexpr Field kOnDemand{10, 1};
 inline constexpr Field kRelaxed{11, 1};
+inline constexpr Field kFast{12, 1};
 inline constexpr Field kPd{16, 16};
 inline constexpr Field kAccess{32, 5};
 inline constexpr Field kLevels{40, 3};

@@ -16,6 +16,7 @@
 #include "sw/driver/context.h"
 #include "sw/driver/device.h"
 #include "sw/driver/event_queue.h"
+#include "sw/driver/fast_pages.h"
 #include "sw/driver/neighbours.h"
 #include "sw/driver/nic.h"
 #include "sw/driver/region.h"
@@ -45,7 +46,11 @@ struct Key {
   Context* owner = nullptr;
   uint32_t key = 0;
   Use<Pd> pd;
-  std::unique_ptr<Region> region;  // null for a window
+  // A window has neither.
+  std::unique_ptr<Region> region;
+  std::unique_ptr<FastPages> fast = nullptr;
+
+  [[nodiscard]] bool window() const { return !region && !fast; }
 };
 
 constexpr uint32_t KeyIndex(uint32_t key) { return std::bit_cast<abi::MemoryKey>(key).index(); }
@@ -209,6 +214,8 @@ void Serve(Context& context, const uapi::DeregisterMr& request);
 void Serve(Context& context, const uapi::AdviseMr& request);
 uapi::Handle Serve(Context& context, const uapi::AllocMw& request);
 void Serve(Context& context, const uapi::DeallocMw& request);
+uapi::Handle Serve(Context& context, const uapi::AllocFastKey& request);
+void Serve(Context& context, const uapi::MapFastKey& request);
 void Serve(Context& context, const uapi::AttachPinRing& request);
 uapi::Handle Serve(Context& context, const uapi::ReservePinSlots& request);
 uapi::PageRange Serve(Context& context, const uapi::FindUnmarked& request);

@@ -23,6 +23,7 @@ inline constexpr uint32_t kMaxInline = 464;
 inline constexpr uint32_t kMaxSendWqeBytes = 512;
 inline constexpr uint32_t kMaxReceiveWqeBytes = 256;
 inline constexpr uint32_t kMaxAdviseRanges = 32;
+inline constexpr uint32_t kMaxFastKeyPages = 512;
 inline constexpr uint32_t kMaxMessageBytes = 1024;  // of any request or reply
 
 // clang-format off
@@ -35,6 +36,7 @@ enum class Kind : uint32_t {
   kCreateCq, kResizeCq, kModifyCq, kSignalCq, kDestroyCq,
   kCreateSrq, kModifySrq, kQuerySrq, kDestroySrq,
   kCreateQp, kModifyQp, kQueryQp, kDestroyQp, kAttachMulticast, kDetachMulticast,
+  kAllocFastKey, kMapFastKey,
   kFirstExtension = 256,  // for Device::AddService
 };
 // clang-format on
@@ -259,6 +261,23 @@ struct DeallocMw {
   static constexpr Kind kKind = Kind::kDeallocMw;
   using Reply = Empty;
   uint32_t key = 0;  // the tag is ignored, because a bind changes it
+};
+
+// Fast keys are for kernel code, and so for clients inside the simulator: the caller sees to it
+// that a key's pages change only while it is not registered. DeregisterMr frees one.
+struct AllocFastKey {
+  static constexpr Kind kKind = Kind::kAllocFastKey;
+  using Reply = Handle;
+  uint32_t pd = 0;
+};
+
+// Puts these pages on the bus and in the key's table, in place of the last.
+struct MapFastKey {
+  static constexpr Kind kKind = Kind::kMapFastKey;
+  using Reply = Empty;
+  uint32_t key = 0;
+  uint32_t reserved = 0;
+  PageRange pages;
 };
 
 // Takes a range of the caller's addresses from the context's on-demand regions.

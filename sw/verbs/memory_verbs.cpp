@@ -90,6 +90,29 @@ int InvalidateRange(ibv_context* context, const void* address, size_t length) {
       uapi::InvalidateRange{.address = std::bit_cast<uint64_t>(address), .length = length});
 }
 
+ibv_mr* AllocFastRegion(ibv_pd* pd) {
+  Context& context = Context::Of(pd->context);
+  uapi::Handle made;
+  if (const int error = context.driver().Call(uapi::AllocFastKey{.pd = pd->handle}, made)) {
+    return NoObject(error);
+  }
+  return context.Adopt(uapi::DeregisterMr{.key = made.handle}, [&] {
+    const uint32_t key = made.handle;
+    return std::make_unique<MemoryRegion>(
+        MemoryRegion{{pd->context, pd, nullptr, 0, key, key, key}});
+  });
+}
+
+int MapFastRegion(ibv_mr* region, std::span<std::byte> bytes) {
+  const uapi::MapFastKey request{
+      .key = region->handle,
+      .pages = uapi::PageRange::Covering(std::bit_cast<uint64_t>(bytes.data()), bytes.size())};
+  if (const int error = Context::Of(region->context).driver().Call(request)) return error;
+  region->addr = bytes.data();
+  region->length = bytes.size();
+  return 0;
+}
+
 extern "C" {
 
 ibv_pd* ibv_alloc_pd(ibv_context* context) {

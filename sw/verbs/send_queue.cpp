@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "sw/abi/completion_status.h"
 #include "sw/verbs/vendor_error.h"
 
 namespace belfry::verbs {
@@ -29,6 +30,10 @@ int CheckBind(const ibv_send_wr& request) {
   const ibv_mw_bind_info& bind = request.bind_mw.bind_info;
   if (request.bind_mw.mw == nullptr || (bind.mr == nullptr && bind.length != 0)) return EINVAL;
   return (bind.mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0 ? EOPNOTSUPP : 0;
+}
+
+int CheckRegistration(const ibv_mw_bind_info& bind) {
+  return bind.mr == nullptr || bind.length > bind.mr->length ? EINVAL : 0;
 }
 
 }  // namespace
@@ -71,6 +76,7 @@ int SendQueue::Check(const ibv_send_wr& request, uint32_t queued_before) const {
   const Operation* operation = FindOperation(request.opcode, config_.service);
   if (operation == nullptr) return EINVAL;
   if (operation->kind == Operation::Kind::kLocal) {
+    if (request.opcode == kFastRegister) return CheckRegistration(request.bind_mw.bind_info);
     return request.opcode == IBV_WR_BIND_MW ? CheckBind(request) : 0;
   }
   if (static_cast<uint32_t>(request.num_sge) > config_.max_sges) return EINVAL;
@@ -120,6 +126,7 @@ void SendQueue::Append(const ibv_send_wr& request) {
       .opcode = operation.completion,
       .signaled = context.signaled,
       .local = local,
+      .fast = request.opcode == kFastRegister || request.opcode == kFastInvalidate,
   };
 }
 
@@ -167,15 +174,19 @@ void SendQueue::RetireSucceeded(const abi::Cqe& error, CompletionSink& sink) {
   if (oldest_ == posted_) return;
   const uint64_t limit = At(oldest_).psn + ((error.error_psn() - At(oldest_).psn) & kSequenceMask);
   if (limit > next_psn_) return;  // it was never posted
-  while (oldest_ != posted_ && At(oldest_).end_psn + (At(oldest_).local ? 1 : 0) <= limit) {
-    RetireThrough(oldest_, sink);
-  }
+  const auto succeeded = [&](const Request& request) {
+    if (!request.local) return request.end_psn <= limit;
+    return request.psn < limit ||
+           (request.fast && request.psn == limit && abi::IsPacketError(error.vendor_error()));
+  };
+  while (oldest_ != posted_ && succeeded(At(oldest_))) RetireThrough(oldest_, sink);
 }
 
 void SendQueue::RetireSignaled(uint32_t last_psn, CompletionSink& sink) {
   for (uint32_t index = oldest_; index != posted_; ++index) {
     const Request& request = At(index);
-    if (request.signaled && !request.local && ((request.end_psn - 1) & kSequenceMask) == last_psn) {
+    if (request.signaled && (!request.local || request.fast) &&
+        ((request.end_psn - 1) & kSequenceMask) == last_psn) {
       RetireThrough(index, sink);
       return;
     }

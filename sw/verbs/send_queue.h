@@ -71,6 +71,7 @@ class SendQueue {
     ibv_wc_opcode opcode;
     bool signaled;
     bool local;
+    bool fast;  // a local one that does not wait for those before it
   };
 
   // The rest need the lock.

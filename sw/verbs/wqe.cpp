@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <optional>
 
 #include "sw/verbs/gdma.h"
 
@@ -23,22 +24,37 @@ constexpr ibv_sge kDummySge{.addr = 1, .length = 0, .lkey = 0};
 
 using enum Operation::Kind;
 
-// Indexed by ibv_wr_opcode.
 // clang-format off
-constexpr std::array<Operation, 10> kOperations{{
-    //                                completion         long   receive UC     UD
-    {WqeOpcode::kWrite,       kPush,  IBV_WC_RDMA_WRITE, false, false,  true,  false},
-    {WqeOpcode::kWriteImm,    kPush,  IBV_WC_RDMA_WRITE, true,  true,   true,  false},
-    {WqeOpcode::kSend,        kPush,  IBV_WC_SEND,       false, true,   true,  true},
-    {WqeOpcode::kSendImm,     kPush,  IBV_WC_SEND,       false, true,   true,  true},
-    {WqeOpcode::kRead,        kFetch, IBV_WC_RDMA_READ,  false, false,  false, false},
-    {WqeOpcode::kCompareSwap, kFetch, IBV_WC_COMP_SWAP,  true,  false,  false, false},
-    {WqeOpcode::kFetchAdd,    kFetch, IBV_WC_FETCH_ADD,  true,  false,  false, false},
-    {WqeOpcode::kInvalidate,  kLocal, IBV_WC_LOCAL_INV,  false, false,  true,  false},
-    {WqeOpcode::kBind,        kLocal, IBV_WC_BIND_MW,    true,  false,  true,  false},
-    {WqeOpcode::kSendInv,     kPush,  IBV_WC_SEND,       false, true,   false, false},
+// Indexed by ibv_wr_opcode.
+constexpr std::array<std::optional<Operation>, 14> kOperations{{
+    //                                    completion         long   receive UC     UD
+    {{WqeOpcode::kWrite,          kPush,  IBV_WC_RDMA_WRITE, false, false,  true,  false}},
+    {{WqeOpcode::kWriteImm,       kPush,  IBV_WC_RDMA_WRITE, true,  true,   true,  false}},
+    {{WqeOpcode::kSend,           kPush,  IBV_WC_SEND,       false, true,   true,  true}},
+    {{WqeOpcode::kSendImm,        kPush,  IBV_WC_SEND,       false, true,   true,  true}},
+    {{WqeOpcode::kRead,           kFetch, IBV_WC_RDMA_READ,  false, false,  false, false}},
+    {{WqeOpcode::kCompareSwap,    kFetch, IBV_WC_COMP_SWAP,  true,  false,  false, false}},
+    {{WqeOpcode::kFetchAdd,       kFetch, IBV_WC_FETCH_ADD,  true,  false,  false, false}},
+    {{WqeOpcode::kInvalidate,     kLocal, IBV_WC_LOCAL_INV,  false, false,  true,  false}},
+    {{WqeOpcode::kBind,           kLocal, IBV_WC_BIND_MW,    true,  false,  true,  false}},
+    {{WqeOpcode::kSendInv,        kPush,  IBV_WC_SEND,       false, true,   false, false}},
+    std::nullopt,  // IBV_WR_TSO
+    std::nullopt,  // IBV_WR_DRIVER1
+    {{WqeOpcode::kFastRegister,   kLocal, IBV_WC_BIND_MW,    true,  false,  true,  false}},
+    {{WqeOpcode::kFastInvalidate, kLocal, IBV_WC_LOCAL_INV,  false, false,  true,  false}},
 }};
 // clang-format on
+
+void SetRegistration(abi::SendWqe& wqe, const ibv_send_wr& request) {
+  const ibv_mw_bind_info& bind = request.bind_mw.bind_info;
+  const auto host_address = std::bit_cast<uint64_t>(bind.mr->addr);
+  wqe.set_registration_address(bind.addr)
+      .set_registration_length(bind.length)
+      .set_registration_key(request.bind_mw.rkey)
+      .set_registration_access(bind.mw_access_flags)
+      .set_registration_first(bind.addr - host_address +
+                              uapi::PageRange::Covering(host_address, 1).begin);
+}
 
 void SetBind(abi::SendWqe& wqe, const ibv_send_wr& request) {
   const ibv_mw& window = *request.bind_mw.mw;
@@ -53,25 +69,26 @@ void SetBind(abi::SendWqe& wqe, const ibv_send_wr& request) {
 }
 
 void SetOperands(abi::SendWqe& wqe, const ibv_send_wr& request, uint32_t length) {
-  switch (request.opcode) {
-    case IBV_WR_SEND_WITH_IMM:
+  switch (wqe.opcode()) {
+    case WqeOpcode::kSendImm:
       wqe.set_send_immediate(be32toh(request.imm_data));
       break;
-    case IBV_WR_SEND_WITH_INV:
-    case IBV_WR_LOCAL_INV:
+    case WqeOpcode::kSendInv:
+    case WqeOpcode::kInvalidate:
+    case WqeOpcode::kFastInvalidate:
       wqe.set_invalidate_key(request.invalidate_rkey);
       break;
-    case IBV_WR_RDMA_WRITE_WITH_IMM:
+    case WqeOpcode::kWriteImm:
       wqe.set_rdma_immediate(be32toh(request.imm_data));
       [[fallthrough]];
-    case IBV_WR_RDMA_WRITE:
-    case IBV_WR_RDMA_READ:
+    case WqeOpcode::kWrite:
+    case WqeOpcode::kRead:
       wqe.set_rdma_address(request.wr.rdma.remote_addr)
           .set_rdma_rkey(request.wr.rdma.rkey)
           .set_rdma_length(length);
       break;
-    case IBV_WR_ATOMIC_CMP_AND_SWP:
-    case IBV_WR_ATOMIC_FETCH_AND_ADD: {
+    case WqeOpcode::kCompareSwap:
+    case WqeOpcode::kFetchAdd: {
       const auto& atomic = request.wr.atomic;
       const bool swap = request.opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
       wqe.set_atomic_address(atomic.remote_addr)
@@ -81,8 +98,11 @@ void SetOperands(abi::SendWqe& wqe, const ibv_send_wr& request, uint32_t length)
           .set_atomic_compare(swap ? atomic.compare_add : 0);
       break;
     }
-    case IBV_WR_BIND_MW:
+    case WqeOpcode::kBind:
       SetBind(wqe, request);
+      break;
+    case WqeOpcode::kFastRegister:
+      SetRegistration(wqe, request);
       break;
     default:
       break;
@@ -107,10 +127,12 @@ void SetDatagram(abi::SendWqe& wqe, const ibv_send_wr& request) {
 
 const Operation* FindOperation(ibv_wr_opcode opcode, ibv_qp_type service) {
   if (static_cast<size_t>(opcode) >= kOperations.size()) return nullptr;
-  const Operation& operation = kOperations[opcode];
-  if (service == IBV_QPT_UC && !operation.on_uc) return nullptr;
-  if (service == IBV_QPT_UD && !operation.on_ud) return nullptr;
-  return &operation;
+  const std::optional<Operation>& operation = kOperations[opcode];
+  if (!operation || (service == IBV_QPT_UC && !operation->on_uc) ||
+      (service == IBV_QPT_UD && !operation->on_ud)) {
+    return nullptr;
+  }
+  return &*operation;
 }
 
 uint32_t SendWqeBytes(uint32_t sges, uint32_t inline_bytes) {

@@ -290,7 +290,7 @@ int Qp::TryPost(const Request& request) {
   } else {
     work.wr.rdma = {request.remote.address, request.remote.key};
   }
-  if (request.opcode == IBV_WR_BIND_MW) {
+  if (request.opcode == IBV_WR_BIND_MW || request.opcode == verbs::kFastRegister) {
     work.bind_mw = {request.window, request.immediate, request.binding};
   }
   ibv_send_wr* bad = nullptr;

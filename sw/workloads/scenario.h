@@ -20,6 +20,7 @@ inline constexpr uint32_t kScenarioInlineBytes = 256;
 inline constexpr uint64_t kScenarioConnections = 400;
 inline constexpr uint64_t kScenarioMessages = 16000;
 inline constexpr int64_t kScenarioMulticasts = 32;
+inline constexpr uint32_t kScenarioFastBytes = 1 << 20;
 
 // An option of the command line, without its dashes. A flag is "true" or "false".
 struct Setting {
@@ -71,8 +72,9 @@ constexpr bool IsBusError(Flaw flaw) {
 // On UC and UD, the receiver drops such a message without a word, and the QP goes on.
 constexpr bool IsRefusal(Flaw flaw) { return flaw == Flaw::kRemoteKey || IsWindowFlaw(flaw); }
 
-// An end has one window of each type for its peer's requests, and a spare that nobody uses.
-enum class Window { kNone, kType1, kType2, kSpare };
+// An end has one window of each type for its peer's requests, and a spare that nobody uses. A fast
+// key can stand in for a window, or be the L_Key of its own end's next request.
+enum class Window { kNone, kType1, kType2, kSpare, kFast, kFastLocal };
 
 struct TrafficSpec {
   size_t connection = 0;
@@ -87,6 +89,7 @@ struct TrafficSpec {
   Flaw flaw = Flaw::kNone;
   std::optional<uint64_t> variant = {};
   Window window = Window::kNone;
+  bool fast_lkey = false;
 };
 
 struct FaultSpec {

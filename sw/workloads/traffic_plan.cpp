@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace belfry::workloads {
@@ -41,6 +42,7 @@ class EndPlanner {
   [[nodiscard]] bool flawed() const { return end_.flaw != Flaw::kNone; }
   [[nodiscard]] bool reliable() const { return connection_.spec.type == IBV_QPT_RC; }
   [[nodiscard]] Message& message(size_t index) { return end_.messages.at(index); }
+  [[nodiscard]] size_t size() const { return end_.messages.size(); }
   [[nodiscard]] Message& last() { return end_.messages.back(); }
 
   Message& Add(const TrafficSpec& traffic, Random& random) {
@@ -140,9 +142,11 @@ class DirectionPlanner {
   void Add(TrafficSpec traffic, Random& random) {
     if (traffic.opcode == IBV_WR_BIND_MW) return BindSpare(traffic, random);
     const bool invalidates = traffic.opcode == IBV_WR_SEND_WITH_INV;
-    const Window window = invalidates ? Window::kType2 : traffic.window;
+    const Window window =
+        invalidates && traffic.window != Window::kFast ? Window::kType2 : traffic.window;
     if (window == Window::kNone || from_.flawed()) {
       if (invalidates) traffic.opcode = IBV_WR_SEND;  // nothing is bound for what cannot succeed
+      if (traffic.fast_lkey) return AddWithFastLkey(traffic, random);
       from_.Add(traffic, random);
       return;
     }
@@ -153,7 +157,7 @@ class DirectionPlanner {
     size_t awaited = bind;
     if (traffic.flaw == Flaw::kWindowRevoked) {
       if (MayInvalidate(window) && random.Percent(50)) {
-        SendInvalidation(0, random);
+        SendInvalidation(window, 0, random);
         from_.Await(bind);
       } else {
         Revoke(window, random);
@@ -172,6 +176,20 @@ class DirectionPlanner {
                        Random& random) {
     const unsigned flags = random.Percent(50) ? IBV_SEND_SIGNALED : 0;
     end.Add({.opcode = opcode, .at = at, .flags = flags}, random).window = window;
+  }
+
+  // Nothing waits in between, but that a read's data needs the fence.
+  void AddWithFastLkey(const TrafficSpec& traffic, Random& random) {
+    AddLocal(from_, IBV_WR_BIND_MW, Window::kFastLocal, traffic.at, random);
+    const size_t registration = from_.size() - 1;
+    Message& request = from_.Add(traffic, random);
+    request.fast_lkey = true;
+    const size_t start = request.local.front().offset;
+    const size_t end = request.local.back().offset + request.local.back().length;
+    from_.message(registration).binding = {start, static_cast<uint32_t>(end - start)};
+    from_.message(registration).rights = ReturnsData(traffic.opcode) ? IBV_ACCESS_LOCAL_WRITE : 0;
+    AddLocal(from_, IBV_WR_LOCAL_INV, Window::kFastLocal, 0, random);
+    if (ReturnsData(traffic.opcode)) from_.last().flags |= IBV_SEND_FENCE;
   }
 
   void BindSpare(const TrafficSpec& traffic, Random& random) {
@@ -204,8 +222,8 @@ class DirectionPlanner {
       // It has seen to that itself.
     } else if (MayInvalidate(window) && random.Percent(50)) {
       // A read may have to be repeated until it has completed.
-      SendInvalidation(opcode == IBV_WR_RDMA_READ ? IBV_SEND_FENCE : 0, random);
-    } else if (window == Window::kType2 || random.Percent(50)) {
+      SendInvalidation(window, opcode == IBV_WR_RDMA_READ ? IBV_SEND_FENCE : 0, random);
+    } else if (window != Window::kType1 || random.Percent(50)) {
       Revoke(window, random);
       to_.Await(from_.SignalLast());
     }
@@ -213,27 +231,25 @@ class DirectionPlanner {
   }
 
   [[nodiscard]] bool MayInvalidate(Window window) const {
-    return window == Window::kType2 && from_.reliable();
+    return window != Window::kType1 && from_.reliable();
   }
 
   // A type 1 window is revoked by a bind of no bytes.
   void Revoke(Window window, Random& random) {
-    AddLocal(to_, window == Window::kType2 ? IBV_WR_LOCAL_INV : IBV_WR_BIND_MW, window, 0, random);
+    AddLocal(to_, window == Window::kType1 ? IBV_WR_BIND_MW : IBV_WR_LOCAL_INV, window, 0, random);
   }
 
-  void SendInvalidation(unsigned flags, Random& random) {
+  void SendInvalidation(Window window, unsigned flags, Random& random) {
     const auto size = static_cast<uint32_t>(random.Below(100));
     from_.Add({.opcode = IBV_WR_SEND_WITH_INV, .size = size, .flags = flags}, random).window =
-        Window::kType2;
+        window;
   }
 
-  std::optional<size_t>& LastUse(Window window) {
-    return last_uses_.at(window == Window::kType1 ? 0 : 1);
-  }
+  std::optional<size_t>& LastUse(Window window) { return last_uses_[window]; }
 
   EndPlanner& from_;
   EndPlanner& to_;
-  std::array<std::optional<size_t>, 2> last_uses_;
+  std::map<Window, std::optional<size_t>> last_uses_;
 };
 
 uint32_t LongestSend(const EndPlan& sender) {

@@ -32,8 +32,9 @@ struct Message {
   bool no_effect = false;         // and the flaw shows early enough for it to have no effect either
   bool dropped = false;           // by an unreliable receiver, though it succeeds
   Window window = Window::kNone;  // its own end's to bind or invalidate; otherwise the peer's
-  Piece binding = {};             // in its own end's target area
+  Piece binding = {};  // in its own end's target area; with kFastLocal, among its local bytes
   unsigned rights = 0;
+  bool fast_lkey = false;
   std::optional<size_t> awaits = {};  // the peer's message that must have succeeded first
 
   [[nodiscard]] bool takes_receive() const { return TakesReceive(opcode) && !dropped; }

@@ -65,6 +65,11 @@ inline bool IsReadOrAtomic(const abi::WqeProbe& wqe) {
   return abi::WqeOpcode(wqe.opcode) == abi::WqeOpcode::kRead || IsAtomic(wqe);
 }
 
+inline bool IsForFastKey(const abi::WqeProbe& wqe) {
+  const auto opcode = abi::WqeOpcode(wqe.opcode);
+  return opcode == abi::WqeOpcode::kFastRegister || opcode == abi::WqeOpcode::kFastInvalidate;
+}
+
 inline bool IsRemote(const abi::RefusalProbe& refusal) {
   return abi::AccessPurpose(refusal.purpose) >= abi::AccessPurpose::kRemoteRead;
 }

@@ -113,6 +113,8 @@ constexpr auto kOpcodes = std::to_array<Entry<WqeOpcode>>({
     {WqeOpcode::kWriteImm, "write with immediate to"},
     {WqeOpcode::kRead, "read from"},
     {WqeOpcode::kInvalidate, "local invalidate"},
+    {WqeOpcode::kFastInvalidate, "fast invalidate"},
+    {WqeOpcode::kFastRegister, "fast registration"},
     {WqeOpcode::kBind, "bind of a window"},
     {WqeOpcode::kFetchAdd, "fetch-and-add at"},
     {WqeOpcode::kCompareSwap, "compare-and-swap at"},
@@ -145,6 +147,7 @@ std::string WhyKeyIsBad(const RefusalProbe& refusal) {
   if (KeyKind(refusal.kind) == KeyKind::kWindow2 && refusal.window_qpn != refusal.qpn) {
     return fmt::format("the window is bound to QP {}", refusal.window_qpn);
   }
+  if (!window && refusal.key_pd == refusal.pd) return "the fast key is not registered";
   return fmt::format("the key is in protection domain {} and the queue in {}", refusal.key_pd,
                      refusal.pd);
 }
@@ -155,12 +158,15 @@ std::string TitleOf(const abi::WqeProbe& wqe) {
   const auto opcode = WqeOpcode(wqe.opcode);
   const std::string_view name = Find(kOpcodes, opcode, "");
   if (name.empty()) return fmt::format("WQE with opcode {}", wqe.opcode);
-  if (opcode == WqeOpcode::kInvalidate) {
+  if (opcode == WqeOpcode::kInvalidate || opcode == WqeOpcode::kFastInvalidate) {
     // The probe reports every WQE's operands as those of an RDMA operation.
     return fmt::format("{} of key {:#x}", name,
                        abi::SendWqe().set_rdma_address(wqe.remote_address).invalidate_key());
   }
   if (opcode == WqeOpcode::kBind) return fmt::format("{} with key {:#x}", name, wqe.rkey);
+  if (opcode == WqeOpcode::kFastRegister) {
+    return fmt::format("{} of key {:#x} at {:#x}", name, wqe.rkey, wqe.remote_address);
+  }
   if (opcode < WqeOpcode::kWrite) return fmt::format("{} of {}", name, Count(wqe.length, "byte"));
   return fmt::format("{} {:#x}+{} with rkey {:#x}", name, wqe.remote_address, wqe.length, wqe.rkey);
 }

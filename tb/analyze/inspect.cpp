@@ -77,6 +77,10 @@ constexpr auto kTables = std::to_array<Table>({
     {Object::kCq, "u_doorbell.u_cq_owners", "Doorbell page"},
     {Object::kEq, "u_eq_generator.u_writer.u_states", "Ring"},
     {Object::kKey, "u_transport.u_keys.u_keys", "Region or window"},
+    {Object::kKey, "u_transport.u_requester.u_executor.u_gathered",
+     "A request has gathered through it"},
+    {Object::kKey, "u_transport.u_transmitter.u_gather.u_guard.u_registered",
+     "If it is a fast key: it is registered"},
 });
 
 // The endings of the other RAMs' paths: queues, buffers, caches, and the multicast and prefix

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "sw/abi/completion_status.h"
 #include "tb/analyze/describe.h"
 
 namespace belfry::analyze {
@@ -163,13 +164,20 @@ Requests QpModel::CompleteSends(Qp& qp, const abi::Cqe& cqe) {
   };
   while (!qp.sends.empty() && roce::PsnDistance(qp.sends.front().end_psn(), next_psn) <= 0) {
     const Send& oldest = qp.sends.front();
-    if (!oldest.local()) {
+    if (qp.cqe_per_request && cqe.kind() == abi::CqeType::kArmed) {
+      // Requests for fast keys take no PSN, so several such CQEs can have the same.
+      const bool signaled = oldest.wqe.signaled != 0;
+      retire(Outcome::kSucceeded);
+      if (signaled) break;
+    } else if (!oldest.local()) {
       retire(Outcome::kSucceeded);
     } else if (qp.cqe_per_request && oldest.wqe.signaled == 0) {
       // It takes no PSN and has no CQE, so only what follows it shows that it is done.
-      const bool passed = IsError(cqe) ? Reaches(cqe.error_position(), oldest.wqe.end_position)
-                                       : local || oldest.psn() != (next_psn & roce::kPsnMask);
-      if (!passed) break;
+      const bool shown = IsError(cqe)
+                             ? Reaches(cqe.error_position(), oldest.wqe.end_position) ||
+                                   (IsForFastKey(oldest.wqe) && IsPacketError(cqe.vendor_error()))
+                             : local;
+      if (!shown && oldest.psn() == (next_psn & roce::kPsnMask)) break;
       retire(Outcome::kSucceeded);
     } else {
       if (local) retire(Outcome::kSucceeded);
@@ -182,7 +190,8 @@ Requests QpModel::CompleteSends(Qp& qp, const abi::Cqe& cqe) {
     if (qp.sends.empty()) qp.sends.push_back({.request = Unfetched(qp)});
     const Send& send = qp.sends.front();
     const Cause cause = WhySendFailed(qp, send, cqe.vendor_error());
-    const bool bind = abi::WqeOpcode(send.wqe.opcode) == abi::WqeOpcode::kBind;
+    const auto opcode = abi::WqeOpcode(send.wqe.opcode);
+    const bool bind = opcode == abi::WqeOpcode::kBind || opcode == abi::WqeOpcode::kFastRegister;
     send.request->reason = fmt::format("{} ({})", cause.text, StatusName(cqe.vendor_error(), bind));
     send.request->reason_cycle = cause.cycle;
     send.request->status = StatusOf(cqe.vendor_error(), bind);

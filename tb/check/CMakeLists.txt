@@ -1,11 +1,13 @@
 belfry_add_library(belfry_check OPTIMIZE -O2
-  SOURCES device_state.cpp gate_check.cpp nic_checker.cpp port_checker.cpp receive_checker.cpp
+  SOURCES device_state.cpp fast_keys.cpp gate_check.cpp nic_checker.cpp port_checker.cpp
+          receive_checker.cpp
           received_packets.cpp reporter.cpp request_rules.cpp response_rules.cpp ring_checker.cpp
           run_checker.cpp switch_checker.cpp translator.cpp transmit_checker.cpp watchdog.cpp
   LIBRARIES belfry_record)
 
 belfry_add_library(belfry_scoreboard OPTIMIZE -O0
-  SOURCES event_model.cpp shadowed_buffer.cpp switch_register_model.cpp traffic_model.cpp
+  SOURCES event_model.cpp fast_regions.cpp shadowed_buffer.cpp switch_register_model.cpp
+          traffic_model.cpp
   LIBRARIES belfry_workloads)
 # It runs for every byte.
 set_source_files_properties(shadowed_buffer.cpp PROPERTIES COMPILE_OPTIONS -O1)

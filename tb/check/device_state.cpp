@@ -64,7 +64,9 @@ MemoryRegion RegionOf(const Command& command) {
   using namespace regs::set_key;  // NOLINT(google-build-using-namespace)
   const uint64_t control = command.At(control::kOffset);
   MemoryRegion region;
-  region.valid = regs::KeyKind(control::kKind.Get(control)) == regs::KeyKind::kRegion;
+  const bool is_region = regs::KeyKind(control::kKind.Get(control)) == regs::KeyKind::kRegion;
+  region.fast = is_region && control::kFast.Get(control) != 0;
+  region.valid = is_region && !region.fast;
   region.tag = control::kTag.Get(control);
   region.pd = control::kPd.Get(control);
   region.access = control::kAccess.Get(control);

@@ -145,7 +145,7 @@ void NicChecker::OnReadData(const tb::ReadBeat& beat) {
   if (beat.last) reads_[id].pop_front();
 }
 
-// Looks for binds that end in the newest beat.
+// Looks for changes to keys that end in the newest beat.
 void NicChecker::OnSendWqeRead() {
   const uint64_t newest = (nic_.send_wqes.end() - 1) * kLineBytes;
   for (uint64_t position = newest - std::min<uint64_t>(newest, kWqeUnitBytes); position <= newest;
@@ -153,8 +153,25 @@ void NicChecker::OnSendWqeRead() {
     const auto wqe = LoadAt<abi::SendWqe>(nic_.send_wqes, position);
     if (wqe && wqe->opcode() == abi::WqeOpcode::kBind && wqe->oob_size() == abi::OobSize::kSize40) {
       nic_.device.translator().OnBindRead(*wqe);
+    } else if (wqe && (wqe->opcode() == abi::WqeOpcode::kFastRegister ||
+                       wqe->opcode() == abi::WqeOpcode::kFastInvalidate)) {
+      OnFastKeyWqeRead(*wqe, nic_.send_wqes[position / kLineBytes]);
     }
   }
+}
+
+void NicChecker::OnFastKeyWqeRead(const abi::SendWqe& wqe, const LoggedBeat& start) {
+  const auto qp = static_cast<uint32_t>(start.tag);
+  const QpProgress* const progress = nic_.progress(qp);
+  const History<QpConfig>* const configs = nic_.device.qp(qp);
+  if (progress == nullptr || configs == nullptr) return;
+  // A read may end in the middle of a WQE, and the next beat is then of another.
+  const LoggedBeat& end = nic_.send_wqes[nic_.send_wqes.end() - 1];
+  const uint64_t ring_bytes = configs->newest()->ring.bytes;
+  const bool follows = end.tag == start.tag && ring_bytes != 0 &&
+                       (end.address - start.address) % ring_bytes == kLineBytes;
+  if (&end != &start && !follows) return;
+  nic_.device.translator().fast_keys().OnWqeRead(wqe, {qp, progress->requester.started});
 }
 
 void NicChecker::OnWriteData(const tb::Beat& beat, uint64_t cycle) {

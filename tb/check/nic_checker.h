@@ -39,6 +39,7 @@ class NicChecker {
   void OnReadAddress(const tb::Burst& burst);
   void OnReadData(const tb::ReadBeat& beat);
   void OnSendWqeRead();
+  void OnFastKeyWqeRead(const abi::SendWqe& wqe, const LoggedBeat& start);
   void OnWriteData(const tb::Beat& beat, uint64_t cycle);
   void OnWriteResponse(const tb::Response& response);
 

@@ -232,8 +232,9 @@ bool ReceiveChecker::MatchRun(uint64_t index, const Run& run, Mismatch& mismatch
 
   const auto holds_run = [&](const Placement& placement, const Segment& piece, size_t done) {
     const uint64_t into = (run.address - piece.in_page) % hal::kPageSize;
-    if (into >= piece.length ||
-        !nic_.device.translator().Maps(placement.use, piece, run.address - into)) {
+    KeyUse use = placement.use;
+    use.at = nic_.reporter.cycle();
+    if (into >= piece.length || !nic_.device.translator().Maps(use, piece, run.address - into)) {
       return false;
     }
     const auto expected =
@@ -379,6 +380,7 @@ void ReceiveChecker::OnAcknowledged(uint32_t qp, uint32_t end, uint64_t cycle) {
 void ReceiveChecker::OnSendCqe(uint32_t qp, const abi::Cqe& cqe, uint64_t cycle) {
   RequesterState& requester = nic_.qps[qp].requester;
   const uint32_t end = cqe.armed_psn() + 1;
+  nic_.device.translator().fast_keys().OnSendCqe({qp, requester.started}, cqe.armed_psn(), cycle);
   if (!requester.acknowledged.known()) return;
   if (!requester.acknowledged.MayHaveReached(end)) {
     const roce::PacketView ack{.opcode = roce::kAcknowledge,
@@ -395,6 +397,9 @@ void ReceiveChecker::OnSendCqe(uint32_t qp, const abi::Cqe& cqe, uint64_t cycle)
 }
 
 void ReceiveChecker::OnReceiveCqe(uint32_t qp, const abi::Cqe& cqe, uint64_t cycle) {
+  if (cqe.kind() == CqeType::kSendInv) {
+    nic_.device.translator().fast_keys().OnRemoteInvalidation(cqe.receive_immediate(), cycle);
+  }
   const auto search = [&](Mismatch& mismatch) {
     return packets_.log().Search(0, next_completed_, [&](uint64_t index) {
       return MatchReceiveCqe(index, qp, cqe, mismatch);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sw/abi/roce.h"
+#include "sw/verbs/provider.h"
 #include "sw/workloads/workload.h"
 
 namespace belfry::check {
@@ -44,6 +45,8 @@ ibv_wc_opcode CompletionOpcode(const Message& message) {
   if (message.opcode == IBV_WR_LOCAL_INV) return IBV_WC_LOCAL_INV;
   return message.opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? IBV_WC_COMP_SWAP : IBV_WC_FETCH_ADD;
 }
+
+bool IsFast(Window window) { return window == Window::kFast || window == Window::kFastLocal; }
 
 // Errors that a request can meet through no fault of its own.
 bool IsFollowOnError(ibv_wc_status status) {
@@ -164,7 +167,8 @@ bool TrafficEnd::Allows(ibv_wc_status status) const {
 
 void TrafficEnd::PostNext() {
   const Message& message = plan_.messages[posted_];
-  if (IsLocal(message.opcode)) return PostLocal(message);
+  if (IsLocal(message.opcode))
+    return IsFast(message.window) ? PostFast(message) : PostLocal(message);
   if (message.takes_receive()) ++peer_->rq().claimed;
   ShadowedBuffer& target = peer_->target_;
   const Pieces range = {{message.remote, message.length}};
@@ -176,7 +180,15 @@ void TrafficEnd::PostNext() {
       .flags = message.flags,
       .immediate = message.immediate,
       .to = {address_.get(), spec_.multicast ? kMulticastQpn : peer_->qpn_, path_.qkey}};
-  if (message.window != Window::kNone) request.remote.key = peer_->windows_.at(message.window).key;
+  if (message.window == Window::kFast) {
+    request.remote = peer_->fast_views_.at(message.window).At(message.remote);
+  } else if (message.window != Window::kNone) {
+    request.remote.key = peer_->windows_.at(message.window).key;
+  }
+  for (size_t i = 0; message.fast_lkey && i < request.sges.size(); ++i) {
+    const Remote own = fast_views_.at(Window::kFastLocal).At(message.local[i].offset);
+    request.sges[i] = {own.address, message.local[i].length, own.key};
+  }
   if (message.opcode == IBV_WR_SEND_WITH_INV)
     request.immediate = invalidated_keys_[&message] = request.remote.key;
   if (IsSend(message.opcode) || IsWrite(message.opcode))
@@ -227,6 +239,18 @@ void TrafficEnd::PostLocal(const Message& message) {
     window->rkey = named;
   }
   if (binding.length != 0) key = window->rkey;
+}
+
+void TrafficEnd::PostFast(const Message& message) {
+  Request request = {.id = posted_++, .opcode = verbs::kFastInvalidate, .flags = message.flags};
+  FastRegions::View& view = fast_views_[message.window];
+  if (message.opcode == IBV_WR_BIND_MW) {
+    view = fast_regions_.Register(message.window == Window::kFast ? target_ : local_, message,
+                                  request);
+  } else {
+    request.immediate = invalidated_keys_[&message] = view.key;
+  }
+  qp_.Post(request);
 }
 
 void TrafficEnd::PredictAtomic(const Message& message, Request& request) {
@@ -318,6 +342,9 @@ void TrafficEnd::Retire(bool succeeded) {
     CheckMemory(name, peer_->target_, {{message.remote, message.length}});
   }
   if (succeeded && message.takes_receive()) ++delivered_;
+  if (succeeded && message.opcode == IBV_WR_LOCAL_INV && IsFast(message.window)) {
+    fast_regions_.OnInvalidated(invalidated_keys_.at(&message));
+  }
   // The application owns the buffer again, so the NIC must neither send nor change it any more.
   local_.Store(message.local, std::vector<uint8_t>(message.length));
   ++completed_;
@@ -369,6 +396,8 @@ void TrafficEnd::OnReceiveCompletion(const ibv_wc& completion) {
   if (message == candidates.end()) {
     Fail(name, fmt::format("no message that is due explains {}", ResultOf(completion)));
   }
+  if (message->opcode == IBV_WR_SEND_WITH_INV)
+    fast_regions_.OnInvalidated(completion.invalidated_rkey);
   if (IsWrite(message->opcode)) {
     if (spec_.type == IBV_QPT_UC) CheckMemory(name, target_, {{message->remote, message->length}});
   } else {

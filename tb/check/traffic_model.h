@@ -14,6 +14,7 @@
 
 #include "sw/workloads/kit.h"
 #include "sw/workloads/traffic_plan.h"
+#include "tb/check/fast_regions.h"
 #include "tb/check/shadowed_buffer.h"
 
 namespace belfry::check {
@@ -95,6 +96,7 @@ class TrafficEnd {
   [[nodiscard]] bool AwaitsPeer() const;
   [[nodiscard]] bool AwaitsReceive() const;
   void PostLocal(const Message& message);
+  void PostFast(const Message& message);
   void PredictAtomic(const Message& message, Request& request);
   void OnSendCompletion(const ibv_wc& completion);
   void OnSendError(const ibv_wc& completion, size_t next_signalled);
@@ -123,6 +125,8 @@ class TrafficEnd {
   Owned<ibv_ah> address_{nullptr, nullptr};
   uint32_t group_ = 0;
   std::map<Window, OwnWindow> windows_;
+  FastRegions fast_regions_{host_.node};
+  std::map<Window, FastRegions::View> fast_views_;  // of the latest registrations
   std::map<const Message*, uint32_t> invalidated_keys_;
   size_t posted_ = 0;
   size_t completed_ = 0;

@@ -22,6 +22,9 @@ bool Contains(uint64_t start, uint64_t length, const Segment& piece) {
 }  // namespace
 
 void Translator::BeginRegion(uint32_t index, const MemoryRegion& region) {
+  // The registrations of a key that is freed count until its index is used again.
+  const MemoryRegion* const old = keys_[index].region.newest();
+  if (old == nullptr || !old->fast) fast_keys_.Renew(index, region.fast);
   keys_[index].region.Begin(region);
   if (region.valid && region.first % hal::kPageSize != 0) all_aligned_ = false;
 }
@@ -64,6 +67,9 @@ Translator::TableLine* Translator::FindLine(uint64_t bus_address) {
 }
 
 uint64_t Translator::OffsetInPage(const KeyUse& use, const Segment& segment) const {
+  if (const auto* fast = use.direct ? nullptr : fast_keys_.Find(segment.key, segment.address)) {
+    return (segment.address - fast->first) % hal::kPageSize;
+  }
   uint64_t first = 0;
   const auto is_region = [&](uint32_t key) {
     const auto found = keys_.find(FieldsOf(key).index());
@@ -90,7 +96,7 @@ bool Translator::Maps(const KeyUse& use, const Segment& piece, uint64_t bus_addr
   if (use.direct) return piece.address == bus_address;
   if (bus_address % hal::kPageSize != piece.in_page) return false;
   const uint64_t bus_page = bus_address / hal::kPageSize;
-  if (RegionMaps(use, piece, bus_page, true)) return true;
+  if (RegionMaps(use, piece, bus_page, true) || FastKeyMaps(use, piece, bus_page)) return true;
 
   const auto found = keys_.find(FieldsOf(piece.key).index());
   if ((use.right & kRemoteRights) == 0 || found == keys_.end()) return false;
@@ -115,16 +121,31 @@ bool Translator::RegionMaps(const KeyUse& use, const Segment& piece, uint64_t bu
   const History<MemoryRegion>& regions = found->second.region;
   return regions.forgotten_until() > use.since ||
          regions.Any(use.since, [&](const MemoryRegion& region) {
-           if (!region.valid || region.tag != FieldsOf(piece.key).tag() || region.pd != use.pd ||
-               (check_right && (region.access & use.right) != use.right) ||
-               !Contains(region.start, region.length, piece)) {
-             return false;
-           }
-           const uint64_t page = (piece.address - region.first) / hal::kPageSize;
-           return region.levels == 0
-                      ? region.root_page + page == bus_page
-                      : Walk(use, region, region.root_page, region.levels - 1, page, bus_page);
+           return region.valid && region.tag == FieldsOf(piece.key).tag() &&
+                  (!check_right || (region.access & use.right) == use.right) &&
+                  Reaches(use, region, piece, bus_page);
          });
+}
+
+bool Translator::FastKeyMaps(const KeyUse& use, const Segment& piece, uint64_t bus_page) {
+  return fast_keys_.Any(piece.key, use.at, [&](const FastKeys::Registration& registration) {
+    return (registration.access & use.right) == use.right &&
+           region(FieldsOf(piece.key).index()).Any(use.since, [&](MemoryRegion registered) {
+             registered.start = registration.start;
+             registered.length = registration.length;
+             registered.first = registration.first;
+             return registered.fast && Reaches(use, registered, piece, bus_page);
+           });
+  });
+}
+
+bool Translator::Reaches(const KeyUse& use, const MemoryRegion& region, const Segment& piece,
+                         uint64_t bus_page) {
+  if (region.pd != use.pd || !Contains(region.start, region.length, piece)) return false;
+  const uint64_t page = (piece.address - region.first) / hal::kPageSize;
+  return region.levels == 0
+             ? region.root_page + page == bus_page
+             : Walk(use, region, region.root_page, region.levels - 1, page, bus_page);
 }
 
 bool Translator::Walk(const KeyUse& use, const MemoryRegion& region, uint64_t table_page,

@@ -13,6 +13,7 @@
 #include "sw/abi/page_table.h"
 #include "sw/abi/wqe.h"
 #include "sw/hal/hal.h"
+#include "tb/check/fast_keys.h"
 #include "tb/check/history.h"
 #include "tb/core/pins.h"
 
@@ -34,10 +35,12 @@ struct KeyUse {
   uint32_t pd = 0;
   uint64_t since = 0;   // a cycle before the NIC can have looked the key up
   bool direct = false;  // there is no key, and the address is on the bus
+  uint64_t at = 0;      // the cycle of the DMA, where that is in question
 };
 
 struct MemoryRegion {
-  bool valid = false;  // not so for a free key, or a window's
+  bool valid = false;  // not so for a free key, a window's or a fast one
+  bool fast = false;   // its registrations give what follows, but for the PD and the table
   uint32_t tag = 0;
   uint32_t pd = 0;
   unsigned access = 0;
@@ -55,6 +58,7 @@ class Translator {
   void BeginRegion(uint32_t index, const MemoryRegion& region);
   // The ports do not show whether or when a bind succeeds, so each one that is read counts.
   void OnBindRead(const abi::SendWqe& wqe);
+  FastKeys& fast_keys() { return fast_keys_; }
   void OnTableRead(uint64_t bus_address, const tb::Line& line, uint64_t cycle);
 
   // Where a segment starts in its page. That is not in its I/O address if its region is zero-based.
@@ -86,11 +90,15 @@ class Translator {
   using TableLine = std::array<Entry, tb::kLineBytes / abi::PageTableEntry::kBytes>;
 
   bool RegionMaps(const KeyUse& use, const Segment& piece, uint64_t bus_page, bool check_right);
+  bool FastKeyMaps(const KeyUse& use, const Segment& piece, uint64_t bus_page);
+  bool Reaches(const KeyUse& use, const MemoryRegion& region, const Segment& piece,
+               uint64_t bus_page);
   bool Walk(const KeyUse& use, const MemoryRegion& region, uint64_t table_page, unsigned level,
             uint64_t page, uint64_t bus_page);
   TableLine* FindLine(uint64_t bus_address);
 
   std::unordered_map<uint32_t, Key> keys_;
+  FastKeys fast_keys_;
   // When the young lines are too many they become the old ones. A line in use becomes young again.
   std::unordered_map<uint64_t, TableLine> young_lines_;
   std::unordered_map<uint64_t, TableLine> old_lines_;

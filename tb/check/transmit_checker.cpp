@@ -118,7 +118,9 @@ bool TransmitChecker::MatchPiece(const Segment& piece, size_t done, const KeyUse
                                  uint64_t index, Mismatch& mismatch) const {
   const BeatLog& reads = nic_.payload_reads;
   const uint64_t start = reads[index].address + (piece.in_page % kLineBytes);
-  if (reads[index].cycle < use.since || !nic_.device.translator().Maps(use, piece, start)) {
+  KeyUse read_use = use;
+  read_use.at = reads[index].cycle;
+  if (read_use.at < use.since || !nic_.device.translator().Maps(read_use, piece, start)) {
     return false;
   }
   for (uint64_t address = start; address < start + piece.length; ++index) {

@@ -129,7 +129,9 @@ class Drawing {
                          IBV_WR_RDMA_WRITE_WITH_IMM});
   }
 
-  Window SomeWindow() { return random_.Pick({Window::kType1, Window::kType2}); }
+  Window SomeWindow() {
+    return random_.Pick({Window::kType1, Window::kType2, Window::kFast, Window::kFast});
+  }
 
   Flaw WindowFlaw() {
     return random_.Pick({Flaw::kWindowRange, Flaw::kWindowRights, Flaw::kWindowRevoked});
@@ -150,6 +152,12 @@ class Drawing {
     if ((IsWrite(traffic.opcode) || ReturnsData(traffic.opcode)) && !traffic.shared_word &&
         random_.Percent(window_percent)) {
       traffic.window = SomeWindow();
+    }
+    if (traffic.opcode == IBV_WR_SEND_WITH_INV) {
+      if (random_.Percent(50)) traffic.window = Window::kFast;
+    } else if (connection.type != IBV_QPT_UD && traffic.size != 0 &&
+               traffic.window == Window::kNone) {
+      traffic.fast_lkey = random_.Percent(window_percent / 2);
     }
     const bool fits = pushes && traffic.size <= kScenarioInlineBytes;
     if (random_.Percent(signal_percent)) traffic.flags |= IBV_SEND_SIGNALED;
@@ -221,6 +229,8 @@ class Drawing {
     traffic.size = IsAtomic(traffic.opcode) ? sizeof(uint64_t) : std::max(traffic.size, 1U);
     if (IsLocal(traffic.opcode)) traffic.size = 0;
     traffic.window = IsWindowFlaw(traffic.flaw) ? SomeWindow() : Window::kNone;
+    traffic.fast_lkey = traffic.fast_lkey && traffic.size != 0 && traffic.window == Window::kNone &&
+                        traffic.opcode != IBV_WR_SEND_WITH_INV;
     connection.expect = {StatusOf(traffic)};
     if (traffic.flaw == Flaw::kNoReceive) {
       connection.late_receives = false;

@@ -250,7 +250,9 @@ class RegisterTest {
     if (attempt_.opcode != Opcode::kSetKey) return;
     uint64_t word = control::kKind(Errs(Result::kBadArgument) ? 0 : random_.Pick({1, 1, 2, 3}));
     if (regs::KeyKind(control::kKind.Get(word)) == regs::KeyKind::kRegion) {
-      word |= control::kLevels(Within(0, 5));
+      const bool fast = random_.Percent(30);
+      word |= control::kFast(fast) | control::kLevels(Within(fast ? 1 : 0, 5));
+      word |= control::kOnDemand(fast ? Errs(Result::kBadArgument) : random_.Percent(50));
       word |= control::kPageShift(Within(0, 9));
     }
     attempt_.arguments = {word};

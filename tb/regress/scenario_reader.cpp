@@ -212,8 +212,8 @@ class Reader {
   }
 
   void ReadTraffic(const TomlTable& table) {
-    Keys keys = {"qp",   "reverse",     "op",     "size", "count",  "at",
-                 "sges", "shared_word", "window", "flaw", "variant"};
+    Keys keys = {"qp",   "reverse",     "op",     "size", "count",   "at",
+                 "sges", "shared_word", "window", "flaw", "variant", "fast_lkey"};
     for (const auto& word : kFlagWords) keys.push_back(word.first);
     table.Allow(keys);
     table.Need("op");
@@ -233,6 +233,7 @@ class Reader {
     }
     spec.shared_word = table.Flag("shared_word").value_or(false);
     spec.window = Choose(table, "window", kWindowWords).value_or(Window::kNone);
+    spec.fast_lkey = table.Flag("fast_lkey").value_or(false);
     spec.flaw = Choose(table, "flaw", kFlawWords).value_or(Flaw::kNone);
     spec.variant = table.Number("variant", 0, INT64_MAX);
     if ((messages_ += spec.count) > kScenarioMessages) {
@@ -252,8 +253,18 @@ class Reader {
       table.Refuse("op", "send_inv is for RC only");
     const bool binds = spec.opcode == IBV_WR_BIND_MW;
     if (binds && spec.size != 0) table.Refuse("size", "a bind has no size");
-    if (spec.window != Window::kNone && (IsSend(spec.opcode) || binds || spec.shared_word)) {
+    const bool fast = spec.window == Window::kFast;
+    if (spec.window != Window::kNone && (IsSend(spec.opcode) || binds || spec.shared_word) &&
+        !(fast && spec.opcode == IBV_WR_SEND_WITH_INV)) {
       table.Refuse("window", "a window is for a write, read or atomic, and not for shared_word");
+    }
+    if ((fast || spec.fast_lkey) && spec.size > kScenarioFastBytes) {
+      table.Refuse("size", fmt::format("a fast key has at most {} bytes", kScenarioFastBytes));
+    }
+    if (spec.fast_lkey && (qp.type == IBV_QPT_UD || spec.size == 0 ||
+                           spec.window != Window::kNone || spec.opcode == IBV_WR_SEND_WITH_INV)) {
+      table.Refuse("fast_lkey",
+                   "fast_lkey needs RC or UC, a size above 0, and no window or send_inv");
     }
     if (qp.type == IBV_QPT_UD && spec.size > kDatagramMtu)
       table.Refuse("size", "a UD message has at most 4096 bytes");

@@ -35,8 +35,8 @@ inline constexpr Words<ibv_wr_opcode, 9> kOpcodeWords = {{
     {"bind", IBV_WR_BIND_MW},
 }};
 
-inline constexpr Words<Window, 2> kWindowWords = {
-    {{"type1", Window::kType1}, {"type2", Window::kType2}}};
+inline constexpr Words<Window, 3> kWindowWords = {
+    {{"type1", Window::kType1}, {"type2", Window::kType2}, {"fast", Window::kFast}}};
 
 inline constexpr Words<unsigned, 4> kFlagWords = {{
     {"signaled", IBV_SEND_SIGNALED},

@@ -125,6 +125,7 @@ class Writer {
       PutIfNot(key, (traffic.flags & flag) != 0, flag == IBV_SEND_SIGNALED);
     }
     PutIfNot("shared_word", traffic.shared_word, false);
+    PutIfNot("fast_lkey", traffic.fast_lkey, false);
     if (traffic.window != Window::kNone) Put("window", WordOf(kWindowWords, traffic.window));
     if (traffic.flaw != Flaw::kNone) Put("flaw", WordOf(kFlawWords, traffic.flaw));
     if (traffic.variant) Put("variant", *traffic.variant);

@@ -145,6 +145,7 @@ class Shrinker {
              Try([&](Scenario& s) { s.traffic[i].size /= 2; })) {
       }
       Try([&](Scenario& s) { s.traffic[i].sges = 1; });
+      if (best_.traffic[i].fast_lkey) Try([&](Scenario& s) { s.traffic[i].fast_lkey = false; });
       if (!IsWindowFlaw(best_.traffic[i].flaw))
         Try([&](Scenario& s) { s.traffic[i].window = workloads::Window::kNone; });
     }

@@ -7,6 +7,7 @@ belfry_add_test(system
   SOURCES
     completions_test.cpp
     data_path_test.cpp
+    fast_key_test.cpp
     faults_test.cpp
     hostile_test.cpp
     lookahead_test.cpp

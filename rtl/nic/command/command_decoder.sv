@@ -154,6 +154,7 @@ module command_decoder
 
   function automatic logic key_valid();
     if (key_control.kind != KeyRegion) return key_control.kind != KeyFree;
+    if (key_control.fast && (key_control.levels == '0 || key_control.on_demand)) return 1'b0;
     return key_control.levels <= 3'd5 && key_control.page_shift <= 4'd9;
   endfunction
 
@@ -277,7 +278,8 @@ module command_decoder
         access: key_control.access, start: key_start, length: key_length,
         pages: '{root: key_root.page, levels: key_control.levels,
                  page_shift: key_control.page_shift, first: {key_first.page, key_first.low_bits},
-                 on_demand: key_control.on_demand, relaxed: key_control.relaxed}
+                 on_demand: key_control.on_demand, relaxed: key_control.relaxed,
+                 fast: key_control.fast && key_control.kind == KeyRegion}
       };
       transport_o.group_ip     <= multicast.group_ip;
       transport_o.ipv6         <= opcode_i == nic_regs_pkg::OpcodeSetPrefix || multicast.ipv6

@@ -10,7 +10,9 @@ typedef enum logic [4:0] {
   WqeWrite = 5'h5,
   WqeWriteImm = 5'h6,
   WqeRead = 5'h7,
+  WqeFastRegister = 5'ha,
   WqeInvalidate = 5'hc,
+  WqeFastInvalidate = 5'h1c,
   WqeBind = 5'h1d,
   WqeFetchAdd = 5'h1e,
   WqeCompareSwap = 5'h1f
@@ -92,6 +94,17 @@ typedef struct packed {
   logic [31:0] address_high;
 } send_wqe_window_t;
 
+// Register a fast key, whose table holds the pages from entry 0 on.
+typedef struct packed {
+  logic [63:0] first;
+  logic [63:0] length;
+  logic [27:0] reserved228;
+  logic [3:0] access;
+  logic [31:0] key;
+  logic [31:0] address_low;
+  logic [31:0] address_high;
+} send_wqe_registration_t;
+
 // UD sends. The address from byte 32 on is Belfry's.
 typedef struct packed {
   logic [2:0] pcp;
@@ -112,6 +125,7 @@ typedef union packed {
   send_wqe_rdma_t rdma;
   send_wqe_atomic_t atomic;
   send_wqe_window_t window;
+  send_wqe_registration_t registration;
   send_wqe_datagram_t datagram;
 } send_wqe_operands_t;
 

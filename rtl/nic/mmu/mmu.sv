@@ -11,11 +11,12 @@ module mmu
 #(
   parameter int Pieces   = 64,   // that can wait for page tables at once
   parameter int TlbLines = 512,
-  parameter bit Windows  = 1'b1  // otherwise a window's key is refused
+  parameter bit Windows  = 1'b1  // otherwise windows and fast keys are refused
 ) (
   input  logic       clk_i,
   input  logic       rst_ni,
   input  logic       flush_i,  // later requests use nothing that was read before
+  input  logic       flush_fast_i,  // the same, for the tables of fast keys
   output logic       miss_o,   // a pulse for each TLB miss
 
   // Requests to translate.
@@ -73,6 +74,7 @@ module mmu
     if (entry_i.cfg.kind != KeyRegion && !(Windows && remote && entry_i.bound)) begin
       return TranslationBadKey;
     end
+    if (entry_i.cfg.pages.fast && !(Windows && entry_i.bound)) return TranslationBadKey;
     if (entry_i.cfg.kind == KeyWindow2 && entry_i.qp != request_q.qp) return TranslationBadKey;
     if (entry_i.cfg.pd != request_q.pd) return TranslationBadKey;
     if (!permitted) return TranslationBadRights;
@@ -151,7 +153,7 @@ module mmu
         piece: '{
           status: checked.status, address: {checked.pages.root + page, start},
           length: (stops_here ? 13'(checked.stop[11:0]) : 13'd4096) - 13'(start),
-          relaxed: checked.pages.relaxed, atomic: checked.atomic,
+          relaxed: checked.pages.relaxed, fast: checked.pages.fast, atomic: checked.atomic,
           last: fits || checked.once || checked.status != TranslationOk
         }
       };
@@ -179,7 +181,7 @@ module mmu
   );
 
   page_walker #(.Walks(Pieces), .Lines(TlbLines)) u_walker (
-    .clk_i, .rst_ni, .flush_i, .miss_o, .failed_o(walk_failed),
+    .clk_i, .rst_ni, .flush_i, .flush_fast_i, .miss_o, .failed_o(walk_failed),
     .walk_valid_i(walk_valid && !wanted.repeats), .walk_ready_o(walk_ready), .walk_i(wanted.walk),
     .page_valid_o(walked_valid), .page_ready_i(joined && pending.walks), .page_o(walked),
     .read_valid_o, .read_ready_i, .read_o, .read_data_valid_i, .read_data_i
@@ -217,7 +219,7 @@ module mmu
     if (joined) failure_q <= piece.last ? TranslationOk : piece.status;
     if (joined && pending.walks) last_page_q <= walked;
     // An absent page may come at any time, so a failure is not shared with later requests.
-    if (walk_failed || flush_i || !rst_ni) last_walk_q.valid <= 1'b0;
+    if (walk_failed || flush_i || flush_fast_i || !rst_ni) last_walk_q.valid <= 1'b0;
     if (!rst_ni) begin
       checking_q   <= 1'b0;
       failure_q    <= TranslationOk;
@@ -228,7 +230,7 @@ module mmu
   prim_clock_gate u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
     .enable_i(request_ready_o || checking_q || split || joined || walk_failed ||
-              (piece_valid_o && piece_ready_i) || flush_i)
+              (piece_valid_o && piece_ready_i) || flush_i || flush_fast_i)
   );
 
   prim_clock_gate u_walk_gate (

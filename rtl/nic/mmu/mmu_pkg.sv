@@ -6,15 +6,18 @@ package mmu_pkg;
 
   typedef struct packed {
     key_config_t                cfg;
-    logic                       bound;    // of a window
+    logic                       bound;    // of a window; of a fast key, registered
     qp_t                        qp;       // the one that a type 2 window serves
     key_index_t                 region;   // that a window is bound to
     logic [$clog2(NumKeys)-1:0] windows;  // bound to this region
   } key_entry_t;
 
-  // A bind or an invalidation, from a send WQE or from the peer.
+  typedef enum logic [1:0] {KeyInvalidate, KeyBind, KeyRegister} key_action_e;
+
+  // A change to a key, from a send WQE or from the peer.
   typedef struct packed {
-    logic        bind_window;  // otherwise invalidate
+    key_action_e action;
+    logic        fast;  // only a fast key will do
     logic        remote;
     logic        type2;
     qp_t         qp;
@@ -25,7 +28,15 @@ package mmu_pkg;
     addr_t       start;
     logic [63:0] length;
     access_t     access;
+    addr_t       first;  // of a registration: as in page_table_t
   } key_operation_t;
+
+  // A fast key has just been registered or invalidated.
+  typedef struct packed {
+    logic       registered;
+    logic       invalidated;
+    key_index_t index;
+  } fast_key_update_t;
 
   typedef struct packed {
     access_purpose_e purpose;
@@ -44,6 +55,7 @@ package mmu_pkg;
     addr_t               address;
     packet_length_t      length;
     logic                relaxed;
+    logic                fast;    // its key may be invalidated at any moment
     logic                atomic;  // the word of one
     logic                last;
   } piece_t;

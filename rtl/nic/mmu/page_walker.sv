@@ -14,6 +14,7 @@ module page_walker
   input  logic      clk_i,
   input  logic      rst_ni,
   input  logic      flush_i,   // empties the TLB; lines that are on their way still enter it
+  input  logic      flush_fast_i,  // the same, for the part that fast keys use
   output logic      miss_o,
   output logic      failed_o,  // a walk has just failed; its answer may still have to wait
 
@@ -58,6 +59,7 @@ module page_walker
     logic [8:0]  subpage;  // which 4 KiB of a larger page
     logic        write;
     logic        on_demand;
+    logic        fast;
   } step_t;
 
   typedef struct packed {
@@ -66,11 +68,15 @@ module page_walker
     pte_t  pte;
   } fetched_t;
 
-  // Upper levels have half of the TLB to themselves, so that a stream of leaves cannot evict them.
+  // Upper levels have half of the TLB, so that a stream of leaves cannot evict them. Fast keys share
+  // the top of that half, so that a registration costs the other keys little.
+  localparam int FastLines = Lines >= 8 ? Lines / 8 : 1;
+
   function automatic set_t set_of(step_t step);
     logic [57:0] line;
     line = step.address[60:3];
-    return {step.level != '0, ($bits(set_t) - 1)'(line ^ (line >> 6))};
+    return {step.level != '0, ($bits(set_t) - 1)'(line ^ (line >> 6))} |
+           (step.fast ? set_t'(Lines - FastLines) : '0);
   endfunction
 
   function automatic logic [51:0] index_from(logic [51:0] index, logic [2:0] level);
@@ -226,10 +232,11 @@ module page_walker
         slot: started_q, level: walk_i.pages.levels, address: {walk_i.pages.root, 9'd0},
         index: walk_i.page >> walk_i.pages.page_shift,
         subpage: 9'(walk_i.page) & ~(9'h1ff << walk_i.pages.page_shift),
-        write: walk_i.write, on_demand: walk_i.pages.on_demand
+        write: walk_i.write, on_demand: walk_i.pages.on_demand, fast: walk_i.pages.fast
       };
     end
     if (fill) present_q[set_of(waiting)] <= 1'b1;
+    if (flush_fast_i) present_q[Lines-1-:FastLines] <= '0;
     if (flush_i || !rst_ni) present_q <= '0;
     if (!rst_ni) begin
       state_q     <= Idle;
@@ -277,7 +284,8 @@ module page_walker
   prim_clock_gate u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
     .enable_i(walk_valid_i || state_q != Idle || missed_q || answering_q || read_valid_o ||
-              read_data_valid_i || fetched_valid || (page_valid_o && page_ready_i) || flush_i)
+              read_data_valid_i || fetched_valid || (page_valid_o && page_ready_i) || flush_i ||
+              flush_fast_i)
   );
 
   `ASSERT(MissHasRoom_A, !missed_q || (waiting_room && read_room))

@@ -3,8 +3,8 @@
 // here, so a prediction that turns out wrong costs only time.
 //
 // A region's key and pages change only by a command, which does not end until these packets have.
-// A window can be changed by the packet just ahead, so windows are refused here, and translated in
-// order.
+// A window or a fast key can be changed by the packet just ahead, so those are refused here, and
+// translated in order.
 `include "prim_assert.svh"
 
 module lookahead
@@ -103,7 +103,7 @@ module lookahead
   always_ff @(posedge unit_clk) unit_passed_q <= rst_ni && unit_passes;
 
   mmu #(.Pieces(Packets), .Windows(1'b0)) u_mmu (
-    .clk_i, .rst_ni, .flush_i, .miss_o,
+    .clk_i, .rst_ni, .flush_i, .flush_fast_i(1'b0), .miss_o,
     .request_valid_i(request_valid), .request_ready_o(request_ready), .request_i(prediction.request),
     .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece),
     .lookup_valid_o, .lookup_ready_i, .lookup_o, .entry_i,

@@ -86,6 +86,7 @@ module receiver
   input  logic               key_operation_done_i,
   output key_operation_t     key_operation_o,
   input  vendor_error_e      key_result_i,
+  input  logic               flush_fast_i,  // a fast key has been registered
 
   // DMA reads: a bit for each of the receiver's readers.
   output logic [ReaderAheadAtomic:ReaderPrefetch]      read_valid_o,
@@ -334,7 +335,7 @@ module receiver
 
   // The placer asks for one packet's bytes at a time, and those lie in two pages at most.
   mmu #(.Pieces(2)) u_mmu (
-    .clk_i, .rst_ni, .flush_i, .miss_o(tlb_miss),
+    .clk_i, .rst_ni, .flush_i, .flush_fast_i, .miss_o(tlb_miss),
     .request_valid_i(mmu_valid), .request_ready_o(mmu_ready), .request_i(translate),
     .piece_valid_o(mmu_piece_valid), .piece_ready_i(mmu_piece_ready), .piece_o(mmu_piece),
     .lookup_valid_o(lookup_valid_o[0]), .lookup_ready_i(lookup_ready_i[0]), .lookup_o(lookup_o[0]),

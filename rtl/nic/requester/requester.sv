@@ -68,11 +68,14 @@ module requester
   output logic               issued_read_write_o,
   output issued_read_t       issued_read_o,
 
-  // Binds and local invalidations, held until done.
+  // Binds, registrations and local invalidations, held until done. An invalidation then waits for
+  // the receiver's fence.
   output logic               key_operation_valid_o,
   input  logic               key_operation_done_i,
   output key_operation_t     key_operation_o,
   input  vendor_error_e      key_result_i,
+  output logic               fence_mark_o,
+  input  logic               fence_passed_i,
 
   // Reports to the host. CQEs and events come only while both have room, and faults likewise.
   input  logic               outputs_room_i,
@@ -111,7 +114,7 @@ module requester
   logic extent_ready, unit_valid, unit_ready, loaded_valid, loaded_ready, first_sge, loading;
   logic report_in_valid, report_room, report_valid, report_done;
   logic control_idle, executor_idle, executor_moving, loader_moving, configuring, clk;
-  logic completions_busy, result_valid, result_room, signaled_valid, signaled_room;
+  logic completions_busy, result_valid, result_room, signaled_valid, signaled_room, signaled_local;
   logic turns_hold_moving, turns_mark, chunks_passed;
   logic inputs_hold_moving, inputs_mark, control_has_target, completions_have_target;
   logic timed_out, resent_early, implied_nak, failed, began;
@@ -183,9 +186,10 @@ module requester
     .item_valid_o, .item_ready_i, .item_o, .turn_ending_o,
     .report_valid_o(report_in_valid), .report_ready_i(report_room), .report_o(report_in),
     .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
+    .fence_mark_o, .fence_passed_i,
     .issued_write_o, .issued_qp_o, .issued_o, .issued_read_write_o, .issued_read_o,
     .signaled_room_i(signaled_room), .signaled_valid_o(signaled_valid), .signaled_psn_o(signaled_psn),
-    .began_o(began)
+    .signaled_local_o(signaled_local), .began_o(began)
   );
 
   prim_fifo #(.T(report_t), .Depth(2)) u_reports (
@@ -200,7 +204,7 @@ module requester
     .clk_i, .rst_ni, .busy_o(completions_busy),
     .target_i(inputs_target), .mark_i(inputs_mark), .has_target_o(completions_have_target),
     .select_i(chunk_ready), .select_qp_i(chunk.qp), .room_o(signaled_room),
-    .push_i(signaled_valid), .push_psn_i(signaled_psn),
+    .push_i(signaled_valid), .push_psn_i(signaled_psn), .push_local_i(signaled_local),
     .result_valid_i(result_valid), .result_ready_o(result_room), .result_i(result),
     .outputs_room_i, .completion_valid_o, .completion_o, .event_valid_o, .event_o
   );

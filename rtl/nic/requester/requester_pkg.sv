@@ -56,6 +56,7 @@ package requester_pkg;
     vendor_error_e vendor;
     logic [23:0]   ssn;       // of a local request
     logic          signaled;  // likewise
+    logic          listed;    // a request without a PSN has entered sq_completions
   } report_t;
 
   // ---- From sq_control to sq_completions ---------------------------------------------------------
@@ -179,6 +180,7 @@ package requester_pkg;
     sq_state_t     state;
     sq_actions_t   actions;
     logic          progress;
+    logic          listed;         // as in report_t: that request may be complete already
     logic          rewind;
     logic          gather_failed;  // with rewind; the QP's `vendor` says why
     psn_t          failed_psn;     // the first of that request

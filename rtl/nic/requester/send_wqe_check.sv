@@ -12,7 +12,8 @@ module send_wqe_check
   input  logic          may_read_i,
 
   // The verdict.
-  output logic          local_o,     // bind or invalidate
+  output logic          local_o,     // it changes a key, and takes no PSN
+  output logic          fast_o,      // that key is a fast one
   output logic          atomic_o,
   output logic          fetches_o,   // read or atomic
   output logic [31:0]   length_o,
@@ -24,10 +25,11 @@ module send_wqe_check
   always_comb begin
     datagram  = wqe_i.opcode inside {WqeUdSend, WqeUdSendImm};
     write     = wqe_i.opcode inside {WqeWrite, WqeWriteImm};
-    local_o   = wqe_i.opcode inside {WqeBind, WqeInvalidate};
+    fast_o    = wqe_i.opcode inside {WqeFastRegister, WqeFastInvalidate};
+    local_o   = fast_o || wqe_i.opcode inside {WqeBind, WqeInvalidate};
     atomic_o  = wqe_i.opcode inside {WqeFetchAdd, WqeCompareSwap};
     fetches_o = atomic_o || wqe_i.opcode == WqeRead;
-    long_oob  = datagram || atomic_o || wqe_i.opcode inside {WqeWriteImm, WqeBind};
+    long_oob  = datagram || atomic_o || wqe_i.opcode inside {WqeWriteImm, WqeBind, WqeFastRegister};
 
     if (service_i == ServiceUd) supported = datagram;
     else if (fetches_o) supported = service_i == ServiceRc && may_read_i;

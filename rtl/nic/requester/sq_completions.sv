@@ -34,6 +34,7 @@ module sq_completions
   output logic         room_o,
   input  logic         push_i,
   input  psn_t         push_psn_i,  // the request's last
+  input  logic         push_local_i,  // it has none, and is complete once that one is acknowledged
 
   // Results from sq_control.
   input  logic         result_valid_i,
@@ -58,6 +59,7 @@ module sq_completions
 
   typedef struct packed {
     psn_t   psn;
+    logic   is_local;
     logic   shared;  // it counts against the shared part
     index_t next;
   } entry_t;
@@ -148,7 +150,7 @@ module sq_completions
   prim_ram #(.T(entry_t), .Depth(Entries), .Clear(1'b0), .Live(1'b0)) u_entries (
     .clk_i(clk), .rst_ni,
     .write_i(push_i), .write_addr_i(tail.index ^ index_t'(selected_q)),
-    .write_data_i({push_psn_i, takes_shared, free_index}),
+    .write_data_i({push_psn_i, push_local_i, takes_shared, free_index}),
     .read_i(state_q == Load || pop), .read_addr_i(next_head), .data_o(entry)
   );
 
@@ -161,7 +163,9 @@ module sq_completions
   assign start     = result_valid && walks && state_q == Idle;
   assign next_head = state_q == Load ? head.index ^ index_t'(result.qp) : entry.next;
   assign listed    = state_q == Walk && pops_q != pushes;
-  assign acked     = listed && result.acked && psn_within(entry.psn, result.acked_from, result.psn);
+  assign acked     = listed && result.acked &&
+                     (entry.is_local ? roce_pkg::psn_before(entry.psn, result.psn)
+                                     : psn_within(entry.psn, result.acked_from, result.psn));
   assign more      = acked || (listed && result.discard);
   assign pop       = more && output_free;
   assign done      = result_valid && (!walks || state_q == Walk) && !more && output_free;

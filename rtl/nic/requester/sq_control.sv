@@ -322,7 +322,7 @@ module sq_control
   always_comb begin
     result_o = '{
       qp: qp_q, cq: cfg_q.cq,
-      acked: step_q.progress && cfg_q.cqe_per_request && cfg_q.service == ServiceRc,
+      acked: (step_q.progress || step_q.listed) && cfg_q.cqe_per_request && cfg_q.service == ServiceRc,
       acked_from: step_q.was_unacked, discard: actions.to_error || actions.reset, cqe: actions.cqe,
       vendor: next.vendor, psn: next.unacked, sequence_number: next.msn, syndrome: next.syndrome,
       position: cfg_q.cqe_per_request ? next.checkpoint : '0, drained: actions.drained

@@ -52,15 +52,20 @@ module sq_executor
   output report_t            report_o,
 
   // Signalled RC requests, for sq_completions: the last PSN of each, a cycle after it begins.
+  // A local one comes once it has taken effect, with the PSN before it.
   input  logic               signaled_room_i,
   output logic               signaled_valid_o,
   output psn_t               signaled_psn_o,
+  output logic               signaled_local_o,
 
-  // Binds and local invalidations, held until done.
+  // Binds, registrations and local invalidations, held until done. An invalidation then waits for
+  // the receiver's fence, behind which lie the last writes through its key.
   output logic               key_operation_valid_o,
   input  logic               key_operation_done_i,
   output key_operation_t     key_operation_o,
   input  vendor_error_e      key_result_i,
+  output logic               fence_mark_o,
+  input  logic               fence_passed_i,
 
   // Issued requests, for the receiver's copy. Always taken.
   output logic               issued_write_o,
@@ -80,7 +85,7 @@ module sq_executor
 
   // A request's first packet usually goes from Check straight to Emit.
   typedef enum logic [3:0] {
-    Idle, Start, Decode, Check, NextSge, Seek, Cut, Emit, Local, Finish
+    Idle, Start, Decode, Check, NextSge, Seek, Cut, Emit, Local, Mark, AwaitWrites, Applied, Finish
   } state_e;
 
   typedef struct packed {
@@ -149,6 +154,7 @@ module sq_executor
 
   typedef struct packed {
     logic          is_local;
+    logic          fast;
     logic          atomic;
     logic          fetches;
     logic [31:0]   length;
@@ -159,6 +165,8 @@ module sq_executor
   position_t end_q;  // of the WQE
   decoded_t decoded, decoded_q;
   logic decode, last_wqe_q, is_local, fetches, is_new_q, dropped_q, listed_q, list_full_q, follows_q;
+  logic overlaps_q;  // a local request that need not wait for acknowledgements
+  logic gathered, drains, applies, listed_local_q;
   logic [31:0] length;
   vendor_error_e vendor_q, verdict_vendor;
   psn_t packets_q, resume_at_q, in_flight_q;
@@ -167,8 +175,9 @@ module sq_executor
 
   send_wqe_check u_check (
     .wqe_i(loaded_i.wqe), .gathered_i(loaded_i.gathered), .service_i(cfg.service), .mtu_i(cfg.mtu),
-    .may_read_i(cfg.max_reads != '0), .local_o(decoded.is_local), .atomic_o(decoded.atomic),
-    .fetches_o(decoded.fetches), .length_o(decoded.length), .error_o(decoded.error)
+    .may_read_i(cfg.max_reads != '0), .local_o(decoded.is_local), .fast_o(decoded.fast),
+    .atomic_o(decoded.atomic), .fetches_o(decoded.fetches),
+    .length_o(decoded.length), .error_o(decoded.error)
   );
 
   assign decode   = state_q == Decode && loaded_valid_i;
@@ -181,7 +190,8 @@ module sq_executor
       wqe_q        <= loaded_i.wqe;
       end_q        <= cursor_q.position + 27'(loaded_i.unit_count);
       listed_q     <= cfg.cqe_per_request && cfg.service == ServiceRc && loaded_i.wqe.signaled &&
-                      !decoded.is_local;
+                      (!decoded.is_local || decoded.fast);
+      overlaps_q   <= cfg.cqe_per_request && cfg.service == ServiceRc && decoded.fast;
       list_full_q  <= !signaled_room_i;
       follows_q    <= cursor_q.psn == loaded_i.wqe.psn && cursor_q.psn == cursor_q.issued.end_psn;
       decoded_q    <= decoded;
@@ -193,6 +203,10 @@ module sq_executor
     end
   end
 
+  // A key that payload has been gathered through is needed again if the QP goes back.
+  assign drains = is_local && (!overlaps_q || wqe_q.fence || wqe_q.header.gdma_fence ||
+                               (wqe_q.opcode == WqeFastInvalidate && gathered));
+
   always_comb begin
     verdict        = StopNone;
     verdict_vendor = decoded_q.error;
@@ -203,7 +217,7 @@ module sq_executor
     end else if (is_new_q && !follows_q) begin
       verdict        = StopError;
       verdict_vendor = VendorTxMalformedField;
-    end else if (in_flight_q != '0 && ((is_new_q && is_local) || in_flight_q >= 24'h40_0000 ||
+    end else if (in_flight_q != '0 && ((is_new_q && drains) || in_flight_q >= 24'h40_0000 ||
                                      (is_new_q && fetches && packets_q > 24'h40_0000))) begin
       verdict = StopForAcks;  // at most half of the PSN space may be unacknowledged
     end else if (is_new_q && listed_q && list_full_q) begin
@@ -337,27 +351,58 @@ module sq_executor
 
   always_ff @(posedge clk_i) begin
     began_o          <= rst_ni && began;
-    signaled_valid_o <= rst_ni && began && listed_q && epoch == chunk_q.epoch;
+    signaled_valid_o <= rst_ni && listed_q && (is_local ? applies : began && epoch == chunk_q.epoch);
     if (state_q == Check) signaled_psn_o <= wqe_q.psn + packets_q - 24'd1;
   end
 
-  send_wqe_window_t window;
+  // ---- Local requests ---------------------------------------------------------------------------
 
-  assign window                = wqe_q.operands.window;
+  send_wqe_window_t window;
+  send_wqe_registration_t registration;
+  memory_key_t sge_key, named_key;
+  logic registers, invalidates, gathers;
+
+  assign window       = wqe_q.operands.window;
+  assign registration = wqe_q.operands.registration;
+  assign sge_key      = sge_q.key;
+  assign named_key    = loaded_i.wqe.operands.invalidate.key;
+  assign registers    = wqe_q.opcode == WqeFastRegister;
+  assign invalidates  = !registers && wqe_q.opcode != WqeBind;
+  assign gathers      = emit && !wqe_q.header.sgl_direct && packet_length_q != '0;
+  assign applies      = state_q == AwaitWrites ? fence_passed_i
+                      : key_operation_done_i && key_result_i == VendorNone && !invalidates;
+
+  assign signaled_local_o      = is_local;
+  assign fence_mark_o          = state_q == Mark;
   assign key_operation_valid_o = state_q == Local;
+  // A bind and a registration have their key, start and length in the same places.
   assign key_operation_o = '{
-    bind_window: wqe_q.opcode == WqeBind, remote: 1'b0, type2: window.type2, qp: chunk_q.qp,
-    pd: cfg.pd, key: wqe_q.opcode == WqeBind ? window.key : wqe_q.operands.invalidate.key,
-    new_key: window.new_key, region_key: window.region_key, start: remote_address(wqe_q.operands),
-    length: window.length, access: window.access
+    action: invalidates ? KeyInvalidate : registers ? KeyRegister : KeyBind, fast: decoded_q.fast,
+    remote: 1'b0, type2: window.type2, qp: chunk_q.qp, pd: cfg.pd,
+    key: invalidates ? wqe_q.operands.invalidate.key : window.key, new_key: window.new_key,
+    region_key: window.region_key, start: remote_address(wqe_q.operands), length: window.length,
+    access: registers ? access_t'(registration.access) : access_t'(window.access),
+    first: registration.first
   };
+
+  // Whether a key has been gathered through since its last fast registration.
+  prim_ram #(.T(logic), .Depth(NumKeys), .Live(1'b0)) u_gathered (
+    .clk_i, .rst_ni,
+    .write_i(gathers || (state_q == Applied && registers)),
+    .write_addr_i(key_index_t'(is_local ? key_operation_o.key.index : sge_key.index)),
+    .write_data_i(!is_local),
+    .read_i(decode && decoded.fast), .read_addr_i(key_index_t'(named_key.index)), .data_o(gathered)
+  );
+
+  // ---- Steps ------------------------------------------------------------------------------------
 
   assign report_valid_o = state_q == Finish && last_wqe_q;
   assign report_o = '{
     qp: chunk_q.qp, epoch: chunk_q.epoch, position: cursor_q.position, psn: cursor_q.psn,
     dropped: dropped_q, was_bulk: chunk_q.bulk, stop: stop_q,
     bulk: spent_q >= Bulk || (stop_q == StopYield && spent_q >= Large),
-    reads_done: chunk_q.reads_done, vendor: vendor_q, ssn: wqe_q.ssn, signaled: wqe_q.signaled
+    reads_done: chunk_q.reads_done, vendor: vendor_q, ssn: wqe_q.ssn, signaled: wqe_q.signaled,
+    listed: listed_local_q
   };
 
   assign finished       = report_valid_o && report_ready_i;
@@ -395,7 +440,7 @@ module sq_executor
         cursor_q.psn     <= psn;
         cursor_q.running <= chunk_q.restart || stored.running;
         if (chunk_q.restart) cursor_q.position <= chunk_q.position;
-        last_wqe_q <= 1'b0;
+        {last_wqe_q, listed_local_q} <= '0;
         spent_q    <= '0;
         stop_q     <= StopNone;
         dropped_q  <= !(chunk_q.restart || stored.running);
@@ -424,7 +469,7 @@ module sq_executor
         end else if (verdict != StopNone) begin
           stop(verdict, verdict_vendor);
         end else begin
-          if (is_new_q) cursor_q.frontier <= end_q;
+          if (is_new_q && !is_local) cursor_q.frontier <= end_q;
           state_q <= is_local ? Local : resume_at_q == '0 && sge_q.length != '0 ? Emit : Seek;
         end
       end
@@ -471,8 +516,20 @@ module sq_executor
 
       Local:
       if (key_operation_done_i) begin
-        if (key_result_i == VendorNone) cursor_q.position <= end_q;
-        stop(key_result_i == VendorNone ? StopLocalDone : StopError, key_result_i);
+        if (key_result_i != VendorNone) stop(StopError, key_result_i);
+        else state_q <= invalidates ? Mark : Applied;
+      end
+
+      Mark: state_q <= AwaitWrites;
+      AwaitWrites: if (fence_passed_i) state_q <= Applied;
+
+      // Only now is it behind the frontier: one that failed is tried again if the QP goes back.
+      Applied: begin
+        cursor_q.position <= end_q;
+        cursor_q.frontier <= end_q;
+        if (listed_q) listed_local_q <= 1'b1;
+        if (overlaps_q) state_q <= last_wqe_q ? Finish : Decode;
+        else stop(StopLocalDone);
       end
 
       Finish: if (finished) state_q <= Idle;
@@ -488,6 +545,7 @@ module sq_executor
 
   `ASSERT(TablesHoldStillUnderAChunk_A,
           !(configure_i || configuring_o) || state_q == Idle || chunk_q.qp != qp_t'(command_i.index))
+  `ASSERT(LocalRequestTakesEffectOnce_A, state_q != Local || is_new_q)
   `ASSERT(ReadHasASlot_A, !issues_read || reads_open_q < read_count_t'(MaxReads))
   `ASSERT(PacketFitsTheMtu_A, !emit || packet_length_q <= mtu_bytes(cfg.mtu))
   `ASSERT(SegmentFitsItsPacket_A, !item_valid_o || item_o.segment.source.length <= item_o.packet.length)

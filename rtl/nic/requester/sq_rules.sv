@@ -268,6 +268,6 @@ module sq_rules
   assign step_o = '{
     state: s, actions: act, progress: progress, rewind: rewind, gather_failed: gather_failed,
     failed_psn: tx_status_i.message_psn, failure: failure, was_timing: state_i.timing,
-    was_unacked: state_i.unacked
+    was_unacked: state_i.unacked, listed: sending && input_i == OnReport && report_i.listed
   };
 endmodule

@@ -40,6 +40,10 @@ module gather
   output logic       piece_ready_o,
   input  piece_t     piece_i,
 
+  // Changes to fast keys, as for fast_key_guard.
+  input  fast_key_update_t fast_key_i,
+  output logic       old_reads_ended_o,
+
   // DMA reads: payload.
   output logic       read_valid_o,
   input  logic       read_ready_i,
@@ -59,10 +63,10 @@ module gather
   pending_t pending;
   owner_t owner, missed_owner_q;
   burst_t burst_in, burst;
-  miss_t miss_in;
+  miss_t miss_in, miss;
   packet_length_t translated_q;
   logic work_valid, pending_room, pending_valid, burst_room, miss_room, miss_valid;
-  logic after_miss, piece_taken, missed;
+  logic after_miss, piece_taken, missed, missed_q, revoked_q;
 
   prim_fifo #(.T(work_t), .Depth(2)) u_work (
     .clk_i(translate_clk), .rst_ni,
@@ -94,10 +98,11 @@ module gather
   assign piece_taken   = piece_valid_i && piece_ready_o;
   assign missed        = piece_i.status != TranslationOk;
   assign burst_in = '{
-    reads: !missed && !pending.after_miss,
+    reads: !missed && !pending.after_miss, fast: piece_i.fast && !missed,
+    key: key_index_t'(pending.key.index),
     read: '{line: piece_i.address[63:6], last_beat: last_beat_of(piece_i.address[5:0], piece_i.length)},
     stretch: '{offset: piece_i.address[5:0], length: missed || pending.after_miss ? '0 : piece_i.length,
-               missed: missed, last: pending.last && piece_i.last}
+               missed: missed, revoked: 1'b0, last: pending.last && piece_i.last}
   };
 
   always_comb begin
@@ -113,9 +118,14 @@ module gather
   prim_fifo #(.T(miss_t), .Depth(Misses)) u_misses (
     .clk_i(translate_clk), .rst_ni,
     .in_valid_i(piece_taken && missed), .in_ready_o(miss_room), .in_i(miss_in),
-    .out_valid_o(miss_valid), .out_ready_i(payload_valid_o && payload_ready_i && payload_o.missed),
-    .out_o(miss_o)
+    .out_valid_o(miss_valid), .out_ready_i(payload_valid_o && payload_ready_i && missed_q),
+    .out_o(miss)
   );
+
+  always_comb begin
+    miss_o = miss;
+    if (revoked_q) miss_o.status = TranslationBadKey;
+  end
 
   always_ff @(posedge translate_clk) begin
     if (piece_taken) translated_q <= piece_i.last ? '0 : translated_q + piece_i.length;
@@ -130,13 +140,14 @@ module gather
 
   // ---- Reading ----------------------------------------------------------------------------------
 
-  stretch_t stretch;
+  stretch_t stretch_in, stretch;
   dma_data_t beat;
   credit_t credits_d, credits_q;
   logic burst_fits_q;  // however long it is
   packet_length_t handed_q, left;
   logic burst_valid, burst_done, stretch_room, stretch_valid, beat_valid, beat_room;
-  logic payload_taken, stretch_ends, cut, cut_valid_q, needs_beat_q, missed_q, last_q;
+  logic payload_taken, stretch_ends, cut, cut_valid_q, needs_beat_q, last_q;
+  logic held, revoked, reads, guard_moving;
   logic [5:0] offset_q;
   logic [6:0] length_q;
   logic arrived_q;  // a beat takes two cycles to reach the head of u_beats
@@ -148,15 +159,28 @@ module gather
     .out_valid_o(burst_valid), .out_ready_i(burst_done), .out_o(burst)
   );
 
+  fast_key_guard #(.Beats(Beats)) u_guard (
+    .clk_i(read_clk), .rst_ni, .moving_o(guard_moving), .update_i(fast_key_i), .old_reads_ended_o,
+    .fast_i(burst_valid && burst.fast), .key_i(burst.key), .done_i(burst_done), .held_o(held),
+    .revoked_o(revoked),
+    .asked_i(read_valid_o && read_ready_i), .last_beat_i(read_o.last_beat), .arrived_i(read_data_valid_i)
+  );
+
+  always_comb begin
+    stretch_in = burst.stretch;
+    if (revoked) {stretch_in.length, stretch_in.revoked} = {13'd0, 1'b1};
+  end
+
+  assign reads        = burst.reads && !revoked;
   assign read_o       = burst.read;
-  assign read_valid_o = burst_valid && stretch_room && burst.reads && burst_fits_q;
-  assign burst_done   = read_valid_o ? read_ready_i : burst_valid && stretch_room && !burst.reads;
+  assign read_valid_o = burst_valid && stretch_room && reads && !held && burst_fits_q;
+  assign burst_done   = read_valid_o ? read_ready_i : burst_valid && stretch_room && !reads;
   assign credits_d    = credits_q + credit_t'(payload_taken && needs_beat_q) -
                         (read_valid_o && read_ready_i ? credit_t'(read_o.last_beat) + 1'b1 : '0);
 
   prim_fifo #(.T(stretch_t), .Depth(Pieces)) u_stretches (
     .clk_i(read_clk), .rst_ni,
-    .in_valid_i(burst_done), .in_ready_o(stretch_room), .in_i(burst.stretch),
+    .in_valid_i(burst_done), .in_ready_o(stretch_room), .in_i(stretch_in),
     .out_valid_o(stretch_valid), .out_ready_i(cut && stretch_ends), .out_o(stretch)
   );
 
@@ -174,7 +198,7 @@ module gather
   assign payload_taken   = payload_valid_o && payload_ready_i;
   assign payload_o = '{
     data: beat.data, offset: offset_q, length: length_q, bus_error: beat.error && needs_beat_q,
-    missed: missed_q, last: last_q
+    missed: missed_q || revoked_q, last: last_q
   };
 
   // A host that answers in order makes every read of a WQE or a page table wait for the payload that
@@ -215,6 +239,7 @@ module gather
       length_q     <= stretch_ends ? 7'(left) : to_beat_end;
       needs_beat_q <= stretch.length != '0;
       missed_q     <= stretch.missed;
+      revoked_q    <= stretch.revoked;
       last_q       <= stretch.last && stretch_ends;
     end
     credits_q    <= credits_d;
@@ -230,11 +255,11 @@ module gather
   prim_clock_gate u_read_gate (
     .clk_i, .rst_ni, .clk_o(read_clk),
     .enable_i(piece_taken || burst_done || read_data_valid_i || arrived_q || cut || payload_taken ||
-              timing_q)
+              timing_q || guard_moving)
   );
 
   `ASSERT(PieceHasItsSegment_A, !piece_valid_i || pending_valid)
   `ASSERT(SegmentIsNotEmpty_A, !segment_valid_i || segment_i.source.length != '0)
   `ASSERT(BeatHasRoom_A, !read_data_valid_i || beat_room)
-  `ASSERT(MissHasItsCause_A, !(payload_valid_o && payload_o.missed) || miss_valid)
+  `ASSERT(MissHasItsCause_A, !(payload_valid_o && missed_q) || miss_valid)
 endmodule

@@ -20,7 +20,7 @@ package gather_pkg;
   typedef struct packed {
     owner_t      owner;
     logic        after_miss;
-    logic [31:0] key;
+    memory_key_t key;
     addr_t       va;
     logic [31:0] span;
     logic [31:0] committed;
@@ -31,12 +31,15 @@ package gather_pkg;
     logic [5:0]     offset;
     packet_length_t length;  // 0: nothing was read
     logic           missed;
+    logic           revoked;  // its fast key was invalidated after its translation
     logic           last;
   } stretch_t;
 
   typedef struct packed {
-    logic      reads;  // otherwise it missed, or follows a miss
-    dma_read_t read;
-    stretch_t  stretch;
+    logic       reads;  // otherwise it missed, or follows a miss
+    logic       fast;   // it reads, and `key` is a fast one
+    key_index_t key;
+    dma_read_t  read;
+    stretch_t   stretch;
   } burst_t;
 endpackage

@@ -50,6 +50,12 @@ module transmitter
   output key_index_t         lookup_o,
   input  key_entry_t         entry_i,
 
+  // Changes to fast keys. After an invalidation the reads through that key end, and then the packets
+  // that were here leave.
+  input  fast_key_update_t   fast_key_i,
+  output logic               old_reads_ended_o,
+  output logic               old_packets_left_o,
+
   // DMA reads: two readers.
   output logic [ReaderTxTable:ReaderPayload]      read_valid_o,
   input  logic [ReaderTxTable:ReaderPayload]      read_ready_i,
@@ -140,6 +146,11 @@ module transmitter
     .mark_i(fence_mark_i), .passed_o(fence_passed_o)
   );
 
+  queue_fence #(.Depth(Packets + 3)) u_fast_key_fence (
+    .clk_i(clk), .rst_ni, .enter_i(enqueue), .leave_i(packet_done),
+    .mark_i(fast_key_i.invalidated), .passed_o(old_packets_left_o)
+  );
+
   qp_hold u_hold (
     .clk_i(clk), .rst_ni, .moving_o(hold_moving), .hold_i, .command_i, .busy_o(gathering_o),
     .target_o(target), .mark_o(hold_mark), .present_i(!target_passed)
@@ -164,7 +175,7 @@ module transmitter
   logic [5:0] beat_length;
 
   gather #(.Pieces(Packets / 2)) u_gather (
-    .clk_i, .rst_ni, .slow_memory_o(slow_memory),
+    .clk_i, .rst_ni, .slow_memory_o(slow_memory), .fast_key_i, .old_reads_ended_o,
     .segment_valid_i(take && item.packet.length != '0), .segment_ready_o(segment_room),
     .segment_i(item.segment), .origin_i(item.packet.origin), .epoch_i(item.packet.epoch),
     .payload_valid_o(payload_valid), .payload_ready_i(payload_ready), .payload_o(payload),
@@ -178,7 +189,7 @@ module transmitter
   );
 
   mmu #(.Pieces(Packets / 2)) u_mmu (
-    .clk_i, .rst_ni, .flush_i, .miss_o(tlb_miss),
+    .clk_i, .rst_ni, .flush_i, .flush_fast_i(fast_key_i.registered), .miss_o(tlb_miss),
     .request_valid_i(translate_valid), .request_ready_o(translate_ready), .request_i(translate),
     .piece_valid_o(piece_valid), .piece_ready_i(piece_ready), .piece_o(piece),
     .lookup_valid_o, .lookup_ready_i, .lookup_o, .entry_i,
@@ -232,7 +243,8 @@ module transmitter
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(take || counted_q || fence_mark_i || hold_moving || framer_moving || !append_idle)
+    .enable_i(take || counted_q || fence_mark_i || hold_moving || framer_moving || !append_idle ||
+              fast_key_i.invalidated)
   );
 
   `ASSERT(SegmentsComeInOrder_A, !take || item.segment.first == !mid_packet_q)

@@ -83,6 +83,8 @@ module transport
   key_entry_t key_entry;
   key_operation_t local_key_operation, remote_key_operation;
   vendor_error_e key_result;
+  fast_key_update_t fast_key;
+  logic old_reads_ended, old_packets_left, invalidation_mark;
 
   command_sequencer u_commands (
     .clk_i(command_clk), .rst_ni, .command_valid_i, .command_done_o, .command_i, .reply_o,
@@ -109,6 +111,7 @@ module transport
     .operation_valid_i(key_operation_valid), .operation_done_o(key_operation_done),
     .local_operation_i(local_key_operation), .remote_operation_i(remote_key_operation),
     .operation_result_o(key_result),
+    .fast_key_o(fast_key), .old_reads_ended_i(old_reads_ended), .old_packets_left_i(old_packets_left),
     .command_valid_i(block_valid.keys), .command_done_o(block_done.keys), .command_i,
     .command_busy_o(key_busy)
   );
@@ -197,6 +200,7 @@ module transport
     .issued_read_write_o(issued_read_write), .issued_read_o(issued_read),
     .key_operation_valid_o(key_operation_valid[0]), .key_operation_done_i(key_operation_done[0]),
     .key_operation_o(local_key_operation), .key_result_i(key_result),
+    .fence_mark_o(invalidation_mark), .fence_passed_i(receive_fence_passed),
     .outputs_room_i(completion_room[0] && event_room[0]), .fault_room_i(fault_room[0]),
     .failing_o(failing), .completion_valid_o(completion_valid[0]), .completion_o(completions[0]),
     .event_valid_o(event_valid[0]), .event_o(events[0]),
@@ -221,6 +225,7 @@ module transport
     .reply_status_done_i(reply_status_done), .tx_status_o(tx_status),
     .lookup_valid_o(lookup_valid[2]), .lookup_ready_i(lookup_ready[2]), .lookup_o(lookup[2]),
     .entry_i(key_entry),
+    .fast_key_i(fast_key), .old_reads_ended_o(old_reads_ended), .old_packets_left_o(old_packets_left),
     .read_valid_o(read_valid_o[ReaderTxTable:ReaderPayload]),
     .read_ready_i(read_ready_i[ReaderTxTable:ReaderPayload]),
     .read_o(read_o[ReaderTxTable:ReaderPayload]),
@@ -231,7 +236,7 @@ module transport
   receiver u_receiver (
     .clk_i, .rst_ni, .port_i, .hold_i(hold_receive), .flush_i(flush), .busy_o(receiving),
     .idle_o(receiver_idle), .arriving_o(arriving), .stats_o(receiver_stats),
-    .fence_mark_i(fence_mark), .fence_passed_o(receive_fence_passed),
+    .fence_mark_i(fence_mark || invalidation_mark), .fence_passed_o(receive_fence_passed),
     .command_valid_i(block_valid.receiver), .command_done_o(block_done.receiver), .command_i,
     .receive_psn_o(receive_psn), .configure_i(configure), .set_rq_i(set_rq),
     .set_multicast_i(set_multicast), .set_prefix_i(set_prefix),
@@ -252,6 +257,7 @@ module transport
     .entry_i(key_entry),
     .key_operation_valid_o(key_operation_valid[1]), .key_operation_done_i(key_operation_done[1]),
     .key_operation_o(remote_key_operation), .key_result_i(key_result),
+    .flush_fast_i(fast_key.registered),
     .read_valid_o(read_valid_o[ReaderAheadAtomic:ReaderPrefetch]),
     .read_ready_i(read_ready_i[ReaderAheadAtomic:ReaderPrefetch]),
     .read_o(read_o[ReaderAheadAtomic:ReaderPrefetch]),

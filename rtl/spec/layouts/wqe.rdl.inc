@@ -7,7 +7,10 @@ enum wqe_opcode {
   write = 5 { desc = "Operands: rdma."; };
   write_imm = 6 { desc = "Operands: rdma."; };
   read = 7 { desc = "Operands: rdma. It has the dummy SGE, and a scatter WQE is posted first."; };
+  fast_register = 10 { desc = "Operands: registration, which are Belfry's."; };
   invalidate = 12 { desc = "Local invalidate. Operands: invalidate."; };
+  fast_invalidate = 28 { desc = "Belfry's: a local invalidate of a fast key, which does not wait for
+    acknowledgements. Operands: invalidate."; };
   bind = 29 { desc = "Belfry's. Operands: window."; };
   fetch_add = 30 { desc = "Belfry's. Operands: atomic. Posted like a read."; };
   compare_swap = 31 { desc = "Belfry's. Operands: atomic. Posted like a read."; };
@@ -16,7 +19,7 @@ enum wqe_opcode {
 enum oob_size {
   size8 = 2 { desc = "A receive WQE. The SGEs start at byte 16."; };
   size24 = 6 { desc = "A send WQE whose operands end by byte 32, where the SGEs start."; };
-  size40 = 7 { desc = "UD sends, writes with immediate, atomics and binds. The SGEs start at byte 48."; };
+  size40 = 7 { desc = "UD sends, writes with immediate, atomics, binds and fast registrations. The SGEs start at byte 48."; };
 };
 
 addrmap wqe_topic {
@@ -68,7 +71,8 @@ addrmap wqe_topic {
     reg {
       field { holds = "wqe_header"; } header `BYTES(0, 8);
       field { encode = wqe_opcode; } opcode `AT(8, 4, 0);
-      field { desc = "Wait for earlier reads and atomics."; } fence `AT(8, 5, 5);
+      field { desc = "Wait for earlier reads and atomics. A request for a fast key waits for all
+        earlier requests."; } fence `AT(8, 5, 5);
       field { desc = "Software wants a work completion."; } signaled `AT(8, 6, 6);
       field { desc = "Set the packet's solicited event bit."; } solicited `AT(8, 7, 7);
       field { desc = "Of the first packet. Software assigns it."; } psn `AT(8, 31, 8);
@@ -112,6 +116,16 @@ addrmap wqe_topic {
       field { desc = "Bits 0 to 4 of ibv_access_flags."; } access `AT(44, 4, 0);
       field { desc = "The window is of type 2."; } type2 `AT(44, 8, 8);
     } window;
+    reg {
+      desc = "Register a fast key, whose table holds the pages from entry 0 on.";
+      field { desc = "First I/O address, high half first."; } address_high `AT(16, 31, 0);
+      field {} address_low `AT(20, 31, 0);
+      field { desc = "The key, with the tag that it is to have."; } key `AT(24, 31, 0);
+      field { desc = "Bits 0 to 3 of ibv_access_flags."; } access `AT(28, 3, 0);
+      field { desc = "In bytes."; } length `BYTES(32, 8);
+      field { desc = "The I/O address, modulo 2^64, at which entry 0's page begins. Atomics are refused
+        unless bits 2:0 are 0."; } first `BYTES(40, 8);
+    } registration;
     reg {
       desc = "UD sends. The address from byte 32 on is Belfry's.";
       field { desc = "Q_Key."; } qkey `AT(16, 31, 0);

@@ -8,7 +8,8 @@ module key_check_proof
   import nic_pkg::*;
   import transport_pkg::*;
 (
-  input logic       clk_i, flush_i, request_valid_i, piece_ready_i, lookup_ready_i, read_ready_i,
+  input logic       clk_i, flush_i, flush_fast_i, request_valid_i, piece_ready_i, lookup_ready_i,
+  input logic       read_ready_i,
   input logic [2:0] flaw_i,
   input translate_t any_request_i,
   input key_entry_t any_entry_i
@@ -33,6 +34,7 @@ module key_check_proof
       3'd2: entry_i.cfg.access = '0;
       3'd3: entry_i.cfg.length = '0;
       3'd4: {entry_i.cfg.kind, entry_i.qp} = {KeyWindow2, ~asked_q.qp};
+      3'd5: {entry_i.cfg.pages.fast, entry_i.bound} = 2'b10;
       default: {entry_i.cfg.kind, entry_i.bound} = {KeyFree, 1'b0};
     endcase
   end

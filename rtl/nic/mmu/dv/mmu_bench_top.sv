@@ -55,7 +55,7 @@ module mmu_bench_top
       kind: KeyRegion, tag: new_key_i.tag, pd: new_pd_i, access: access_i, start: start_i,
       length: size_i,
       pages: '{root: 52'(root_i / 4096), levels: levels_i, page_shift: page_shift_i,
-               first: first_i, on_demand: on_demand_i, relaxed: 1'b0}
+               first: first_i, on_demand: on_demand_i, relaxed: 1'b0, fast: 1'b0}
     };
     request         = '0;
     request.purpose = access_purpose_e'(purpose_i);
@@ -75,12 +75,13 @@ module mmu_bench_top
   key_table u_keys (
     .lookup_valid_i({2'b0, lookup_valid}), .lookup_ready_o(lookup_ready), .lookup_i({3{lookup}}),
     .entry_o(entry), .operation_valid_i('0), .operation_done_o(), .local_operation_i('0),
-    .remote_operation_i('0), .operation_result_o(), .command_i(command), .*
+    .remote_operation_i('0), .operation_result_o(), .command_i(command), .fast_key_o(),
+    .old_reads_ended_i(1'b1), .old_packets_left_i(1'b1), .*
   );
 
   mmu u_mmu (
     .miss_o(), .request_i(request), .piece_o(piece), .lookup_valid_o(lookup_valid),
     .lookup_ready_i(lookup_ready[0]), .lookup_o(lookup), .entry_i(entry), .read_o(read),
-    .read_data_i({read_error_i, read_beat_i}), .*
+    .read_data_i({read_error_i, read_beat_i}), .flush_fast_i(1'b0), .*
   );
 endmodule

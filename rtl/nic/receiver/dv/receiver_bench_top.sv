@@ -95,7 +95,7 @@ module receiver_bench_top
 
   receiver u_receiver (
     .lookup_valid_o(lookup_valid[1:0]), .lookup_ready_i(lookup_ready[1:0]), .lookup_o(lookup[1:0]),
-    .key_operation_done_i(operation_done[1]), .*
+    .key_operation_done_i(operation_done[1]), .flush_fast_i(1'b0), .*
   );
 
   key_table u_keys (
@@ -104,6 +104,6 @@ module receiver_bench_top
     .operation_valid_i({key_operation_valid_o, 1'b0}), .operation_done_o(operation_done),
     .local_operation_i('0), .remote_operation_i(key_operation_o), .operation_result_o(key_result_i),
     .command_valid_i(key_command_valid_i), .command_done_o(key_command_done_o), .command_i,
-    .command_busy_o()
+    .command_busy_o(), .fast_key_o(), .old_reads_ended_i(1'b1), .old_packets_left_i(1'b1)
   );
 endmodule

@@ -42,6 +42,15 @@ class Bench : public Clocked<Vsq_completions> {
     return true;
   }
 
+  // A request without a PSN has taken effect, and sq_control has heard of it.
+  bool PushLocal(uint32_t qp) {
+    local_ = true;
+    const bool pushed = Push(qp, 0);
+    local_ = false;
+    if (pushed) Acknowledge(qp, 0, false, true);
+    return pushed;
+  }
+
   size_t Fill(uint32_t qp) {
     size_t count = 0;
     while (Push(qp)) ++count;
@@ -49,11 +58,11 @@ class Bench : public Clocked<Vsq_completions> {
   }
 
   // Acknowledges that many more packets, and then perhaps fails the QP.
-  void Acknowledge(uint32_t qp, uint64_t packets, bool fail = false) {
+  void Acknowledge(uint32_t qp, uint64_t packets, bool fail = false, bool listed = false) {
     Model& model = qps_[qp];
     sv::SqResult result{};
     result.qp = qp;
-    result.acked = packets != 0;
+    result.acked = packets != 0 || listed;
     result.acked_from = model.acked & kPsnMask;
     model.acked += packets;
     result.psn = model.acked & kPsnMask;
@@ -95,6 +104,7 @@ class Bench : public Clocked<Vsq_completions> {
     top.select_i = select_.has_value();
     top.select_qp_i = std::exchange(select_, {}).value_or(0);
     top.push_i = push_.has_value();
+    top.push_local_i = local_;
     top.push_psn_i = std::exchange(push_, {}).value_or(0);
     top.result_valid_i = !results_.empty();
     if (!results_.empty()) Put(top.result_i, results_.front());
@@ -119,6 +129,7 @@ class Bench : public Clocked<Vsq_completions> {
   std::deque<sv::SqResult> results_;
   std::optional<uint32_t> select_, push_;
   bool room_ = false;
+  bool local_ = false;
 };
 
 TEST_CASE_METHOD(Bench,
@@ -159,6 +170,20 @@ TEST_CASE_METHOD(Bench, "A QP takes half of what is free, keeps its reserve, and
     }
     Finish();
     CHECK(written == expected);
+  }
+}
+
+TEST_CASE_METHOD(Bench, "A request without a PSN completes as soon as those before it have") {
+  PushLocal(1);
+  Finish();
+  CHECK(written.size() == 1);
+  for (int round = 0; round < 300; ++round) {
+    if (Chance(0.5)) Push(1, 1 + Below(3));
+    if (Chance(0.5)) PushLocal(1);
+    Finish();
+    if (Chance(0.4)) Acknowledge(1, Below(Outstanding(1) + 1), Chance(0.05));
+    Finish();
+    REQUIRE(written == expected);
   }
 }
 

@@ -23,7 +23,8 @@ module gather_proof
   miss_t miss_o;
 
   gather #(.Beats(2), .Pieces(2), .Bursts(2), .Misses(2)) u_gather (
-    .slow_memory_o(), .origin_i('0), .epoch_i(epoch_t'(owner_i)), .read_data_i('0), .*
+    .slow_memory_o(), .origin_i('0), .epoch_i(epoch_t'(owner_i)), .read_data_i('0),
+    .fast_key_i('0), .old_reads_ended_o(), .*
   );
 
   // The fence lies between two packets, and at most three are ahead of it. A bit of each address says
@@ -121,7 +122,7 @@ module gather_proof
     for (int i = 0; i < 2; i++) begin
       burst = `ITEM(u_gather.u_bursts, i);
       if (`COUNT(u_gather.u_bursts) > i) begin
-        sound &= is_sound(burst.stretch) && burst.reads == (burst.stretch.length != '0) &&
+        sound &= is_sound(burst.stretch) && !burst.fast && burst.reads == (burst.stretch.length != '0) &&
                  burst.read.line[OldBit-6] == is_old(ends);
         if (burst.reads) begin
           sound &= !burst.read.line[RefusedBit-6] && !burst.stretch.missed &&
@@ -156,6 +157,8 @@ module gather_proof
   `INVARIANT(SegmentsAreCounted_A, translating_q == `COUNT(u_gather.u_pending) &&
                                    3'(translating_old_q) == old_pending)
   `INVARIANT(PacketsAreCounted_A, marked_q ? 4'(ahead_q) <= ends : 4'(ahead_q) == ends && (ended || mid_packet_q))
+  `INVARIANT(NoKeyIsFast_A, !u_gather.u_guard.looked_q && u_gather.u_guard.fast_q == '0 &&
+                            u_gather.u_guard.old_q == '0)
   `INVARIANT(ReserveIsABurst_A, u_gather.reserve_q == 2 && (!u_gather.timing_q || u_gather.countdown_q == 2))
   `INVARIANT(BeatsAreCounted_A, needed <= 4'd2 && needed == 4'(open_q) + buffered &&
                                 4'(u_gather.credits_q) == 4'd2 - needed &&

@@ -38,6 +38,7 @@ class Bench : public Clocked<Vtransmitter> {
  public:
   Bench() {
     Put(rtl().port_i, sv::Port{MacOf(kOwnIp), kOwnIp, 0xffff});
+    Put(rtl().fast_key_i, sv::FastKeyUpdate{});
     Reset(sv::kClearCycles);
   }
 
