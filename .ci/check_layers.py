@@ -12,9 +12,7 @@ from pathlib import Path
 COMMON = {"sw/base", "sw/abi"}
 # Generated from rtl/spec as sw/abi is, and as free to use.
 REGISTER_MAPS = {"sw/driver/nic_regs.h", "sw/ntb/ntb_regs.h"}
-SHIPPED = {
-    "sw/hal", "sw/driver", "sw/ntb", "sw/cm", "sw/verbs", "sw/server", "sw/preload", "sw/linux",
-}  # fmt: skip
+SHIPPED = {"sw/hal", "sw/driver", "sw/ntb", "sw/cm", "sw/verbs", "sw/server", "sw/preload"}
 # All that the provider may know of the driver.
 USER_INTERFACE = {f"sw/driver/{name}.h" for name in ("uapi", "connection", "descriptor", "refusal")}
 MODELS = {"tb", "tb/core", "tb/host", "tb/net", "tb/guest"}
@@ -23,6 +21,7 @@ TOOLS = {"tb/check", "tb/record", "tb/analyze", "tb/regress", "tb/system"}
 MAY_USE: dict[str, set[str]] = {
     **{layer: COMMON for layer in COMMON},
     **{layer: COMMON | SHIPPED for layer in SHIPPED},
+    "sw/linux": set(),  # under a licence of its own, so it uses nothing and nothing uses it
     "sw/workloads": COMMON | {"sw/hal", "sw/verbs", "sw/cm", "sw/ntb"},
     **{layer: COMMON | MODELS | {"sw/hal"} for layer in MODELS},
     **{layer: COMMON | MODELS | TOOLS | {"sw/hal", "sw/workloads"} for layer in TOOLS},
@@ -50,7 +49,7 @@ def includes(root: Path) -> Iterator[tuple[str, str, str]]:
 def faults(root: Path) -> Iterator[str]:
     places: dict[str, dict[str, str]] = {}  # by folder: those that it uses, and one place for each
     for place, file, named in includes(root):
-        if named in REGISTER_MAPS:
+        if named in REGISTER_MAPS and layer_of(file) != "sw/linux":
             continue
         user, used = layer_of(file), layer_of(named)
         if user not in MAY_USE:

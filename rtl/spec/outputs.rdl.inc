@@ -3,6 +3,7 @@
 // Where a description's outputs go. Paths start at the repository's root.
 property sv_package { type = string; component = addrmap; };
 property cpp_header { type = string; component = addrmap; };
+property c_header { type = string; component = addrmap; };  // optional; for the Linux driver
 property manual { type = string; component = addrmap; };
 
 // Gives the C++ header a table of the group's register names and offsets.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Turns the descriptions in rtl/spec into SystemVerilog, C++ and pages of the manual."""
+"""Turns the descriptions in rtl/spec into SystemVerilog, C++, C and pages of the manual."""
 
 import argparse
 import sys
@@ -11,6 +11,7 @@ from specgen.counters import counter_groups, counter_list
 from specgen.layouts_cpp import cpp_layouts
 from specgen.layouts_manual import layouts_manual
 from specgen.layouts_sv import sv_layouts
+from specgen.linux_c import c_layouts, c_registers
 from specgen.registers_cpp import cpp_header
 from specgen.registers_manual import manual
 from specgen.registers_sv import sv_package
@@ -25,11 +26,14 @@ def outputs(source: Path) -> Iterator[tuple[Path, Iterator[str]]]:
         for topic in book.topics:
             yield ROOT / f"rtl/nic/layouts/{topic.name}.svh", sv_layouts(topic)
             yield ROOT / f"sw/abi/{topic.name}.h", cpp_layouts(topic)
+        yield ROOT / "sw/linux/belfry_layouts.h", c_layouts(book)
         yield book.manual, layouts_manual(book)
     else:
         regs = registers.load(source)
         yield regs.output("sv_package"), sv_package(regs)
         yield regs.output("cpp_header"), cpp_header(regs)
+        if "c_header" in regs.top.list_properties():
+            yield regs.output("c_header"), c_registers(regs)
         yield regs.output("manual"), manual(regs)
         for group in counter_groups(regs):
             yield ROOT / group.get_property("counter_list"), counter_list(regs, group)

@@ -4,7 +4,8 @@ A field's `first` bit counts from the layout's first byte: from its lowest bit i
 little-endian, and from its highest if it is big-endian. So a field is one run of bits either way.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from systemrdl.node import AddrmapNode, FieldNode, RegfileNode
@@ -79,6 +80,18 @@ class Book:
     desc: str
     manual: Path
     topics: list[Topic]
+
+
+def leaves(fields: list[Field], prefix: str = "", base: int = 0) -> Iterator[Field]:
+    """A held layout's fields keep their names, and a variant's get its name as a prefix."""
+    for entry in fields:
+        if entry.holds:
+            yield from leaves(entry.holds.fields, prefix, base + entry.first)
+        elif entry.variants:
+            for variant in entry.variants:
+                yield from leaves(variant.fields, f"{prefix}{variant.name}_", base)
+        else:
+            yield replace(entry, name=prefix + entry.name, first=base + entry.first)
 
 
 class Reader:

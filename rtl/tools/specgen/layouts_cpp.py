@@ -1,9 +1,8 @@
 """A topic's layouts as a C++ header. sw/abi/layout.h has the bit arithmetic."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from .layouts import Enumeration, Field, Layout, Topic
+from .layouts import Enumeration, Field, Layout, Topic, leaves
 from .text import banner, camel, comment, one_line
 
 
@@ -21,18 +20,6 @@ def cpp_enum(enum: Enumeration) -> Iterator[str]:
             quoted = text.replace("\\", "\\\\").replace('"', '\\"')
             yield f'    case {name}::k{camel(member.name)}: return "{quoted}";'
         yield f'  }}\n  return "{other}";\n}}\n'
-
-
-def leaves(fields: list[Field], prefix: str = "", base: int = 0) -> Iterator[Field]:
-    """A held layout's fields keep their names, and a variant's get its name as a prefix."""
-    for field in fields:
-        if field.holds:
-            yield from leaves(field.holds.fields, prefix, base + field.first)
-        elif field.variants:
-            for variant in field.variants:
-                yield from leaves(variant.fields, f"{prefix}{variant.name}_", base)
-        else:
-            yield replace(field, name=prefix + field.name, first=base + field.first)
 
 
 def value_type(field: Field) -> str:

@@ -59,6 +59,13 @@ class Layers(Linter):
     def test_a_model_may_not_use_the_driver(self):
         self.refuses({"tb/core/a.h": '#include "sw/driver/device.h"\n'}, "tb/core may not use")
 
+    def test_the_kernel_driver_stands_alone(self):
+        self.refuses({"sw/linux/a.c": '#include "sw/base/failure.h"\n'}, "sw/linux may not use")
+        self.refuses(
+            {"sw/linux/a.h": "", "sw/driver/a.h": '#include "sw/linux/a.h"\n'},
+            "sw/driver may not use sw/linux/a.h",
+        )
+
     def test_a_cycle_is_refused_between_layers_and_inside_one(self):
         self.refuses({"sw/driver/a.h": '#include "sw/verbs/qp.h"\n'}, "in a cycle")
         self.refuses(
