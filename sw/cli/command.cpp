@@ -82,7 +82,8 @@ void NetworkFlags(Command& command, tb::Options& system) {
                  [&system](const std::string& text) {
                    system.go_back_n = ParseEither("--recovery", text, "selective", "go-back-n");
                  });
-  command.Flag("--ipv6", system.ipv6, "RoCE over IPv6");
+  command.Flag("--ipv6", system.ipv6,
+               "Give each host an IPv6 address as GID 1, which workloads then use");
   command.Custom("--vlan", "ID", "Tag frames with this VLAN, 1 to 4094",
                  [&system](const std::string& text) {
                    system.vlan = static_cast<uint16_t>(ParseNumber("--vlan", text, 1, kLastVlan));

@@ -92,13 +92,14 @@ void EthernetCable::Unplug(const char* cause) {
   unsent_.clear();
 }
 
-uint32_t ParseAddress(const std::string& option, const std::string& text) {
+IpAddress ParseAddress(const std::string& option, const std::string& text) {
   constexpr uint32_t kFirstMulticast = 0xe0000000;
-  in_addr address{};
-  const bool parsed = inet_pton(AF_INET, text.c_str(), &address) == 1;
-  const uint32_t ip = ntohl(address.s_addr);
-  if (!parsed || ip >> 24 == 0 || ip >= kFirstMulticast) {
-    throw InputError(fmt::format("{} takes a unicast IPv4 address, not '{}'", option, text));
+  const IpAddress ip = IpAddress::Parse(text).value_or(IpAddress{});
+  // Neither 0.0.0.0/8 nor ::/96, which has the loopback address, is a port's.
+  if (ip.ipv6() ? ip.multicast() || ip.prefix == IpAddress::Prefix{}
+                : ip.low >> 24 == 0 || ip.low >= kFirstMulticast) {
+    throw InputError(
+        fmt::format("{} takes a unicast IPv4 or IPv6 address, not '{}'", option, text));
   }
   return ip;
 }

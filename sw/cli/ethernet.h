@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "sw/base/ip_address.h"
 #include "sw/driver/descriptor.h"
 #include "tb/system.h"
 
@@ -37,7 +38,7 @@ class EthernetCable {
   std::vector<uint8_t> unsent_;
 };
 
-// Reads a unicast IPv4 address for `option`. Throws InputError.
-uint32_t ParseAddress(const std::string& option, const std::string& text);
+// Reads a unicast address for `option`. Throws InputError.
+IpAddress ParseAddress(const std::string& option, const std::string& text);
 
 }  // namespace belfry::cli

@@ -5,10 +5,10 @@
 #include <optional>
 #include <system_error>
 
+#include "sw/abi/gid.h"
 #include "sw/cli/command.h"
 #include "sw/cli/ethernet.h"
 #include "sw/cli/run_command.h"
-#include "sw/cm/address.h"
 #include "sw/cm/agents.h"
 #include "sw/cm/uapi.h"
 #include "sw/server/client.h"
@@ -24,7 +24,7 @@ using cm::Method;
 struct MadOptions {
   std::string name;
   uint64_t host = 0;
-  uint32_t address = 0;  // 0 for the host's own
+  IpAddress address;  // unspecified for the host's own
   uint64_t timeout_ms = 1000;
   uint64_t count = 3;
   bool extended = false;
@@ -45,10 +45,13 @@ class MadClient {
     if (!channel_) Check(errno);
     uapi::QueryPort::Reply port;
     Check(connection_->Call(uapi::QueryPort{}, port));
-    if (address_ == 0) address_ = cm::IpOf(port.gid);
+    if (address_.unspecified()) address_ = abi::IpOf(port.gid);
+    if (address_.ipv6() && abi::IpOf(port.ipv6_gid).unspecified()) {
+      throw InputError(fmt::format("{} needs a simulator that was started with --ipv6", target()));
+    }
   }
 
-  [[nodiscard]] std::string target() const { return cm::Dotted(address_); }
+  [[nodiscard]] std::string target() const { return address_.Text(); }
 
   // Nothing if no answer came in time.
   std::optional<cm::request::MadResponse> Try(const Mad& request) {
@@ -80,13 +83,13 @@ class MadClient {
 
  private:
   const MadOptions& options_;
-  uint32_t address_;
+  IpAddress address_;
   std::unique_ptr<uapi::Connection> connection_;
   std::unique_ptr<uapi::Channel> channel_;
 };
 
 int Ping(const MadOptions& options) {
-  if (options.address == 0) throw InputError("no address: try `belfry ping 127.88.0.2`");
+  if (options.address.unspecified()) throw InputError("no address: try `belfry ping 127.88.0.2`");
   MadClient client(options);
   uint64_t answered = 0;
   for (uint64_t sent = 0; sent < options.count; ++sent) {

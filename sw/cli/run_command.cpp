@@ -276,16 +276,32 @@ int Up(const RunOptions& options) {
   return service.Finish(options.quiet) ? 0 : 1;
 }
 
+void SetAddress(SimulationOptions& options, const std::string& text) {
+  constexpr uint32_t kLoopbackNetwork = 127;
+  const IpAddress ip = ParseAddress("--address", text);
+  if (ip.ipv6() ? ip == driver::HostIpv6(ip.low) : ip.low >> 24 == kLoopbackNetwork) {
+    throw InputError(fmt::format("--address cannot be in {}, which the switch uses",
+                                 ip.ipv6() ? "fd88::/96" : "127.0.0.0/8"));
+  }
+  if (ip.ipv6()) {
+    options.ipv6_address = ip;
+    options.system.ipv6 = true;
+  } else {
+    options.address = ip.low;
+  }
+}
+
 void AddSimulatorFlags(Command& command, RunOptions& options) {
   command.Flag("--quiet", options.quiet, "Do not close with the hardware's figures");
   command.Custom("--ethernet", "SOCKET", "Connect host 0's Ethernet side to QEMU's -netdev stream",
                  [&options](const std::string& path) { options.simulation.ethernet = path; });
-  command.Custom("--address", "IP", "Host 0's address, in place of 127.88.0.1",
+  command.Custom("--address", "IP",
+                 "Host 0's own IPv4 or IPv6 address, or both with a comma between",
                  [&options](const std::string& text) {
-                   options.simulation.address = ParseAddress("--address", text);
-                   if (text.starts_with("127.")) {
-                     throw InputError("--address cannot be in 127.0.0.0/8, which the switch uses");
-                   }
+                   const size_t comma = text.find(',');
+                   SetAddress(options.simulation, text.substr(0, comma));
+                   if (comma != std::string::npos)
+                     SetAddress(options.simulation, text.substr(comma + 1));
                  });
   command.SimulationFlags(options.simulation);
 }

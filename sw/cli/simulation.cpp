@@ -23,7 +23,7 @@ constexpr uint64_t kLinkTimeout = workloads::CyclesOf(std::chrono::seconds(2));
 
 ntb::LinkOptions LinkOptionsOf(uint32_t address, bool ethernet = false) {
   ntb::LinkOptions options;
-  const uint64_t mac = driver::MacOf(address);
+  const uint64_t mac = MacOf(address);
   options.ethernet = ethernet;
   for (size_t index = 0; index < options.mac.size(); ++index) {
     options.mac[index] = static_cast<uint8_t>(mac >> (40 - (8 * index)));
@@ -140,9 +140,14 @@ void Simulation::Boot() {
                                   .subnet = subnet};
     options.eq_entries = options_.eq_entries;
     options.huge_pages = options_.huge_pages;
+    options.vlan = options_.system.vlan;
+    if (options_.system.ipv6) {
+      const IpAddress usual = driver::HostIpv6(driver::HostIp(index));
+      options.ipv6 = index == 0 ? options_.ipv6_address.value_or(usual) : usual;
+    }
     nodes_.push_back(std::make_unique<Node>(host(index), options));
     management_.AddDevice(host(index), device(index));
-    system_.AddStation(driver::MacOf(device(index).address()), index);
+    system_.AddStation(MacOf(device(index).address()), index);
   }
   for (const auto& node : nodes_) node->link.Start();
   const auto linked = [&](const auto& node) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,8 +31,9 @@ struct SimulationOptions {
   std::string ethernet;  // the socket that host 0's Ethernet side leads to
   std::string waves_on;  // a trigger: see docs/debugging.md
   bool check_gates = false;
-  uint32_t eq_entries = 0;  // 0: the driver chooses
-  bool huge_pages = false;  // all memory counts as huge pages
+  uint32_t eq_entries = 0;                // 0: the driver chooses
+  bool huge_pages = false;                // all memory counts as huge pages
+  std::optional<IpAddress> ipv6_address;  // of host 0 with system.ipv6, in place of its usual one
 
   bool operator==(const SimulationOptions&) const = default;
 };

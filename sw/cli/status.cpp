@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "sw/cm/address.h"
+#include "sw/base/ip_address.h"
 #include "sw/server/client.h"
 
 namespace belfry::cli {
@@ -25,8 +25,10 @@ struct Describe {
 
 std::string PortLines(Simulation& simulation, unsigned host) {
   const driver::Device& device = simulation.device(host);
-  std::string text =
-      fmt::format("  address {} guid {:016x}\n", cm::Dotted(device.address()), device.guid());
+  std::string text = "  address " + IpAddress(device.address()).Text();
+  if (const auto ipv6 = device.ipv6_address()) text += " and " + ipv6->Text();
+  if (device.vlan() != 0) text += fmt::format(" vlan {}", device.vlan());
+  text += fmt::format(" guid {:016x}\n", device.guid());
   for (const ntb::PeerStatus& peer : simulation.link(host).Peers()) {
     if (peer.host >= simulation.hosts()) continue;
     text += fmt::format("  link to host {}: {}\n", peer.host, ntb::Name(peer.state));
@@ -46,7 +48,8 @@ std::string QpLine(const driver::QpSummary& qp) {
   constexpr std::array kStates{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
   const char* const type = qp.type == IBV_QPT_UD ? "UD" : (qp.type == IBV_QPT_UC ? "UC" : "RC");
   std::string text = fmt::format("  qp {}: {} {}", qp.qpn, type, kStates.at(qp.state));
-  if (qp.peer_ip != 0) text += fmt::format(" to {} qp {}", cm::Dotted(qp.peer_ip), qp.peer_qpn);
+  if (!qp.peer_ip.unspecified())
+    text += fmt::format(" to {} qp {}", qp.peer_ip.Text(), qp.peer_qpn);
   return text + "\n";
 }
 

@@ -173,6 +173,9 @@ inline constexpr Field kIpVersion   = At(1, 0, 4);
 inline constexpr Field kSourcePort  = At(2, 0, 16);
 inline constexpr Field kSource      = At(16, 0, 32);
 inline constexpr Field kDestination = At(32, 0, 32);
+// The whole of IPv6 addresses. IPv4 ones leave all but the last four bytes zero.
+inline constexpr Field kIpv6Source      = At(4, 0, 128);
+inline constexpr Field kIpv6Destination = At(20, 0, 128);
 
 constexpr Field Within(Field data, Field part) { return part.MovedBy(data.first_bit / 8); }
 constexpr Field UserPart(Field data) { return {data.first_bit + 8 * kBytes, data.width - 8 * kBytes}; }

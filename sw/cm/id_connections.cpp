@@ -15,7 +15,6 @@ using driver::Require;
 namespace ip = field::ip;
 
 constexpr uint8_t kMaxRetryCount = 7;
-constexpr unsigned kIpv4 = 4;
 
 Bytes BytesOf(const request::PrivateData& data) { return Bytes(data.bytes).first(data.size); }
 
@@ -168,11 +167,15 @@ void IdLayer::Serve(Client& client, const request::Connect& request) {
   // librdmacm calls every id of the TCP port space RC, whatever QP the program gives it.
   if (!id.datagram() && id.device->port->IsUcQp(parameters.qpn)) id.qp_type = IBV_QPT_UC;
   Mad draft;
-  draft.Set(ip::Within(room, ip::kIpVersion), kIpv4)
+  draft.Set(ip::Within(room, ip::kIpVersion), IpVersionOf(route.destination.ip))
       .Set(ip::Within(room, ip::kSourcePort), route.source.port)
-      .Set(ip::Within(room, ip::kSource), route.source.ip)
-      .Set(ip::Within(room, ip::kDestination), route.destination.ip)
+      .Set(ip::Within(room, ip::kSource), route.source.ip.low)
+      .Set(ip::Within(room, ip::kDestination), route.destination.ip.low)
       .Put(ip::UserPart(room), BytesOf(parameters.data));
+  if (route.destination.ip.ipv6()) {
+    draft.Put(ip::Within(room, ip::kIpv6Source), route.source.ip.bytes())
+        .Put(ip::Within(room, ip::kIpv6Destination), route.destination.ip.bytes());
+  }
   const Path path{.service = ServiceOf(id.port_space, route.destination.port),
                   .flow_label = route.flow_label,
                   .mtu = route.mtu,
@@ -245,12 +248,15 @@ void IdLayer::AdoptConnection(Id& id, Connection& connection) {
   };
 }
 
-// Frames are IPv4, so an IPv6-only listener gives way to one that shares its port.
-IdLayer::Id* IdLayer::FindListener(uint64_t guid, uint64_t service, bool datagram) {
+// Over IPv4, a listener on :: that is for IPv6 alone gives way to one that shares its port.
+IdLayer::Id* IdLayer::FindListener(uint64_t guid, uint64_t service, bool datagram, bool over_ipv6) {
   Id* found = nullptr;
   for (auto [entry, end] = bindings_.equal_range(service); entry != end; ++entry) {
     Id& id = *entry->second;
-    const bool matches = id.phase == Phase::kListening && IsBoundTo(id, guid) &&
+    const IpAddress& bound = id.route.source.ip;
+    const bool of_family =
+        bound.unspecified() ? !over_ipv6 || id.route.ipv6 != 0 : bound.ipv6() == over_ipv6;
+    const bool matches = id.phase == Phase::kListening && of_family && IsBoundTo(id, guid) &&
                          (id.datagram() == datagram || id.port_space == RDMA_PS_IB);
     if (matches && (found == nullptr || found->ipv6_only())) found = &id;
   }
@@ -262,8 +268,10 @@ Manager::ListenResult IdLayer::OnRequest(Device& device, Connection& connection,
   const bool datagram = connection.state == State::kSidrReceived;
   const Field room = datagram ? field::sidr_req::kPrivateData : field::req::kPrivateData;
   const auto read = [&](Field part) { return request.Get<uint32_t>(ip::Within(room, part)); };
-  Id* const found = FindListener(device.port->info().guid, connection.path.service, datagram);
-  if (found == nullptr || read(ip::kVersion) != 0 || read(ip::kIpVersion) != kIpv4) {
+  Id* const found = FindListener(device.port->info().guid, connection.path.service, datagram,
+                                 connection.peer.ip.ipv6());
+  if (found == nullptr || read(ip::kVersion) != 0 ||
+      read(ip::kIpVersion) != IpVersionOf(connection.peer.ip)) {
     return Manager::ListenResult::kNoListener;
   }
   Id& listener = *found;
@@ -280,7 +288,7 @@ Manager::ListenResult IdLayer::OnRequest(Device& device, Connection& connection,
               .traffic_class = path.traffic_class,
               .lifetime = path.lifetime,
               .ipv6 = listener.route.ipv6};
-  Attach(id, device);
+  Attach(id, device, connection.peer.ip);
   AdoptConnection(id, connection);
   Trace(id, "cm_req_handler",
         fmt::format("message={} listener={}", datagram ? "SIDR_REQ" : "REQ", listener.handle));
@@ -316,7 +324,7 @@ void IdLayer::OnConnectionEvent(Id& id, ConnectionEvent event, const Mad* messag
       return Report(id,
                     {.type = status == 0 ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_UNREACHABLE,
                      .status = status,
-                     .datagram_ip = status == 0 ? connection.peer.ip : 0,
+                     .datagram_ip = status == 0 ? connection.peer.ip : IpAddress{},
                      .peer = PeerOf(connection, *message, field::sidr_rep::kPrivateData)});
     }
   }

@@ -6,10 +6,8 @@
 
 #include <algorithm>
 
-#include "sw/cm/address.h"
 #include "sw/cm/event_names.h"
 #include "sw/driver/refusal.h"
-#include "sw/driver/subnet.h"
 
 namespace belfry::cm {
 namespace {
@@ -28,6 +26,11 @@ constexpr uint8_t kPacketLifetime = 16;
 constexpr uint8_t kMaxTimeCode = 31;
 constexpr uint32_t kMulticastQpn = 0xffffff;
 constexpr hal::Duration kNeighbourPoll = 5ms;
+
+std::string TextOf(const request::Endpoint& endpoint) {
+  const std::string ip = endpoint.ip.Text();
+  return fmt::format("{}:{}", endpoint.ip.ipv6() ? "[" + ip + "]" : ip, endpoint.port);
+}
 
 }  // namespace
 
@@ -111,13 +114,18 @@ IdLayer::Device* IdLayer::FirstDevice(const Client& client) {
   return nullptr;
 }
 
-IdLayer::Device* IdLayer::DeviceAt(const Client& client, uint32_t ip) {
+IdLayer::Device* IdLayer::DeviceAt(const Client& client, const IpAddress& ip) {
   if (ip == INADDR_LOOPBACK) return FirstDevice(client);
   for (const uint64_t guid : client.devices) {
     Device* const device = DeviceOf(guid);
-    if (device != nullptr && device->port->info().ip == ip) return device;
+    if (device != nullptr && device->port->info().Has(ip)) return device;
   }
   return nullptr;
+}
+
+void IdLayer::RequireFamily(const Client& client, const IpAddress& ip) {
+  const Device* const first = FirstDevice(client);
+  Require(!ip.ipv6() || (first != nullptr && first->port->info().ipv6), EAFNOSUPPORT);
 }
 
 // ---- Ids ----------------------------------------------------------------------------------------
@@ -234,13 +242,15 @@ bool IdLayer::PortIsFree(const Id& id, uint32_t port, bool sharing) const {
 
 void IdLayer::BindTo(Id& id, request::Endpoint source, bool ipv6) {
   Require(id.phase == Phase::kIdle && source.port <= UINT16_MAX);
-  Device* const device = source.ip == 0 ? nullptr : DeviceAt(*id.client, source.ip);
-  Require(source.ip == 0 || device != nullptr, EADDRNOTAVAIL);
+  RequireFamily(*id.client, source.ip);
+  Device* const device = source.ip.unspecified() ? nullptr : DeviceAt(*id.client, source.ip);
+  Require(source.ip.unspecified() || device != nullptr, EADDRNOTAVAIL);
   Id wanted;
   wanted.client = id.client;
   wanted.port_space = id.port_space;
   wanted.device = device;
   wanted.family_only = id.family_only;
+  wanted.route.source = source;
   wanted.route.ipv6 = ipv6 ? 1 : 0;
   Require(source.port == 0 || PortIsFree(wanted, source.port, id.reuse_address), EADDRINUSE);
   for (uint32_t tried = 0; source.port == 0; ++tried) {
@@ -252,14 +262,14 @@ void IdLayer::BindTo(Id& id, request::Endpoint source, bool ipv6) {
   id.route.source.port = source.port;
   id.route.ipv6 = wanted.route.ipv6;
   id.phase = Phase::kBound;
-  if (device != nullptr) Attach(id, *device);
+  if (device != nullptr) Attach(id, *device, source.ip);
 }
 
-void IdLayer::Attach(Id& id, Device& device) {
+void IdLayer::Attach(Id& id, Device& device, const IpAddress& like) {
   const PortInfo info = device.port->info();
   id.device = &device;
   id.route.guid = info.guid;
-  id.route.source.ip = info.ip;
+  id.route.source.ip = info.AddressFor(like);
   id.route.pkey = info.pkey;
   Trace(id, "cm_id_attach", "device=" + info.name);
 }
@@ -285,25 +295,27 @@ void IdLayer::Serve(Client& client, const request::ResolveAddress& request) {
   Require(destination.port <= UINT16_MAX);
   Device* const first = FirstDevice(client);
   if (first == nullptr) throw Refusal(ENODEV);
+  RequireFamily(client, destination.ip);
   if (id.phase == Phase::kIdle) BindTo(id, request.source, request.ipv6 != 0);
   Require(id.phase == Phase::kBound);
-  if (destination.ip == 0 || destination.ip == INADDR_LOOPBACK) {
-    destination.ip = first->port->info().ip;
+  if (destination.ip.unspecified() || destination.ip == INADDR_LOOPBACK) {
+    destination.ip = first->port->info().AddressFor(id.route.source.ip);
   }
   if (id.device == nullptr) {
     Device* const own = DeviceAt(client, destination.ip);
-    Attach(id, own != nullptr ? *own : *first);
+    Attach(id, own != nullptr ? *own : *first, destination.ip);
   }
+  Require(id.route.source.ip.ipv6() == destination.ip.ipv6());
   id.route.destination = destination;
   id.phase = Phase::kResolving;
   ResolveNeighbour(id);
 }
 
 void IdLayer::ResolveNeighbour(Id& id) {
-  const uint32_t ip = id.route.destination.ip;
+  const IpAddress& ip = id.route.destination.ip;
   const bool on_switch = std::ranges::any_of(
-      devices_, [&](const auto& entry) { return entry.second.port->info().ip == ip; });
-  const int error = on_switch || driver::IsMulticast(ip) ? 0 : id.device->port->FindNeighbour(ip);
+      devices_, [&](const auto& entry) { return entry.second.port->info().Has(ip); });
+  const int error = on_switch || ip.multicast() ? 0 : id.device->port->FindNeighbour(ip);
   if (error == EINPROGRESS) {
     id.resolution =
         id.device->port->StartTimer(kNeighbourPoll, [this, &id] { ResolveNeighbour(id); });
@@ -334,7 +346,8 @@ request::Route IdLayer::Serve(Client& client, const request::QueryRoute& request
 
 uapi::Handle IdLayer::Serve(Client& client, const request::Join& request) {
   Id& id = Owned(client, request.id);
-  Require(id.datagram() && id.device != nullptr && driver::IsMulticast(request.group));
+  Require(id.datagram() && id.device != nullptr && request.group.multicast());
+  RequireFamily(client, request.group);
   Require(id.phase == Phase::kBound || id.phase == Phase::kAddressResolved);
   Require(memberships_.size() < kMaxMemberships, ENOMEM);
   do {
@@ -412,9 +425,8 @@ void IdLayer::Trace(const Id& id, std::string_view event, const std::string& mor
   Port* const port = TracePort(id);
   if (port == nullptr || !port->tracing()) return;
   const request::Route& route = id.route;
-  port->Trace(event, fmt::format("cm.id={} src={}:{} dst={}:{} tos={}{}{}", id.handle,
-                                 Dotted(route.source.ip), route.source.port,
-                                 Dotted(route.destination.ip), route.destination.port,
+  port->Trace(event, fmt::format("cm.id={} src={} dst={} tos={}{}{}", id.handle,
+                                 TextOf(route.source), TextOf(route.destination),
                                  route.traffic_class, more.empty() ? "" : " ", more));
 }
 

@@ -109,7 +109,9 @@ class IdLayer {
     uint32_t psn = 0;
 
     [[nodiscard]] bool datagram() const { return qp_type == IBV_QPT_UD; }
-    [[nodiscard]] bool ipv6_only() const { return route.ipv6 != 0 && family_only; }
+    [[nodiscard]] bool ipv6_only() const {
+      return route.ipv6 != 0 && (family_only || route.source.ip.ipv6());
+    }
   };
 
   struct Membership {
@@ -127,11 +129,14 @@ class IdLayer {
   void DestroyIds(const std::function<bool(const Id&)>& selected);
   Device* DeviceOf(uint64_t guid);
   Device* FirstDevice(const Client& client);
-  Device* DeviceAt(const Client& client, uint32_t ip);
+  Device* DeviceAt(const Client& client, const IpAddress& ip);
+  // Refuses an IPv6 address if the client's devices have none.
+  void RequireFamily(const Client& client, const IpAddress& ip);
   [[nodiscard]] static bool IsBoundTo(const Id& id, uint64_t guid);
   [[nodiscard]] bool PortIsFree(const Id& id, uint32_t port, bool sharing) const;
   void BindTo(Id& id, request::Endpoint source, bool ipv6);
-  void Attach(Id& id, Device& device);
+  // The id takes the device's address of the same family as `like`.
+  void Attach(Id& id, Device& device, const IpAddress& like);
   void ResolveNeighbour(Id& id);
   void Report(Id& id, request::Event event, uint32_t membership = 0);
   static void RepostEvents(Id& id);
@@ -140,7 +145,7 @@ class IdLayer {
 
   // id_connections.cpp
   Id& Connecting(const Client& client, uint32_t handle);
-  Id* FindListener(uint64_t guid, uint64_t service, bool datagram);
+  Id* FindListener(uint64_t guid, uint64_t service, bool datagram, bool over_ipv6);
   Manager::ListenResult OnRequest(Device& device, Connection& connection, const Mad& request);
   void AdoptConnection(Id& id, Connection& connection);
   void OnConnectionEvent(Id& id, ConnectionEvent event, const Mad* message);

@@ -61,7 +61,7 @@ class MadAgent {
 
   struct PendingRequest {
     MadClass mad_class;
-    uint32_t ip = 0;
+    IpAddress ip;
     ResponseHandler handler;
     Timer timer;
   };

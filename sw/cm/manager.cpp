@@ -43,7 +43,7 @@ Mad Manager::NewMessage(const Connection& connection, Message message) {
   return mad.Set(field::kLocalId, connection.id).Set(field::kRemoteId, connection.remote_id);
 }
 
-Connection& Manager::Connect(uint32_t ip, const Path& path, const QpParameters& parameters,
+Connection& Manager::Connect(const IpAddress& ip, const Path& path, const QpParameters& parameters,
                              Bytes data) {
   namespace req = field::req;
   Require(data.size() <= req::kPrivateData.bytes());
@@ -74,8 +74,10 @@ Connection& Manager::Connect(uint32_t ip, const Path& path, const QpParameters& 
       .Set(req::kSrq, parameters.srq)
       .Set(req::kLocalLid, kPermissiveLid)
       .Set(req::kRemoteLid, kPermissiveLid)
-      .Set(req::kLocalGidRest, kIpv4Gid | port.ip)
-      .Set(req::kRemoteGidRest, kIpv4Gid | ip)
+      .Set(req::kLocalGidPrefix, port.AddressFor(ip).upper_half())
+      .Set(req::kLocalGidRest, port.AddressFor(ip).lower_half())
+      .Set(req::kRemoteGidPrefix, ip.upper_half())
+      .Set(req::kRemoteGidRest, ip.lower_half())
       .Set(req::kFlowLabel, path.flow_label)
       .Set(req::kPacketRate, kRate100Gbps)
       .Set(req::kTrafficClass, path.traffic_class)
@@ -86,7 +88,7 @@ Connection& Manager::Connect(uint32_t ip, const Path& path, const QpParameters& 
   return connection;
 }
 
-Connection& Manager::FindDatagramService(uint32_t ip, const Path& path, Bytes data) {
+Connection& Manager::FindDatagramService(const IpAddress& ip, const Path& path, Bytes data) {
   Require(data.size() <= field::sidr_req::kPrivateData.bytes());
   Connection& connection = Create({.ip = ip, .traffic_class = path.traffic_class});
   connection.path = path;

@@ -70,7 +70,7 @@ struct Connection {
   State state = State::kIdle;
   uint32_t id = 0;
   uint32_t remote_id = 0;
-  uint64_t remote_guid = 0;  // for SIDR, which has none, the peer's address
+  uint64_t remote_guid = 0;  // for SIDR, which has none, a digest of the peer's address
   MadAddress peer;
   Path path;
   QpParameters local;
@@ -103,8 +103,9 @@ class Manager {
   [[nodiscard]] size_t connections() const { return connections_.size(); }
 
   // A connection lives until Release.
-  Connection& Connect(uint32_t ip, const Path& path, const QpParameters& parameters, Bytes data);
-  Connection& FindDatagramService(uint32_t ip, const Path& path, Bytes data);
+  Connection& Connect(const IpAddress& ip, const Path& path, const QpParameters& parameters,
+                      Bytes data);
+  Connection& FindDatagramService(const IpAddress& ip, const Path& path, Bytes data);
   // A listener has appeared. A request that found none is held for kListenerGrace, and only then
   // rejected: perftest and qperf tell their peer to connect before they listen.
   void DeliverHeldRequests();
@@ -179,7 +180,6 @@ constexpr uint8_t AckTimeoutOf(uint8_t lifetime, uint8_t ack_delay) {
   return static_cast<uint8_t>(std::min(larger + (larger - smaller <= 1 ? 1 : 0), 31));
 }
 
-inline constexpr uint64_t kIpv4Gid = uint64_t{0xffff} << 32;
 inline constexpr hal::Duration kListenerGrace = std::chrono::seconds(1);
 // Linux's, as time codes and a count.
 inline constexpr uint8_t kResponseTimeout = 20;

@@ -50,11 +50,15 @@ Path PathOfReq(const Mad& mad) {
           .reliable = mad.Get(req::kTransport) != kUcTransport};
 }
 
-std::optional<Reason> ReasonToReject(const Mad& mad, uint32_t sender, const PortInfo& port) {
+std::optional<Reason> ReasonToReject(const Mad& mad, const IpAddress& sender,
+                                     const PortInfo& port) {
   namespace req = field::req;
   if (mad.Get(req::kTransport) > kUcTransport) return Reason::kInvalidTransport;
-  if (mad.Get(req::kLocalGidPrefix) != 0 || mad.Get(req::kLocalGidRest) != (kIpv4Gid | sender) ||
-      mad.Get(req::kRemoteGidPrefix) != 0 || mad.Get(req::kRemoteGidRest) != (kIpv4Gid | port.ip)) {
+  const auto gid = [&](Field prefix, Field rest) {
+    return IpAddress::FromHalves(mad.Get(prefix), mad.Get(rest));
+  };
+  if (gid(req::kLocalGidPrefix, req::kLocalGidRest) != sender ||
+      gid(req::kRemoteGidPrefix, req::kRemoteGidRest) != port.AddressFor(sender)) {
     return Reason::kInvalidGid;
   }
   const uint64_t mtu = mad.Get(req::kMtu);
@@ -295,14 +299,14 @@ void Manager::OnDrep(const Mad& mad, const MadAddress& from) {
 }
 
 void Manager::OnSidrReq(const Mad& mad, const MadAddress& from) {
-  if (const Connection* known =
-          FindByRemoteId({from.ip, mad.Get<uint32_t>(field::kLocalId)}, from)) {
+  const uint64_t guid = from.ip.upper_half() ^ from.ip.lower_half();
+  if (const Connection* known = FindByRemoteId({guid, mad.Get<uint32_t>(field::kLocalId)}, from)) {
     if (known->state == State::kFinalReplySent) agent_.Send(known->last_sent, from);
     return;
   }
   Connection& connection = Create(from);
   connection.state = State::kSidrReceived;
-  connection.remote_guid = from.ip;
+  connection.remote_guid = guid;
   connection.path = {.service = mad.Get(field::sidr_req::kService),
                      .mtu = port_.info().mtu,
                      .traffic_class = from.traffic_class};

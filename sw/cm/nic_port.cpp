@@ -69,6 +69,7 @@ void NicPort::OpenQp() {
 PortInfo NicPort::info() const {
   PortInfo info = info_;
   info.ip = device_.address();
+  info.ipv6 = device_.ipv6_address();
   info.pkey = device_.pkey();
   return info;
 }
@@ -138,7 +139,7 @@ void NicPort::Complete(const ibv_wc& completion) {
   if (sound && handler_) {
     Mad mad;
     std::copy_n(buffer.payload.begin(), Mad::kBytes, mad.bytes.begin());
-    handler_(mad, {IpOf(sender.grh.dgid), completion.src_qp, sender.grh.traffic_class});
+    handler_(mad, {abi::IpOf(sender.grh.dgid), completion.src_qp, sender.grh.traffic_class});
   }
   PostBuffers({&buffer, 1});
 }

@@ -23,7 +23,7 @@ class NicPort : public Port {
 
   [[nodiscard]] PortInfo info() const override;
   std::map<std::string, uint64_t> ReadCounters() override { return device_.HardwareCounters(); }
-  int FindNeighbour(uint32_t ip) override { return device_.FindNeighbour(ip); }
+  int FindNeighbour(const IpAddress& ip) override { return device_.FindNeighbour(ip); }
   [[nodiscard]] bool IsUcQp(uint32_t qpn) const override {
     return device_.QpType(qpn) == IBV_QPT_UC;
   }

@@ -5,9 +5,11 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "sw/base/ip_address.h"
 #include "sw/cm/fields.h"
 #include "sw/hal/hal.h"
 
@@ -16,7 +18,7 @@ namespace belfry::cm {
 inline constexpr uint8_t kHopLimit = 64;
 
 struct MadAddress {
-  uint32_t ip = 0;
+  IpAddress ip;
   uint32_t qpn = kManagementQpn;
   uint8_t traffic_class = 0;
 };
@@ -27,11 +29,20 @@ using Timer = std::unique_ptr<hal::Registration>;
 struct PortInfo {
   std::string name;
   uint64_t guid = 0;
-  uint32_t ip = 0;
+  IpAddress ip;  // IPv4
   uint16_t pkey = 0;
   uint8_t mtu = 0;  // ibv_mtu
   uint8_t max_reads = 0;
   uint8_t ack_delay = 0;
+  std::optional<IpAddress> ipv6;
+
+  [[nodiscard]] bool Has(const IpAddress& address) const {
+    return address == ip || address == ipv6;
+  }
+  // The port's own address of the peer's family, if it has one.
+  [[nodiscard]] IpAddress AddressFor(const IpAddress& peer) const {
+    return peer.ipv6() ? ipv6.value_or(ip) : ip;
+  }
 };
 
 class Port {
@@ -41,7 +52,7 @@ class Port {
   [[nodiscard]] virtual PortInfo info() const = 0;
   virtual std::map<std::string, uint64_t> ReadCounters() = 0;
   // For an address beyond the switch: 0, EHOSTUNREACH, or EINPROGRESS to ask again later.
-  virtual int FindNeighbour(uint32_t ip) = 0;
+  virtual int FindNeighbour(const IpAddress& ip) = 0;
   [[nodiscard]] virtual bool IsUcQp(uint32_t qpn) const = 0;
 
   // A datagram: it may be lost. The handler never runs inside Send.

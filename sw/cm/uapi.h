@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdint>
 
+#include "sw/base/ip_address.h"
 #include "sw/cm/mad.h"
 #include "sw/driver/uapi.h"
 
@@ -29,7 +30,7 @@ constexpr uapi::Kind KindOf(Operation operation) {
 }
 
 struct Endpoint {
-  uint32_t ip = 0;  // 0 for any
+  IpAddress ip;  // 0.0.0.0 for any, of either family
   uint32_t port = 0;
 };
 
@@ -70,7 +71,7 @@ struct Event {
   uint32_t qp_type = 0;
   uint32_t type = 0;
   int32_t status = 0;
-  uint32_t datagram_ip = 0;  // where datagrams go: the service that was found, or the group
+  IpAddress datagram_ip;  // where datagrams go: the service that was found, or the group
   Route route;
   Parameters peer;  // its two read depths already crossed
 };
@@ -185,7 +186,7 @@ struct Disconnect : Request<Operation::kDisconnect> {
 struct Join : Request<Operation::kJoin, uapi::Handle> {
   uint64_t cookie = 0;
   uint32_t id = 0;
-  uint32_t group = 0;
+  IpAddress group;
 };
 
 // Discards that event, if it is still queued.
@@ -203,7 +204,7 @@ struct TakeEvent : Request<Operation::kTakeEvent, Event> {
 // shows cookie 0 once ReceiveMad has the outcome.
 struct SendMad : Request<Operation::kSendMad> {
   uint32_t channel = 0;
-  uint32_t ip = 0;
+  IpAddress ip;
   uint32_t timeout_ms = 0;
   Mad mad;
 };

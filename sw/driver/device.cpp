@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "sw/abi/gid.h"
 #include "sw/driver/state.h"
 
 namespace belfry::driver {
@@ -20,9 +21,14 @@ constexpr uint32_t kVendorId = 0x02be1f;
 void WritePort(DeviceState& device, uint64_t flags = 0) {
   namespace set_port = regs::set_port;
   const Port& port = device.port;
+  const uint64_t link = set_port::link::kMac(port.mac()) | set_port::link::kPkey(port.pkey);
+  const uint64_t control = set_port::control::kIp(port.ip) | set_port::control::kUp(port.active) |
+                           set_port::control::kVlan(port.vlan) | flags;
+  if (!port.ipv6) return device.nic.Run(regs::Opcode::kSetPort, 0, {link, control});
   device.nic.Run(regs::Opcode::kSetPort, 0,
-                 {set_port::link::kMac(MacOf(port.ip)) | set_port::link::kPkey(port.pkey),
-                  set_port::control::kIp(port.ip) | set_port::control::kUp(port.active) | flags});
+                 {link, control | set_port::control::kIpv6(1), port.ipv6->upper_half(),
+                  port.ipv6->lower_half()});
+  device.options.subnet->AddIpv6Host(*port.ipv6, port.mac());
 }
 
 // The cached data changes now, and clients hear when the NIC's event arrives.
@@ -92,7 +98,9 @@ DeviceState::DeviceState(hal::Host& machine, const DeviceOptions& chosen)
     : host(machine),
       options(chosen),
       nic(machine),
-      port{.ip = chosen.address != 0 ? chosen.address : HostIp(chosen.host)},
+      port{.ip = chosen.address != 0 ? chosen.address : HostIp(chosen.host),
+           .ipv6 = chosen.ipv6,
+           .vlan = chosen.vlan},
       parking_ring(machine.AllocateDma(hal::kPageSize, hal::Sharing::kPrivate)),
       doorbell_pages(nic.limits().doorbell_pages),
       pds(kPdLimit),
@@ -117,7 +125,7 @@ Device::Device(hal::Host& host, const DeviceOptions& options) {
   CreateEventQueues(*state_);
   WritePort(*state_, regs::set_port::control::kQuiet(1));
   state_->nic.OnLoss([&device = *state_] { ReportDeviceFatal(device); });
-  if (options.ethernet) state_->neighbours = std::make_unique<Neighbours>(host, state_->port.ip);
+  if (options.ethernet) state_->neighbours = std::make_unique<Neighbours>(host, state_->port);
 }
 
 Device::~Device() {
@@ -134,10 +142,12 @@ std::string Device::name() const { return fmt::format("belfry{}", state_->option
 uint64_t Device::guid() const { return state_->guid(); }
 bool Device::port_active() const { return state_->port.active; }
 uint32_t Device::address() const { return state_->port.ip; }
+std::optional<IpAddress> Device::ipv6_address() const { return state_->port.ipv6; }
+uint16_t Device::vlan() const { return state_->port.vlan; }
 uint16_t Device::pkey() const { return state_->port.pkey; }
 Subnet& Device::subnet() const { return *state_->options.subnet; }
 
-int Device::FindNeighbour(uint32_t ip) {
+int Device::FindNeighbour(const IpAddress& ip) {
   uint64_t mac = 0;
   return IsOnEthernet(*state_, ip) ? state_->neighbours->Find(ip, mac) : EHOSTUNREACH;
 }
@@ -214,7 +224,7 @@ std::optional<QpSummary> Device::QpAfter(uint32_t qpn) {
   for (auto& [index, qp] : state_->qps) {
     if (qp.qpn() <= qpn) continue;
     const ibv_qp_attr now = Serve(*qp.owner, uapi::QueryQp{qp.qpn()});
-    return QpSummary{qp.qpn(), qp.shape.type, now.qp_state, qp.path.ip, now.dest_qp_num};
+    return QpSummary{qp.qpn(), qp.shape.type, now.qp_state, PeerOf(*state_, qp), now.dest_qp_num};
   }
   return std::nullopt;
 }
@@ -282,7 +292,8 @@ uapi::QueryPort::Reply Serve(Context& context, const uapi::QueryPort& /*request*
   attributes.state = device.port.active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
   attributes.phys_state = device.port.active ? kLinkUp : kPolling;
   attributes.max_mtu = attributes.active_mtu = IBV_MTU_4096;
-  attributes.gid_tbl_len = 2;  // as on other RoCE devices, the table has empty entries
+  // As on other RoCE devices, the table has an empty entry.
+  attributes.gid_tbl_len = device.port.ipv6 ? 3 : 2;
   attributes.pkey_tbl_len = 1;
   attributes.port_cap_flags = IBV_PORT_IP_BASED_GIDS;
   attributes.max_msg_sz = uint32_t{1} << 31;
@@ -293,7 +304,8 @@ uapi::QueryPort::Reply Serve(Context& context, const uapi::QueryPort& /*request*
   attributes.active_speed = kSpeed25Gbps;
   attributes.link_layer = IBV_LINK_LAYER_ETHERNET;
   attributes.flags = IBV_QPF_GRH_REQUIRED;
-  reply.gid.global.interface_id = htobe64(0xffff'0000'0000 | device.port.ip);
+  reply.gid = abi::GidOf(device.port.ip);
+  if (device.port.ipv6) reply.ipv6_gid = abi::GidOf(*device.port.ipv6);
   reply.pkey = device.port.pkey;
   return reply;
 }

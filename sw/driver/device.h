@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 
+#include "sw/base/ip_address.h"
 #include "sw/driver/subnet.h"
 #include "sw/driver/uapi.h"
 #include "sw/hal/hal.h"
@@ -28,17 +29,17 @@ struct DeviceOptions {
   OdpScheme odp_scheme = OdpScheme::kMemory;
   size_t max_page_size = size_t{2} << 20;  // of pinned regions: a power of two from 4 KiB
   uint32_t address = 0;                    // in place of the host's usual one
-  bool ethernet = false;                   // other addresses than 127.0.0.0/8 are found by ARP
+  bool ethernet = false;                   // addresses beyond the switch are looked for there
   std::shared_ptr<Subnet> subnet = std::make_shared<Subnet>();  // one for all hosts of a switch
   uint32_t eq_entries = 0;  // a power of two from 4, to test full EQs; 0: so many that none fills
   bool huge_pages = false;  // all memory counts as huge pages, whatever backs it
+  std::optional<IpAddress> ipv6;  // a second address, which is GID 1
+  uint16_t vlan = 0;              // of all the port's frames; 0: they have no tag
 };
 
 constexpr uint32_t HostIp(unsigned host) { return 0x7f580001 + host; }
-// A locally administered address that holds the IPv4 address, so nothing needs resolving.
-constexpr uint64_t MacOf(uint32_t ip) {
-  return IsMulticast(ip) ? 0x01005e000000 | (ip & 0x7fffff) : 0x020000000000 | ip;
-}
+// A unique local address that ends in the host's IPv4 one: fd88::7f58:1 for 127.88.0.1.
+constexpr IpAddress HostIpv6(uint32_t ipv4) { return {{0xfd88'0000, 0, 0}, ipv4}; }
 
 using Counters = std::map<std::string, uint64_t>;
 
@@ -46,7 +47,7 @@ struct QpSummary {
   uint32_t qpn = 0;
   uint32_t type = 0;
   uint32_t state = 0;
-  uint32_t peer_ip = 0;  // 0 if it has no peer
+  IpAddress peer_ip;  // unspecified if it has no peer
   uint32_t peer_qpn = 0;
 };
 
@@ -69,6 +70,8 @@ class Device {
   void SetPortActive(bool active);
   [[nodiscard]] bool port_active() const;
   [[nodiscard]] uint32_t address() const;
+  [[nodiscard]] std::optional<IpAddress> ipv6_address() const;
+  [[nodiscard]] uint16_t vlan() const;
   [[nodiscard]] uint16_t pkey() const;
   [[nodiscard]] Subnet& subnet() const;
   void SetAddress(uint32_t ip);
@@ -77,8 +80,8 @@ class Device {
   // Has the NIC report a fatal error: clients get DEVICE_FATAL, and every QP goes to ERR.
   void InjectFatalError();
 
-  // For an address on the Ethernet side: 0, EHOSTUNREACH, or EINPROGRESS while ARP looks for it.
-  int FindNeighbour(uint32_t ip);
+  // For an address on the Ethernet side: 0, EHOSTUNREACH, or EINPROGRESS while it is looked for.
+  int FindNeighbour(const IpAddress& ip);
 
   // While held, the page faults of this QP stay unanswered.
   void HoldFaults(uint32_t qpn, bool held);

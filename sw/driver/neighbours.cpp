@@ -1,10 +1,10 @@
 #include "sw/driver/neighbours.h"
 
-#include <array>
-#include <bit>
+#include <algorithm>
 #include <cerrno>
+#include <cstring>
+#include <vector>
 
-#include "sw/driver/device.h"
 #include "sw/driver/nic_regs.h"
 
 namespace belfry::driver {
@@ -17,44 +17,24 @@ constexpr size_t kMaxEntries = 1024;
 constexpr unsigned kTries = 3;
 constexpr hal::Duration kRetryAfter = 1s;
 constexpr hal::Duration kMailboxPoll = 2us;
-constexpr uint64_t kBroadcast = 0xffff'ffff'ffff;
-constexpr uint64_t kArpForIpv4 = 0x0806'0001'0800'0604;
-constexpr uint16_t kRequest = 1;
-constexpr uint16_t kReply = 2;
 
-using Frame = std::array<uint8_t, 64>;
-using Words = std::array<uint64_t, 8>;
+// The mailbox has a frame's first 64 bytes in one place, and its tail in another.
+constexpr size_t kWordBytes = sizeof(uint64_t);
+constexpr size_t kHeadBytes = regs::outgoing::kCount * kWordBytes;
+constexpr size_t kMailboxBytes = kHeadBytes + (regs::outgoing_tail::kCount * kWordBytes);
 
-struct Part {
-  size_t at;
-  size_t bytes;
-};
-constexpr Part kDestination{0, 6};
-constexpr Part kSource{6, 6};
-constexpr Part kKind{12, 8};
-constexpr Part kOperation{20, 2};
-constexpr Part kSenderMac{22, 6};
-constexpr Part kSenderIp{28, 4};
-constexpr Part kTargetMac{32, 6};
-constexpr Part kTargetIp{38, 4};
-
-uint64_t Get(const Frame& frame, Part part) {
-  uint64_t value = 0;
-  for (size_t i = 0; i < part.bytes; ++i) value = value << 8 | frame.at(part.at + i);
-  return value;
-}
-
-void Put(Frame& frame, Part part, uint64_t value) {
-  for (size_t i = part.bytes; i-- > 0; value >>= 8) frame.at(part.at + i) = value & 0xff;
+uint64_t OffsetOf(size_t at, uint64_t head, uint64_t tail) {
+  return at < kHeadBytes ? head + at : tail + at - kHeadBytes;
 }
 
 }  // namespace
 
-Neighbours::Neighbours(hal::Host& host, const uint32_t& own_ip) : host_(host), own_ip_(own_ip) {
-  host_.nic().Write64(regs::control::kOffset, regs::control::kEnable(1));
+Neighbours::Neighbours(hal::Host& host, const Port& port) : host_(host), port_(port) {
+  host_.nic().Write64(regs::control::kOffset,
+                      regs::control::kEnable(1) | regs::control::kDiscovery(port.ipv6.has_value()));
 }
 
-int Neighbours::Find(uint32_t ip, uint64_t& mac) {
+int Neighbours::Find(const IpAddress& ip, uint64_t& mac) {
   if (!entries_.contains(ip)) {
     if (entries_.size() >= kMaxEntries) entries_.erase(entries_.begin());
     Search(ip);
@@ -65,7 +45,7 @@ int Neighbours::Find(uint32_t ip, uint64_t& mac) {
 }
 
 // A failure stands for one more interval, so that whoever asked can learn of it.
-void Neighbours::Search(uint32_t ip) {
+void Neighbours::Search(IpAddress ip) {
   Entry& entry = entries_[ip];
   if (entry.tries > kTries) {
     entries_.erase(ip);
@@ -74,24 +54,26 @@ void Neighbours::Search(uint32_t ip) {
   entry.timer = host_.StartTimer(kRetryAfter, [this, ip] { Search(ip); });
   entry.error = entry.tries++ < kTries ? EINPROGRESS : EHOSTUNREACH;
   if (entry.error != EINPROGRESS) return;
-  waiting_.push_back({.operation = kRequest, .ip = ip});
+  waiting_.push_back({.request = true, .ip = ip});
   SendWaiting();
 }
 
 void Neighbours::Receive() {
-  Words words{};
-  for (size_t i = 0; i < words.size(); ++i) {
-    words.at(i) = host_.nic().Read64(regs::incoming::kOffset + i * sizeof(uint64_t));
+  std::vector<uint8_t> frame(port_.ipv6 ? kMailboxBytes : kHeadBytes);
+  for (size_t at = 0; at < frame.size(); at += kWordBytes) {
+    const uint64_t word =
+        host_.nic().Read64(OffsetOf(at, regs::incoming::kOffset, regs::incoming_tail::kOffset));
+    std::memcpy(&frame[at], &word, kWordBytes);
   }
   host_.nic().Write64(regs::action::kOffset, regs::action::kFree(1));
-  const auto frame = std::bit_cast<Frame>(words);
-  const uint64_t mac = Get(frame, kSenderMac);
-  const auto ip = static_cast<uint32_t>(Get(frame, kSenderIp));
-  const bool from_group = (mac >> 40 & 1) != 0;
-  if (Get(frame, kKind) != kArpForIpv4 || from_group) return;
-  if (entries_.contains(ip) || entries_.size() < kMaxEntries) entries_[ip] = {.mac = mac};
-  if (Get(frame, kOperation) != kRequest || waiting_.size() >= kMaxEntries) return;
-  waiting_.push_back({kReply, mac, ip});
+  const auto message = ParseNeighbourFrame(frame, port_);
+  if (!message) return;
+  if (!message->ip.unspecified() &&
+      (entries_.contains(message->ip) || entries_.size() < kMaxEntries)) {
+    entries_[message->ip] = {.mac = message->mac};
+  }
+  if (!message->request || waiting_.size() >= kMaxEntries) return;
+  waiting_.push_back({.mac = message->mac, .ip = message->ip});
   SendWaiting();
 }
 
@@ -101,22 +83,16 @@ void Neighbours::SendWaiting() {
       send_timer_ = host_.StartTimer(kMailboxPoll, [this] { SendWaiting(); });
       return;
     }
-    const Packet& packet = waiting_.front();
-    Frame frame{};
-    Put(frame, kDestination, packet.operation == kRequest ? kBroadcast : packet.mac);
-    Put(frame, kSource, MacOf(own_ip_));
-    Put(frame, kKind, kArpForIpv4);
-    Put(frame, kOperation, packet.operation);
-    Put(frame, kSenderMac, MacOf(own_ip_));
-    Put(frame, kSenderIp, own_ip_);
-    Put(frame, kTargetMac, packet.mac);
-    Put(frame, kTargetIp, packet.ip);
-    uint64_t offset = regs::outgoing::kOffset;
-    for (const uint64_t word : std::bit_cast<Words>(frame)) {
-      host_.nic().Write64(offset, word);
-      offset += sizeof word;
+    const std::vector<uint8_t> frame = BuildNeighbourFrame(waiting_.front(), port_);
+    for (size_t at = 0; at < frame.size(); at += kWordBytes) {
+      uint64_t word = 0;
+      std::memcpy(&word, &frame[at], std::min(kWordBytes, frame.size() - at));
+      host_.nic().Write64(OffsetOf(at, regs::outgoing::kOffset, regs::outgoing_tail::kOffset),
+                          word);
     }
-    host_.nic().Write64(regs::action::kOffset, regs::action::kSend(1));
+    const size_t tail_bytes = std::max(frame.size(), kHeadBytes) - kHeadBytes;
+    host_.nic().Write64(regs::action::kOffset,
+                        regs::action::kSend(1) | regs::action::kTailBytes(tail_bytes));
   }
 }
 

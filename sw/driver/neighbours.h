@@ -1,4 +1,5 @@
-// ARP, for a NIC whose Ethernet side leads somewhere. Hosts on the switch need none: see MacOf.
+// ARP and IPv6's neighbour discovery, for a NIC whose Ethernet side leads somewhere. Hosts on the
+// switch need neither: see Subnet.
 #pragma once
 
 #include <cstdint>
@@ -6,17 +7,20 @@
 #include <map>
 #include <memory>
 
+#include "sw/base/ip_address.h"
+#include "sw/driver/neighbour_frames.h"
+#include "sw/driver/port.h"
 #include "sw/hal/hal.h"
 
 namespace belfry::driver {
 
 class Neighbours {
  public:
-  // Enables the NIC's ARP mailbox. `own_ip` must outlive this.
-  Neighbours(hal::Host& host, const uint32_t& own_ip);
+  // Enables the NIC's ARP mailbox. `port` must outlive this.
+  Neighbours(hal::Host& host, const Port& port);
 
   // 0 with the address, EHOSTUNREACH, or EINPROGRESS while the search that it starts goes on.
-  int Find(uint32_t ip, uint64_t& mac);
+  int Find(const IpAddress& ip, uint64_t& mac);
   // The mailbox holds a frame.
   void Receive();
 
@@ -27,19 +31,14 @@ class Neighbours {
     unsigned tries = 0;
     std::unique_ptr<hal::Registration> timer;
   };
-  struct Packet {
-    uint16_t operation = 0;
-    uint64_t mac = 0;  // the other side's
-    uint32_t ip = 0;
-  };
 
-  void Search(uint32_t ip);
+  void Search(IpAddress ip);
   void SendWaiting();
 
   hal::Host& host_;
-  const uint32_t& own_ip_;
-  std::map<uint32_t, Entry> entries_;
-  std::deque<Packet> waiting_;
+  const Port& port_;
+  std::map<IpAddress, Entry> entries_;
+  std::deque<NeighbourMessage> waiting_;
   std::unique_ptr<hal::Registration> send_timer_;
 };
 

@@ -52,6 +52,7 @@ Nic::Nic(hal::Host& host) : host_(host) {
              .vectors = get(regs::limits::kVectors, limits),
              .reads = get(regs::limits::kReads, limits),
              .multicast_slots = get(regs::limits::kMulticastSlots, limits),
+             .prefixes = 1U << get(regs::limits::kLogPrefixes, limits),
              .clock_mhz = get(regs::limits::kClockMhz, limits)};
 
   const hal::Duration deadline = host_.Now() + kReadyTimeout;

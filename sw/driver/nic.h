@@ -18,6 +18,7 @@ struct NicLimits {
   uint32_t vectors = 0;
   uint32_t reads = 0;
   uint32_t multicast_slots = 0;
+  uint32_t prefixes = 0;
   uint32_t clock_mhz = 0;
 };
 

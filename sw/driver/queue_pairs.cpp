@@ -45,6 +45,10 @@ uint64_t MoveTo(uint32_t state) { return control::kSetState(1) | control::kState
 ibv_qp_state WriteQp(DeviceState& device, const Qp& qp, const ibv_qp_attr& attributes,
                      const uapi::Path& path, uint64_t actions, uint32_t send_position = 0) {
   const uint32_t send_wqe_bytes = std::max(qp.shape.send.wqe_bytes, kMinSendWqeBytes);
+  if (path.prefix != 0) {
+    device.nic.registers().Write64(set_qp::extension::kOffset,
+                                   set_qp::extension::kPrefix(path.prefix));
+  }
   device.nic.Run(
       regs::Opcode::kSetQp, qp.index,
       {actions | control::kCqePerRequest(!qp.arm_by_psn) |
@@ -65,7 +69,8 @@ ibv_qp_state WriteQp(DeviceState& device, const Qp& qp, const ibv_qp_attr& attri
            set_qp::route::kHopLimit(path.hop_limit),
        set_qp::receive::kQkey(attributes.qkey) | set_qp::receive::kReceivePsn(attributes.rq_psn) |
            set_qp::receive::kTrafficClass(path.traffic_class),
-       set_qp::send::kPsn(attributes.sq_psn) | set_qp::send::kPosition(send_position)});
+       set_qp::send::kPsn(attributes.sq_psn) | set_qp::send::kPosition(send_position) |
+           set_qp::send::kIpv6(path.prefix != 0) | set_qp::send::kPcp(path.pcp)});
   return StateOf(device.nic.Reply());
 }
 
@@ -217,9 +222,9 @@ uapi::ModifyQp::Reply Serve(Context& context, const uapi::ModifyQp& request) {
   }
   const ibv_qp_attr& now = qp.attributes;
   device.Trace("modify_qp",
-               "qpn={} state={} peer_ip={:#x} peer_qpn={} mtu={} access={:#x} timeout={} "
+               "qpn={} state={} peer_ip={} peer_qpn={} mtu={} access={:#x} timeout={} "
                "retry_cnt={} rnr_retry={} sq_psn={} rq_psn={}",
-               qp.qpn(), Name(static_cast<regs::QpState>(now.qp_state)), qp.path.ip,
+               qp.qpn(), Name(static_cast<regs::QpState>(now.qp_state)), PeerOf(device, qp).Text(),
                now.dest_qp_num, 128 << now.path_mtu, now.qp_access_flags, now.timeout,
                now.retry_cnt, now.rnr_retry, now.sq_psn, now.rq_psn);
   return {.previous_state = from, .state = now.qp_state};

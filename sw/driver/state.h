@@ -19,6 +19,7 @@
 #include "sw/driver/fast_pages.h"
 #include "sw/driver/neighbours.h"
 #include "sw/driver/nic.h"
+#include "sw/driver/port.h"
 #include "sw/driver/region.h"
 #include "sw/driver/table.h"
 
@@ -40,6 +41,7 @@ struct Ah {
   Context* owner = nullptr;
   uint32_t id = 0;
   Use<Pd> pd;
+  uint16_t prefix = 0;
 };
 
 struct Key {
@@ -106,12 +108,6 @@ struct MulticastSlot {
   uint32_t qp_index = 0;
 };
 
-struct Port {
-  uint32_t ip = 0;
-  uint16_t pkey = 0xffff;
-  bool active = false;
-};
-
 struct Statistics {
   uint64_t interrupts = 0;
   uint64_t completion_events = 0;
@@ -161,6 +157,9 @@ struct DeviceState {
   Table<Qp> qps;
   std::vector<uint8_t> key_tags;
   std::vector<MulticastSlot> multicast;
+  // The entries of the NIC's prefix table that have been written. Entry 0 stands for IPv4.
+  std::vector<IpAddress::Prefix> prefixes{IpAddress::kIpv4Prefix};
+  uint16_t last_prefix = 0;  // that was written
   // Numbers freed since the EQs were last drained: an EQE may still name them.
   std::set<uint32_t> stale_cqs;
   std::set<uint32_t> stale_srqs;
@@ -192,9 +191,11 @@ uapi::QueryClock::Reply Serve(Context& context, const uapi::QueryClock& request)
 
 // ---- addresses.cpp ------------------------------------------------------------------------------
 
-bool IsOnEthernet(const DeviceState& device, uint32_t ip);
+bool IsOnEthernet(const DeviceState& device, const IpAddress& ip);
+// Unspecified if the QP has none.
+IpAddress PeerOf(const DeviceState& device, const Qp& qp);
 // `flow` picks the UDP source port when the attributes have no flow label. Refuses with EINPROGRESS
-// while ARP looks for the peer.
+// while the peer's MAC address is looked for.
 uapi::Path ResolvePath(DeviceState& device, const ibv_ah_attr& attributes, uint32_t flow);
 uapi::CreateAh::Reply Serve(Context& context, const uapi::CreateAh& request);
 void Serve(Context& context, const uapi::DestroyAh& request);

@@ -1,11 +1,9 @@
 #include "sw/driver/subnet.h"
 
-#include <endian.h>
-
-#include <bit>
 #include <functional>
 #include <string_view>
 
+#include "sw/abi/gid.h"
 #include "sw/driver/refusal.h"
 
 namespace belfry::driver {
@@ -18,23 +16,27 @@ constexpr size_t kMaxGroups = 65536;
 
 }  // namespace
 
+std::optional<uint64_t> Subnet::FindMac(const IpAddress& ip) const {
+  if (const auto host = ipv6_hosts_.find(ip); host != ipv6_hosts_.end()) return host->second;
+  if (ip.multicast() || !hosts_ || (!ip.ipv6() && hosts_->contains(ip.low))) return MacOf(ip);
+  return std::nullopt;
+}
+
 uint32_t Subnet::AddressOf(const ibv_gid& gid) {
-  const auto bytes = std::bit_cast<GidBytes>(gid);
-  if (gid.raw[0] == 0xff) {
+  const IpAddress ip = abi::IpOf(gid);
+  if (ip.ipv6()) {
+    Require(ip.multicast());
     // By hash, so that the group does not depend on which program came first.
     size_t offset =
         std::hash<std::string_view>{}({reinterpret_cast<const char*>(&gid), sizeof gid});
-    while (!Reserve(kAssignedGroups | (offset & kGroupMask), bytes)) ++offset;
+    while (!Reserve(kAssignedGroups | (offset & kGroupMask), ip)) ++offset;
     return kAssignedGroups | (offset & kGroupMask);
   }
-  const uint64_t low = be64toh(gid.global.interface_id);
-  const auto ip = static_cast<uint32_t>(low);
-  Require(gid.global.subnet_prefix == 0 && low >> 32 == 0xffff);
-  Require((ip & ~kGroupMask) != kAssignedGroups || Reserve(ip, bytes), EADDRINUSE);
-  return ip;
+  Require((ip.low & ~kGroupMask) != kAssignedGroups || Reserve(ip.low, ip), EADDRINUSE);
+  return ip.low;
 }
 
-bool Subnet::Reserve(uint32_t group, const GidBytes& gid) {
+bool Subnet::Reserve(uint32_t group, const IpAddress& gid) {
   Require(groups_.size() < kMaxGroups || groups_.contains(group), ENOMEM);
   return groups_.try_emplace(group, gid).first->second == gid;
 }

@@ -4,36 +4,38 @@
 
 #include <infiniband/verbs.h>
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <utility>
 
-namespace belfry::driver {
+#include "sw/base/ip_address.h"
 
-constexpr bool IsMulticast(uint32_t ip) { return ip >> 28 == 0xe; }
+namespace belfry::driver {
 
 class Subnet {
  public:
   // Until this is called every address counts as reachable, because a bench may play any peer.
   void SetHosts(std::set<uint32_t> addresses) { hosts_ = std::move(addresses); }
-  [[nodiscard]] bool HasHost(uint32_t ip) const { return !hosts_ || hosts_->contains(ip); }
+  // An IPv6 address need not hold its host's MAC address, so each is made known.
+  void AddIpv6Host(const IpAddress& ip, uint64_t mac) { ipv6_hosts_[ip] = mac; }
+  [[nodiscard]] bool HasIpv6Host(const IpAddress& ip) const { return ipv6_hosts_.contains(ip); }
+  // Of a group or a host. Nothing if the address is not reachable.
+  [[nodiscard]] std::optional<uint64_t> FindMac(const IpAddress& ip) const;
 
-  // The IPv4 address that frames for this GID carry. No two GIDs get the same one:
+  // The address that IPv4 frames for this GID carry. No two GIDs get the same one:
   // ::ffff:a.b.c.d is a.b.c.d, and a multicast GID ffxx:: is given a group in 238.0.0.0/8.
   // Refuses any other GID with EINVAL, and a group that was given away with EADDRINUSE.
   uint32_t AddressOf(const ibv_gid& gid);
 
  private:
-  using GidBytes = std::array<uint8_t, sizeof(ibv_gid)>;
-
-  bool Reserve(uint32_t group, const GidBytes& gid);
+  bool Reserve(uint32_t group, const IpAddress& gid);
 
   std::optional<std::set<uint32_t>> hosts_;
+  std::map<IpAddress, uint64_t> ipv6_hosts_;
   // Of 238.0.0.0/8. An entry stays, because queued WQEs hold copies of its address.
-  std::map<uint32_t, GidBytes> groups_;
+  std::map<uint32_t, IpAddress> groups_;
 };
 
 }  // namespace belfry::driver

@@ -13,7 +13,7 @@
 namespace belfry::uapi {
 
 // Changes with any struct here. The library and the simulator must agree on it.
-inline constexpr uint32_t kVersion = 2;
+inline constexpr uint32_t kVersion = 3;
 
 inline constexpr uint8_t kPort = 1;
 inline constexpr uint32_t kMaxQueueDepth = 16384;  // requests in an SQ, RQ or SRQ
@@ -71,13 +71,14 @@ struct QueryDevice {
   };
 };
 
-// The port has one GID, of type RoCE v2, and one P_Key.
+// The port has one P_Key, and a GID of type RoCE v2 for each of its addresses.
 struct QueryPort {
   static constexpr Kind kKind = Kind::kQueryPort;
   struct Reply {
     ibv_port_attr attributes{};
     ibv_gid gid{};
-    uint16_t pkey = 0;  // host order
+    ibv_gid ipv6_gid{};  // zero if it has none
+    uint16_t pkey = 0;   // host order
   };
 };
 
@@ -135,10 +136,12 @@ struct DeallocPd {  // EBUSY while anything uses it
 // As a UD WQE wants it. Addresses are numbers: 127.88.0.1 is 0x7f580001.
 struct Path {
   uint64_t mac = 0;
-  uint32_t ip = 0;
+  uint32_t ip = 0;  // over IPv6, the low 32 bits
   uint16_t udp_source = 0;
   uint8_t hop_limit = 0;
   uint8_t traffic_class = 0;
+  uint16_t prefix = 0;  // 0 for IPv4, else the entry of the NIC's table that has the other bits
+  uint8_t pcp = 0;
 };
 
 struct CreateAh {

@@ -31,6 +31,9 @@ struct Interface {
   std::array<char, IFNAMSIZ> name;
   sockaddr_in address;
   sockaddr_in mask;
+  ifaddrs ipv6_entry;
+  sockaddr_in6 ipv6_address;
+  sockaddr_in6 ipv6_mask;
 };
 
 // freeifaddrs releases only libc's own block, so ours are made once and never freed. Each device
@@ -41,15 +44,27 @@ struct Interfaces {
   size_t count;
 };
 
-void Describe(Interface& made, size_t host, uint32_t address) {
+// Returns the last of its entries.
+ifaddrs& Describe(Interface& made, size_t host, const protocol::ListedDevice& device) {
   constexpr std::string_view kPrefix = "belfry";
   std::to_chars(std::ranges::copy(kPrefix, made.name.data()).out, &made.name.back(), host);
-  made.address = {.sin_family = AF_INET, .sin_addr = {htonl(address)}};
+  made.address = {.sin_family = AF_INET, .sin_addr = {htonl(device.address)}};
   made.mask = {.sin_family = AF_INET, .sin_addr = {htonl(IN_CLASSC_NET)}};
   made.entry = {.ifa_name = made.name.data(),
                 .ifa_flags = IFF_UP | IFF_RUNNING | IFF_MULTICAST,
                 .ifa_addr = reinterpret_cast<sockaddr*>(&made.address),
                 .ifa_netmask = reinterpret_cast<sockaddr*>(&made.mask)};
+  if (!device.ipv6.ipv6()) return made.entry;
+  const auto socket_address = [](const IpAddress& ip) {
+    return sockaddr_in6{.sin6_family = AF_INET6, .sin6_addr = std::bit_cast<in6_addr>(ip.bytes())};
+  };
+  made.ipv6_address = socket_address(device.ipv6);
+  made.ipv6_mask = socket_address(IpAddress::FromHalves(UINT64_MAX, 0));
+  made.ipv6_entry = made.entry;
+  made.ipv6_entry.ifa_addr = reinterpret_cast<sockaddr*>(&made.ipv6_address);
+  made.ipv6_entry.ifa_netmask = reinterpret_cast<sockaddr*>(&made.ipv6_mask);
+  made.entry.ifa_next = &made.ipv6_entry;
+  return made.ipv6_entry;
 }
 
 // Null, with errno set, if the simulator cannot be asked now. Raw system calls, because allocators
@@ -69,9 +84,9 @@ Interfaces* KnownInterfaces() {
 
   auto* const made = new (pages) Interfaces{.count = static_cast<size_t>(count)};
   for (size_t host = 0; host < made->count; ++host) {
-    Describe(made->all[host], host, devices[host].address);
-    Describe(made->alone[host], host, devices[host].address);
-    if (host != 0) made->all[host - 1].entry.ifa_next = &made->all[host].entry;
+    Describe(made->alone[host], host, devices[host]);
+    ifaddrs& last = Describe(made->all[host], host, devices[host]);
+    if (host + 1 < made->count) last.ifa_next = &made->all[host + 1].entry;
   }
   if (shared.compare_exchange_strong(known, made)) return made;
   syscall(SYS_munmap, pages, sizeof(Interfaces));

@@ -15,20 +15,19 @@ using driver::Require;
 
 constexpr uint8_t kExactly = 2;  // a path record's selector
 
-void PutGid(uint32_t ip, void* bytes) {
-  const ibv_gid gid = cm::GidOf(ip);
-  std::memcpy(bytes, gid.raw, sizeof gid);
+void PutGid(const IpAddress& ip, void* bytes) {
+  std::ranges::copy(ip.bytes(), static_cast<uint8_t*>(bytes));
 }
 
 sockaddr_in6 SocketAddressOf(const request::Endpoint& endpoint, bool ipv6) {
   const uint16_t port = htobe16(static_cast<uint16_t>(endpoint.port));
   sockaddr_in6 address{};
-  if (ipv6) {
+  if (ipv6 || endpoint.ip.ipv6()) {
     address = {.sin6_family = AF_INET6, .sin6_port = port};
-    if (endpoint.ip != 0) PutGid(endpoint.ip, &address.sin6_addr);
+    if (!endpoint.ip.unspecified()) PutGid(endpoint.ip, &address.sin6_addr);
   } else {
     const sockaddr_in ipv4{
-        .sin_family = AF_INET, .sin_port = port, .sin_addr = {htobe32(endpoint.ip)}};
+        .sin_family = AF_INET, .sin_port = port, .sin_addr = {htobe32(endpoint.ip.low)}};
     std::memcpy(&address, &ipv4, sizeof ipv4);
   }
   return address;
@@ -36,6 +35,7 @@ sockaddr_in6 SocketAddressOf(const request::Endpoint& endpoint, bool ipv6) {
 
 ib_uverbs_ah_attr AddressResponse(const ibv_ah_attr& address) {
   ib_uverbs_ah_attr response{.grh = {.flow_label = address.grh.flow_label,
+                                     .sgid_index = address.grh.sgid_index,
                                      .hop_limit = address.grh.hop_limit,
                                      .traffic_class = address.grh.traffic_class},
                              .is_global = address.is_global,
@@ -62,7 +62,7 @@ rdma_ucm_ud_param DatagramResponse(const request::Event& event) {
   rdma_ucm_ud_param response{
       .qp_num = peer.qpn, .qkey = peer.qkey, .private_data_len = peer.data.size};
   std::ranges::copy(peer.data.bytes, response.private_data);
-  if (event.datagram_ip != 0) {
+  if (!event.datagram_ip.unspecified()) {
     response.ah_attr = AddressResponse(cm::AddressVector(
         event.datagram_ip, cm::kHopLimit, event.route.traffic_class, event.route.flow_label));
   }
@@ -81,8 +81,7 @@ request::Endpoint EndpointOf(const sockaddr_in6& address) {
   Require(address.sin6_family == AF_INET6, EAFNOSUPPORT);
   if (IN6_IS_ADDR_UNSPECIFIED(&address.sin6_addr)) return {INADDR_ANY, port};
   if (IN6_IS_ADDR_LOOPBACK(&address.sin6_addr)) return {INADDR_LOOPBACK, port};
-  Require(IN6_IS_ADDR_V4MAPPED(&address.sin6_addr), EAFNOSUPPORT);
-  return {be32toh(address.sin6_addr.s6_addr32[3]), port};
+  return {IpAddress::FromBytes(address.sin6_addr.s6_addr), port};
 }
 
 request::PrivateData PrivateDataOf(const uint8_t* bytes, uint8_t size) {
@@ -129,7 +128,7 @@ rdma_ucm_query_route_resp RouteResponse(const request::Route& route) {
   }
   path.pkey = htobe16(route.pkey);
   PutGid(route.source.ip, path.sgid);
-  if (route.destination.ip != 0) {
+  if (!route.destination.ip.unspecified()) {
     response.dst_addr = SocketAddressOf(route.destination, ipv6);
     PutGid(route.destination.ip, path.dgid);
   }

@@ -13,8 +13,8 @@
 
 namespace belfry::preload {
 
-// The kernel's commands hold either family in a sockaddr_in6. This takes IPv4 and its IPv6 forms,
-// which are ::, ::1 and ::ffff:a.b.c.d, and throws Refusal(EAFNOSUPPORT) for the rest.
+// The kernel's commands hold either family in a sockaddr_in6. Here :: and ::1 become their IPv4
+// forms. Any other family throws Refusal(EAFNOSUPPORT).
 cm::request::Endpoint EndpointOf(const sockaddr_in6& address);
 inline uint32_t IsIpv6(const sockaddr_in6& address) {
   return address.sin6_family == AF_INET6 ? 1 : 0;

@@ -99,7 +99,9 @@ void Peer::List() {
   std::vector<protocol::ListedDevice> listed;
   listed.reserve(devices_.size());
   for (const driver::Device* device : devices_)
-    listed.push_back({device->guid(), device->address()});
+    listed.push_back({.guid = device->guid(),
+                      .address = device->address(),
+                      .ipv6 = device->ipv6_address().value_or(IpAddress{})});
   Reply(0, std::as_bytes(std::span(listed)));
 }
 

@@ -13,6 +13,7 @@
 #include <span>
 #include <string_view>
 
+#include "sw/base/ip_address.h"
 #include "sw/driver/descriptor.h"
 #include "sw/driver/uapi.h"
 
@@ -60,6 +61,7 @@ struct ListedDevice {
   uint64_t guid = 0;
   uint32_t address = 0;
   uint32_t reserved = 0;
+  IpAddress ipv6;  // unspecified if it has none
 };
 
 // Every descriptor that stands for one of the kernel's files is the read end of a pipe, whose mode

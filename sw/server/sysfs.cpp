@@ -42,12 +42,16 @@ void WriteDevice(const fs::path& folder, const driver::Device& device) {
   const fs::path port = folder / "ports/1";
   Write(port / "link_layer", "Ethernet");
   Write(port / "pkeys/0", fmt::format("{:#06x}", device.pkey()));
-  Write(port / "gids/0", Groups(0) + ":" + Groups(0xFFFF'0000'0000 | device.address()));
-  Write(port / "gid_attrs/types/0", "RoCE v2");
-  Write(port / "gid_attrs/ndevs/0", "lo");
-  // UCX wants a type for an empty entry too.
-  Write(port / "gids/1", Groups(0) + ":" + Groups(0));
-  Write(port / "gid_attrs/types/1", "RoCE v2");
+  std::vector<IpAddress> gids{device.address()};
+  if (const auto ipv6 = device.ipv6_address()) gids.push_back(*ipv6);
+  gids.emplace_back(IpAddress::Prefix{}, 0);  // UCX wants a type for the empty entry too
+  for (size_t index = 0; index < gids.size(); ++index) {
+    const IpAddress& gid = gids[index];
+    const std::string name = std::to_string(index);
+    Write(port / "gids" / name, Groups(gid.upper_half()) + ":" + Groups(gid.lower_half()));
+    Write(port / "gid_attrs/types" / name, "RoCE v2");
+    if (!gid.unspecified()) Write(port / "gid_attrs/ndevs" / name, "lo");
+  }
 }
 
 void WriteRoot(const fs::path& root, std::span<driver::Device* const> devices) {

@@ -1,5 +1,6 @@
 #include "sw/verbs/address.h"
 
+#include <endian.h>
 #include <netinet/ip.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -7,19 +8,36 @@
 #include <atomic>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string_view>
 
+#include "sw/abi/gid.h"
 #include "sw/verbs/context.h"
 #include "sw/verbs/wqe.h"
 
 namespace belfry::verbs {
 namespace {
 
-ibv_gid GidOf(uint32_t network_order_ip) {
-  ibv_gid gid{};
-  gid.raw[10] = gid.raw[11] = 0xFF;
-  std::memcpy(&gid.raw[12], &network_order_ip, sizeof(network_order_ip));
-  return gid;
+struct Arrival {
+  IpAddress source;
+  IpAddress destination;
+  uint32_t flow_label = 0;
+  uint8_t hop_limit = 0;
+  uint8_t traffic_class = 0;
+};
+
+// The GRH area holds an IPv6 header, or 20 zeros and an IPv4 header.
+std::optional<Arrival> ArrivalOf(const ibv_grh& grh) {
+  const uint32_t first = be32toh(grh.version_tclass_flow);
+  if (first >> 28 == 6) {
+    return Arrival{abi::IpOf(grh.sgid), abi::IpOf(grh.dgid), first & 0xfffff, grh.hop_limit,
+                   static_cast<uint8_t>(first >> 20)};
+  }
+  iphdr header{};
+  std::memcpy(&header, reinterpret_cast<const std::byte*>(&grh + 1) - sizeof(header),
+              sizeof(header));
+  if (header.version != 4) return std::nullopt;
+  return Arrival{be32toh(header.saddr), be32toh(header.daddr), 0, header.ttl, header.tos};
 }
 
 }  // namespace
@@ -55,27 +73,22 @@ int ibv_destroy_ah(ibv_ah* ah) {
       .DestroyAndFree(uapi::DestroyAh{.ah = ah->handle}, static_cast<AddressHandle*>(ah));
 }
 
-// The last 20 bytes of the GRH area hold the IPv4 header.
 int ibv_init_ah_from_wc(ibv_context* context, uint8_t port_num, ibv_wc* wc, ibv_grh* grh,
                         ibv_ah_attr* ah_attr) {
+  const bool has_grh = (wc->wc_flags & IBV_WC_GRH) != 0 && grh != nullptr;
+  const std::optional<Arrival> arrival = has_grh ? ArrivalOf(*grh) : std::nullopt;
+  const uint8_t index = arrival ? abi::GidIndexFor(arrival->destination) : abi::kIpv4Gid;
   ibv_gid own{};
-  if (ibv_query_gid(context, port_num, 0, &own) != 0) return -1;
-  iphdr header{};
-  if ((wc->wc_flags & IBV_WC_GRH) != 0 && grh != nullptr) {
-    std::memcpy(&header, reinterpret_cast<const std::byte*>(grh + 1) - sizeof(header),
-                sizeof(header));
-  }
-  const ibv_gid destination = GidOf(header.daddr);
-  if (header.version != 4 || std::memcmp(destination.raw, own.raw, sizeof(own.raw)) != 0) {
+  if (ibv_query_gid(context, port_num, index, &own) != 0) return -1;
+  if (!arrival || arrival->destination != abi::IpOf(own)) {
     errno = EINVAL;
     return -1;
   }
   *ah_attr = {};
   ah_attr->is_global = 1;
   ah_attr->port_num = port_num;
-  ah_attr->grh.dgid = GidOf(header.saddr);
-  ah_attr->grh.hop_limit = header.ttl;
-  ah_attr->grh.traffic_class = header.tos;
+  ah_attr->grh = {abi::GidOf(arrival->source), arrival->flow_label, index, arrival->hop_limit,
+                  arrival->traffic_class};
   return 0;
 }
 

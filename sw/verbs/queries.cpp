@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <optional>
 
+#include "sw/abi/gid.h"
 #include "sw/verbs/context.h"
 
 // The header wraps this function in a macro of the same name.
@@ -26,12 +28,20 @@ int FetchPort(ibv_context* context, uint32_t port, uapi::QueryPort::Reply& reply
   return Report(Context::Of(context).driver().Call(uapi::QueryPort{}, reply));
 }
 
-// Entries after the first exist, but are empty.
-int FetchGid(ibv_context* context, uint32_t port, uint32_t index, ibv_gid& gid) {
+// Nothing for an entry that is empty.
+std::optional<ibv_gid_entry> EntryOf(const uapi::QueryPort::Reply& port, uint32_t index) {
+  const ibv_gid& gid = index == abi::kIpv4Gid ? port.gid : port.ipv6_gid;
+  if (index > abi::kIpv6Gid || abi::IpOf(gid).unspecified()) return std::nullopt;
+  return ibv_gid_entry{
+      .gid = gid, .gid_index = index, .port_num = uapi::kPort, .gid_type = IBV_GID_TYPE_ROCE_V2};
+}
+
+int FetchGid(ibv_context* context, uint32_t port, uint32_t index,
+             std::optional<ibv_gid_entry>& entry) {
   uapi::QueryPort::Reply reply;
   if (const int error = FetchPort(context, port, reply)) return error;
   if (index >= static_cast<uint32_t>(reply.attributes.gid_tbl_len)) return Report(EINVAL);
-  gid = index == 0 ? reply.gid : ibv_gid{};
+  entry = EntryOf(reply, index);
   return 0;
 }
 
@@ -88,26 +98,33 @@ int ibv_query_port(ibv_context* context, uint8_t port_num, _compat_ibv_port_attr
 }
 
 int ibv_query_gid(ibv_context* context, uint8_t port_num, int index, ibv_gid* gid) {
-  return FetchGid(context, port_num, static_cast<uint32_t>(index), *gid) == 0 ? 0 : -1;
+  std::optional<ibv_gid_entry> entry;
+  if (FetchGid(context, port_num, static_cast<uint32_t>(index), entry) != 0) return -1;
+  *gid = entry ? entry->gid : ibv_gid{};
+  return 0;
 }
 
 int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num, uint32_t gid_index,
                       ibv_gid_entry* entry, uint32_t flags, size_t entry_size) {
   if (flags != 0) return Report(EINVAL);
-  ibv_gid_entry found{};
-  if (const int error = FetchGid(context, port_num, gid_index, found.gid)) return error;
-  if (gid_index != 0) return Report(ENODATA);
-  found.port_num = port_num;
-  found.gid_type = IBV_GID_TYPE_ROCE_V2;
-  CopySized(found, entry, entry_size);
+  std::optional<ibv_gid_entry> found;
+  if (const int error = FetchGid(context, port_num, gid_index, found)) return error;
+  if (!found) return Report(ENODATA);
+  CopySized(*found, entry, entry_size);
   return 0;
 }
 
 ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_t max_entries,
                              uint32_t flags, size_t entry_size) {
-  if (max_entries == 0) return -Report(EINVAL);
-  const int error = _ibv_query_gid_ex(context, uapi::kPort, 0, entries, flags, entry_size);
-  return error == 0 ? 1 : -error;
+  if (flags != 0) return -Report(EINVAL);
+  uapi::QueryPort::Reply reply;
+  if (const int error = FetchPort(context, uapi::kPort, reply)) return -error;
+  uint32_t count = 0;
+  for (; const auto entry = EntryOf(reply, count); ++count) {
+    if (count == max_entries) return -Report(EINVAL);
+    CopySized(*entry, reinterpret_cast<std::byte*>(entries) + (count * entry_size), entry_size);
+  }
+  return count;
 }
 
 int ibv_query_pkey(ibv_context* context, uint8_t port_num, int index, __be16* pkey) {

@@ -13,6 +13,7 @@ namespace {
 
 // RoCE has no service level. As on mlx5, a datagram's says what its GRH holds, and UCX relies on
 // it.
+constexpr uint8_t kRoceV2Ipv6 = 1;
 constexpr uint8_t kRoceV2Ipv4 = 2;
 
 void Describe(const abi::Cqe& cqe, ibv_wc& wc) {
@@ -22,7 +23,7 @@ void Describe(const abi::Cqe& cqe, ibv_wc& wc) {
   if (type == abi::CqeType::kDatagram || type == abi::CqeType::kDatagramImm) {
     wc.wc_flags |= IBV_WC_GRH;
     wc.src_qp = cqe.receive_source();
-    wc.sl = kRoceV2Ipv4;
+    wc.sl = cqe.receive_ipv6() ? kRoceV2Ipv6 : kRoceV2Ipv4;
   }
   if (type == abi::CqeType::kDatagramImm || type == abi::CqeType::kSendImm ||
       type == abi::CqeType::kWriteImm) {

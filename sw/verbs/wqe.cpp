@@ -117,6 +117,8 @@ void SetDatagram(abi::SendWqe& wqe, const ibv_send_wr& request) {
       .set_datagram_qkey(request.wr.ud.remote_qkey)
       .set_datagram_immediate(immediate ? be32toh(request.imm_data) : 0)
       .set_datagram_ip(path.ip)
+      .set_datagram_prefix(path.prefix)
+      .set_datagram_pcp(path.pcp)
       .set_datagram_mac(path.mac)
       .set_datagram_udp_source(path.udp_source)
       .set_datagram_hop_limit(path.hop_limit)

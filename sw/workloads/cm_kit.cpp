@@ -77,14 +77,16 @@ request::Route CmId::route() const {
 }
 
 void CmId::Listen(request::Endpoint address) {
-  client_.Call("rdma_bind_addr", request::Bind{.id = handle_, .source = address});
+  client_.Call("rdma_bind_addr",
+               request::Bind{.id = handle_, .source = address, .ipv6 = address.ip.ipv6()});
   client_.Call("rdma_listen", request::Listen{.id = handle_});
 }
 
 void CmId::ResolveAddress(request::Endpoint source, request::Endpoint destination) {
-  client_.Call(
-      "rdma_resolve_addr",
-      request::ResolveAddress{.id = handle_, .source = source, .destination = destination});
+  client_.Call("rdma_resolve_addr", request::ResolveAddress{.id = handle_,
+                                                            .source = source,
+                                                            .destination = destination,
+                                                            .ipv6 = destination.ip.ipv6()});
 }
 
 void CmId::ResolveRoute() {

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "sw/cm/address.h"
+#include "sw/abi/gid.h"
 #include "sw/cm/event_names.h"
 #include "sw/workloads/cm_kit.h"
 #include "sw/workloads/rdma_workloads.h"
@@ -150,8 +150,8 @@ class Connector {
   CmClient client_;
   CmChannel channel_;
   CmId listener_;
-  uint32_t server_ip_ = cm::IpOf(client_.node(0).gid());
-  uint32_t client_ip_ = cm::IpOf(client_.node(1).gid());
+  IpAddress server_ip_ = abi::IpOf(client_.node(0).gid());
+  IpAddress client_ip_ = abi::IpOf(client_.node(1).gid());
   std::map<uint32_t, std::unique_ptr<End>> ends_;  // by their ids' handles
   std::vector<End*> active_;
   uint64_t established_ = 0;  // these two count ends

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <utility>
 
+#include "sw/abi/gid.h"
 #include "sw/verbs/provider.h"
 #include "sw/workloads/workload.h"
 
@@ -17,10 +18,11 @@ namespace {
 
 constexpr uint8_t kPort = 1;
 
-ibv_ah_attr AddressVector(const ibv_gid& gid) {
+ibv_ah_attr AddressVector(const Node& node, const ibv_gid& gid) {
   ibv_ah_attr address{};
   address.is_global = 1;
   address.grh.dgid = gid;
+  if (abi::IpOf(node.gid()).ipv6()) address.grh.sgid_index = abi::GidIndexFor(abi::IpOf(gid));
   address.grh.hop_limit = 64;
   address.port_num = kPort;
   return address;
@@ -78,12 +80,7 @@ std::string Describe(const ibv_wc& completion) {
                      static_cast<int>(completion.opcode), completion.byte_len, completion.wc_flags);
 }
 
-ibv_gid GidOf(uint32_t ip) {
-  ibv_gid gid{};
-  gid.raw[10] = gid.raw[11] = 0xff;
-  for (int i = 0; i < 4; ++i) gid.raw[15 - i] = ip >> (8 * i);
-  return gid;
-}
+ibv_gid GidOf(uint32_t ip) { return abi::GidOf(ip); }
 
 void Require(int error, std::string_view verb) {
   if (error != 0) throw Failure(fmt::format("{} failed: {}", verb, std::strerror(error)));
@@ -99,7 +96,14 @@ Node::Node(Cluster& cluster, unsigned host)
       host_(host),
       context_(Own(cluster.OpenDevice(host), ibv_close_device, "ibv_open_device")),
       pd_(Own(ibv_alloc_pd(context()), ibv_dealloc_pd, "ibv_alloc_pd")) {
-  if (ibv_query_gid(context(), kPort, 0, &gid_) != 0) ThrowErrno("ibv_query_gid");
+  std::array<ibv_gid_entry, abi::kIpv6Gid + 1> gids{};
+  const ssize_t count = ibv_query_gid_table(context(), gids.data(), gids.size(), 0);
+  if (count <= 0) ThrowErrno("ibv_query_gid_table");
+  gid_ = gids.at(count - 1).gid;
+}
+
+ibv_gid Node::GroupOf(uint32_t ip) const {
+  return abi::GidOf(abi::IpOf(gid_).ipv6() ? IpAddress({0xff0e'0000, 0, 0}, ip) : ip);
 }
 
 ibv_device_attr Node::limits() const {
@@ -123,7 +127,7 @@ ibv_async_event Node::AwaitEvent() {
 }
 
 Owned<ibv_ah> Node::AddressOf(const ibv_gid& gid) {
-  ibv_ah_attr address = AddressVector(gid);
+  ibv_ah_attr address = AddressVector(*this, gid);
   return Own(ibv_create_ah(pd(), &address), ibv_destroy_ah, "ibv_create_ah");
 }
 
@@ -231,7 +235,7 @@ void Qp::ToInit(const Path& path) {
 void Qp::ToRtr(const ibv_gid& peer, uint32_t peer_qpn, const Path& path) {
   ibv_qp_attr attributes{};
   attributes.qp_state = IBV_QPS_RTR;
-  attributes.ah_attr = AddressVector(peer);
+  attributes.ah_attr = AddressVector(node(), peer);
   attributes.path_mtu = static_cast<ibv_mtu>(std::countr_zero(path.mtu) - 7);
   attributes.dest_qp_num = peer_qpn;
   attributes.rq_psn = path.receive_psn;

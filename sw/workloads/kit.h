@@ -74,7 +74,10 @@ class Node {
   [[nodiscard]] unsigned host() const { return host_; }
   [[nodiscard]] ibv_context* context() const { return context_.get(); }
   [[nodiscard]] ibv_pd* pd() const { return pd_.get(); }
+  // The IPv6 one if the port has it.
   [[nodiscard]] const ibv_gid& gid() const { return gid_; }
+  // A multicast group of the same family: this IPv4 one, or ff0e:: followed by its bits.
+  [[nodiscard]] ibv_gid GroupOf(uint32_t ip) const;
   [[nodiscard]] ibv_device_attr limits() const;
   [[nodiscard]] uint64_t Counter(std::string_view name) const {
     return cluster_.Counter(host_, name);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 
+#include "sw/abi/gid.h"
 #include "sw/workloads/rdma_workloads.h"
 #include "sw/workloads/steps.h"
 #include "sw/workloads/stream.h"
@@ -163,7 +164,7 @@ class Tour {
   }
 
   std::string MulticastToSharedQueue() {
-    const ibv_gid group = GidOf(0xef000001);
+    const ibv_gid group = first_.GroupOf(0xef000001);
     Srq shared(second_, 4);
     Qp sender(first_, a_.send_cq, a_.receive_cq, {.type = IBV_QPT_UD});
     Qp receiver(second_, b_.send_cq, b_.receive_cq, {.type = IBV_QPT_UD, .srq = shared.get()});
@@ -179,7 +180,7 @@ class Tour {
     Verify(arrival.src_qp == sender.number() && arrival.byte_len == kGrhBytes + 300,
            "wrong source or length");
     VerifyData(b_.buffer.bytes(kGrhBytes, 300), data);
-    return "to 239.0.0.1, with a GRH";
+    return "to " + abi::IpOf(group).Text() + ", with a GRH";
   }
 
   std::string AccessError() {

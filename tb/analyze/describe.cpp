@@ -228,9 +228,11 @@ std::string_view CqeTypeName(CqeType type) { return Find(kCqeTypes, type, Name(t
 std::string_view EventName(EventType type) { return Find(kEvents, type, Name(type)); }
 
 std::string DetailOf(const roce::PacketView& packet) {
-  return fmt::format("PSN {:#x}{}, to QP {}{}{}", packet.psn,
+  return fmt::format("PSN {:#x}{}, to QP {}{}{}{}{}", packet.psn,
                      packet.payload_bytes == 0 ? "" : ", " + Count(packet.payload_bytes, "byte"),
-                     packet.qpn, packet.solicited ? ", solicited" : "",
+                     packet.qpn, packet.ipv6 ? " at " + packet.destination().Text() : "",
+                     packet.vlan == 0 ? "" : fmt::format(" on VLAN {}", packet.vlan),
+                     packet.solicited ? ", solicited" : "",
                      packet.ack_request ? ", asks for an ACK" : "");
 }
 

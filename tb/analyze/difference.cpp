@@ -88,12 +88,18 @@ Fields FieldsOf(const roce::PacketView& packet) {
                    {"BTH P_Key", Hex(packet.pkey)},
                    {"BTH AckReq", std::to_string(packet.ack_request)},
                    {"BTH solicited", std::to_string(packet.solicited)},
-                   {"IP source", Hex(packet.source_ip)},
-                   {"IP destination", Hex(packet.destination_ip)},
+                   {"IP source", packet.source().Text()},
+                   {"IP destination", packet.destination().Text()},
+                   {"traffic class", Hex(packet.traffic_class)},
+                   {"VLAN", std::to_string(packet.vlan)},
+                   {"VLAN priority", std::to_string(packet.pcp)},
                    {"payload length", std::to_string(packet.payload_bytes)}};
   const auto add = [&](unsigned headers, const char* name, uint64_t value) {
     if ((info.headers & headers) != 0) fields.emplace_back(name, Hex(value));
   };
+  add(Info::kXrcEth, "XRCETH SRQ", packet.srqn);
+  add(Info::kFeth, "FETH placement", packet.flush_placement);
+  add(Info::kFeth, "FETH level", packet.flush_level);
   add(Info::kDeth, "DETH Q_Key", packet.qkey);
   add(Info::kDeth, "DETH source QPN", packet.source_qpn);
   add(Info::kReth | Info::kAtomicEth, "remote address", packet.address);

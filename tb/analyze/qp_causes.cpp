@@ -31,10 +31,6 @@ bool OnlyDelays(std::string_view problem) {
          problem == ProblemText(abi::Problem::kFault);
 }
 
-std::string Address(uint32_t ip) {
-  return fmt::format("{}.{}.{}.{}", ip >> 24, ip >> 16 & 0xff, ip >> 8 & 0xff, ip & 0xff);
-}
-
 }  // namespace
 
 QpModel::Cause QpModel::WhySendFailed(Qp& qp, const Send& send, abi::VendorError vendor) {
@@ -105,9 +101,10 @@ std::string QpModel::WhyNotReady(const Qp& qp) {
 }
 
 std::string QpModel::WhyUnanswered(Qp& qp, const Send& send) {
-  const auto host = std::ranges::find(hosts_, qp.peer_ip, &HostState::ip);
+  const auto host =
+      std::ranges::find_if(hosts_, [&](const HostState& it) { return it.Has(qp.peer_ip); });
   if (host == hosts_.end()) {
-    return fmt::format("no host on the switch has the address {}", Address(qp.peer_ip));
+    return fmt::format("no host on the switch has the address {}", qp.peer_ip.Text());
   }
   const auto index = static_cast<unsigned>(host - hosts_.begin());
   std::string text = fmt::format("of {} sent, {} reached host {}",

@@ -27,8 +27,8 @@ QpModel::Qp& QpModel::QpOf(unsigned host, uint32_t qpn) {
   return qps_.try_emplace({host, qpn}, Qp{.host = host, .qpn = qpn}).first->second;
 }
 
-QpModel::Qp* QpModel::Find(uint32_t ip, uint32_t qpn) {
-  const auto host = std::ranges::find(hosts_, ip, &HostState::ip);
+QpModel::Qp* QpModel::Find(const IpAddress& ip, uint32_t qpn) {
+  const auto host = std::ranges::find_if(hosts_, [&](const HostState& it) { return it.Has(ip); });
   const auto qp = qps_.find({host - hosts_.begin(), qpn});
   return qp == qps_.end() ? nullptr : &qp->second;
 }
@@ -38,7 +38,16 @@ void QpModel::OnCommand(unsigned host, unsigned opcode, uint32_t index,
   if (regs::Opcode(opcode) == regs::Opcode::kSetQp) SetQp(host, index, arguments);
   if (regs::Opcode(opcode) == regs::Opcode::kSetRq) receive_queues_.erase({host, index});
   if (regs::Opcode(opcode) == regs::Opcode::kSetPort) {
-    hosts_.at(host).ip = regs::set_port::control::kIp.Get(arguments[1]);
+    namespace control = regs::set_port::control;
+    HostState& state = hosts_.at(host);
+    state.ip = static_cast<uint32_t>(control::kIp.Get(arguments[1]));
+    state.ipv6.reset();
+    if (control::kIpv6.Get(arguments[1]) != 0) {
+      state.ipv6 = IpAddress::FromHalves(arguments[2], arguments[3]);
+    }
+  }
+  if (regs::Opcode(opcode) == regs::Opcode::kSetPrefix) {
+    hosts_.at(host).prefixes[index] = IpAddress::FromHalves(arguments[1], arguments[2]).prefix;
   }
 }
 
@@ -77,9 +86,14 @@ void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& 
   qp.cqe_per_request = control::kCqePerRequest.Get(arguments[0]) != 0;
   qp.ack_timeout = control::kAckTimeout.Get(arguments[0]);
   qp.rq = regs::set_qp::queues::kRq.Get(arguments[1]);
-  qp.peer_ip = route::kIp.Get(arguments[4]);
+  HostState& own = hosts_.at(host);
+  qp.peer_ip = static_cast<uint32_t>(route::kIp.Get(arguments[4]));
+  if (regs::set_qp::send::kIpv6.Get(arguments[6]) != 0) {
+    qp.peer_ip.prefix = own.prefixes[regs::set_qp::extension::kPrefix.Get(arguments[7])];
+  }
   qp.peer_qpn = route::kQpn.Get(arguments[4]);
-  connections_[{hosts_.at(host).ip, qp.peer_ip, qp.peer_qpn}] = qp.qpn;
+  connections_[{qp.peer_ip.ipv6() ? own.ipv6.value_or(own.ip) : own.ip, qp.peer_ip, qp.peer_qpn}] =
+      qp.qpn;
 }
 
 void QpModel::OnDoorbell(unsigned host, uint64_t offset, uint64_t value, uint64_t posted) {

@@ -80,7 +80,7 @@ class QpModel {
     bool reliable = false;
     bool cqe_per_request = false;  // otherwise software arms a PSN, and every bind has a CQE
     uint32_t rq = 0;
-    uint32_t peer_ip = 0;
+    IpAddress peer_ip;
     uint32_t peer_qpn = 0;
     unsigned ack_timeout = 0;
 
@@ -102,7 +102,13 @@ class QpModel {
     std::optional<Cause> stopped;  // why it left RTS
   };
   struct HostState {
-    uint32_t ip = 0;
+    [[nodiscard]] bool Has(const IpAddress& address) const {
+      return address == ip || address == ipv6;
+    }
+
+    IpAddress ip;
+    std::optional<IpAddress> ipv6;
+    std::map<uint32_t, IpAddress::Prefix> prefixes;
     std::optional<Cause> drop;
     std::optional<Cause> link_down;
     // What the latest frame acknowledged, in case the parser goes on to drop it.
@@ -111,7 +117,7 @@ class QpModel {
   };
 
   Qp& QpOf(unsigned host, uint32_t qpn);
-  Qp* Find(uint32_t ip, uint32_t qpn);
+  Qp* Find(const IpAddress& ip, uint32_t qpn);
   Qp* PeerOf(const Qp& qp) { return Find(qp.peer_ip, qp.peer_qpn); }
   Qp* RequesterOf(const roce::PacketView& packet);
   static Send* SendWith(Qp* qp, uint32_t psn);
@@ -148,7 +154,7 @@ class QpModel {
   std::map<Key, Qp> qps_;
   std::map<Key, ReceiveQueue> receive_queues_;
   // Own address, peer's address and peer's QPN give the own QPN.
-  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, uint32_t> connections_;
+  std::map<std::tuple<IpAddress, IpAddress, uint32_t>, uint32_t> connections_;
 };
 
 }  // namespace belfry::analyze

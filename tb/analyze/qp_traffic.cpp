@@ -40,10 +40,10 @@ std::string_view Lookup(const Table& table, uint64_t index) {
 }  // namespace
 
 QpModel::Qp* QpModel::RequesterOf(const roce::PacketView& packet) {
-  if (packet.response()) return Find(packet.destination_ip, packet.qpn);
-  if (packet.datagram()) return Find(packet.source_ip, packet.source_qpn);
-  const auto found = connections_.find({packet.source_ip, packet.destination_ip, packet.qpn});
-  return found == connections_.end() ? nullptr : Find(packet.source_ip, found->second);
+  if (packet.response()) return Find(packet.destination(), packet.qpn);
+  if (packet.datagram()) return Find(packet.source(), packet.source_qpn);
+  const auto found = connections_.find({packet.source(), packet.destination(), packet.qpn});
+  return found == connections_.end() ? nullptr : Find(packet.source(), found->second);
 }
 
 QpModel::Send* QpModel::SendWith(Qp* qp, uint32_t psn) {
@@ -124,7 +124,7 @@ void QpModel::OnSent(const roce::PacketView& packet, Qp* qp, Send* send, Step st
 }
 
 void QpModel::OnReceived(const roce::PacketView& packet, Qp* qp, Send* send, Step step) {
-  if (Qp* receiver = packet.datagram() ? Find(packet.destination_ip, packet.qpn) : nullptr) {
+  if (Qp* receiver = packet.datagram() ? Find(packet.destination(), packet.qpn) : nullptr) {
     receiver->datagrams.emplace_front(packet.psn, qp);
     if (receiver->datagrams.size() > kDatagramsKept) receiver->datagrams.pop_back();
   }

@@ -23,7 +23,8 @@ Ring WorkRingOf(uint64_t word) {
 bool ChangesTables(Opcode opcode) {
   constexpr std::array kOpcodes = {Opcode::kSetQp,    Opcode::kSetRq,    Opcode::kSetKey,
                                    Opcode::kFreeKey,  Opcode::kCreateCq, Opcode::kDestroyCq,
-                                   Opcode::kResizeCq, Opcode::kCreateEq, Opcode::kDestroyEq};
+                                   Opcode::kResizeCq, Opcode::kCreateEq, Opcode::kDestroyEq,
+                                   Opcode::kSetPort,  Opcode::kSetPrefix};
   return std::ranges::count(kOpcodes, opcode) != 0;
 }
 
@@ -57,7 +58,29 @@ QpConfig QpConfigOf(const Command& command) {
   config.route.udp_source = peer::kUdpSource.Get(peer);
   config.route.hop_limit = route::kHopLimit.Get(route);
   config.route.traffic_class = receive::kTrafficClass.Get(receive);
+  config.route.pcp = send::kPcp.Get(command.At(send::kOffset));
+  if (send::kIpv6.Get(command.At(send::kOffset)) != 0) {
+    config.route.prefix = extension::kPrefix.Get(command.At(extension::kOffset));
+  }
   return config;
+}
+
+PortConfig PortConfigOf(const Command& command) {
+  using namespace regs::set_port;  // NOLINT(google-build-using-namespace)
+  const uint64_t control = command.At(control::kOffset);
+  PortConfig config{.ip = static_cast<uint32_t>(control::kIp.Get(control)),
+                    .vlan = static_cast<uint32_t>(control::kVlan.Get(control))};
+  if (control::kIpv6.Get(control) != 0) {
+    config.ipv6 =
+        IpAddress::FromHalves(command.At(ipv6_high::kOffset), command.At(ipv6_low::kOffset));
+  }
+  return config;
+}
+
+IpAddress::Prefix PrefixOf(const Command& command) {
+  using namespace regs::set_prefix;  // NOLINT(google-build-using-namespace)
+  return IpAddress::FromHalves(command.At(ipv6_high::kOffset), command.At(ipv6_low::kOffset))
+      .prefix;
 }
 
 MemoryRegion RegionOf(const Command& command) {
@@ -156,6 +179,10 @@ void DeviceState::Begin(const Command& command) {
     translator_.BeginRegion(command.index, RegionOf(command));
   } else if (command.opcode == Opcode::kFreeKey) {
     translator_.BeginRegion(command.index, {});
+  } else if (command.opcode == Opcode::kSetPort) {
+    port_.Begin(PortConfigOf(command));
+  } else if (command.opcode == Opcode::kSetPrefix) {
+    prefixes_[command.index].Begin(PrefixOf(command));
   }
 }
 
@@ -172,9 +199,20 @@ void DeviceState::End(const Command& command, uint64_t cycle, bool refused) {
     refused ? receive_rings_.Undo() : receive_rings_.Commit();
   } else if (command.opcode == Opcode::kSetKey || command.opcode == Opcode::kFreeKey) {
     settle(translator_.region(command.index));
-  } else if (command.opcode == Opcode::kSetPort && !refused) {
-    ip_ = regs::set_port::control::kIp.Get(command.At(regs::set_port::control::kOffset));
+  } else if (command.opcode == Opcode::kSetPort) {
+    settle(port_);
+  } else if (command.opcode == Opcode::kSetPrefix) {
+    settle(prefixes_[command.index]);
   }
+}
+
+bool DeviceState::Leads(const Route& route, const IpAddress& to, uint64_t since) const {
+  if (route.ip != to.low) return false;
+  if (route.prefix == 0) return !to.ipv6();
+  // A WQE can name an entry that was never written, or that the table is too small for.
+  const auto entry = prefixes_.find(route.prefix);
+  if (entry == prefixes_.end() || entry->second.newest() == nullptr) return true;
+  return entry->second.Any(since, [&](const auto& prefix) { return prefix == to.prefix; });
 }
 
 void DeviceState::IndexPeers(uint32_t index, bool add) {

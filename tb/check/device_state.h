@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "sw/base/ip_address.h"
 #include "sw/driver/nic_regs.h"
 #include "tb/check/history.h"
 #include "tb/check/translator.h"
@@ -36,6 +37,14 @@ struct Route {
   uint32_t udp_source = 0;
   uint32_t hop_limit = 0;
   uint32_t traffic_class = 0;
+  uint32_t prefix = 0;  // 0 for IPv4, else the entry of the prefix table that goes above `ip`
+  uint32_t pcp = 0;
+};
+
+struct PortConfig {
+  IpAddress ip;
+  std::optional<IpAddress> ipv6;
+  uint32_t vlan = 0;
 };
 
 struct QpConfig {
@@ -107,7 +116,14 @@ class DeviceState {
   // False once software has written a command without waiting for the last. The ports do not show
   // which of the two the NIC carried out.
   [[nodiscard]] bool known() const { return known_; }
-  [[nodiscard]] uint32_t ip() const { return ip_; }
+  // Empty until software has set it.
+  [[nodiscard]] const History<PortConfig>& port() const { return port_; }
+  [[nodiscard]] uint32_t ip() const { return port_.newest() ? port_.newest()->ip.low : 0; }
+  [[nodiscard]] bool HasAddress(const IpAddress& ip) const {
+    return port_.newest() && (port_.newest()->ip == ip || port_.newest()->ipv6 == ip);
+  }
+  // Whether the route has led to that address since that cycle.
+  [[nodiscard]] bool Leads(const Route& route, const IpAddress& to, uint64_t since) const;
 
   // What some QP was before this cycle may have been forgotten.
   [[nodiscard]] uint64_t qps_forgotten_until() const { return qps_forgotten_until_; }
@@ -142,7 +158,8 @@ class DeviceState {
   Command written_;
   bool running_ = false;
   bool known_ = true;
-  uint32_t ip_ = 0;
+  History<PortConfig> port_;
+  std::unordered_map<uint32_t, History<IpAddress::Prefix>> prefixes_;
   uint64_t qps_forgotten_until_ = 0;
   std::unordered_map<uint32_t, History<QpConfig>> qps_;
   std::unordered_map<uint32_t, History<RqConfig>> rqs_;

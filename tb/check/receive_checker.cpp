@@ -108,7 +108,7 @@ bool ReceiveChecker::AnyPlacement(uint64_t index, Accept accepts) {
   if (configs == nullptr || header.qpn != QpnOf(qp)) return false;
   return configs->Any(packet.cycle, [&](const QpConfig& config) {
     if (config.in_reset || config.service != header.service() ||
-        (!header.datagram() && config.route.ip != header.source_ip)) {
+        (!header.datagram() && !nic_.device.Leads(config.route, header.source(), packet.cycle))) {
       return false;
     }
     if (header.datagram()) return header.qkey == config.qkey && AnyWqe(packet, config.rq, at_start);
@@ -436,6 +436,9 @@ bool ReceiveChecker::MatchReceiveCqe(uint64_t index, uint32_t qp, const abi::Cqe
     }
     return false;
   };
+  if (cqe.receive_ipv6() != (header.datagram() && header.ipv6)) {
+    return differs(Mismatch::kHeader, "completed a receive with another IP version than the GRH's");
+  }
   if (cqe.receive_immediate() != header.immediate) {
     return differs(Mismatch::kHeader,
                    "completed a receive with another immediate than the packet's");

@@ -12,7 +12,6 @@ using Request = ResponderState::Request;
 
 constexpr size_t kLongestFrame = 8192;
 constexpr size_t kGrhBytes = 40;
-constexpr size_t kIpv4HeaderBytes = 20;
 constexpr size_t kMostStarts = 512;
 constexpr size_t kMostReads = 64;
 // Twice the reads and atomics that a responder remembers in order to answer duplicates.
@@ -90,8 +89,9 @@ void ReceivedPackets::OnFrame(bool pristine) {
   const size_t grh_bytes = header.datagram() ? kGrhBytes : 0;
   const std::span<uint8_t> stored = Allocate(grh_bytes + bytes.size());
   if (header.datagram()) {
-    const auto ip_header = std::fill_n(stored.begin(), kGrhBytes - kIpv4HeaderBytes, 0);
-    std::copy_n(&frame_[roce::kIpAt], kIpv4HeaderBytes, ip_header);
+    const roce::Layout layout = roce::Locate(frame_).value_or(roce::Layout{});
+    const auto ip_header = std::fill_n(stored.begin(), kGrhBytes - (layout.udp - layout.ip), 0);
+    std::copy(&frame_[layout.ip], &frame_[layout.udp], ip_header);
   }
   std::ranges::copy(bytes, stored.subspan(grh_bytes).begin());
 

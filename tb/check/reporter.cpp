@@ -22,7 +22,7 @@ tb::FailureSite Reporter::RequesterOf(const roce::PacketView& packet) const {
   tb::FailureSite site{.psn = packet.psn};
   for (unsigned host = 0; host < devices_.size(); ++host) {
     const DeviceState& device = *devices_[host];
-    if (device.ip() != (packet.response() ? packet.destination_ip : packet.source_ip)) continue;
+    if (!device.HasAddress(packet.response() ? packet.destination() : packet.source())) continue;
     site.requester_host = host;
     if (packet.response() || packet.datagram()) {
       site.requester_qpn = packet.response() ? packet.qpn : packet.source_qpn;

@@ -69,7 +69,8 @@ MessageBuffer PayloadOf(const abi::SendWqe& wqe, const BeatLog& log, uint64_t po
 
 Route RouteOfDatagram(const abi::SendWqe& wqe) {
   return {wqe.datagram_mac(),        wqe.datagram_ip(),        wqe.ssn(),
-          wqe.datagram_udp_source(), wqe.datagram_hop_limit(), wqe.datagram_traffic_class()};
+          wqe.datagram_udp_source(), wqe.datagram_hop_limit(), wqe.datagram_traffic_class(),
+          wqe.datagram_prefix(),     wqe.datagram_pcp()};
 }
 
 // Compares the extension headers of the packet that starts at that offset in the message.

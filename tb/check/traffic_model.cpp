@@ -119,8 +119,9 @@ void TrafficEnd::ConnectTo(TrafficEnd& peer) {
   peer_ = &peer;
   qp_.Connect(peer.host_.node.gid(), peer.qpn_, path_);
   if (spec_.type != IBV_QPT_UD) return;
-  address_ = host_.node.AddressOf(spec_.multicast ? GidOf(peer.group_) : peer.host_.node.gid());
-  const ibv_gid group = GidOf(group_);
+  address_ = host_.node.AddressOf(spec_.multicast ? host_.node.GroupOf(peer.group_)
+                                                  : peer.host_.node.gid());
+  const ibv_gid group = host_.node.GroupOf(group_);
   if (spec_.multicast) Require(ibv_attach_mcast(qp_.get(), &group, 0), "ibv_attach_mcast");
 }
 
@@ -402,7 +403,7 @@ void TrafficEnd::OnReceiveCompletion(const ibv_wc& completion) {
     if (spec_.type == IBV_QPT_UC) CheckMemory(name, target_, {{message->remote, message->length}});
   } else {
     if (spec_.type == IBV_QPT_UD && !HoldsGrh(data))
-      Fail(name, "its GRH does not hold the IPv4 header");
+      Fail(name, "its GRH does not hold the IP header");
     data.resize(completion.byte_len);
     Pattern(message->seed).Fill(std::span(data).last(message->length));
     queue.memory.Predict(pieces, data);
@@ -432,14 +433,16 @@ void TrafficEnd::OnErrorEvent(ibv_event_type type) {
 }
 
 bool TrafficEnd::HoldsGrh(ConstBytes received) const {
-  // The IPv4 header fills its second half.
-  constexpr size_t kVersionAt = 20;
-  constexpr size_t kSourceAt = 32;
-  constexpr size_t kDestinationAt = 36;
-  const auto ip_at = [](ConstBytes bytes, size_t at) { return roce::BigEndian(bytes, at, 4); };
-  const auto ip_of = [&](const TrafficEnd& end) { return ip_at(end.host_.node.gid().raw, 12); };
-  return received[kVersionAt] == 0x45 && ip_at(received, kSourceAt) == ip_of(*peer_) &&
-         ip_at(received, kDestinationAt) == (spec_.multicast ? group_ : ip_of(*this));
+  const ibv_gid source = peer_->host_.node.gid();
+  const ibv_gid destination = spec_.multicast ? host_.node.GroupOf(group_) : host_.node.gid();
+  // An IPv6 header fills it, and an IPv4 header its second half. Both end with the two addresses.
+  const bool ipv6 = IpAddress::FromBytes(source.raw).ipv6();
+  const size_t size = ipv6 ? sizeof(ibv_gid) : sizeof(uint32_t);
+  const auto holds = [&](size_t at, const ibv_gid& gid) {
+    return std::ranges::equal(received.subspan(at, size), std::span(gid.raw).last(size));
+  };
+  return (ipv6 ? received[0] >> 4 == 6 : received[kGrhBytes / 2] == 0x45) &&
+         holds(kGrhBytes - (2 * size), source) && holds(kGrhBytes - size, destination);
 }
 
 void TrafficEnd::Finish() {
@@ -459,7 +462,7 @@ void TrafficEnd::Finish() {
   }
   ReceiveQueueModel& queue = rq();
   if (failed && !queue.open.empty()) Fail("", "it is in ERR, yet a receive has not been flushed");
-  const ibv_gid group = GidOf(group_);
+  const ibv_gid group = host_.node.GroupOf(group_);
   if (spec_.multicast) Require(ibv_detach_mcast(qp_.get(), &group, 0), "ibv_detach_mcast");
   qp_.Destroy();
   if (!loses_messages_ && !spec_.may_fail()) return;

@@ -11,8 +11,18 @@ namespace {
 
 using tb::kLineBytes;
 
-constexpr size_t kMailboxFrameBytes = 60;
 constexpr size_t kLongestFrame = 8192;
+
+// Software writes the ARP mailbox's frames: 60 bytes, or IPv6's neighbour discovery.
+bool IsFromMailbox(std::span<const uint8_t> frame) {
+  constexpr size_t kArpBytes = 60;
+  constexpr size_t kMailboxBytes = 96;
+  constexpr uint8_t kIcmpv6 = 58;
+  const size_t tag = roce::BigEndian(frame, 12, 2) == 0x8100 ? 4 : 0;
+  return frame.size() == kArpBytes ||
+         (frame.size() <= kMailboxBytes && roce::BigEndian(frame, 12 + tag, 2) == 0x86dd &&
+          roce::BigEndian(frame, 20 + tag, 1) == kIcmpv6);
+}
 
 }  // namespace
 
@@ -40,8 +50,7 @@ void TransmitChecker::OnOffer(const tb::Beat& beat, bool taken) {
 
 void TransmitChecker::CheckFrame() {
   const auto parsed = roce::Parse(frame_);
-  // Software writes the ARP mailbox's frames.
-  if (!parsed && frame_.size() == kMailboxFrameBytes) return;
+  if (!parsed && IsFromMailbox(frame_)) return;
   const char* const defect = roce::FindDefect(frame_);
   const auto fail_for_defect = [&] {
     nic_.Fail(Reporter::Place::kFrameSent, beat_cycles_.front(), parsed ? &*parsed : nullptr,
@@ -79,12 +88,37 @@ void TransmitChecker::Fail(const std::string& text) {
   nic_.Fail(Reporter::Place::kFrameSent, beat_cycles_.front(), &packet_, text);
 }
 
+bool TransmitChecker::MatchAddresses(const Route& route, Mismatch& mismatch) const {
+  const DeviceState& device = nic_.device;
+  const auto is_source = [&](const PortConfig& port) {
+    // A WQE can ask for IPv6 of a port that has no such address.
+    const IpAddress own = packet_.ipv6 ? port.ipv6.value_or(packet_.source()) : port.ip;
+    return packet_.source() == own && packet_.vlan == port.vlan;
+  };
+  const bool leads = device.Leads(route, packet_.destination(), horizon_.cycle());
+  if (leads &&
+      (device.port().newest() == nullptr || device.port().Any(horizon_.cycle(), is_source))) {
+    return true;
+  }
+  if (mismatch.Wants(Mismatch::kHeader)) {
+    mismatch.Set(Mismatch::kHeader,
+                 leads ? fmt::format("sent a packet from {} on VLAN {}, where its port is not",
+                                     packet_.source().Text(), packet_.vlan)
+                       : fmt::format("sent a packet to {}, whose prefix is not its route's",
+                                     packet_.destination().Text()));
+  }
+  return false;
+}
+
 bool TransmitChecker::MatchRoute(const Route& route, Mismatch& mismatch) const {
   const auto same = [&](const char* name, uint64_t actual, uint64_t expected) {
     return SameField(name, actual, expected, "its route", mismatch);
   };
   return same("destination QP", packet_.qpn, route.qpn) &&
          same("destination IP address", packet_.destination_ip, route.ip) &&
+         same("IP version", packet_.ipv6 ? 6 : 4, route.prefix != 0 ? 6 : 4) &&
+         (packet_.vlan == 0 || same("VLAN priority", packet_.pcp, route.pcp)) &&
+         MatchAddresses(route, mismatch) &&
          same("destination MAC address", roce::DestinationMac(frame_), route.mac) &&
          same("UDP source port", packet_.udp_source, route.udp_source) &&
          same("hop limit", packet_.hop_limit, route.hop_limit) &&

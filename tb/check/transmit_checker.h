@@ -32,6 +32,7 @@ class TransmitChecker {
   void CheckFrame();
   bool Justify(Mismatch& mismatch);
   void Fail(const std::string& text);
+  bool MatchAddresses(const Route& route, Mismatch& mismatch) const;
   bool MatchRoute(const Route& route, Mismatch& mismatch) const;
   bool MatchPayload(const MessageBuffer& buffer, uint64_t offset, const KeyUse& use,
                     Mismatch& mismatch);

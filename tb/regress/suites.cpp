@@ -149,6 +149,20 @@ Suite OnEthernet(const char* recovery) {
   });
 }
 
+// The other of the two settings, the fabric and open clock gates come by turns.
+Suite WithAddresses(const std::string& name) {
+  return BuiltIn(name, [=](Random& random, uint64_t seed) {
+    Scenario scenario = RandomTraffic(random, false);
+    if (name == "ipv6" || seed % 3 == 0) scenario.system.push_back({"ipv6", "true"});
+    if (name == "vlan" || seed % 3 == 0) {
+      scenario.system.push_back({"vlan", random.Pick({"1", "100", "4094"})});
+    }
+    if (seed % 4 == 0) scenario.system.push_back({"fabric", "ethernet"});
+    if (seed % 5 == 0) scenario.system.push_back({"check-gates", "true"});
+    return scenario;
+  });
+}
+
 Suite LossyStream(const std::string& operation) {
   return BuiltIn("lossy-" + operation, [=](Random&) {
     return Scenario{
@@ -260,6 +274,8 @@ std::vector<Suite> ChooseSuites(const std::vector<std::string>& scenarios,
       BuiltIn("ungated", UngatedTraffic),
       OnEthernet("selective"),
       OnEthernet("go-back-n"),
+      WithAddresses("ipv6"),
+      WithAddresses("vlan"),
       LossyStream("send"),
       LossyStream("write"),
       LossyStream("read")};

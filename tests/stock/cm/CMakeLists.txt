@@ -33,8 +33,12 @@ if(NOT BELFRY_SANITIZE)
   foreach(service rc ud)
     add_cm_test("${service} traffic from C" ${belfry} run --pair -- ${pair}
                 "${traffic} server ${service} 127.88.0.1" "${traffic} client ${service} 127.88.0.1")
+    add_cm_test("${service} traffic over IPv6" ${belfry} run --ipv6 --vlan 5 --pair -- ${pair}
+                "${traffic} server ${service} ::" "${traffic} client ${service} fd88::7f58:1")
   endforeach()
-  foreach(check capture trace commands)
+  add_cm_test("rping over IPv6" ${belfry} run --ipv6 --loss 0.05 --pair -- ${pair}
+              "rping -s -a fd88::7f58:1 -V -C 10" "rping -c -a fd88::7f58:1 -V -C 10")
+  foreach(check capture decoding trace commands)
     add_cm_test(${check} ${CMAKE_CURRENT_SOURCE_DIR}/check_${check}.sh ${CMAKE_CURRENT_BINARY_DIR}/${check} ${traffic})
   endforeach()
 endif()

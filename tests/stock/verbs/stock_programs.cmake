@@ -15,6 +15,10 @@ add_test(NAME "stock: ibv_devinfo -v" COMMAND ${belfry} run -- ibv_devinfo -v)
 set_tests_properties("stock: ibv_devinfo -v" PROPERTIES TIMEOUT 60 LABELS stock
   PASS_REGULAR_EXPRESSION "belfry1.*PORT_ACTIVE.*::ffff:127.88.0.2, RoCE v2")
 
+add_test(NAME "stock: ibv_devinfo -v --ipv6" COMMAND ${belfry} run --ipv6 -- ibv_devinfo -v)
+set_tests_properties("stock: ibv_devinfo -v --ipv6" PROPERTIES TIMEOUT 60 LABELS stock
+  PASS_REGULAR_EXPRESSION "::ffff:127.88.0.2, RoCE v2.*1.:[^.]*fd88::7f58:2, RoCE v2")
+
 add_pair_test("ibv_rc_pingpong")
 set_tests_properties("stock: ibv_rc_pingpong" PROPERTIES PASS_REGULAR_EXPRESSION "needs a GRH")
 
@@ -29,6 +33,7 @@ math(EXPR port "${port} + 1")
 foreach(service rc uc ud srq)
   add_pair_test("ibv_${service}_pingpong -g 0 -c -n 100")
   add_pair_test("ibv_${service}_pingpong -g 0 -c -n 100 -e")
+  add_pair_test("ibv_${service}_pingpong -g 1 -c -n 100" --ipv6 --vlan 5)
 endforeach()
 add_pair_test("ibv_rc_pingpong -g 0 -c -n 100 -N -t")  # ibv_wr_* and timestamps
 add_pair_test("ibv_rc_pingpong -g 0 -c -n 100 -o -P")  # on demand, with prefetch
@@ -55,6 +60,7 @@ add_pair_test("ib_write_bw -F -n 160 -s 1024 -q 64")  # hangs if some QPs get fa
 add_pair_test("ib_write_bw -F -n 160 -s 1024 -c UC")
 add_pair_test("ib_write_lat -F -n 160 -s 256 -I 256")
 add_pair_test("ib_read_bw -F -n 160 -s 1024 -e")
+add_pair_test("ib_write_bw -F -n 160 -s 1024 -x 1" --ipv6)
 add_pair_test("ib_write_bw -F -n 20 --odp")
 add_pair_test("ib_write_bw -F -n 20 --odp" --odp-scheme transport)
 

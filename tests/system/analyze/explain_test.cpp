@@ -388,5 +388,21 @@ TEST_CASE("a wrong byte is traced to its request and packet, and the waves show 
   CHECK_THAT(ContentsOf(copy / "doorbells.gtkw"), ContainsSubstring("\n-queue: no such signal\n"));
 }
 
+TEST_CASE("a request over IPv6 is followed to the host that has its peer's whole address") {
+  Recording run({.ipv6 = true, .vlan = 5});
+  workloads::Endpoint end(run.first, {}, 4096);
+  ibv_gid peer = run.second.gid();
+  const bool exists = GENERATE(true, false);
+  if (!exists) peer.raw[1] ^= 1;
+  end.qp.Connect(peer, 0x700, {.ack_timeout = 4, .retry_count = 0});
+  end.qp.Post({});
+  REQUIRE(end.send_cq.Await().status == IBV_WC_RETRY_EXC_ERR);
+  const std::string text = run.Explanation();
+  CHECK_THAT(text,
+             ContainsSubstring(exists ? "1 reached host 1, where QP 1792 does not exist"
+                                      : "no host on the switch has the address fd89::7f58:2"));
+  CHECK_THAT(text, ContainsSubstring("::7f58:2 on VLAN 5"));
+}
+
 }  // namespace
 }  // namespace belfry

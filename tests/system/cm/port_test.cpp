@@ -1,4 +1,6 @@
 // QP1 and the ARP mailbox on the RTL.
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "sw/cm/agents.h"
@@ -110,7 +112,11 @@ tb::Frame Padded(tb::Frame frame) {
 struct Wired : Booted {
   static constexpr uint32_t kPeer = 0xc0000201;
 
-  Wired() : Booted({.address = 0xc0000202, .ethernet = "a test"}) {
+  explicit Wired(const tb::Options& system = {})
+      : Booted({.system = system,
+                .address = 0xc0000202,
+                .ethernet = "a test",
+                .ipv6_address = IpAddress({0x20010db8, 0, 0}, 2)}) {
     simulation.system().hooks().on_ethernet_frame = [this](unsigned /*host*/, auto frame) {
       left.emplace_back(frame.begin(), frame.end());
     };
@@ -178,6 +184,69 @@ TEST_CASE_METHOD(Wired, "ARP frames slip between those of a long write") {
   CHECK(pair.a.send_cq.Await().status == IBV_WC_SUCCESS);
   CHECK(left.size() == 20);
   CHECK(simulation.Counter(0, "retransmitted_packets") == 0);
+}
+
+TEST_CASE("on a VLAN, ARP is tagged, and a request on another VLAN is not answered") {
+  Wired wired({.vlan = 5});
+  const std::string request =
+      "0806 0001 0800 06 04 0001 525400123456 c0000201 000000000000 c0000202";
+  for (const char* tag : {"", "8100 0006 ", "8100 6005 "}) {
+    wired.Give("ffffffffffff 525400123456 " + (tag + request));
+  }
+  CHECK(wired.left == std::vector<tb::Frame>{
+                          Padded(Hex("525400123456 0200c0000202 8100 0005 0806 0001 0800 06 04 "
+                                     "0002 0200c0000202 c0000202 525400123456 c0000201"))});
+}
+
+// ---- Neighbour discovery: RFC 4861's frames, between 2001:db8::2 and 2001:db8::1
+// -----------------
+
+const std::string kOwn6 = " 20010db8000000000000000000000002 ";
+const std::string kPeer6 = " 20010db8000000000000000000000001 ";
+const std::string kOwnGroup = " ff0200000000000000000001ff000002 ";
+
+TEST_CASE("a sound neighbour solicitation for the port is answered") {
+  const bool tagged = GENERATE(false, true);
+  Wired wired({.ipv6 = true, .vlan = static_cast<uint16_t>(tagged ? 5 : 0)});
+  const std::string ip = std::string(tagged ? "8100 0005 " : "") + "86dd 60000000 ";
+  const auto solicit = [&](const char* hop_limit, const char* checksum, const std::string& target) {
+    wired.Give("3333ff000002 525400123456 " + ip + "0020 3a" + hop_limit + kPeer6 + kOwnGroup +
+               "8700" + checksum + "00000000" + target + "0101 525400123456");
+    return std::exchange(wired.left, {});
+  };
+  CHECK(solicit("ff", "976c", kOwn6).empty());
+  CHECK(solicit("fe", "976b", kOwn6).empty());
+  CHECK(solicit("ff", "976a", "20010db9000000000000000000000002").empty());
+  CHECK(solicit("ff", "976b", kOwn6) ==
+        std::vector<tb::Frame>{Hex("525400123456 0200c0000202 " + ip + "0020 3aff" + kOwn6 +
+                                   kPeer6 + "8800 c870 60000000" + kOwn6 + "0201 0200c0000202")});
+  CHECK(wired.simulation.device(0).FindNeighbour({{0x20010db8, 0, 0}, 1}) == 0);
+
+  // A host that tests whether the address is free has none of its own, so all nodes are told.
+  wired.Give("3333ff000002 525400123456 " + ip + "0018 3aff" + std::string(32, '0') + kOwnGroup +
+             "8700 4ceb 00000000" + kOwn6);
+  CHECK(wired.left ==
+        std::vector<tb::Frame>{Hex("333300000001 0200c0000202 " + ip + "0020 3aff" + kOwn6 +
+                                   "ff020000000000000000000000000001 8800 3727 20000000" + kOwn6 +
+                                   "0201 0200c0000202")});
+}
+
+TEST_CASE("a MAD waits for neighbour discovery, and then goes to the address that was found") {
+  Wired wired({.ipv6 = true});
+  wired.simulation.management().Start();
+  const MadAgent sender(wired.simulation.management().mads(wired.simulation.device(0)));
+  sender.Send(MakeMad(kPingClass, Method::kGet, 0), {IpAddress({0x20010db8, 0, 0}, 1)});
+  wired.Wait(20ms);
+  REQUIRE(std::exchange(wired.left, {}) ==
+          std::vector<tb::Frame>{Hex("3333ff000001 0200c0000202 86dd 60000000 0020 3aff" + kOwn6 +
+                                     "ff0200000000000000000001ff000001 8700 5a26 00000000" +
+                                     kPeer6 + "0101 0200c0000202")});
+  wired.Give("0200c0000202 525400123456 86dd 60000000 0020 3aff" + kPeer6 + kOwn6 +
+             "8800 05b8 60000000" + kPeer6 + "0201 525400123456");
+  wired.Wait(20ms);
+  REQUIRE(wired.left.size() == 1);
+  CHECK(tb::Frame(wired.left[0].begin(), wired.left[0].begin() + 14) ==
+        Hex("525400123456 0200c0000202 86dd"));
 }
 
 }  // namespace

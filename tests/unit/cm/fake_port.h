@@ -23,7 +23,7 @@ class FakePort : public Port {
     return {"fake", 0xfa00'0000'0000'0000 | ip_, ip_, 0xffff, IBV_MTU_4096, 16, 8};
   }
   std::map<std::string, uint64_t> ReadCounters() override { return counters; }
-  int FindNeighbour(uint32_t /*ip*/) override { return neighbour_error; }
+  int FindNeighbour(const IpAddress& /*ip*/) override { return neighbour_error; }
   [[nodiscard]] bool IsUcQp(uint32_t /*qpn*/) const override { return false; }
   void Send(const Mad& mad, const MadAddress& /*to*/) override { sent.push_back(mad); }
   void OnReceive(MadHandler handler) override { receive = std::move(handler); }
