@@ -1,16 +1,17 @@
 #!/usr/bin/env bash
 # interop.sh BELFRY TRAFFIC FOLDER
-# Runs Belfry against Linux Soft-RoCE, with each side as the client. FOLDER receives the logs, and
-# the simulator's record and capture.
+# Runs Belfry against Linux Soft-RoCE, over IPv4 and IPv6 and with each side as the client: on a
+# clean wire, on one that loses 2% of the frames each way, and on a VLAN. $INTEROP_ROUNDS can name
+# fewer of these. FOLDER receives the logs, and each round's record and capture.
 set -euo pipefail
 
 belfry=$(realpath "$1") traffic=$(realpath "$2") folder=$3
 in_rxe=$(dirname "$(realpath "$0")")/in-rxe
-linux=192.0.2.1 ours=192.0.2.2
+read -ra rounds <<<"${INTEROP_ROUNDS:-clean lossy vlan}"
 name=interop-$$
 limit=${INTEROP_LIMIT:-120}  # seconds for the guest to boot, and for each program
 
-rm -rf "$folder"/{jobs,logs,run}
+rm -rf "$folder"/{jobs,logs,clean,lossy,vlan}
 mkdir -p "$folder"/{jobs,logs}
 cd "$folder"
 cp "$traffic" jobs/traffic
@@ -23,7 +24,7 @@ await() {
   local deadline=$((SECONDS + limit + 10))
   until "$@"; do
     if ((SECONDS > deadline)) || ! kill -0 "${started[0]}" 2>/dev/null; then
-      cat logs/guest logs/belfry >&2 || true
+      cat logs/guest logs/*-belfry >&2 || true
       echo "interop: gave up waiting for: $*" >&2
       exit 1
     fi
@@ -64,7 +65,7 @@ listens_or_ended() { "$1_listens" || ! kill -0 "$2" 2>/dev/null; }
 
 exchange() {
   local title=$1 server_side=$2 server=$3 client_side=$4 client=$5 status=0
-  local log=logs/$title-$client_side-client
+  local log=logs/${title// /-}-$client_side-client
   rm -f jobs/listening
   "on_$server_side" "$server" "$log.server" server &
   local serving=$!
@@ -79,27 +80,49 @@ exchange() {
   fi
 }
 
+# run_round NAME IPV4_NETWORK IPV6_NETWORK [OPTION...]: Linux is host 1 of each, and Belfry host 2.
+run_round() {
+  local round=$1 services=(rc ud) loss=0 family network sides server address client service
+  # Nothing repeats a lost datagram.
+  [[ $round != lossy ]] || services=(rc) loss=2
+  on_linux "tc qdisc replace dev eth0 root netem loss $loss%" "logs/$round-netem"
+  "$belfry" up --name "$name" --ethernet "$sockets/wire" --address "${2}2,${3}2" --pcap --out "$round" \
+    "${@:4}" 2>"logs/$round-belfry" &
+  started[1]=$!
+  await grep -qs "hosts are up" "logs/$round-belfry"
+  for family in "IPv4 $2" "IPv6 $3"; do
+    read -r family network <<<"$family"
+    for sides in "linux ${network}1 belfry" "belfry ${network}2 linux"; do
+      read -r server address client <<<"$sides"
+      exchange "$round $family rping" "$server" "rping -s -a $address -V -C 10 -S 5000" \
+                                      "$client" "rping -c -a $address -V -C 10 -S 5000"
+      for service in "${services[@]}"; do
+        exchange "$round $family $service" "$server" "jobs/traffic server $service $address" \
+                                           "$client" "jobs/traffic client $service $address"
+      done
+    done
+  done
+  "$belfry" counters --name "$name" --vendor >"logs/$round-counters"
+  on_linux "tc -s qdisc show dev eth0" "logs/$round-netem"
+  kill -INT "${started[1]}"
+  wait "${started[1]}" || failures=$((failures + 1))
+  unset 'started[1]'
+}
+
 "$in_rxe" -c 1 -m 1024 -t $((10 * limit)) -e "$sockets/wire" "$job_loop" >logs/guest 2>&1 &
 started+=($!)
 await test -e jobs/ready
-"$belfry" up --name "$name" --ethernet "$sockets/wire" --address $ours --pcap --out run 2>logs/belfry &
-started+=($!)
-await grep -qs "hosts are up" logs/belfry
 
 failures=0
-for sides in "linux $linux belfry" "belfry $ours linux"; do
-  read -r server address client <<<"$sides"
-  exchange rping "$server" "rping -s -a $address -V -C 10 -S 5000" \
-                 "$client" "rping -c -a $address -V -C 10 -S 5000"
-  for service in rc ud; do
-    exchange $service "$server" "jobs/traffic server $service $address" \
-                      "$client" "jobs/traffic client $service $address"
-  done
+for round in "${rounds[@]}"; do
+  case $round in
+    clean) run_round clean 192.0.2. 2001:db8:: ;;
+    lossy) run_round lossy 192.0.2. 2001:db8:: --loss 0.02 ;;
+    vlan) run_round vlan 198.51.100. 2001:db8:5:: --vlan 5 ;;
+    *) echo "interop: no round '$round'; choose from clean, lossy and vlan" >&2 && exit 2 ;;
+  esac
 done
 
-"$belfry" counters --name "$name" --vendor >logs/counters
-kill -INT "${started[1]}"
-wait "${started[1]}" || failures=$((failures + 1))
 touch jobs/end
 wait "${started[0]}"
 trap 'rm -rf "$sockets"' EXIT
