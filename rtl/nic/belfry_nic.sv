@@ -82,6 +82,7 @@ module belfry_nic (
   logic port_idle, doorbell_idle, command_idle, counters_idle, transport_idle;
   logic cqe_idle, eq_idle, fault_idle, dma_idle, arp_idle, tables_ready;
   logic port_clk, command_clk, cqe_clk, eq_clk;
+  logic core_rst_n;  // also a function-level reset, which spares only u_port and u_reset
   cycles_t transport_deadline, eq_deadline;
   transport_stats_t transport_stats;
   doorbell_stats_t doorbell_stats;
@@ -92,6 +93,7 @@ module belfry_nic (
   // A register access waits until the doorbells before it have reached their blocks.
 
   logic request_valid, request_ready, is_doorbell, doorbell_ready, access_valid_q;
+  logic accesses_open, reset_pending, tx_open, rx_open, tx_valid, rx_ready, dma_stop, dma_quiet;
   mmio_t request, access_q;
   logic [63:0] device_data, command_data, counter_data, msix_data, arp_data;
 
@@ -100,7 +102,7 @@ module belfry_nic (
     .awvalid_i(s_axil_awvalid_i), .awready_o(s_axil_awready_o), .awaddr_i(s_axil_awaddr_i[20:3]),
     .wvalid_i(s_axil_wvalid_i), .wready_o(s_axil_wready_o), .wdata_i(s_axil_wdata_i),
     .wstrb_i(s_axil_wstrb_i), .bvalid_o(s_axil_bvalid_o), .bready_i(s_axil_bready_i),
-    .arvalid_i(s_axil_arvalid_i), .arready_o(s_axil_arready_o), .araddr_i(s_axil_araddr_i[20:3]),
+    .arvalid_i(s_axil_arvalid_i), .arready_o(s_axil_arready_o), .araddr_i(s_axil_araddr_i[20:2]),
     .rvalid_o(s_axil_rvalid_o), .rready_i(s_axil_rready_i), .rdata_o(s_axil_rdata_o),
     .request_valid_o(request_valid), .request_ready_i(request_ready), .request_o(request),
     .read_done_i(access_valid_q && !access_q.write),
@@ -110,20 +112,32 @@ module belfry_nic (
   assign s_axil_bresp_o = Okay;
   assign s_axil_rresp_o = Okay;
   assign is_doorbell    = request.write && request.address[$clog2(nic_regs_pkg::DoorbellOffset)];
-  assign request_ready  = is_doorbell ? doorbell_ready : doorbell_idle;
+  assign request_ready  = is_doorbell ? doorbell_ready : doorbell_idle && accesses_open;
 
   always_ff @(posedge command_clk) begin
-    access_valid_q <= rst_ni && request_valid && !is_doorbell && doorbell_idle;
+    access_valid_q <= rst_ni && request_valid && !is_doorbell && doorbell_idle && accesses_open;
     if (request_valid && !is_doorbell) access_q <= request;
   end
+
+  function_reset u_reset (
+    .clk_i, .rst_ni, .access_valid_i(access_valid_q), .access_i(access_q),
+    .accesses_open_o(accesses_open),
+    .tx_valid_i(tx_tvalid_o), .tx_ready_i(tx_tready_i), .tx_last_i(tx_tlast_o), .tx_open_o(tx_open),
+    .rx_valid_i(rx_tvalid_i), .rx_ready_i(rx_tready_o), .rx_last_i(rx_tlast_i), .rx_open_o(rx_open),
+    .dma_stop_o(dma_stop), .dma_quiet_i(dma_quiet), .pending_o(reset_pending),
+    .core_rst_no(core_rst_n)
+  );
+
+  assign tx_tvalid_o = tx_valid && tx_open;
+  assign rx_tready_o = rx_ready || !rx_open;
 
   logic port_up, transport_scheme;
   logic [1:0] fatal;
   logic [15:0] pages_before, pages_after;
 
   device_registers u_registers (
-    .clk_i(command_clk), .rst_ni, .time_i, .port_up_i(port_up), .fatal_i(fatal),
-    .tables_ready_o(tables_ready),
+    .clk_i(command_clk), .rst_ni(core_rst_n), .time_i, .port_up_i(port_up), .fatal_i(fatal),
+    .reset_pending_i(reset_pending), .tables_ready_o(tables_ready),
     .transport_scheme_o(transport_scheme), .pages_before_o(pages_before), .pages_after_o(pages_after),
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(device_data)
   );
@@ -148,7 +162,7 @@ module belfry_nic (
   logic [NumEqs-1:0] eq_live;
 
   command_interface u_command (
-    .clk_i(command_clk), .rst_ni, .idle_o(command_idle),
+    .clk_i(command_clk), .rst_ni(core_rst_n), .idle_o(command_idle),
     .ended_o(command_ended), .failed_o(command_failed),
     .tables_ready_i(tables_ready), .transport_scheme_i(transport_scheme),
     .backlog_almost_full_i(backlog_almost_full), .eq_live_i(eq_live),
@@ -175,12 +189,23 @@ module belfry_nic (
   cq_doorbell_t cq_doorbell;
   eq_doorbell_t eq_doorbell;
 
+  logic whole_valid, whole_ready;
+  logic [7:0] whole_strobe;
+  logic [63:0] whole_data;
+
+  doorbell_halves u_halves (
+    .clk_i(port_clk), .rst_ni(core_rst_n),
+    .valid_i(request_valid && is_doorbell), .ready_o(doorbell_ready),
+    .address_i(request.address[19:3]), .strobe_i(request.strobe), .data_i(request.data),
+    .valid_o(whole_valid), .ready_i(whole_ready), .strobe_o(whole_strobe), .data_o(whole_data)
+  );
+
   doorbell u_doorbell (
-    .clk_i(port_clk), .rst_ni, .tables_ready_i(tables_ready), .idle_o(doorbell_idle),
+    .clk_i(port_clk), .rst_ni(core_rst_n), .tables_ready_i(tables_ready), .idle_o(doorbell_idle),
     .stats_o(doorbell_stats),
-    .write_valid_i(request_valid && is_doorbell), .write_ready_o(doorbell_ready),
-    .write_address_i(request.address[19:3]), .write_strobe_i(request.strobe),
-    .write_data_i(request.data),
+    .write_valid_i(whole_valid), .write_ready_o(whole_ready),
+    .write_address_i(request.address[19:3]), .write_strobe_i(whole_strobe),
+    .write_data_i(whole_data),
     .owner_valid_i(owner_valid), .owner_i(owner),
     .sq_valid_o(sq_doorbell_valid), .sq_ready_i(sq_doorbell_ready), .sq_o(sq_doorbell),
     .rq_valid_o(rq_doorbell_valid), .rq_o(rq_doorbell),
@@ -205,7 +230,7 @@ module belfry_nic (
   logic [63:0] frame_keep;
 
   transport u_transport (
-    .clk_i, .rst_ni, .time_i, .idle_o(transport_idle), .deadline_o(transport_deadline),
+    .clk_i, .rst_ni(core_rst_n), .time_i, .idle_o(transport_idle), .deadline_o(transport_deadline),
     .port_i(port), .stats_o(transport_stats),
     .command_valid_i(transport_command_valid), .command_done_o(transport_command_done),
     .command_i(transport_command), .reply_o(transport_reply),
@@ -223,19 +248,19 @@ module belfry_nic (
     .write_error_i(write_error),
     .tx_valid_o(frame_valid), .tx_ready_i(frame_ready), .tx_data_o(frame_data),
     .tx_keep_o(frame_keep), .tx_last_o(frame_last),
-    .rx_valid_i(received_valid), .rx_ready_o(rx_tready_o), .rx_data_i(rx_tdata_i),
+    .rx_valid_i(received_valid), .rx_ready_o(rx_ready), .rx_data_i(rx_tdata_i),
     .rx_keep_i(rx_tkeep_i), .rx_last_i(rx_tlast_i)
   );
 
   arp_mailbox u_arp (
-    .clk_i, .rst_ni, .idle_o(arp_idle), .port_i(port),
+    .clk_i, .rst_ni(core_rst_n), .idle_o(arp_idle), .port_i(port),
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(arp_data),
     .event_valid_o(arp_event_valid), .event_ready_i(port_event_ready && !port_event_valid),
     .transport_valid_i(frame_valid), .transport_ready_o(frame_ready), .transport_data_i(frame_data),
     .transport_keep_i(frame_keep), .transport_last_i(frame_last),
-    .tx_valid_o(tx_tvalid_o), .tx_ready_i(tx_tready_i), .tx_data_o(tx_tdata_o),
+    .tx_valid_o(tx_valid), .tx_ready_i(tx_tready_i && tx_open), .tx_data_o(tx_tdata_o),
     .tx_keep_o(tx_tkeep_o), .tx_last_o(tx_tlast_o),
-    .rx_valid_i(rx_tvalid_i), .rx_ready_i(rx_tready_o), .rx_data_i(rx_tdata_i),
+    .rx_valid_i(rx_tvalid_i && rx_open), .rx_ready_i(rx_ready), .rx_data_i(rx_tdata_i),
     .rx_keep_i(rx_tkeep_i), .rx_last_i(rx_tlast_i), .rx_valid_o(received_valid)
   );
 
@@ -246,7 +271,7 @@ module belfry_nic (
   fault_event_t fault_event;
 
   cqe_writer u_cqe_writer (
-    .clk_i(cqe_clk), .rst_ni, .time_i, .idle_o(cqe_idle), .stats_o(cq_stats),
+    .clk_i(cqe_clk), .rst_ni(core_rst_n), .time_i, .idle_o(cqe_idle), .stats_o(cq_stats),
     .completion_valid_i(completion_valid), .completion_ready_o(completion_ready),
     .completion_i(completion),
     .doorbell_valid_i(cq_doorbell_valid), .doorbell_ready_o(cq_doorbell_ready),
@@ -259,7 +284,7 @@ module belfry_nic (
   );
 
   fault_queue u_faults (
-    .clk_i(eq_clk), .rst_ni, .idle_o(fault_idle), .transport_scheme_i(transport_scheme),
+    .clk_i(eq_clk), .rst_ni(core_rst_n), .idle_o(fault_idle), .transport_scheme_i(transport_scheme),
     .pages_before_i(pages_before), .pages_after_i(pages_after),
     .fault_valid_i(fault_valid), .fault_ready_o(fault_ready), .fault_i(fault),
     .command_valid_i(fault_command_valid), .command_i(fault_command),
@@ -269,7 +294,7 @@ module belfry_nic (
   );
 
   eq_generator u_eq_generator (
-    .clk_i(eq_clk), .rst_ni, .time_i, .idle_o(eq_idle), .deadline_o(eq_deadline),
+    .clk_i(eq_clk), .rst_ni(core_rst_n), .time_i, .idle_o(eq_idle), .deadline_o(eq_deadline),
     .stats_o(eq_stats),
     .live_o(eq_live), .backlog_almost_full_o(backlog_almost_full),
     .declare_fatal_i(declare_fatal), .fatal_o(fatal),
@@ -296,7 +321,7 @@ module belfry_nic (
   // ---- Host memory ------------------------------------------------------------------------------
 
   nic_dma u_dma (
-    .clk_i, .rst_ni, .idle_o(dma_idle),
+    .clk_i, .rst_ni(core_rst_n), .idle_o(dma_idle), .stop_i(dma_stop), .quiet_o(dma_quiet),
     .read_valid_i(read_valid), .read_ready_o(read_ready), .read_i(read),
     .read_data_valid_o(read_data_valid), .read_data_o(read_data),
     .write_valid_i(write_valid), .write_ready_o(write_ready), .write_i(write),
@@ -309,7 +334,7 @@ module belfry_nic (
     .arvalid_o(m_axi_arvalid_o), .arready_i(m_axi_arready_i), .arid_o(m_axi_arid_o),
     .araddr_o(m_axi_araddr_o), .arlen_o(m_axi_arlen_o),
     .rvalid_i(m_axi_rvalid_i), .rid_i(m_axi_rid_i), .rdata_i(m_axi_rdata_i),
-    .rerror_i(m_axi_rresp_i != Okay)
+    .rerror_i(m_axi_rresp_i != Okay), .rlast_i(m_axi_rlast_i)
   );
 
   assign m_axi_awsize_o  = LogBeatBytes;
@@ -319,30 +344,30 @@ module belfry_nic (
   assign m_axi_bready_o  = 1'b1;
   assign m_axi_rready_o  = 1'b1;
 
-  // Strobes pick the bytes of a register, and readers count their own beats.
+  // Strobes pick the bytes of a register.
   logic unused;
-  assign unused = ^{s_axil_awaddr_i[2:0], s_axil_araddr_i[2:0], m_axi_rlast_i};
+  assign unused = ^{s_axil_awaddr_i[2:0], s_axil_araddr_i[1:0]};
 
   // ---- Clocks -----------------------------------------------------------------------------------
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_port_gate (
-    .clk_i, .rst_ni, .clk_o(port_clk),
+    .clk_i, .rst_ni(core_rst_n), .clk_o(port_clk),
     .enable_i(s_axil_awvalid_i || s_axil_wvalid_i || s_axil_arvalid_i || !port_idle ||
               !doorbell_idle || owner_valid)
   );
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_command_gate (
-    .clk_i, .rst_ni, .clk_o(command_clk),
+    .clk_i, .rst_ni(core_rst_n), .clk_o(command_clk),
     .enable_i((request_valid && !is_doorbell) || access_valid_q || !command_idle)
   );
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_cqe_gate (
-    .clk_i, .rst_ni, .clk_o(cqe_clk),
+    .clk_i, .rst_ni(core_rst_n), .clk_o(cqe_clk),
     .enable_i(!cqe_idle || completion_valid || cq_doorbell_valid || cq_command_valid)
   );
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_eq_gate (
-    .clk_i, .rst_ni, .clk_o(eq_clk),
+    .clk_i, .rst_ni(core_rst_n), .clk_o(eq_clk),
     .enable_i(!eq_idle || !fault_idle || !command_idle || access_valid_q || notice_valid ||
               event_valid || arp_event_valid || eq_doorbell_valid ||
               write_done[WriterMsix:WriterEqe] != '0 || eq_stats != '0 || time_i >= eq_deadline)
@@ -405,7 +430,7 @@ module belfry_nic (
   };
 
   counters u_counters (
-    .clk_i, .rst_ni, .idle_o(counters_idle), .increments_i(increments),
+    .clk_i, .rst_ni(core_rst_n), .idle_o(counters_idle), .increments_i(increments),
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(counter_data)
   );
 

@@ -218,6 +218,11 @@ package nic_regs_pkg;
     logic [62:0] reserved1;
     logic masked;
   } msix_function_t;
+  parameter int FunctionResetOffset = 'h3010;
+  typedef struct packed {
+    logic [62:0] reserved1;
+    logic start;
+  } function_reset_t;
   parameter int DoorbellOffset = 'h100000;
   parameter int DoorbellCount = 'h100;
   parameter int DoorbellStride = 'h1000;

@@ -34,6 +34,7 @@ void WritePort(DeviceState& device, uint64_t flags = 0) {
 // The cached data changes now, and clients hear when the NIC's event arrives.
 void ChangePort(DeviceState& device, const Port& port, uint64_t flags = 0) {
   device.port = port;
+  if (device.eqs.empty()) return;
   try {
     WritePort(device, flags);
   } catch (const Refusal&) {
@@ -118,6 +119,12 @@ Device::Device(hal::Host& host, const DeviceOptions& options) {
     throw Refusal(EINVAL, "the largest page size must be a power of two from 4 KiB to 2 MiB");
   }
   state_ = std::make_unique<DeviceState>(host, options);
+  Load();
+}
+
+void Device::Load() {
+  hal::Host& host = state_->host;
+  const DeviceOptions& options = state_->options;
   const bool transport_scheme = options.odp_scheme == OdpScheme::kTransport;
   host.nic().Write64(
       regs::fault_config::kOffset,
@@ -126,6 +133,23 @@ Device::Device(hal::Host& host, const DeviceOptions& options) {
   WritePort(*state_, regs::set_port::control::kQuiet(1));
   state_->nic.OnLoss([&device = *state_] { ReportDeviceFatal(device); });
   if (options.ethernet) state_->neighbours = std::make_unique<Neighbours>(host, state_->port);
+}
+
+void Device::Unload() {
+  Require(state_->doorbell_pages.size() == 0, EBUSY);
+  state_->neighbours.reset();
+  state_->deferred_events.reset();
+  state_->nic.OnStall(nullptr);
+  state_->eqs.clear();
+}
+
+bool Device::loaded() const { return !state_->eqs.empty(); }
+
+bool Device::in_use() const {
+  for (const auto& [number, page] : state_->doorbell_pages) {
+    if (page.owner->privilege() == Privilege::kApplication) return true;
+  }
+  return false;
 }
 
 Device::~Device() {
@@ -153,6 +177,7 @@ int Device::FindNeighbour(const IpAddress& ip) {
 }
 
 std::unique_ptr<Context> Device::Open(std::shared_ptr<Process> process, Privilege privilege) {
+  Require(loaded(), EBUSY);
   return std::make_unique<Context>(*state_, std::move(process), privilege);
 }
 

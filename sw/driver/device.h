@@ -66,6 +66,14 @@ class Device {
   // Throws std::system_error when no doorbell page is left.
   std::unique_ptr<Context> Open(std::shared_ptr<Process> process, Privilege privilege);
 
+  // Lets go of the NIC, so that a guest's driver can have it. It must have no context. Until Load,
+  // which needs the NIC as at power-up, Open gives EBUSY.
+  void Unload();
+  void Load();
+  [[nodiscard]] bool loaded() const;
+  // An application has it open.
+  [[nodiscard]] bool in_use() const;
+
   // The link layer's report. Clients hear of each change through the NIC's event queue.
   void SetPortActive(bool active);
   [[nodiscard]] bool port_active() const;

@@ -419,7 +419,7 @@ inline constexpr uint64_t kOffset = 0x10e0;
 namespace doorbells {
 inline constexpr uint64_t kOffset = 0x10e8;
 }  // namespace doorbells
-// Dropped: no such doorbell or queue id, or not a 64-bit write.
+// Dropped: no such doorbell or queue id, or neither 64 bits nor a pair of halves.
 namespace doorbells_malformed {
 inline constexpr uint64_t kOffset = 0x10f0;
 }  // namespace doorbells_malformed
@@ -564,7 +564,14 @@ inline constexpr uint64_t kOffset = 0x3008;
 inline constexpr Field kMasked{0, 1};
 }  // namespace msix_function
 
-// Doorbell pages; 64-bit writes only. Page 0 is the driver's and may ring any queue.
+// [Function-level reset](host-interface.md#reset).
+namespace function_reset {
+inline constexpr uint64_t kOffset = 0x3010;
+inline constexpr Field kStart{0, 1};
+}  // namespace function_reset
+
+// Doorbell pages. Write 64 bits, or the low half and then the high half. Page 0 is the driver's and
+// may ring any queue.
 namespace doorbell {
 inline constexpr uint64_t kOffset = 0x100000;
 inline constexpr uint64_t kCount = 0x100;

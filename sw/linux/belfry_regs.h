@@ -301,7 +301,7 @@ enum belfry_key_kind {
 /* Doorbells delivered. */
 #define BELFRY_REG_COUNTERS_DOORBELLS 0x10e8
 
-/* Dropped: no such doorbell or queue id, or not a 64-bit write. */
+/* Dropped: no such doorbell or queue id, or neither 64 bits nor a pair of halves. */
 #define BELFRY_REG_COUNTERS_DOORBELLS_MALFORMED 0x10f0
 
 /* Dropped: the page does not own the queue. */
@@ -370,7 +370,14 @@ enum belfry_key_kind {
 #define BELFRY_REG_MSIX_FUNCTION 0x3008
 #define BELFRY_MSIX_FUNCTION_MASKED GENMASK_ULL(0, 0)
 
-/* Doorbell pages; 64-bit writes only. Page 0 is the driver's and may ring any queue. */
+/* [Function-level reset](host-interface.md#reset). */
+#define BELFRY_REG_FUNCTION_RESET 0x3010
+#define BELFRY_FUNCTION_RESET_START GENMASK_ULL(0, 0)
+
+/*
+ * Doorbell pages. Write 64 bits, or the low half and then the high half. Page 0 is the driver's
+ * and may ring any queue.
+ */
 #define BELFRY_REG_DOORBELL 0x100000
 #define BELFRY_REG_DOORBELL_COUNT 0x100
 #define BELFRY_REG_DOORBELL_STRIDE 0x1000

@@ -1,6 +1,7 @@
 // How a check fails the run.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -47,7 +48,10 @@ class Reporter {
   explicit Reporter(tb::Environment& environment) : environment_(environment) {}
 
   // In the order of their hosts. A packet is traced to its requester through them.
-  void AddDevice(const DeviceState& device) { devices_.push_back(&device); }
+  // One that is made anew after a reset keeps its place.
+  void AddDevice(const DeviceState& device) {
+    if (std::ranges::count(devices_, &device) == 0) devices_.push_back(&device);
+  }
 
   [[nodiscard]] uint64_t cycle() const { return environment_.cycle; }
   // `cycle` is that of the faulty beat. `packet` may be null.

@@ -96,7 +96,7 @@ struct Hardware::Models {
   void FinishCycle(Model& model, ModelClock<Model>& clock) const {
     if (!waves) {
 #ifdef BELFRY_DIRECT_CYCLE
-      if (gating) return DirectCycle(model);
+      if (gating && !clock.resetting()) return DirectCycle(model);
 #endif
       clock.Fall();
     }

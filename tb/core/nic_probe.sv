@@ -180,4 +180,4 @@ module nic_probe
   `undef ENGINE
 endmodule
 
-bind belfry_nic nic_probe u_probe (.clk_i, .rst_ni);
+bind belfry_nic nic_probe u_probe (.clk_i, .rst_ni(core_rst_n));

@@ -69,4 +69,4 @@ module payload_probe
   `undef RX
 endmodule
 
-bind belfry_nic payload_probe u_payload_probe (.clk_i, .rst_ni);
+bind belfry_nic payload_probe u_payload_probe (.clk_i, .rst_ni(core_rst_n));

@@ -93,7 +93,7 @@ class RegisterTest {
       uint64_t& value = values[written.offset];
       value = (value & ~(uint64_t{UINT32_MAX} << (32 * half))) | uint64_t{word} << (32 * half);
     }
-    for (const uint64_t hole : {0x30, 0x158, 0x298, 0x1800, 0x2100, 0x3010, 0x80000}) {
+    for (const uint64_t hole : {0x30, 0x158, 0x298, 0x1800, 0x2100, 0x3018, 0x80000}) {
       nic_.Write(hole, random_.Next());
       nic_.Expect(fmt::format("at {:#x}", hole), hole, 0);
     }
@@ -143,10 +143,8 @@ class RegisterTest {
     }
     const auto any_page = static_cast<uint32_t>(random_.Below(bell::kCount));
     const uint32_t page = random_.Pick({0U, owner, owner, owner ^ 1, any_page});
-    if (random_.Percent(10)) {
-      const uint64_t half = offset + (page * bell::kStride) + (4 * random_.Below(2));
-      nic_.host().nic().Write32(half, static_cast<uint32_t>(value));
-      formed = false;
+    if (random_.Percent(30)) {
+      formed = RingInHalves(page, offset, value) && formed;
     } else {
       nic_.Ring(page, offset, value);
     }
@@ -183,6 +181,18 @@ class RegisterTest {
   [[nodiscard]] uint32_t keys() const { return regs::sizes::kKeys.Get(sizes_); }
   [[nodiscard]] uint32_t pages() const { return regs::sizes::kDoorbellPages.Get(sizes_); }
   [[nodiscard]] uint32_t eqs() const { return regs::limits::kEqs.Get(limits_); }
+
+  // Returns whether the halves make a pair. Between them may come a lone half for another page.
+  bool RingInHalves(uint32_t page, uint64_t offset, uint64_t value) {
+    const auto write = [&](uint64_t to_page, uint64_t place, uint64_t word) {
+      nic_.host().nic().Write32(place + (to_page * bell::kStride), static_cast<uint32_t>(word));
+    };
+    const bool pair = random_.Percent(75);
+    write(page, pair ? offset : offset ^ 8, value);
+    if (random_.Percent(50)) write(page ^ 1, offset, ~value);
+    write(page, offset + 4, value >> 32);
+    return pair;
+  }
 
   // Few, so that commands and doorbells meet.
   uint32_t Favourite(uint32_t table) { return random_.Pick({0U, 2U, 3U, table - 1}); }

@@ -9,6 +9,7 @@ belfry_add_test(system
     data_path_test.cpp
     fast_key_test.cpp
     faults_test.cpp
+    function_test.cpp
     hostile_test.cpp
     lookahead_test.cpp
     paging_test.cpp

@@ -17,4 +17,7 @@ package dma_pkg;
     logic [57:0] line;
     logic [5:0]  last_beat;
   } write_burst_t;
+
+  // More than the clients can have open, since each keeps an entry for every burst of its own.
+  typedef logic [11:0] burst_count_t;
 endpackage

@@ -15,6 +15,10 @@ module nic_dma
   input  logic                    rst_ni,
   output logic                    idle_o,
 
+  // For a reset: while stop_i holds no burst begins. Quiet: those that have begun are answered
+  input  logic                    stop_i,
+  output logic                    quiet_o,
+
   // Reads, a bit for each client: a burst is asked for, and its beats come later, with no ready
   input  logic [Readers-1:0]      read_valid_i,
   output logic [Readers-1:0]      read_ready_o,
@@ -54,13 +58,15 @@ module nic_dma
   input  logic                    rvalid_i,
   input  logic [3:0]              rid_i,
   input  beat_t                   rdata_i,
-  input  logic                    rerror_i
+  input  logic                    rerror_i,
+  input  logic                    rlast_i
 );
   if (Readers < 2 || Readers > 16 || Writers < 2 || Writers > 16) begin : gen_bad_clients
     $error("%m: Readers and Writers must be 2 to 16");
   end
 
   logic read_clk, read_data_clk, write_clk;
+  burst_count_t reads_begun_q, reads_ended_q, writes_open_q;
 
   // ---- Reads ----
 
@@ -76,12 +82,17 @@ module nic_dma
       read_pending_q <= (read_pending_q | read_valid_i) &
                         ~(Readers'(read_granted && read_room) << reader);
     end
-    if (!rst_ni) read_pending_q <= '0;
+    if (arvalid_o && arready_i) reads_begun_q <= reads_begun_q + 1'b1;
+    if (!rst_ni) begin
+      read_pending_q <= '0;
+      reads_begun_q  <= '0;
+    end
   end
 
   prim_arbiter #(.Inputs(Readers)) u_readers (
     .clk_i(read_clk), .rst_ni,
-    .request_i(read_pending_q), .advance_i(read_room), .valid_o(read_granted), .index_o(reader)
+    .request_i(stop_i ? '0 : read_pending_q), .advance_i(read_room), .valid_o(read_granted),
+    .index_o(reader)
   );
 
   prim_fifo #(.T(read_burst_t)) u_read_bursts (
@@ -99,6 +110,8 @@ module nic_dma
   always_ff @(posedge read_data_clk) begin
     read_data_valid_o <= rst_ni ? Readers'(rvalid_i) << rid_i : '0;
     if (rvalid_i) read_data_o <= '{error: rerror_i, data: rdata_i};
+    if (rvalid_i && rlast_i) reads_ended_q <= reads_ended_q + 1'b1;
+    if (!rst_ni) reads_ended_q <= '0;
   end
 
   prim_clock_gate u_read_gate (
@@ -139,7 +152,7 @@ module nic_dma
   assign burst         = '{id: 4'(writer), relaxed: write_i[writer].relaxed, line: write_i[writer].line,
                            last_beat: write_i[writer].last_beat};
   assign last_beat     = beat_q == burst.last_beat;
-  assign write_room    = (pushed_q ^ popped_q) != 2'd2 && (burst_room || !first_beat);
+  assign write_room    = (pushed_q ^ popped_q) != 2'd2 && (burst_room && !stop_i || !first_beat);
   assign write_taken   = write_room && write_valid_i[writer];
   assign write_ready_o = Writers'(write_room) << writer;
 
@@ -171,11 +184,14 @@ module nic_dma
 
     write_done_o  <= Writers'(bvalid_i) << bid_i;
     write_error_o <= bvalid_i && berror_i;
+    writes_open_q <= writes_open_q + burst_count_t'(awvalid_o && awready_i) -
+                     burst_count_t'(bvalid_i);
 
     if (!rst_ni) begin
       pushed_q      <= '0;
       popped_q      <= '0;
       beat_q        <= '0;
+      writes_open_q <= '0;
       write_done_o  <= '0;
       write_error_o <= 1'b0;
     end
@@ -185,6 +201,8 @@ module nic_dma
     .clk_i, .rst_ni, .clk_o(write_clk),
     .enable_i(write_valid_i != '0 || awvalid_o || wvalid_o || bvalid_i || write_done_o != '0)
   );
+
+  assign quiet_o = !arvalid_o && !awvalid_o && reads_begun_q == reads_ended_q && writes_open_q == '0;
 
   assign idle_o = !(arvalid_o || awvalid_o || wvalid_o || read_granted) && read_valid_i == '0 &&
                   write_valid_i == '0 && write_done_o == '0 && read_data_valid_o == '0;

@@ -8,6 +8,13 @@ package doorbell_pkg;
     logic [8:0] word;
   } doorbell_address_t;
 
+  // The low half of a doorbell, while it waits for its high half.
+  typedef struct packed {
+    logic        waiting;
+    logic [8:0]  word;
+    logic [31:0] data;
+  } low_half_t;
+
   // The offset says which of these a write is.
   typedef union packed {
     nic_regs_pkg::doorbell_sq_t          sq;

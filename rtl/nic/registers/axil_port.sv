@@ -1,5 +1,7 @@
 // AXI4-Lite slave. It merges writes and reads into one ordered stream of up to a write a cycle; a
 // read goes behind the writes that had arrived with it. Every output is registered.
+// A read of a register's high half that directly follows one of its low half gets the rest of the
+// same value, so a counter that is read in two halves is not torn.
 `include "prim_assert.svh"
 
 module axil_port
@@ -24,7 +26,7 @@ module axil_port
   // AXI4-Lite reads: one at a time
   input  logic        arvalid_i,
   output logic        arready_o,
-  input  logic [20:3] araddr_i,
+  input  logic [20:2] araddr_i,
   output logic        rvalid_o,
   input  logic        rready_i,
   output logic [63:0] rdata_o,
@@ -44,6 +46,8 @@ module axil_port
   logic [1:0] writes_ahead_q;  // an upper bound
   logic [2:0] responses_q;
   logic address_valid, data_valid, write_waiting, read_granted, write_taken;
+  logic low_half_q;   // the last access was a read at a register's own offset
+  logic high_half_q;  // this read completes it
 
   prim_fifo #(.T(logic [20:3]), .Depth(Depth)) u_addresses (
     .clk_i, .rst_ni,
@@ -77,7 +81,9 @@ module axil_port
     unique case (read_q)
       ReadIdle: if (arvalid_i) begin
         read_q         <= ReadQueued;
-        read_address_q <= araddr_i;
+        read_address_q <= araddr_i[20:3];
+        low_half_q     <= !araddr_i[2];
+        high_half_q    <= low_half_q && araddr_i == {read_address_q, 1'b1};
         writes_ahead_q <= 2'(Depth);
       end
       ReadQueued: begin
@@ -86,12 +92,14 @@ module axil_port
         if (read_granted && request_ready_i) read_q <= ReadRunning;
       end
       ReadRunning: if (read_done_i) begin
-        read_q  <= ReadAnswered;
-        rdata_o <= read_data_i;
+        read_q <= ReadAnswered;
+        if (!high_half_q) rdata_o <= read_data_i;
       end
       ReadAnswered: if (rready_i) read_q <= ReadIdle;
     endcase
+    if (write_taken) {low_half_q, high_half_q} <= '0;
     if (!rst_ni) begin
+      low_half_q  <= 1'b0;
       read_q      <= ReadIdle;
       responses_q <= '0;
     end

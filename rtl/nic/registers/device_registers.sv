@@ -13,6 +13,7 @@ module device_registers
   // Status: levels that software reads
   input  logic        port_up_i,
   input  logic [1:0]  fatal_i,
+  input  logic        reset_pending_i,
   output logic        tables_ready_o,  // the tables have cleared themselves after reset
 
   // Page-fault settings: the fields of fault_config
@@ -57,7 +58,7 @@ module device_registers
   nic_regs_pkg::fault_config_t fault_config_q;
 
   assign offset             = offset_of(access_i);
-  assign tables_ready_o     = clearing_q == '0;
+  assign tables_ready_o     = clearing_q == '0 && !reset_pending_i;
   assign transport_scheme_o = fault_config_q.transport_scheme;
   assign pages_before_o     = fault_config_q.pages_before;
   assign pages_after_o      = fault_config_q.pages_after;
@@ -91,7 +92,7 @@ module device_registers
   end
 
   always_ff @(posedge clk_i) begin
-    if (!tables_ready_o) clearing_q <= clearing_q - 1'b1;
+    if (clearing_q != '0) clearing_q <= clearing_q - 1'b1;
     if (access_valid_i && access_i.write && offset == nic_regs_pkg::FaultConfigOffset) begin
       fault_config_q <= merge_bytes(fault_config_q, access_i.data, access_i.strobe);
     end

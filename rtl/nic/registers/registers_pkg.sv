@@ -5,6 +5,11 @@ package registers_pkg;
   // The AXI4-Lite port has one read open at a time.
   typedef enum logic [1:0] {ReadIdle, ReadQueued, ReadRunning, ReadAnswered} read_phase_e;
 
+  // A function-level reset waits for three things in turn, and then lasts two cycles.
+  typedef enum logic [2:0] {
+    ResetIdle, ResetEndFrame, ResetEndBursts, ResetEndAccess, ResetFirstCycle, ResetLastCycle
+  } reset_phase_e;
+
   typedef struct packed {
     logic [7:0]  strobe;
     logic [63:0] data;

@@ -20,7 +20,7 @@ using Bursts = std::deque<Burst>;
 class Bench : public Clocked<Vnic_dma> {
  public:
   explicit Bench(unsigned seed = 1) : Clocked(seed) {
-    rtl().bvalid_i = rtl().rvalid_i = 0;
+    rtl().bvalid_i = rtl().rvalid_i = rtl().stop_i = 0;
     Reset(0);
   }
 

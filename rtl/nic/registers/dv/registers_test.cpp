@@ -189,6 +189,18 @@ TEST_CASE_METHOD(Bench, "Reads see earlier writes, by the byte, however the chan
   CHECK(unanswered_writes == 0);
 }
 
+TEST_CASE_METHOD(Bench, "A register that is read as two halves is not torn") {
+  const uint64_t low = Read(cycles::kOffset);
+  CHECK(Read(cycles::kOffset + 4) == low);
+  CHECK(Read(cycles::kOffset + 4) > low);  // only once
+
+  const uint64_t before_a_write = Read(cycles::kOffset);
+  Write(Argument(0), 0);
+  CHECK(Read(cycles::kOffset + 4) > before_a_write);
+  Read(id::kOffset);
+  CHECK(Read(Argument(0) + 4) == 0);
+}
+
 TEST_CASE_METHOD(Bench, "Writes go in at one a cycle, and a command takes effect between them") {
   REQUIRE(Command(Opcode::kSetCqOwner, 5, {3}) == Result::kOk);
   Write(Argument(0), 4);
