@@ -16,7 +16,7 @@ module belfry_switch
 
   // Packets from each host, one beat each: 1 to 64 bytes at any address, data from bit 0 up.
   //   kind 0, 1  memory write, read   address: a bus address in one of the BARs
-  //   kind 2, 3  config write, read   address: offset in the NT function, 4 bytes
+  //   kind 2, 3  config write, read   address: offset in the NT function; 4 bytes, or 1 or 2
   //   kind 4, 5  bridge write, read   address: offset in the bridge's registers, 4 bytes
   //   kind 6, 7  completion with data, Unsupported Request
   // A request's id is its PCI requester id; a completion repeats the id of the read that it
@@ -79,11 +79,21 @@ module belfry_switch
     .enable_i(!control_idle || (searching | counting | host_in_valid_i | link_up_i ^ link_up) != '0)
   );
 
-  clear_t clear_q;
+  // Tables clear themselves: all of them after power-up, and a function's own after its reset.
+  clear_t clear_q, clear_all;
+  ports_t reset_starts, resetting_q;
+  logic powering_up_q;
+
+  assign clear_all = '{active: powering_up_q, index: clear_q.index};
 
   always_ff @(posedge control_clk) begin
-    if (!rst_ni) clear_q <= '{active: 1'b1, index: '0};
-    else if (clear_q.active) clear_q <= clear_q + 1'b1;  // the carry ends it
+    if (clear_q.active) clear_q <= clear_q + 1'b1;  // the carry ends it
+    if (clear_q.index == '1) {powering_up_q, resetting_q} <= '0;
+    if (reset_starts != '0 || !rst_ni) begin
+      clear_q       <= '{active: 1'b1, index: '0};
+      resetting_q   <= rst_ni ? reset_starts : '1;
+      powering_up_q <= !rst_ni;
+    end
   end
 
   // ---- Registers that span the functions --------------------------------------------------------
@@ -101,8 +111,9 @@ module belfry_switch
   mapping_t mapping;
 
   ntb_register_bus u_register_bus (
-    .clk_i(control_clk), .rst_ni, .request_valid_i(request_valid), .request_i(request),
-    .requester_i(requester), .global_address_i(global_address), .mapping_entry_i(mapping_entry),
+    .clk_i(control_clk), .rst_ni, .hold_i(clear_q.active), .request_valid_i(request_valid),
+    .request_i(request), .requester_i(requester),
+    .global_address_i(global_address), .mapping_entry_i(mapping_entry),
     .done_o(done), .reply_o(reply), .valid_o(valid), .access_o(access), .read_data_i(read_data),
     .global_valid_o(global_valid), .global_o(global_access),
     .global_read_data_i(doorbell_global_data | message_global_data | event_global_data |
@@ -128,7 +139,7 @@ module belfry_switch
   );
 
   ntb_mapping u_mapping (
-    .clk_i(control_clk), .rst_ni, .idle_o(mapping_idle), .clear_i(clear_q),
+    .clk_i(control_clk), .rst_ni, .idle_o(mapping_idle), .clear_i(clear_all),
     .global_valid_i(global_valid), .global_i(global_access),
     .global_read_data_o(mapping_global_data), .searching_i(searching), .mapping_o(mapping)
   );
@@ -189,17 +200,23 @@ module belfry_switch
     logic refused;
     refusal_t refusal;
 
-    assign bus_master[p] = control.bus_master;
+    // The interrupt is reset a cycle before the rest, since the crossbar may yet send one MSI.
+    logic function_rst_n;
+
+    assign bus_master[p]   = control.bus_master;
+    assign reset_starts[p] = resets_function(valid[p], access[p]);
+    assign function_rst_n  = rst_ni && !resetting_q[p];
 
     ntb_config #(.Index(p)) u_config (
-      .clk_i(control_clk), .rst_ni, .link_up_i(link_up[p]), .valid_i(valid[p]),
+      .clk_i(control_clk), .rst_ni(function_rst_n), .link_up_i(link_up[p]), .valid_i(valid[p]),
       .access_i(access[p]), .read_data_o(config_data), .control_o(control),
       .msi_address_o(msi_address), .msi_data_o(msi_data), .global_address_o(global_address[p]),
       .mapping_entry_o(mapping_entry[p])
     );
 
     ntb_interrupt u_interrupt (
-      .clk_i(control_clk), .rst_ni, .idle_o(interrupt_idle), .valid_i(valid[p]),
+      .clk_i(control_clk), .rst_ni(function_rst_n && !reset_starts[p]), .idle_o(interrupt_idle),
+      .valid_i(valid[p]),
       .access_i(access[p]), .read_data_o(interrupt_data), .message_i(message_interrupt[p]),
       .doorbell_i(doorbell_interrupt[p]), .event_i(switch_event[p]),
       .msi_enable_i(control.msi_enable), .bus_master_i(control.bus_master),
@@ -208,18 +225,19 @@ module belfry_switch
     );
 
     ntb_bars u_bars (
-      .clk_i(control_clk), .rst_ni, .valid_i(valid[p]), .access_i(access[p]),
+      .clk_i(control_clk), .rst_ni(function_rst_n), .valid_i(valid[p]), .access_i(access[p]),
       .read_data_o(bars_data), .bars_o(bars)
     );
 
     ntb_lookup u_lookup (
-      .clk_i(control_clk), .rst_ni, .clear_i(clear_q), .valid_i(valid[p]), .access_i(access[p]),
+      .clk_i(control_clk), .rst_ni(function_rst_n),
+      .clear_i('{active: resetting_q[p], index: clear_q.index}), .valid_i(valid[p]), .access_i(access[p]),
       .read_data_o(lookup_data), .index_i(lookup_index), .base_o(lookup_base),
       .target_o(lookup_target)
     );
 
     ntb_refusals u_refusals (
-      .clk_i(control_clk), .clear_i(clear_q), .valid_i(valid[p]), .access_i(access[p]),
+      .clk_i(control_clk), .clear_i(clear_all), .valid_i(valid[p]), .access_i(access[p]),
       .read_data_o(refusals_data), .refused_i(refused), .refusal_i(refusal)
     );
 
@@ -262,6 +280,7 @@ module belfry_switch
     logic target_valid, target_next, last_beat;
     logic [511:0] host_data;
     word_t reply_data;
+    logic [3:0] reply_keep;
     requester_t read_id;
     index_t sender;
 
@@ -271,7 +290,7 @@ module belfry_switch
     assign counting[p]  = refused || dropped != '0;
 
     ntb_host_port u_host_port (
-      .clk_i(control_clk), .rst_ni, .idle_o(host_idle), .enable_i(!clear_q.active),
+      .clk_i(control_clk), .rst_ni, .idle_o(host_idle), .enable_i(!powering_up_q),
       .memory_enable_i(control.memory_enable), .bar0_setup_i(bars[0].setup),
       .bar0_base_i({bars[1].base, bars[0].base}), .in_valid_i(host_in_valid_i[p]),
       .in_ready_o(host_in_ready_o[p]), .in_kind_i(host_in_kind_i[p]), .in_id_i(host_in_id_i[p]),
@@ -280,7 +299,7 @@ module belfry_switch
       .request_o(host_request), .data_o(host_data), .in_flight_i(host_in_flight),
       .access_valid_o(request_valid[p]), .access_o(request[p]), .access_done_i(done[p]),
       .access_data_i(reply[p]), .reply_valid_o(reply_valid[p]), .reply_ready_i(reply_ready[p]),
-      .reply_o(reply_data), .read_id_o(read_id)
+      .reply_o(reply_data), .reply_keep_o(reply_keep), .read_id_o(read_id)
     );
 
     ntb_ingress #(.Index(p)) u_ingress (
@@ -297,7 +316,7 @@ module belfry_switch
     );
 
     ntb_window #(.Index(p)) u_window (
-      .clk_i(in_clk), .rst_ni, .bars_i(bars), .bars_changing_i(valid[p]),
+      .clk_i(in_clk), .rst_ni, .bars_i(bars), .bars_changing_i(valid[p] || resetting_q[p]),
       .memory_enable_i(control.memory_enable), .lut_index_o(lookup_index), .lut_base_i(lookup_base),
       .lut_target_i(lookup_target), .valid_i(window_valid), .ready_o(window_ready),
       .request_i(window_request), .mapped_i(mapped), .valid_o(decoded_valid), .decoded_o(decoded),
@@ -315,7 +334,8 @@ module belfry_switch
       .clk_i(out_clk), .rst_ni, .idle_o(out_idle[p]), .aperture_i(aperture),
       .ready_o(egress_ready[p]), .transfer_i(transfer[p]), .source_i(source[p]),
       .header_i(header[sender]), .beat_i(beat[sender]),
-      .reply_i(reply_data), .read_id_i(read_id), .msi_address_i(msi_address), .msi_data_i(msi_data),
+      .reply_i(reply_data), .reply_keep_i(reply_keep), .read_id_i(read_id),
+      .msi_address_i(msi_address), .msi_data_i(msi_data),
       .eth_tvalid_i(eth_rx_tvalid_i[p]), .eth_tready_i(eth_rx_tready_o[p]),
       .eth_tdata_i(eth_rx_tdata_i[p]), .eth_tkeep_i(eth_rx_tkeep_i[p]),
       .eth_tlast_i(eth_rx_tlast_i[p]), .ethernet_valid_o(ethernet_valid[p]),

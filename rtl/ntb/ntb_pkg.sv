@@ -65,6 +65,12 @@ package ntb_pkg;
   function automatic word_t ones_to(logic valid, access_t access, int offset);
     return valid && writes(access, offset) ? access.data : '0;
   endfunction
+
+  // Whether it starts its function's reset.
+  function automatic logic resets_function(logic valid, access_t access);
+    ntb_regs_pkg::pciedctl_t control = ones_to(valid, access, ntb_regs_pkg::PciedctlOffset);
+    return control.flr;
+  endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 
   // What an NT function's configuration means to the other blocks.

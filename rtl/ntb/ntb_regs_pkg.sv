@@ -50,6 +50,13 @@ package ntb_regs_pkg;
     logic [23:0] reserved8;
     logic [7:0] first;
   } pcicapptr_t;
+  parameter int PciintOffset = 'h3c;
+  parameter logic [31:0] PciintReset = 32'h100;
+  typedef struct packed {
+    logic [15:0] reserved16;
+    logic [7:0] pin;
+    logic [7:0] line;
+  } pciint_t;
   parameter int PciecapOffset = 'h40;
   parameter logic [31:0] PciecapReset = 32'h2d010;
   typedef struct packed {
@@ -58,6 +65,19 @@ package ntb_regs_pkg;
     logic [7:0] following;
     logic [7:0] id;
   } pciecap_t;
+  parameter int PciedcapOffset = 'h44;
+  parameter logic [31:0] PciedcapReset = 32'h10000000;
+  typedef struct packed {
+    logic [2:0] reserved29;
+    logic flr;
+    logic [27:0] reserved0;
+  } pciedcap_t;
+  parameter int PciedctlOffset = 'h48;
+  typedef struct packed {
+    logic [15:0] reserved16;
+    logic flr;
+    logic [14:0] reserved0;
+  } pciedctl_t;
   parameter int PcielcapOffset = 'h4c;
   parameter logic [31:0] PcielcapReset = 32'h42;
   typedef struct packed {

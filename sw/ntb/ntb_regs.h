@@ -106,6 +106,13 @@ inline constexpr uint64_t kReset = 0x40;
 inline constexpr Field kFirst{0, 8};
 }  // namespace pcicapptr
 
+namespace pciint {
+inline constexpr uint64_t kOffset = 0x3c;
+inline constexpr uint64_t kReset = 0x100;
+inline constexpr Field kLine{0, 8};
+inline constexpr Field kPin{8, 8};
+}  // namespace pciint
+
 // PCI Express capability.
 namespace pciecap {
 inline constexpr uint64_t kOffset = 0x40;
@@ -114,6 +121,17 @@ inline constexpr Field kId{0, 8};
 inline constexpr Field kFollowing{8, 8};
 inline constexpr Field kVersion{16, 4};
 }  // namespace pciecap
+
+namespace pciedcap {
+inline constexpr uint64_t kOffset = 0x44;
+inline constexpr uint64_t kReset = 0x10000000;
+inline constexpr Field kFlr{28, 1};
+}  // namespace pciedcap
+
+namespace pciedctl {
+inline constexpr uint64_t kOffset = 0x48;
+inline constexpr Field kFlr{15, 1};
+}  // namespace pciedctl
 
 namespace pcielcap {
 inline constexpr uint64_t kOffset = 0x4c;

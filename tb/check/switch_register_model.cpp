@@ -108,7 +108,9 @@ void SwitchRegisterModel::AddFunction(unsigned host) {
       MaskOf(pcicmdsts::kIo, pcicmdsts::kMemory, pcicmdsts::kBme, pcicmdsts::kIntxDisable));
   Add(own, "PCICLASS", pciclass::kOffset, pciclass::kReset);
   Add(own, "PCICAPPTR", pcicapptr::kOffset, pcicapptr::kReset);
+  Add(own, "PCIINT", pciint::kOffset, pciint::kReset, pciint::kLine.Mask());
   Add(own, "PCIECAP", pciecap::kOffset, pciecap::kReset);
+  Add(own, "PCIEDCAP", pciedcap::kOffset, pciedcap::kReset);
   Add(own, "PCIELCAP", pcielcap::kOffset, pcielcap::kReset | pcielcap::kPort(kPorts.at(host)));
   Add(own, "PCIELCTLSTS", pcielctlsts::kOffset);
   Add(own, "MSICAP", msicap::kOffset, msicap::kReset, msicap::kEnable.Mask());

@@ -1,5 +1,5 @@
 // The 32 doorbells. A ring has no destination: it reaches every partition that the global masks
-// allow, the sender's too. A ring beats a clear in the same cycle.
+// allow, the sender's too. A ring beats a clear in the same cycle, but not a function's reset.
 module ntb_doorbell
   import ntb_pkg::*;
   import ntb_regs_pkg::*;
@@ -54,6 +54,10 @@ module ntb_doorbell
         pending_q[p] <= pending_q[p] & ~ones_to(valid_i[p], access_i[p], IndbellstsOffset) |
                         rung & ~inbound_mask_q[p];
         if (valid_i[p] && writes(access_i[p], IndbellmskOffset)) mask_q[p] <= access_i[p].data;
+        if (resets_function(valid_i[p], access_i[p])) begin
+          pending_q[p] <= '0;
+          mask_q[p]    <= IndbellmskReset;
+        end
       end
     end
   end

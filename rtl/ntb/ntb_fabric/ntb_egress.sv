@@ -20,6 +20,7 @@ module ntb_egress
 
   // Contents of a reply or an MSI: read when that source is transferred
   input  word_t        reply_i,
+  input  logic [3:0]   reply_keep_i,
   input  requester_t   read_id_i,
   input  addr_t        msi_address_i,
   input  logic [15:0]  msi_data_i,
@@ -105,7 +106,7 @@ module ntb_egress
     if (transfer_i) begin
       slots[write_q[0]] <= source_i < source_t'(NumPorts) ? beat_i :
           source_i == source_t'(SourceEthernet) ? ethernet_q :
-          '{last: 1'b1, keep: 64'hf,
+          '{last: 1'b1, keep: source_i == source_t'(SourceMsi) ? 64'hf : 64'(reply_keep_i),
             data: {480'b0, source_i == source_t'(SourceMsi) ? word_t'(msi_data_i) : reply_i}};
       tags[write_q[0]]  <= tag_of(header_i);
       write_q           <= write_q + 1'b1;

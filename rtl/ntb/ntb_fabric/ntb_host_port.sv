@@ -1,6 +1,7 @@
 // Takes one packet at a time from a host, and hands it to the register bus or to the windows.
 // A register access waits for the host's earlier writes to reach their target's queue, so that a
-// doorbell never overtakes the data that it announces.
+// doorbell never overtakes the data that it announces. The registers take whole words, so a
+// configuration write of 1 or 2 bytes reads its word first.
 `include "prim_assert.svh"
 
 module ntb_host_port
@@ -43,9 +44,14 @@ module ntb_host_port
   output logic         reply_valid_o,
   input  logic         reply_ready_i,
   output word_t        reply_o,
+  output logic [3:0]   reply_keep_o,
   output requester_t   read_id_o  // of the open read
 );
   logic valid_q, register_q, in_flight_q;
+  logic merging_q;  // the access is the read that a narrow write begins with
+  logic [3:0] lanes_q;
+  logic [1:0] reply_lane_q;
+  word_t reply_q;
   logic [18:0] space;
 
   assign space = in_kind_i inside {BridgeWrite, BridgeRead} ? 19'(BridgeSpace) : '0;
@@ -63,26 +69,47 @@ module ntb_host_port
   function automatic logic malformed();
     if (in_kind_i == Unsupported) return 1'b0;
     if (!for_registers()) return in_length_i == '0 || in_length_i > 7'd64;
-    return in_length_i != 7'd4 || in_address_i[1:0] != '0 ||
-           !(in_kind_i inside {MemoryWrite, MemoryRead}) && in_address_i[63:12] != '0;
+    if (!(in_kind_i inside {MemoryWrite, MemoryRead}) && in_address_i[63:12] != '0) return 1'b1;
+    if (in_length_i == 7'd4) return in_address_i[1:0] != '0;
+    // From NTCTL on, writing back what was read would clear status bits.
+    return !(in_length_i == 7'd1 || in_length_i == 7'd2 && !in_address_i[0]) ||
+           !(in_kind_i == ConfigRead || in_kind_i == ConfigWrite && in_address_i[11:0] < 12'(NtctlOffset));
+  endfunction
+
+  // For a well-formed register access: its bytes, and its data on every lane that it may go to.
+  function automatic logic [3:0] lanes();
+    return {{2{in_length_i[2]}}, !in_length_i[0], 1'b1} << in_address_i[1:0];
+  endfunction
+
+  function automatic word_t spread_data();
+    return in_length_i[0] ? {4{in_data_i[7:0]}} : in_length_i[1] ? {2{in_data_i[15:0]}} : in_data_i[31:0];
   endfunction
 
   assign ingress_valid_o = valid_q && !register_q;
   assign access_valid_o  = valid_q && register_q && !in_flight_q && !reply_valid_o;
-  assign in_ready_o      = enable_i && (!valid_q || (register_q ? access_done_i : ingress_ready_i));
+  assign in_ready_o      = enable_i &&
+                           (!valid_q || (register_q ? access_done_i && !merging_q : ingress_ready_i));
+  assign reply_o         = reply_q >> {reply_lane_q, 3'b000};
   assign idle_o          = !valid_q && !in_flight_q && !reply_valid_o;
 
   always_ff @(posedge clk_i) begin
     in_flight_q <= rst_ni && (ingress_valid_o || in_flight_i);
     if (in_ready_o) valid_q <= in_valid_i;
+    if (access_done_i && merging_q) begin
+      merging_q      <= 1'b0;
+      access_o.write <= 1'b1;
+      for (int b = 0; b < 4; b++) if (!lanes_q[b]) access_o.data[8*b+:8] <= access_data_i[8*b+:8];
+    end
     if (in_valid_i) begin
       if (in_ready_o) begin
         register_q <= for_registers() && !malformed();
         data_o     <= in_data_i;
         request_o  <= '{kind: kind_e'(in_kind_i), loopback: 1'b0, malformed: malformed(),
                         id: in_id_i, last_byte: 13'(6'(in_length_i - 1'b1)), address: in_address_i};
-        access_o   <= '{write: !is_read(kind_e'(in_kind_i)), data: in_data_i[31:0],
-                        offset: 19'(in_address_i[11:0]) | space};
+        access_o   <= '{write: !is_read(kind_e'(in_kind_i)) && in_length_i[2], data: spread_data(),
+                        offset: 19'({in_address_i[11:2], 2'b00}) | space};
+        merging_q  <= in_kind_i == ConfigWrite && !in_length_i[2];
+        lanes_q    <= lanes();
         if (is_read(kind_e'(in_kind_i))) read_id_o <= in_id_i;
       end
     end
@@ -91,9 +118,11 @@ module ntb_host_port
 
   always_ff @(posedge clk_i) begin
     if (reply_ready_i || !rst_ni) reply_valid_o <= 1'b0;
-    if (access_done_i && !access_o.write && rst_ni) begin
+    if (access_done_i && !access_o.write && !merging_q && rst_ni) begin
       reply_valid_o <= 1'b1;
-      reply_o       <= access_data_i;
+      reply_q       <= access_data_i;
+      reply_lane_q  <= request_o.address[1:0];
+      reply_keep_o  <= lanes_q >> request_o.address[1:0];
     end
   end
 

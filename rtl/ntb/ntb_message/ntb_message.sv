@@ -39,7 +39,7 @@ module ntb_message
   logic [NumInboxes-1:0] full_q, failed_q, full_mask_q, failed_mask_q;
 
   // Last cycle's writes
-  ports_t sending_q, clearing_q, masking_q;
+  ports_t sending_q, clearing_q, masking_q, resetting_q;
   inbox_t [NumPorts-1:0] target_q;
   logic written_q, changed_q;
 
@@ -47,9 +47,10 @@ module ntb_message
 
   always_ff @(posedge clk_i) begin
     for (int p = 0; p < NumPorts; p++) begin
-      sending_q[p]  <= valid_i[p] && access_i[p].write && is_in(access_i[p], OutmsgOffset, 4);
-      clearing_q[p] <= valid_i[p] && writes(access_i[p], MsgstsOffset);
-      masking_q[p]  <= valid_i[p] && writes(access_i[p], MsgstsmskOffset);
+      sending_q[p]   <= valid_i[p] && access_i[p].write && is_in(access_i[p], OutmsgOffset, 4);
+      clearing_q[p]  <= valid_i[p] && writes(access_i[p], MsgstsOffset);
+      masking_q[p]   <= valid_i[p] && writes(access_i[p], MsgstsmskOffset);
+      resetting_q[p] <= resets_function(valid_i[p], access_i[p]);
       if (valid_i[p]) target_q[p] <= route_q[{2'(index_of(access_i[p])), partition_t'(p)}];
     end
     written_q <= rst_ni && valid_i != '0;
@@ -103,6 +104,17 @@ module ntb_message
               sender_q[inbox] <= index_t'(p);
             end
           end
+        end
+      end
+
+      for (int p = 0; p < NumPorts; p++) begin
+        if (resetting_q[p]) begin
+          full_q[4*p+:4]        <= '0;
+          failed_q[4*p+:4]      <= '0;
+          full_mask_q[4*p+:4]   <= '1;
+          failed_mask_q[4*p+:4] <= '1;
+          word_q[4*p+:4]        <= '0;
+          sender_q[4*p+:4]      <= '0;
         end
       end
     end

@@ -24,11 +24,13 @@ module ntb_config
   localparam int PortNumber = port_number(Index);
 
   logic io_enable_q, no_snoop_q, address_type_q;  // kept, with no effect
+  logic [7:0] interrupt_line_q;
   word_t signal_data_q;
   /* verilator tracing_off */
   union packed {
     word_t       word;
     pcicmdsts_t  pcicmdsts;
+    pciint_t     pciint;
     msicap_t     msicap;
     msidata_t    msidata;
     ntctl_t      ntctl;
@@ -45,6 +47,7 @@ module ntb_config
       io_enable_q      <= 1'b0;
       no_snoop_q       <= 1'b0;
       address_type_q   <= 1'b0;
+      interrupt_line_q <= '0;
       signal_data_q    <= '0;
       msi_address_o    <= '0;
       msi_data_o       <= '0;
@@ -58,6 +61,7 @@ module ntb_config
           control_o.bus_master    <= data.pcicmdsts.bme;
           control_o.intx_disable  <= data.pcicmdsts.intx_disable;
         end
+        PciintOffset:     interrupt_line_q <= data.pciint.line;
         MsicapOffset:     control_o.msi_enable <= data.msicap.enable;
         MsiaddrOffset:    msi_address_o[31:0] <= word_aligned(data.word);
         MsiuaddrOffset:   msi_address_o[63:32] <= data.word;
@@ -88,7 +92,9 @@ module ntb_config
       end
       PciclassOffset:    return PciclassReset;
       PcicapptrOffset:   return PcicapptrReset;
+      PciintOffset:      return PciintReset | pciint_t'{line: interrupt_line_q, default: '0};
       PciecapOffset:     return PciecapReset;
+      PciedcapOffset:    return PciedcapReset;
       PcielcapOffset:    return PcielcapReset | pcielcap_t'{port: 8'(PortNumber), default: '0};
       PcielctlstsOffset: return link_up_i ? PcielctlstsReset : '0;
       MsicapOffset:      return MsicapReset | msicap_t'{enable: control_o.msi_enable, default: '0};

@@ -9,6 +9,7 @@ module ntb_register_bus
 (
   input  logic        clk_i,
   input  logic        rst_ni,
+  input  logic        hold_i,  // no access starts: a function's tables are being cleared
 
   // Requests from the hosts: each is held until done_o, which comes with its reply
   input  ports_t      request_valid_i,
@@ -45,7 +46,7 @@ module ntb_register_bus
     end
   end
 
-  assign bus_free = running_q == '0 && done_o == '0;
+  assign bus_free = running_q == '0 && done_o == '0 && !hold_i;
 
   // ---- Find the register of one shared access ---------------------------------------------------
 

@@ -13,7 +13,7 @@ module ntb_bars
   input  access_t    access_i,
   output word_t      read_data_o,
 
-  // BARs: they change only in the cycle after an access
+  // BARs: they change only in the cycle after an access or a reset
   output bar_t [5:0] bars_o
 );
   localparam word_t SetupBits = ~window_setup_t'{reserved16: '1, default: '0};

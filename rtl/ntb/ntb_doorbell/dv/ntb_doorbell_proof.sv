@@ -1,6 +1,6 @@
 // In the switch, a ring that the global masks allow stays pending until it is cleared, even if the
-// clear comes in the same cycle. A port's interrupt is up exactly while one is pending and unmasked,
-// a cycle later.
+// clear comes in the same cycle, or until its function is reset. A port's interrupt is up exactly
+// while one is pending and unmasked, a cycle later.
 `include "proof.svh"
 
 module ntb_doorbell_proof
@@ -33,6 +33,7 @@ module ntb_doorbell_proof
     always_ff @(posedge clk_i) begin
       pending_q[p] <= rung & ~inbound_mask_q[p] | pending_q[p] & ~(written(p, IndbellstsOffset) ? access_i[p].data : '0);
       if (written(p, IndbellmskOffset)) mask_q[p] <= access_i[p].data;
+      if (written(p, PciedctlOffset) && access_i[p].data[15]) {mask_q[p], pending_q[p]} <= {32'hffffffff, 32'd0};
       for (int d = 0; d < 32; d++) begin
         if (global_valid_i && global_i.write) begin
           if (global_i.offset >> 2 == GasGidbellmskOffset / 4 + d) inbound_mask_q[p][d] <= global_i.data[p];

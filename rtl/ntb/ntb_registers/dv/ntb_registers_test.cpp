@@ -83,5 +83,87 @@ TEST_CASE("the function is a PCI bridge of class Other, whose capabilities lead 
   CHECK((bench.R(0, express >> 8 & 0xff) & 0xffff) == 0x05);  // and the list ends
 }
 
+TEST_CASE_METHOD(Listening, "configuration accesses of 1 and 2 bytes touch only their own") {
+  CHECK(Ask(0, Kind::kConfigRead, 0x00, 2) == Bytes{0x1d, 0x11});
+  CHECK(Ask(0, Kind::kConfigRead, 0x02, 2) == Bytes{0x91, 0x80});
+  CHECK(Ask(0, Kind::kConfigRead, 0x0b, 1) == Bytes{0x06});
+  CHECK(Ask(0, Kind::kConfigRead, 0x42e, 1) == Bytes{0xff});
+
+  W(0, 0xd8, 0x44332211);
+  Post(0, Kind::kConfigWrite, 0xd9, {0xaa});
+  CHECK(R(0, 0xd8) == 0x4433aa11);
+  Post(0, Kind::kConfigWrite, 0xda, {0xbb, 0xcc});
+  Post(0, Kind::kConfigWrite, 0xd8, {0xdd});
+  CHECK(R(0, 0xd8) == 0xccbbaadd);
+  Post(0, Kind::kConfigWrite, 0xd0, {0, 0});  // beside MSI's enable bit
+  CHECK((R(0, 0xd0) & 0x10000) != 0);
+  Post(0, Kind::kConfigWrite, 0xd2, {0, 0});
+  CHECK((R(0, 0xd0) & 0x10000) == 0);
+  CHECK(Refused(0, Refusal::kMalformed) == 0);
+
+  W(1, 0x420, 0x0101);
+  Post(0, Kind::kConfigWrite, 0x428, {0x01});
+  Post(0, Kind::kConfigWrite, 0xd9, {0, 0});
+  Post(0, Kind::kConfigWrite, 0xd8, {0, 0, 0});
+  CHECK(Ask(0, Kind::kMemoryRead, kBar0, 2) == std::nullopt);
+  CHECK(Ask(0, Kind::kBridgeRead, 0, 1) == std::nullopt);
+  CHECK(Refused(0, Refusal::kMalformed) == 5);
+  CHECK(R(0, 0x428) == 0x0101);
+  CHECK(R(0, 0xd8) == 0xccbbaadd);
+}
+
+TEST_CASE("the function has the pin INTA, and keeps its line") {
+  SwitchBench bench;
+  CHECK(bench.R(0, 0x3c) == 0x100);
+  bench.Post(0, Kind::kConfigWrite, 0x3c, {11});
+  bench.Post(0, Kind::kConfigWrite, 0x3d, {4});
+  CHECK(bench.R(0, 0x3c) == 0x10b);
+}
+
+TEST_CASE_METHOD(Windows, "a function's reset leaves it as at power-up, and the others alone") {
+  // NTMTBLDATA and GASADATA lead to what all hosts share.
+  const auto registers_of = [](SwitchBench& bench, unsigned host) {
+    std::vector<uint32_t> words;
+    for (uint32_t offset = 0; offset < 0xffc; offset += 4) {
+      if (offset != 0x4d8) words.push_back(bench.R(host, offset));
+    }
+    const uint32_t selected = bench.R(host, 0x4e0);
+    for (uint32_t entry = 0; entry < 48; ++entry) {
+      bench.W(host, 0x4e0, LutEntry(entry % 24, entry < 24 ? 2 : 4));
+      for (const uint32_t offset : {0x4e4U, 0x4e8U, 0x4ecU}) words.push_back(bench.R(host, offset));
+    }
+    bench.W(host, 0x4e0, selected);
+    return words;
+  };
+  CHECK((R(1, 0x44) >> 28 & 1) == 1);
+  SetLut(1, 23, kBase, 4, 4);
+  SetLut(2, 5, kBase, 4);
+  for (const uint32_t offset : {0x408U, 0x42cU, 0x464U}) W(1, offset, 0);
+  for (const uint32_t offset : {0x3cU, 0x40cU}) W(1, offset, 0x55);
+  GW(4, 0x3ee00 + 4 * 4, 0x12);
+  W(4, 0x430, 0xfeed);
+  W(4, 0x420, 0xff);
+  Write(1, kBar1, {});
+  const auto neighbour = registers_of(*this, 2);
+  hosts[1].msis.clear();
+
+  // A ring raises an MSI around the cycle of the reset, and another host reaches in meanwhile.
+  W(1, 0x428, 0xff);
+  Post(4, 0x420, 1);
+  Run(GENERATE(0U, 1U, 2U, 3U, 4U, 5U));
+  Post(1, Kind::kConfigWrite, 0x48, {0x00, 0x80});
+  Run(20);
+  CHECK(GR(0, 0x5000 + 0x4ec) == 0);
+  CHECK(hosts[1].memory.bytes_touched() == 0);
+
+  CHECK(registers_of(*this, 2) == neighbour);
+  CHECK(Refused(1, Refusal::kMalformed) == 1);
+  W(0, 0x4d0, 4);
+  CHECK(R(0, 0x4d8) == MappingEntry(hosts[4].id, 4));
+  const auto after = registers_of(*this, 1);
+  SwitchBench fresh;
+  CHECK(after == registers_of(fresh, 1));
+}
+
 }  // namespace
 }  // namespace belfry::bench
