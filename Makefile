@@ -72,6 +72,10 @@ interop: all ## Run against Linux Soft-RoCE in QEMU, with each side as the clien
 	@cmake/packages.sh interop
 	@$(NINJA) --target interop
 
+guest-test: all ## Run Linux's own drivers on the RTL, in QEMU [ARGS=short, or part of a test's name]
+	@cmake/packages.sh guest
+	@BELFRY=$(BELFRY) tests/guest/run $(ARGS)
+
 fuzz: ## Run libFuzzer on the connection manager, for 5,000 inputs
 	@cmake/packages.sh fuzz
 	@$(MAKE) --no-print-directory configure CMAKE_ARGS=--no-warn-unused-cli

@@ -9,6 +9,8 @@ install(TARGETS belfry RUNTIME DESTINATION bin)
 install(TARGETS belfry_preload LIBRARY DESTINATION ${library_folder})
 install(DIRECTORY rtl DESTINATION share/belfry FILES_MATCHING REGEX "\\.(sv|svh|vlt|rdl|inc)$"
         PATTERN dv EXCLUDE PATTERN tools EXCLUDE)
+install(DIRECTORY tb/guest/image/ DESTINATION share/belfry/guest USE_SOURCE_PERMISSIONS)
+install(DIRECTORY sw/linux DESTINATION share/belfry)
 install(FILES CHANGELOG.md CONTRIBUTING.md README.md DESTINATION share/doc/belfry)
 install(DIRECTORY docs examples DESTINATION share/doc/belfry PATTERN build EXCLUDE)
 
@@ -75,5 +77,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gtkwave, ibverbs-utils, perftest, rdmacm-utils")
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS cmake g++ libfmt-dev libibverbs-dev liblz4-dev liburing-dev
        libpcap-dev librdmacm-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
-       zlib1g-dev tshark)
+       zlib1g-dev tshark busybox-static iproute2 kmod make qemu-system-x86 xz-utils)
 include(CPack)

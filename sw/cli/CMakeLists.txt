@@ -8,13 +8,19 @@ belfry_add_program(belfry
     command.cpp
     debug_commands.cpp
     ethernet.cpp
+    guest_command.cpp
+    guest_image.cpp
+    guest_service.cpp
+    guest_session.cpp
     mad_commands.cpp
     main.cpp
     middleware_defaults.cpp
+    process.cpp
     regress_command.cpp
     run_command.cpp
+    service.cpp
     sim_command.cpp
     status.cpp
-  LIBRARIES belfry_simulation belfry_regress belfry_server CLI11::CLI11)
+  LIBRARIES belfry_simulation belfry_guest belfry_regress belfry_server CLI11::CLI11)
 set_source_files_properties(command.cpp PROPERTIES
   COMPILE_DEFINITIONS BELFRY_VERSION="${PROJECT_VERSION}")

@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
   return cli::Main(argc, argv, [](cli::Command& belfry) {
     cli::AddSimCommand(belfry);
     cli::AddRunCommands(belfry);
+    cli::AddGuestCommand(belfry);
     cli::AddDebugCommands(belfry);
     cli::AddMadCommands(belfry);
     cli::AddRegressCommand(belfry);

@@ -7,18 +7,15 @@
 #include <cerrno>
 #include <cstdlib>
 #include <memory>
-#include <optional>
-#include <set>
 #include <system_error>
 
 #include "sw/cli/ethernet.h"
 #include "sw/cli/middleware_defaults.h"
+#include "sw/cli/service.h"
 #include "sw/cli/status.h"
 #include "sw/server/client.h"
 #include "sw/server/launcher.h"
 #include "sw/server/protocol.h"
-#include "sw/server/server.h"
-#include "sw/workloads/workload.h"
 #include "tb/analyze/post_run.h"
 #include "tb/record/output_folder.h"
 
@@ -27,7 +24,6 @@ namespace {
 
 constexpr uint64_t kEveryHost = UINT64_MAX;
 constexpr int kKilledStatus = 128;
-constexpr const char* kDefaultName = "default";
 
 struct RunOptions {
   SimulationOptions simulation;
@@ -38,120 +34,6 @@ struct RunOptions {
   bool attach = false;
   bool quiet = false;
   std::string name;
-};
-
-class SimulatedMachine : public server::Machine {
- public:
-  explicit SimulatedMachine(tb::System& system) : system_(system) {}
-
-  [[nodiscard]] bool idle() const override { return system_.idle(); }
-  [[nodiscard]] server::Deadlines deadlines() const override {
-    return {.any = Until(system_.next_deadline()), .nic = Until(system_.nic_deadline())};
-  }
-  uint64_t Run(uint64_t cycles) override { return system_.Run(cycles); }
-  void Skip(server::Duration duration) override {
-    system_.SkipTo(system_.cycle() + workloads::CyclesOf(duration));
-  }
-  void Flush() override { system_.Flush(); }
-
- private:
-  [[nodiscard]] server::Duration Until(uint64_t cycle) const {
-    if (cycle == tb::kNever) return server::kNever;
-    return server::Duration((cycle - std::min(cycle, system_.cycle())) * tb::kNanosecondsPerCycle);
-  }
-
-  tb::System& system_;
-};
-
-// A booted simulation behind a socket.
-class Service {
- public:
-  Service(const SimulationOptions& options, const std::string& name)
-      : folder_(name), simulation_(options), machine_(simulation_.system()) {
-    if (!options.ethernet.empty()) cable_.emplace(simulation_.system(), options.ethernet);
-  }
-
-  [[nodiscard]] std::string socket_path() const { return folder_.socket_path(); }
-  [[nodiscard]] unsigned hosts() const { return simulation_.hosts(); }
-
-  // These two return false once a hardware check has failed, and have then dropped the clients.
-  bool Start() {
-    return Guarded([&] {
-      simulation_.Boot();
-      OfferStatus(simulation_);
-      if (cable_) simulation_.management().Start();
-      // Only an application knows whether it is getting anywhere.
-      simulation_.system().EnableWatchdog(false);
-      std::vector<driver::Device*> devices;
-      std::set<uint32_t> addresses;
-      for (unsigned host = 0; host < hosts(); ++host) {
-        devices.push_back(&simulation_.device(host));
-        addresses.insert(devices.back()->address());
-      }
-      devices.front()->subnet().SetHosts(std::move(addresses));
-      server_ = std::make_unique<server::Server>(folder_, machine_, std::move(devices));
-    });
-  }
-  bool ServeUntil(std::span<const int> descriptors) {
-    return Guarded([&] {
-      std::vector<int> watched(descriptors.begin(), descriptors.end());
-      if (cable_) watched.push_back(cable_->descriptor());
-      server_->ServeUntil(watched);
-      if (cable_) cable_->Receive();
-    });
-  }
-
-  // Returns whether every hardware check passed.
-  bool Finish(bool quiet) {
-    if (server_) {
-      const uint64_t traffic_cycles = server_->traffic_cycles();
-      server_.reset();
-      if (!quiet && traffic_cycles != 0 && !simulation_.system().failure()) {
-        PrintFigures(traffic_cycles);
-      }
-    }
-    return simulation_.Finish();
-  }
-
- private:
-  template <typename Work>
-  bool Guarded(Work work) {
-    try {
-      work();
-      return true;
-    } catch (const Failure& failure) {
-      if (!failure.hardware_stopped()) throw;
-      server_.reset();
-      return false;
-    }
-  }
-
-  void PrintFigures(uint64_t cycles) {
-    const auto nanoseconds = static_cast<double>(cycles * tb::kNanosecondsPerCycle);
-    fmt::print(stderr,
-               "belfry: The program's own times and rates are wall-clock, and measure the "
-               "simulator.\nbelfry: The hardware's, in simulated time: busy with requests for {} "
-               "cycles ({:.1f} us)\n",
-               cycles, nanoseconds / 1e3);
-    for (unsigned host = 0; host < hosts(); ++host) {
-      driver::Counters counters = simulation_.device(host).HardwareCounters();
-      if (counters["tx_frames"] == 0) continue;
-      const auto bits = static_cast<double>(8 * counters["tx_bytes"]);
-      fmt::print(
-          stderr,
-          "belfry:   {} sent {} requests ({:.2f} M/s), {} frames ({} queued again) and {} frame "
-          "bytes ({:.1f} Gb/s)\n",
-          simulation_.device(host).name(), counters["send_wqes"],
-          static_cast<double>(counters["send_wqes"]) * 1e3 / nanoseconds, counters["tx_frames"],
-          counters["retransmitted_packets"], counters["tx_bytes"], bits / nanoseconds);
-    }
-  }
-
-  server::Folder folder_;
-  Simulation simulation_;
-  SimulatedMachine machine_;
-  std::optional<EthernetCable> cable_;
-  std::unique_ptr<server::Server> server_;
 };
 
 void CheckHost(uint64_t host, size_t hosts) {

@@ -8,6 +8,10 @@ namespace belfry::cli {
 void AddRunCommands(Command& belfry);
 // Adds `belfry ping` and `belfry counters`.
 void AddMadCommands(Command& belfry);
+// Adds `belfry guest`.
+void AddGuestCommand(Command& belfry);
+
+inline constexpr const char* kDefaultName = "default";  // of a `belfry up`
 
 // The socket of the `belfry up` of that name; with no name, of the `belfry run` that started this
 // process, if one did. Throws InputError if it is not running or lacks the host.

@@ -112,12 +112,18 @@ const SimulationOptions& Checked(const SimulationOptions& options) {
 
 struct Simulation::Node {
   Node(hal::Host& host, const driver::DeviceOptions& options)
-      : device(host, options), link(host, LinkOptionsOf(device.address(), options.ethernet)) {
-    link.OnChange([this](bool up) { device.SetPortActive(up); });
+      : device(host, options), link_options(LinkOptionsOf(device.address(), options.ethernet)) {
+    LoadLink(host);
+  }
+
+  void LoadLink(hal::Host& host) {
+    link = std::make_unique<ntb::Link>(host, link_options);
+    link->OnChange([this](bool up) { device.SetPortActive(up); });
   }
 
   driver::Device device;
-  ntb::Link link;
+  ntb::LinkOptions link_options;
+  std::unique_ptr<ntb::Link> link;
 };
 
 Simulation::Simulation(const SimulationOptions& options)
@@ -129,7 +135,7 @@ Simulation::Simulation(const SimulationOptions& options)
 
 Simulation::~Simulation() = default;
 
-void Simulation::Boot() {
+void Simulation::Boot(bool schedule_link_faults) {
   const auto subnet = std::make_shared<driver::Subnet>();
   for (unsigned index = 0; index < hosts(); ++index) {
     driver::DeviceOptions options{.host = index,
@@ -149,9 +155,9 @@ void Simulation::Boot() {
     management_.AddDevice(host(index), device(index));
     system_.AddStation(MacOf(device(index).address()), index);
   }
-  for (const auto& node : nodes_) node->link.Start();
+  for (const auto& node : nodes_) node->link->Start();
   const auto linked = [&](const auto& node) {
-    return node->link.peers_up() == hosts() - 1 && node->device.port_active();
+    return node->link->peers_up() == hosts() - 1 && node->device.port_active();
   };
   // Until idle too, or the first client would hear the port come up.
   if (!RunUntil([&] { return std::ranges::all_of(nodes_, linked) && system_.idle(); },
@@ -159,8 +165,20 @@ void Simulation::Boot() {
     system_.Fail("stuck: the NTB links have not come up");
     Step(cycle());
   }
-  ScheduleLinkFaults();
+  if (schedule_link_faults) ScheduleLinkFaults();
 }
+
+void Simulation::UnloadLinks() {
+  for (const auto& node : nodes_) node->link->Stop();
+  for (const auto& node : nodes_) node->link.reset();
+}
+
+void Simulation::LoadLinks() {
+  for (unsigned index = 0; index < hosts(); ++index) nodes_[index]->LoadLink(host(index));
+  for (const auto& node : nodes_) node->link->Start();
+}
+
+bool Simulation::links_loaded() const { return booted() && nodes_.front()->link != nullptr; }
 
 void Simulation::ScheduleLinkFaults() {
   for (const LinkFault& fault : options_.link_faults) {
@@ -179,7 +197,7 @@ void Simulation::ScheduleLinkFaults() {
 void Simulation::ApplyLinkFault(const LinkFault& fault, bool on) {
   const bool faulty = (faults_on_[{fault.kind, fault.host}] += on ? 1 : -1) > 0;
   if (fault.kind == LinkFault::Kind::kSilence) {
-    link(fault.host).SetSilent(faulty);
+    if (links_loaded()) link(fault.host).SetSilent(faulty);
   } else {
     SetLinkUp(fault.host, !faulty);
   }
@@ -192,7 +210,7 @@ void Simulation::StartLink(unsigned host, ntb::LinkOptions options) {
 
 driver::Device& Simulation::device(unsigned host) { return nodes_.at(host)->device; }
 ntb::Link& Simulation::link(unsigned host) {
-  return booted() ? nodes_.at(host)->link : bare_links_.at(host);
+  return links_loaded() ? *nodes_.at(host)->link : bare_links_.at(host);
 }
 
 ibv_context* Simulation::OpenDevice(unsigned host) {
@@ -264,7 +282,7 @@ void Simulation::ReportHosts() {
     // Hardware that has stopped answers no read.
     if (system_.failure()) continue;
     entry["hardware_counters"] = nic.HardwareCounters();
-    entry["links"] = LinksReport(link(index), this->hosts());
+    if (links_loaded()) entry["links"] = LinksReport(link(index), this->hosts());
   }
 }
 

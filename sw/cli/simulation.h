@@ -45,7 +45,7 @@ class Simulation : public workloads::Cluster {
   ~Simulation() override;
 
   // Loads every driver, and runs until every link is up and every port ACTIVE.
-  void Boot();
+  void Boot(bool schedule_link_faults = true);
   [[nodiscard]] bool booted() const { return !nodes_.empty(); }
 
   [[nodiscard]] const SimulationOptions& options() const { return options_; }
@@ -54,6 +54,11 @@ class Simulation : public workloads::Cluster {
   cm::Stack& management() { return management_; }
   // Starts the clock of the options' link faults. Boot calls it.
   void ScheduleLinkFaults();
+
+  // Takes the links' driver off every NT function, so that guests can have them, and puts it back.
+  void UnloadLinks();
+  void LoadLinks();
+  [[nodiscard]] bool links_loaded() const;
 
   ntb::Link& link(unsigned host) override;
   void StartLink(unsigned host, ntb::LinkOptions options) override;

@@ -29,6 +29,8 @@ std::string PortLines(Simulation& simulation, unsigned host) {
   if (const auto ipv6 = device.ipv6_address()) text += " and " + ipv6->Text();
   if (device.vlan() != 0) text += fmt::format(" vlan {}", device.vlan());
   text += fmt::format(" guid {:016x}\n", device.guid());
+  if (!device.loaded()) text += "  a guest has the NIC\n";
+  if (!simulation.links_loaded()) return text + "  guests have the switch\n";
   for (const ntb::PeerStatus& peer : simulation.link(host).Peers()) {
     if (peer.host >= simulation.hosts()) continue;
     text += fmt::format("  link to host {}: {}\n", peer.host, ntb::Name(peer.state));

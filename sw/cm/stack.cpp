@@ -127,7 +127,7 @@ class Stack::Impl {
 
   void Start() {
     for (ManagedDevice& managed : devices_) {
-      if (managed.open) continue;
+      if (managed.open || !managed.device->loaded()) continue;
       managed.open = std::make_unique<OpenPort>(*managed.host, *managed.device);
       ids_.AddPort(managed.open->mads);
     }

@@ -156,18 +156,26 @@ bool Server::Sleep(std::span<const int> descriptors) {
 
 bool Server::Poll(Duration timeout, std::span<const int> descriptors) {
   std::vector<pollfd> watched;
-  watched.reserve(peers_.size() + 3 + descriptors.size());
+  watched.reserve(peers_.size() + 3 + others_.size() + descriptors.size());
   for (const auto& peer : peers_) watched.push_back(Readable(peer->socket()));
   watched.push_back(Readable(listener_.get()));
   // After the peers, so that a channel that was closed before a request is seen with it.
   watched.push_back(Readable(pipes_.descriptor()));
   watched.push_back(Readable(processes_.descriptor()));
+  const size_t first_other = watched.size();
+  if (!pacer_.holding_doorbells()) {
+    for (const auto& [descriptor, serve] : others_) watched.push_back(Readable(descriptor));
+  }
   for (const int descriptor : descriptors) watched.push_back(Readable(descriptor));
   ready_.clear();
+  others_ready_.clear();
   connecting_ = pipes_ready_ = false;
   if (PollFor(watched, timeout) <= 0) return false;
   for (size_t i = 0; i < peers_.size(); ++i) {
     if (watched[i].revents != 0) ready_.push_back(peers_[i].get());
+  }
+  for (size_t i = first_other; i < watched.size() - descriptors.size(); ++i) {
+    if (watched[i].revents != 0) others_ready_.push_back(watched[i].fd);
   }
   connecting_ = watched[peers_.size()].revents != 0;
   pipes_ready_ = watched[peers_.size() + 1].revents != 0;
@@ -182,6 +190,14 @@ void Server::ServeReady() {
     pipes_.Serve();
   }
   for (Peer* const peer : ready_) Serve(*peer);
+  for (const int descriptor : others_ready_) {
+    const auto other = others_.find(descriptor);
+    if (other == others_.end()) continue;
+    pacer_.NoteClientWork();
+    flushed_ = false;
+    const std::function<void()> serve = other->second;  // it may unwatch itself
+    serve();
+  }
   const auto gone = [](const auto& peer) { return peer->gone(); };
   if (std::ranges::any_of(peers_, gone)) {
     pacer_.NoteClientWork();

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "sw/driver/descriptor.h"
@@ -42,6 +45,13 @@ class Server {
   // Serves until one of the descriptors is readable.
   void ServeUntil(std::span<const int> descriptors);
 
+  // For a client that reaches the hardware by other ways than verbs. `serve` is called whenever the
+  // descriptor is readable, except while new doorbells are held back.
+  void Watch(int descriptor, std::function<void()> serve) {
+    others_[descriptor] = std::move(serve);
+  }
+  void Unwatch(int descriptor) { others_.erase(descriptor); }
+
   // Cycles from each send doorbell until the hardware was idle again.
   [[nodiscard]] uint64_t traffic_cycles() const { return traffic_cycles_; }
 
@@ -64,6 +74,8 @@ class Server {
   driver::ProcessTable processes_;
   std::vector<std::unique_ptr<Peer>> peers_;
   std::vector<Peer*> ready_;
+  std::map<int, std::function<void()>> others_;
+  std::vector<int> others_ready_;
   bool connecting_ = false;
   bool pipes_ready_ = false;
   Pacer pacer_;

@@ -14,6 +14,6 @@ belfry_add_library(belfry_analyze
     post_run.cpp profile.cpp profile_page.cpp profile_report.cpp qp_causes.cpp qp_model.cpp
     qp_traffic.cpp queue_model.cpp replay_session.cpp request.cpp signal_trigger.cpp
     switch_model.cpp text.cpp tracker.cpp transaction_log.cpp trigger.cpp views.cpp
-    wave_names.cpp wave_reader.cpp
+    wave_names.cpp wave_reader.cpp window_model.cpp
   LIBRARIES belfry_tb belfry_roce belfry_workloads lz4)
 target_include_directories(belfry_analyze PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

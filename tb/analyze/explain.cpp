@@ -118,8 +118,11 @@ Explanation Explain(tb::ChunkReader& record, uint64_t limit) {
   }
   List stalls("Stuck at the end", limit);
   for (const Finding& stall : end_state.stalls) stalls.Add(stall.text);
-  text += causes.PacketHistory() + violations.Text() + stalls.Text() + requests.failed.Text() +
-          GroupsText("Flushed", requests.flushed, "because", limit) + requests.unfinished.Text() +
+  List refusals("Refused by the switch", limit);
+  for (const std::string& refusal : end_state.refusals) refusals.Add(refusal);
+  text += causes.PacketHistory() + violations.Text() + stalls.Text() + refusals.Text() +
+          requests.failed.Text() + GroupsText("Flushed", requests.flushed, "because", limit) +
+          requests.unfinished.Text() +
           GroupsText("Receives still posted", requests.receives, "waiting for", limit);
 
   const LikelyCause cause = causes.Conclude(end_state);

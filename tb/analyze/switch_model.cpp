@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "sw/ntb/ntb_regs.h"
@@ -29,22 +31,21 @@ constexpr uint64_t kCauseLifetime = 300;  // cycles, well above the switch's own
 void SwitchModel::OnPacketToSwitch(const tb::Event& event) {
   Function& function = functions_.at(event.host);
   const auto kind = PacketKind(event.b);
-  if (kind == PacketKind::kConfigWrite)
-    OnConfigWrite(event.host, event.a, Load<uint32_t>(event.bytes));
+  const std::optional<uint64_t> in_bar0 = function.windows.RegisterAt(event.a);
   if (kind == PacketKind::kConfigRead) function.reading = event.a;
-  // BAR 0 leads to the registers too, where this model does not follow.
-  if (kind == PacketKind::kMemoryWrite && event.bytes.size() == sizeof(uint32_t)) {
-    const uint64_t offset = event.a % 4096;
-    if (offset == kInDbellMsk) function.mask_known = false;
-    if (offset >= kNtIntSts && offset < kOutMsg + 0x40) OnOtherCause();
-    for (Function& other : functions_) {
-      if (offset == kOutDbellSet) other.ever_rung |= Load<uint32_t>(event.bytes);
-    }
-  }
+  if (kind == PacketKind::kMemoryRead) function.reading = in_bar0;
+  if (kind == PacketKind::kBridgeRead) function.reading_bridge = event.a;
+  if (kind == PacketKind::kMemoryWrite && !in_bar0) return function.windows.OnWindowWrite(event.a);
+  if (kind != PacketKind::kConfigWrite && kind != PacketKind::kMemoryWrite) return;
+  // A narrow write counts as one of its word, with zeros around it.
+  const uint64_t offset = kind == PacketKind::kConfigWrite ? event.a : event.a % 4096;
+  const auto value = Load<uint32_t>(event.bytes);
+  OnRegisterWrite(event.host, offset - (offset % 4), value << (8 * (offset % 4)));
 }
 
-void SwitchModel::OnConfigWrite(unsigned host, uint64_t offset, uint32_t value) {
+void SwitchModel::OnRegisterWrite(unsigned host, uint64_t offset, uint32_t value) {
   Function& own = functions_.at(host);
+  own.windows.OnRegisterWrite(offset, value);
   const auto add_step = [&](const char* name, std::string detail) {
     log_.AddStep(
         {.host = host, .block = Block::kSwitch, .name = name, .detail = std::move(detail)});
@@ -67,6 +68,10 @@ void SwitchModel::OnConfigWrite(unsigned host, uint64_t offset, uint32_t value) 
     own.mask_written = log_.cycle();
   } else if (offset == kNtIntMsk) {
     if ((std::exchange(own.interrupt_mask, value) & ~value) != 0) AddCause(own);
+  } else if (offset == ntb_regs::pciedctl::kOffset && ntb_regs::pciedctl::kFlr.Get(value) != 0) {
+    add_step("NT function reset", "");
+    own = {.mask_written = log_.cycle(), .windows = own.windows};
+    AddCause(own);  // one may be on its way
   } else if (offset == kGasaAddr) {
     own.global_address = value;
   } else if (offset != kInDbellSts && offset != kNtIntSts) {
@@ -87,6 +92,9 @@ void SwitchModel::OnPacketFromSwitch(const tb::Event& event) {
   const auto kind = PacketKind(event.b);
   if (kind == PacketKind::kMemoryWrite && event.a >> 20 == 0xfee) OnInterrupt(event.host, "MSI");
   if (kind != PacketKind::kCompletion) return;
+  if (const auto offset = std::exchange(function.reading_bridge, std::nullopt)) {
+    return function.windows.OnBridgeRead(*offset, Load<uint32_t>(event.bytes));
+  }
   if (std::exchange(function.reading, std::nullopt) == kNtIntSts &&
       ntb_regs::ntintsts::kDbell.Get(Load<uint32_t>(event.bytes)) != 0 &&
       (function.ever_rung & ~function.mask) == 0) {
@@ -121,6 +129,13 @@ void SwitchModel::ReportIgnoredMask(unsigned host, const char* symptom) {
 
 void SwitchModel::OnOtherCause() {
   for (Function& function : functions_) AddCause(function);
+}
+
+void SwitchModel::End() {
+  for (unsigned host = 0; host < functions_.size(); ++host) {
+    std::ranges::move(functions_[host].windows.Refusals(host),
+                      std::back_inserter(log_.end_state().refusals));
+  }
 }
 
 void SwitchModel::AddCause(Function& function) {

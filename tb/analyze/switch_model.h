@@ -1,4 +1,4 @@
-// The NT functions' doorbells and interrupts, as the hosts' ports show them.
+// The NT functions' doorbells, interrupts and windows, as the hosts' ports show them.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tb/analyze/transaction_log.h"
+#include "tb/analyze/window_model.h"
 #include "tb/core/event.h"
 
 namespace belfry::analyze {
@@ -20,6 +21,7 @@ class SwitchModel {
   void OnInterrupt(unsigned host, const char* how);
   // Something has happened that may rightly interrupt any host.
   void OnOtherCause();
+  void End();
 
  private:
   struct Ring {
@@ -37,9 +39,11 @@ class SwitchModel {
     std::optional<Ring> masked_ring;  // since the last interrupt
     std::deque<uint64_t> causes;      // of interrupts that may still come
     std::optional<uint64_t> reading;
+    std::optional<uint64_t> reading_bridge;
+    WindowModel windows;
   };
 
-  void OnConfigWrite(unsigned host, uint64_t offset, uint32_t value);
+  void OnRegisterWrite(unsigned host, uint64_t offset, uint32_t value);
   void AddCause(Function& function);
   void ReportIgnoredMask(unsigned host, const char* symptom);
 

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <deque>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "sw/abi/ids.h"
@@ -52,6 +53,11 @@ Block BlockNamedIn(std::string_view text) {
   return Block::kHarness;
 }
 
+bool IsOfNicsWork(EventKind kind) {
+  using enum EventKind;
+  return kind == kProbe || kind == kQueueWrite || kind == kPayloadRead || kind == kPayloadWrite;
+}
+
 class EventDecoder {
  public:
   EventDecoder(const tb::RecordHeader& header, Listener& listener)
@@ -65,6 +71,7 @@ class EventDecoder {
 
   EndState End() {
     qps_.End();
+    switch_.End();
     for (Nic& nic : nics_) nic.queues.End(idle_at_end_);
     std::ranges::stable_sort(log_.end_state().violations, {}, &Finding::cycle);
     return std::move(log_.end_state());
@@ -77,9 +84,14 @@ class EventDecoder {
     std::map<uint64_t, uint64_t> registers;
     QueueModel::Arguments arguments{};
     std::optional<uint64_t> command;
+    std::map<uint64_t, std::pair<uint64_t, uint32_t>> low_halves;  // by page: offset and word
+    std::set<std::pair<regs::Opcode, uint32_t>> objects;           // by the command that ends each
+    bool resetting = false;
   };
 
   void OnWrite(const tb::Event& event);
+  void OnDoorbell(const tb::Event& event, uint64_t posted);
+  void OnReset(unsigned host);
   void OnRead(const tb::Event& event);
   void OnQueueWrite(const tb::Event& event);
   void OnText(const tb::Event& event);
@@ -98,6 +110,7 @@ void EventDecoder::On(const tb::Event& event) {
   const auto add_step = [&](Block block, std::string name, std::string detail, Mark mark = {}) {
     log_.AddStep({0, event.host, block, std::move(name), std::move(detail), mark});
   };
+  if (IsOfNicsWork(event.kind) && nics_[event.host].resetting) return;
   switch (event.kind) {
     case EventKind::kText:
       return OnText(event);
@@ -152,17 +165,47 @@ void EventDecoder::On(const tb::Event& event) {
   }
 }
 
-void EventDecoder::OnWrite(const tb::Event& event) {
+void EventDecoder::OnDoorbell(const tb::Event& event, uint64_t posted) {
   namespace doorbell = regs::doorbell;
+  Nic& nic = nics_[event.host];
+  const auto strobe = Load<uint8_t>(event.bytes);
+  const uint64_t page = event.a / doorbell::kStride;
+  const uint64_t offset = doorbell::kOffset + (event.a % doorbell::kStride & ~uint64_t{7});
+  const auto low = nic.low_halves.extract(page);
+  if (strobe == 0x0f) nic.low_halves[page] = {offset, static_cast<uint32_t>(event.b)};
+  const bool paired = strobe == 0xf0 && low && low.mapped().first == offset;
+  if (strobe != 0xff && !paired) return;
+  const uint64_t value = paired ? event.b >> 32 << 32 | low.mapped().second : event.b;
+  qps_.OnDoorbell(event.host, offset, value, posted);
+  nic.queues.OnDoorbell(offset, value);
+}
+
+// To the models it is as if software had destroyed everything. What the NIC still does before it
+// stops is left out.
+void EventDecoder::OnReset(unsigned host) {
+  namespace control = regs::set_qp::control;
+  Nic& nic = nics_[host];
+  log_.AddStep({.host = host, .block = Block::kSoftware, .name = "function reset"});
+  const QueueModel::Arguments to_reset{control::kSetState(1) |
+                                       control::kState(regs::QpState::kReset)};
+  for (const auto& [opcode, index] : std::exchange(nic.objects, {})) {
+    qps_.OnCommand(host, static_cast<unsigned>(opcode), index, to_reset);
+    nic.queues.OnCommandDone(static_cast<unsigned>(opcode), index, to_reset, true);
+  }
+  nic.queues.OnRegisterWrite(regs::msix_function::kOffset, 0);
+  nic.command.reset();
+  nic.low_halves.clear();
+  nic.resetting = true;
+}
+
+void EventDecoder::OnWrite(const tb::Event& event) {
   Nic& nic = nics_[event.host];
   const uint64_t posted = nic.posted.empty() ? event.cycle : nic.posted.front();
   if (!nic.posted.empty()) nic.posted.pop_front();
   const auto strobe = Load<uint8_t>(event.bytes);
-  if (event.a >= doorbell::kOffset) {
-    if (strobe != 0xff) return;
-    const uint64_t offset = doorbell::kOffset + (event.a % doorbell::kStride);
-    qps_.OnDoorbell(event.host, offset, event.b, posted);
-    return nic.queues.OnDoorbell(offset, event.b);
+  if (event.a >= regs::doorbell::kOffset) return OnDoorbell(event, posted);
+  if (event.a == regs::function_reset::kOffset && regs::function_reset::kStart.Get(event.b) != 0) {
+    return OnReset(event.host);
   }
 
   const uint64_t offset = event.a & ~uint64_t{7};
@@ -178,6 +221,13 @@ void EventDecoder::OnWrite(const tb::Event& event) {
   nic.command = value;
   const auto opcode = static_cast<unsigned>(regs::command::kOpcode.Get(value));
   const auto index = static_cast<uint32_t>(regs::command::kIndex.Get(value));
+  nic.resetting = false;
+  using enum regs::Opcode;
+  for (const auto& [makes, ends] :
+       {std::pair{kSetQp, kSetQp}, std::pair{kSetRq, kSetRq}, std::pair{kCreateCq, kDestroyCq},
+        std::pair{kCreateEq, kDestroyEq}}) {
+    if (regs::Opcode(opcode) == makes) nic.objects.emplace(ends, index);
+  }
   qps_.OnCommand(event.host, opcode, index, nic.arguments);
   nic.queues.OnCommandStart(opcode, index, nic.arguments);
 }

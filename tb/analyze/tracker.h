@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "tb/analyze/request.h"
@@ -23,9 +24,10 @@ class Listener {
 
 struct EndState {
   std::optional<Finding> failure;
-  bool failure_is_exact = false;    // a check of the hardware caught it in the cycle it happened
-  std::vector<Finding> violations;  // broken rules of queues and interrupts, the first few
-  std::vector<Finding> stalls;      // stuck channels, and what else holds work up at the end
+  bool failure_is_exact = false;      // a check of the hardware caught it in the cycle it happened
+  std::vector<Finding> violations;    // broken rules of queues and interrupts, the first few
+  std::vector<std::string> refusals;  // by the switch, of the hosts' accesses and frames
+  std::vector<Finding> stalls;        // stuck channels, and what else holds work up at the end
 };
 
 // Before the cycle `from` it follows only the commands, which is quick, but leaves earlier requests

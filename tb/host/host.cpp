@@ -171,6 +171,9 @@ void Host::Tick(Pins& pins) {
   axi_.Tick(pins);
   mmio_.Tick(pins);
   port_.Tick(pins);
+  if (FunctionOwner* const guest = memory_.owner(Function::kNtb)) {
+    guest->OnIntx((pins.out.bits & out::kIntx) != 0);
+  }
   wire_.Tick(pins);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -41,6 +42,12 @@ class Host final : public hal::Host {
   SwitchPort& port() { return port_; }
   [[nodiscard]] const HostCounters& counters() const { return counters_; }
 
+  // Gives a function's DMA and interrupts to a guest, or with null takes them back.
+  void Assign(Function function, FunctionOwner* owner) { memory_.owner(function) = owner; }
+  // What ntb(), bridge() and the windows are made of. A refused read gives false, and all ones.
+  void WriteToSwitch(PacketKind kind, uint64_t address, std::span<const std::byte> from);
+  bool ReadFromSwitch(PacketKind kind, uint64_t address, std::span<std::byte> into);
+
   hal::Registers& nic() override { return *nic_; }
   hal::Registers& ntb() override { return *ntb_; }
   hal::Window& ntb_window(unsigned bar) override { return *windows_.at(bar); }
@@ -64,8 +71,6 @@ class Host final : public hal::Host {
   // False if the run has failed, which it does when the wait is too long for any bus.
   template <typename Condition>
   bool Await(Condition done, std::string_view what, uint64_t address);
-  void WriteToSwitch(PacketKind kind, uint64_t address, std::span<const std::byte> from);
-  bool ReadFromSwitch(PacketKind kind, uint64_t address, std::span<std::byte> into);
   [[nodiscard]] uint64_t CycleAfter(hal::Duration delay) const;
 
   Environment& environment_;

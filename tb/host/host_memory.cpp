@@ -28,20 +28,17 @@ bool HostMemory::Transfer(const Access& access, std::span<const std::byte> bytes
   const bool write = read_into == nullptr;
   const bool interrupt =
       write && bytes.size() == sizeof(uint32_t) && Scheduler::IsInterruptAddress(access.address);
-  const Bus::Target target = interrupt ? Bus::Target{} : bus_.Find(access.address);
-  if (!interrupt && (!target.mapped() || (write && !target.writable))) {
-    Refuse(access, bytes.size(), write,
-           target.mapped() ? "which is mapped read-only" : bus_.DescribeHole(access.address));
-    return false;
-  }
+  const FunctionOwner* const guest = OwnerOf(access);
+  const bool allowed = guest == nullptr || guest->bus_master();
+  const auto found = interrupt || !allowed ? Bus::Target{} : Find(access, bytes.size(), write);
+  if (!found) return false;
+  const Bus::Target& target = *found;
 
   const Hooks& hooks = environment_.hooks;
   const Dma dma{host_, access.address, target.address, bytes, write, access.relaxed, access.id};
-  bool done = !(access.from_nic && hooks.bus_error && hooks.bus_error(dma));
+  bool done = allowed && !(access.from_nic && hooks.bus_error && hooks.bus_error(dma));
   if (done && interrupt) {
-    uint32_t data = 0;
-    std::memcpy(&data, bytes.data(), sizeof(data));
-    scheduler_.Deliver(host_, data, counters_);
+    Interrupt(access, bytes);
   } else if (done) {
     done = write ? target.Write(bytes) : target.Read({read_into, bytes.size()});
   }
@@ -57,8 +54,32 @@ bool HostMemory::Transfer(const Access& access, std::span<const std::byte> bytes
   return true;
 }
 
+std::optional<Bus::Target> HostMemory::Find(const Access& access, size_t size, bool write) {
+  if (FunctionOwner* const guest = OwnerOf(access)) {
+    std::byte* const memory = guest->Find(access.address, size);
+    if (memory != nullptr) return Bus::Target{.memory = memory, .writable = true};
+    Refuse(access, size, write, "which is outside the guest's RAM");
+    return std::nullopt;
+  }
+  const Bus::Target target = bus_.Find(access.address);
+  if (target.mapped() && (!write || target.writable)) return target;
+  Refuse(access, size, write,
+         target.mapped() ? "which is mapped read-only" : bus_.DescribeHole(access.address));
+  return std::nullopt;
+}
+
+void HostMemory::Interrupt(const Access& access, std::span<const std::byte> message) {
+  uint32_t data = 0;
+  std::memcpy(&data, message.data(), sizeof(data));
+  FunctionOwner* const guest = OwnerOf(access);
+  if (guest == nullptr) return scheduler_.Deliver(host_, data, counters_);
+  ++counters_.interrupts;
+  if (environment_.hooks.on_interrupt) environment_.hooks.on_interrupt(host_, data);
+  guest->OnMessage(access.address, data);
+}
+
 void HostMemory::CheckStillMapped(const Access& access, size_t size) {
-  if (bus_.Find(access.address).mapped()) return;
+  if (OwnerOf(access) != nullptr || bus_.Find(access.address).mapped()) return;
   Refuse(access, size, false, bus_.DescribeHole(access.address) + ", before the data returned");
 }
 
