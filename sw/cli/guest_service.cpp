@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include "sw/cm/address.h"
+#include "sw/base/ip_address.h"
 #include "tb/guest/fault.h"
 
 namespace belfry::cli {
@@ -20,6 +20,9 @@ using tb::Function;
 void Refuse(int socket, const std::string& cause) {
   Say(socket, std::string(guest_protocol::kRefused) + cause);
 }
+
+// 192.0.2.1 and on, as tb/guest/image/bin/belfry-addresses sets them.
+constexpr uint32_t AddressInGuest(unsigned host) { return 0xc000'0201 + host; }
 
 std::string MacText(uint64_t mac) {
   std::string text;
@@ -105,13 +108,15 @@ void GuestService::Lend(Client& client) {
     sockets.functions.push_back(
         {host, given.at(guest_protocol::kFixedSockets + sockets.functions.size()).get()});
     if (client.function != Function::kNic) continue;
-    simulation_.management().Stop(simulation_.device(host));
-    simulation_.device(host).Unload();
+    driver::Device& device = simulation_.device(host);
+    simulation_.management().Stop(device);
+    device.Unload();
+    device.subnet().AddGuest(AddressInGuest(host), MacOf(device.address()));
   }
   if (client.function == Function::kNtb && simulation_.links_loaded()) simulation_.UnloadLinks();
   client.guest = std::make_unique<tb::Guest>(
       simulation_.system(), client.function, sockets,
-      [this](unsigned host) { return driver::MacOf(simulation_.device(host).address()); });
+      [this](unsigned host) { return MacOf(simulation_.device(host).address()); });
   for (const int socket : client.guest->sockets()) {
     server_.Watch(socket, [this, &client, socket] { ServeQemu(client, socket); });
   }
@@ -125,8 +130,8 @@ std::string GuestService::Neighbours() const {
   for (unsigned host = 0; host < simulation_.hosts(); ++host) {
     const driver::Device& device = simulation_.device(host);
     if (!device.loaded() || device.address() >> 24 == kLoopbackNetwork) continue;
-    lines += fmt::format("{} {}\n", cm::Dotted(device.address()),
-                         MacText(driver::MacOf(device.address())));
+    lines += fmt::format("{} {}\n", IpAddress(device.address()).Text(),
+                         MacText(MacOf(device.address())));
   }
   return lines;
 }
@@ -174,7 +179,10 @@ void GuestService::TakeBack(Client& client) {
   client.guest.reset();
   set_links(true);
   if (client.function == Function::kNic) {
-    for (const unsigned host : client.hosts) simulation_.device(host).Load();
+    for (const unsigned host : client.hosts) {
+      simulation_.device(host).subnet().RemoveGuest(AddressInGuest(host));
+      simulation_.device(host).Load();
+    }
     simulation_.management().Start();
   } else if (std::ranges::none_of(clients_,
                                   [](const Client& any) { return any.guest != nullptr; })) {

@@ -78,7 +78,7 @@ IpAddress DestinationOf(const DeviceState& device, const ibv_global_route& route
 
 bool IsOnEthernet(const DeviceState& device, const IpAddress& ip) {
   constexpr uint32_t kLoopbackNetwork = 127;
-  if (!device.neighbours || ip.multicast()) return false;
+  if (!device.neighbours || ip.multicast() || device.options.subnet->HasGuest(ip)) return false;
   if (ip.ipv6()) return device.port.ipv6 && !device.options.subnet->HasIpv6Host(ip);
   return ip.low >> 24 != kLoopbackNetwork && ip.low != device.port.ip;
 }

@@ -141,6 +141,9 @@ void Device::Unload() {
   state_->deferred_events.reset();
   state_->nic.OnStall(nullptr);
   state_->eqs.clear();
+  state_->prefixes.resize(1);
+  state_->last_prefix = 0;
+  state_->fatal = false;
 }
 
 bool Device::loaded() const { return !state_->eqs.empty(); }
@@ -172,6 +175,7 @@ uint16_t Device::pkey() const { return state_->port.pkey; }
 Subnet& Device::subnet() const { return *state_->options.subnet; }
 
 int Device::FindNeighbour(const IpAddress& ip) {
+  if (subnet().HasGuest(ip)) return 0;
   uint64_t mac = 0;
   return IsOnEthernet(*state_, ip) ? state_->neighbours->Find(ip, mac) : EHOSTUNREACH;
 }

@@ -18,6 +18,7 @@ constexpr size_t kMaxGroups = 65536;
 
 std::optional<uint64_t> Subnet::FindMac(const IpAddress& ip) const {
   if (const auto host = ipv6_hosts_.find(ip); host != ipv6_hosts_.end()) return host->second;
+  if (HasGuest(ip)) return guests_.at(ip);
   if (ip.multicast() || !hosts_ || (!ip.ipv6() && hosts_->contains(ip.low))) return MacOf(ip);
   return std::nullopt;
 }

@@ -21,6 +21,10 @@ class Subnet {
   // An IPv6 address need not hold its host's MAC address, so each is made known.
   void AddIpv6Host(const IpAddress& ip, uint64_t mac) { ipv6_hosts_[ip] = mac; }
   [[nodiscard]] bool HasIpv6Host(const IpAddress& ip) const { return ipv6_hosts_.contains(ip); }
+  // A guest that has a host's NIC gives it another address, and keeps its MAC address.
+  void AddGuest(const IpAddress& ip, uint64_t mac) { guests_[ip] = mac; }
+  void RemoveGuest(const IpAddress& ip) { guests_.erase(ip); }
+  [[nodiscard]] bool HasGuest(const IpAddress& ip) const { return guests_.contains(ip); }
   // Of a group or a host. Nothing if the address is not reachable.
   [[nodiscard]] std::optional<uint64_t> FindMac(const IpAddress& ip) const;
 
@@ -34,6 +38,7 @@ class Subnet {
 
   std::optional<std::set<uint32_t>> hosts_;
   std::map<IpAddress, uint64_t> ipv6_hosts_;
+  std::map<IpAddress, uint64_t> guests_;
   // Of 238.0.0.0/8. An entry stays, because queued WQEs hold copies of its address.
   std::map<uint32_t, IpAddress> groups_;
 };
