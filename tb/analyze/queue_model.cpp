@@ -125,6 +125,7 @@ void QueueModel::OnDoorbell(uint64_t offset, uint64_t value) {
   const bool arm = doorbell::cq::kArm.Get(value) != 0;
   if (offset == doorbell::cq_consumer::kOffset) return OnPolled(id, index);
   if (const auto cq = cqs_.find(id); offset == doorbell::cq::kOffset && arm && cq != cqs_.end()) {
+    OnPolled(id, index);  // a guest's driver leaves no other trace of its last polls
     ArmCq(id, cq->second, index, doorbell::cq::kSolicitedOnly.Get(value) != 0);
   }
   if (const auto found = eqs_.find(id); offset == doorbell::eq::kOffset && found != eqs_.end()) {
