@@ -89,7 +89,6 @@ static int belfry_open(struct net_device *netdev)
 
 	if (err)
 		return err;
-	netif_carrier_on(netdev);
 	/* The queue starts once the mailbox is free. */
 	schedule_delayed_work(&net->sent_work, 0);
 	return 0;
@@ -101,7 +100,6 @@ static int belfry_stop(struct net_device *netdev)
 
 	cancel_delayed_work_sync(&net->sent_work);
 	netif_stop_queue(netdev);
-	netif_carrier_off(netdev);
 	belfry_set_port_up(net->dev, false);
 	return 0;
 }
@@ -166,7 +164,6 @@ int belfry_create_netdev(struct belfry_dev *dev)
 	netdev->max_mtu = MAX_MTU;
 	netdev->mtu = MAX_MTU;
 	choose_mac(dev->pdev, netdev);
-	netif_carrier_off(netdev);
 	netif_stop_queue(netdev);
 
 	set_netdev(dev, netdev);
