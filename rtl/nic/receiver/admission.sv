@@ -88,7 +88,7 @@ module admission
     .read_addr_i(start ? '0 : resumes ? slot_q : slot_q + 1'b1), .data_o(member)
   );
 
-  prim_ram #(.T(prefix_t), .Depth(NumPrefixes), .Live(1'b0)) u_prefixes (
+  prim_ram #(.T(prefix_t), .Depth(NumPrefixes), .Clear(1'b0), .Live(1'b0)) u_prefixes (
     .clk_i, .rst_ni,
     .write_i(set_prefix_i), .write_addr_i(prefix_index_t'(command_i.index)),
     .write_data_i(command_i.ipv6[127:32]),

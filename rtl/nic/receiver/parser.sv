@@ -37,7 +37,14 @@ module parser
   localparam int ShortestFrame = EthernetBytes + Ipv4Bytes + UdpBytes + BthBytes + IcrcBytes;
   localparam int TaggedIpAt = EthernetBytes + VlanBytes;
 
+  // What a beat says of its frame, if it is the first.
   typedef struct packed {
+    format_t     format;
+    logic [16:0] ip_end;  // where the IP packet ends
+  } outline_t;
+
+  typedef struct packed {
+    outline_t    outline;
     logic        last;
     logic [63:0] keep;
     beat_t       data;
@@ -50,20 +57,45 @@ module parser
   logic clk, in_valid, take, judging_q, deciding_q, oversize_q, gapped_q, covering_q, first_q;
   logic [6:0] beats_q;
   format_t format, format_q;
+  logic bad_version_q;     // of the BTH
   logic [6:0] payload_at_q;
   logic [6:0] overhead_q;  // bytes of headers, padding and ICRC
   logic [63:0] last_keep_q;
-  logic [16:0] end_q, frame_end;  // where the IP packet ends
-  logic [16:0] left_q, to_end;    // the same, from this beat
+  logic [16:0] end_q;           // where the IP packet ends
+  logic [16:0] left_q, to_end;  // the same, from this beat
   logic [8*MaxHeaderBytes-1:0] head_q;
   rx_pointer_t start_q;
   beat_t covered_q;
   logic [31:0] crc;
   logic [19:0] ip_sum_q;  // of byte-swapped words, which is all ones when the true sum is
 
+  // A bit or two tell the three EtherTypes apart; all of them are judged later.
+  function automatic outline_t outline();
+    format_t found;
+    logic [7:0] outer;
+    logic [15:0] length;
+    outer      = rx_data_i[8*EtherTypeAt+:8] & 8'h83;
+    found.vlan = outer == EtherTypeVlan[15:8];
+    found.ipv6 = found.vlan ? rx_data_i[8*(EtherTypeAt+VlanBytes)+7] : outer == (EtherTypeIpv6[15:8] & 8'h83);
+    case (found)
+      PlainIpv4:  length = rx_data_i[8*(EthernetBytes+2)+:16];
+      PlainIpv6:  length = rx_data_i[8*(EthernetBytes+4)+:16];
+      TaggedIpv4: length = rx_data_i[8*(TaggedIpAt+2)+:16];
+      default:    length = rx_data_i[8*(TaggedIpAt+4)+:16];
+    endcase
+    return {found, 17'(swap16(length)) + (found.ipv6 ? 17'(udp_at(found)) : 17'(ip_at(found)))};
+  endfunction
+
+  outline_t arriving;
+
+  always_comb begin
+    arriving = 'x;
+    if (rx_valid_i) arriving = outline();
+  end
+
   prim_fifo #(.T(input_t), .Depth(2)) u_input (
     .clk_i(clk), .rst_ni,
-    .in_valid_i(rx_valid_i), .in_ready_o(rx_ready_o), .in_i({rx_last_i, rx_keep_i, rx_data_i}),
+    .in_valid_i(rx_valid_i), .in_ready_o(rx_ready_o), .in_i({arriving, rx_last_i, rx_keep_i, rx_data_i}),
     .out_valid_o(in_valid), .out_ready_i(take), .out_o(in)
   );
 
@@ -72,37 +104,8 @@ module parser
   assign store_o      = take;
   assign store_data_o = in.data;
 
-  // Of a first beat. A bit or two tell the three EtherTypes apart; all of them are judged later.
-  function automatic format_t format_of();
-    logic [7:0] outer, inner;
-    outer = in.data[8*EtherTypeAt+:8] & 8'h83;
-    inner = in.data[8*(EtherTypeAt+VlanBytes)+:8] & 8'h80;
-    if (outer == EtherTypeVlan[15:8]) return '{vlan: 1'b1, ipv6: inner != '0};
-    return '{vlan: 1'b0, ipv6: outer == (EtherTypeIpv6[15:8] & 8'h83)};
-  endfunction
-
-  // Where the IP packet ends, by the length in a first beat.
-  function automatic logic [16:0] end_of();
-    logic [15:0] length;
-    case (format)
-      PlainIpv4:  length = in.data[8*(EthernetBytes+2)+:16];
-      PlainIpv6:  length = in.data[8*(EthernetBytes+4)+:16];
-      TaggedIpv4: length = in.data[8*(TaggedIpAt+2)+:16];
-      default:    length = in.data[8*(TaggedIpAt+4)+:16];
-    endcase
-    return 17'(swap16(length)) + (format.ipv6 ? 17'(udp_at(format)) : 17'(ip_at(format)));
-  endfunction
-
-  always_comb begin
-    format    = format_q;
-    frame_end = end_q;
-    to_end    = left_q;
-    if (in_valid && beats_q == '0) begin
-      format    = format_of();
-      frame_end = end_of();
-      to_end    = frame_end;
-    end
-  end
+  assign format = beats_q == '0 ? in.outline.format : format_q;
+  assign to_end = beats_q == '0 ? in.outline.ip_end : left_q;
 
   // A message followed by its own CRC leaves the register zero, and zeros keep it so. With the ICRC
   // inverted back and the rest cleared, a frame of any length is checked a whole beat at a time.
@@ -136,6 +139,17 @@ module parser
 
   function automatic ipv6_t ipv6_header();
     return swap_ipv6(format_q.vlan ? head_q[8*TaggedIpAt+:8*Ipv6Bytes] : head_q[8*EthernetBytes+:8*Ipv6Bytes]);
+  endfunction
+
+  function automatic udp_t udp_header();
+    logic [8*UdpBytes-1:0] bytes;
+    case (format_q)
+      PlainIpv4:  bytes = head_q[8*(EthernetBytes+Ipv4Bytes)+:8*UdpBytes];
+      PlainIpv6:  bytes = head_q[8*(EthernetBytes+Ipv6Bytes)+:8*UdpBytes];
+      TaggedIpv4: bytes = head_q[8*(TaggedIpAt+Ipv4Bytes)+:8*UdpBytes];
+      default:    bytes = head_q[8*(TaggedIpAt+Ipv6Bytes)+:8*UdpBytes];
+    endcase
+    return {swap32(bytes[31:0]), swap32(bytes[63:32])};
   endfunction
 
   function automatic transport_header_t transport_header();
@@ -195,22 +209,22 @@ module parser
   always_ff @(posedge clk) begin
     if (judging_q) begin
       logic [16:0] overhead, last_byte;
-      transport_header_t h;
+      udp_t udp;
       network_t network;
-      h         = transport_header();
-      network   = judge_network(h.udp.length);
+      udp       = udp_header();
+      network   = judge_network(udp.length);
       last_byte = end_q - 17'd1;
       overhead  = 17'(overhead_q);
       length_q    <= 13'(end_q - overhead);
       multicast_q <= network.multicast;
       if (beats_q == 7'd1 && (format_q.ipv6 || !last_keep_q[ShortestFrame-1])) begin
         headers_q <= Truncated;
-      end else if (oversize_q || gapped_q || !network.well_formed || h.udp.destination != RocePort) begin
+      end else if (oversize_q || gapped_q || !network.well_formed || udp.destination != RocePort) begin
         headers_q <= Malformed;
       end else if (end_q < overhead || last_byte[16:6] >= 11'(beats_q) ||
                    (last_byte[16:6] + 11'd1 == 11'(beats_q) && !last_keep_q[last_byte[5:0]])) begin
         headers_q <= Truncated;
-      end else if (h.bth.version != '0 || end_q - overhead > 17'(MaxPayload)) begin
+      end else if (bad_version_q || end_q - overhead > 17'(MaxPayload)) begin
         headers_q <= BadTransport;
       end else begin
         headers_q <= network.ours ? Sound : Misaddressed;
@@ -306,11 +320,13 @@ module parser
         logic [6:0] before_payload;
         bth            = bth_start();
         before_payload = udp_at(format) + 7'({extension_words(bth.service, bth.operation), 2'd0});
-        payload_at_q <= before_payload + 7'(UdpBytes + BthBytes);
-        overhead_q   <= before_payload + 7'(bth.pad) + 7'(UdpBytes + BthBytes + IcrcBytes);
+        bad_version_q <= bth.version != '0;
+        payload_at_q  <= before_payload + 7'(UdpBytes + BthBytes);
+        overhead_q    <= before_payload + 7'(bth.pad) + 7'(UdpBytes + BthBytes + IcrcBytes);
       end
       if (beats_q == 7'd0) begin
         format_q      <= format;
+        end_q         <= in.outline.ip_end;
         head_q[511:0] <= in.data;
         ip_sum_q      <= ipv4_sum();
       end
@@ -322,7 +338,6 @@ module parser
         store_at_o <= store_at_o + 1'b1;
       end
       if (in.last ? (~in.keep & (in.keep >> 1)) != '0 : in.keep != '1) gapped_q <= 1'b1;
-      end_q       <= frame_end;
       last_keep_q <= in.keep;
       judging_q   <= in.last;
     end

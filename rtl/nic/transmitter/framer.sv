@@ -125,7 +125,7 @@ module framer
   assign measure = packet_valid_i && !measured_q;
   assign pad     = -packet_i.length[1:0];
 
-  prim_ram #(.T(prefix_t), .Depth(NumPrefixes), .Live(1'b0)) u_prefixes (
+  prim_ram #(.T(prefix_t), .Depth(NumPrefixes), .Clear(1'b0), .Live(1'b0)) u_prefixes (
     .clk_i, .rst_ni,
     .write_i(set_prefix_i), .write_addr_i(prefix_index_i), .write_data_i(prefix_i),
     .read_i(measure && packet_i.path.prefix != '0), .read_addr_i(packet_i.path.prefix), .data_o(prefix)

@@ -82,7 +82,7 @@ class Bench : public Clocked<Vwire_bench_top> {
  public:
   Bench() {
     rtl().set_prefix_i = 0;
-    Reset(sv::kNumPrefixes);
+    Reset(0);
   }
 
   Verdict Parse(const Bytes& frame, const sv::Port& port) {
