@@ -6,6 +6,7 @@
 
 #include "Vtransmitter.h"
 #include "rtl/dv/bench.h"
+#include "rtl_types/mmu_pkg.h"
 #include "rtl_types/transmitter_pkg.h"
 #include "sw/abi/roce.h"
 
