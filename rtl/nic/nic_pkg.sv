@@ -136,8 +136,12 @@ package nic_pkg;
 
   typedef enum logic [1:0] {ServiceRc = 2'd0, ServiceUc = 2'd1, ServiceUd = 2'd3} service_e;
 
-  // Bits 0 to 4 of ibv_access_flags.
+  // An XRC connection is one of ServiceRc, in one direction.
+  typedef enum logic [1:0] {XrcNone, XrcInitiator, XrcTarget} xrc_role_e;
+
+  // Bits 0 to 4 of ibv_access_flags, and its bit 8.
   typedef struct packed {
+    logic flush_global;
     logic bind_window;
     logic remote_atomic;
     logic remote_read;
@@ -164,8 +168,10 @@ package nic_pkg;
 
   typedef struct packed {
     service_e    service;
-    pd_t         pd;
+    xrc_role_e   xrc;
+    pd_t         pd;             // of an XRC target, its domain
     access_t     access;
+    logic        flush_persistent;
     logic [2:0]  mtu;            // 1 to 5: 256 to 4096 bytes
     path_t       path;
     logic [31:0] qkey;
@@ -182,6 +188,12 @@ package nic_pkg;
     logic [4:0]  max_dest_rd_atomic;
     logic        cqe_per_request;
   } qp_config_t;
+
+  typedef struct packed {
+    logic xrc;  // otherwise no XRC request may use the SRQ
+    pd_t  domain;
+    cq_t  cq;
+  } srq_config_t;
 
   typedef enum logic [1:0] {KeyFree, KeyRegion, KeyWindow1, KeyWindow2} key_kind_e;
 
@@ -237,6 +249,7 @@ package nic_pkg;
     ring_t         ring;
     pd_t           ring_pd;
     logic [3:0]    wqe_units;      // usual WQE size, 1 to 8: a hint for prefetching
+    srq_config_t   srq;
     position_t     limit_units;    // EventSrqLimit once fewer units are posted; 0 is off
     // OpSetKey
     key_config_t   key;

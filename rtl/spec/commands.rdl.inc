@@ -54,6 +54,12 @@ enum result {
 
 enum qp_state { \reset = 0; init = 1; rtr = 2; rts = 3; sqd = 4; sqe = 5; err = 6; };
 enum service { rc = 0; uc = 1; ud = 3; };
+enum xrc_role {
+  none = 0;
+  initiator = 1 { desc = "It sends XRC requests, and takes only responses."; };
+  target = 2 { desc = "It takes only XRC requests. Each names the SRQ that gives the receive, the CQ and
+    the PD. It needs cqe_per_request, and its own RQ, left empty."; };
+};
 enum key_kind {
   free = 0 { desc = "An entry that is not in use. set_key refuses it."; };
   region = 1;
@@ -85,7 +91,11 @@ addrmap set_qp {
       nothing. 0: MANA's rules."; } cqe_per_request[7:7];
     field { encode = service; } service[9:8];
     field { desc = "1 to 5: 256 to 4096 bytes."; } mtu[12:10];
+    field { desc = "With service rc."; encode = xrc_role; } xrc[14:13];
     field { desc = "Bits 0 to 4 of ibv_access_flags."; } access[20:16];
+    field { desc = "The peer may ask for a flush to global visibility."; } flush_global[21:21];
+    field { desc = "It may ask for one to persistence, which every key then refuses."; }
+      flush_persistent[22:22];
     field { desc = "Largest send WQE, 2 to 16 units."; } max_wqe_units[28:24];
     field {} ack_timeout[36:32];
     field {} retry_count[39:37];
@@ -95,7 +105,7 @@ addrmap set_qp {
     field { desc = "At most limits.reads."; } max_dest_rd_atomic[60:56];
   } control @ 0x100;
   reg {
-    field {} pd[15:0];
+    field { desc = "Of an XRC target: its XRC domain."; } pd[15:0];
     field { desc = "RQ id of its own receive queue, or of an SRQ."; } rq[31:16];
     field {} send_cq[47:32];
     field {} recv_cq[63:48];
@@ -129,6 +139,9 @@ addrmap set_rq {
   reg {
     field {} pd[15:0];
     field { desc = "Usual WQE size, 1 to 8 units: a hint for prefetching."; } wqe_units[19:16];
+    field { desc = "An SRQ that serves the XRC targets of a domain."; } xrc[20:20];
+    field { desc = "With xrc: where its receives complete."; } cq[47:32];
+    field { desc = "With xrc."; } domain[63:48];
   } control;
 };
 
@@ -152,6 +165,7 @@ addrmap set_key {
       and cannot be on demand."; } fast[12:12];
     field {} pd[31:16];
     field { desc = "Bits 0 to 4 of ibv_access_flags."; } access[36:32];
+    field { desc = "The peer may flush it to global visibility."; } flush_global[37:37];
     field { desc = "0 to 5."; } levels[42:40];
     field { desc = "log2(page size) - 12, 0 to 9."; } page_shift[51:48];
   } control @ 0x100;

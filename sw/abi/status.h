@@ -49,6 +49,9 @@ enum class AccessPurpose : uint8_t {
   kRemoteRead = 0x3,
   kRemoteWrite = 0x4,
   kRemoteAtomic = 0x5,
+  kRemoteAtomicWrite = 0x6,
+  kRemoteFlush = 0x7,
+  kRemoteRegionFlush = 0x8,
 };
 
 constexpr std::string_view Name(AccessPurpose value) {
@@ -59,6 +62,9 @@ constexpr std::string_view Name(AccessPurpose value) {
     case AccessPurpose::kRemoteRead: return "remote_read";
     case AccessPurpose::kRemoteWrite: return "remote_write";
     case AccessPurpose::kRemoteAtomic: return "remote_atomic";
+    case AccessPurpose::kRemoteAtomicWrite: return "remote_atomic_write";
+    case AccessPurpose::kRemoteFlush: return "remote_flush";
+    case AccessPurpose::kRemoteRegionFlush: return "remote_region_flush";
   }
   return "unknown";
 }
@@ -71,6 +77,9 @@ constexpr std::string_view Describe(AccessPurpose value) {
     case AccessPurpose::kRemoteRead: return "";
     case AccessPurpose::kRemoteWrite: return "";
     case AccessPurpose::kRemoteAtomic: return "";
+    case AccessPurpose::kRemoteAtomicWrite: return "";
+    case AccessPurpose::kRemoteFlush: return "";
+    case AccessPurpose::kRemoteRegionFlush: return "A flush of the whole region, so the address means nothing.";
   }
   return "";
 }
@@ -126,6 +135,7 @@ enum class Problem : uint8_t {
   kFault = 0xe,
   kBus = 0xf,
   kInvalidate = 0x10,
+  kSrq = 0x11,
 };
 
 constexpr std::string_view Name(Problem value) {
@@ -147,6 +157,7 @@ constexpr std::string_view Name(Problem value) {
     case Problem::kFault: return "fault";
     case Problem::kBus: return "bus";
     case Problem::kInvalidate: return "invalidate";
+    case Problem::kSrq: return "srq";
   }
   return "unknown";
 }
@@ -159,7 +170,7 @@ constexpr std::string_view Describe(Problem value) {
     case Problem::kAhead: return "an earlier packet is missing";
     case Problem::kSequence: return "its opcode does not follow from the packet before";
     case Problem::kNotPermitted: return "the QP does not permit this operation";
-    case Problem::kResources: return "max_dest_rd_atomic is exceeded, or an atomic is misaligned";
+    case Problem::kResources: return "max_dest_rd_atomic is exceeded, or an atomic or an atomic write is misaligned";
     case Problem::kLength: return "its length is wrong";
     case Problem::kNoWqe: return "no receive is posted";
     case Problem::kBadWqe: return "the receive WQE is malformed";
@@ -170,6 +181,7 @@ constexpr std::string_view Describe(Problem value) {
     case Problem::kFault: return "a page is not present";
     case Problem::kBus: return "its memory gave a bus error";
     case Problem::kInvalidate: return "the key cannot be invalidated";
+    case Problem::kSrq: return "it names no SRQ of the QP's XRC domain, or not the one that its message began on";
   }
   return "";
 }

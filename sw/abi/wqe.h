@@ -20,6 +20,8 @@ enum class WqeOpcode : uint8_t {
   kRead = 0x7,
   kFastRegister = 0xa,
   kInvalidate = 0xc,
+  kFlush = 0x1a,
+  kAtomicWrite = 0x1b,
   kFastInvalidate = 0x1c,
   kBind = 0x1d,
   kFetchAdd = 0x1e,
@@ -38,6 +40,8 @@ constexpr std::string_view Name(WqeOpcode value) {
     case WqeOpcode::kRead: return "read";
     case WqeOpcode::kFastRegister: return "fast_register";
     case WqeOpcode::kInvalidate: return "invalidate";
+    case WqeOpcode::kFlush: return "flush";
+    case WqeOpcode::kAtomicWrite: return "atomic_write";
     case WqeOpcode::kFastInvalidate: return "fast_invalidate";
     case WqeOpcode::kBind: return "bind";
     case WqeOpcode::kFetchAdd: return "fetch_add";
@@ -58,6 +62,8 @@ constexpr std::string_view Describe(WqeOpcode value) {
     case WqeOpcode::kRead: return "Operands: rdma. It has the dummy SGE, and a scatter WQE is posted first.";
     case WqeOpcode::kFastRegister: return "Operands: registration, which are Belfry's.";
     case WqeOpcode::kInvalidate: return "Local invalidate. Operands: invalidate.";
+    case WqeOpcode::kFlush: return "Belfry's. Operands: flush. Posted like a read of no bytes.";
+    case WqeOpcode::kAtomicWrite: return "Belfry's. Operands: rdma. It has 8 bytes of payload, and a scatter WQE like a read of no bytes.";
     case WqeOpcode::kFastInvalidate: return "Belfry's: a local invalidate of a fast key, which does not wait for acknowledgements. Operands: invalidate.";
     case WqeOpcode::kBind: return "Belfry's. Operands: window.";
     case WqeOpcode::kFetchAdd: return "Belfry's. Operands: atomic. Posted like a read.";
@@ -85,7 +91,7 @@ constexpr std::string_view Describe(OobSize value) {
   switch (value) {
     case OobSize::kSize8: return "A receive WQE. The SGEs start at byte 16.";
     case OobSize::kSize24: return "A send WQE whose operands end by byte 32, where the SGEs start.";
-    case OobSize::kSize40: return "UD sends, writes with immediate, atomics, binds and fast registrations. The SGEs start at byte 48.";
+    case OobSize::kSize40: return "UD sends, writes with immediate, atomics, flushes, binds and fast registrations. The SGEs start at byte 48.";
   }
   return "";
 }
@@ -231,7 +237,8 @@ struct SendWqe : Layout<48, std::endian::little> {
   static constexpr Bits kPsn{72, 24};
   [[nodiscard]] constexpr uint32_t psn() const { return Get<uint32_t, kPsn>(); }
   constexpr SendWqe& set_psn(uint32_t value) { Set<kPsn>(static_cast<uint64_t>(value)); return *this; }
-  // Send sequence number: 1 for the first request. On UD, the destination QPN.
+  // Send sequence number: 1 for the first request. On UD, the destination QPN. On XRC, unless the
+  // request is local, the peer's SRQ.
   static constexpr Bits kSsn{96, 24};
   [[nodiscard]] constexpr uint32_t ssn() const { return Get<uint32_t, kSsn>(); }
   constexpr SendWqe& set_ssn(uint32_t value) { Set<kSsn>(static_cast<uint64_t>(value)); return *this; }
@@ -289,6 +296,14 @@ struct SendWqe : Layout<48, std::endian::little> {
   static constexpr Bits kAtomicCompare{320, 64};
   [[nodiscard]] constexpr uint64_t atomic_compare() const { return Get<uint64_t, kAtomicCompare>(); }
   constexpr SendWqe& set_atomic_compare(uint64_t value) { Set<kAtomicCompare>(static_cast<uint64_t>(value)); return *this; }
+  // 1: global visibility. 2: persistence.
+  static constexpr Bits kFlushPlacement{256, 4};
+  [[nodiscard]] constexpr uint32_t flush_placement() const { return Get<uint32_t, kFlushPlacement>(); }
+  constexpr SendWqe& set_flush_placement(uint32_t value) { Set<kFlushPlacement>(static_cast<uint64_t>(value)); return *this; }
+  // 0: the range. 1: the whole region.
+  static constexpr Bits kFlushSelectivity{260, 2};
+  [[nodiscard]] constexpr uint32_t flush_selectivity() const { return Get<uint32_t, kFlushSelectivity>(); }
+  constexpr SendWqe& set_flush_selectivity(uint32_t value) { Set<kFlushSelectivity>(static_cast<uint64_t>(value)); return *this; }
   // First I/O address, high half first.
   static constexpr Bits kWindowAddressHigh{128, 32};
   [[nodiscard]] constexpr uint32_t window_address_high() const { return Get<uint32_t, kWindowAddressHigh>(); }

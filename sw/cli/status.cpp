@@ -48,7 +48,8 @@ std::string PortLines(Simulation& simulation, unsigned host) {
 
 std::string QpLine(const driver::QpSummary& qp) {
   constexpr std::array kStates{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
-  const char* const type = qp.type == IBV_QPT_UD ? "UD" : (qp.type == IBV_QPT_UC ? "UC" : "RC");
+  const char* type = qp.type == IBV_QPT_UD ? "UD" : (qp.type == IBV_QPT_UC ? "UC" : "RC");
+  if (qp.type == IBV_QPT_XRC_SEND || qp.type == IBV_QPT_XRC_RECV) type = "XRC";
   std::string text = fmt::format("  qp {}: {} {}", qp.qpn, type, kStates.at(qp.state));
   if (!qp.peer_ip.unspecified())
     text += fmt::format(" to {} qp {}", qp.peer_ip.Text(), qp.peer_qpn);

@@ -7,5 +7,5 @@ belfry_add_library(belfry_driver
           memory.cpp neighbour_frames.cpp neighbours.cpp nic.cpp page_faults.cpp page_table.cpp
           mapping_watch.cpp pin_table.cpp
           process.cpp process_files.cpp qp_rules.cpp
-          queue_pairs.cpp queues.cpp region.cpp subnet.cpp
+          queue_pairs.cpp queues.cpp region.cpp subnet.cpp xrc.cpp
   LIBRARIES belfry_uapi fmt::fmt uring)

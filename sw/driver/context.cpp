@@ -84,10 +84,12 @@ void Context::Close() {
     LeaveAllGroups(device, qp);
     Serve(*this, uapi::DestroyQp{qp.qpn()});
   });
+  CloseXrcTargets(*this);
   DestroyAll(*this, device.srqs, &Srq::index, [&](Srq& srq) {
     DiscardEvents(srq.events);
     Serve(*this, uapi::DestroySrq{srq.rq_id()});
   });
+  device.xrcds.ForEachOwned(*this, [&](Xrcd& xrcd) { Serve(*this, uapi::CloseXrcd{xrcd.id}); });
   DestroyAll(*this, device.cqs, &Cq::id, [&](Cq& cq) {
     DiscardEvents(cq.events);
     Serve(*this, uapi::DestroyCq{cq.id});
@@ -141,7 +143,8 @@ void Context::Dispatch(uapi::Kind kind, std::span<const std::byte> request,
                DeallocMw, AllocFastKey, MapFastKey, AttachPinRing, ReservePinSlots, FindUnmarked,
                InvalidateRange, CreateCq, ResizeCq, ModifyCq, SignalCq, DestroyCq, CreateSrq,
                ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp,
-               AttachMulticast, DetachMulticast>(*this, kind, request, reply)) {
+               AttachMulticast, DetachMulticast, OpenXrcd, CloseXrcd, OpenQp>(*this, kind, request,
+                                                                              reply)) {
     return;
   }
   const auto service = device_->services.find(kind);
@@ -271,6 +274,11 @@ bool Context::WithdrawEvents() {
     none = none && object.events.taken.async == 0 && object.events.taken.completion == 0;
   };
   device_->qps.ForEachOwned(*this, visit);
+  for (const auto& [index, qp] : device_->qps) {
+    for (const Opener& opener : qp.openers) {
+      if (opener.xrcd->owner == this) visit(opener);
+    }
+  }
   device_->srqs.ForEachOwned(*this, visit);
   device_->cqs.ForEachOwned(*this, visit);
   return none;

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "sw/abi/gid.h"
+#include "sw/abi/verbs_extensions.h"
 #include "sw/driver/state.h"
 
 namespace belfry::driver {
@@ -59,10 +60,10 @@ ibv_device_attr BasicAttributes(DeviceState& device) {
   attributes.vendor_id = kVendorId;
   attributes.vendor_part_id = 1;
   attributes.hw_ver = regs::id::kMajor.Get(version);
-  attributes.device_cap_flags = IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR |
-                                IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
-                                IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
-                                IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+  attributes.device_cap_flags =
+      IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR | IBV_DEVICE_CURR_QP_STATE_MOD |
+      IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
+      IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B | IBV_DEVICE_XRC;
   attributes.max_qp = count(device.qps.capacity());
   attributes.max_qp_wr = attributes.max_srq_wr = count(uapi::kMaxQueueDepth);
   attributes.max_sge = attributes.max_sge_rd = attributes.max_srq_sge = count(uapi::kMaxSge);
@@ -83,12 +84,15 @@ ibv_device_attr BasicAttributes(DeviceState& device) {
   return attributes;
 }
 
+constexpr uint32_t kReliablePaging = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV |
+                                     IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
+                                     IBV_ODP_SUPPORT_ATOMIC | IBV_ODP_SUPPORT_SRQ_RECV |
+                                     abi::kOdpSupportFlush | abi::kOdpSupportAtomicWrite;
+
 // A UC or UD packet that faults is dropped, so only their send sides count as supported.
 ibv_odp_caps PagingCapabilities() {
   return {.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
-          .per_transport_caps = {.rc_odp_caps = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV |
-                                                IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
-                                                IBV_ODP_SUPPORT_ATOMIC | IBV_ODP_SUPPORT_SRQ_RECV,
+          .per_transport_caps = {.rc_odp_caps = kReliablePaging,
                                  .uc_odp_caps = IBV_ODP_SUPPORT_SEND,
                                  .ud_odp_caps = IBV_ODP_SUPPORT_SEND}};
 }
@@ -252,7 +256,7 @@ Counters Device::DriverCounters() const {
 std::optional<QpSummary> Device::QpAfter(uint32_t qpn) {
   for (auto& [index, qp] : state_->qps) {
     if (qp.qpn() <= qpn) continue;
-    const ibv_qp_attr now = Serve(*qp.owner, uapi::QueryQp{qp.qpn()});
+    const ibv_qp_attr now = AttributesOf(*state_, qp);
     return QpSummary{qp.qpn(), qp.shape.type, now.qp_state, PeerOf(*state_, qp), now.dest_qp_num};
   }
   return std::nullopt;
@@ -298,9 +302,11 @@ uapi::QueryDevice::Reply Serve(Context& context, const uapi::QueryDevice& /*requ
   ibv_device_attr_ex& attributes = reply.attributes;
   attributes.orig_attr = BasicAttributes(device);
   attributes.odp_caps = PagingCapabilities();
+  attributes.xrc_odp_caps = kReliablePaging & ~uint32_t{IBV_ODP_SUPPORT_RECV};
   attributes.completion_timestamp_mask = UINT64_MAX;
   attributes.hca_core_clock = uint64_t{clock_mhz} * 1000;
-  attributes.device_cap_flags_ex = attributes.orig_attr.device_cap_flags;
+  attributes.device_cap_flags_ex =
+      attributes.orig_attr.device_cap_flags | abi::kDeviceFlushGlobal | abi::kDeviceAtomicWrite;
   attributes.cq_mod_caps = {
       .max_cq_count = UINT16_MAX,
       .max_cq_period = static_cast<uint16_t>(

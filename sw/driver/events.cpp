@@ -73,8 +73,10 @@ void HandleAsyncEvent(DeviceState& device, const abi::Eqe& eqe) {
   device.Trace("async_event", "type={} subtype={} resource={}", static_cast<unsigned>(eqe.kind()),
                eqe.subtype(), resource);
   const auto tell_qp = [&](ibv_event_type type) {
-    if (Qp* const qp = device.qps.Find(IndexOf(resource)))
-      qp->owner->PostObjectEvent(type, qp->events);
+    Qp* const qp = device.qps.Find(IndexOf(resource));
+    if (qp == nullptr) return;
+    if (qp->owner != nullptr) qp->owner->PostObjectEvent(type, qp->events);
+    for (Opener& opener : qp->openers) opener.xrcd->owner->PostObjectEvent(type, opener.events);
   };
   switch (eqe.kind()) {
     case abi::EventType::kQpFatal:

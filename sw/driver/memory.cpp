@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "sw/abi/page_table.h"
+#include "sw/abi/verbs_extensions.h"
 #include "sw/driver/state.h"
 
 namespace belfry::driver {
@@ -24,6 +25,7 @@ void WriteRegionKey(DeviceState& device, uint32_t key, const Region& region) {
                       control::kOnDemand(region.on_demand()) |
                       control::kRelaxed((shape.access & IBV_ACCESS_RELAXED_ORDERING) != 0) |
                       control::kPd(shape.pd) | control::kAccess(shape.access) |
+                      control::kFlushGlobal((shape.access & abi::kAccessFlushGlobal) != 0) |
                       control::kLevels(region.levels()) |
                       control::kPageShift(std::countr_zero(region.page_size() / hal::kPageSize)),
                   shape.iova, shape.length, region.root(), region.first_page()});

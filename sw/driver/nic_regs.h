@@ -169,6 +169,21 @@ constexpr std::string_view Name(Service value) {
   return "unknown";
 }
 
+enum class XrcRole : uint8_t {
+  kNone = 0x0,
+  kInitiator = 0x1,
+  kTarget = 0x2,
+};
+
+constexpr std::string_view Name(XrcRole value) {
+  switch (value) {
+    case XrcRole::kNone: return "none";
+    case XrcRole::kInitiator: return "initiator";
+    case XrcRole::kTarget: return "target";
+  }
+  return "unknown";
+}
+
 enum class KeyKind : uint8_t {
   kFree = 0x0,
   kRegion = 0x1,
@@ -627,7 +642,10 @@ inline constexpr Field kNotify{6, 1};
 inline constexpr Field kCqePerRequest{7, 1};
 inline constexpr Field kService{8, 2};
 inline constexpr Field kMtu{10, 3};
+inline constexpr Field kXrc{13, 2};
 inline constexpr Field kAccess{16, 5};
+inline constexpr Field kFlushGlobal{21, 1};
+inline constexpr Field kFlushPersistent{22, 1};
 inline constexpr Field kMaxWqeUnits{24, 5};
 inline constexpr Field kAckTimeout{32, 5};
 inline constexpr Field kRetryCount{37, 3};
@@ -698,6 +716,9 @@ namespace control {
 inline constexpr uint64_t kOffset = 0x108;
 inline constexpr Field kPd{0, 16};
 inline constexpr Field kWqeUnits{16, 4};
+inline constexpr Field kXrc{20, 1};
+inline constexpr Field kCq{32, 16};
+inline constexpr Field kDomain{48, 16};
 }  // namespace control
 }  // namespace set_rq
 
@@ -720,6 +741,7 @@ inline constexpr Field kRelaxed{11, 1};
 inline constexpr Field kFast{12, 1};
 inline constexpr Field kPd{16, 16};
 inline constexpr Field kAccess{32, 5};
+inline constexpr Field kFlushGlobal{37, 1};
 inline constexpr Field kLevels{40, 3};
 inline constexpr Field kPageShift{48, 4};
 }  // namespace control

@@ -106,10 +106,12 @@ class Fault {
   bool ResolveWqe() {
     const bool requester = event_.wqe_requester();
     const bool gather = requester && !event_.wqe_write();
-    const hal::DmaBuffer* const ring = gather      ? qp_->send_ring.get()
-                                       : requester ? qp_->scatter_ring.get()
-                                       : qp_->srq  ? qp_->srq->ring.get()
-                                                   : qp_->receive_ring.get();
+    const Srq* const srq =
+        qp_->xrc_target() ? device_.srqs.Find(QueueIndex(event_.wqe_queue())) : qp_->srq.get();
+    const hal::DmaBuffer* const ring = gather           ? qp_->send_ring.get()
+                                       : requester      ? qp_->scatter_ring.get()
+                                       : srq != nullptr ? srq->ring.get()
+                                                        : qp_->receive_ring.get();
     if (ring == nullptr) return false;
     uint64_t skip = event_.wqe_bytes_committed();
     // A receive may be longer than its message, so only the packet in hand must be there.
@@ -153,7 +155,10 @@ class Fault {
     Key* const key = device_.keys.Find(KeyIndex(range.key));
     // If the NIC has to look at such a key again, it finds the right error itself.
     const bool may_be_pinned = !memory_scheme();
-    if (key == nullptr || key->owner != qp_->owner) return may_be_pinned;
+    if (key == nullptr || !(qp_->xrc_target() ? XrcTargetReaches(device_, *qp_, *key->pd.get())
+                                              : key->owner == qp_->owner)) {
+      return may_be_pinned;
+    }
     if (!key->region) return EnterBehindWindow(*key, range, need);
     if (key->key != range.key) return false;
     return key->region->on_demand() ? EnterRegion(*key, range, need) : may_be_pinned;

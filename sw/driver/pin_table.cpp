@@ -129,7 +129,7 @@ bool PinTable::Read(uint32_t slot, uint64_t address, std::span<std::byte> into) 
 bool PinTable::Write(uint32_t slot, uint64_t address, std::span<const std::byte> from) {
   if (broken_) return false;
   io_uring_prep_write(Next(), pipe_in_.get(), from.data(), from.size(), kNoOffset);
-  for (const size_t size : OrderedParts(from.size())) {
+  for (const size_t size : OrderedParts(address, from.size())) {
     if (size == 0) continue;
     io_uring_prep_read_fixed(Next(), pipe_out_.get(), std::bit_cast<void*>(address), size,
                              kNoOffset, static_cast<int>(slot));

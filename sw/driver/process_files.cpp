@@ -130,7 +130,8 @@ std::span<const Mapping> Overlapping(std::span<const Mapping> mappings, uint64_t
                                       [&](const Mapping& m) { return m.begin < end; })};
 }
 
-std::array<size_t, 3> OrderedParts(size_t size) {
+std::array<size_t, 3> OrderedParts(uint64_t address, size_t size) {
+  if (size == sizeof(uint64_t) && address % size == 0) return {0, size, 0};
   const size_t word = std::min(size, sizeof(uint64_t));
   const size_t byte = std::min<size_t>(size, 1);
   return {size - word, word - byte, byte};
@@ -215,7 +216,7 @@ bool ProcessFiles::Write(uint64_t address, std::span<const std::byte> from) {
   // The local side's boundaries divide the copy, and the page is looked up only once.
   std::array<iovec, 3> local{};
   auto* next = const_cast<std::byte*>(from.data());  // NOLINT(*-const-cast)
-  std::ranges::transform(OrderedParts(from.size()), local.begin(), [&](size_t size) {
+  std::ranges::transform(OrderedParts(address, from.size()), local.begin(), [&](size_t size) {
     return iovec{std::exchange(next, next + size), size};
   });
   const iovec remote{std::bit_cast<void*>(address), from.size()};
@@ -239,7 +240,7 @@ bool ProcessFiles::ForceRead(uint64_t address, std::span<std::byte> into) const 
 
 bool ProcessFiles::ForceWrite(uint64_t address, std::span<const std::byte> from) const {
   size_t done = 0;
-  for (const size_t size : OrderedParts(from.size())) {
+  for (const size_t size : OrderedParts(address, from.size())) {
     if (size != 0 && pwrite(memory_.get(), &from[done], size, static_cast<off_t>(address + done)) !=
                          static_cast<ssize_t>(size)) {
       return false;

@@ -65,7 +65,8 @@ struct Scheduling {
 
 // The sizes of the copies that make up one DMA write, in order; some may be 0. A program may be
 // polling the last word or the last byte, and Linux copies the bytes of one call in any order.
-std::array<size_t, 3> OrderedParts(size_t size);
+// An aligned word goes in one copy, since it may be an atomic's or an atomic write's.
+std::array<size_t, 3> OrderedParts(uint64_t address, size_t size);
 
 class ProcessFiles {
  public:

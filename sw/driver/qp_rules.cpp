@@ -60,15 +60,21 @@ constexpr uint8_t kMaxRetries = 7;
 
 }  // namespace
 
+uint32_t IgnoredAttributes(uint32_t type) {
+  if (type == IBV_QPT_XRC_SEND) return kResponder;
+  return type == IBV_QPT_XRC_RECV ? kRequester & ~uint32_t{IBV_QP_TIMEOUT} : 0;
+}
+
 bool IsLegalModify(uint32_t type, bool management, uint32_t from, uint32_t to, uint32_t mask) {
-  mask &= ~uint32_t{IBV_QP_STATE};
+  mask &= ~(uint32_t{IBV_QP_STATE} | IgnoredAttributes(type));
   if (to == IBV_QPS_RESET || (to == IBV_QPS_ERR && from != IBV_QPS_RESET)) return mask == 0;
   const auto* const transition = std::ranges::find_if(
       kTransitions, [&](const Transition& row) { return row.from == from && row.to == to; });
   if (transition == kTransitions.end()) return false;
-  Masks masks = type == IBV_QPT_RC   ? transition->rc
+  Masks masks = type == IBV_QPT_UD   ? transition->ud
                 : type == IBV_QPT_UC ? transition->uc
-                                     : transition->ud;
+                                     : transition->rc;
+  masks.required &= ~IgnoredAttributes(type);
   if (management) {
     masks.required &= ~uint32_t{IBV_QP_PORT};
     masks.optional &= ~uint32_t{IBV_QP_PORT};

@@ -7,6 +7,9 @@
 
 namespace belfry::driver {
 
+// The attributes of RC that this type has no use for. As on Linux, a program may give them anyway.
+uint32_t IgnoredAttributes(uint32_t type);
+
 // Whether the mask has every attribute that the transition needs, and none that it cannot take.
 // States may be any number.
 bool IsLegalModify(uint32_t type, bool management, uint32_t from, uint32_t to, uint32_t mask);

@@ -3,6 +3,7 @@
 
 #include "sw/abi/cqe.h"
 #include "sw/abi/roce.h"
+#include "sw/abi/verbs_extensions.h"
 #include "sw/driver/qp_rules.h"
 #include "sw/driver/state.h"
 
@@ -30,8 +31,22 @@ ibv_qp_attr ResetAttributes() {
 }
 
 regs::Service ServiceOf(uint32_t type) {
-  if (type == IBV_QPT_RC) return regs::Service::kRc;
-  return type == IBV_QPT_UC ? regs::Service::kUc : regs::Service::kUd;
+  if (type == IBV_QPT_UD) return regs::Service::kUd;
+  return type == IBV_QPT_UC ? regs::Service::kUc : regs::Service::kRc;
+}
+
+regs::XrcRole XrcRoleOf(uint32_t type) {
+  if (type == IBV_QPT_XRC_SEND) return regs::XrcRole::kInitiator;
+  return type == IBV_QPT_XRC_RECV ? regs::XrcRole::kTarget : regs::XrcRole::kNone;
+}
+
+// A side that an XRC QP lacks has an empty ring, and so never writes to its CQ.
+uint64_t QueuesWord(const Qp& qp) {
+  namespace queues = set_qp::queues;
+  return queues::kPd(qp.xrc_target() ? qp.xrc_domain().id : qp.pd->id) |
+         queues::kRq(qp.srq ? qp.srq->rq_id() : QueueId(qp)) |
+         queues::kSendCq(qp.send_cq ? qp.send_cq->id : 0) |
+         queues::kRecvCq(qp.receive_cq ? qp.receive_cq->id : 0);
 }
 
 // The NIC numbers its states as verbs does.
@@ -53,17 +68,17 @@ ibv_qp_state WriteQp(DeviceState& device, const Qp& qp, const ibv_qp_attr& attri
       regs::Opcode::kSetQp, qp.index,
       {actions | control::kCqePerRequest(!qp.arm_by_psn) |
            control::kService(ServiceOf(qp.shape.type)) | control::kMtu(attributes.path_mtu) |
-           control::kAccess(attributes.qp_access_flags) |
+           control::kXrc(XrcRoleOf(qp.shape.type)) | control::kAccess(attributes.qp_access_flags) |
+           control::kFlushGlobal((attributes.qp_access_flags & abi::kAccessFlushGlobal) != 0) |
+           control::kFlushPersistent((attributes.qp_access_flags & abi::kAccessFlushPersistent) !=
+                                     0) |
            control::kMaxWqeUnits(send_wqe_bytes / kUnitBytes) |
            control::kAckTimeout(attributes.timeout) | control::kRetryCount(attributes.retry_cnt) |
            control::kRnrRetry(attributes.rnr_retry) |
            control::kMinRnrTimer(attributes.min_rnr_timer) |
            control::kMaxRdAtomic(attributes.max_rd_atomic) |
            control::kMaxDestRdAtomic(attributes.max_dest_rd_atomic),
-       set_qp::queues::kPd(qp.pd->id) |
-           set_qp::queues::kRq(qp.srq ? qp.srq->rq_id() : QueueId(qp)) |
-           set_qp::queues::kSendCq(qp.send_cq->id) | set_qp::queues::kRecvCq(qp.receive_cq->id),
-       WorkRingWord(*qp.send_ring),
+       QueuesWord(qp), WorkRingWord(qp.send_ring ? *qp.send_ring : *device.parking_ring),
        set_qp::peer::kMac(path.mac) | set_qp::peer::kUdpSource(path.udp_source),
        set_qp::route::kIp(path.ip) | set_qp::route::kQpn(attributes.dest_qp_num) |
            set_qp::route::kHopLimit(path.hop_limit),
@@ -89,6 +104,7 @@ ibv_qp_attr Refresh(DeviceState& device, Qp& qp) {
 }
 
 void AttachQueues(DeviceState& device, const Qp& qp) {
+  if (qp.xrc_target()) return SetReceiveQueue(device, QueueId(qp), nullptr);
   SetReceiveQueue(device, QueueId(qp), qp.receive_ring.get(), qp.pd->id,
                   qp.shape.receive.wqe_bytes);
   SetReceiveQueue(device, QueueId(qp, abi::RqKind::kScatter), qp.scatter_ring.get(), qp.pd->id,
@@ -98,6 +114,8 @@ void AttachQueues(DeviceState& device, const Qp& qp) {
 
 void Reset(DeviceState& device, Qp& qp) {
   if (qp.attributes.qp_state == IBV_QPS_RESET) return;
+  // In mid-message it holds a WQE of some SRQ, which only the way through ERR gives back.
+  if (qp.xrc_target()) FailQp(device, qp, /*notify=*/false);
   device.nic.Run(regs::Opcode::kSetQpOwner, qp.index, {0});
   WriteQp(device, qp, qp.attributes, qp.path, MoveTo(IBV_QPS_RESET));
   if (qp.receive_ring) SetReceiveQueue(device, QueueId(qp), nullptr);
@@ -109,7 +127,8 @@ void Reset(DeviceState& device, Qp& qp) {
 void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_t to) {
   const ibv_qp_state from = qp.attributes.qp_state;
   ibv_qp_attr attributes =
-      MergeAttributes(qp.attributes, request.attributes, request.mask, device.nic.limits().reads);
+      MergeAttributes(qp.attributes, request.attributes,
+                      request.mask & ~IgnoredAttributes(qp.shape.type), device.nic.limits().reads);
   // Both ends of a connection get the same flow.
   const uint32_t flow = qp.qpn() * attributes.dest_qp_num;
   const uapi::Path path =
@@ -119,7 +138,7 @@ void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_
   uint64_t actions = from != to || to == IBV_QPS_ERR ? MoveTo(to) : 0;
   uint32_t send_position = 0;
   if (from == IBV_QPS_RESET) {
-    qp.arm_by_psn = request.arm_by_psn != 0;
+    qp.arm_by_psn = request.arm_by_psn != 0 && XrcRoleOf(qp.shape.type) == regs::XrcRole::kNone;
     AttachQueues(device, qp);
   } else if (to == IBV_QPS_RTR) {
     actions |= control::kStartReceive(1);
@@ -148,12 +167,45 @@ uint32_t IndexFor(Context& context, const uapi::CreateQp& request) {
   return 0;
 }
 
+void AddSendSide(Context& context, Qp& qp) {
+  const uapi::CreateQp& request = qp.shape;
+  qp.send_cq = Use(context.device().cqs.Owned(context, request.send_cq));
+  CheckShape(request.send, uapi::kMaxSendWqeBytes);
+  const uint64_t depth = request.send.depth;
+  qp.send_ring = context.AllocateRing(kSendRingFactor * depth *
+                                      std::max(request.send.wqe_bytes, kMinSendWqeBytes));
+  if (ServiceOf(request.type) != regs::Service::kRc) return;
+  CheckShape({request.send.depth, request.scatter_wqe_bytes}, uapi::kMaxReceiveWqeBytes);
+  qp.scatter_ring = context.AllocateRing(depth * request.scatter_wqe_bytes);
+}
+
+void AddReceiveSide(Context& context, Qp& qp) {
+  const uapi::CreateQp& request = qp.shape;
+  qp.receive_cq = Use(context.device().cqs.Owned(context, request.receive_cq));
+  if (request.srq != 0) {
+    qp.srq = Use(context.device().srqs.Owned(context, QueueIndex(request.srq)));
+    Require(qp.srq->rq_id() == request.srq && !qp.srq->xrcd);
+  } else {
+    CheckShape(request.receive, uapi::kMaxReceiveWqeBytes);
+    qp.receive_ring =
+        context.AllocateRing(uint64_t{request.receive.depth} * request.receive.wqe_bytes);
+  }
+}
+
 }  // namespace
 
 Qp& OwnedQp(Context& context, uint32_t qpn) {
-  Qp& qp = context.device().qps.Owned(context, QueueIndex(qpn));
-  Require(qp.qpn() == qpn);
-  return qp;
+  Qp* const qp = context.device().qps.Find(QueueIndex(qpn));
+  const auto is_its = [&](const Opener& opener) { return opener.xrcd->owner == &context; };
+  Require(qp != nullptr && qp->qpn() == qpn &&
+          (qp->owner == &context || std::ranges::any_of(qp->openers, is_its)));
+  return *qp;
+}
+
+ibv_qp_attr AttributesOf(DeviceState& device, Qp& qp) {
+  ibv_qp_attr attributes = Refresh(device, qp);
+  attributes.cur_qp_state = attributes.qp_state;
+  return attributes;
 }
 
 void FailQp(DeviceState& device, Qp& qp, bool notify) {
@@ -165,32 +217,20 @@ void FailQp(DeviceState& device, Qp& qp, bool notify) {
 
 uapi::CreateQp::Reply Serve(Context& context, const uapi::CreateQp& request) {
   DeviceState& device = context.device();
-  Require(request.type == IBV_QPT_RC || request.type == IBV_QPT_UC || request.type == IBV_QPT_UD,
+  Require(request.type == IBV_QPT_RC || request.type == IBV_QPT_UC || request.type == IBV_QPT_UD ||
+              XrcRoleOf(request.type) != regs::XrcRole::kNone,
           EOPNOTSUPP);
   Qp qp;
-  qp.owner = &context;
   qp.shape = request;
-  qp.events.cookie = request.cookie;
   qp.attributes = ResetAttributes();
-  qp.pd = Use(device.pds.Owned(context, request.pd));
-  qp.send_cq = Use(device.cqs.Owned(context, request.send_cq));
-  qp.receive_cq = Use(device.cqs.Owned(context, request.receive_cq));
-
-  CheckShape(request.send, uapi::kMaxSendWqeBytes);
-  const uint64_t send_depth = request.send.depth;
-  qp.send_ring = context.AllocateRing(kSendRingFactor * send_depth *
-                                      std::max(request.send.wqe_bytes, kMinSendWqeBytes));
-  if (request.srq != 0) {
-    qp.srq = Use(device.srqs.Owned(context, QueueIndex(request.srq)));
-    Require(qp.srq->rq_id() == request.srq);
+  if (qp.xrc_target()) {
+    qp.openers.push_back({Use(device.xrcds.Owned(context, request.xrcd)), {request.cookie, {}}});
   } else {
-    CheckShape(request.receive, uapi::kMaxReceiveWqeBytes);
-    qp.receive_ring =
-        context.AllocateRing(uint64_t{request.receive.depth} * request.receive.wqe_bytes);
-  }
-  if (request.type == IBV_QPT_RC) {
-    CheckShape({request.send.depth, request.scatter_wqe_bytes}, uapi::kMaxReceiveWqeBytes);
-    qp.scatter_ring = context.AllocateRing(send_depth * request.scatter_wqe_bytes);
+    qp.owner = &context;
+    qp.events.cookie = request.cookie;
+    qp.pd = Use(device.pds.Owned(context, request.pd));
+    AddSendSide(context, qp);
+    if (request.type != IBV_QPT_XRC_SEND) AddReceiveSide(context, qp);
   }
 
   const uint32_t index = qp.index = IndexFor(context, request);
@@ -231,9 +271,7 @@ uapi::ModifyQp::Reply Serve(Context& context, const uapi::ModifyQp& request) {
 }
 
 ibv_qp_attr Serve(Context& context, const uapi::QueryQp& request) {
-  ibv_qp_attr attributes = Refresh(context.device(), OwnedQp(context, request.qpn));
-  attributes.cur_qp_state = attributes.qp_state;
-  return attributes;
+  return AttributesOf(context.device(), OwnedQp(context, request.qpn));
 }
 
 uapi::EventsTaken Serve(Context& context, const uapi::DestroyQp& request) {
@@ -244,10 +282,20 @@ uapi::EventsTaken Serve(Context& context, const uapi::DestroyQp& request) {
     return slot.group != 0 && slot.qp_index == index;
   };
   Require(std::ranges::none_of(device.multicast, is_member), EBUSY);
-  Reset(device, qp);
+  const auto opener = std::ranges::find_if(qp.openers, [&](const Opener& one) {
+    return one.xrcd->owner == &context && one.events.cookie == request.cookie;
+  });
+  Require(!qp.xrc_target() || opener != qp.openers.end());
+  const bool last = qp.openers.size() <= 1;
+  if (last) Reset(device, qp);
+  const EventSource& events = qp.xrc_target() ? opener->events : qp.events;
+  context.DiscardEvents(events);
+  const uapi::EventsTaken taken = events.taken;
+  if (!last) {
+    qp.openers.erase(opener);
+    return taken;
+  }
   device.Trace("destroy_qp", "qpn={}", request.qpn);
-  context.DiscardEvents(qp.events);
-  const uapi::EventsTaken taken = qp.events.taken;
   device.stale_qps.insert(index);
   device.qps.Remove(index);
   return taken;

@@ -76,12 +76,13 @@ void CheckShape(const uapi::QueueShape& shape, uint32_t max_wqe_bytes) {
 }
 
 void SetReceiveQueue(DeviceState& device, uint32_t rq_id, const hal::DmaBuffer* ring, uint32_t pd,
-                     uint32_t wqe_bytes) {
+                     uint32_t wqe_bytes, uint64_t xrc_fields) {
   namespace control = regs::set_rq::control;
   device.nic.Run(
       regs::Opcode::kSetRq, rq_id,
       {WorkRingWord(ring != nullptr ? *ring : *device.parking_ring),
-       control::kPd(pd) | control::kWqeUnits(ring != nullptr ? wqe_bytes / kUnitBytes : 1)});
+       control::kPd(pd) | control::kWqeUnits(ring != nullptr ? wqe_bytes / kUnitBytes : 1) |
+           xrc_fields});
 }
 
 uapi::CreateCq::Reply Serve(Context& context, const uapi::CreateCq& request) {
@@ -153,9 +154,18 @@ uapi::CreateSrq::Reply Serve(Context& context, const uapi::CreateSrq& request) {
           .events = {request.cookie, {}},
           .ring = context.AllocateRing(kSharedRingFactor * request.shape.depth *
                                        request.shape.wqe_bytes)};
+  uint64_t xrc_fields = 0;
+  if (request.xrcd != 0) {
+    namespace control = regs::set_rq::control;
+    srq.xrcd = Use(device.xrcds.Owned(context, request.xrcd));
+    srq.cq = Use(device.cqs.Owned(context, request.cq));
+    xrc_fields =
+        control::kXrc(1) | control::kCq(request.cq) | control::kDomain(srq.xrcd->domain->id);
+  }
   const uint32_t index = srq.index;
   ForgetStaleEvents(device, device.stale_srqs, index);
-  SetReceiveQueue(device, srq.rq_id(), srq.ring.get(), request.pd, request.shape.wqe_bytes);
+  SetReceiveQueue(device, srq.rq_id(), srq.ring.get(), request.pd, request.shape.wqe_bytes,
+                  xrc_fields);
   device.nic.Run(regs::Opcode::kSetSrqOwner, index, {context.doorbell_page()});
   const Srq& added = device.srqs.Add(index, std::move(srq));
   return {added.rq_id(), context.OfferRing(added.ring)};

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "sw/abi/verbs_extensions.h"
 #include "sw/driver/refusal.h"
 
 namespace belfry::driver {
 namespace {
 
-constexpr uint32_t kKnownAccess = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE |
-                                  IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
-                                  IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED |
-                                  IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB;
+constexpr uint32_t kKnownAccess =
+    IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
+    IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | IBV_ACCESS_ON_DEMAND |
+    IBV_ACCESS_HUGETLB | abi::kAccessFlushGlobal;
 constexpr uint32_t kOptionalAccess = 0x3ff00000;  // a device ignores those that it does not know
 
 constexpr uint64_t AlignDown(uint64_t value, uint64_t size) { return value & ~(size - 1); }
@@ -25,6 +26,7 @@ uint64_t SaturatedEnd(uint64_t address, uint64_t length) {
 
 uapi::RegisterMr Checked(uapi::RegisterMr shape) {
   const auto has = [&](uint32_t flags) { return (shape.access & flags) != 0; };
+  Require(!has(abi::kAccessFlushPersistent), EOPNOTSUPP);  // no memory here is persistent
   Require(!has(~(kKnownAccess | kOptionalAccess)));
   Require(!has(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC) || has(IBV_ACCESS_LOCAL_WRITE));
   if (has(IBV_ACCESS_ZERO_BASED)) shape.iova = 0;

@@ -6,9 +6,12 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "sw/abi/cqe.h"
@@ -26,6 +29,7 @@
 namespace belfry::driver {
 
 inline constexpr uint32_t kUnitBytes = 32;
+inline constexpr uint32_t kXrcdLimit = 65536;
 
 struct DoorbellPage {
   Context* owner = nullptr;
@@ -69,6 +73,20 @@ struct Cq {
   std::shared_ptr<hal::DmaBuffer> ring;
 };
 
+struct XrcDomain {
+  uint32_t id = 0;
+  uint32_t users = 0;
+  std::optional<std::pair<uint64_t, uint64_t>> file;  // its device and inode
+};
+
+// One opening of an XRC domain.
+struct Xrcd {
+  Context* owner = nullptr;
+  uint32_t id = 0;
+  uint32_t users = 0;
+  Use<XrcDomain> domain;
+};
+
 struct Srq {
   Context* owner = nullptr;
   uint32_t index = 0;
@@ -78,12 +96,21 @@ struct Srq {
   uapi::QueueShape shape;
   EventSource events;
   std::shared_ptr<hal::DmaBuffer> ring;
+  Use<Xrcd> xrcd = {};  // these two are for XRC
+  Use<Cq> cq = {};
 
   [[nodiscard]] uint32_t rq_id() const { return 4 * index + 2; }
 };
 
+// One opening of an XRC target.
+struct Opener {
+  Use<Xrcd> xrcd;
+  EventSource events;
+};
+
 struct Qp {
-  Context* owner = nullptr;
+  Context* owner = nullptr;  // an XRC target has openers instead
+  std::list<Opener> openers;
   uint32_t index = 0;
   uapi::CreateQp shape;
   Use<Pd> pd;
@@ -100,6 +127,8 @@ struct Qp {
   bool arm_by_psn = false;
   uint64_t read_only_fault = UINT64_MAX;  // where a fault was last given a read-only page
 
+  [[nodiscard]] bool xrc_target() const { return shape.type == IBV_QPT_XRC_RECV; }
+  [[nodiscard]] const XrcDomain& xrc_domain() const { return *openers.front().xrcd->domain.get(); }
   [[nodiscard]] uint32_t qpn() const { return index == 0 ? 1 : 4 * index; }
 };
 
@@ -153,6 +182,8 @@ struct DeviceState {
   Table<Ah> ahs;
   Table<Key> keys;
   Table<Cq> cqs;
+  Table<XrcDomain> xrc_domains{kXrcdLimit};
+  Table<Xrcd> xrcds{kXrcdLimit};
   Table<Srq> srqs;
   Table<Qp> qps;
   std::vector<uint8_t> key_tags;
@@ -229,7 +260,7 @@ uint64_t WorkRingWord(const hal::DmaBuffer& ring);
 void CheckShape(const uapi::QueueShape& shape, uint32_t max_wqe_bytes);
 // Empties the queue, and points it at the ring; with no ring, at the parking ring.
 void SetReceiveQueue(DeviceState& device, uint32_t rq_id, const hal::DmaBuffer* ring,
-                     uint32_t pd = 0, uint32_t wqe_bytes = kUnitBytes);
+                     uint32_t pd = 0, uint32_t wqe_bytes = kUnitBytes, uint64_t xrc_fields = 0);
 uapi::CreateCq::Reply Serve(Context& context, const uapi::CreateCq& request);
 uapi::ResizeCq::Reply Serve(Context& context, const uapi::ResizeCq& request);
 void Serve(Context& context, const uapi::ModifyCq& request);
@@ -242,12 +273,24 @@ uapi::EventsTaken Serve(Context& context, const uapi::DestroySrq& request);
 
 // ---- queue_pairs.cpp ----------------------------------------------------------------------------
 
+// Or an XRC target that the context has opened.
 Qp& OwnedQp(Context& context, uint32_t qpn);
+ibv_qp_attr AttributesOf(DeviceState& device, Qp& qp);
 // Moves a QP that is in use to ERR. With `notify` the NIC raises QP fatal.
 void FailQp(DeviceState& device, Qp& qp, bool notify);
 uapi::CreateQp::Reply Serve(Context& context, const uapi::CreateQp& request);
 uapi::ModifyQp::Reply Serve(Context& context, const uapi::ModifyQp& request);
 ibv_qp_attr Serve(Context& context, const uapi::QueryQp& request);
 uapi::EventsTaken Serve(Context& context, const uapi::DestroyQp& request);
+
+// ---- xrc.cpp ------------------------------------------------------------------------------------
+
+uapi::Handle Serve(Context& context, const uapi::OpenXrcd& request);
+void Serve(Context& context, const uapi::CloseXrcd& request);
+void Serve(Context& context, const uapi::OpenQp& request);
+// Ends the context's openings of XRC targets, even if the NIC has stopped.
+void CloseXrcTargets(Context& context);
+// Whether an SRQ lets the target's requests use keys of this protection domain.
+bool XrcTargetReaches(DeviceState& device, const Qp& target, const Pd& pd);
 
 }  // namespace belfry::driver

@@ -36,7 +36,7 @@ enum class Kind : uint32_t {
   kCreateCq, kResizeCq, kModifyCq, kSignalCq, kDestroyCq,
   kCreateSrq, kModifySrq, kQuerySrq, kDestroySrq,
   kCreateQp, kModifyQp, kQueryQp, kDestroyQp, kAttachMulticast, kDetachMulticast,
-  kAllocFastKey, kMapFastKey,
+  kAllocFastKey, kMapFastKey, kOpenXrcd, kCloseXrcd, kOpenQp,
   kFirstExtension = 256,  // for Device::AddService
 };
 // clang-format on
@@ -352,6 +352,26 @@ struct DestroyCq {  // EBUSY while a QP uses it
   uint32_t cq = 0;
 };
 
+// ---- XRC domains: each opening has a handle of its own
+// -------------------------------------------
+
+// Those who name the same file share a domain. As on Linux, EAGAIN means that there is none, and
+// EINVAL that there is one in spite of O_EXCL.
+struct OpenXrcd {
+  static constexpr Kind kKind = Kind::kOpenXrcd;
+  using Reply = Handle;
+  uint64_t file_device = 0;
+  uint64_t file_inode = 0;
+  uint32_t has_file = 0;  // otherwise the domain is new, and private
+  int32_t flags = 0;      // O_CREAT and O_EXCL
+};
+
+struct CloseXrcd {  // EBUSY while a QP or an SRQ uses the handle
+  static constexpr Kind kKind = Kind::kCloseXrcd;
+  using Reply = Empty;
+  uint32_t xrcd = 0;
+};
+
 // ---- Shared receive queues: the handle is the RQ id ---------------------------------------------
 
 struct QueueShape {
@@ -369,6 +389,8 @@ struct CreateSrq {
   uint64_t cookie = 0;
   uint32_t pd = 0;
   QueueShape shape;
+  uint32_t xrcd = 0;  // 0 unless it is for XRC
+  uint32_t cq = 0;    // with xrcd
 };
 
 struct ModifySrq {
@@ -401,11 +423,11 @@ struct CreateQp {
     uint32_t queue_id = 0;  // of the SQ and the RQ; the scatter queue is RQ queue_id + 1
     Ring send;              // three times send.depth * send.wqe_bytes, or more
     Ring receive;           // none with an SRQ
-    Ring scatter;           // RC only: send.depth WQEs of scatter_wqe_bytes
+    Ring scatter;           // RC and XRC: send.depth WQEs of scatter_wqe_bytes
   };
   uint64_t cookie = 0;
   uint32_t pd = 0;
-  uint32_t type = 0;  // IBV_QPT_RC, UC or UD
+  uint32_t type = 0;  // IBV_QPT_RC, UC, UD, XRC_SEND or XRC_RECV
   uint32_t send_cq = 0;
   uint32_t receive_cq = 0;
   uint32_t srq = 0;  // 0 for none
@@ -413,6 +435,17 @@ struct CreateQp {
   QueueShape receive;
   uint32_t scatter_wqe_bytes = 0;
   uint32_t management = 0;  // QP1, for the driver's internal clients only
+  uint32_t xrcd = 0;        // XRC_RECV has only this, and no queue, CQ or PD
+};
+
+// An XRC_RECV QP belongs to its domain. Whoever has made or opened it can modify it and gets its
+// events, and it lasts until each of them has destroyed it.
+struct OpenQp {
+  static constexpr Kind kKind = Kind::kOpenQp;
+  using Reply = Empty;
+  uint64_t cookie = 0;
+  uint32_t qpn = 0;
+  uint32_t xrcd = 0;
 };
 
 // The driver checks the transition, the mask and the values. RESET returns the positions of the
@@ -442,6 +475,8 @@ struct DestroyQp {  // EBUSY while attached to a multicast group. No CQE is writ
   static constexpr Kind kKind = Kind::kDestroyQp;
   using Reply = EventsTaken;
   uint32_t qpn = 0;
+  uint32_t reserved = 0;
+  uint64_t cookie = 0;  // says which opening of an XRC_RECV QP ends
 };
 
 struct AttachMulticast {

@@ -17,6 +17,8 @@ enum belfry_wqe_opcode {
 	BELFRY_WQE_OPCODE_READ = 0x7,
 	BELFRY_WQE_OPCODE_FAST_REGISTER = 0xa,
 	BELFRY_WQE_OPCODE_INVALIDATE = 0xc,
+	BELFRY_WQE_OPCODE_FLUSH = 0x1a,
+	BELFRY_WQE_OPCODE_ATOMIC_WRITE = 0x1b,
 	BELFRY_WQE_OPCODE_FAST_INVALIDATE = 0x1c,
 	BELFRY_WQE_OPCODE_BIND = 0x1d,
 	BELFRY_WQE_OPCODE_FETCH_ADD = 0x1e,
@@ -158,7 +160,10 @@ static inline u32 belfry_send_wqe_psn(const struct belfry_send_wqe *entry)
 { return belfry_get_bits(entry->words, 72, 24); }
 static inline void belfry_send_wqe_set_psn(struct belfry_send_wqe *entry, u32 value)
 { belfry_set_bits(entry->words, 72, 24, value); }
-/* Send sequence number: 1 for the first request. On UD, the destination QPN. */
+/*
+ * Send sequence number: 1 for the first request. On UD, the destination QPN. On XRC, unless the
+ * request is local, the peer's SRQ.
+ */
 static inline u32 belfry_send_wqe_ssn(const struct belfry_send_wqe *entry)
 { return belfry_get_bits(entry->words, 96, 24); }
 static inline void belfry_send_wqe_set_ssn(struct belfry_send_wqe *entry, u32 value)
@@ -234,6 +239,16 @@ static inline u64 belfry_send_wqe_atomic_compare(const struct belfry_send_wqe *e
 { return belfry_get_bits(entry->words, 320, 64); }
 static inline void belfry_send_wqe_set_atomic_compare(struct belfry_send_wqe *entry, u64 value)
 { belfry_set_bits(entry->words, 320, 64, value); }
+/* 1: global visibility. 2: persistence. */
+static inline u32 belfry_send_wqe_flush_placement(const struct belfry_send_wqe *entry)
+{ return belfry_get_bits(entry->words, 256, 4); }
+static inline void belfry_send_wqe_set_flush_placement(struct belfry_send_wqe *entry, u32 value)
+{ belfry_set_bits(entry->words, 256, 4, value); }
+/* 0: the range. 1: the whole region. */
+static inline u32 belfry_send_wqe_flush_selectivity(const struct belfry_send_wqe *entry)
+{ return belfry_get_bits(entry->words, 260, 2); }
+static inline void belfry_send_wqe_set_flush_selectivity(struct belfry_send_wqe *entry, u32 value)
+{ belfry_set_bits(entry->words, 260, 2, value); }
 /* First I/O address, high half first. */
 static inline u32 belfry_send_wqe_window_address_high(const struct belfry_send_wqe *entry)
 { return belfry_get_bits(entry->words, 128, 32); }

@@ -4,6 +4,7 @@ belfry_add_library(belfry_verbs OPTIMIZE -O2 SOURCES
   completion_queue.cpp
   context.cpp
   cq_verbs.cpp
+  domains.cpp
   memory_verbs.cpp
   mutex.cpp
   pinning.cpp

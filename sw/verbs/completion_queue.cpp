@@ -102,10 +102,13 @@ void CompletionQueue::DecodeAll() {
 
 void CompletionQueue::Dispatch(const abi::Cqe& entry) {
   const bool shared = !entry.is_sq() && QueueIdOf(entry.queue_id()).kind() == abi::RqKind::kShared;
-  const auto found = qps_.find(TableIndex(shared ? entry.receive_qpn() : entry.queue_id()));
-  if (found == qps_.end()) return;
   sink_.timestamp = entry.timestamp();
-  found->second->Handle(entry, sink_);
+  if (const auto srq = shared ? xrc_srqs_.find(entry.queue_id()) : xrc_srqs_.end();
+      srq != xrc_srqs_.end()) {
+    return srq->second->Handle(entry, entry.receive_qpn(), sink_);
+  }
+  const auto found = qps_.find(TableIndex(shared ? entry.receive_qpn() : entry.queue_id()));
+  if (found != qps_.end()) found->second->Handle(entry, sink_);
 }
 
 // ---- Events -------------------------------------------------------------------------------------
@@ -179,17 +182,36 @@ void CompletionQueue::Detach(const QueuePair& qp) {
 
 bool CompletionQueue::in_use() {
   const std::scoped_lock lock(mutex_);
-  return !qps_.empty();
+  return !qps_.empty() || !xrc_srqs_.empty();
+}
+
+template <typename Predicate>
+void CompletionQueue::DiscardIf(Predicate is_unwanted) {
+  DecodeAll();
+  for (const Completion& completion : sink_.ready) {
+    if (is_unwanted(completion)) completion.FreeSlots();
+  }
+  if (std::erase_if(sink_.ready, is_unwanted) != 0) announced_ = announced_next_ = 0;
 }
 
 void CompletionQueue::Discard(const QueuePair& qp) {
   const std::scoped_lock lock(mutex_);
-  DecodeAll();
-  const auto is_its = [&](const Completion& done) { return done.wc.qp_num == qp.qp_base.qp_num; };
-  for (const Completion& completion : sink_.ready) {
-    if (is_its(completion)) completion.FreeSlots();
-  }
-  if (std::erase_if(sink_.ready, is_its) != 0) announced_ = announced_next_ = 0;
+  // An XRC SRQ's completion may name a target that had this number before.
+  DiscardIf([&](const Completion& done) {
+    return done.wc.qp_num == qp.qp_base.qp_num &&
+           std::ranges::none_of(xrc_srqs_, [&](const auto& srq) { return srq.second->Made(done); });
+  });
+}
+
+void CompletionQueue::Attach(ReceiveQueue& srq) {
+  const std::scoped_lock lock(mutex_);
+  xrc_srqs_[srq.ring().id] = &srq;
+}
+
+void CompletionQueue::Detach(const ReceiveQueue& srq) {
+  const std::scoped_lock lock(mutex_);
+  DiscardIf([&](const Completion& done) { return srq.Made(done); });
+  std::erase_if(xrc_srqs_, [&](const auto& entry) { return entry.second == &srq; });
 }
 
 }  // namespace belfry::verbs

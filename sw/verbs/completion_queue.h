@@ -17,6 +17,7 @@
 namespace belfry::verbs {
 
 class QueuePair;
+class ReceiveQueue;
 
 // Thread-safe. No thread holds the locks of two CQs.
 class CompletionQueue : public ibv_cq_ex {
@@ -37,6 +38,9 @@ class CompletionQueue : public ibv_cq_ex {
 
   void Attach(QueuePair& qp);
   void Detach(const QueuePair& qp);
+  // An XRC SRQ, whose completions are dropped when it leaves.
+  void Attach(ReceiveQueue& srq);
+  void Detach(const ReceiveQueue& srq);
   // Drops the completions of a QP that will get no more CQEs.
   void Discard(const QueuePair& qp);
   // Lets a failed queue flush its requests, and wakes a waiter as a CQE would.
@@ -67,6 +71,8 @@ class CompletionQueue : public ibv_cq_ex {
   Slot DecodeNext();
   void DecodeAll();
   void Dispatch(const abi::Cqe& entry);
+  template <typename Predicate>
+  void DiscardIf(Predicate is_unwanted);
   void RaiseEvent();
   void UseRing(Ring ring, const uapi::CqRing& shape);
   int Take(std::span<ibv_wc> into, uint64_t& timestamp);
@@ -86,7 +92,8 @@ class CompletionQueue : public ibv_cq_ex {
   size_t announced_ = 0;       // by the events that the program has taken
   size_t announced_next_ = 0;  // once it has taken the event of its last arm too
   CompletionSink sink_;
-  std::map<uint32_t, QueuePair*> qps_;  // by table index
+  std::map<uint32_t, QueuePair*> qps_;          // by table index
+  std::map<uint32_t, ReceiveQueue*> xrc_srqs_;  // by RQ id
 };
 
 }  // namespace belfry::verbs

@@ -34,10 +34,16 @@ Context::Context(std::unique_ptr<uapi::Connection> connection,
   context.cmd_fd = context.async_fd;  // takes no commands, but programs expect it to be open
   context.num_comp_vectors = static_cast<int>(completion_vectors);
   InstallQueryOperations(*this);
+  InstallDomainOperations(*this);
   InstallMemoryOperations(*this);
   InstallCqOperations(*this);
   InstallQpOperations(*this);
   InstallSrqOperations(*this);
+}
+
+// A parent domain's allocator is given that domain when it frees a queue's memory.
+Context::~Context() {
+  std::erase_if(objects_, [](const auto& entry) { return entry.second.users == 0; });
 }
 
 Ring Context::Map(const uapi::Ring& ring, uint32_t queue_id) const {
@@ -51,7 +57,29 @@ int Context::NextEvent(uapi::Channel& channel, uapi::Event& event) const {
   return may_wait() ? channel.Wait(event) : channel.Take(event);
 }
 
+void Context::SetUses(const void* object, const Uses& uses) {
+  const std::scoped_lock lock(objects_mutex_);
+  const auto found = objects_.find(object);
+  if (found == objects_.end()) return;
+  CountUses(std::exchange(found->second.uses, uses), -1);
+  CountUses(uses, 1);
+}
+
+bool Context::IsUsed(const void* object) {
+  const std::scoped_lock lock(objects_mutex_);
+  const auto found = objects_.find(object);
+  return found != objects_.end() && found->second.users != 0;
+}
+
+void Context::CountUses(const Uses& uses, int change) {
+  for (const void* used : uses) {
+    if (const auto found = objects_.find(used); found != objects_.end())
+      found->second.users += change;
+  }
+}
+
 void Context::Free(const void* object) {
+  SetUses(object, {});
   // A simulator that was killed has not taken back the events that name the object.
   if (may_wait() && connection_->dead()) return;
   std::unique_lock lock(objects_mutex_);

@@ -4,6 +4,7 @@
 #include <infiniband/verbs.h>
 #include <pthread.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdint>
 #include <memory>
@@ -63,10 +64,16 @@ void Acknowledge(Object& object, uint32_t& counter, uint32_t events) {
   pthread_mutex_unlock(&object.mutex);
 }
 
+// False for null.
+bool IsParentDomain(ibv_pd* pd);
+
 class Context : public ContextHeader {
  public:
   Context(std::unique_ptr<uapi::Connection> connection, std::unique_ptr<uapi::Channel> events,
           ibv_device* device, uint32_t completion_vectors);
+  ~Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
 
   static Context& Of(ibv_context* context) {
     return static_cast<Context&>(*verbs_get_ctx(context));
@@ -119,12 +126,21 @@ class Context : public ContextHeader {
     return error;
   }
 
-  // The object lives until Free, or until the device is closed.
+  // The objects that another one needs, of those whose users the driver cannot count. Or null.
+  using Uses = std::array<const void*, 2>;
+  void SetUses(const void* object, const Uses& uses);
+  [[nodiscard]] bool IsUsed(const void* object);
+
+  // The object lives until Free, or until the device is closed. It uses its parent domain.
   template <typename Object>
-  Object* Keep(std::unique_ptr<Object> object) {
+  Object* Keep(std::unique_ptr<Object> object, Uses uses = {}) {
     Object* kept = object.get();
+    if constexpr (requires { kept->pd; }) {
+      if (IsParentDomain(kept->pd)) uses = {kept->pd};
+    }
     const std::scoped_lock lock(objects_mutex_);
-    objects_.emplace(kept, std::move(object));
+    objects_.emplace(kept, Kept{std::move(object), uses});
+    CountUses(uses, 1);
     return kept;
   }
   // Makes and keeps the library's half of an object that the driver has just made. If memory runs
@@ -151,16 +167,26 @@ class Context : public ContextHeader {
   }
 
  private:
+  struct Kept {
+    std::shared_ptr<void> object;
+    Uses uses;
+    int users = 0;
+  };
+
+  // Needs the lock.
+  void CountUses(const Uses& uses, int change);
+
   // In the order in which they depend on one another.
   std::unique_ptr<uapi::Connection> connection_;
   std::unique_ptr<uapi::Channel> async_events_;
-  std::unordered_map<const void*, std::shared_ptr<void>> objects_;
+  std::unordered_map<const void*, Kept> objects_;
   Mutex objects_mutex_;
   Mutex qp_lifetime_mutex_;
 };
 
 // Each file fills in the operations that <infiniband/verbs.h> calls through the context.
 void InstallQueryOperations(verbs_context& operations);
+void InstallDomainOperations(verbs_context& operations);
 void InstallMemoryOperations(verbs_context& operations);
 void InstallCqOperations(verbs_context& operations);
 void InstallQpOperations(verbs_context& operations);

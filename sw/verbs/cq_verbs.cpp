@@ -128,12 +128,20 @@ int ModifyCq(ibv_cq* cq, ibv_modify_cq_attr* attributes) {
 
 ibv_cq_ex* CreateCq(ibv_context* context, const ibv_cq_init_attr_ex& init, uint32_t channel) {
   const uint32_t flags = (init.comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? init.flags : 0;
-  if ((init.comp_mask & ~uint32_t{IBV_CQ_INIT_ATTR_MASK_FLAGS}) != 0 ||
+  if ((init.comp_mask & ~uint32_t{IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD}) != 0 ||
       (init.wc_flags & ~kSupportedFields) != 0 || (flags & ~kSupportedFlags) != 0) {
     return NoObject(EOPNOTSUPP);
   }
   if (init.channel != nullptr && init.channel->context != context) return NoObject(EINVAL);
-  return CatchingNoMemory([&] { return MakeCq(Context::Of(context), init, flags, channel); });
+  const bool has_parent = (init.comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) != 0;
+  if (has_parent &&
+      (!IsParentDomain(init.parent_domain) || init.parent_domain->context != context)) {
+    return NoObject(EINVAL);
+  }
+  Context& owner = Context::Of(context);
+  CompletionQueue* const cq = CatchingNoMemory([&] { return MakeCq(owner, init, flags, channel); });
+  if (cq != nullptr && has_parent) owner.SetUses(cq, {init.parent_domain});
+  return cq;
 }
 
 int DestroyCq(ibv_cq* cq) {

@@ -1,4 +1,4 @@
-// The verbs of protection domains, memory regions and memory windows.
+// The verbs of memory regions and memory windows.
 #include <infiniband/verbs.h>
 
 #include <algorithm>
@@ -18,11 +18,6 @@ namespace belfry::verbs {
 namespace {
 
 using MemoryRegion = RegionHeader;
-
-struct ProtectionDomain : ibv_pd {
-  explicit ProtectionDomain(const ibv_pd& pd) : ibv_pd(pd) {}
-  PinRingUse pin_ring;
-};
 
 bool IsOnDemand(uint32_t access) { return (access & IBV_ACCESS_ON_DEMAND) != 0; }
 
@@ -115,19 +110,6 @@ int MapFastRegion(ibv_mr* region, std::span<std::byte> bytes) {
 
 extern "C" {
 
-ibv_pd* ibv_alloc_pd(ibv_context* context) {
-  Context& owner = Context::Of(context);
-  uapi::Handle made;
-  if (const int error = owner.driver().Call(uapi::AllocPd{}, made)) return NoObject(error);
-  return owner.Adopt(uapi::DeallocPd{.pd = made.handle}, [&] {
-    return std::make_unique<ProtectionDomain>(ibv_pd{.context = context, .handle = made.handle});
-  });
-}
-
-int ibv_dealloc_pd(ibv_pd* pd) {
-  return Context::Of(pd->context).DestroyAndFree(uapi::DeallocPd{.pd = pd->handle}, pd);
-}
-
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, unsigned access) {
   Context& context = Context::Of(pd->context);
   uapi::RegisterMr request{.pd = pd->handle,
@@ -185,7 +167,10 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_t length, i
       0) {
     return IBV_REREG_MR_ERR_INPUT;
   }
-  if (new_pd) region.pd = pd;
+  if (new_pd) {
+    region.pd = pd;
+    Context::Of(mr->context).SetUses(&region, {IsParentDomain(pd) ? pd : nullptr});
+  }
   region.access = request.region.access;
   region.addr = addr;
   region.length = length;

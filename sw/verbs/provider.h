@@ -30,15 +30,24 @@ int InvalidateRange(ibv_context* context, const void* address, size_t length);
 // Makes QP1, which only the driver's internal clients may.
 ibv_qp* CreateManagementQp(ibv_pd* pd, ibv_qp_init_attr init);
 
+// ibv_send_wr has no place for what a flush needs besides wr.rdma, so it lies where a bind's does.
+struct Flush {
+  uint64_t length = 0;
+  unsigned placement = 0;
+  unsigned level = 0;
+};
+inline void SetFlush(ibv_send_wr& request, const Flush& flush) {
+  request.bind_mw = {nullptr, flush.level, {nullptr, 0, flush.length, flush.placement}};
+}
+inline Flush FlushOf(const ibv_send_wr& request) {
+  const ibv_mw_bind_info& fields = request.bind_mw.bind_info;
+  return {fields.length, fields.mw_access_flags, request.bind_mw.rkey};
+}
+
 // Fast registration, as kernel verbs have it: see docs/queues.md. ibv_dereg_mr frees the region.
 ibv_mr* AllocFastRegion(ibv_pd* pd);
 // Gives a region that is not registered these bytes, or none. Returns 0 or an errno value.
 int MapFastRegion(ibv_mr* region, std::span<std::byte> bytes);
-// Posted like a bind with no window: bind_info holds the region, its I/O address, its length and
-// its rights, and rkey its new key. It completes as IBV_WC_BIND_MW.
-inline constexpr auto kFastRegister = static_cast<ibv_wr_opcode>(12);
-// Posted like IBV_WR_LOCAL_INV, and completes as that does.
-inline constexpr auto kFastInvalidate = static_cast<ibv_wr_opcode>(13);
 
 // The rest gives hardware tests a way around the provider. docs/queues.md has the formats.
 

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
+#include <optional>
 
 #include "sw/verbs/address.h"
+#include "sw/verbs/domains.h"
 #include "sw/verbs/provider.h"
 #include "sw/verbs/queue_pair.h"
 
@@ -16,10 +18,11 @@ namespace {
 constexpr uint32_t kMinSendDepth = 64;
 
 int CheckInit(const ibv_pd& pd, const ibv_qp_init_attr& init) {
-  if (init.qp_type != IBV_QPT_RC && init.qp_type != IBV_QPT_UC && init.qp_type != IBV_QPT_UD) {
-    return EOPNOTSUPP;
-  }
-  for (ibv_cq* cq : {init.send_cq, init.recv_cq}) {
+  const bool receives =
+      init.qp_type == IBV_QPT_RC || init.qp_type == IBV_QPT_UC || init.qp_type == IBV_QPT_UD;
+  if (!receives && init.qp_type != IBV_QPT_XRC_SEND)
+    return init.qp_type == IBV_QPT_XRC_RECV ? EINVAL : EOPNOTSUPP;
+  for (ibv_cq* cq : {init.send_cq, receives ? init.recv_cq : init.send_cq}) {
     if (cq == nullptr || CompletionQueue::Of(cq).context != pd.context) return EINVAL;
   }
   const ibv_qp_cap& cap = init.cap;
@@ -27,13 +30,14 @@ int CheckInit(const ibv_pd& pd, const ibv_qp_init_attr& init) {
       cap.max_inline_data > uapi::kMaxInline) {
     return EINVAL;
   }
+  if (!receives) return 0;
   if (init.srq != nullptr) return init.srq->context == pd.context ? 0 : EINVAL;
   return cap.max_recv_wr > uapi::kMaxQueueDepth || cap.max_recv_sge > uapi::kMaxSge ? EINVAL : 0;
 }
 
 ibv_qp_cap Grant(const ibv_qp_init_attr& init) {
   const ibv_qp_cap& asked = init.cap;
-  const bool own_receives = init.srq == nullptr;
+  const bool own_receives = init.srq == nullptr && init.qp_type != IBV_QPT_XRC_SEND;
   return {
       .max_send_wr = std::max(asked.max_send_wr, kMinSendDepth),
       .max_recv_wr = own_receives ? std::max(asked.max_recv_wr, 1U) : 0,
@@ -50,7 +54,7 @@ uapi::CreateQp DescribeQp(const ibv_pd& pd, const ibv_qp_init_attr& init, const 
       .pd = pd.handle,
       .type = init.qp_type,
       .send_cq = CompletionQueue::Of(init.send_cq).handle,
-      .receive_cq = CompletionQueue::Of(init.recv_cq).handle,
+      .receive_cq = init.recv_cq != nullptr ? CompletionQueue::Of(init.recv_cq).handle : 0,
       .srq = init.srq != nullptr ? init.srq->handle : 0,
       .send = {cap.max_send_wr, SendWqeBytes(cap.max_send_sge, cap.max_inline_data)},
       .receive = {cap.max_recv_wr, ReceiveWqeBytes(cap.max_recv_sge)},
@@ -62,6 +66,10 @@ uapi::CreateQp DescribeQp(const ibv_pd& pd, const ibv_qp_init_attr& init, const 
 ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr init, ibv_qp_cap& cap, bool extended,
                  bool management = false) {
   if (const int error = CheckInit(*pd, init)) return NoObject(error);
+  if (init.qp_type == IBV_QPT_XRC_SEND) {
+    init.recv_cq = nullptr;
+    init.srq = nullptr;
+  }
   init.cap = Grant(init);
   Context& context = Context::Of(pd->context);
   auto qp = std::make_unique<QueuePair>(context);
@@ -77,9 +85,42 @@ ibv_qp* CreateQp(ibv_pd* pd, ibv_qp_init_attr init, ibv_qp_cap& cap, bool extend
     return std::move(qp);
   });
   if (kept == nullptr) return nullptr;
+  if (IsParentDomain(pd)) context.SetUses(kept, {pd});
   kept->JoinCqs();
   cap = init.cap;
   return &kept->qp_base;
+}
+
+// Makes an XRC target, or opens the one with that number.
+ibv_qp* OpenTarget(ibv_context* device, ibv_xrcd* xrcd, void* user_context,
+                   std::optional<uint32_t> qpn) {
+  if (xrcd == nullptr || xrcd->context != device) return NoObject(EINVAL);
+  Context& context = Context::Of(device);
+  auto qp = std::make_unique<QueuePair>(context);
+  const auto cookie = std::bit_cast<uint64_t>(qp.get());
+  const uint32_t domain = XrcDomain::Of(xrcd).handle;
+  uapi::CreateQp::Reply made{.qpn = qpn.value_or(0)};
+  const int error =
+      qpn ? context.driver().Call(uapi::OpenQp{cookie, *qpn, domain})
+          : context.driver().Call(
+                uapi::CreateQp{.cookie = cookie, .type = IBV_QPT_XRC_RECV, .xrcd = domain}, made);
+  if (error != 0) return NoObject(error);
+  qp->InstallTarget(user_context, made.qpn);
+  if (qpn) qp->qp_base.state = IBV_QPS_UNKNOWN;
+  QueuePair* kept = context.Adopt(uapi::DestroyQp{.qpn = made.qpn, .cookie = cookie},
+                                  [&] { return std::move(qp); });
+  return kept != nullptr ? &kept->qp_base : nullptr;
+}
+
+ibv_qp* OpenQp(ibv_context* context, ibv_qp_open_attr* open) {
+  constexpr uint32_t kNeeded = IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+  if (open->comp_mask >= IBV_QP_OPEN_ATTR_RESERVED) return NoObject(EOPNOTSUPP);
+  if ((open->comp_mask & kNeeded) != kNeeded || open->qp_type != IBV_QPT_XRC_RECV)
+    return NoObject(EINVAL);
+  void* const user_context =
+      (open->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT) != 0 ? open->qp_context : nullptr;
+  return CatchingNoMemory(
+      [&] { return OpenTarget(context, open->xrcd, user_context, open->qp_num); });
 }
 
 int PostSend(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** bad) {
@@ -107,13 +148,22 @@ int BindWindow(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* bind) {
 }  // namespace
 
 ibv_qp* CreateExtendedQp(ibv_context* context, ibv_qp_init_attr_ex* init) {
-  constexpr uint32_t kKnown =
-      IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+  constexpr uint32_t kKnown = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
+                              IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
   const auto has = [&](uint32_t field) { return (init->comp_mask & field) != 0; };
   const bool extended = has(IBV_QP_INIT_ATTR_SEND_OPS_FLAGS);
   if (has(~kKnown) || (has(IBV_QP_INIT_ATTR_CREATE_FLAGS) && init->create_flags != 0) ||
       (extended && !RequestBuilder::Supports(init->send_ops_flags, init->qp_type))) {
     return NoObject(EOPNOTSUPP);
+  }
+  if (init->qp_type == IBV_QPT_XRC_RECV) {
+    ibv_xrcd* const xrcd = has(IBV_QP_INIT_ATTR_XRCD) ? init->xrcd : nullptr;
+    ibv_qp* const qp =
+        CatchingNoMemory([&] { return OpenTarget(context, xrcd, init->qp_context, std::nullopt); });
+    if (qp == nullptr) return nullptr;
+    init->cap = {};
+    if (has(IBV_QP_INIT_ATTR_PD)) qp->pd = init->pd;  // librdmacm takes its id's PD from here
+    return qp;
   }
   if (!has(IBV_QP_INIT_ATTR_PD) || init->pd == nullptr || init->pd->context != context) {
     return NoObject(EINVAL);
@@ -128,6 +178,7 @@ void InstallQpOperations(verbs_context& operations) {
   operations.context.ops.post_recv = PostReceive;
   operations.context.ops.bind_mw = BindWindow;
   operations.create_qp_ex = CreateExtendedQp;
+  operations.open_qp = OpenQp;
 }
 
 ibv_qp* CreateManagementQp(ibv_pd* pd, ibv_qp_init_attr init) {

@@ -1,5 +1,7 @@
 #include "sw/verbs/queue_pair.h"
 
+#include <bit>
+
 namespace belfry::verbs {
 
 void QueuePair::Install(const ibv_qp_init_attr& init, ibv_pd* pd,
@@ -22,6 +24,7 @@ void QueuePair::Install(const ibv_qp_init_attr& init, ibv_pd* pd,
       .max_sges = init.cap.max_send_sge,
       .max_inline = init.cap.max_inline_data,
       .signal_all = init.sq_sig_all != 0,
+      .pd = pd,
   };
   Ring send_ring = owner_.Map(made.send, made.queue_id);
   Ring scatter_ring = owner_.Map(made.scatter, RqId(made.queue_id, abi::RqKind::kScatter));
@@ -29,26 +32,36 @@ void QueuePair::Install(const ibv_qp_init_attr& init, ibv_pd* pd,
                                       std::move(scatter_ring));
   if (init.srq != nullptr) {
     receive_ = SharedReceiveQueue::Of(init.srq).queue.get();
-  } else {
-    own_receive_ = std::make_unique<ReceiveQueue>(
-        ReceiveQueue::Config{
-            .depth = init.cap.max_recv_wr, .max_sges = init.cap.max_recv_sge, .shared = false},
-        owner_.doorbells(), owner_.Map(made.receive, made.queue_id));
+  } else if (init.qp_type != IBV_QPT_XRC_SEND) {
+    own_receive_ =
+        std::make_unique<ReceiveQueue>(ReceiveQueue::Config{.depth = init.cap.max_recv_wr,
+                                                            .max_sges = init.cap.max_recv_sge,
+                                                            .shared = false,
+                                                            .pd = pd},
+                                       owner_.doorbells(), owner_.Map(made.receive, made.queue_id));
     receive_ = own_receive_.get();
   }
 }
 
+void QueuePair::InstallTarget(void* user_context, uint32_t qpn) {
+  init_ = {.qp_context = user_context, .qp_type = IBV_QPT_XRC_RECV};
+  qp_base.context = &owner_.context;
+  qp_base.qp_context = user_context;
+  qp_base.handle = qp_base.qp_num = qpn;
+  qp_base.state = IBV_QPS_RESET;
+  qp_base.qp_type = IBV_QPT_XRC_RECV;
+}
+
 void QueuePair::JoinCqs() {
-  send_cq().Attach(*this);
-  receive_cq().Attach(*this);
+  ForEachCq([this](CompletionQueue& cq) { cq.Attach(*this); });
 }
 
 // ---- Work ---------------------------------------------------------------------------------------
 
 int QueuePair::PostSend(ibv_send_wr* list, ibv_send_wr** bad, SendQueue::Batch batch) {
-  if (owner_.driver().dead()) {
+  if (!send_ || owner_.driver().dead()) {
     *bad = list;
-    return EIO;
+    return send_ ? EIO : EINVAL;
   }
   PostResult result = send_->Post(list, bad, batch);
   if (result.error == EINVAL && send_->awaits_start()) {
@@ -76,7 +89,7 @@ int QueuePair::PostReceive(ibv_recv_wr* list, ibv_recv_wr** bad) {
 void QueuePair::Handle(const abi::Cqe& cqe, CompletionSink& sink) {
   if (cqe.is_sq() || QueueIdOf(cqe.queue_id()).kind() == abi::RqKind::kScatter) {
     send_->Handle(cqe, sink);
-  } else {
+  } else if (receive_ != nullptr) {
     receive_->Handle(cqe, qp_base.qp_num, sink);
   }
 }
@@ -84,7 +97,8 @@ void QueuePair::Handle(const abi::Cqe& cqe, CompletionSink& sink) {
 void QueuePair::Fail(abi::VendorError vendor_error, const CompletionQueue& cq,
                      CompletionSink& sink) {
   if (&cq == &send_cq()) send_->Fail(vendor_error, sink);
-  if (&cq == &receive_cq()) receive_->Fail(vendor_error, qp_base.qp_num, sink);
+  if (receive_ != nullptr && &cq == &receive_cq())
+    receive_->Fail(vendor_error, qp_base.qp_num, sink);
 }
 
 uint32_t QueuePair::CertainCompletions(const CompletionQueue& cq) const {
@@ -96,7 +110,7 @@ uint32_t QueuePair::CertainCompletions(const CompletionQueue& cq) const {
 int QueuePair::Modify(const ibv_qp_attr& attributes, uint32_t mask) {
   const std::scoped_lock lock(control_mutex_);
   if (mask == IBV_QP_STATE && attributes.qp_state == IBV_QPS_RESET) ReleaseSharedWqe();
-  const SendQueue::Cursor next = send_->next();
+  const SendQueue::Cursor next = send_ ? send_->next() : SendQueue::Cursor{};
   const uapi::ModifyQp request{
       .qpn = qp_base.qp_num,
       .mask = mask,
@@ -107,6 +121,8 @@ int QueuePair::Modify(const ibv_qp_attr& attributes, uint32_t mask) {
   };
   uapi::ModifyQp::Reply change;
   if (const int error = owner_.driver().Call(request, change)) return error;
+  qp_base.state = static_cast<ibv_qp_state>(change.state);
+  if (!send_) return 0;
   Follow(attributes, mask, change);
   if ((mask & IBV_QP_STATE) != 0 && attributes.qp_state == IBV_QPS_ERR) {
     send_cq().Collect([&](CompletionSink& /*sink*/) { send_->FreeFinished(next.position); });
@@ -116,7 +132,6 @@ int QueuePair::Modify(const ibv_qp_attr& attributes, uint32_t mask) {
 
 void QueuePair::Follow(const ibv_qp_attr& attributes, uint32_t mask,
                        const uapi::ModifyQp::Reply& change) {
-  qp_base.state = static_cast<ibv_qp_state>(change.state);
   if ((mask & IBV_QP_PATH_MTU) != 0) mtu_ = 128U << attributes.path_mtu;
   switch (qp_base.state) {
     case IBV_QPS_RESET:
@@ -124,7 +139,7 @@ void QueuePair::Follow(const ibv_qp_attr& attributes, uint32_t mask,
       break;
     case IBV_QPS_INIT:
       send_->Open();
-      receive_->Open();
+      if (receive_ != nullptr) receive_->Open();
       break;
     case IBV_QPS_RTR:
       has_received_ = true;
@@ -145,7 +160,7 @@ void QueuePair::Follow(const ibv_qp_attr& attributes, uint32_t mask,
 
 // A QP that stops in mid-message holds a WQE of its SRQ, and only its error CQE says which.
 void QueuePair::ReleaseSharedWqe() {
-  if (own_receive_ || !has_received_ || qp_base.qp_type == IBV_QPT_UD) return;
+  if (qp_base.srq == nullptr || !has_received_ || qp_base.qp_type == IBV_QPT_UD) return;
   uapi::ModifyQp request{.qpn = qp_base.qp_num, .mask = IBV_QP_STATE};
   request.attributes.qp_state = IBV_QPS_ERR;
   owner_.driver().Call(request);  // it ends once that CQE is in memory
@@ -153,10 +168,9 @@ void QueuePair::ReleaseSharedWqe() {
 
 // The queues are reset first, so that they ignore the CQEs that are still to be read.
 void QueuePair::EmptyQueues() {
-  send_->Reset();
-  receive_->Reset();
-  send_cq().Discard(*this);
-  receive_cq().Discard(*this);
+  if (send_) send_->Reset();
+  if (receive_ != nullptr) receive_->Reset();
+  ForEachCq([this](CompletionQueue& cq) { cq.Discard(*this); });
   has_received_ = false;
 }
 
@@ -166,7 +180,7 @@ int QueuePair::Query(ibv_qp_attr& attributes, ibv_qp_init_attr& init) {
     return error;
   }
   qp_base.state = attributes.qp_state;
-  if (qp_base.state == IBV_QPS_ERR) send_->AcceptForFlush();
+  if (send_ && qp_base.state == IBV_QPS_ERR) send_->AcceptForFlush();
   attributes.cap = init_.cap;
   init = init_;
   return 0;
@@ -177,12 +191,10 @@ int QueuePair::Destroy() {
     const std::scoped_lock lifetime(owner_.qp_lifetime_mutex());
     const std::scoped_lock control(control_mutex_);
     ReleaseSharedWqe();
-    if (const int error = owner_.DestroyOnce(uapi::DestroyQp{.qpn = qp_base.qp_num}, taken_)) {
-      return error;
-    }
+    const uapi::DestroyQp request{.qpn = qp_base.qp_num, .cookie = std::bit_cast<uint64_t>(this)};
+    if (const int error = owner_.DestroyOnce(request, taken_)) return error;
     EmptyQueues();
-    send_cq().Detach(*this);
-    receive_cq().Detach(*this);
+    ForEachCq([this](CompletionQueue& cq) { cq.Detach(*this); });
   }
   const uapi::EventsTaken taken = taken_.value_or(uapi::EventsTaken{});
   owner_.AwaitAcknowledgements(qp_base, qp_base.events_completed, taken.async);

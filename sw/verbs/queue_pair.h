@@ -21,10 +21,11 @@ struct SharedReceiveQueue : ibv_srq {
   static SharedReceiveQueue& Of(ibv_srq* srq) { return static_cast<SharedReceiveQueue&>(*srq); }
 
   std::unique_ptr<ReceiveQueue> queue;
+  CompletionQueue* xrc_cq = nullptr;
   std::optional<uapi::EventsTaken> taken;  // once the driver has destroyed it
 };
 
-// Thread-safe.
+// An XRC initiator has no receive queue, and a target has no queue at all. Thread-safe.
 class QueuePair : public QpHeader {
  public:
   explicit QueuePair(Context& owner) : QpHeader{}, owner_(owner) {}
@@ -34,6 +35,7 @@ class QueuePair : public QpHeader {
 
   // Gives it its queues, before any other use. `init` holds the limits that were granted.
   void Install(const ibv_qp_init_attr& init, ibv_pd* pd, const uapi::CreateQp::Reply& made);
+  void InstallTarget(void* user_context, uint32_t qpn);
   void JoinCqs();
 
   int PostSend(ibv_send_wr* list, ibv_send_wr** bad, SendQueue::Batch batch);
@@ -57,6 +59,12 @@ class QueuePair : public QpHeader {
  private:
   [[nodiscard]] CompletionQueue& send_cq() const { return CompletionQueue::Of(qp_base.send_cq); }
   [[nodiscard]] CompletionQueue& receive_cq() const { return CompletionQueue::Of(qp_base.recv_cq); }
+
+  template <typename Visit>
+  void ForEachCq(Visit visit) const {
+    if (send_) visit(send_cq());
+    if (receive_ != nullptr) visit(receive_cq());
+  }
 
   // These need the control lock.
   void Follow(const ibv_qp_attr& attributes, uint32_t mask, const uapi::ModifyQp::Reply& change);

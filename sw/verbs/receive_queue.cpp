@@ -43,7 +43,8 @@ ReceiveQueue::ReceiveQueue(const Config& config, Doorbells doorbells, Ring ring)
       slot_bytes_(SharedReceiveWqeBytes(config.max_sges)),
       ring_(std::move(ring)),
       phase_(config.shared ? Phase::kRunning : Phase::kReset),
-      shadow_(config.shared ? ring_.size() / slot_bytes_ : std::bit_ceil(config.depth)) {}
+      shadow_(config.pd, Resource::kReceiveRequests,
+              config.shared ? ring_.size() / slot_bytes_ : std::bit_ceil(config.depth)) {}
 
 PostResult ReceiveQueue::Post(ibv_recv_wr* list, ibv_recv_wr** bad) {
   const std::scoped_lock lock(mutex_);

@@ -7,9 +7,9 @@
 #include <mutex>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "sw/verbs/completion.h"
+#include "sw/verbs/domains.h"
 #include "sw/verbs/gdma.h"
 #include "sw/verbs/mutex.h"
 #include "sw/verbs/wqe.h"
@@ -27,6 +27,7 @@ class ReceiveQueue {
     uint32_t depth;
     uint32_t max_sges;
     bool shared;
+    ibv_pd* pd = nullptr;
   };
 
   ReceiveQueue(const Config& config, Doorbells doorbells, Ring ring);
@@ -40,6 +41,9 @@ class ReceiveQueue {
   void Open();
   void Reset();
 
+  [[nodiscard]] bool Made(const Completion& done) const {
+    return done.slots_in_use == &slots_in_use_;
+  }
   [[nodiscard]] const Config& config() const { return config_; }
   [[nodiscard]] const RawRing& ring() const { return ring_.raw(); }
 
@@ -72,8 +76,8 @@ class ReceiveQueue {
   WorkRing ring_;
   WqeEncoder encoder_;
   Phase phase_;
-  std::vector<Request> shadow_;  // of a shared queue, one for each slot
-  uint32_t oldest_ = 0;          // unless it is shared
+  RequestArray<Request> shadow_;  // of a shared queue, one for each slot
+  uint32_t oldest_ = 0;           // unless it is shared
   uint32_t posted_ = 0;
   uint32_t unannounced_ = 0;
 };

@@ -1,8 +1,10 @@
 #include "sw/verbs/request_builder.h"
 
 #include <bit>
+#include <cstring>
 #include <memory>
 
+#include "sw/abi/verbs_extensions.h"
 #include "sw/verbs/queue_pair.h"
 
 namespace belfry::verbs {
@@ -49,9 +51,25 @@ void InstallRequests(ibv_qp_ex& to) {
   to.wr_send_tso = [](ibv_qp_ex* qp, void*, uint16_t, uint16_t) {
     BuilderOf(qp).Refuse(EOPNOTSUPP);
   };
-  to.wr_atomic_write = [](ibv_qp_ex* qp, uint32_t, uint64_t, const void*) {
-    BuilderOf(qp).Refuse(EOPNOTSUPP);
+  to.wr_atomic_write = [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address, const void* word) {
+    AddRdma(qp, IBV_WR_ATOMIC_WRITE, rkey, address);
+    const ibv_data_buf buffer{const_cast<void*>(word), sizeof(uint64_t)};  // NOLINT(*-const-cast)
+    BuilderOf(qp).SetInline({&buffer, 1});
   };
+}
+
+void AddFlush(ibv_qp_ex* qp, uint32_t rkey, uint64_t address, size_t length, uint8_t placement,
+              uint8_t level) {
+  SetFlush(AddRdma(qp, abi::kWrFlush, rkey, address), {length, placement, level});
+}
+
+// Since rdma-core 45, wr_flush follows wr_atomic_write. An older library has a word of its own
+// there, which is set later.
+void InstallFlush(QpHeader& qp) {
+  const auto operation = &AddFlush;
+  auto* const after =
+      reinterpret_cast<std::byte*>(&qp) + offsetof(ibv_qp_ex, wr_atomic_write) + sizeof(void*);
+  std::memcpy(after, &operation, sizeof operation);
 }
 
 void InstallSetters(ibv_qp_ex& to) {
@@ -59,7 +77,10 @@ void InstallSetters(ibv_qp_ex& to) {
     if (qp->qp_base.qp_type != IBV_QPT_UD) BuilderOf(qp).Refuse(EINVAL);
     BuilderOf(qp).Latest().wr.ud = {address, qpn, qkey};
   };
-  to.wr_set_xrc_srqn = [](ibv_qp_ex* qp, uint32_t) { BuilderOf(qp).Refuse(EOPNOTSUPP); };
+  to.wr_set_xrc_srqn = [](ibv_qp_ex* qp, uint32_t srqn) {
+    if (qp->qp_base.qp_type != IBV_QPT_XRC_SEND) BuilderOf(qp).Refuse(EINVAL);
+    BuilderOf(qp).Latest().qp_type.xrc.remote_srqn = srqn;
+  };
   to.wr_set_sge = [](ibv_qp_ex* qp, uint32_t lkey, uint64_t address, uint32_t length) {
     const ibv_sge sge{address, length, lkey};
     BuilderOf(qp).SetList({&sge, 1});
@@ -79,7 +100,9 @@ void InstallSetters(ibv_qp_ex& to) {
 }  // namespace
 
 bool RequestBuilder::Supports(uint64_t operations, ibv_qp_type service) {
-  // A flag's bit number is its ibv_wr_opcode.
+  constexpr uint64_t kReliableOnly = abi::kQpExWithFlush | IBV_QP_EX_WITH_ATOMIC_WRITE;
+  if (FindOperation(abi::kWrFlush, service) != nullptr) operations &= ~kReliableOnly;
+  // Of the others, a flag's bit number is its ibv_wr_opcode.
   if (operations >= uint64_t{IBV_QP_EX_WITH_TSO}) return false;
   for (; operations != 0; operations &= operations - 1) {
     const auto opcode = static_cast<ibv_wr_opcode>(std::countr_zero(operations));
@@ -93,6 +116,7 @@ RequestBuilder::RequestBuilder(QueuePair& qp, const ibv_qp_cap& limits) : qp_(qp
   qp.wr_complete = [](ibv_qp_ex* of) { return Report(BuilderOf(of).Complete()); };
   qp.wr_abort = [](ibv_qp_ex* of) { BuilderOf(of).Abort(); };
   InstallRequests(qp);
+  InstallFlush(qp);
   InstallSetters(qp);
 }
 
@@ -152,7 +176,7 @@ void RequestBuilder::SetList(std::span<const ibv_sge> list) {
 
 void RequestBuilder::SetInline(std::span<const ibv_data_buf> buffers) {
   const Operation* operation = FindOperation(Latest().opcode, qp_.qp_base.qp_type);
-  if (operation == nullptr || operation->kind != Operation::Kind::kPush) Refuse(EINVAL);
+  if (operation == nullptr || !operation->has_payload()) Refuse(EINVAL);
   if (error_ != 0) return;
   Draft& draft = drafts_[count_ - 1];
   draft.data.clear();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "sw/abi/completion_status.h"
+#include "sw/abi/verbs_extensions.h"
 #include "sw/verbs/vendor_error.h"
 
 namespace belfry::verbs {
@@ -32,6 +33,23 @@ int CheckBind(const ibv_send_wr& request) {
   return (bind.mw_access_flags & IBV_ACCESS_ZERO_BASED) != 0 ? EOPNOTSUPP : 0;
 }
 
+int CheckFlush(const ibv_send_wr& request) {
+  const Flush flush = FlushOf(request);
+  const bool fits =
+      flush.level == abi::kFlushRegion ||
+      (flush.level == abi::kFlushRange && flush.length <= std::numeric_limits<uint32_t>::max());
+  return fits && flush.placement != 0 &&
+                 flush.placement <= (abi::kFlushGlobal | abi::kFlushPersistent)
+             ? 0
+             : EINVAL;
+}
+
+uint64_t MessageLength(const ibv_send_wr& request, const Operation& operation) {
+  if (operation.kind == Operation::Kind::kLocal) return 0;
+  if (request.opcode == abi::kWrFlush) return FlushOf(request).length;
+  return IsAtomic(request) ? kAtomicBytes : ListLength(request);
+}
+
 int CheckRegistration(const ibv_mw_bind_info& bind) {
   return bind.mr == nullptr || bind.length > bind.mr->length ? EINVAL : 0;
 }
@@ -43,7 +61,7 @@ SendQueue::SendQueue(const Config& config, Doorbells doorbells, Ring ring, Ring 
       doorbells_(doorbells),
       ring_(std::move(ring)),
       scatter_ring_(std::move(scatter_ring)),
-      shadow_(std::bit_ceil(config.depth)) {}
+      shadow_(config.pd, Resource::kSendRequests, std::bit_ceil(config.depth)) {}
 
 // ---- Posting ------------------------------------------------------------------------------------
 
@@ -76,13 +94,17 @@ int SendQueue::Check(const ibv_send_wr& request, uint32_t queued_before) const {
   const Operation* operation = FindOperation(request.opcode, config_.service);
   if (operation == nullptr) return EINVAL;
   if (operation->kind == Operation::Kind::kLocal) {
-    if (request.opcode == kFastRegister) return CheckRegistration(request.bind_mw.bind_info);
+    if (request.opcode == abi::kWrFastRegister) return CheckRegistration(request.bind_mw.bind_info);
     return request.opcode == IBV_WR_BIND_MW ? CheckBind(request) : 0;
   }
+  if (config_.service == IBV_QPT_XRC_SEND && request.qp_type.xrc.remote_srqn > kSequenceMask)
+    return EINVAL;
+  if (request.opcode == abi::kWrFlush) return CheckFlush(request);
   if (static_cast<uint32_t>(request.num_sge) > config_.max_sges) return EINVAL;
   if (config_.service == IBV_QPT_UD && request.wr.ud.ah == nullptr) return EINVAL;
   if (IsAtomic(request) && ListLength(request) < kAtomicBytes) return EINVAL;
-  if (operation->kind == Operation::Kind::kPush && (request.send_flags & IBV_SEND_INLINE) != 0 &&
+  if (request.opcode == IBV_WR_ATOMIC_WRITE && ListLength(request) != kAtomicBytes) return EINVAL;
+  if (operation->has_payload() && (request.send_flags & IBV_SEND_INLINE) != 0 &&
       ListLength(request) > config_.max_inline) {
     return EINVAL;
   }
@@ -92,8 +114,7 @@ int SendQueue::Check(const ibv_send_wr& request, uint32_t queued_before) const {
 void SendQueue::Append(const ibv_send_wr& request) {
   const Operation& operation = *FindOperation(request.opcode, config_.service);
   const bool local = operation.kind == Operation::Kind::kLocal;
-  uint64_t length = 0;
-  if (!local) length = IsAtomic(request) ? kAtomicBytes : ListLength(request);
+  const uint64_t length = MessageLength(request, operation);
   const SendContext context{
       .service = config_.service,
       .mtu = mtu_,
@@ -107,14 +128,16 @@ void SendQueue::Append(const ibv_send_wr& request) {
   const uint64_t psn = next_psn_;
   const uint32_t position = ring_.position();
   if (phase_ == Phase::kRunning) {
-    if (operation.kind == Operation::Kind::kFetch) {
-      scatter_ring_.Append(encoder_.Scatter(SgesOf(request.sg_list, request.num_sge), context.psn));
+    if (operation.is_answered()) {
+      const bool fetches = operation.kind == Operation::Kind::kFetch;
+      scatter_ring_.Append(
+          encoder_.Scatter(SgesOf(request.sg_list, fetches ? request.num_sge : 0), context.psn));
       if (++unannounced_scatter_lists_ == Doorbells::kMaxReceiveCount) AnnounceScatterLists();
     }
     ring_.Append(encoder_.Send(request, operation, context));
     // The NIC refuses an oversized message at its first PSN.
-    const bool one_packet =
-        length <= mtu_ || length > kMaxMessageBytes || config_.service == IBV_QPT_UD;
+    const bool one_packet = length <= mtu_ || length > kMaxMessageBytes ||
+                            config_.service == IBV_QPT_UD || request.opcode == abi::kWrFlush;
     if (!local) next_psn_ += one_packet ? 1 : (length + mtu_ - 1) / mtu_;
   }
   At(posted_++) = {
@@ -126,7 +149,7 @@ void SendQueue::Append(const ibv_send_wr& request) {
       .opcode = operation.completion,
       .signaled = context.signaled,
       .local = local,
-      .fast = request.opcode == kFastRegister || request.opcode == kFastInvalidate,
+      .fast = request.opcode == abi::kWrFastRegister || request.opcode == abi::kWrFastInvalidate,
   };
 }
 
@@ -289,7 +312,7 @@ bool SendQueue::awaits_start() const {
 }
 
 uint32_t SendQueue::certain_completions() const {
-  if (config_.service == IBV_QPT_RC) return 0;
+  if (config_.service != IBV_QPT_UC && config_.service != IBV_QPT_UD) return 0;
   const std::scoped_lock lock(mutex_);
   uint32_t count = 0;
   for (uint32_t index = oldest_; index != posted_; ++index) {

@@ -5,9 +5,9 @@
 
 #include <cstdint>
 #include <mutex>
-#include <vector>
 
 #include "sw/verbs/completion.h"
+#include "sw/verbs/domains.h"
 #include "sw/verbs/gdma.h"
 #include "sw/verbs/mutex.h"
 #include "sw/verbs/wqe.h"
@@ -24,6 +24,7 @@ class SendQueue {
     uint32_t max_sges;
     uint32_t max_inline;
     bool signal_all;
+    ibv_pd* pd = nullptr;
   };
   struct Cursor {
     uint32_t position;  // in bytes
@@ -99,7 +100,7 @@ class SendQueue {
   uint32_t mtu_ = kDatagramMtu;
 
   // Free-running indices; a request's SSN is its index + 1.
-  std::vector<Request> shadow_;
+  RequestArray<Request> shadow_;
   uint32_t oldest_ = 0;
   uint32_t posted_ = 0;
   uint32_t retired_silently_ = 0;

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <optional>
 
+#include "sw/abi/verbs_extensions.h"
 #include "sw/verbs/gdma.h"
 
 namespace belfry::verbs {
@@ -26,7 +27,7 @@ using enum Operation::Kind;
 
 // clang-format off
 // Indexed by ibv_wr_opcode.
-constexpr std::array<std::optional<Operation>, 14> kOperations{{
+constexpr std::array<std::optional<Operation>, 16> kOperations{{
     //                                    completion         long   receive UC     UD
     {{WqeOpcode::kWrite,          kPush,  IBV_WC_RDMA_WRITE, false, false,  true,  false}},
     {{WqeOpcode::kWriteImm,       kPush,  IBV_WC_RDMA_WRITE, true,  true,   true,  false}},
@@ -42,6 +43,8 @@ constexpr std::array<std::optional<Operation>, 14> kOperations{{
     std::nullopt,  // IBV_WR_DRIVER1
     {{WqeOpcode::kFastRegister,   kLocal, IBV_WC_BIND_MW,    true,  false,  true,  false}},
     {{WqeOpcode::kFastInvalidate, kLocal, IBV_WC_LOCAL_INV,  false, false,  true,  false}},
+    {{WqeOpcode::kFlush,          kFlush, abi::kWcFlush,     true,  false,  false, false}},
+    {{WqeOpcode::kAtomicWrite, kAtomicWrite, IBV_WC_ATOMIC_WRITE, false, false, false, false}},
 }};
 // clang-format on
 
@@ -82,10 +85,18 @@ void SetOperands(abi::SendWqe& wqe, const ibv_send_wr& request, uint32_t length)
       wqe.set_rdma_immediate(be32toh(request.imm_data));
       [[fallthrough]];
     case WqeOpcode::kWrite:
+    case WqeOpcode::kAtomicWrite:
     case WqeOpcode::kRead:
       wqe.set_rdma_address(request.wr.rdma.remote_addr)
           .set_rdma_rkey(request.wr.rdma.rkey)
           .set_rdma_length(length);
+      break;
+    case WqeOpcode::kFlush:
+      wqe.set_rdma_address(request.wr.rdma.remote_addr)
+          .set_rdma_rkey(request.wr.rdma.rkey)
+          .set_rdma_length(length)
+          .set_flush_placement(FlushOf(request).placement)
+          .set_flush_selectivity(FlushOf(request).level);
       break;
     case WqeOpcode::kCompareSwap:
     case WqeOpcode::kFetchAdd: {
@@ -166,12 +177,15 @@ std::span<const std::byte> WqeEncoder::Send(const ibv_send_wr& request, const Op
   if (datagram) {
     SetDatagram(wqe, request);
   } else {
-    wqe.set_opcode(operation.opcode).set_check_sn(operation.takes_receive).set_ssn(context.ssn);
+    const bool names_srq = context.service == IBV_QPT_XRC_SEND && operation.kind != kLocal;
+    wqe.set_opcode(operation.opcode)
+        .set_check_sn(operation.takes_receive)
+        .set_ssn(names_srq ? request.qp_type.xrc.remote_srqn : context.ssn);
     SetOperands(wqe, request, context.length);
   }
 
   std::span<const ibv_sge> list;
-  if (operation.kind == kPush) list = SgesOf(request.sg_list, request.num_sge);
+  if (operation.has_payload()) list = SgesOf(request.sg_list, request.num_sge);
   uint32_t end = 0;
   if (list.empty() || (request.send_flags & IBV_SEND_INLINE) == 0) {
     end = PutSges(header, list, 1);

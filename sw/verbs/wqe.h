@@ -23,6 +23,9 @@ struct Operation {
     kPush,   // carries a payload
     kFetch,  // a read or atomic: its list goes on the scatter queue
     kLocal,  // takes no PSN
+    // These two are answered like a read of no bytes.
+    kAtomicWrite,
+    kFlush,
   };
   abi::WqeOpcode opcode;
   Kind kind;
@@ -31,6 +34,11 @@ struct Operation {
   bool takes_receive;
   bool on_uc;
   bool on_ud;
+
+  [[nodiscard]] bool has_payload() const {
+    return kind == Kind::kPush || kind == Kind::kAtomicWrite;
+  }
+  [[nodiscard]] bool is_answered() const { return kind != Kind::kPush && kind != Kind::kLocal; }
 };
 
 // Null if that service has no such operation.

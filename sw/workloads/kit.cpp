@@ -1,5 +1,6 @@
 #include "sw/workloads/kit.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -39,7 +40,25 @@ ibv_srq* CreateSrq(Node& node, uint32_t depth, uint32_t sges) {
   return ibv_create_srq(node.pd(), &attributes);
 }
 
+ibv_srq* CreateXrcSrq(Node& node, ibv_xrcd& domain, Cq& cq, uint32_t depth, uint32_t sges) {
+  ibv_srq_init_attr_ex attributes{.attr = {.max_wr = depth, .max_sge = sges},
+                                  .comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
+                                               IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ,
+                                  .srq_type = IBV_SRQT_XRC,
+                                  .pd = node.pd(),
+                                  .xrcd = &domain,
+                                  .cq = cq.get()};
+  return ibv_create_srq_ex(node.context(), &attributes);
+}
+
+bool IsReliable(const ibv_qp& qp) { return qp.qp_type != IBV_QPT_UC && qp.qp_type != IBV_QPT_UD; }
+
 ibv_qp* CreateQp(Node& node, Cq& send_cq, Cq& receive_cq, const QpShape& shape) {
+  if (shape.type == IBV_QPT_XRC_RECV) {
+    ibv_qp_init_attr_ex target{
+        .qp_type = shape.type, .comp_mask = IBV_QP_INIT_ATTR_XRCD, .xrcd = shape.xrcd};
+    return ibv_create_qp_ex(node.context(), &target);
+  }
   ibv_qp_init_attr attributes{};
   attributes.send_cq = send_cq.get();
   attributes.recv_cq = receive_cq.get();
@@ -135,6 +154,20 @@ Owned<ibv_mw> Node::AllocateWindow(ibv_mw_type type) {
   return Own(ibv_alloc_mw(pd(), type), ibv_dealloc_mw, "ibv_alloc_mw");
 }
 
+Owned<ibv_mr> Node::AllocateFastRegion() {
+  return Own(verbs::AllocFastRegion(pd()), ibv_dereg_mr, "allocating a fast region");
+}
+
+void MapFastRegion(ibv_mr& region, Bytes bytes) {
+  Require(verbs::MapFastRegion(&region, std::as_writable_bytes(bytes)), "mapping a fast region");
+}
+
+Owned<ibv_xrcd> Node::OpenXrcDomain(int descriptor) {
+  ibv_xrcd_init_attr attributes{IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, descriptor,
+                                O_CREAT};
+  return Own(ibv_open_xrcd(context(), &attributes), ibv_close_xrcd, "ibv_open_xrcd");
+}
+
 void Node::Evict(ConstBytes bytes) {
   Require(verbs::InvalidateRange(context(), bytes.data(), bytes.size()), "invalidation");
 }
@@ -194,6 +227,16 @@ void Cq::AwaitEvent() {
 Srq::Srq(Node& node, uint32_t depth, uint32_t sges)
     : srq_(Own(CreateSrq(node, depth, sges), ibv_destroy_srq, "ibv_create_srq")) {}
 
+Srq::Srq(Node& node, ibv_xrcd& domain, Cq& cq, uint32_t depth, uint32_t sges)
+    : srq_(Own(CreateXrcSrq(node, domain, cq, depth, sges), ibv_destroy_srq, "ibv_create_srq_ex")) {
+}
+
+uint32_t Srq::number() const {
+  uint32_t number = 0;
+  Require(ibv_get_srq_num(get(), &number), "ibv_get_srq_num");
+  return number;
+}
+
 void Srq::PostReceive(uint64_t id, const SgeList& sges) {
   ibv_recv_wr request = ReceiveRequest(id, sges);
   ibv_recv_wr* bad = nullptr;
@@ -246,7 +289,7 @@ void Qp::ToRtr(const ibv_gid& peer, uint32_t peer_qpn, const Path& path) {
   if (qp_->qp_type != IBV_QPT_UD) {
     mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
   }
-  if (qp_->qp_type == IBV_QPT_RC) mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  if (IsReliable(*qp_)) mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
   Require(ibv_modify_qp(get(), &attributes, mask), "ibv_modify_qp to RTR");
 }
 
@@ -259,7 +302,7 @@ void Qp::ToRts(const Path& path) {
   attributes.rnr_retry = path.rnr_retry;
   attributes.max_rd_atomic = std::min<int>(path.max_rd_atomic, node_.limits().max_qp_init_rd_atom);
   int mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
-  if (qp_->qp_type == IBV_QPT_RC) {
+  if (IsReliable(*qp_)) {
     mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
   }
   Require(ibv_modify_qp(get(), &attributes, mask), "ibv_modify_qp to RTS");
@@ -294,9 +337,13 @@ int Qp::TryPost(const Request& request) {
   } else {
     work.wr.rdma = {request.remote.address, request.remote.key};
   }
-  if (request.opcode == IBV_WR_BIND_MW || request.opcode == verbs::kFastRegister) {
+  if (request.opcode == IBV_WR_BIND_MW || request.opcode == abi::kWrFastRegister) {
     work.bind_mw = {request.window, request.immediate, request.binding};
   }
+  if (request.opcode == abi::kWrFlush) {
+    verbs::SetFlush(work, {request.flush_length, request.flush_placement, request.flush_level});
+  }
+  work.qp_type.xrc.remote_srqn = request.srqn;
   ibv_send_wr* bad = nullptr;
   return ibv_post_send(get(), &work, &bad);
 }

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sw/abi/verbs_extensions.h"
 #include "sw/base/failure.h"
 #include "sw/workloads/cluster.h"
 #include "sw/workloads/memory.h"
@@ -33,10 +34,14 @@ constexpr bool IsSend(ibv_wr_opcode opcode) {
   return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_SEND_WITH_INV;
 }
 constexpr bool IsWrite(ibv_wr_opcode opcode) {
-  return opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+  return opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM ||
+         opcode == IBV_WR_ATOMIC_WRITE;
 }
 constexpr bool IsAtomic(ibv_wr_opcode opcode) {
   return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+constexpr bool IsOneWord(ibv_wr_opcode opcode) {
+  return IsAtomic(opcode) || opcode == IBV_WR_ATOMIC_WRITE;
 }
 constexpr bool ReturnsData(ibv_wr_opcode opcode) {
   return opcode == IBV_WR_RDMA_READ || IsAtomic(opcode);
@@ -89,6 +94,9 @@ class Node {
 
   Owned<ibv_ah> AddressOf(const ibv_gid& gid);
   Owned<ibv_mw> AllocateWindow(ibv_mw_type type);
+  Owned<ibv_mr> AllocateFastRegion();
+  // A private one, or with a descriptor that file's.
+  Owned<ibv_xrcd> OpenXrcDomain(int descriptor = -1);
   // Takes the pages from the device's on-demand regions, as swapping them out would.
   void Evict(ConstBytes bytes);
   // Returns the error number.
@@ -101,6 +109,9 @@ class Node {
   Owned<ibv_pd> pd_;
   ibv_gid gid_{};
 };
+
+// Gives a fast region that is not registered these bytes, or none.
+void MapFastRegion(ibv_mr& region, Bytes bytes);
 
 struct Remote {
   uint64_t address = 0;
@@ -158,7 +169,10 @@ using SgeList = std::vector<ibv_sge>;
 class Srq {
  public:
   Srq(Node& node, uint32_t depth, uint32_t sges = 1);
+  Srq(Node& node, ibv_xrcd& domain, Cq& cq, uint32_t depth, uint32_t sges = 1);
 
+  // By which XRC requests name it.
+  [[nodiscard]] uint32_t number() const;
   [[nodiscard]] ibv_srq* get() const { return srq_.get(); }
   void PostReceive(uint64_t id, const SgeList& sges);
 
@@ -173,6 +187,7 @@ struct QpShape {
   uint32_t sges = 1;
   uint32_t inline_bytes = 0;
   ibv_srq* srq = nullptr;
+  ibv_xrcd* xrcd = nullptr;  // of IBV_QPT_XRC_RECV
 };
 
 // The attributes of one end of a connection.
@@ -186,7 +201,7 @@ struct Path {
   uint8_t min_rnr_timer = 1;
   uint8_t max_rd_atomic = 16;  // these two are cut to what the device allows
   uint8_t max_dest_rd_atomic = 16;
-  unsigned access = kRemoteAccess;
+  unsigned access = kRemoteAccess | abi::kAccessFlushGlobal;
   uint32_t qkey = 0x11111111;
 
   // The other end's.
@@ -211,6 +226,10 @@ struct Request {
   Datagram to = {};
   ibv_mw* window = nullptr;  // to bind, with `immediate` as its new key
   ibv_mw_bind_info binding = {};
+  uint32_t srqn = 0;
+  uint64_t flush_length = 0;
+  uint8_t flush_placement = abi::kFlushGlobal;
+  uint8_t flush_level = abi::kFlushRange;
 };
 
 class Qp {

@@ -37,6 +37,7 @@ struct ConnectionSpec {
   uint32_t depth = 64;
   uint32_t receive_depth = 0;  // 0: room for all its receives
   bool srq = false;
+  bool xrc = false;  // with RC and srq: each end is an initiator and a target
   bool odp = false;
   bool implicit = false;  // with odp
   bool late_receives = false;

@@ -67,11 +67,13 @@ class EndPlanner {
         .must_fail = flawed(),
         .no_effect = flawed() && !shows_late_ && !(first_flaw && IsBusError(end_.flaw)),
         .dropped = dropped};
-    if (!IsLocal(message.opcode)) {
+    const bool flushes = message.opcode == abi::kWrFlush;
+    if (!IsLocal(message.opcode) && !flushes) {
       message.local = Split(random, end_.local_bytes, message.length,
                             IsAtomic(message.opcode) ? 1 : traffic.sges);
     }
-    if (IsWrite(message.opcode) || ReturnsData(message.opcode)) ChooseTarget(message, random);
+    if (IsWrite(message.opcode) || ReturnsData(message.opcode) || flushes)
+      ChooseTarget(message, random);
     // Only a completion makes room in the queue.
     if ((end_.messages.size() + 1) % connection_.spec.depth == 0)
       message.flags |= IBV_SEND_SIGNALED;
@@ -109,7 +111,7 @@ class EndPlanner {
     } else {
       message.remote = Place(random, end_.target_bytes, message.length);
     }
-    if (IsAtomic(message.opcode)) message.remote &= ~size_t{7};
+    if (IsOneWord(message.opcode)) message.remote &= ~size_t{7};
     // Without a fence, a read may return what a later request wrote.
     const bool reads = message.opcode == IBV_WR_RDMA_READ;
     if (!reads && std::ranges::any_of(open_reads_, [&](const Piece& read) {

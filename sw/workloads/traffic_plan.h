@@ -62,8 +62,12 @@ struct EndPlan {
 };
 
 // A host has an SRQ for each service. A datagram that came twice would starve an RC QP.
-inline constexpr size_t kSrqsOfHost = 2;
-constexpr size_t SrqOf(const ConnectionSpec& spec) { return spec.type == IBV_QPT_RC ? 0 : 1; }
+inline constexpr size_t kSrqsOfHost = 3;
+inline constexpr size_t kXrcSrq = 2;
+constexpr size_t SrqOf(const ConnectionSpec& spec) {
+  if (spec.xrc) return kXrcSrq;
+  return spec.type == IBV_QPT_RC ? 0 : 1;
+}
 
 struct ConnectionPlan {
   ConnectionSpec spec;

@@ -61,8 +61,11 @@ inline bool IsAtomic(const abi::WqeProbe& wqe) {
   const auto opcode = abi::WqeOpcode(wqe.opcode);
   return opcode == abi::WqeOpcode::kFetchAdd || opcode == abi::WqeOpcode::kCompareSwap;
 }
+// Or one that is answered as they are.
 inline bool IsReadOrAtomic(const abi::WqeProbe& wqe) {
-  return abi::WqeOpcode(wqe.opcode) == abi::WqeOpcode::kRead || IsAtomic(wqe);
+  const auto opcode = abi::WqeOpcode(wqe.opcode);
+  return opcode == abi::WqeOpcode::kRead || opcode == abi::WqeOpcode::kFlush ||
+         opcode == abi::WqeOpcode::kAtomicWrite || IsAtomic(wqe);
 }
 
 inline bool IsForFastKey(const abi::WqeProbe& wqe) {

@@ -116,6 +116,8 @@ constexpr auto kOpcodes = std::to_array<Entry<WqeOpcode>>({
     {WqeOpcode::kFastInvalidate, "fast invalidate"},
     {WqeOpcode::kFastRegister, "fast registration"},
     {WqeOpcode::kBind, "bind of a window"},
+    {WqeOpcode::kFlush, "flush at"},
+    {WqeOpcode::kAtomicWrite, "atomic write to"},
     {WqeOpcode::kFetchAdd, "fetch-and-add at"},
     {WqeOpcode::kCompareSwap, "compare-and-swap at"},
 });
@@ -125,6 +127,9 @@ constexpr auto kRights = std::to_array<Entry<AccessPurpose>>({
     {AccessPurpose::kRemoteRead, "IBV_ACCESS_REMOTE_READ"},
     {AccessPurpose::kRemoteWrite, "IBV_ACCESS_REMOTE_WRITE"},
     {AccessPurpose::kRemoteAtomic, "IBV_ACCESS_REMOTE_ATOMIC"},
+    {AccessPurpose::kRemoteAtomicWrite, "IBV_ACCESS_REMOTE_WRITE"},
+    {AccessPurpose::kRemoteFlush, "IBV_ACCESS_FLUSH_GLOBAL"},
+    {AccessPurpose::kRemoteRegionFlush, "IBV_ACCESS_FLUSH_GLOBAL"},
 });
 
 template <typename Code, size_t kSize>
@@ -167,6 +172,9 @@ std::string TitleOf(const abi::WqeProbe& wqe) {
   if (opcode == WqeOpcode::kFastRegister) {
     return fmt::format("{} of key {:#x} at {:#x}", name, wqe.rkey, wqe.remote_address);
   }
+  if (opcode == WqeOpcode::kFlush) {
+    return fmt::format("{} {:#x} with rkey {:#x}", name, wqe.remote_address, wqe.rkey);
+  }
   if (opcode < WqeOpcode::kWrite) return fmt::format("{} of {}", name, Count(wqe.length, "byte"));
   return fmt::format("{} {:#x}+{} with rkey {:#x}", name, wqe.remote_address, wqe.length, wqe.rkey);
 }
@@ -176,6 +184,8 @@ std::string_view OperationOf(const abi::WqeProbe& wqe) {
   if (opcode < WqeOpcode::kWrite) return "send";
   if (opcode < WqeOpcode::kRead) return "write";
   if (opcode == WqeOpcode::kRead) return "read";
+  if (opcode == WqeOpcode::kFlush) return "flush";
+  if (opcode == WqeOpcode::kAtomicWrite) return "atomic write";
   return IsAtomic(wqe) ? "atomic" : "key operation";
 }
 
@@ -197,9 +207,11 @@ std::string WhyRefused(const RefusalProbe& refusal) {
 }
 
 std::string AccessOf(const RefusalProbe& refusal) {
+  const bool flush = AccessPurpose(refusal.purpose) >= AccessPurpose::kRemoteFlush;
   const bool read = AccessPurpose(refusal.purpose) == AccessPurpose::kLocalRead ||
                     AccessPurpose(refusal.purpose) == AccessPurpose::kRemoteRead;
-  return fmt::format("{} {:#x}+{} with {}key {:#x}", read ? "reading" : "writing", refusal.address,
+  return fmt::format("{} {:#x}+{} with {}key {:#x}",
+                     flush ? "flushing" : (read ? "reading" : "writing"), refusal.address,
                      refusal.span, IsRemote(refusal) ? 'r' : 'l', refusal.key);
 }
 
@@ -228,12 +240,13 @@ std::string_view CqeTypeName(CqeType type) { return Find(kCqeTypes, type, Name(t
 std::string_view EventName(EventType type) { return Find(kEvents, type, Name(type)); }
 
 std::string DetailOf(const roce::PacketView& packet) {
-  return fmt::format("PSN {:#x}{}, to QP {}{}{}{}{}", packet.psn,
-                     packet.payload_bytes == 0 ? "" : ", " + Count(packet.payload_bytes, "byte"),
-                     packet.qpn, packet.ipv6 ? " at " + packet.destination().Text() : "",
-                     packet.vlan == 0 ? "" : fmt::format(" on VLAN {}", packet.vlan),
-                     packet.solicited ? ", solicited" : "",
-                     packet.ack_request ? ", asks for an ACK" : "");
+  return fmt::format(
+      "PSN {:#x}{}, to QP {}{}{}{}{}{}", packet.psn,
+      packet.payload_bytes == 0 ? "" : ", " + Count(packet.payload_bytes, "byte"), packet.qpn,
+      packet.xrc() && !packet.response() ? fmt::format(" and SRQ {}", packet.srqn) : "",
+      packet.ipv6 ? " at " + packet.destination().Text() : "",
+      packet.vlan == 0 ? "" : fmt::format(" on VLAN {}", packet.vlan),
+      packet.solicited ? ", solicited" : "", packet.ack_request ? ", asks for an ACK" : "");
 }
 
 std::string DetailOf(const abi::FaultEqe& eqe) {

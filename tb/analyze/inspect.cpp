@@ -51,6 +51,7 @@ constexpr auto kTables = std::to_array<Table>({
     {Object::kQp, "u_transport.u_receiver.u_engine.u_rqs.u_states", "Receive queue"},
     {Object::kQp, "u_transport.u_receiver.u_engine.u_rqs.u_producers", "Its producer"},
     {Object::kQp, "u_transport.u_receiver.u_engine.u_limits", "Limit of the SRQ with this index"},
+    {Object::kQp, "u_transport.u_receiver.u_engine.u_xrc.u_entries", "XRC settings of that SRQ"},
     {Object::kQp, "u_transport.u_receiver.u_prefetch.u_rqs.u_states",
      "Prefetch's copy of a receive queue"},
     {Object::kQp, "u_transport.u_receiver.u_prefetch.u_rqs.u_producers",

@@ -253,6 +253,7 @@ Requests QpModel::CompleteReceives(unsigned host, const abi::Cqe& cqe) {
   const bool shared = KindOfQueue(cqe.queue_id()) == RqKind::kShared;
   const uint32_t taker = IsError(cqe) ? cqe.error_qpn() : cqe.receive_qpn();
   Qp& qp = QpOf(host, shared ? taker : QpnOfQueue(cqe.queue_id()));
+  if (shared) qp.rq = cqe.queue_id();  // an XRC target has no SRQ of its own
   if (!IsError(cqe)) {
     const RequestPointer request = NextReceive(qp, cqe.receive_position());
     request->title = "receive of " + Count(cqe.receive_length(), "byte");

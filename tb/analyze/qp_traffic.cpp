@@ -112,7 +112,7 @@ void QpModel::OnSent(const roce::PacketView& packet, Qp* qp, Send* send, Step st
       step.name += " again";
       step.mark = Mark::kRetransmission;
     } else {
-      const bool read = packet.opcode == roce::kReadRequest && send != nullptr;
+      const bool read = packet.operation() == roce::kReadRequest && send != nullptr;
       qp->unsent_psn = read ? send->end_psn() : packet.psn + 1;
     }
     if (send != nullptr) {
@@ -128,6 +128,9 @@ void QpModel::OnReceived(const roce::PacketView& packet, Qp* qp, Send* send, Ste
     receiver->datagrams.emplace_front(packet.psn, qp);
     if (receiver->datagrams.size() > kDatagramsKept) receiver->datagrams.pop_back();
   }
+  if (Qp* target =
+          packet.xrc() && !packet.response() ? Find(packet.destination(), packet.qpn) : nullptr)
+    target->rq = packet.srqn;
   if (send != nullptr && !packet.response()) ++send->packets_arrived;
   if (send != nullptr && packet.rnr_nak()) ++send->rnr_naks;
   if (send != nullptr && packet.response()) send->not_ready = packet.rnr_nak();

@@ -44,6 +44,9 @@ QpConfig QpConfigOf(const Command& command) {
   config.in_reset = control::kSetState.Get(control) != 0 &&
                     regs::QpState(control::kState.Get(control)) == regs::QpState::kReset;
   config.service = ServiceOf(regs::Service(control::kService.Get(control)));
+  const auto role = regs::XrcRole(control::kXrc.Get(control));
+  if (role != regs::XrcRole::kNone) config.service = roce::kXrc;
+  config.xrc_target = role == regs::XrcRole::kTarget;
   config.mtu = config.service == roce::kUd ? kDatagramMtu : 128U << control::kMtu.Get(control);
   config.pd = queues::kPd.Get(queues);
   config.rq = queues::kRq.Get(queues);
@@ -81,6 +84,18 @@ IpAddress::Prefix PrefixOf(const Command& command) {
   using namespace regs::set_prefix;  // NOLINT(google-build-using-namespace)
   return IpAddress::FromHalves(command.At(ipv6_high::kOffset), command.At(ipv6_low::kOffset))
       .prefix;
+}
+
+RqConfig RqConfigOf(const Command& command) {
+  using namespace regs::set_rq;  // NOLINT(google-build-using-namespace)
+  const uint64_t control = command.At(control::kOffset);
+  RqConfig config;
+  config.pd = control::kPd.Get(control);
+  config.ring = WorkRingOf(command.At(ring::kOffset));
+  config.xrc = control::kXrc.Get(control) != 0;
+  config.domain = control::kDomain.Get(control);
+  config.cq = control::kCq.Get(control);
+  return config;
 }
 
 MemoryRegion RegionOf(const Command& command) {
@@ -170,9 +185,7 @@ void DeviceState::Begin(const Command& command) {
     send_rings_.Begin(command.index, config.ring);
     IndexPeers(command.index, true);
   } else if (command.opcode == Opcode::kSetRq) {
-    namespace control = regs::set_rq::control;
-    const RqConfig config{static_cast<uint32_t>(control::kPd.Get(command.At(control::kOffset))),
-                          WorkRingOf(command.At(regs::set_rq::ring::kOffset))};
+    const RqConfig config = RqConfigOf(command);
     rqs_[command.index].Begin(config);
     receive_rings_.Begin(command.index, config.ring);
   } else if (command.opcode == Opcode::kSetKey) {
@@ -229,6 +242,20 @@ void DeviceState::IndexPeers(uint32_t index, bool add) {
 const History<QpConfig>* DeviceState::qp(uint32_t index) const {
   const auto found = qps_.find(index);
   return found == qps_.end() || found->second.newest() == nullptr ? nullptr : &found->second;
+}
+
+std::optional<QpConfig> DeviceState::ResponderFor(const QpConfig& config, uint32_t srqn,
+                                                  uint64_t cycle) const {
+  if (!config.xrc_target) return config;
+  QpConfig responder = config;
+  const History<RqConfig>* const srqs = rq(srqn);
+  const bool found = srqs != nullptr && srqs->Any(cycle, [&](const RqConfig& srq) {
+    responder.rq = srqn;
+    responder.pd = srq.pd;
+    responder.receive_cq = srq.cq;
+    return srq.xrc && srq.domain == config.pd;
+  });
+  return found ? std::optional(responder) : std::nullopt;
 }
 
 const History<RqConfig>* DeviceState::rq(uint32_t id) const {

@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "sw/abi/roce.h"
 #include "sw/base/ip_address.h"
 #include "sw/driver/nic_regs.h"
 #include "tb/check/history.h"
@@ -48,8 +49,9 @@ struct PortConfig {
 };
 
 struct QpConfig {
-  bool in_reset = false;  // then the rest means nothing
-  unsigned service = 0;   // as in an opcode
+  bool in_reset = false;    // then the rest means nothing
+  unsigned service = 0;     // as in an opcode
+  bool xrc_target = false;  // then `pd` is its XRC domain
   uint32_t mtu = 0;
   uint32_t pd = 0;
   uint32_t rq = 0;
@@ -60,6 +62,7 @@ struct QpConfig {
   Ring ring;
   Route route;
 
+  [[nodiscard]] bool reliable() const { return service == roce::kRc || service == roce::kXrc; }
   [[nodiscard]] uint32_t PacketsIn(uint64_t bytes) const {
     return bytes == 0 ? 1 : static_cast<uint32_t>((bytes + mtu - 1) / mtu);
   }
@@ -68,6 +71,9 @@ struct QpConfig {
 struct RqConfig {
   uint32_t pd = 0;
   Ring ring;
+  bool xrc = false;
+  uint32_t domain = 0;
+  uint32_t cq = 0;
 };
 
 struct Command {
@@ -131,6 +137,10 @@ class DeviceState {
   // Null if software has never set it.
   [[nodiscard]] const History<QpConfig>* qp(uint32_t index) const;
   [[nodiscard]] const History<RqConfig>* rq(uint32_t id) const;
+  // The QP as a request that came in that cycle finds it. An XRC target takes its RQ, CQ and PD
+  // from the SRQ that the request names, and is nothing if that is not of its domain.
+  [[nodiscard]] std::optional<QpConfig> ResponderFor(const QpConfig& config, uint32_t srqn,
+                                                     uint64_t cycle) const;
   [[nodiscard]] const RingMap& send_rings() const { return send_rings_; }
   [[nodiscard]] const RingMap& receive_rings() const { return receive_rings_; }
   Translator& translator() { return translator_; }

@@ -4,22 +4,17 @@
 #include <bit>
 #include <utility>
 
-#include "sw/verbs/provider.h"
-
 namespace belfry::check {
 
 FastRegions::View FastRegions::Register(const ShadowedBuffer& memory, const Message& message,
                                         Request& request) {
-  if (spare_.empty()) {
-    spare_.push_back(Own(verbs::AllocFastRegion(node_.pd()), ibv_dereg_mr, "AllocFastRegion"));
-  }
+  if (spare_.empty()) spare_.push_back(node_.AllocateFastRegion());
   // The last to be freed, whose old table a TLB is likeliest to hold.
   Owned<ibv_mr> region = std::move(spare_.back());
   spare_.pop_back();
   const auto [offset, length] = message.binding;
   const uintptr_t host_address = memory.HostAddress(offset);
-  Require(verbs::MapFastRegion(region.get(), {std::bit_cast<std::byte*>(host_address), length}),
-          "MapFastRegion");
+  MapFastRegion(*region, {std::bit_cast<uint8_t*>(host_address), length});
 
   constexpr uint64_t kMargin = uint64_t{1} << 32;  // so that no range wraps
   uint64_t address = std::clamp(message.seed, kMargin, 0 - kMargin);
@@ -29,7 +24,7 @@ FastRegions::View FastRegions::Register(const ShadowedBuffer& memory, const Mess
   const unsigned implied = (message.rights & writes) != 0 ? IBV_ACCESS_LOCAL_WRITE : 0;
 
   const uint32_t key = region->rkey = ibv_inc_rkey(region->rkey);
-  request.opcode = verbs::kFastRegister;
+  request.opcode = abi::kWrFastRegister;
   request.immediate = key;
   request.binding = {region.get(), address, length, message.rights | implied};
   registered_.emplace(key, std::move(region));
@@ -39,7 +34,7 @@ FastRegions::View FastRegions::Register(const ShadowedBuffer& memory, const Mess
 void FastRegions::OnInvalidated(uint32_t key) {
   auto entry = registered_.extract(key);
   if (!entry) return;  // a window's
-  Require(verbs::MapFastRegion(entry.mapped().get(), {}), "MapFastRegion");
+  MapFastRegion(*entry.mapped(), {});
   spare_.push_back(std::move(entry.mapped()));
 }
 

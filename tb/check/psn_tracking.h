@@ -74,6 +74,13 @@ struct UnconfirmedPackets {
   uint32_t floor = 0;
 };
 
+// It takes one of max_rd_atomic's slots, and only a response of its own acknowledges it.
+constexpr bool TakesReadSlot(const roce::OpcodeInfo& info) {
+  using Info = roce::OpcodeInfo;
+  return info.kind == Info::kRead || info.kind == Info::kAtomic ||
+         info.kind == Info::kFlushRequest || info.kind == Info::kAtomicWriteRequest;
+}
+
 struct RequesterState {
   uint64_t started = 0;  // the cycle in which software gave it its first PSN
   PsnBounds sent;
@@ -88,13 +95,14 @@ struct RequesterState {
 };
 
 struct ResponderState {
-  // The first packet of a longer message, or a read or atomic request.
+  // The first packet of a longer message, or a request that is answered like a read.
   struct Request {
     unsigned operation = 0;
     uint32_t psn = 0;
     uint32_t key = 0;
     uint32_t length = 0;
     uint64_t address = 0;
+    uint32_t srqn = 0;
     bool operator==(const Request&) const = default;
   };
   struct MessageStart {

@@ -106,7 +106,10 @@ bool ReceiveChecker::AnyPlacement(uint64_t index, Accept accepts) {
   const uint32_t qp = QpIndexOf(header.qpn);
   const History<QpConfig>* configs = nic_.device.qp(qp);
   if (configs == nullptr || header.qpn != QpnOf(qp)) return false;
-  return configs->Any(packet.cycle, [&](const QpConfig& config) {
+  return configs->Any(packet.cycle, [&](const QpConfig& own) {
+    const std::optional<QpConfig> found = nic_.device.ResponderFor(own, header.srqn, packet.cycle);
+    if (!found) return false;
+    const QpConfig& config = *found;
     if (config.in_reset || config.service != header.service() ||
         (!header.datagram() && !nic_.device.Leads(config.route, header.source(), packet.cycle))) {
       return false;
@@ -125,7 +128,8 @@ bool ReceiveChecker::AnyPlacement(uint64_t index, Accept accepts) {
     }
     return AnyStart(index, nic_.qps[qp].responder, [&](const Request& first, uint64_t before) {
       const uint64_t offset = before * config.mtu;
-      if (packet.info.kind == OpcodeInfo::kWrite) {
+      if (packet.info.kind == OpcodeInfo::kWrite ||
+          packet.info.kind == OpcodeInfo::kAtomicWriteRequest) {
         return accepts(Placement{MessageBuffer({first.key, first.address, first.length}),
                                  offset,
                                  {IBV_ACCESS_REMOTE_WRITE, config.pd, packet.cycle}});
@@ -176,7 +180,7 @@ size_t ReceiveChecker::Continue(const Run& run, uint64_t burst) {
   ReceivedPacket& packet = packets_.log()[cursor_.packet];
   const size_t size = std::min(run.bytes.size(), cursor_.left);
   // A sum is checked when the answer gives the old value.
-  if (packet.header.opcode != roce::kFetchAdd &&
+  if (packet.header.operation() != roce::kFetchAdd &&
       std::memcmp(run.bytes.data(), &packet.bytes()[cursor_.offset], size) != 0) {
     return 0;
   }
@@ -219,7 +223,7 @@ size_t ReceiveChecker::FindPacket(const Run& run, uint64_t burst, Mismatch& mism
 bool ReceiveChecker::IsFinished(const ReceivedPacket& packet) {
   const roce::PacketView& header = packet.header;
   const QpProgress* qp = nic_.progress(QpIndexOf(header.qpn));
-  if (qp == nullptr || header.service() != roce::kRc) return false;
+  if (qp == nullptr || !header.reliable()) return false;
   return (header.response() ? qp->requester.acknowledged : qp->responder.expected)
       .HasPassed(header.psn);
 }
@@ -239,7 +243,7 @@ bool ReceiveChecker::MatchRun(uint64_t index, const Run& run, Mismatch& mismatch
     }
     const auto expected =
         bytes.subspan(done + into, std::min(run.bytes.size(), piece.length - into));
-    if (packet.header.opcode == roce::kFetchAdd ||
+    if (packet.header.operation() == roce::kFetchAdd ||
         std::memcmp(expected.data(), run.bytes.data(), expected.size()) == 0) {
       cursor_ = {index, done + into, run.address, piece.length - into};
       return true;

@@ -18,7 +18,7 @@ constexpr size_t kMostReads = 64;
 constexpr uint64_t kReadsRemembered = 32;
 
 Request RequestOf(const roce::PacketView& packet) {
-  return {packet.operation(), packet.psn, packet.key, packet.length, packet.address};
+  return {packet.operation(), packet.psn, packet.key, packet.length, packet.address, packet.srqn};
 }
 
 void AddStart(ResponderState& responder, const Request& request, uint64_t index, bool again) {
@@ -150,7 +150,7 @@ void ReceivedPackets::TrackRequest(uint64_t index) {
   ResponderState& responder = nic_.qps[QpIndexOf(header.qpn)].responder;
 
   bool again = false;
-  if (header.service() == roce::kRc) {
+  if (header.reliable()) {
     PsnBounds& expected = responder.expected;
     packet.out_of_order = !expected.MayHaveReached(header.psn);
     if (packet.out_of_order) return;
@@ -161,18 +161,18 @@ void ReceivedPackets::TrackRequest(uint64_t index) {
     if (packet.info.last) ++responder.messages;
     AddUnconfirmed(responder.requests, {header.psn, psns}, index);
   }
-  if (packet.info.kind == OpcodeInfo::kRead || packet.info.kind == OpcodeInfo::kAtomic) {
+  if (TakesReadSlot(packet.info)) {
     AddRead(responder, packet, again);
   } else if (packet.info.first && !packet.info.last) {
     AddStart(responder, RequestOf(header), index, again);
     // UC packets are done with once they have left the NIC's buffer.
-    if (header.service() != roce::kRc) responder.start_forgotten.reset();
+    if (!header.reliable()) responder.start_forgotten.reset();
   }
 }
 
 void ReceivedPackets::TrackResponse(const roce::PacketView& packet, uint64_t index) {
   const History<QpConfig>* configs = nic_.device.qp(QpIndexOf(packet.qpn));
-  if (configs == nullptr || configs->newest()->service != roce::kRc) return;
+  if (configs == nullptr || !configs->newest()->reliable()) return;
   RequesterState& requester = nic_.qps[QpIndexOf(packet.qpn)].requester;
   requester.acknowledged.Extend(packet.psn, 1);
   // A peer can acknowledge a packet that the NIC has made and not sent, which is then skipped.

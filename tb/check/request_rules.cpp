@@ -16,9 +16,10 @@ constexpr size_t kShortOobEnd = 32;
 constexpr uint32_t kUseOwnQkey = 0x8000'0000;
 constexpr size_t kMostReadsKept = 64;
 
+// Its length is not that of a payload.
 bool Fetches(WqeOpcode opcode) {
   return opcode == WqeOpcode::kRead || opcode == WqeOpcode::kFetchAdd ||
-         opcode == WqeOpcode::kCompareSwap;
+         opcode == WqeOpcode::kCompareSwap || opcode == WqeOpcode::kFlush;
 }
 
 // The RC opcode of one of a request's packets. Nothing if the request has none.
@@ -49,6 +50,10 @@ std::optional<unsigned> OperationOf(WqeOpcode opcode, bool first, bool last) {
       return kFetchAdd;
     case WqeOpcode::kCompareSwap:
       return kCompareSwap;
+    case WqeOpcode::kFlush:
+      return kFlush;
+    case WqeOpcode::kAtomicWrite:
+      return kAtomicWrite;
     default:
       return std::nullopt;
   }
@@ -85,7 +90,11 @@ bool MatchExtensions(const roce::PacketView& packet, const OpcodeInfo& info,
   if (info.kind == OpcodeInfo::kWrite) immediate = wqe.rdma_immediate();
   if (packet.datagram()) immediate = wqe.datagram_immediate();
   const uint32_t qkey = (wqe.datagram_qkey() & kUseOwnQkey) != 0 ? own_qkey : wqe.datagram_qkey();
-  return same(OpcodeInfo::kReth, "address", packet.address, wqe.rdma_address() + offset) &&
+  return same(OpcodeInfo::kXrcEth, "SRQ number", packet.srqn, wqe.ssn()) &&
+         same(OpcodeInfo::kFeth, "placement type", packet.flush_placement, wqe.flush_placement()) &&
+         same(OpcodeInfo::kFeth, "selectivity level", packet.flush_level,
+              wqe.flush_selectivity()) &&
+         same(OpcodeInfo::kReth, "address", packet.address, wqe.rdma_address() + offset) &&
          same(OpcodeInfo::kReth, "R_Key", packet.key, wqe.rdma_rkey()) &&
          same(OpcodeInfo::kReth, "DMA length", packet.length, wqe.rdma_length() - offset) &&
          same(OpcodeInfo::kAtomicEth, "address", packet.address, wqe.atomic_address()) &&
@@ -139,15 +148,16 @@ bool TransmitChecker::MatchWqe(const abi::SendWqe& wqe, uint64_t position, Match
   const MessageBuffer buffer = PayloadOf(wqe, nic_.send_wqes, position, config.ring);
   const bool fetches = Fetches(wqe.opcode());
   const uint64_t length = fetches ? wqe.rdma_length() : buffer.length();
-  const uint32_t packets = config.PacketsIn(length);
+  const uint32_t packets = wqe.opcode() == WqeOpcode::kFlush ? 1 : config.PacketsIn(length);
   const uint32_t before = (packet_.psn - wqe.psn()) & roce::kPsnMask;
   const bool last = fetches || before + 1 == packets;
   const auto operation = OperationOf(wqe.opcode(), before == 0, last);
   if (before >= packets || !operation) return false;
 
   const uint64_t offset = uint64_t{before} * config.mtu;
-  const bool may_solicit = last && !fetches && wqe.opcode() != WqeOpcode::kWrite;
-  const bool needs_ack = config.service == roce::kRc && last && !fetches;
+  const bool may_solicit = last && !fetches && wqe.opcode() != WqeOpcode::kWrite &&
+                           wqe.opcode() != WqeOpcode::kAtomicWrite;
+  const bool needs_ack = config.reliable() && last && !fetches;
   const auto same = [&](const char* name, uint64_t actual, uint64_t expected) {
     return SameField(name, actual, expected, "its WQE", mismatch);
   };
@@ -175,7 +185,7 @@ void TransmitChecker::CheckSequence(const MatchedWqe& match) {
     requester.may_repeat = true;
     return;
   }
-  const bool reliable = packet_.service() == roce::kRc;
+  const bool reliable = packet_.reliable();
   if (!sent.MayHaveReached(packet_.psn)) {
     return Fail(fmt::format("skipped a PSN: the next is {:#x}", sent.limit()));
   }
@@ -186,7 +196,7 @@ void TransmitChecker::CheckSequence(const MatchedWqe& match) {
   if (!reliable) sent.Confirm(sent.limit());
   if (!is_new) return;
   if (requester.drained && reliable) return Fail("began a request after its SQ drained event");
-  if (info_.kind != OpcodeInfo::kRead && info_.kind != OpcodeInfo::kAtomic) return;
+  if (!TakesReadSlot(info_)) return;
 
   if (requester.open_reads.size() >= match.config.max_rd_atomic) {
     return Fail(fmt::format("has more reads and atomics outstanding than max_rd_atomic, {}",

@@ -15,6 +15,11 @@ using Read = ResponderState::Read;
 constexpr uint64_t kWordLanes = 0xff;
 constexpr unsigned kFirstReservedSyndrome = 0x40;
 
+// Its answer has no payload, and says that every write up to it is in memory.
+bool AnswersEarlierWrites(const ResponderState::Request& request) {
+  return request.operation == roce::kFlush || request.operation == roce::kAtomicWrite;
+}
+
 // Whether a beat from `first` on has that value in the word that an atomic names.
 bool HoldsWord(NicView& nic, const BeatLog& log, uint64_t first, uint64_t hint, const Read& atomic,
                uint32_t pd, uint64_t value) {
@@ -43,11 +48,13 @@ bool TransmitChecker::JustifyResponse(Mismatch& mismatch) {
   // Nothing keeps software from giving two QPs the same peer, and then either may be the sender.
   bool justified = false;
   bool certain = true;
+  bool settles = packet_.acknowledge() && packet_.syndrome <= roce::kSequenceNak;
   std::optional<uint32_t> sender;
   const auto try_qp = [&](uint32_t index, const QpConfig& config) {
     if (sender && *sender != index) certain = false;
     sender = index;
-    if (justified || config.service != roce::kRc || !MatchRoute(config.route, mismatch)) return;
+    if (justified || config.service != packet_.service() || !MatchRoute(config.route, mismatch))
+      return;
     ResponderState& responder = nic_.qps[index].responder;
     if (responder.started >= horizon_.cycle()) {
       justified = true;  // it may have waited at the port since the QP's last life
@@ -55,24 +62,21 @@ bool TransmitChecker::JustifyResponse(Mismatch& mismatch) {
     } else if (packet_.acknowledge()) {
       justified = MatchAcknowledgement(responder, mismatch);
     } else {
-      const auto read = std::find_if(responder.reads.rbegin(), responder.reads.rend(),
-                                     [&](const Read& candidate) {
-                                       return packet_.opcode == roce::kAtomicAcknowledge
-                                                  ? MatchAtomic(candidate, config, mismatch)
-                                                  : MatchRead(candidate, config, mismatch);
-                                     });
+      const auto read = std::find_if(
+          responder.reads.rbegin(), responder.reads.rend(),
+          [&](const Read& candidate) { return MatchAnswer(candidate, config, mismatch); });
       const bool found = read != responder.reads.rend();
       justified = found || responder.reads_answered < responder.read_forgotten_until;
       if (!found) return;
       if (!std::exchange(read->answered, true)) ++responder.reads_answered;
       read->last_used = responder.reads_answered;
       read->original = packet_.original;
+      settles = AnswersEarlierWrites(read->request);
     }
   };
   nic_.device.ForEachQpTo(packet_.destination_ip, packet_.qpn, horizon_.cycle(), try_qp);
 
-  if (justified && certain && sender && packet_.acknowledge() &&
-      packet_.syndrome <= roce::kSequenceNak) {
+  if (justified && certain && sender && settles) {
     receiver_.OnAcknowledged(*sender, packet_.psn + (packet_.nak() ? 0 : 1), beat_cycles_.front());
   }
   return justified;
@@ -90,6 +94,19 @@ bool TransmitChecker::MatchAcknowledgement(const ResponderState& responder,
   }
   if (fault != nullptr && mismatch.Wants(Mismatch::kHeader)) mismatch.Set(Mismatch::kHeader, fault);
   return fault == nullptr;
+}
+
+bool TransmitChecker::MatchAnswer(const Read& read, const QpConfig& own, Mismatch& mismatch) {
+  const std::optional<QpConfig> config =
+      nic_.device.ResponderFor(own, read.request.srqn, read.cycle);
+  if (!config) return false;
+  if (AnswersEarlierWrites(read.request)) {
+    return packet_.psn == read.request.psn &&
+           SameField("operation", packet_.operation(), roce::kReadOnly, "its request", mismatch) &&
+           SameField("payload length", packet_.payload.size(), 0, "its request", mismatch);
+  }
+  return packet_.operation() == roce::kAtomicAcknowledge ? MatchAtomic(read, *config, mismatch)
+                                                         : MatchRead(read, *config, mismatch);
 }
 
 bool TransmitChecker::MatchRead(const Read& read, const QpConfig& config, Mismatch& mismatch) {

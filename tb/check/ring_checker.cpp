@@ -128,7 +128,9 @@ void RingChecker::CheckCqe(uint32_t cq, const abi::Cqe& cqe, uint64_t cycle) {
   const uint32_t qp = shared ? QpIndexOf(cqe.receive_qpn()) : queue.index();
   const History<QpConfig>* configs = nic_.device.qp(qp);
   if (configs == nullptr || !configs->Any(cycle, [&](const QpConfig& config) {
-        return cq == (of_requester ? config.send_cq : config.receive_cq);
+        if (of_requester) return cq == config.send_cq;
+        const std::optional<QpConfig> responder = nic_.device.ResponderFor(config, id, cycle);
+        return responder && cq == responder->receive_cq;
       })) {
     return nic_.Fail(
         Place::kCqe, cycle, nullptr,

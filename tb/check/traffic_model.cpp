@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "sw/abi/roce.h"
-#include "sw/verbs/provider.h"
 #include "sw/workloads/workload.h"
 
 namespace belfry::check {
@@ -39,6 +38,8 @@ std::vector<uint8_t> Payload(const Message& message) {
 
 ibv_wc_opcode CompletionOpcode(const Message& message) {
   if (IsSend(message.opcode)) return IBV_WC_SEND;
+  if (message.opcode == IBV_WR_ATOMIC_WRITE) return IBV_WC_ATOMIC_WRITE;
+  if (message.opcode == abi::kWrFlush) return abi::kWcFlush;
   if (IsWrite(message.opcode)) return IBV_WC_RDMA_WRITE;
   if (message.opcode == IBV_WR_RDMA_READ) return IBV_WC_RDMA_READ;
   if (message.opcode == IBV_WR_BIND_MW) return IBV_WC_BIND_MW;
@@ -92,7 +93,7 @@ TrafficEnd::TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size
       loses_messages_(lossy_wire && spec_.type != IBV_QPT_RC),
       path_(side == 0 ? spec_.path : spec_.path.Reversed()),
       qp_(host.node, host.cq, host.cq,
-          {.type = spec_.type,
+          {.type = spec_.xrc ? IBV_QPT_XRC_SEND : spec_.type,
            .send_depth = spec_.depth,
            .receive_depth = plan_.rq.depth(),
            .sges = kScenarioSges,
@@ -102,11 +103,16 @@ TrafficEnd::TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size
       local_(host.NewMemory(fmt::format("QP {}'s request buffer", qpn_), plan_.local_bytes,
                             DrawAccess(random, spec_.odp, true), spec_.implicit, random)),
       // An unreliable packet that faults is lost, and overlapping writes need their order.
-      target_(host.NewMemory(
-          fmt::format("QP {}'s RDMA target", qpn_), connection.ends.at(1 - side).target_bytes,
-          DrawAccess(random, spec_.odp && spec_.type == IBV_QPT_RC, false) | IBV_ACCESS_MW_BIND,
-          spec_.implicit, random)) {
+      target_(host.NewMemory(fmt::format("QP {}'s RDMA target", qpn_),
+                             connection.ends.at(1 - side).target_bytes,
+                             DrawAccess(random, spec_.odp && spec_.type == IBV_QPT_RC, false) |
+                                 IBV_ACCESS_MW_BIND | abi::kAccessFlushGlobal,
+                             spec_.implicit, random)) {
   if (spec_.multicast) group_ = kFirstGroup | host.node.host() << 16 | qpn_;
+  if (spec_.xrc) {
+    xrc_target_.emplace(host.node, host.cq, host.cq,
+                        QpShape{.type = IBV_QPT_XRC_RECV, .xrcd = host.xrc_domain.get()});
+  }
   if (spec_.srq) return;
   const unsigned access = DrawAccess(random, plan_.rq.on_demand, true);
   const std::string name = fmt::format("QP {}'s receive buffer", qpn_);
@@ -117,7 +123,8 @@ TrafficEnd::TrafficEnd(TrafficHost& host, const ConnectionPlan& connection, size
 
 void TrafficEnd::ConnectTo(TrafficEnd& peer) {
   peer_ = &peer;
-  qp_.Connect(peer.host_.node.gid(), peer.qpn_, path_);
+  qp_.Connect(peer.host_.node.gid(), peer.responder().number(), path_);
+  if (xrc_target_) xrc_target_->Connect(peer.host_.node.gid(), peer.qpn_, path_);
   if (spec_.type != IBV_QPT_UD) return;
   address_ = host_.node.AddressOf(spec_.multicast ? host_.node.GroupOf(peer.group_)
                                                   : peer.host_.node.gid());
@@ -181,6 +188,11 @@ void TrafficEnd::PostNext() {
       .flags = message.flags,
       .immediate = message.immediate,
       .to = {address_.get(), spec_.multicast ? kMulticastQpn : peer_->qpn_, path_.qkey}};
+  if (spec_.xrc) request.srqn = peer_->rq().srq->number();
+  if (message.opcode == abi::kWrFlush) {
+    request.flush_length = message.length;
+    request.flush_level = message.seed % 2 == 0 ? abi::kFlushRange : abi::kFlushRegion;
+  }
   if (message.window == Window::kFast) {
     request.remote = peer_->fast_views_.at(message.window).At(message.remote);
   } else if (message.window != Window::kNone) {
@@ -199,7 +211,8 @@ void TrafficEnd::PostNext() {
   }
   if (message.flaw == Flaw::kRemoteKey) {
     (spec_.type == IBV_QPT_UD ? request.to.qkey : request.remote.key) ^= kWrongTag;
-  } else if (message.no_effect || message.dropped || IsSend(message.opcode)) {
+  } else if (message.no_effect || message.dropped || IsSend(message.opcode) ||
+             message.opcode == abi::kWrFlush) {
     // It changes nothing that is known yet.
   } else if (IsWrite(message.opcode)) {
     target.Predict(range, Payload(message));
@@ -243,7 +256,7 @@ void TrafficEnd::PostLocal(const Message& message) {
 }
 
 void TrafficEnd::PostFast(const Message& message) {
-  Request request = {.id = posted_++, .opcode = verbs::kFastInvalidate, .flags = message.flags};
+  Request request = {.id = posted_++, .opcode = abi::kWrFastInvalidate, .flags = message.flags};
   FastRegions::View& view = fast_views_[message.window];
   if (message.opcode == IBV_WR_BIND_MW) {
     view = fast_regions_.Register(message.window == Window::kFast ? target_ : local_, message,
@@ -464,6 +477,10 @@ void TrafficEnd::Finish() {
   if (failed && !queue.open.empty()) Fail("", "it is in ERR, yet a receive has not been flushed");
   const ibv_gid group = host_.node.GroupOf(group_);
   if (spec_.multicast) Require(ibv_detach_mcast(qp_.get(), &group, 0), "ibv_detach_mcast");
+  if (xrc_target_) {
+    if (xrc_target_->state() != IBV_QPS_RTS) Fail("", "its XRC target has left RTS");
+    xrc_target_->Destroy();
+  }
   qp_.Destroy();
   if (!loses_messages_ && !spec_.may_fail()) return;
   // A message that was cut short has left some of its bytes.

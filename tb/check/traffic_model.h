@@ -53,6 +53,7 @@ struct TrafficHost {
   Buffer counter;  // one word, to which every QP may add
   std::set<uint64_t> counter_values;
   uint64_t counter_additions = 0;
+  Owned<ibv_xrcd> xrc_domain{nullptr, nullptr};
   std::array<std::optional<Srq>, kSrqsOfHost> srqs;
   std::array<std::optional<ReceiveQueueModel>, kSrqsOfHost> srq_models;
 };
@@ -71,6 +72,8 @@ class TrafficEnd {
   [[nodiscard]] uint32_t group() const { return group_; }
 
   [[nodiscard]] Qp& qp() { return qp_; }
+  // The QP that takes the peer's requests.
+  [[nodiscard]] Qp& responder() { return xrc_target_ ? *xrc_target_ : qp_; }
   [[nodiscard]] ReceiveQueueModel& rq() {
     return own_rq_ ? *own_rq_ : host_.srq_models[SrqOf(spec_)].value();
   }
@@ -117,6 +120,7 @@ class TrafficEnd {
   bool loses_messages_;
   Path path_;
   Qp qp_;
+  std::optional<Qp> xrc_target_;
   uint32_t qpn_;
   ShadowedBuffer& local_;
   ShadowedBuffer& target_;  // of the peer's requests

@@ -47,6 +47,7 @@ class TransmitChecker {
   // response_rules.cpp
   bool JustifyResponse(Mismatch& mismatch);
   bool MatchAcknowledgement(const ResponderState& responder, Mismatch& mismatch) const;
+  bool MatchAnswer(const ResponderState::Read& read, const QpConfig& own, Mismatch& mismatch);
   bool MatchRead(const ResponderState::Read& read, const QpConfig& config, Mismatch& mismatch);
   bool MatchAtomic(const ResponderState::Read& atomic, const QpConfig& config, Mismatch& mismatch);
 

@@ -26,6 +26,7 @@ constexpr Option kOptions[] = {
     {"qps", Kind::kNumber, "connections; 0 lets the seed choose", "0", 0, kScenarioConnections},
     {"size", Kind::kNumber, "bytes in the longest message", "20000", 1, 1 << 17},
     {"odp", Kind::kFlag, "on-demand regions, whose pages are invalidated at random", "0", 0, 1},
+    {"xrc", Kind::kFlag, "every connection is XRC", "0", 0, 1},
     {"link-faults", Kind::kFlag, "links go down for a moment, and frames are dropped", "0", 0, 1},
 };
 
@@ -121,6 +122,8 @@ class Drawing {
     if (random_.Percent(window_percent / 3)) {
       return type == IBV_QPT_RC && random_.Percent(50) ? IBV_WR_SEND_WITH_INV : IBV_WR_BIND_MW;
     }
+    if (type == IBV_QPT_RC && random_.Percent(8))
+      return random_.Pick({IBV_WR_ATOMIC_WRITE, abi::kWrFlush});
     if (type == IBV_QPT_RC && random_.Percent(25)) return IBV_WR_RDMA_READ;
     if (type == IBV_QPT_RC && random_.Percent(20)) {
       return random_.Pick({IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP});
@@ -144,7 +147,7 @@ class Drawing {
                            .size = Length(connection),
                            .flags = 0,
                            .variant = Variant()};
-    if (IsAtomic(traffic.opcode)) traffic.size = sizeof(uint64_t);
+    if (IsOneWord(traffic.opcode)) traffic.size = sizeof(uint64_t);
     traffic.shared_word =
         traffic.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD && !may_fail && random_.Percent(50);
     if (IsLocal(traffic.opcode)) traffic.size = 0;
@@ -152,11 +155,12 @@ class Drawing {
     if ((IsWrite(traffic.opcode) || ReturnsData(traffic.opcode)) && !traffic.shared_word &&
         random_.Percent(window_percent)) {
       traffic.window = SomeWindow();
+      if (connection.xrc && traffic.window == Window::kType2) traffic.window = Window::kType1;
     }
     if (traffic.opcode == IBV_WR_SEND_WITH_INV) {
-      if (random_.Percent(50)) traffic.window = Window::kFast;
+      if (random_.Percent(50) || connection.xrc) traffic.window = Window::kFast;
     } else if (connection.type != IBV_QPT_UD && traffic.size != 0 &&
-               traffic.window == Window::kNone) {
+               traffic.opcode != abi::kWrFlush && traffic.window == Window::kNone) {
       traffic.fast_lkey = random_.Percent(window_percent / 2);
     }
     const bool fits = pushes && traffic.size <= kScenarioInlineBytes;
@@ -183,10 +187,13 @@ class Drawing {
                                  .variant = Variant()};
     auto& [first, second] = connection.hosts;
     if (first == second && random_.Percent(60)) second = (first + 1) % hosts_;
-    if (random_.Percent(30)) connection.type = random_.Pick({IBV_QPT_UC, IBV_QPT_UD});
+    connection.xrc = settings_.Flag("xrc") || random_.Percent(8);
+    if (!connection.xrc && random_.Percent(30))
+      connection.type = random_.Pick({IBV_QPT_UC, IBV_QPT_UD});
     const bool reliable = connection.type == IBV_QPT_RC;
-    const bool fails = messages != 0 && random_.Percent(30);
-    connection.srq = connection.type != IBV_QPT_UC && !fails && random_.Percent(30);
+    const bool fails = messages != 0 && !connection.xrc && random_.Percent(30);
+    connection.srq =
+        connection.xrc || (connection.type != IBV_QPT_UC && !fails && random_.Percent(30));
     if (!connection.srq) connection.receive_depth = ReceiveDepth();
     connection.late_receives = reliable && random_.Percent(25);
     connection.multicast = connection.type == IBV_QPT_UD && random_.Percent(40) &&
@@ -226,11 +233,11 @@ class Drawing {
     }
     traffic.flags &= ~IBV_SEND_INLINE;
     traffic.opcode = OpcodeFor(traffic.flaw);
-    traffic.size = IsAtomic(traffic.opcode) ? sizeof(uint64_t) : std::max(traffic.size, 1U);
+    traffic.size = IsOneWord(traffic.opcode) ? sizeof(uint64_t) : std::max(traffic.size, 1U);
     if (IsLocal(traffic.opcode)) traffic.size = 0;
     traffic.window = IsWindowFlaw(traffic.flaw) ? SomeWindow() : Window::kNone;
     traffic.fast_lkey = traffic.fast_lkey && traffic.size != 0 && traffic.window == Window::kNone &&
-                        traffic.opcode != IBV_WR_SEND_WITH_INV;
+                        traffic.opcode != IBV_WR_SEND_WITH_INV && traffic.opcode != abi::kWrFlush;
     connection.expect = {StatusOf(traffic)};
     if (traffic.flaw == Flaw::kNoReceive) {
       connection.late_receives = false;
@@ -292,7 +299,10 @@ class Drawing {
   ibv_wr_opcode OpcodeFor(Flaw flaw) {
     const ibv_wr_opcode atomic =
         random_.Pick({IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WR_ATOMIC_CMP_AND_SWP});
-    const ibv_wr_opcode remote = random_.Pick({IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, atomic});
+    const ibv_wr_opcode remote =
+        random_.Pick({IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ, IBV_WR_RDMA_READ,
+                      atomic, atomic, IBV_WR_ATOMIC_WRITE});
+    if (flaw == Flaw::kRemoteKey && random_.Percent(15)) return abi::kWrFlush;
     if (flaw == Flaw::kRemoteKey || IsWindowFlaw(flaw)) return remote;
     if (flaw == Flaw::kLocalKey && random_.Percent(15)) return IBV_WR_BIND_MW;
     if ((flaw == Flaw::kLocalKey || IsBusError(flaw)) && random_.Percent(70)) return remote;

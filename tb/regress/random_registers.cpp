@@ -233,6 +233,11 @@ class RegisterTest {
     const bool has_room = queues::kRq(qps() * kRqsOfQp) != 0;
     uint64_t rq = (has_room ? Within(0, qps() - 1) : random_.Below(qps())) * kRqsOfQp;
     rq += Errs(Result::kBadArgument) ? random_.Pick({1, 3}) : random_.Pick({0, 2});
+    if (service == 0 && rq % kRqsOfQp == 0) {
+      word |= control::kXrc(Within(0, 2)) | control::kCqePerRequest(1);
+    } else if (Errs(Result::kBadArgument)) {
+      word |= control::kXrc(random_.Between(1, 2));
+    }
     uint64_t names = queues::kRq(rq);
     names |= queues::kSendCq(Within(0, cqs() - 1));
     names |= queues::kRecvCq(Within(0, cqs() - 1));
@@ -251,6 +256,10 @@ class RegisterTest {
     if (attempt_.opcode == Opcode::kSetRqLimit) return;
     attempt_.arguments = {kUnusedRing | regs::set_rq::ring::kLogUnits(Within(7, 24)),
                           regs::set_rq::control::kWqeUnits(Within(1, 8))};
+    if (attempt_.index % kRqsOfQp == 2 ? random_.Percent(50) : Errs(Result::kBadArgument)) {
+      attempt_.arguments[1] |=
+          regs::set_rq::control::kXrc(1) | regs::set_rq::control::kCq(Within(0, cqs() - 1));
+    }
   }
 
   void DrawKey() {

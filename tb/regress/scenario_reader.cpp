@@ -132,6 +132,7 @@ class Reader {
     Keys keys = {"name",   "type",    "hosts",         "mtu",           "psn",
                  "depth",  "srq",     "odp",           "late_receives", "multicast",
                  "expect", "variant", "receive_depth", "implicit"};
+    keys.emplace_back("xrc");
     for (const PathWord& word : kPathWords) keys.push_back(word.key);
     table.Allow(keys);
     table.Need("name");
@@ -149,7 +150,10 @@ class Reader {
     ReadPath(table, spec.path);
     spec.depth = table.Number("depth", 1, kDeepestQueue).value_or(spec.depth);
     spec.receive_depth = table.Number("receive_depth", 1, kDeepestQueue).value_or(0);
-    spec.srq = table.Flag("srq").value_or(false);
+    spec.xrc = table.Flag("xrc").value_or(false);
+    spec.srq = table.Flag("srq").value_or(spec.xrc);
+    if (spec.xrc && (spec.type != IBV_QPT_RC || !spec.srq))
+      table.Refuse("xrc", "xrc is for RC, on the SRQ");
     spec.odp = table.Flag("odp").value_or(false);
     spec.implicit = table.Flag("implicit").value_or(false);
     if (spec.implicit && !spec.odp) table.Refuse("implicit", "implicit needs odp = true");
@@ -221,7 +225,7 @@ class Reader {
                         .reverse = table.Flag("reverse").value_or(false),
                         .opcode = Choose(table, "op", kOpcodeWords).value_or(IBV_WR_SEND)};
     const bool binds = spec.opcode == IBV_WR_BIND_MW;
-    if (!IsAtomic(spec.opcode) && !binds) table.Need("size");
+    if (!IsOneWord(spec.opcode) && !binds) table.Need("size");
     spec.size = table.Number("size", 0, kLongestMessage).value_or(binds ? 0 : sizeof(uint64_t));
     spec.count = table.Number("count", 1, kScenarioMessages).value_or(1);
     spec.at = table.Cycles("at").value_or(0);
@@ -247,7 +251,8 @@ class Reader {
   static void CheckTraffic(const TomlTable& table, const TrafficSpec& spec,
                            const ConnectionSpec& qp) {
     if (qp.type == IBV_QPT_UD && !IsSend(spec.opcode)) table.Refuse("op", "a UD QP can only send");
-    if (qp.type == IBV_QPT_UC && ReturnsData(spec.opcode))
+    const bool flushes = spec.opcode == abi::kWrFlush;
+    if (qp.type == IBV_QPT_UC && (ReturnsData(spec.opcode) || IsOneWord(spec.opcode) || flushes))
       table.Refuse("op", "a UC QP can only send, write and bind");
     if (qp.type != IBV_QPT_RC && spec.opcode == IBV_WR_SEND_WITH_INV)
       table.Refuse("op", "send_inv is for RC only");
@@ -257,6 +262,14 @@ class Reader {
     if (spec.window != Window::kNone && (IsSend(spec.opcode) || binds || spec.shared_word) &&
         !(fast && spec.opcode == IBV_WR_SEND_WITH_INV)) {
       table.Refuse("window", "a window is for a write, read or atomic, and not for shared_word");
+    }
+    if (flushes && (spec.window != Window::kNone || spec.fast_lkey || spec.sges ||
+                    (spec.flaw != Flaw::kNone && spec.flaw != Flaw::kRemoteKey))) {
+      table.Refuse("op", "a flush has no window and no buffer, and no flaw but remote_key");
+    }
+    if (qp.xrc &&
+        (spec.window == Window::kType2 || (spec.opcode == IBV_WR_SEND_WITH_INV && !fast))) {
+      table.Refuse("qp", "XRC has no type 2 window, so send_inv needs window = \"fast\"");
     }
     if ((fast || spec.fast_lkey) && spec.size > kScenarioFastBytes) {
       table.Refuse("size", fmt::format("a fast key has at most {} bytes", kScenarioFastBytes));
@@ -268,10 +281,10 @@ class Reader {
     }
     if (qp.type == IBV_QPT_UD && spec.size > kDatagramMtu)
       table.Refuse("size", "a UD message has at most 4096 bytes");
-    if (IsAtomic(spec.opcode) && spec.size != sizeof(uint64_t))
+    if (IsOneWord(spec.opcode) && spec.size != sizeof(uint64_t))
       table.Refuse("size", "an atomic has 8 bytes");
     if ((spec.flags & IBV_SEND_INLINE) != 0 &&
-        (ReturnsData(spec.opcode) || binds || spec.size > kScenarioInlineBytes)) {
+        (ReturnsData(spec.opcode) || binds || flushes || spec.size > kScenarioInlineBytes)) {
       table.Refuse("inline", fmt::format("only a send or write of at most {} bytes can be inline",
                                          kScenarioInlineBytes));
     }

@@ -23,7 +23,7 @@ using Words = std::array<std::pair<std::string_view, T>, kCount>;
 inline constexpr Words<ibv_qp_type, 3> kTypeWords = {
     {{"rc", IBV_QPT_RC}, {"uc", IBV_QPT_UC}, {"ud", IBV_QPT_UD}}};
 
-inline constexpr Words<ibv_wr_opcode, 9> kOpcodeWords = {{
+inline constexpr Words<ibv_wr_opcode, 11> kOpcodeWords = {{
     {"send", IBV_WR_SEND},
     {"send_imm", IBV_WR_SEND_WITH_IMM},
     {"send_inv", IBV_WR_SEND_WITH_INV},
@@ -33,6 +33,8 @@ inline constexpr Words<ibv_wr_opcode, 9> kOpcodeWords = {{
     {"fetch_add", IBV_WR_ATOMIC_FETCH_AND_ADD},
     {"compare_swap", IBV_WR_ATOMIC_CMP_AND_SWP},
     {"bind", IBV_WR_BIND_MW},
+    {"atomic_write", IBV_WR_ATOMIC_WRITE},
+    {"flush", abi::kWrFlush},
 }};
 
 inline constexpr Words<Window, 3> kWindowWords = {

@@ -101,6 +101,7 @@ class Writer {
     PutIfNot("depth", connection.depth, usual.depth);
     PutIfNot("receive_depth", connection.receive_depth, 0);
     PutIfNot("srq", connection.srq, false);
+    PutIfNot("xrc", connection.xrc, false);
     PutIfNot("odp", connection.odp, false);
     PutIfNot("implicit", connection.odp && connection.implicit, false);
     PutIfNot("late_receives", connection.late_receives, false);

@@ -133,8 +133,10 @@ class Shrinker {
     Try([](Scenario& s) { s.random_pauses = false; });
     Try([](Scenario& s) { s.random_invalidation = false; });
     for (size_t i = 0; i < best_.connections.size(); ++i) {
+      if (best_.connections[i].xrc) Try([&](Scenario& s) { s.connections[i].xrc = false; });
       for (const auto flag : {&ConnectionSpec::srq, &ConnectionSpec::odp,
                               &ConnectionSpec::late_receives, &ConnectionSpec::multicast}) {
+        if (flag == &ConnectionSpec::srq && best_.connections[i].xrc) continue;
         Try([&](Scenario& s) { s.connections[i].*flag = false; });
       }
     }
@@ -146,7 +148,9 @@ class Shrinker {
       }
       Try([&](Scenario& s) { s.traffic[i].sges = 1; });
       if (best_.traffic[i].fast_lkey) Try([&](Scenario& s) { s.traffic[i].fast_lkey = false; });
-      if (!IsWindowFlaw(best_.traffic[i].flaw))
+      // On XRC, a send with invalidate has no window to fall back on.
+      if (!IsWindowFlaw(best_.traffic[i].flaw) &&
+          !best_.connections[best_.traffic[i].connection].xrc)
         Try([&](Scenario& s) { s.traffic[i].window = workloads::Window::kNone; });
     }
   }

@@ -124,6 +124,14 @@ Scenario RandomTraffic(Random& random, bool always_paging) {
   return scenario;
 }
 
+Scenario XrcTraffic(Random& random, uint64_t seed) {
+  Scenario scenario = RandomTraffic(random, false);
+  scenario.options.push_back({"xrc", "true"});
+  Maybe(scenario.system, random, "fabric", {"", "", "ethernet"});
+  if (seed % 5 == 0) scenario.system.push_back({"check-gates", "true"});
+  return scenario;
+}
+
 Scenario UngatedTraffic(Random& random) {
   Scenario scenario = RandomTraffic(random, false);
   scenario.system.push_back({"check-gates", "true"});
@@ -272,6 +280,7 @@ std::vector<Suite> ChooseSuites(const std::vector<std::string>& scenarios,
       BuiltIn("random", [](Random& random) { return RandomTraffic(random, false); }),
       BuiltIn("invalidation", [](Random& random) { return RandomTraffic(random, true); }),
       BuiltIn("ungated", UngatedTraffic),
+      BuiltIn("xrc", XrcTraffic),
       OnEthernet("selective"),
       OnEthernet("go-back-n"),
       WithAddresses("ipv6"),

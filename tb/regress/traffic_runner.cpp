@@ -165,7 +165,11 @@ class TrafficRun {
       };
       if (std::ranges::none_of(scenario_.connections, uses_it)) continue;
       const ReceivePlan& shared = plan_.srqs[index][srq];
-      Srq& queue = host.srqs[srq].emplace(host.node, shared.depth(), kScenarioSges);
+      if (srq == kXrcSrq) host.xrc_domain = host.node.OpenXrcDomain();
+      Srq& queue = srq == kXrcSrq
+                       ? host.srqs[srq].emplace(host.node, *host.xrc_domain, host.cq,
+                                                shared.depth(), kScenarioSges)
+                       : host.srqs[srq].emplace(host.node, shared.depth(), kScenarioSges);
       const unsigned access = shared.on_demand ? kOnDemandAccess : kFullAccess;
       ShadowedBuffer& memory =
           host.NewMemory("an SRQ's buffer", shared.bytes, access, false, random);
@@ -179,7 +183,7 @@ class TrafficRun {
     for (size_t side = 0; side < 2; ++side) {
       const unsigned host = connection.spec.hosts.at(side);
       TrafficEnd& end = ends_.emplace_back(hosts_[host], connection, side, lossy(), random);
-      by_number_[{host, end.qp().number()}] = &end;
+      by_number_[{host, end.qp().number()}] = by_number_[{host, end.responder().number()}] = &end;
       if (!connection.spec.srq) rqs_.push_back(&end.rq());
     }
     TrafficEnd& first = ends_[ends_.size() - 2];
@@ -224,14 +228,14 @@ class TrafficRun {
   bool Chooses(const FaultSpec& fault, unsigned sender, std::span<const uint8_t> frame) {
     if (!fault.of_qp) return sender == fault.host;
     const Qp& own = EndOf(fault).qp();
-    const Qp& peer = ends_.at(2 * fault.connection + (fault.reverse ? 0 : 1)).qp();
+    TrafficEnd& peer = ends_.at(2 * fault.connection + (fault.reverse ? 0 : 1));
     const auto packet = roce::Parse(frame);
     if (!packet || sender != own.node().host() || packet->psn != fault.psn.value_or(packet->psn)) {
       return false;
     }
     if (packet->datagram()) return packet->source_qpn == own.number();
-    const ibv_gid gid = peer.node().gid();
-    return packet->qpn == peer.number() &&
+    const ibv_gid gid = peer.qp().node().gid();
+    return packet->qpn == (packet->response() ? peer.qp() : peer.responder()).number() &&
            packet->destination_ip == roce::BigEndian(gid.raw, 12, 4);
   }
 

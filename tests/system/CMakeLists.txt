@@ -9,6 +9,7 @@ belfry_add_test(system
     data_path_test.cpp
     fast_key_test.cpp
     faults_test.cpp
+    flush_test.cpp
     function_test.cpp
     hostile_test.cpp
     lookahead_test.cpp
@@ -19,4 +20,5 @@ belfry_add_test(system
     services_test.cpp
     srq_test.cpp
     workloads_test.cpp
+    xrc_test.cpp
   LIBRARIES belfry_test_rig)

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <span>
 
-#include "sw/verbs/provider.h"
 #include "tests/system/rig.h"
 
 namespace belfry::test {
@@ -15,24 +14,21 @@ constexpr uint64_t kAddress = 0xfedc'ba98'0000'0123;
 
 class FastRegion {
  public:
-  explicit FastRegion(Node& node)
-      : region_(Own(verbs::AllocFastRegion(node.pd()), ibv_dereg_mr, "AllocFastRegion")) {}
+  explicit FastRegion(Node& node) : region_(node.AllocateFastRegion()) {}
 
   [[nodiscard]] uint32_t key() const { return region_->rkey; }
-  void Map(Bytes bytes) {
-    Require(verbs::MapFastRegion(region_.get(), std::as_writable_bytes(bytes)), "MapFastRegion");
-  }
+  void Map(Bytes bytes) { MapFastRegion(*region_, bytes); }
   // With the next tag.
   Request Register(uint64_t id, unsigned flags = IBV_SEND_SIGNALED, unsigned access = kFullAccess) {
     region_->rkey = ibv_inc_rkey(region_->rkey);
     return {.id = id,
-            .opcode = verbs::kFastRegister,
+            .opcode = abi::kWrFastRegister,
             .flags = flags,
             .immediate = key(),
             .binding = {region_.get(), kAddress, region_->length, access}};
   }
   [[nodiscard]] Request Invalidate(uint64_t id, unsigned flags = IBV_SEND_SIGNALED) const {
-    return {.id = id, .opcode = verbs::kFastInvalidate, .flags = flags, .immediate = key()};
+    return {.id = id, .opcode = abi::kWrFastInvalidate, .flags = flags, .immediate = key()};
   }
   [[nodiscard]] Packet Write(uint32_t psn, uint64_t offset, const Data& data) const {
     return {kWriteOnly, psn, data, kAddress + offset, key(), static_cast<uint32_t>(data.size())};
@@ -169,7 +165,7 @@ TEST_CASE_METHOD(Fixture, "only a fast key of the QP's domain is registered or i
   VendorError cause = VendorError::kKeyOpIllegal;
   SECTION("an ordinary region is registered") { request.immediate = memory.At(0).key; }
   SECTION("an ordinary region is invalidated") {
-    request.opcode = verbs::kFastInvalidate;
+    request.opcode = abi::kWrFastInvalidate;
     request.immediate = memory.At(0).key;
   }
   SECTION("another domain's") {
@@ -182,11 +178,11 @@ TEST_CASE_METHOD(Fixture, "only a fast key of the QP's domain is registered or i
   }
   SECTION("a stale tag is invalidated") {
     peer.qp.Post(region.Register(0, 0));
-    request.opcode = verbs::kFastInvalidate;
+    request.opcode = abi::kWrFastInvalidate;
     cause = VendorError::kKeyOpBadTag;
   }
   peer.qp.Post(request);
-  const bool registers = request.opcode == verbs::kFastRegister;
+  const bool registers = request.opcode == abi::kWrFastRegister;
   Completes(peer.send_cq, 1, registers ? IBV_WC_MW_BIND_ERR : IBV_WC_LOC_PROT_ERR, {cause});
 }
 

@@ -34,6 +34,7 @@ module command_decoder
       QpSqd != nic_regs_pkg::QpStateSqd || QpSqe != nic_regs_pkg::QpStateSqe ||
       QpError != nic_regs_pkg::QpStateErr || ServiceRc != nic_regs_pkg::ServiceRc ||
       ServiceUc != nic_regs_pkg::ServiceUc || ServiceUd != nic_regs_pkg::ServiceUd ||
+      XrcInitiator != nic_regs_pkg::XrcRoleInitiator || XrcTarget != nic_regs_pkg::XrcRoleTarget ||
       KeyFree != nic_regs_pkg::KeyKindFree || KeyRegion != nic_regs_pkg::KeyKindRegion ||
       KeyWindow1 != nic_regs_pkg::KeyKindWindow1 ||
       KeyWindow2 != nic_regs_pkg::KeyKindWindow2) begin : gen_bad_enums
@@ -139,10 +140,16 @@ module command_decoder
     endcase
   endfunction
 
+  function automatic logic xrc_valid();
+    if (qp_control.xrc == XrcNone) return 1'b1;
+    return qp_control.service == ServiceRc && kind_of_rq(rq_t'(qp_queues.rq)) == RqReceive &&
+           (qp_control.xrc == XrcInitiator || (qp_control.xrc == XrcTarget && qp_control.cqe_per_request));
+  endfunction
+
   function automatic logic qp_valid();
     if (qp_control.set_state && qp_control.state == QpReset) return 1'b1;
     return (!qp_control.set_state || qp_control.state <= QpError) &&
-           qp_control.service inside {ServiceRc, ServiceUc, ServiceUd} &&
+           qp_control.service inside {ServiceRc, ServiceUc, ServiceUd} && xrc_valid() &&
            qp_control.mtu inside {[1:5]} && qp_control.max_wqe_units inside {[2:16]} &&
            qp_control.max_rd_atomic <= 5'(MaxReads) &&
            qp_control.max_dest_rd_atomic <= 5'(MaxReads) && qp_ring.log_units inside {[7:24]} &&
@@ -166,7 +173,8 @@ module command_decoder
       nic_regs_pkg::OpcodeSetQp:
         return qp_valid();
       nic_regs_pkg::OpcodeSetRq:
-        return rq_ring.log_units inside {[7:24]} && rq_control.wqe_units inside {[1:8]};
+        return rq_ring.log_units inside {[7:24]} && rq_control.wqe_units inside {[1:8]} &&
+               (!rq_control.xrc || (kind_of_rq(rq_t'(index_i)) == RqShared && rq_control.cq < 16'(NumCqs)));
       nic_regs_pkg::OpcodeSetKey:
         return key_valid();
       nic_regs_pkg::OpcodeSetMulticast:
@@ -247,7 +255,9 @@ module command_decoder
       transport_o.index <= opcode_i == nic_regs_pkg::OpcodePageFaultResume
                            ? 16'(qp_t'(token.qp)) : 16'(index_i);
       transport_o.qp    <= '{
-        service: service_e'(qp_control.service), pd: qp_queues.pd, access: qp_control.access,
+        service: service_e'(qp_control.service), xrc: xrc_role_e'(qp_control.xrc), pd: qp_queues.pd,
+        access: {qp_control.flush_global, qp_control.access},
+        flush_persistent: qp_control.flush_persistent,
         mtu: qp_control.mtu, qkey: qp_receive.qkey,
         path: '{mac: qp_peer.mac, ip: qp_route.ip, udp_source: qp_peer.udp_source,
                 hop_limit: qp_route.hop_limit, traffic_class: qp_receive.traffic_class,
@@ -272,10 +282,11 @@ module command_decoder
       transport_o.ring          <= '{page: rq_ring.page, log_units: rq_ring.log_units};
       transport_o.ring_pd       <= rq_control.pd;
       transport_o.wqe_units     <= rq_control.wqe_units;
+      transport_o.srq           <= '{xrc: rq_control.xrc, domain: rq_control.domain, cq: cq_t'(rq_control.cq)};
       transport_o.limit_units   <= rq_limit.units_;
       transport_o.key           <= '{
         kind: key_kind_e'(key_control.kind), tag: key_control.tag, pd: key_control.pd,
-        access: key_control.access, start: key_start, length: key_length,
+        access: {key_control.flush_global, key_control.access}, start: key_start, length: key_length,
         pages: '{root: key_root.page, levels: key_control.levels,
                  page_shift: key_control.page_shift, first: {key_first.page, key_first.low_bits},
                  on_demand: key_control.on_demand, relaxed: key_control.relaxed,

@@ -65,7 +65,7 @@ typedef struct packed {
 } cqe_local_request_t;
 
 // The send side's names the SQ. The receive side's names the QP's own receive queue, even with an
-// SRQ.
+// SRQ. On XRC it names the SRQ.
 typedef struct packed {
   logic [31:0] position;
   logic [30:0] reserved193;

@@ -10,13 +10,16 @@ typedef enum logic [2:0] {
   WaitToFail = 3'h5
 } wait_reason_e;
 
-typedef enum logic [2:0] {
-  AccessDirect = 3'h0,
-  AccessLocalRead = 3'h1,
-  AccessLocalWrite = 3'h2,
-  AccessRemoteRead = 3'h3,
-  AccessRemoteWrite = 3'h4,
-  AccessRemoteAtomic = 3'h5
+typedef enum logic [3:0] {
+  AccessDirect = 4'h0,
+  AccessLocalRead = 4'h1,
+  AccessLocalWrite = 4'h2,
+  AccessRemoteRead = 4'h3,
+  AccessRemoteWrite = 4'h4,
+  AccessRemoteAtomic = 4'h5,
+  AccessRemoteAtomicWrite = 4'h6,
+  AccessRemoteFlush = 4'h7,
+  AccessRemoteRegionFlush = 4'h8
 } access_purpose_e;
 
 typedef enum logic [2:0] {
@@ -45,7 +48,8 @@ typedef enum logic [4:0] {
   ProblemRange = 5'hd,
   ProblemFault = 5'he,
   ProblemBus = 5'hf,
-  ProblemInvalidate = 5'h10
+  ProblemInvalidate = 5'h10,
+  ProblemSrq = 5'h11
 } problem_e;
 
 /* verilator lint_on SYMRSVDWORD */

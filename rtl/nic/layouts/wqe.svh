@@ -12,6 +12,8 @@ typedef enum logic [4:0] {
   WqeRead = 5'h7,
   WqeFastRegister = 5'ha,
   WqeInvalidate = 5'hc,
+  WqeFlush = 5'h1a,
+  WqeAtomicWrite = 5'h1b,
   WqeFastInvalidate = 5'h1c,
   WqeBind = 5'h1d,
   WqeFetchAdd = 5'h1e,
@@ -60,7 +62,7 @@ typedef struct packed {
   logic [31:0] key;
 } send_wqe_invalidate_t;
 
-// Write, write with immediate, and read.
+// Write, write with immediate, atomic write and read.
 typedef struct packed {
   logic [95:0] reserved288;
   logic [31:0] immediate;
@@ -79,6 +81,14 @@ typedef struct packed {
   logic [31:0] address_low;
   logic [31:0] address_high;
 } send_wqe_atomic_t;
+
+// Flush. Up to byte 32 it is as rdma, with the length of the range.
+typedef struct packed {
+  logic [121:0] reserved262;
+  logic [1:0] selectivity;
+  logic [3:0] placement;
+  logic [127:0] reserved128;
+} send_wqe_flush_t;
 
 // Bind a memory window.
 typedef struct packed {
@@ -124,6 +134,7 @@ typedef union packed {
   send_wqe_invalidate_t invalidate;
   send_wqe_rdma_t rdma;
   send_wqe_atomic_t atomic;
+  send_wqe_flush_t flush;
   send_wqe_window_t window;
   send_wqe_registration_t registration;
   send_wqe_datagram_t datagram;

@@ -57,16 +57,19 @@ module mmu
   assign request_ready_o = lookup_valid_o && lookup_ready_i;
 
   function automatic translation_status_e check_key();
-    logic remote, permitted;
-    remote = request_q.purpose inside {AccessRemoteRead, AccessRemoteWrite, AccessRemoteAtomic};
+    logic remote, aligned, permitted;
+    remote = !(request_q.purpose inside {AccessDirect, AccessLocalRead, AccessLocalWrite});
+    // An aligned I/O address must give an aligned word on the bus.
+    aligned = entry_i.cfg.pages.first[2:0] == '0;
     case (request_q.purpose)
-      AccessLocalWrite:   permitted = entry_i.cfg.access.local_write;
-      AccessRemoteRead:   permitted = entry_i.cfg.access.remote_read;
-      AccessRemoteWrite:  permitted = entry_i.cfg.access.remote_write;
-      // An aligned I/O address must give an aligned word on the bus.
-      AccessRemoteAtomic: permitted = entry_i.cfg.access.remote_atomic &&
-                                      entry_i.cfg.pages.first[2:0] == '0;
-      default:            permitted = 1'b1;
+      AccessLocalWrite:        permitted = entry_i.cfg.access.local_write;
+      AccessRemoteRead:        permitted = entry_i.cfg.access.remote_read;
+      AccessRemoteWrite:       permitted = entry_i.cfg.access.remote_write;
+      AccessRemoteAtomic:      permitted = entry_i.cfg.access.remote_atomic && aligned;
+      AccessRemoteAtomicWrite: permitted = entry_i.cfg.access.remote_write && aligned;
+      AccessRemoteFlush,
+      AccessRemoteRegionFlush: permitted = entry_i.cfg.access.flush_global;
+      default:                 permitted = 1'b1;
     endcase
     if (request_q.key.index >= 24'(NumKeys) || entry_i.cfg.tag != request_q.key.tag) begin
       return TranslationBadKey;
@@ -78,6 +81,7 @@ module mmu
     if (entry_i.cfg.kind == KeyWindow2 && entry_i.qp != request_q.qp) return TranslationBadKey;
     if (entry_i.cfg.pd != request_q.pd) return TranslationBadKey;
     if (!permitted) return TranslationBadRights;
+    if (request_q.purpose == AccessRemoteRegionFlush) return TranslationOk;
     if (request_q.va < entry_i.cfg.start ||
         {1'b0, request_q.va - entry_i.cfg.start} + 65'(request_q.span) > 65'(entry_i.cfg.length)) begin
       return TranslationBadRange;
@@ -97,9 +101,11 @@ module mmu
         checked_in.pages  = entry_i.cfg.pages;
         checked_in.offset = request_q.va - entry_i.cfg.pages.first;
         checked_in.write  = request_q.purpose inside
-                            {AccessLocalWrite, AccessRemoteWrite, AccessRemoteAtomic};
+                            {AccessLocalWrite, AccessRemoteWrite, AccessRemoteAtomic, AccessRemoteAtomicWrite};
+        if (request_q.purpose == AccessRemoteAtomicWrite) checked_in.pages.relaxed = 1'b0;
         checked_in.walk   = checked_in.status == TranslationOk && entry_i.cfg.pages.levels != '0 &&
-                            (!request_q.check_only || entry_i.cfg.pages.on_demand);
+                            (!request_q.check_only ||
+                             (entry_i.cfg.pages.on_demand && request_q.purpose == AccessRemoteRead));
         checked_in.changed = {checked_in.pages.root, checked_in.write} != {last_root_q, last_write_q};
       end
       checked_in.stop = 14'(checked_in.offset[11:0]) + 14'(request_q.length);

@@ -40,7 +40,7 @@ package mmu_pkg;
 
   typedef struct packed {
     access_purpose_e purpose;
-    logic            check_only;  // one answer; only an on-demand key's first page is looked up
+    logic            check_only;  // one answer; only a read's first page is looked up, if on demand
     qp_t             qp;
     pd_t             pd;
     memory_key_t     key;

@@ -1,6 +1,7 @@
 // Works out from a packet's headers, and from its prefetched WQE, which translation the placer will
 // ask for. It is only a prediction: translation_select uses it if the two requests are the same.
 // Datagrams get none, since their buffers begin with a GRH, and only a WQE's first SGE is looked at.
+// Nor do XRC atomics, whose word must not be read before their SRQ has been checked.
 `include "prim_assert.svh"
 
 module address_predictor
@@ -39,6 +40,7 @@ module address_predictor
 
   typedef struct packed {
     logic       datagram;
+    logic       xrc;
     logic       atomics;
     pd_t        pd;
     logic [2:0] mtu;
@@ -73,7 +75,8 @@ module address_predictor
   prim_ram #(.T(config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
-    .write_data_i({command_i.qp.service == ServiceUd, command_i.qp.access.remote_atomic,
+    .write_data_i({command_i.qp.service == ServiceUd, command_i.qp.xrc == XrcTarget,
+                   command_i.qp.access.remote_atomic && command_i.qp.xrc == XrcNone,
                    command_i.qp.pd, command_i.qp.mtu}),
     .read_i(begins_o), .read_addr_i(packet_i.qp), .data_o(cfg)
   );
@@ -92,10 +95,11 @@ module address_predictor
     from = traits.first ? header : message;
     request = '{
       purpose: traits.read ? AccessRemoteRead : traits.atomic ? AccessRemoteAtomic : AccessRemoteWrite,
-      check_only: traits.read, qp: packet_i.qp, pd: cfg.pd, key: from.key, va: from.va,
-      span: traits.atomic ? 32'd8 : from.length, length: packet_i.length
+      check_only: traits.read, qp: packet_i.qp, pd: cfg.xrc ? wqe_i.pd : cfg.pd, key: from.key,
+      va: from.va, span: traits.atomic ? 32'd8 : from.length, length: packet_i.length
     };
     if (traits.atomic || packet_i.operation == AtomicAcknowledge) request.length = 13'd8;
+    if (traits.atomic_write) request.purpose = AccessRemoteAtomicWrite;
     if (scatters) begin
       request.purpose = AccessLocalWrite;
       request.pd      = wqe_i.pd;

@@ -36,6 +36,7 @@ module admission
 
   typedef struct packed {
     service_e      service;
+    xrc_role_e     xrc;
     prefix_index_t peer_prefix;
     logic [31:0]   peer_ip;
     logic [31:0]   qkey;
@@ -52,6 +53,8 @@ module admission
   multicast_slot_t slot_q;
   qp_t qp_q, qp;
   config_t cfg;
+  rq_t rq, named_srq_q;
+  logic names_srq_q;
   member_t member;
   traits_t traits_q;
   prefix_t peer_prefix;
@@ -67,15 +70,17 @@ module admission
   assign qp          = multicast ? member.qp : qp_t'(frame_i.bth.qpn >> 2);
   assign next_member = state_q == Member ? !in_group
                                          : state_q == Judge && multicast_q && packet_ready_i && !targeted;
+  // An XRC request that names no SRQ at all goes on with the QP's own queue, for the engine to refuse.
+  assign rq          = names_srq_q ? named_srq_q : cfg.rq;
   assign targeted    = (target_i.by_qp && target_i.qp == qp_q) ||
-                       (target_i.by_rq && target_i.rq == cfg.rq) ||
+                       (target_i.by_rq && target_i.rq == rq) ||
                        (target_i.by_slot && multicast_q && target_i.slot == slot_q);
   assign resumes     = state_q == Held && !(target_i.by_qp || target_i.by_rq || target_i.by_slot);
 
   prim_ram #(.T(config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
-    .write_data_i({command_i.qp.service, command_i.qp.path.prefix, command_i.qp.path.ip,
+    .write_data_i({command_i.qp.service, command_i.qp.xrc, command_i.qp.path.prefix, command_i.qp.path.ip,
                    command_i.qp.qkey, command_i.qp.rq}),
     .read_i(start || state_q == Member), .read_addr_i(qp), .data_o(cfg)
   );
@@ -101,14 +106,15 @@ module admission
     bad_pkey = 1'b0;
     bad_qkey = 1'b0;
     if (state_q == Judge) begin
-      bad_qp   = misnamed_q || frame_i.bth.service != 3'(cfg.service) ||
+      bad_qp   = misnamed_q || frame_i.bth.service != (cfg.xrc == XrcNone ? 3'(cfg.service) : BthXrc) ||
+                 cfg.xrc == (traits_q.response ? XrcTarget : XrcInitiator) ||
                  (!datagram && (frame_i.source_ip != cfg.peer_ip ||
                                 frame_i.format.ipv6 != (cfg.peer_prefix != '0)));
       bad_pkey = !bad_qp && bad_pkey_q;
       bad_qkey = !bad_qp && !bad_pkey_q && datagram && frame_i.extension.deth.qkey != cfg.qkey;
       packet_o = '{
         refused: bad_qp || bad_pkey || bad_qkey, qp: qp_q,
-        rq: traits_q.response ? {qp_q, RqScatter} : cfg.rq, operation: frame_i.bth.operation,
+        rq: traits_q.response ? {qp_q, RqScatter} : rq, operation: frame_i.bth.operation,
         traits: traits_q, solicited: frame_i.bth.solicited, ack_request: frame_i.bth.ack_request,
         padded: frame_i.length[1:0] + frame_i.bth.pad == 2'd0, psn: frame_i.bth.psn,
         extension: frame_i.extension, length: frame_i.length,
@@ -143,6 +149,9 @@ module admission
       state_q        <= multicast ? Member : frame_i.format.ipv6 && !datagram ? ReadPrefix : Judge;
       multicast_q    <= multicast;
       traits_q       <= traits_of(frame_i.bth.operation);
+      named_srq_q    <= rq_t'(frame_i.srqn);
+      names_srq_q    <= has_xrceth(frame_i.bth.service, frame_i.bth.operation) &&
+                        frame_i.srqn < 24'(NumRqs) && frame_i.srqn[1:0] == RqShared;
       misnamed_q <= (multicast ? frame_i.bth.qpn != MulticastQpn || !datagram
                                : frame_i.bth.qpn != qpn_of(qp_t'(frame_i.bth.qpn >> 2))) ||
                     (datagram && !(frame_i.bth.operation inside {SendOnly, SendOnlyImm})) ||

@@ -121,6 +121,10 @@ module placer
       key: key, va: va, span: span, length: length
     };
     if (place == PlaceCheck) request.purpose = AccessRemoteRead;
+    if (packet_i.traits.atomic_write) request.purpose = AccessRemoteAtomicWrite;
+    if (packet_i.traits.flush) begin
+      request.purpose = packet_i.extension.flush.feth.level[0] ? AccessRemoteRegionFlush : AccessRemoteFlush;
+    end
     if (place == PlaceAtomic) request.purpose = AccessRemoteAtomic;
     if (place == PlaceScatter) begin
       request.purpose = AccessLocalWrite;

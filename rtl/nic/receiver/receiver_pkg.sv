@@ -21,6 +21,11 @@ package receiver_pkg;
     multicast_slot_t slot;
   } target_t;
 
+  // The responder remembers such a request, and answers it with a response of its own.
+  function automatic logic takes_read_slot(traits_t t);
+    return t.read || t.atomic || t.flush || t.atomic_write;
+  endfunction
+
   // From the parser: a sound frame, which lies in the receive buffer.
   typedef struct packed {
     bth_t           bth;
@@ -102,8 +107,10 @@ package receiver_pkg;
 
   typedef struct packed {
     service_e   service;
+    logic       xrc_target;
     pd_t        pd;
     access_t    access;
+    logic       flush_persistent;
     logic [2:0] mtu;
     rq_t        rq;
     cq_t        cq;
@@ -111,6 +118,12 @@ package receiver_pkg;
     logic [4:0] max_reads;
     logic       cqe_per_request;
   } rx_config_t;
+
+  // One use of an SRQ's number, from one set_rq to the next.
+  typedef struct packed {
+    qp_t        index;
+    logic [7:0] generation;
+  } srq_life_t;
 
   typedef enum logic [1:0] {MessageNone, MessageSend, MessageWrite} message_e;
 
@@ -205,6 +218,7 @@ package receiver_pkg;
     rq_t         rq;
     cq_t         cq;
     logic        reliable;
+    logic        xrc;
     logic        solicited;
     psn_t        psn;
     logic [23:0] source;        // of the CQE: the PSN, or a datagram's source QPN

@@ -21,6 +21,7 @@ module responder_plan
 
   // The plan, from the cycle after measure_i. The job is zero without valid_i.
   input  logic             valid_i,
+  input  logic             bad_srq_i,  // of an XRC request
   output job_t             job_o,
   output psn_t             psns_o  // that the request takes
 );
@@ -30,6 +31,7 @@ module responder_plan
     logic in_sequence;
     logic permitted;
     logic no_resources;
+    logic persistent;
     logic faulting;
     logic empty;
     logic within_mtu;
@@ -41,11 +43,22 @@ module responder_plan
 
   traits_t t;
   reth_t reth;
+  feth_t feth;
   job_t job_q;  // but for its problem and its WQE
   findings_t found_q;
 
   assign t    = packet_i.traits;
   assign reth = packet_i.extension.reth;
+  assign feth = packet_i.extension.flush.feth;
+
+  function automatic logic permitted();
+    if (t.write || t.atomic_write) return config_i.access.remote_write;
+    if (t.read) return config_i.access.remote_read;
+    if (t.atomic) return config_i.access.remote_atomic;
+    return !t.flush || (feth.level <= 2'd1 && feth.placement inside {[4'd1:4'd3]} &&
+                        (config_i.access.flush_global || !feth.placement[0]) &&
+                        (config_i.flush_persistent || !feth.placement[1]));
+  endfunction
 
   always_ff @(posedge clk_i) begin
     if (measure_i) begin
@@ -67,8 +80,10 @@ module responder_plan
       job.key    = t.first ? reth.key : state_i.key;
       job.va     = t.first ? reth.va : state_i.va + 64'(state_i.received);
       job.span   = span;
-      if (t.write) begin
+      if (t.write || t.atomic_write) begin
         if (packet_i.length != '0) job.place = PlaceWrite;
+      end else if (t.flush) begin
+        job.place = PlaceCheck;  // the retirer answers it only once earlier writes have landed
       end else if (t.read) begin
         if (reth.length != '0) job.place = PlaceCheck;
       end else if (t.atomic) begin
@@ -86,13 +101,13 @@ module responder_plan
       found_q <= '{
         duplicate: distance[23],
         expected: restarts || packet_i.psn == state_i.expected,
-        in_sequence: t.first ? restarts || ((t.send || t.write || t.read || t.atomic) &&
+        in_sequence: t.first ? restarts || ((t.send || t.write || takes_read_slot(t)) &&
                                             state_i.message == MessageNone)
                              : state_i.message == (t.send ? MessageSend : MessageWrite),
-        permitted: t.write ? config_i.access.remote_write : t.read ? config_i.access.remote_read
-                   : !t.atomic || config_i.access.remote_atomic,
-        no_resources: (t.read || t.atomic) && (5'(reads_open) >= config_i.max_reads ||
-                                               (t.atomic && reth.va[2:0] != '0)),
+        permitted: permitted(),
+        no_resources: takes_read_slot(t) && (5'(reads_open) >= config_i.max_reads ||
+                                             ((t.atomic || t.atomic_write) && reth.va[2:0] != '0)),
+        persistent: t.flush && feth.placement[1],
         faulting: state_i.fault.open && config_i.service == ServiceRc,
         empty: packet_i.length == '0,
         within_mtu: packet_i.length <= mtu,
@@ -106,7 +121,8 @@ module responder_plan
 
   function automatic logic sized();
     if (t.read) return found_q.empty && !found_q.span_too_long;
-    if (t.atomic) return found_q.empty;
+    if (t.atomic || t.flush) return found_q.empty;
+    if (t.atomic_write) return found_q.fills_span && packet_i.length == 13'd8;
     if (t.write) begin
       return t.last ? found_q.fills_span && found_q.within_mtu
                     : found_q.span_over_mtu && found_q.fills_mtu && !found_q.span_too_long;
@@ -123,6 +139,8 @@ module responder_plan
         job_o.problem = found_q.duplicate ? ProblemDuplicate : ProblemAhead;
       end else if (!found_q.in_sequence) begin
         job_o.problem = ProblemSequence;
+      end else if (bad_srq_i) begin
+        job_o.problem = ProblemSrq;
       end else if (!found_q.permitted) begin
         job_o.problem = ProblemNotPermitted;
       end else if (found_q.no_resources) begin
@@ -133,6 +151,7 @@ module responder_plan
         job_o.needs_wqe = t.send || t.immediate;
         if (!sized() || !packet_i.padded) job_o.problem = ProblemLength;
         else if (t.send && job_q.offset >= MaxMessage) job_o.problem = ProblemOverflow;
+        else if (found_q.persistent) job_o.problem = ProblemRights;  // no key has that right
       end
     end
   end

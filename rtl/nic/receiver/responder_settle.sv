@@ -11,6 +11,8 @@ module responder_settle
   input  rx_packet_t       packet_i,
   input  rx_config_t       config_i,
   input  responder_state_t state_i,
+  input  pd_t              pd_i,
+  input  logic             wqe_lost_i,  // the one that it holds has gone with its SRQ
   input  position_t        consumer_i,
   input  job_t             job_i,
   input  psn_t             psns_i,  // that it takes
@@ -49,7 +51,8 @@ module responder_settle
     logic [7:0] invalid;
     invalid = reliable ? NakInvalidRequest : '0;
     case (problem)
-      ProblemSequence, ProblemNotPermitted: return '{invalid, VendorRxInvalidRequest, EventRequestError};
+      ProblemSequence, ProblemNotPermitted, ProblemSrq:
+                         return '{invalid, VendorRxInvalidRequest, EventRequestError};
       ProblemResources:  return '{invalid, VendorRxInvalidRequest, EventAccessError};
       ProblemLength:     return '{invalid, t.send ? VendorRxPacketLength : VendorRxInvalidRequest,
                                   EventAccessError};
@@ -73,10 +76,11 @@ module responder_settle
     dropped_o = 1'b0;
     if (valid_i) begin
       penalty    = penalty_for(result_i.problem);
-      e.uses_wqe = result_i.has_wqe || state_i.holds_wqe;
+      e.uses_wqe = result_i.has_wqe || (state_i.holds_wqe && !wqe_lost_i);
       e.response = '{
         kind: RespondNothing, psn: packet_i.psn, msn: state_i.msn, syndrome: SyndromeAck,
-        atomic: t.atomic, va: reth.va, key: reth.key, length: t.atomic ? 32'd8 : reth.length
+        atomic: t.atomic, pd: pd_i, va: reth.va, key: reth.key,
+        length: t.atomic ? 32'd8 : t.read ? reth.length : '0
       };
       if (state_i.announce && config_i.service != ServiceUd) e.raise = EventEstablished;
       s.announce = 1'b0;
@@ -88,7 +92,7 @@ module responder_settle
         s.fault.failed = 1'b0;
         s.message      = t.last ? MessageNone : t.send ? MessageSend : MessageWrite;
         s.received     = job_i.offset + 32'(packet_i.length);
-        s.reads        = state_i.reads + read_count_t'(t.read || t.atomic);
+        s.reads        = state_i.reads + read_count_t'(takes_read_slot(t));
         if (t.first) {s.va, s.key, s.length} = {reth.va, reth.key, reth.length};
         e.uses_wqe  = result_i.has_wqe;
         e.takes_wqe = result_i.has_wqe && !state_i.holds_wqe;
@@ -97,7 +101,7 @@ module responder_settle
 
         e.response.msn = s.msn;
         if (t.atomic) e.response.va = result_i.original;
-        if (t.read || t.atomic) e.response.kind = RespondRead;
+        if (takes_read_slot(t)) e.response.kind = RespondRead;
         else if (packet_i.ack_request) e.response.kind = RespondAck;
 
         e.length    = s.received;
@@ -130,7 +134,7 @@ module responder_settle
           dropped_o = 1'b1;
           s.message = MessageNone;  // a half-filled WQE stays held for the next message
         end else if (result_i.problem == ProblemDuplicate) begin
-          e.response.kind = t.read || t.atomic ? RespondReplay : RespondRepeatedAck;
+          e.response.kind = takes_read_slot(t) ? RespondReplay : RespondRepeatedAck;
           if (e.response.kind == RespondRepeatedAck) e.response.psn = state_i.expected - 24'd1;
         end else if (result_i.problem != ProblemAhead || !state_i.nak_sent) begin
           s.nak_sent      = 1'b1;

@@ -149,7 +149,7 @@ module retirer
       due = '{
         cqe: in_error ? e.cqe == CqeError : (has_cqe_q || enters_error) && !flushes_nothing,
         raise: e.raise != EventNone,
-        limit: head.below_limit, last_wqe: enters_error && shared
+        limit: head.below_limit, last_wqe: enters_error && shared && !head.xrc
       };
     end
   end
@@ -199,7 +199,7 @@ module retirer
     c       = '0;
     if (in_error || enters_error) begin
       c.vendor                    = e.vendor;
-      c.queue_id                  = {head.qp, RqReceive};
+      c.queue_id                  = head.xrc ? head.rq : {head.qp, RqReceive};
       details.error.responder_msn = e.response.msn;
       details.error.responder_psn = e.response.psn;
       details.error.has_wqe       = e.uses_wqe;

@@ -76,8 +76,9 @@ module rx_engine
   output logic               fault_valid_o,
   output page_fault_t        fault_o
 );
-  // Only responses take MeasureRead and Fit. Stops and commands go from Measure to Apply.
-  typedef enum logic [2:0] {Idle, Measure, MeasureRead, Fit, Plan, Place, Apply, Reply} phase_e;
+  // Only responses take MeasureRead and Fit, and only an XRC target's work takes FindSrq. Stops and
+  // commands go on to Apply.
+  typedef enum logic [3:0] {Idle, Measure, MeasureRead, Fit, FindSrq, Plan, Place, Apply, Reply} phase_e;
   typedef enum logic [1:0] {WorkPacket, WorkStop, WorkCommand} work_e;
 
   typedef struct packed {
@@ -85,6 +86,7 @@ module rx_engine
     logic             failed;
     responder_state_t responder;
     completer_state_t completer;
+    srq_life_t        srq;  // of the WQE that an XRC target holds
   } state_t;
 
   phase_e phase_d, phase_q;
@@ -93,7 +95,7 @@ module rx_engine
   event_type_e raise_q;
   logic counted_q, read_ahead_q, recheck_q, ignored_q, set_rq_q;
   logic interrupted_q;  // no packet is taken, because a stop or a command waits
-  logic finish, take, take_command, is_response, stops, commands;
+  logic finish, take, take_command, is_response, stops, commands, xrc;
   qp_t next_qp;
   rq_t next_rq;
   rx_config_t cfg;
@@ -122,12 +124,13 @@ module rx_engine
   assign command_done_o = phase_q == Reply && !set_rq_q;
   assign receive_psn_o  = state.responder.expected;
   assign packet_o       = packet_q;
-  assign pd_o           = cfg.pd;
+  assign xrc            = cfg.xrc_target && work_q != WorkCommand;
 
   always_comb begin
     phase_d = phase_q;
     unique case (phase_q)
-      Measure:     phase_d = work_q != WorkPacket ? Apply : is_response ? MeasureRead : Plan;
+      Measure:     phase_d = xrc ? FindSrq : work_q != WorkPacket ? Apply : is_response ? MeasureRead : Plan;
+      FindSrq:     phase_d = work_q != WorkPacket ? Apply : Plan;
       MeasureRead: phase_d = packet_q.operation == Acknowledge ? Plan : Fit;
       Fit:         phase_d = Plan;
       Plan:        if (start_o) phase_d = Place;
@@ -158,6 +161,7 @@ module rx_engine
       logic held;
       held = state.responder.holds_wqe && !is_response;
       ignored_q    <= packet_q.refused || !state.receiving;
+      pd_o         <= xrc ? rq_o.pd : cfg.pd;
       wqe_o        <= held ? state.responder.wqe : rq_o.consumer;
       wqe_posted_o <= held || producer_o != rq_o.consumer;
     end
@@ -175,7 +179,8 @@ module rx_engine
     .clk_i, .rst_ni,
     .write_i     (configure_i),
     .write_addr_i(qp_t'(command_i.index)),
-    .write_data_i({command_i.qp.service, command_i.qp.pd, command_i.qp.access, command_i.qp.mtu,
+    .write_data_i({command_i.qp.service, command_i.qp.xrc == XrcTarget, command_i.qp.pd,
+                   command_i.qp.access, command_i.qp.flush_persistent, command_i.qp.mtu,
                    command_i.qp.rq, command_i.qp.recv_cq, command_i.qp.min_rnr_timer,
                    command_i.qp.max_dest_rd_atomic, command_i.qp.cqe_per_request}),
     .read_i(take), .read_addr_i(next_qp), .data_o(cfg)
@@ -227,6 +232,19 @@ module rx_engine
     .read_i(packet_ready_o), .read_addr_i(qp_t'(packet_i.rq >> 2)), .data_o(limit)
   );
 
+  srq_life_t srq_life;
+  rq_t srq;
+  cq_t srq_cq;
+  logic srq_usable, wqe_lost;
+
+  xrc_srqs u_xrc (
+    .clk_i, .rst_ni, .read_i(phase_q == Measure && (xrc || work_q == WorkCommand)),
+    .judge_i(phase_q == FindSrq), .rq_i(packet_q.rq), .domain_i(cfg.pd),
+    .holds_wqe_i(xrc && state.responder.holds_wqe), .held_i(state.srq),
+    .usable_o(srq_usable), .wqe_lost_o(wqe_lost), .life_o(srq_life), .rq_o(srq), .cq_o(srq_cq),
+    .set_i(finish && sets_ring && shared), .config_i(command_i.srq)
+  );
+
   // ---- Rules ------------------------------------------------------------------------------------
 
   job_t request_job, response_job;
@@ -243,11 +261,12 @@ module rx_engine
   responder_plan u_plan (
     .clk_i, .rst_ni, .measure_i(phase_q == Measure && !is_response), .packet_i(packet_q),
     .config_i(cfg), .state_i(state.responder), .served_i(served), .valid_i(plans && !is_response),
-    .job_o(request_job), .psns_o(psns)
+    .bad_srq_i(xrc && !srq_usable), .job_o(request_job), .psns_o(psns)
   );
 
   responder_settle u_settle (
     .valid_i(settle && !is_response), .packet_i(packet_q), .config_i(cfg), .state_i(state.responder),
+    .pd_i(pd_o), .wqe_lost_i(xrc && wqe_lost),
     .consumer_i(rq_o.consumer), .job_i(running_job_i), .psns_i(psns), .result_i, .state_o(responder),
     .effects_o(request_effects), .dropped_o(dropped)
   );
@@ -266,12 +285,13 @@ module rx_engine
     next           = state;
     next.responder = responder;
     next.completer = completer_next;
+    if (xrc && !state.responder.holds_wqe) next.srq = srq_life;
     effects        = is_response ? response_effects : request_effects;
     if (stops && !recheck_q && !state.failed) begin
       effects.response.kind = RespondNoMore;
       effects.cqe           = CqeError;
       effects.vendor        = VendorFlushed;
-      effects.uses_wqe      = state.responder.holds_wqe;
+      effects.uses_wqe      = state.responder.holds_wqe && !(xrc && wqe_lost);
       effects.raise         = raise_q;
     end
     if (effects.cqe == CqeError) begin
@@ -340,7 +360,7 @@ module rx_engine
     retire_o = 'x;
     if (retire_valid_o) begin
       retire_o = '{
-        effects: effects, qp: packet_q.qp, rq: cfg.rq, cq: cfg.cq,
+        effects: effects, qp: packet_q.qp, xrc: xrc, rq: xrc ? srq : cfg.rq, cq: xrc ? srq_cq : cfg.cq,
         reliable: cfg.service == ServiceRc, solicited: packet_q.solicited, psn: packet_q.psn,
         source: cfg.service == ServiceUd ? packet_q.extension.deth.source_qpn : packet_q.psn,
         ipv6_grh: cfg.service == ServiceUd && packet_q.ipv6,

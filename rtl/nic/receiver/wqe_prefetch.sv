@@ -42,10 +42,17 @@ module wqe_prefetch
   logic [11:0] ahead_units_q;
   position_t producer;
   rq_state_t rq;
+  wqe_prediction_t prediction_q;
 
   assign in_ready_o = state_q == Idle;
   assign take       = in_valid_i && in_ready_o;
   assign busy_o     = state_q != Idle;
+
+  // An XRC request needs its queue's PD even if it needs no WQE.
+  always_comb begin
+    prediction_o    = prediction_q;
+    prediction_o.pd = rq.pd;
+  end
 
   rq_view #(.Live(1'b0)) u_rqs (
     .clk_i, .rst_ni, .doorbell_valid_i, .doorbell_i, .update_i, .update_rq_i, .update_state_i,
@@ -80,17 +87,17 @@ module wqe_prefetch
       next     = rq.consumer + 27'(ahead_units_q);
       position = next - (continues ? stride : '0);
       state_q <= Offer;
-      prediction_o <= '{
+      prediction_q <= '{
         fetched: stride != '0 && !position_before(producer, next + (continues ? '0 : stride)),
         counted: out_o.traits.response ? out_o.traits.last : !continues, position: position,
-        pd: rq.pd
+        pd: '0
       };
       request_o <= '{ring: rq.ring, position: position, unit_count: 5'(rq.wqe_units)};
     end
     if (take) begin
       state_q      <= Count;
       out_o        <= in_i;
-      prediction_o <= '0;
+      prediction_q <= '0;
     end
     if (out_valid_o || !rst_ni) state_q <= Idle;
   end

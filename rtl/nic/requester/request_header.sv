@@ -72,6 +72,17 @@ module request_header
           extension_o.reth.key    = rdma.rkey;
           extension_o.reth.length = rdma.length - offset_i;
         end
+        WqeFlush, WqeAtomicWrite: begin
+          operation_o              = wqe_i.opcode == WqeFlush ? Flush : AtomicWrite;
+          solicited_o              = 1'b0;
+          extension_o.flush.va     = va;
+          extension_o.flush.key    = rdma.rkey;
+          extension_o.flush.length = rdma.length;
+          extension_o.flush.feth   = '{
+            reserved: '0, level: wqe_i.operands.flush.selectivity,
+            placement: wqe_i.operands.flush.placement
+          };
+        end
         WqeFetchAdd, WqeCompareSwap: begin
           operation_o = wqe_i.opcode == WqeFetchAdd ? FetchAdd : CompareSwap;
           solicited_o = 1'b0;

@@ -15,28 +15,31 @@ module send_wqe_check
   output logic          local_o,     // it changes a key, and takes no PSN
   output logic          fast_o,      // that key is a fast one
   output logic          atomic_o,
-  output logic          fetches_o,   // read or atomic
-  output logic [31:0]   length_o,
+  output logic          fetches_o,   // it is answered like a read, and takes one of their slots
+  output logic          carries_o,   // its packets have payload
+  output logic [31:0]   length_o,    // of that payload, or else of the answer's
   output vendor_error_e error_o
 );
-  logic datagram, write, supported, long_oob;
+  logic datagram, write, flush, supported, long_oob;
   logic [36:0] length;
 
   always_comb begin
     datagram  = wqe_i.opcode inside {WqeUdSend, WqeUdSendImm};
-    write     = wqe_i.opcode inside {WqeWrite, WqeWriteImm};
+    write     = wqe_i.opcode inside {WqeWrite, WqeWriteImm, WqeAtomicWrite};
+    flush     = wqe_i.opcode == WqeFlush;
     fast_o    = wqe_i.opcode inside {WqeFastRegister, WqeFastInvalidate};
     local_o   = fast_o || wqe_i.opcode inside {WqeBind, WqeInvalidate};
     atomic_o  = wqe_i.opcode inside {WqeFetchAdd, WqeCompareSwap};
-    fetches_o = atomic_o || wqe_i.opcode == WqeRead;
-    long_oob  = datagram || atomic_o || wqe_i.opcode inside {WqeWriteImm, WqeBind, WqeFastRegister};
+    fetches_o = atomic_o || flush || wqe_i.opcode inside {WqeRead, WqeAtomicWrite};
+    carries_o = !fetches_o || write;
+    long_oob  = datagram || atomic_o || flush || wqe_i.opcode inside {WqeWriteImm, WqeBind, WqeFastRegister};
 
     if (service_i == ServiceUd) supported = datagram;
     else if (fetches_o) supported = service_i == ServiceRc && may_read_i;
     else if (wqe_i.opcode == WqeSendInv) supported = service_i == ServiceRc;
     else supported = write || local_o || wqe_i.opcode inside {WqeSend, WqeSendImm};
 
-    if (fetches_o) length = 37'(wqe_i.operands.rdma.length);
+    if (!carries_o) length = flush ? '0 : 37'(wqe_i.operands.rdma.length);
     else if (wqe_i.header.sgl_direct) length = 37'(wqe_i.header.inline_length);
     else length = gathered_i;
     length_o = length[31:0];
@@ -50,7 +53,7 @@ module send_wqe_check
                  (long_oob || wqe_i.header.oob_size != OobSize24)) begin
       error_o = VendorTxMalformedSize;
     end else if (wqe_i.header.sgl_direct &&
-                 (fetches_o || wqe_i.header.inline_length > 18'({wqe_i.header.slots, 4'd0}))) begin
+                 (!carries_o || wqe_i.header.inline_length > 18'({wqe_i.header.slots, 4'd0}))) begin
       error_o = VendorTxMalformedField;
     end else if (local_o) begin
       error_o = VendorNone;
@@ -59,7 +62,7 @@ module send_wqe_check
     end else if (length > (datagram ? 37'(MaxPayload) : 37'(MaxMessage))) begin
       error_o = VendorTxMessageTooLong;
     end else if ((write && length_o != wqe_i.operands.rdma.length) ||
-                 (atomic_o && length_o != 32'd8)) begin
+                 ((atomic_o || wqe_i.opcode == WqeAtomicWrite) && length_o != 32'd8)) begin
       error_o = VendorTxLengthError;
     end
   end

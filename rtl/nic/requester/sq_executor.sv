@@ -90,6 +90,7 @@ module sq_executor
 
   typedef struct packed {
     service_e    service;
+    logic        xrc;
     pd_t         pd;
     logic [2:0]  mtu;
     path_t       path;
@@ -128,7 +129,7 @@ module sq_executor
     .clk_i, .rst_ni,
     .write_i     (configure_i),
     .write_addr_i(qp_t'(command_i.index)),
-    .write_data_i({command_i.qp.service, command_i.qp.pd,
+    .write_data_i({command_i.qp.service, command_i.qp.xrc != XrcNone, command_i.qp.pd,
                    command_i.qp.service == ServiceUd ? 3'd5 : command_i.qp.mtu, command_i.qp.path,
                    command_i.qp.qkey, command_i.qp.sq, command_i.qp.max_rd_atomic,
                    command_i.qp.cqe_per_request}),
@@ -157,6 +158,7 @@ module sq_executor
     logic          fast;
     logic          atomic;
     logic          fetches;
+    logic          carries;
     logic [31:0]   length;
     vendor_error_e error;
   } decoded_t;
@@ -176,7 +178,7 @@ module sq_executor
   send_wqe_check u_check (
     .wqe_i(loaded_i.wqe), .gathered_i(loaded_i.gathered), .service_i(cfg.service), .mtu_i(cfg.mtu),
     .may_read_i(cfg.max_reads != '0), .local_o(decoded.is_local), .fast_o(decoded.fast),
-    .atomic_o(decoded.atomic), .fetches_o(decoded.fetches),
+    .atomic_o(decoded.atomic), .fetches_o(decoded.fetches), .carries_o(decoded.carries),
     .length_o(decoded.length), .error_o(decoded.error)
   );
 
@@ -294,7 +296,7 @@ module sq_executor
                         ((last_wqe_q || (loaded_valid_i && loaded_i.last)) && left_q <= 32'({Bulk, 6'd0})));
       item_o.packet <= '{
         origin: OriginRequest, qp: chunk_q.qp, epoch: chunk_q.epoch, path: path,
-        xrc: 1'b0, srqn: '0, cnp: 1'b0,
+        xrc: cfg.xrc, srqn: wqe_q.ssn, cnp: 1'b0,
         service: cfg.service, operation: operation, solicited: solicited,
         ack_request: cfg.service == ServiceRc &&
                      (last_packet_q || turn_over || chunk_q.probing || cursor_q.psn[2:0] == '1),
@@ -325,7 +327,9 @@ module sq_executor
     issued_more_q       <= rst_ni && sent_packet;
     issued_read_write_o <= rst_ni && issues_read;
     issued_write_o      <= rst_ni && (initialise || issued_more_q);
-    if (issues_read) issued_read_o <= '{psn: wqe_q.psn, length: length, atomic: decoded_q.atomic};
+    if (issues_read) begin
+      issued_read_o <= '{psn: wqe_q.psn, length: decoded_q.carries ? '0 : length, atomic: decoded_q.atomic};
+    end
     if (initialise) begin
       issued_qp_o <= qp_t'(command_i.index);
       issued_o    <= initial_cursor.issued;
@@ -450,7 +454,7 @@ module sq_executor
       Decode:
       if (loaded_valid_i) begin
         sge_slot_o <= 5'(first_sge_slot(loaded_i.wqe.header.oob_size));
-        left_q     <= decoded.fetches ? '0 : decoded.length;
+        left_q     <= decoded.carries ? decoded.length : '0;
         filled_q   <= '0;
         if (loaded_i.empty) state_q <= Finish;
         else if (loaded_i.error != VendorNone) stop(StopError, loaded_i.error);

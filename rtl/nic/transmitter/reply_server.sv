@@ -63,17 +63,21 @@ module reply_server
   typedef enum logic [2:0] {Idle, Apply, Locate, Measure, Compare, Search, Respond} phase_e;
 
   typedef struct packed {
-    pd_t        pd;
+    logic       xrc;
     logic [2:0] mtu;
     path_t      path;
   } config_t;
+
+  // The rest of a key that has passed its check is zero.
+  typedef logic [$bits(key_index_t)+7:0] short_key_t;
 
   typedef struct packed {
     psn_t        psn;
     logic [23:0] msn;
     logic        atomic;
+    pd_t         pd;
     addr_t       va;  // or the atomic's result
-    logic [31:0] key;
+    short_key_t  key;
     logic [31:0] length;
   } read_t;
 
@@ -176,7 +180,7 @@ module reply_server
   prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0), .Live(1'b0)) u_configs (
     .clk_i(clk), .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
-    .write_data_i({command_i.qp.pd, command_i.qp.mtu, command_i.qp.path}),
+    .write_data_i({command_i.qp.xrc != XrcNone, command_i.qp.mtu, command_i.qp.path}),
     .read_i(take), .read_addr_i(picked_qp_q), .data_o(cfg)
   );
 
@@ -189,8 +193,8 @@ module reply_server
   prim_ram #(.T(read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_reads (
     .clk_i(clk), .rst_ni,
     .write_i(store_read), .write_addr_i({qp_q, state.tail}),
-    .write_data_i({response_i.psn, response_i.msn, response_i.atomic, response_i.va, response_i.key,
-                   response_i.length}),
+    .write_data_i({response_i.psn, response_i.msn, response_i.atomic, response_i.pd, response_i.va,
+                   short_key_t'(response_i.key), response_i.length}),
     .read_i(phase_q inside {Apply, Search}), .read_addr_i({qp_q, slot_d}), .data_o(entry)
   );
 
@@ -255,8 +259,8 @@ module reply_server
       stale_q         <= tx_status_i.epoch != state.epoch;
       behind_cursor_q <= at_q.packet < state.cursor.packet;
       repeats_q       <= found_q && response_i.atomic == entry.atomic &&
-                         (entry.atomic || (response_i.key == entry.key && response_i.va == va_q &&
-                                           response_i.length <= left_q));
+                         (entry.atomic || ((response_i.key == 32'(entry.key) || left_q == '0) &&
+                                           response_i.va == va_q && response_i.length <= left_q));
       // The cursor belongs to the oldest read that needs one.
       leads_q <= !state.cursor.valid ||
                  read_slot_t'(slot_q - state.tail) <= read_slot_t'(state.cursor.slot - state.tail);
@@ -425,6 +429,7 @@ module reply_server
     item.packet.qp     = qp_q;
     item.packet.epoch  = state.epoch;
     item.packet.path   = cfg.path;
+    item.packet.xrc    = cfg.xrc;
     item.segment.first = 1'b1;
     item.segment.last  = 1'b1;
     if (phase_q != Respond) begin
@@ -443,7 +448,7 @@ module reply_server
     else item.packet.operation = at.first ? ReadFirst : ReadMiddle;
     item.segment.committed = offset_q;
     item.segment.source = '{
-      purpose: AccessRemoteRead, check_only: 1'b0, qp: qp_q, pd: cfg.pd, key: entry.key,
+      purpose: AccessRemoteRead, check_only: 1'b0, qp: qp_q, pd: entry.pd, key: 32'(entry.key),
       va: va_q, span: left_q, length: item.packet.length
     };
     return item;

@@ -136,6 +136,7 @@ package transport_pkg;
     logic [23:0] msn;
     logic [7:0]  syndrome;
     logic        atomic;
+    pd_t         pd;  // on XRC it differs from one read to the next
     addr_t       va;
     logic [31:0] key;
     logic [31:0] length;

@@ -75,7 +75,7 @@ addrmap cqe_topic {
       field { desc = "The request's SSN."; } ssn `AT(8, 23, 0);
     } local_request;
     reg {
-      desc = "The send side's names the SQ. The receive side's names the QP's own receive queue, even with an SRQ.";
+      desc = "The send side's names the SQ. The receive side's names the QP's own receive queue, even with an SRQ. On XRC it names the SRQ.";
       field { desc = "Send side: from the last acknowledgement."; } msn `AT(4, 23, 0);
       field { desc = "Send side: its AETH syndrome."; } syndrome `AT(4, 31, 24);
       field { desc = "Send side: requests that end before this PSN succeeded, and the oldest other one

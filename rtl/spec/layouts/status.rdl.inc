@@ -16,6 +16,9 @@ enum access_purpose {
   remote_read = 3;
   remote_write = 4;
   remote_atomic = 5;
+  remote_atomic_write = 6;
+  remote_flush = 7;
+  remote_region_flush = 8 { desc = "A flush of the whole region, so the address means nothing."; };
 };
 
 enum translation_status {
@@ -35,7 +38,7 @@ enum problem {
   ahead = 3 { desc = "an earlier packet is missing"; };
   sequence = 4 { desc = "its opcode does not follow from the packet before"; };
   not_permitted = 5 { desc = "the QP does not permit this operation"; };
-  resources = 6 { desc = "max_dest_rd_atomic is exceeded, or an atomic is misaligned"; };
+  resources = 6 { desc = "max_dest_rd_atomic is exceeded, or an atomic or an atomic write is misaligned"; };
   length = 7 { desc = "its length is wrong"; };
   no_wqe = 8 { desc = "no receive is posted"; };
   bad_wqe = 9 { desc = "the receive WQE is malformed"; };
@@ -46,6 +49,7 @@ enum problem {
   fault = 14 { desc = "a page is not present"; };
   bus = 15 { desc = "its memory gave a bus error"; };
   invalidate = 16 { desc = "the key cannot be invalidated"; };
+  srq = 17 { desc = "it names no SRQ of the QP's XRC domain, or not the one that its message began on"; };
 };
 
 addrmap status_topic {
@@ -55,7 +59,7 @@ addrmap status_topic {
 
   reg {
     field { encode = wait_reason; } wait_reason[3];
-    field { encode = access_purpose; } access_purpose[3];
+    field { encode = access_purpose; } access_purpose[4];
     field { encode = translation_status; } translation_status[3];
     field { encode = problem; } problem[5];
   } enums;

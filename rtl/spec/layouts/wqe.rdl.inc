@@ -9,6 +9,9 @@ enum wqe_opcode {
   read = 7 { desc = "Operands: rdma. It has the dummy SGE, and a scatter WQE is posted first."; };
   fast_register = 10 { desc = "Operands: registration, which are Belfry's."; };
   invalidate = 12 { desc = "Local invalidate. Operands: invalidate."; };
+  flush = 26 { desc = "Belfry's. Operands: flush. Posted like a read of no bytes."; };
+  atomic_write = 27 { desc = "Belfry's. Operands: rdma. It has 8 bytes of payload, and a scatter WQE
+    like a read of no bytes."; };
   fast_invalidate = 28 { desc = "Belfry's: a local invalidate of a fast key, which does not wait for
     acknowledgements. Operands: invalidate."; };
   bind = 29 { desc = "Belfry's. Operands: window."; };
@@ -19,7 +22,7 @@ enum wqe_opcode {
 enum oob_size {
   size8 = 2 { desc = "A receive WQE. The SGEs start at byte 16."; };
   size24 = 6 { desc = "A send WQE whose operands end by byte 32, where the SGEs start."; };
-  size40 = 7 { desc = "UD sends, writes with immediate, atomics, binds and fast registrations. The SGEs start at byte 48."; };
+  size40 = 7 { desc = "UD sends, writes with immediate, atomics, flushes, binds and fast registrations. The SGEs start at byte 48."; };
 };
 
 addrmap wqe_topic {
@@ -76,7 +79,8 @@ addrmap wqe_topic {
       field { desc = "Software wants a work completion."; } signaled `AT(8, 6, 6);
       field { desc = "Set the packet's solicited event bit."; } solicited `AT(8, 7, 7);
       field { desc = "Of the first packet. Software assigns it."; } psn `AT(8, 31, 8);
-      field { desc = "Send sequence number: 1 for the first request. On UD, the destination QPN."; }
+      field { desc = "Send sequence number: 1 for the first request. On UD, the destination QPN. On
+        XRC, unless the request is local, the peer's SRQ."; }
         ssn `AT(12, 23, 0);
       field { desc = "By opcode."; has_variants; } operands `BYTES(16, 32);
     } common;
@@ -89,7 +93,7 @@ addrmap wqe_topic {
       field { desc = "The key to invalidate."; } key `AT(16, 31, 0);
     } invalidate;
     reg {
-      desc = "Write, write with immediate, and read.";
+      desc = "Write, write with immediate, atomic write and read.";
       field { desc = "Remote address, high half first."; } address_high `AT(16, 31, 0);
       field {} address_low `AT(20, 31, 0);
       field { desc = "R_Key."; } rkey `AT(24, 31, 0);
@@ -105,6 +109,11 @@ addrmap wqe_topic {
       field { desc = "The value to swap in, or to add."; } swap_add `BYTES(32, 8);
       field { desc = "The value to compare with."; } compare `BYTES(40, 8);
     } atomic;
+    reg {
+      desc = "Flush. Up to byte 32 it is as rdma, with the length of the range.";
+      field { desc = "1: global visibility. 2: persistence."; } placement `AT(32, 3, 0);
+      field { desc = "0: the range. 1: the whole region."; } selectivity `AT(32, 5, 4);
+    } flush;
     reg {
       desc = "Bind a memory window.";
       field { desc = "First I/O address, high half first."; } address_high `AT(16, 31, 0);

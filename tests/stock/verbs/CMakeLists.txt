@@ -2,7 +2,7 @@
 set(belfry ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/belfry)
 
 belfry_add_program(client_test
-  SOURCES endpoint.cpp event_test.cpp process_test.cpp thread_test.cpp
+  SOURCES domain_test.cpp endpoint.cpp event_test.cpp process_test.cpp thread_test.cpp
   LIBRARIES belfry_test_main ibverbs rdmacm Threads::Threads
 )
 set_target_properties(client_test PROPERTIES

@@ -326,21 +326,15 @@ TEST_CASE_METHOD(Link, "ibv_reg_mr_ex registers memory by its address", "[.newer
 
 TEST_CASE_METHOD(Loop, "what is not supported says so") {
   const auto refused = [](const void* object) { return object == nullptr && errno == EOPNOTSUPP; };
-  ibv_xrcd_init_attr xrc{};
   ibv_wq_init_attr wq{};
   ibv_flow_attr flow{};
   ibv_alloc_dm_attr memory{};
-  ibv_td_init_attr thread{};
-  ibv_parent_domain_init_attr parent{};
   ibv_counters_init_attr counters{};
   ibv_qp_init_attr raw{nullptr, send_cq, send_cq, nullptr, {1, 1, 1, 1, 0}, IBV_QPT_RAW_PACKET, 0};
   ibv_ece ece{};
-  CHECK(refused(ibv_open_xrcd(context, &xrc)));
   CHECK(refused(ibv_create_wq(context, &wq)));
   CHECK(refused(ibv_create_flow(sender, &flow)));
   CHECK(refused(ibv_alloc_dm(context, &memory)));
-  CHECK(refused(ibv_alloc_td(context, &thread)));
-  CHECK(refused(ibv_alloc_parent_domain(context, &parent)));
   CHECK(refused(ibv_create_counters(context, &counters)));
   CHECK(refused(ibv_alloc_null_mr(pd)));
   CHECK(refused(ibv_create_qp(pd, &raw)));

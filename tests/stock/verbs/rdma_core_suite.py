@@ -23,15 +23,12 @@ SECONDS_PER_TEST = 300
 
 # Patterns of test names, with what Belfry or the machine lacks.
 EXPECTED_SKIPS = {
-    r"xrc": "XRC",
     r"test_flow\.|test_rss_traffic\.|_raw_qp_(ex_)?(no|with)_attr|query_raw_qp": "raw Ethernet",
     r"test_tag_matching\.": "tag matching",
-    r"test_parent_domain\.": "parent domains",
     r"test_shared_pd\.": "importing objects",
     r"DMTest|DeviceMemory": "device memory",
     r"DmaBuf": "dma-buf",
-    r"atomic_write": "atomic write",
-    r"odp_rc_huge": "reserved huge pages",
+    r"odp_rc_huge|test_huge_page_traffic": "reserved huge pages",
 }
 
 
@@ -85,14 +82,17 @@ def run(names: list[str]) -> unittest.TestResult:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--unpack-into", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--suite", type=Path, metavar="DIR", help="another release's tests")
+    parser.add_argument("-k", dest="patterns", action="append", metavar="PATTERN")
     parser.add_argument("names", nargs="*", help="modules or tests, such as test_odp")
     options = parser.parse_args()
 
     scratch: Path = options.unpack_into.resolve()
     scratch.mkdir(parents=True, exist_ok=True)
-    unpack(find_suite(scratch), scratch / "tests")
+    unpack(options.suite or find_suite(scratch), scratch / "tests")
     sys.path[:0] = [str(scratch), str(scratch / "tests")]
     faulthandler.enable()
+    unittest.defaultTestLoader.testNamePatterns = options.patterns
     result = run(options.names or sorted(file.stem for file in scratch.glob("tests/test_*.py")))
 
     unexpected = [

@@ -89,9 +89,10 @@ TEST_CASE_METHOD(Bench, "registration checks flags, mappings and protection") {
 
 TEST_CASE("a write to another process ends with its last word, and that with its last byte") {
   using Parts = std::array<size_t, 3>;
-  CHECK(OrderedParts(1) == Parts{0, 0, 1});
-  CHECK(OrderedParts(8) == Parts{0, 7, 1});
-  CHECK(OrderedParts(4096) == Parts{4088, 7, 1});
+  CHECK(OrderedParts(0, 1) == Parts{0, 0, 1});
+  CHECK(OrderedParts(4, 8) == Parts{0, 7, 1});
+  CHECK(OrderedParts(8, 8) == Parts{0, 8, 0});
+  CHECK(OrderedParts(0, 4096) == Parts{4088, 7, 1});
 }
 
 TEST_CASE("a pinned region translates at every page size, with an I/O address of its own") {

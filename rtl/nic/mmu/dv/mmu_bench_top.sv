@@ -19,7 +19,7 @@ module mmu_bench_top
   // Requests to translate
   input  logic         request_valid_i,
   output logic         request_ready_o,
-  input  logic [2:0]   purpose_i,
+  input  logic [3:0]   purpose_i,
   input  pd_t          pd_i,
   input  logic [31:0]  key_i, span_i,
   input  addr_t        va_i,
@@ -52,7 +52,7 @@ module mmu_bench_top
     command.op    = free_i ? OpFreeKey : OpSetKey;
     command.index = 16'(new_key_i.index);
     command.key   = '{
-      kind: KeyRegion, tag: new_key_i.tag, pd: new_pd_i, access: access_i, start: start_i,
+      kind: KeyRegion, tag: new_key_i.tag, pd: new_pd_i, access: access_t'(access_i), start: start_i,
       length: size_i,
       pages: '{root: 52'(root_i / 4096), levels: levels_i, page_shift: page_shift_i,
                first: first_i, on_demand: on_demand_i, relaxed: 1'b0, fast: 1'b0}

@@ -77,11 +77,12 @@ module rx_engine_proof
   `COVER(RefusesARepeat_C, start_o && its_request && known_q && job_o.problem == ProblemDuplicate)
 
   // As in rx_engine, whose types a proof cannot name.
-  typedef enum logic [2:0] {Idle, Measure, MeasureRead, Fit, Plan, Place, Apply, Reply} phase_e;
+  typedef enum logic [3:0] {Idle, Measure, MeasureRead, Fit, FindSrq, Plan, Place, Apply, Reply} phase_e;
   typedef struct packed {
     logic [1:0]       flags;
     responder_state_t responder;
     completer_state_t completer;
+    srq_life_t        srq;
   } state_t;
 
   phase_e phase;
@@ -91,7 +92,7 @@ module rx_engine_proof
 
   assign phase   = phase_e'(u_engine.phase_q);
   assign stored  = u_engine.u_states.entries[watched];
-  assign planned = phase == Plan || placing_q;
+  assign planned = phase == Plan || placing_q || (phase == FindSrq && u_engine.work_q == '0);
 
   always_comb begin
     reliable = 1'b1;
@@ -107,16 +108,20 @@ module rx_engine_proof
   `ASSERT(ConfigsAreCleared_A, u_engine.u_configs.clearing_q ? !u_engine.u_configs.cleared_q || configs[0] == '0 : reliable)
   `ASSERT(NoRingIsSet_A, !u_engine.set_rq_q)
   `ASSERT(PlacerIsInStep_A, placing_q == (phase == Place))
-  `ASSERT(WorkMatchesPhase_A, phase == Measure ||
+  `ASSERT(WorkMatchesPhase_A, phase inside {Measure, FindSrq} ||
                               (u_engine.work_q != '0) == (phase == Apply))
+  `INVARIANT(TraitsFitTheOperation_A, phase == Idle || u_engine.work_q != '0 || phase == Reply ||
+             packet_o.traits == traits_of(packet_o.operation))
+  `INVARIANT(PhaseExists_A, phase <= Reply)
   `INVARIANT(OnlyResponsesAreFitted_A, packet_o.traits.response ||
              (phase != MeasureRead && phase != Fit))
   `INVARIANT(TableKnowsTheNextPsn_A, !known_q || stored.responder.expected == next_psn_q)
   `INVARIANT(StateIsFresh_A, phase == Idle ||
              (u_engine.cfg.service == ServiceRc && u_engine.u_states.read_addr_q == packet_o.qp &&
               (packet_o.qp != watched || u_engine.state.responder.expected == stored.responder.expected)))
-  `INVARIANT(PlannedWriteFits_A, phase != Plan || packet_o.traits.response || u_engine.u_plan.job_q.place != PlaceWrite ||
-             (packet_o.traits.write &&
+  `INVARIANT(PlannedWriteFits_A, !planned || placing_q || packet_o.traits.response ||
+             u_engine.u_plan.job_q.place != PlaceWrite ||
+             ((packet_o.traits.write || packet_o.traits.atomic_write) &&
               u_engine.u_plan.found_q.fills_span == (u_engine.u_plan.job_q.span == 32'(packet_o.length)) &&
               (!(u_engine.u_plan.found_q.span_over_mtu && u_engine.u_plan.found_q.fills_mtu) ||
                u_engine.u_plan.job_q.span > 32'(packet_o.length))))
