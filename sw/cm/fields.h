@@ -42,6 +42,9 @@ enum class Message : uint16_t {
   kSidrRep = 0x18,
 };
 
+enum class Transport : uint8_t { kRc, kUc, kRd, kExtended };
+enum class ExtendedTransport : uint8_t { kNone, kXrc };
+
 // What an MRA or a REJ answers.
 enum class Subject : uint8_t { kReq, kRep, kOther };
 
@@ -103,6 +106,7 @@ inline constexpr Field kMtu                = Body(50, 0, 4);
 inline constexpr Field kRnrRetryCount      = Body(50, 5, 3);
 inline constexpr Field kMaxRetries         = Body(51, 0, 4);
 inline constexpr Field kSrq                = Body(51, 4, 1);
+inline constexpr Field kExtendedTransport  = Body(51, 5, 3);
 inline constexpr Field kLocalLid           = Body(52, 0, 16);
 inline constexpr Field kRemoteLid          = Body(54, 0, 16);
 // Each GID in halves: for IPv4 the prefix is 0, and the rest is 0xffff and the address.
@@ -134,6 +138,7 @@ inline constexpr Field kPrivateData = BodyBytes(84, 148);
 namespace rep {
 inline constexpr Field kQpn                = Body(12, 0, 24);
 inline constexpr Field kVendorHigh         = Body(15, 0, 8);
+inline constexpr Field kXrcQpn             = Body(16, 0, 24);  // in place of kQpn
 inline constexpr Field kVendorMiddle       = Body(19, 0, 8);
 inline constexpr Field kPsn                = Body(20, 0, 24);
 inline constexpr Field kVendorLow          = Body(23, 0, 8);

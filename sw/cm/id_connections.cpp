@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sw/abi/verbs_extensions.h"
 #include "sw/cm/address.h"
 #include "sw/cm/id_layer.h"
 #include "sw/driver/refusal.h"
@@ -62,6 +63,10 @@ ReadDepths DepthsOf(const Connection& connection, uint8_t most) {
   return {std::min(remote.initiator_depth, most), std::min(remote.responder_resources, most)};
 }
 
+ibv_qp_type PassiveTypeOf(const Path& path) {
+  return path.xrc ? IBV_QPT_XRC_RECV : path.reliable ? IBV_QPT_RC : IBV_QPT_UC;
+}
+
 request::QpChange DatagramChange(uint32_t state) {
   request::QpChange change;
   if (state == IBV_QPS_INIT) {
@@ -78,7 +83,8 @@ request::QpChange InitChange(const Connection* connection, uint8_t max_reads) {
   if (!KnowsPeer(connection)) return change;
   change.attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
   if (connection->path.reliable && DepthsOf(*connection, max_reads).incoming != 0) {
-    change.attributes.qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+    change.attributes.qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC |
+                                         abi::kAccessFlushGlobal | abi::kAccessFlushPersistent;
   }
   return change;
 }
@@ -159,7 +165,7 @@ QpParameters IdLayer::LocalParameters(const Id& id, const request::Parameters& p
 
 void IdLayer::Serve(Client& client, const request::Connect& request) {
   Id& id = Owned(client, request.id);
-  Require(id.phase == Phase::kRouteResolved);
+  Require(id.phase == Phase::kRouteResolved && id.qp_type != IBV_QPT_XRC_RECV);
   const request::Route& route = id.route;
   const request::Parameters& parameters = request.parameters;
   const Field room = id.datagram() ? field::sidr_req::kPrivateData : field::req::kPrivateData;
@@ -182,7 +188,8 @@ void IdLayer::Serve(Client& client, const request::Connect& request) {
                   .traffic_class = route.traffic_class,
                   .lifetime = route.lifetime,
                   .retry_count = std::min(parameters.retry_count, kMaxRetryCount),
-                  .reliable = id.qp_type == IBV_QPT_RC};
+                  .reliable = id.qp_type == IBV_QPT_RC || id.qp_type == IBV_QPT_XRC_SEND,
+                  .xrc = id.qp_type == IBV_QPT_XRC_SEND};
   Manager& manager = *id.device->manager;
   if (id.datagram()) {
     AdoptConnection(id, manager.FindDatagramService(route.destination.ip, path, draft.View(room)));
@@ -275,11 +282,13 @@ Manager::ListenResult IdLayer::OnRequest(Device& device, Connection& connection,
     return Manager::ListenResult::kNoListener;
   }
   Id& listener = *found;
+  if ((listener.qp_type == IBV_QPT_XRC_RECV) != connection.path.xrc)
+    return Manager::ListenResult::kNoListener;
   if (listener.events.size() >= listener.backlog) return Manager::ListenResult::kBacklogFull;
 
   const Path& path = connection.path;
-  Id& id = NewId(*listener.client, 0, listener.port_space,
-                 datagram ? IBV_QPT_UD : (path.reliable ? IBV_QPT_RC : IBV_QPT_UC));
+  Id& id =
+      NewId(*listener.client, 0, listener.port_space, datagram ? IBV_QPT_UD : PassiveTypeOf(path));
   id.ack_timeout = listener.ack_timeout;
   id.route = {.source = listener.route.source,
               .destination = {connection.peer.ip, read(ip::kSourcePort)},

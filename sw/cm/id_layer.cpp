@@ -157,7 +157,8 @@ uapi::Handle IdLayer::Serve(Client& client, const request::CreateId& request) {
   Require(space == RDMA_PS_TCP || space == RDMA_PS_UDP || space == RDMA_PS_IB ||
           space == RDMA_PS_IPOIB);
   Require(request.qp_type == IBV_QPT_RC || request.qp_type == IBV_QPT_UC ||
-              request.qp_type == IBV_QPT_UD,
+              request.qp_type == IBV_QPT_UD || request.qp_type == IBV_QPT_XRC_SEND ||
+              request.qp_type == IBV_QPT_XRC_RECV,
           EOPNOTSUPP);
   Require(client.HasChannel(request.channel) && request.cookie != 0);
   Require(ids_.size() < kMaxIds, ENOMEM);

@@ -62,7 +62,7 @@ Connection& Manager::Connect(const IpAddress& ip, const Path& path, const QpPara
       .Set(req::kResponderResources, parameters.responder_resources)
       .Set(req::kInitiatorDepth, parameters.initiator_depth)
       .Set(req::kRemoteTimeout, kResponseTimeout)
-      .Set(req::kTransport, path.reliable ? 0 : 1)
+      .Set(req::kTransport, path.reliable ? Transport::kRc : Transport::kUc)
       .Set(req::kFlowControl, parameters.flow_control)
       .Set(req::kPsn, parameters.psn)
       .Set(req::kLocalTimeout, kResponseTimeout)
@@ -84,6 +84,14 @@ Connection& Manager::Connect(const IpAddress& ip, const Path& path, const QpPara
       .Set(req::kHopLimit, path.hop_limit)
       .Set(req::kAckTimeout, connection.ack_timeout)
       .Put(req::kPrivateData, data);
+  if (path.xrc) {
+    mad.Set(req::kTransport, Transport::kExtended)
+        .Set(req::kExtendedTransport, ExtendedTransport::kXrc);
+    for (const Field unused :
+         {req::kResponderResources, req::kRetryCount, req::kRnrRetryCount, req::kSrq}) {
+      mad.Set(unused, 0);
+    }
+  }
   SendWithRetries(connection, mad, State::kReqSent);
   return connection;
 }
@@ -131,6 +139,12 @@ void Manager::Accept(Connection& connection, const QpParameters& parameters, Byt
       .Set(rep::kSrq, parameters.srq)
       .Set(rep::kGuid, port.guid)
       .Put(rep::kPrivateData, data);
+  if (connection.xrc_target) {
+    mad.Set(rep::kXrcQpn, parameters.qpn).Set(rep::kSrq, true);
+    for (const Field unused : {rep::kQpn, rep::kInitiatorDepth, rep::kFlowControl}) {
+      mad.Set(unused, 0);
+    }
+  }
   SendWithRetries(connection, mad, State::kRepSent);
 }
 
@@ -203,6 +217,8 @@ void Manager::Release(Connection& connection) {
     case State::kSidrReceived:
       return Reject(connection, Reason::kConsumer, {});
     case State::kEstablished:
+      // Other processes may still use the QP.
+      return connection.xrc_target ? EnterIdle(connection) : Disconnect(connection);
     case State::kDreqReceived:
       return Disconnect(connection);
     case State::kIdle:

@@ -38,6 +38,7 @@ struct Path {
   uint8_t lifetime = 0;  // of a packet, as a time code
   uint8_t retry_count = 0;
   bool reliable = true;
+  bool xrc = false;  // the active side only sends requests, and the passive side only takes them
 };
 
 // Every REQ and REP that is received has an MRA armed, so those states need no twins.
@@ -86,6 +87,7 @@ struct Connection {
   hal::Duration timeout{};  // for an answer to a REQ, a REP or a DREQ
   hal::Duration wait{};     // the same, but longer after an MRA and shorter for the first DREQs
   bool mra_sent = false;
+  bool xrc_target = false;
   bool disconnect_pending = false;  // asked for while the RTU was awaited
   unsigned max_retries = 0;
   unsigned retries_left = 0;

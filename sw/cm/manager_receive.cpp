@@ -6,7 +6,6 @@
 namespace belfry::cm {
 namespace {
 
-constexpr unsigned kUcTransport = 1;
 constexpr size_t kMaxHeldRequests = 1024;
 
 QpParameters ParametersOfReq(const Mad& mad) {
@@ -23,9 +22,9 @@ QpParameters ParametersOfReq(const Mad& mad) {
           .srq = mad.Get<bool>(req::kSrq)};
 }
 
-QpParameters ParametersOfRep(const Mad& mad) {
+QpParameters ParametersOfRep(const Mad& mad, const Path& path) {
   namespace rep = field::rep;
-  return {.qpn = mad.Get<uint32_t>(rep::kQpn),
+  return {.qpn = mad.Get<uint32_t>(path.xrc ? rep::kXrcQpn : rep::kQpn),
           .psn = mad.Get<uint32_t>(rep::kPsn),
           .vendor = mad.Get<uint32_t>(rep::kVendorHigh) << 16 |
                     mad.Get<uint32_t>(rep::kVendorMiddle) << 8 | mad.Get<uint32_t>(rep::kVendorLow),
@@ -35,6 +34,11 @@ QpParameters ParametersOfRep(const Mad& mad) {
           .rnr_retry_count = mad.Get<uint8_t>(rep::kRnrRetryCount),
           .flow_control = mad.Get<bool>(rep::kFlowControl),
           .srq = mad.Get<bool>(rep::kSrq)};
+}
+
+bool AsksForXrc(const Mad& mad) {
+  return mad.Get<Transport>(field::req::kTransport) == Transport::kExtended &&
+         mad.Get<ExtendedTransport>(field::req::kExtendedTransport) == ExtendedTransport::kXrc;
 }
 
 Path PathOfReq(const Mad& mad) {
@@ -47,13 +51,15 @@ Path PathOfReq(const Mad& mad) {
           .hop_limit = mad.Get<uint8_t>(req::kHopLimit),
           .lifetime = static_cast<uint8_t>(std::max(ack_timeout - 1, 0)),
           .retry_count = mad.Get<uint8_t>(req::kRetryCount),
-          .reliable = mad.Get(req::kTransport) != kUcTransport};
+          .reliable = mad.Get<Transport>(req::kTransport) != Transport::kUc,
+          .xrc = AsksForXrc(mad)};
 }
 
 std::optional<Reason> ReasonToReject(const Mad& mad, const IpAddress& sender,
                                      const PortInfo& port) {
   namespace req = field::req;
-  if (mad.Get(req::kTransport) > kUcTransport) return Reason::kInvalidTransport;
+  if (mad.Get<Transport>(req::kTransport) > Transport::kUc && !AsksForXrc(mad))
+    return Reason::kInvalidTransport;
   const auto gid = [&](Field prefix, Field rest) {
     return IpAddress::FromHalves(mad.Get(prefix), mad.Get(rest));
   };
@@ -195,6 +201,7 @@ void Manager::OnReq(const Mad& mad, const MadAddress& from) {
   connection.remote_guid = guid;
   connection.remote = ParametersOfReq(mad);
   connection.path = PathOfReq(mad);
+  connection.xrc_target = connection.path.xrc;
   connection.ack_timeout = mad.Get<uint8_t>(req::kAckTimeout);
   connection.timeout = DurationOf(mad.Get<unsigned>(req::kLocalTimeout));
   connection.max_retries = mad.Get<unsigned>(req::kMaxRetries);
@@ -216,7 +223,7 @@ void Manager::OnRep(const Mad& mad, const MadAddress& from) {
     return;
   }
   connection->remote_guid = mad.Get(field::rep::kGuid);
-  connection->remote = ParametersOfRep(mad);
+  connection->remote = ParametersOfRep(mad, connection->path);
   if (!ClaimRemoteQp(*connection)) return SendRej(mad, from, Subject::kRep, Reason::kStale);
   connection->remote_id = mad.Get<uint32_t>(field::kLocalId);
   connection->ack_timeout =

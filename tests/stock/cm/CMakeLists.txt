@@ -29,6 +29,7 @@ if(NOT BELFRY_SANITIZE)
   add_cm_test(ucmatose ${belfry} run --pair -- ${pair} "ucmatose -c 20" "ucmatose -c 20 -s 127.88.0.1")
   add_cm_test(udaddy ${belfry} run --pair -- ${pair} udaddy "udaddy -s 127.88.0.1")
   add_cm_test(rdma_client ${belfry} run --pair -- ${pair} rdma_server "rdma_client -s 127.88.0.1")
+  add_cm_test(rdma_xclient ${belfry} run --pair -- ${pair} "rdma_xserver -c x" "rdma_xclient -c x -s 127.88.0.1")
   add_cm_test("ib_write_bw -R" ${belfry} run --pair -- ib_write_bw -R -F -n 100 -s 4096)
   foreach(service rc ud)
     add_cm_test("${service} traffic from C" ${belfry} run --pair -- ${pair}

@@ -100,7 +100,7 @@ class FakeHost : public Client {
   }
 
   uint32_t NewId(rdma_port_space space = RDMA_PS_TCP) {
-    const uint32_t type = space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC;
+    const uint32_t type = space == RDMA_PS_UDP ? IBV_QPT_UD : connected_type;
     return Call(request::CreateId{
                     .cookie = kCookie, .channel = kChannel, .port_space = space, .qp_type = type})
         .handle;
@@ -121,6 +121,7 @@ class FakeHost : public Client {
     return id;
   }
 
+  ibv_qp_type connected_type = IBV_QPT_RC;
   FakePort port;
   MadLayer mads;
   PortAgents agents;

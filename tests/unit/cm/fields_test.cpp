@@ -61,6 +61,7 @@ TEST_CASE("all ones in a field set exactly its bits") {
       {req::kRemoteGidPrefix, "72/64"}, {req::kRemoteGidRest, "80/64"}, {req::kFlowLabel, "88/20"},
       {req::kPacketRate, "91.2/6"}, {req::kTrafficClass, "92/8"}, {req::kHopLimit, "93/8"},
       {req::kAckTimeout, "95/5"}, {req::kPrivateData, "140/736"},
+      {req::kExtendedTransport, "51.5/3"}, {rep::kXrcQpn, "16/24"},
       {mra::kSubject, "8/2"}, {mra::kServiceTimeout, "9/5"},
       {rej::kSubject, "8/2"}, {rej::kInfoLength, "9/7"}, {rej::kReason, "10/16"},
       {rej::kInfoGuid, "12/64"}, {rej::kPrivateData, "84/1184"},

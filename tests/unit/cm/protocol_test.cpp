@@ -307,6 +307,42 @@ TEST_CASE_METHOD(Server, "a REQ that cannot be served is rejected with its reaso
   CHECK(!Poll());
 }
 
+TEST_CASE("XRC is an extended transport, whose target gives its QP in another field") {
+  Host client(kClientIp, kServerIp);
+  Host server(kServerIp, kClientIp);
+  client.connected_type = IBV_QPT_XRC_SEND;
+  const uint32_t initiator = client.Connect({kServerIp, kRpingPort}, kQpn);
+  const Mad request = client.Sent(Message::kReq);
+  CHECK(request.Get(field::req::kTransport) == 3);
+  CHECK(request.Get(field::req::kExtendedTransport) == 1);
+  SECTION("a listener for RC does not take it") {
+    server.Listen(kRpingPort);
+    server.Receive(request);
+    server.port.Advance(1s);
+    CHECK(server.Sent(Message::kRej).Get<Reason>(field::rej::kReason) == Reason::kInvalidServiceId);
+  }
+  SECTION("a listener for XRC does") {
+    server.connected_type = IBV_QPT_XRC_RECV;
+    server.Listen(kRpingPort);
+    server.Receive(request);
+    const request::Event event = server.Expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+    CHECK(event.qp_type == IBV_QPT_XRC_RECV);
+    server.Call(
+        request::Accept{.cookie = Host::kCookie, .id = event.id, .parameters = {.qpn = 0x44}});
+    const Mad reply = server.Sent(Message::kRep);
+    CHECK(reply.Get(field::rep::kQpn) == 0);
+    client.Receive(reply);
+    CHECK(client.Expect(RDMA_CM_EVENT_CONNECT_RESPONSE).peer.srq == 1);
+    CHECK(client.Attributes(initiator, IBV_QPS_RTR).dest_qp_num == 0x44);
+    CHECK(client.Attributes(initiator, IBV_QPS_RTS).retry_cnt == 7);
+    client.Call(request::Establish{.id = initiator});
+    server.Receive(client.Sent(Message::kRtu));
+    server.Expect(RDMA_CM_EVENT_ESTABLISHED);
+    server.Call(request::DestroyId{.id = event.id});
+    CHECK(server.port.sent.empty());
+  }
+}
+
 TEST_CASE_METHOD(Server, "destroying a listener rejects its requests, and reports none") {
   Receive(rping.at(0));
   Call(request::DestroyId{.id = listener});
