@@ -68,19 +68,21 @@ module belfry_nic (
   output logic         rx_tready_o,
   input  logic [511:0] rx_tdata_i,
   input  logic [63:0]  rx_tkeep_i,
-  input  logic         rx_tlast_i
+  input  logic         rx_tlast_i,
+  input  logic         rx_tuser_i   // with a last beat: the frame is bad
 );
   import nic_pkg::*;
   import host_pkg::*;
   import dma_pkg::*;
   import fault_queue_pkg::fault_command_t;
+  import mac_pkg::frame_beat_t;
 
   localparam logic [1:0] Okay = 2'b00;
   localparam logic [1:0] Incrementing = 2'b01;
   localparam logic [2:0] LogBeatBytes = 3'd6;
 
   logic port_idle, doorbell_idle, command_idle, counters_idle, transport_idle;
-  logic cqe_idle, eq_idle, fault_idle, dma_idle, arp_idle, tables_ready;
+  logic cqe_idle, eq_idle, fault_idle, dma_idle, arp_idle, mac_idle, tables_ready;
   logic port_clk, command_clk, cqe_clk, eq_clk;
   logic core_rst_n;  // also a function-level reset, which spares only u_port and u_reset
   cycles_t transport_deadline, eq_deadline;
@@ -88,6 +90,7 @@ module belfry_nic (
   doorbell_stats_t doorbell_stats;
   cq_stats_t cq_stats;
   eq_stats_t eq_stats;
+  mac_pkg::mac_stats_t mac_stats;
 
   // ---- Registers --------------------------------------------------------------------------------
   // A register access waits until the doorbells before it have reached their blocks.
@@ -95,7 +98,7 @@ module belfry_nic (
   logic request_valid, request_ready, is_doorbell, doorbell_ready, access_valid_q;
   logic accesses_open, reset_pending, tx_open, rx_open, tx_valid, rx_ready, dma_stop, dma_quiet;
   mmio_t request, access_q;
-  logic [63:0] device_data, command_data, counter_data, msix_data, arp_data;
+  logic [63:0] device_data, command_data, counter_data, msix_data, arp_data, network_data;
 
   axil_port u_port (
     .clk_i(port_clk), .rst_ni, .idle_o(port_idle),
@@ -106,7 +109,7 @@ module belfry_nic (
     .rvalid_o(s_axil_rvalid_o), .rready_i(s_axil_rready_i), .rdata_o(s_axil_rdata_o),
     .request_valid_o(request_valid), .request_ready_i(request_ready), .request_o(request),
     .read_done_i(access_valid_q && !access_q.write),
-    .read_data_i(device_data | command_data | counter_data | msix_data | arp_data)
+    .read_data_i(device_data | command_data | counter_data | msix_data | arp_data | network_data)
   );
 
   assign s_axil_bresp_o = Okay;
@@ -142,6 +145,16 @@ module belfry_nic (
     .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(device_data)
   );
 
+  nic_regs_pkg::mac_control_t mac_control;
+  nic_regs_pkg::mac_thresholds_t mac_thresholds;
+  congestion_pkg::dcqcn_settings_t dcqcn;
+
+  network_registers u_network_registers (
+    .clk_i(command_clk), .rst_ni(core_rst_n), .mac_control_o(mac_control),
+    .mac_thresholds_o(mac_thresholds), .dcqcn_o(dcqcn),
+    .access_valid_i(access_valid_q), .access_i(access_q), .read_data_o(network_data)
+  );
+
   // ---- Commands ---------------------------------------------------------------------------------
 
   logic transport_command_valid, transport_command_done;
@@ -157,7 +170,7 @@ module belfry_nic (
   logic owner_valid, declare_fatal, backlog_almost_full, port_event_valid, port_event_ready;
   logic command_ended, command_failed;
   owner_t owner;
-  port_t port;
+  port_t commanded_port, port;
   logic [3:0] port_event;
   logic [NumEqs-1:0] eq_live;
 
@@ -176,9 +189,14 @@ module belfry_nic (
     .fault_valid_o(fault_command_valid), .fault_o(fault_command),
     .fault_done_i(fault_command_done), .fault_stale_i(fault_command_stale),
     .owner_valid_o(owner_valid), .owner_o(owner), .declare_fatal_o(declare_fatal),
-    .port_o(port), .port_up_o(port_up), .port_event_valid_o(port_event_valid),
+    .port_o(commanded_port), .port_up_o(port_up), .port_event_valid_o(port_event_valid),
     .port_event_ready_i(port_event_ready), .port_event_o(port_event)
   );
+
+  always_comb begin
+    port             = commanded_port;
+    port.ecn_capable = dcqcn.control.enable;
+  end
 
   // ---- Doorbells --------------------------------------------------------------------------------
 
@@ -228,10 +246,12 @@ module belfry_nic (
   logic frame_valid, frame_ready, frame_last, received_valid, arp_event_valid;
   logic [511:0] frame_data;
   logic [63:0] frame_keep;
+  logic incoming_valid, incoming_ready, outgoing_valid, outgoing_ready, crowded;
+  frame_beat_t incoming, outgoing;
 
   transport u_transport (
     .clk_i, .rst_ni(core_rst_n), .time_i, .idle_o(transport_idle), .deadline_o(transport_deadline),
-    .port_i(port), .stats_o(transport_stats),
+    .port_i(port), .stats_o(transport_stats), .dcqcn_i(dcqcn), .crowded_i(crowded),
     .command_valid_i(transport_command_valid), .command_done_o(transport_command_done),
     .command_i(transport_command), .reply_o(transport_reply),
     .sq_doorbell_valid_i(sq_doorbell_valid), .sq_doorbell_ready_o(sq_doorbell_ready),
@@ -248,8 +268,8 @@ module belfry_nic (
     .write_error_i(write_error),
     .tx_valid_o(frame_valid), .tx_ready_i(frame_ready), .tx_data_o(frame_data),
     .tx_keep_o(frame_keep), .tx_last_o(frame_last),
-    .rx_valid_i(received_valid), .rx_ready_o(rx_ready), .rx_data_i(rx_tdata_i),
-    .rx_keep_i(rx_tkeep_i), .rx_last_i(rx_tlast_i)
+    .rx_valid_i(received_valid), .rx_ready_o(incoming_ready), .rx_data_i(incoming.data),
+    .rx_keep_i(incoming.keep), .rx_last_i(incoming.last)
   );
 
   arp_mailbox u_arp (
@@ -258,10 +278,21 @@ module belfry_nic (
     .event_valid_o(arp_event_valid), .event_ready_i(port_event_ready && !port_event_valid),
     .transport_valid_i(frame_valid), .transport_ready_o(frame_ready), .transport_data_i(frame_data),
     .transport_keep_i(frame_keep), .transport_last_i(frame_last),
-    .tx_valid_o(tx_valid), .tx_ready_i(tx_tready_i && tx_open), .tx_data_o(tx_tdata_o),
-    .tx_keep_o(tx_tkeep_o), .tx_last_o(tx_tlast_o),
-    .rx_valid_i(rx_tvalid_i && rx_open), .rx_ready_i(rx_ready), .rx_data_i(rx_tdata_i),
-    .rx_keep_i(rx_tkeep_i), .rx_last_i(rx_tlast_i), .rx_valid_o(received_valid)
+    .tx_valid_o(outgoing_valid), .tx_ready_i(outgoing_ready), .tx_data_o(outgoing.data),
+    .tx_keep_o(outgoing.keep), .tx_last_o(outgoing.last),
+    .rx_valid_i(incoming_valid), .rx_ready_i(incoming_ready), .rx_data_i(incoming.data),
+    .rx_keep_i(incoming.keep), .rx_last_i(incoming.last), .rx_valid_o(received_valid)
+  );
+
+  mac_adapter u_mac (
+    .clk_i, .rst_ni(core_rst_n), .idle_o(mac_idle), .stats_o(mac_stats), .crowded_o(crowded),
+    .control_i(mac_control), .thresholds_i(mac_thresholds), .address_i(port.mac),
+    .rx_valid_i(rx_tvalid_i && rx_open), .rx_ready_o(rx_ready),
+    .rx_i({rx_tlast_i, rx_tkeep_i, rx_tdata_i}), .rx_bad_i(rx_tuser_i),
+    .received_valid_o(incoming_valid), .received_ready_i(incoming_ready), .received_o(incoming),
+    .send_valid_i(outgoing_valid), .send_ready_o(outgoing_ready), .send_i(outgoing),
+    .tx_valid_o(tx_valid), .tx_ready_i(tx_tready_i && tx_open),
+    .tx_o({tx_tlast_o, tx_tkeep_o, tx_tdata_o})
   );
 
   // ---- Completions, faults and interrupts -------------------------------------------------------
@@ -425,6 +456,13 @@ module belfry_nic (
     stale_resumes:          fault_command_done && !fault_command.cancel && fault_command_stale,
     commands:               command_ended,
     commands_failed:        command_failed,
+    rx_overflows:           mac_stats.overflows,
+    rx_bad_frames:          mac_stats.bad_frames,
+    pauses_sent:            mac_stats.pauses_sent,
+    pauses_received:        mac_stats.pauses_received,
+    rx_ecn_marked:          transport_stats.rx_ecn_marked,
+    cnps_sent:              transport_stats.cnps_sent,
+    cnps_received:          transport_stats.cnps_received,
     dma_read_errors:        read_data_valid != '0 && read_data.error,
     dma_write_errors:       write_error
   };
@@ -438,6 +476,6 @@ module belfry_nic (
 
   assign idle_o = tables_ready && port_idle && !access_valid_q && doorbell_idle && command_idle &&
                   counters_idle && transport_idle && cqe_idle && eq_idle && fault_idle && dma_idle &&
-                  arp_idle;
+                  arp_idle && mac_idle;
   assign deadline_o = transport_deadline < eq_deadline ? transport_deadline : eq_deadline;
 endmodule

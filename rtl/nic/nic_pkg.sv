@@ -313,5 +313,8 @@ package nic_pkg;
     logic        send_wqes;
     logic        tx_tlb_misses;
     logic        rx_tlb_misses;
+    logic        rx_ecn_marked;
+    logic        cnps_sent;
+    logic        cnps_received;
   } transport_stats_t;
 endpackage

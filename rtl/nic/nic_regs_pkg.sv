@@ -157,6 +157,59 @@ package nic_regs_pkg;
   parameter int ArpIncomingTailOffset = 'h2c0;
   parameter int ArpIncomingTailCount = 'h4;
   parameter int ArpIncomingTailStride = 'h8;
+  parameter int MacOffset = 'h400;
+  parameter int MacControlOffset = 'h400;
+  typedef struct packed {
+    logic [52:0] reserved11;
+    logic [2:0] pause_priority;
+    logic [5:0] reserved2;
+    logic send_pauses;
+    logic enable;
+  } mac_control_t;
+  parameter int MacThresholdsOffset = 'h408;
+  parameter logic [63:0] MacThresholdsReset = 64'h10000c00140;
+  typedef struct packed {
+    logic [20:0] reserved43;
+    logic [10:0] crowded;
+    logic [4:0] reserved27;
+    logic [10:0] resume;
+    logic [4:0] reserved11;
+    logic [10:0] pause;
+  } mac_thresholds_t;
+  parameter int DcqcnOffset = 'h440;
+  parameter int DcqcnControlOffset = 'h440;
+  parameter logic [63:0] DcqcnControlReset = 64'h10000063000;
+  typedef struct packed {
+    logic [15:0] reserved48;
+    logic [15:0] cnp_interval;
+    logic [12:0] reserved19;
+    logic [2:0] cnp_priority;
+    logic [1:0] reserved14;
+    logic [5:0] cnp_dscp;
+    logic [6:0] reserved1;
+    logic enable;
+  } dcqcn_control_t;
+  parameter int DcqcnDecreaseOffset = 'h448;
+  parameter logic [63:0] DcqcnDecreaseReset = 64'h100ffff80200020;
+  typedef struct packed {
+    logic [15:0] least_rate;
+    logic [15:0] first_alpha;
+    logic [3:0] alpha_shift;
+    logic [11:0] alpha_period;
+    logic [3:0] reserved12;
+    logic [11:0] period;
+  } dcqcn_decrease_t;
+  parameter int DcqcnIncreaseOffset = 'h450;
+  parameter logic [63:0] DcqcnIncreaseReset = 64'h100003000205008;
+  typedef struct packed {
+    logic [5:0] reserved58;
+    logic [9:0] burst;
+    logic [15:0] hyper;
+    logic [15:0] additive;
+    logic reserved15;
+    logic [2:0] fast_steps;
+    logic [11:0] period;
+  } dcqcn_increase_t;
   parameter int CountersOffset = 'h1000;
   parameter int CountersTxFramesOffset = 'h1000;
   parameter int CountersTxBytesOffset = 'h1008;
@@ -205,6 +258,13 @@ package nic_regs_pkg;
   parameter int CountersDmaReadErrorsOffset = 'h1160;
   parameter int CountersDmaWriteErrorsOffset = 'h1168;
   parameter int CountersEarlyResendsOffset = 'h1170;
+  parameter int CountersRxOverflowsOffset = 'h1178;
+  parameter int CountersRxBadFramesOffset = 'h1180;
+  parameter int CountersPausesSentOffset = 'h1188;
+  parameter int CountersPausesReceivedOffset = 'h1190;
+  parameter int CountersRxEcnMarkedOffset = 'h1198;
+  parameter int CountersCnpsSentOffset = 'h11a0;
+  parameter int CountersCnpsReceivedOffset = 'h11a8;
   parameter int MsixOffset = 'h2000;
   parameter int MsixCount = 'h10;
   parameter int MsixStride = 'h10;
@@ -492,7 +552,7 @@ package nic_regs_pkg;
   } set_port_control_t;
   parameter int SetPortIpv6HighOffset = 'h110;
   parameter int SetPortIpv6LowOffset = 'h118;
-  parameter int CountersCount = 47;
+  parameter int CountersCount = 54;
   // What each counter grows by in one cycle.
   typedef struct packed {
     logic tx_frames;
@@ -542,6 +602,13 @@ package nic_regs_pkg;
     logic dma_read_errors;
     logic dma_write_errors;
     logic early_resends;
+    logic rx_overflows;
+    logic rx_bad_frames;
+    logic pauses_sent;
+    logic pauses_received;
+    logic rx_ecn_marked;
+    logic cnps_sent;
+    logic cnps_received;
   } counters_increments_t;
 endpackage
 /* verilator lint_on SYMRSVDWORD */

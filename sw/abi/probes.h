@@ -57,6 +57,8 @@ enum class DropReason : uint8_t {
   kBadQp = 0x4,
   kBadPkey = 0x5,
   kBadQkey = 0x6,
+  kOverflow = 0x7,
+  kBadFrame = 0x8,
 };
 
 constexpr std::string_view Name(DropReason value) {
@@ -68,6 +70,8 @@ constexpr std::string_view Name(DropReason value) {
     case DropReason::kBadQp: return "bad_qp";
     case DropReason::kBadPkey: return "bad_pkey";
     case DropReason::kBadQkey: return "bad_qkey";
+    case DropReason::kOverflow: return "overflow";
+    case DropReason::kBadFrame: return "bad_frame";
   }
   return "unknown";
 }
@@ -81,6 +85,8 @@ constexpr std::string_view Describe(DropReason value) {
     case DropReason::kBadQp: return "its QP does not exist, is not ready to receive, or has another service or peer";
     case DropReason::kBadPkey: return "its P_Key is wrong";
     case DropReason::kBadQkey: return "its Q_Key is wrong";
+    case DropReason::kOverflow: return "the NIC's buffer was full";
+    case DropReason::kBadFrame: return "the MAC marked it as bad";
   }
   return "";
 }

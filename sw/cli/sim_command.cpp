@@ -68,6 +68,7 @@ void Report(const Workload& workload, const workloads::Settings& settings, const
   for (const workloads::Figure& figure : outcome.figures) {
     report["figures"][figure.key] = figure.value;
   }
+  if (!outcome.series.empty()) report["series"] = outcome.series;
 }
 
 void PrintOutcome(const Workload& workload, const Outcome& outcome, Simulation& simulation) {

@@ -151,6 +151,8 @@ void Simulation::Boot(bool schedule_link_faults) {
       const IpAddress usual = driver::HostIpv6(driver::HostIp(index));
       options.ipv6 = index == 0 ? options_.ipv6_address.value_or(usual) : usual;
     }
+    options.mac = options_.system.ethernet();
+    options.pfc = options_.system.pfc;
     nodes_.push_back(std::make_unique<Node>(host(index), options));
     management_.AddDevice(host(index), device(index));
     system_.AddStation(MacOf(device(index).address()), index);

@@ -133,6 +133,13 @@ void Device::Load() {
   host.nic().Write64(
       regs::fault_config::kOffset,
       regs::fault_config::kReset | regs::fault_config::kTransportScheme(transport_scheme));
+  if (options.mac) {
+    host.nic().Write64(
+        regs::mac::control::kOffset,
+        regs::mac::control::kEnable(1) | regs::mac::control::kSendPauses(options.pfc));
+    host.nic().Write64(regs::dcqcn::control::kOffset,
+                       regs::dcqcn::control::kReset | regs::dcqcn::control::kEnable(1));
+  }
   CreateEventQueues(*state_);
   WritePort(*state_, regs::set_port::control::kQuiet(1));
   state_->nic.OnLoss([&device = *state_] { ReportDeviceFatal(device); });

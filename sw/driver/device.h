@@ -35,6 +35,8 @@ struct DeviceOptions {
   bool huge_pages = false;  // all memory counts as huge pages, whatever backs it
   std::optional<IpAddress> ipv6;  // a second address, which is GID 1
   uint16_t vlan = 0;              // of all the port's frames; 0: they have no tag
+  bool mac = false;  // the NIC's frames go to an Ethernet MAC, and not to the NTB. Turns DCQCN on
+  bool pfc = false;  // with `mac`: the NIC pauses its peer, and does not drop
 };
 
 constexpr uint32_t HostIp(unsigned host) { return 0x7f580001 + host; }

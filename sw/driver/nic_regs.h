@@ -319,6 +319,57 @@ inline constexpr uint64_t kStride = 0x8;
 }  // namespace incoming_tail
 }  // namespace arp
 
+// For an Ethernet MAC at the frame ports: see [the network](network.md#the-nics-side).
+namespace mac {
+inline constexpr uint64_t kOffset = 0x400;
+namespace control {
+inline constexpr uint64_t kOffset = 0x400;
+inline constexpr Field kEnable{0, 1};
+inline constexpr Field kSendPauses{1, 1};
+inline constexpr Field kPausePriority{8, 3};
+}  // namespace control
+// Beats in the receive buffer, which has 1,024.
+namespace thresholds {
+inline constexpr uint64_t kOffset = 0x408;
+inline constexpr uint64_t kReset = 0x10000c00140;
+inline constexpr Field kPause{0, 11};
+inline constexpr Field kResume{16, 11};
+inline constexpr Field kCrowded{32, 11};
+}  // namespace thresholds
+}  // namespace mac
+
+// [Congestion control](network.md#dcqcn). A tick is 64 cycles. Rates are in 65,536ths of a beat a
+// cycle, and alpha in 65,536ths.
+namespace dcqcn {
+inline constexpr uint64_t kOffset = 0x440;
+namespace control {
+inline constexpr uint64_t kOffset = 0x440;
+inline constexpr uint64_t kReset = 0x10000063000;
+inline constexpr Field kEnable{0, 1};
+inline constexpr Field kCnpDscp{8, 6};
+inline constexpr Field kCnpPriority{16, 3};
+inline constexpr Field kCnpInterval{32, 16};
+}  // namespace control
+namespace decrease {
+inline constexpr uint64_t kOffset = 0x448;
+inline constexpr uint64_t kReset = 0x100ffff80200020;
+inline constexpr Field kPeriod{0, 12};
+inline constexpr Field kAlphaPeriod{16, 12};
+inline constexpr Field kAlphaShift{28, 4};
+inline constexpr Field kFirstAlpha{32, 16};
+inline constexpr Field kLeastRate{48, 16};
+}  // namespace decrease
+namespace increase {
+inline constexpr uint64_t kOffset = 0x450;
+inline constexpr uint64_t kReset = 0x100003000205008;
+inline constexpr Field kPeriod{0, 12};
+inline constexpr Field kFastSteps{12, 3};
+inline constexpr Field kAdditive{16, 16};
+inline constexpr Field kHyper{32, 16};
+inline constexpr Field kBurst{48, 10};
+}  // namespace increase
+}  // namespace dcqcn
+
 // Free-running from reset.
 namespace counters {
 inline constexpr uint64_t kOffset = 0x1000;
@@ -502,7 +553,33 @@ inline constexpr uint64_t kOffset = 0x1168;
 namespace early_resends {
 inline constexpr uint64_t kOffset = 0x1170;
 }  // namespace early_resends
-inline constexpr std::array<NamedRegister, 47> kRegisters{{
+// Dropped: the MAC adapter's buffer was full.
+namespace rx_overflows {
+inline constexpr uint64_t kOffset = 0x1178;
+}  // namespace rx_overflows
+// Dropped: marked as bad by the MAC.
+namespace rx_bad_frames {
+inline constexpr uint64_t kOffset = 0x1180;
+}  // namespace rx_bad_frames
+// PFC frames sent, but for those that resume.
+namespace pauses_sent {
+inline constexpr uint64_t kOffset = 0x1188;
+}  // namespace pauses_sent
+// PFC frames obeyed, likewise.
+namespace pauses_received {
+inline constexpr uint64_t kOffset = 0x1190;
+}  // namespace pauses_received
+// RC and UC packets that came marked as congested.
+namespace rx_ecn_marked {
+inline constexpr uint64_t kOffset = 0x1198;
+}  // namespace rx_ecn_marked
+namespace cnps_sent {
+inline constexpr uint64_t kOffset = 0x11a0;
+}  // namespace cnps_sent
+namespace cnps_received {
+inline constexpr uint64_t kOffset = 0x11a8;
+}  // namespace cnps_received
+inline constexpr std::array<NamedRegister, 54> kRegisters{{
     {"tx_frames", tx_frames::kOffset},
     {"tx_bytes", tx_bytes::kOffset},
     {"tx_multicast", tx_multicast::kOffset},
@@ -550,6 +627,13 @@ inline constexpr std::array<NamedRegister, 47> kRegisters{{
     {"dma_read_errors", dma_read_errors::kOffset},
     {"dma_write_errors", dma_write_errors::kOffset},
     {"early_resends", early_resends::kOffset},
+    {"rx_overflows", rx_overflows::kOffset},
+    {"rx_bad_frames", rx_bad_frames::kOffset},
+    {"pauses_sent", pauses_sent::kOffset},
+    {"pauses_received", pauses_received::kOffset},
+    {"rx_ecn_marked", rx_ecn_marked::kOffset},
+    {"cnps_sent", cnps_sent::kOffset},
+    {"cnps_received", cnps_received::kOffset},
 }};
 }  // namespace counters
 
@@ -908,7 +992,7 @@ struct WritableRegister {
   uint64_t offset;
   uint64_t mask;
 };
-inline constexpr std::array<WritableRegister, 43> kWritableRegisters{{
+inline constexpr std::array<WritableRegister, 48> kWritableRegisters{{
     {"fault_config", 0x28, 0xffffffff0001},
     {"argument[0]", 0x100, 0xffffffffffffffff},
     {"argument[1]", 0x108, 0xffffffffffffffff},
@@ -919,6 +1003,11 @@ inline constexpr std::array<WritableRegister, 43> kWritableRegisters{{
     {"argument[6]", 0x130, 0xffffffffffffffff},
     {"argument[7]", 0x138, 0xffffffffffffffff},
     {"arp.control", 0x280, 0x3},
+    {"mac.control", 0x400, 0x703},
+    {"mac.thresholds", 0x408, 0x7ff07ff07ff},
+    {"dcqcn.control", 0x440, 0xffff00073f01},
+    {"dcqcn.decrease", 0x448, 0xffffffffffff0fff},
+    {"dcqcn.increase", 0x450, 0x3ffffffffff7fff},
     {"msix[0].address", 0x2000, 0xffffffffffffffff},
     {"msix[0].control", 0x2008, 0x1ffffffff},
     {"msix[1].address", 0x2010, 0xffffffffffffffff},

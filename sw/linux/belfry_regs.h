@@ -174,6 +174,50 @@ enum belfry_key_kind {
 #define BELFRY_REG_ARP_INCOMING_TAIL_COUNT 0x4
 #define BELFRY_REG_ARP_INCOMING_TAIL_STRIDE 0x8
 
+/* For an Ethernet MAC at the frame ports: see [the network](network.md#the-nics-side). */
+#define BELFRY_REG_MAC 0x400
+
+#define BELFRY_REG_MAC_CONTROL 0x400
+#define BELFRY_MAC_CONTROL_ENABLE GENMASK_ULL(0, 0)
+#define BELFRY_MAC_CONTROL_SEND_PAUSES GENMASK_ULL(1, 1)
+#define BELFRY_MAC_CONTROL_PAUSE_PRIORITY GENMASK_ULL(10, 8)
+
+/* Beats in the receive buffer, which has 1,024. */
+#define BELFRY_REG_MAC_THRESHOLDS 0x408
+#define BELFRY_REG_MAC_THRESHOLDS_RESET 0x10000c00140ULL
+#define BELFRY_MAC_THRESHOLDS_PAUSE GENMASK_ULL(10, 0)
+#define BELFRY_MAC_THRESHOLDS_RESUME GENMASK_ULL(26, 16)
+#define BELFRY_MAC_THRESHOLDS_CROWDED GENMASK_ULL(42, 32)
+
+/*
+ * [Congestion control](network.md#dcqcn). A tick is 64 cycles. Rates are in 65,536ths of a beat
+ * a cycle, and alpha in 65,536ths.
+ */
+#define BELFRY_REG_DCQCN 0x440
+
+#define BELFRY_REG_DCQCN_CONTROL 0x440
+#define BELFRY_REG_DCQCN_CONTROL_RESET 0x10000063000ULL
+#define BELFRY_DCQCN_CONTROL_ENABLE GENMASK_ULL(0, 0)
+#define BELFRY_DCQCN_CONTROL_CNP_DSCP GENMASK_ULL(13, 8)
+#define BELFRY_DCQCN_CONTROL_CNP_PRIORITY GENMASK_ULL(18, 16)
+#define BELFRY_DCQCN_CONTROL_CNP_INTERVAL GENMASK_ULL(47, 32)
+
+#define BELFRY_REG_DCQCN_DECREASE 0x448
+#define BELFRY_REG_DCQCN_DECREASE_RESET 0x100ffff80200020ULL
+#define BELFRY_DCQCN_DECREASE_PERIOD GENMASK_ULL(11, 0)
+#define BELFRY_DCQCN_DECREASE_ALPHA_PERIOD GENMASK_ULL(27, 16)
+#define BELFRY_DCQCN_DECREASE_ALPHA_SHIFT GENMASK_ULL(31, 28)
+#define BELFRY_DCQCN_DECREASE_FIRST_ALPHA GENMASK_ULL(47, 32)
+#define BELFRY_DCQCN_DECREASE_LEAST_RATE GENMASK_ULL(63, 48)
+
+#define BELFRY_REG_DCQCN_INCREASE 0x450
+#define BELFRY_REG_DCQCN_INCREASE_RESET 0x100003000205008ULL
+#define BELFRY_DCQCN_INCREASE_PERIOD GENMASK_ULL(11, 0)
+#define BELFRY_DCQCN_INCREASE_FAST_STEPS GENMASK_ULL(14, 12)
+#define BELFRY_DCQCN_INCREASE_ADDITIVE GENMASK_ULL(31, 16)
+#define BELFRY_DCQCN_INCREASE_HYPER GENMASK_ULL(47, 32)
+#define BELFRY_DCQCN_INCREASE_BURST GENMASK_ULL(57, 48)
+
 /* Free-running from reset. */
 #define BELFRY_REG_COUNTERS 0x1000
 #define BELFRY_COUNTERS_NAMES(X) \
@@ -223,7 +267,14 @@ enum belfry_key_kind {
 	X("commands_failed") \
 	X("dma_read_errors") \
 	X("dma_write_errors") \
-	X("early_resends")
+	X("early_resends") \
+	X("rx_overflows") \
+	X("rx_bad_frames") \
+	X("pauses_sent") \
+	X("pauses_received") \
+	X("rx_ecn_marked") \
+	X("cnps_sent") \
+	X("cnps_received")
 
 /* Frames sent. */
 #define BELFRY_REG_COUNTERS_TX_FRAMES 0x1000
@@ -357,6 +408,25 @@ enum belfry_key_kind {
 
 /* Times that a QP went back before its ACK time-out, unasked. */
 #define BELFRY_REG_COUNTERS_EARLY_RESENDS 0x1170
+
+/* Dropped: the MAC adapter's buffer was full. */
+#define BELFRY_REG_COUNTERS_RX_OVERFLOWS 0x1178
+
+/* Dropped: marked as bad by the MAC. */
+#define BELFRY_REG_COUNTERS_RX_BAD_FRAMES 0x1180
+
+/* PFC frames sent, but for those that resume. */
+#define BELFRY_REG_COUNTERS_PAUSES_SENT 0x1188
+
+/* PFC frames obeyed, likewise. */
+#define BELFRY_REG_COUNTERS_PAUSES_RECEIVED 0x1190
+
+/* RC and UC packets that came marked as congested. */
+#define BELFRY_REG_COUNTERS_RX_ECN_MARKED 0x1198
+
+#define BELFRY_REG_COUNTERS_CNPS_SENT 0x11a0
+
+#define BELFRY_REG_COUNTERS_CNPS_RECEIVED 0x11a8
 
 /* The MSI-X table, in PCI's layout. */
 #define BELFRY_REG_MSIX 0x2000

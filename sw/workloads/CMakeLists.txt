@@ -4,6 +4,7 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     connect_rate.cpp
     disturbers.cpp
     errors.cpp
+    incast_timeline.cpp
     isolation.cpp
     kit.cpp
     memory.cpp

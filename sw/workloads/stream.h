@@ -55,6 +55,8 @@ class Stream {
   void Pump();
   // Pumps until nothing more can be posted, for a caller that is about to block.
   void Refill();
+  // Posts only one more message on each QP.
+  void EndSoon() { spec_.messages = std::min(spec_.messages, posted_ + spec_.qps); }
   // Every message has been checked, or every QP that failed has been flushed.
   [[nodiscard]] bool done() const;
 

@@ -67,6 +67,7 @@ struct Figure {
 struct Outcome {
   std::vector<Check> checks;
   std::vector<Figure> figures;
+  std::map<std::string, std::vector<double>> series;  // over time, for report.json only
 
   // Records a check and returns `passed`.
   bool Expect(std::string name, bool passed, std::string detail = {});

@@ -131,6 +131,18 @@ std::string QpModel::WhyUnanswered(Qp& qp, const Send& send) {
   return text;
 }
 
+// A clause to append, or nothing.
+std::string QpModel::WhatHoldsBack(const Qp& qp) const {
+  const Interval& pause = hosts_.at(qp.host).pause;
+  if (pause.to > log_.cycle()) {
+    return fmt::format("; a PFC frame of cycle {} pauses host {} until cycle {}", pause.from,
+                       qp.host, pause.to);
+  }
+  if (qp.cnps == 0) return "";
+  return fmt::format("; {} told the QP to slow down, the last at cycle {}", Count(qp.cnps, "CNP"),
+                     qp.last_cnp);
+}
+
 std::string QpModel::WaitOf(Qp& qp, const Send* send) {
   if (send != nullptr && IsDone(qp, *send)) {
     if (!qp.reliable || send->local()) return "its CQE";
@@ -154,7 +166,7 @@ std::string QpModel::WaitOf(Qp& qp, const Send* send) {
                        qp.ack_timeout == 0 ? ", with the ACK timeout off" : "",
                        WhyUnanswered(qp, *send));
   }
-  if (send != nullptr) return "the transmitter to send its packets";
+  if (send != nullptr) return "the transmitter to send its packets" + WhatHoldsBack(qp);
   switch (WaitReason(qp.requester.waiting)) {
     case WaitReason::kRead:
       return "an earlier read or atomic, because of a fence or max_rd_atomic";
@@ -162,8 +174,9 @@ std::string QpModel::WaitOf(Qp& qp, const Send* send) {
     case WaitReason::kToFail:
       return "earlier requests to be acknowledged";
     default:
-      return qp.state == nic_regs::QpState::kSqd ? "the QP to leave SQD"
-                                                 : "the requester to fetch its WQE";
+      return qp.state == nic_regs::QpState::kSqd
+                 ? "the QP to leave SQD"
+                 : "the requester to fetch its WQE" + WhatHoldsBack(qp);
   }
 }
 

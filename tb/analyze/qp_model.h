@@ -17,6 +17,7 @@
 #include "tb/analyze/queue_model.h"
 #include "tb/analyze/transaction_log.h"
 #include "tb/core/event.h"
+#include "tb/net/pause_frame.h"
 #include "tb/options.h"
 
 namespace belfry::analyze {
@@ -99,6 +100,8 @@ class QpModel {
     std::optional<Cause> fault;
     bool fault_open = false;
     std::optional<Cause> failed_fault;
+    uint64_t cnps = 0;  // that it has received
+    uint64_t last_cnp = 0;
     std::optional<Cause> stopped;  // why it left RTS
   };
   struct HostState {
@@ -111,6 +114,7 @@ class QpModel {
     std::map<uint32_t, IpAddress::Prefix> prefixes;
     std::optional<Cause> drop;
     std::optional<Cause> link_down;
+    Interval pause;  // the latest that it was asked for
     // What the latest frame acknowledged, in case the parser goes on to drop it.
     Qp* last_ack_qp = nullptr;
     uint32_t last_ack_psn = 0;
@@ -128,6 +132,8 @@ class QpModel {
 
   void SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& arguments);
   void AddDoorbellSteps(Request& request, const Doorbell& doorbell);
+  void OnPause(const tb::PauseFrame& pause, bool received, Step step);
+  void OnCnp(const roce::PacketView& packet, bool received, Step step);
   void OnSent(const roce::PacketView& packet, Qp* qp, Send* send, Step step);
   void OnReceived(const roce::PacketView& packet, Qp* qp, Send* send, Step step);
   void OnWqe(unsigned host, const abi::WqeProbe& wqe);
@@ -147,6 +153,7 @@ class QpModel {
   Cause WhyReceiveFailed(const Qp& qp, abi::VendorError vendor) const;
   std::string WhyUnanswered(Qp& qp, const Send& send);
   std::string WhyNotReady(const Qp& qp);
+  std::string WhatHoldsBack(const Qp& qp) const;
   std::string WaitOf(Qp& qp, const Send* send);
 
   TransactionLog& log_;

@@ -81,6 +81,15 @@ void QpModel::OnFrame(const tb::Event& event) {
   Step step{.host = event.host,
             .block = fault ? Block::kWire : (sent ? Block::kTransmitter : Block::kReceiver)};
   const std::optional<roce::PacketView> packet = roce::Parse(event.bytes, event.a);
+  const bool received = !fault && !sent;
+  if (const auto pause = tb::PauseFrame::Parse(event.bytes)) {
+    step.name = fmt::format("PFC frame {}", verb);
+    return OnPause(*pause, received, std::move(step));
+  }
+  if (packet && packet->cnp()) {
+    step.name = fmt::format("CNP {}", verb);
+    return OnCnp(*packet, received, std::move(step));
+  }
   if (!packet) {
     step.name = fmt::format("frame {}", verb);
     step.detail = Count(event.a, "byte") + ", not RoCEv2";
@@ -90,6 +99,7 @@ void QpModel::OnFrame(const tb::Event& event) {
   Send* send = SendWith(qp, packet->psn);
   step.name = fmt::format("{} {}", packet->Name(), verb);
   step.detail = DetailOf(*packet);
+  if (received && packet->ecn() == roce::kCongested) step.detail += ", congested";
   step.qpn = packet->qpn;
   step.psn = packet->psn;
   if (!fault) step.kind = KindOf(*packet, sent);
@@ -103,6 +113,33 @@ void QpModel::OnFrame(const tb::Event& event) {
     ++(packet->response() ? send->responses_lost : send->packets_lost);
   }
   log_.AddStep(std::move(step), send != nullptr ? send->request.get() : nullptr);
+}
+
+void QpModel::OnPause(const tb::PauseFrame& pause, bool received, Step step) {
+  HostState& host = hosts_.at(step.host);
+  if (received) host.last_ack_qp = nullptr;
+  for (size_t priority = 0; priority < pause.times.size(); ++priority) {
+    const std::optional<uint16_t> time = pause.times[priority];
+    if (!time) continue;
+    step.detail += fmt::format("{}priority {}: {}", step.detail.empty() ? "" : ", ", priority,
+                               *time == 0 ? "resume" : "pause for " + Count(*time, "cycle"));
+    if (received) host.pause = {log_.cycle(), log_.cycle() + *time};
+  }
+  log_.AddStep(std::move(step));
+}
+
+void QpModel::OnCnp(const roce::PacketView& packet, bool received, Step step) {
+  Qp* slowed = Find(packet.destination(), packet.qpn);
+  step.qpn = packet.qpn;
+  step.detail = slowed == nullptr
+                    ? fmt::format("for QP {}", packet.qpn)
+                    : fmt::format("host {}'s QP {} is to slow down", slowed->host, packet.qpn);
+  if (received) hosts_.at(step.host).last_ack_qp = nullptr;
+  if (received && slowed != nullptr) {
+    ++slowed->cnps;
+    slowed->last_cnp = log_.cycle();
+  }
+  log_.AddStep(std::move(step));
 }
 
 void QpModel::OnSent(const roce::PacketView& packet, Qp* qp, Send* send, Step step) {

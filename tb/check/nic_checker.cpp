@@ -27,6 +27,8 @@ void NicChecker::Watch(const tb::Pins& pins, bool pristine) {
   }
   const uint32_t inputs = pins.TakenInputs();
   const uint32_t outputs = pins.TakenOutputs();
+  if (inputs & in::kMmioData) nic_.flow.OnRegisterWrite(pins.in.mmio_write);
+  nic_.flow.Watch(pins);
   if (pins.out.bits & out::kTx) transmitter_.OnOffer(pins.out.tx, (outputs & out::kTx) != 0);
   if (!nic_.device.known()) return;
 

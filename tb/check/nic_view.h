@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "tb/check/device_state.h"
+#include "tb/check/flow_control.h"
 #include "tb/check/psn_tracking.h"
 #include "tb/check/recent_log.h"
 #include "tb/check/reporter.h"
@@ -35,6 +36,7 @@ struct NicView {
   Reporter& reporter;
   unsigned host;
   DeviceState device;
+  FlowControl flow{reporter, host};
   std::unordered_map<uint32_t, QpProgress> qps;
 
   BeatLog send_wqes{kLoggedBeats};  // tagged with the QP's index

@@ -78,6 +78,7 @@ void ReceivedPackets::OnFrame(bool pristine) {
   const auto parsed = roce::Parse(frame_);
   if (!parsed || (!pristine && !roce::IsIntact(frame_))) return;
   const roce::PacketView& header = *parsed;
+  if (header.cnp()) return;
   if (header.acknowledge()) return TrackResponse(header, 0);
 
   const OpcodeInfo info = header.info();

@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstring>
 
+#include "tb/net/pause_frame.h"
+
 namespace belfry::check {
 namespace {
 
@@ -50,7 +52,7 @@ void TransmitChecker::OnOffer(const tb::Beat& beat, bool taken) {
 
 void TransmitChecker::CheckFrame() {
   const auto parsed = roce::Parse(frame_);
-  if (!parsed && IsFromMailbox(frame_)) return;
+  if (!parsed && (IsFromMailbox(frame_) || tb::PauseFrame::Parse(frame_))) return;
   const char* const defect = roce::FindDefect(frame_);
   const auto fail_for_defect = [&] {
     nic_.Fail(Reporter::Place::kFrameSent, beat_cycles_.front(), parsed ? &*parsed : nullptr,
@@ -68,9 +70,10 @@ void TransmitChecker::CheckFrame() {
     if (defect != nullptr) fail_for_defect();
     return;
   }
-  Mismatch mismatch(beat_cycles_.front(), packet_.response()
-                                              ? "sent a response to no request that it received"
-                                              : "sent a request that no WQE asks for");
+  Mismatch mismatch(beat_cycles_.front(),
+                    packet_.cnp()        ? "sent a CNP to a QP that is the peer of none of its own"
+                    : packet_.response() ? "sent a response to no request that it received"
+                                         : "sent a request that no WQE asks for");
   Justify(mismatch);
   // A wrong byte says more than the wrong ICRC that may come with it.
   if (defect != nullptr && mismatch.nearness() != Mismatch::kData) return fail_for_defect();
@@ -78,10 +81,30 @@ void TransmitChecker::CheckFrame() {
 }
 
 bool TransmitChecker::Justify(Mismatch& mismatch) {
+  if (packet_.cnp()) return JustifyCnp(mismatch);
   if (packet_.response()) return JustifyResponse(mismatch);
   const std::optional<MatchedWqe> match = FindWqe(mismatch);
   if (match) CheckSequence(*match);
   return match.has_value();
+}
+
+// The ports do not show when the NIC finds its own buffer crowded, so a CNP needs no marked packet.
+bool TransmitChecker::JustifyCnp(Mismatch& mismatch) const {
+  if (!nic_.flow.DcqcnWas(true, horizon_.cycle())) {
+    if (mismatch.Wants(Mismatch::kHeader))
+      mismatch.Set(Mismatch::kHeader, "sent a CNP, though DCQCN is off");
+    return false;
+  }
+  bool justified = false;
+  const auto try_qp = [&](uint32_t /*index*/, const QpConfig& config) {
+    Route route = config.route;
+    route.udp_source = 0;
+    route.pcp = packet_.pcp;
+    route.traffic_class = (packet_.traffic_class & ~roce::kCongested) | roce::kEct0;
+    justified = justified || MatchRoute(route, mismatch);
+  };
+  nic_.device.ForEachQpTo(packet_.destination_ip, packet_.qpn, horizon_.cycle(), try_qp);
+  return justified;
 }
 
 void TransmitChecker::Fail(const std::string& text) {
@@ -114,6 +137,12 @@ bool TransmitChecker::MatchRoute(const Route& route, Mismatch& mismatch) const {
   const auto same = [&](const char* name, uint64_t actual, uint64_t expected) {
     return SameField(name, actual, expected, "its route", mismatch);
   };
+  // DCQCN makes every frame ECN-capable.
+  const bool capable = packet_.ecn() == roce::kEct0 ? nic_.flow.DcqcnWas(true, horizon_.cycle())
+                                                    : !nic_.flow.DcqcnWas(false, horizon_.cycle());
+  const bool has_own_ecn = (route.traffic_class & roce::kCongested) != 0;
+  const uint32_t traffic_class =
+      route.traffic_class | (capable && !has_own_ecn ? roce::kEct0 : roce::kNotEct);
   return same("destination QP", packet_.qpn, route.qpn) &&
          same("destination IP address", packet_.destination_ip, route.ip) &&
          same("IP version", packet_.ipv6 ? 6 : 4, route.prefix != 0 ? 6 : 4) &&
@@ -122,7 +151,7 @@ bool TransmitChecker::MatchRoute(const Route& route, Mismatch& mismatch) const {
          same("destination MAC address", roce::DestinationMac(frame_), route.mac) &&
          same("UDP source port", packet_.udp_source, route.udp_source) &&
          same("hop limit", packet_.hop_limit, route.hop_limit) &&
-         same("traffic class", packet_.traffic_class, route.traffic_class);
+         same("traffic class", packet_.traffic_class, traffic_class);
 }
 
 bool TransmitChecker::MatchPayload(const MessageBuffer& buffer, uint64_t offset, const KeyUse& use,

@@ -31,6 +31,7 @@ class TransmitChecker {
 
   void CheckFrame();
   bool Justify(Mismatch& mismatch);
+  bool JustifyCnp(Mismatch& mismatch) const;
   void Fail(const std::string& text);
   bool MatchAddresses(const Route& route, Mismatch& mismatch) const;
   bool MatchRoute(const Route& route, Mismatch& mismatch) const;

@@ -85,6 +85,7 @@ inline void DriveNic(Vbelfry_nic& nic, const Pins& pins, uint64_t cycle) {
                                              : (pins.out.bits & out::kTxReady) != 0;
   const Beat* beat = pins.ToNic();
   nic.rx_tvalid_i = beat != nullptr;
+  nic.rx_tuser_i = (from.bits & in::kBadFrame) != 0;
   if (beat != nullptr) {
     PutLine(nic.rx_tdata_i, beat->data);
     nic.rx_tkeep_i = beat->keep;

@@ -127,7 +127,9 @@ module nic_probe
           64'(u_transport.stats_o.rx_bad_icrc) << DropBadIcrc |
           64'(u_transport.stats_o.rx_bad_qp) << DropBadQp |
           64'(u_transport.stats_o.rx_bad_pkey) << DropBadPkey |
-          64'(u_transport.stats_o.rx_bad_qkey) << DropBadQkey;
+          64'(u_transport.stats_o.rx_bad_qkey) << DropBadQkey |
+          64'(u_mac.stats_o.overflows) << DropOverflow |
+          64'(u_mac.stats_o.bad_frames) << DropBadFrame;
       fired[ProbeDrop] = words[at(ProbeDrop, DropProbeReasons)] != '0;
 
       if (`ENGINE.retire_valid_o && `ENGINE.done_i && !`ENGINE.packet_q.refused &&

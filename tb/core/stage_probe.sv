@@ -22,12 +22,14 @@ module stage_probe (
   string activities[MaxStages] /* verilator public_flat_rd */;
 
   logic stopped_for_read;  // and has begun no WQE since
+  int parked_turns;
 
-  initial {enabled, stages, stopped_for_read} = '0;
+  initial {enabled, stages, stopped_for_read, parked_turns} = '0;
 
   `define COMMANDS u_transport.u_commands
   `define SQ u_transport.u_requester
   `define EXECUTOR `SQ.u_executor
+  `define LIMITER u_transport.u_congestion.u_limiter
   `define TX u_transport.u_transmitter
   `define RX u_transport.u_receiver
   `define AHEAD `RX.u_lookahead
@@ -83,6 +85,13 @@ module stage_probe (
     when(u_transport.u_replies.phase_q != u_transport.u_replies.Idle, "busy");
     when(u_transport.reply_valid && !u_transport.reply_ready, "blocked by the transmitter");
 
+    if (`LIMITER.step_q inside {`LIMITER.AskRequest, `LIMITER.AskRead}) parked_turns++;
+    parked_turns -= int'(`LIMITER.request_turn_o.valid) + int'(`LIMITER.read_turn_o.valid);
+    if (parked_turns < 0) parked_turns = 0;
+
+    stage("rate limiter");
+    when(parked_turns != 0, "waits for credit at the rate that CNPs have set");
+
     stage("transmit MMU");
     when(`TX.piece_valid && !`TX.piece_ready, "blocked by the payload reads");
     when(`TX.u_mmu.u_walker.waiting_valid && !`TX.u_gather.pending_room,
@@ -99,11 +108,12 @@ module stage_probe (
     when(`TX.beats != '0, "starved of payload");
 
     stage("wire out");
+    when(u_mac.send_valid_i && u_mac.u_transmit.closed_q, "waits for a PFC pause to end");
     when(belfry_nic.tx_tvalid_o && !belfry_nic.tx_tready_i, "blocked by the switch");
     when(belfry_nic.tx_tvalid_o, "busy");
 
     stage("wire in");
-    when(belfry_nic.rx_tvalid_i && !belfry_nic.rx_tready_o, "blocked by the receive engine");
+    when(belfry_nic.rx_tvalid_i ? !belfry_nic.rx_tready_o : u_mac.crowded_o, "blocked by the receive engine");
     when(belfry_nic.rx_tvalid_i, "busy");
 
     stage("receive lookahead");
@@ -154,6 +164,7 @@ module stage_probe (
   `undef COMMANDS
   `undef SQ
   `undef EXECUTOR
+  `undef LIMITER
   `undef TX
   `undef RX
   `undef AHEAD

@@ -11,13 +11,12 @@ namespace {
 
 constexpr uint64_t kOwnMac = 0x02be'1f00'0000;  // plus the port
 constexpr uint64_t kGroupBit = uint64_t{1} << 40;
-constexpr unsigned kCnpOpcode = 0x81;
 constexpr size_t kDataPriority = 0;
 
 // Shares of the buffer. Marking begins well before pausing, or DCQCN would never act.
 constexpr double kMarkFrom = 1.0 / 16;
 constexpr double kMarkAllFrom = 3.0 / 8;
-constexpr double kSteepestChance = 0.2;  // just before all are marked
+constexpr double kSteepestChance = 0.05;  // just before all are marked
 constexpr double kResumeAt = 3.0 / 8;
 constexpr double kPauseAt = 1.0 / 2;
 
@@ -38,7 +37,7 @@ uint64_t CapacityOf(const Options& options) {
 
 bool IsCnp(const Frame& frame) {
   const auto layout = roce::Locate(frame);
-  return layout && frame[layout->bth] == kCnpOpcode;
+  return layout && frame[layout->bth] == roce::kCnp;
 }
 
 }  // namespace
@@ -53,6 +52,7 @@ EthernetSwitch::EthernetSwitch(Environment& environment)
       ports_(environment.options.hosts) {}
 
 void EthernetSwitch::Send(unsigned host, WireFrame frame) {
+  ports_[host].bytes_in += frame.bytes.size();
   const uint64_t due = environment_.cycle + uplink_delay_;
   ports_[host].from_nic.push_back({due, std::move(frame)});
   due_ = std::min(due_, due);
@@ -156,7 +156,7 @@ WireFrame EthernetSwitch::Dequeue(unsigned to) {
   if (&queue == &port.notices) return frame;
 
   // A mark made as the frame leaves tells of the queue as it is now, not as it was.
-  if (random_.Chance(MarkingChance(queue.bytes)) && MarkCongested(frame.bytes)) {
+  if (random_.Chance(MarkingChance(queue.bytes)) && roce::MarkCongested(frame.bytes)) {
     ++port.marks;
     NoteFault(environment_, to, FrameFault::kMarked, frame.bytes);
   }
@@ -184,7 +184,8 @@ void EthernetSwitch::FindDue() {
 
 std::map<std::string, uint64_t> EthernetSwitch::Counters(unsigned host) const {
   const Port& port = ports_.at(host);
-  return {{"switch_drops", port.drops},
+  return {{"switch_bytes_in", port.bytes_in},
+          {"switch_drops", port.drops},
           {"switch_marks", port.marks},
           {"switch_pauses", port.pauses},
           {"switch_queue_bytes", port.data.bytes},

@@ -63,6 +63,7 @@ class EthernetSwitch {
     bool nic_paused = false;     // as it was last told
     uint64_t pause_renewal = 0;  // when to tell it again
 
+    uint64_t bytes_in = 0;
     uint64_t peak_bytes = 0;
     uint64_t drops = 0;
     uint64_t marks = 0;

@@ -9,7 +9,6 @@
 #include <span>
 #include <utility>
 
-#include "sw/abi/roce.h"
 #include "tb/core/environment.h"
 #include "tb/core/pins.h"
 #include "tb/hooks.h"
@@ -26,23 +25,6 @@ inline void NoteFault(const Environment& environment, unsigned host, FrameFault 
                       const Frame& frame) {
   environment.Note(host, EventKind::kFrameFault, frame.size(), static_cast<uint64_t>(fault),
                    HeadersOf(frame));
-}
-
-// Sets CE in an ECN-capable frame. False if it is not one.
-inline bool MarkCongested(Frame& frame) {
-  const auto layout = roce::Locate(frame);
-  if (!layout) return false;
-  uint8_t& byte = frame[layout->ip + 1];
-  const uint8_t ecn = layout->ipv6 ? 0x30 : 0x03;
-  if ((byte & ecn) == 0) return false;
-  const unsigned added = ecn & ~byte;
-  byte |= ecn;
-  if (layout->ipv6) return true;
-  const uint64_t sum = (roce::BigEndian(frame, layout->ip + 10, 2) ^ 0xffff) + added;
-  const uint64_t checksum = ~(sum + (sum >> 16));
-  frame[layout->ip + 10] = static_cast<uint8_t>(checksum >> 8);
-  frame[layout->ip + 11] = static_cast<uint8_t>(checksum);
-  return true;
 }
 
 struct WireFrame {

@@ -99,7 +99,7 @@ void Wire::ApplyHooks(Frame frame) {
   }
   const FrameFate fate = hooks.choose_fate ? hooks.choose_fate(host_, frame) : FrameFate{};
   if (fate.drop) return Note(FrameFault::kFiltered, frame);
-  if (fate.mark && MarkCongested(frame)) Note(FrameFault::kMarked, frame);
+  if (fate.mark && roce::MarkCongested(frame)) Note(FrameFault::kMarked, frame);
   if (fate.delay == 0) return Disturb({std::move(frame)});
   Note(FrameFault::kDelayed, frame);
   delayed_.emplace(environment_.cycle + fate.delay, std::move(frame));

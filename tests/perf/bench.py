@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import median
 from typing import Literal
 
+import congestion
 import plots
 import runs
 
@@ -207,17 +208,17 @@ def machine() -> str:
     return f"Measured on {len(os.sched_getaffinity(0))} cores ({name})."
 
 
-def replace_in_manual(part: str, text: str) -> None:
-    before, rest = MANUAL.read_text().split(f"<!-- {part} -->\n")
+def replace_in_manual(page: Path, part: str, text: str) -> None:
+    before, rest = page.read_text().split(f"<!-- {part} -->\n")
     _, after = rest.split(f"<!-- /{part} -->\n")
-    MANUAL.write_text(f"{before}<!-- {part} -->\n{text}\n<!-- /{part} -->\n{after}")
+    page.write_text(f"{before}<!-- {part} -->\n{text}\n<!-- /{part} -->\n{after}")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("belfry", type=Path, help="the program to measure")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the plots")
-    parser.add_argument("--only", choices=["hardware", "plots", "simulator"])
+    parser.add_argument("--only", choices=["hardware", "incast", "plots", "simulator"])
     parser.add_argument("--no-rxe", action="store_true", help="leave out the runs that need QEMU")
     parser.add_argument("--update-manual", action="store_true", help="rewrite its figures")
     options = parser.parse_args()
@@ -225,10 +226,10 @@ def main() -> int:
         parser.error("the manual's table needs the runs against Soft-RoCE")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
-    def publish(part: str, text: str) -> None:
+    def publish(part: str, text: str, page: Path = MANUAL) -> None:
         print(f"{text}\n")
         if options.update_manual:
-            replace_in_manual(part, text)
+            replace_in_manual(page, part, text)
 
     missed = False
     if options.only in (None, "hardware"):
@@ -236,6 +237,17 @@ def main() -> int:
         rows = list(hardware_rows(options.belfry))
         publish("hardware", table(rows))
         missed = not all(row.met() for row in rows)
+    if options.only in (None, "incast"):
+        print("Five senders onto one, on Ethernet with 2 us of delay and 512 KiB of buffer\n")
+        incast = congestion.Incast(options.belfry)
+        rows = [Row(*result) for result in incast.results()]
+        publish("incast", table(rows), MANUAL.with_name("network.md"))
+        missed = missed or not all(row.met() for row in rows)
+        options.out.mkdir(parents=True, exist_ok=True)
+        incast.draw(options.out / "incast.png")
+        print(f"Drew {options.out / 'incast.png'}\n")
+        if options.update_manual:
+            shutil.copy(options.out / "incast.png", MANUAL.parent)
     if options.only in (None, "plots"):
         options.out.mkdir(parents=True, exist_ok=True)
         draw_plots(options.belfry, options.out)

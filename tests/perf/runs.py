@@ -21,6 +21,7 @@ class RunError(Exception):
 @dataclass(frozen=True)
 class Simulation:
     figures: dict[str, float]
+    series: dict[str, list[float]]  # over time
     cycles: int  # evaluated, not skipped
     seconds: float  # of processor time
     wall_seconds: float
@@ -50,6 +51,7 @@ def simulate(belfry: Path, arguments: str, record: bool = False) -> Simulation:
         report = json.loads((Path(folder) / "run" / "report.json").read_text())
     return Simulation(
         figures=report["figures"],
+        series=report.get("series", {}),
         cycles=report["evaluated_cycles"],
         seconds=user + system,
         wall_seconds=wall,

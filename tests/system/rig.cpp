@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "tb/net/pause_frame.h"
 #include "tb/regress/registry.h"
 
 namespace belfry::test {
@@ -117,9 +118,10 @@ Rig::Rig(const SimulationOptions& options)
       first(Booted(simulation), 0),
       second(simulation, 1) {
   hooks().on_frame = [this](unsigned sender, std::span<const uint8_t> frame) {
+    if (tb::PauseFrame::Parse(frame)) return;
     if (const char* defect = FindDefect(frame)) return simulation.system().Fail(defect);
     sent[sender].push_back({ParseCopy(frame).value_or(Packet{}), cycle()});
-    if (sent[sender].back().udp_source < kFirstSourcePort) {
+    if (sent[sender].back().udp_source < kFirstSourcePort && !sent[sender].back().cnp()) {
       simulation.system().Fail("its UDP source port is not a dynamic one");
     }
   };

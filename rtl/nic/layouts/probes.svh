@@ -11,14 +11,16 @@ typedef enum logic [2:0] {
   ProbeProblem = 3'h6
 } probe_e;
 
-typedef enum logic [2:0] {
-  DropMalformed = 3'h0,
-  DropTruncated = 3'h1,
-  DropMisaddressed = 3'h2,
-  DropBadIcrc = 3'h3,
-  DropBadQp = 3'h4,
-  DropBadPkey = 3'h5,
-  DropBadQkey = 3'h6
+typedef enum logic [3:0] {
+  DropMalformed = 4'h0,
+  DropTruncated = 4'h1,
+  DropMisaddressed = 4'h2,
+  DropBadIcrc = 4'h3,
+  DropBadQp = 4'h4,
+  DropBadPkey = 4'h5,
+  DropBadQkey = 4'h6,
+  DropOverflow = 4'h7,
+  DropBadFrame = 4'h8
 } drop_reason_e;
 
 // The requester has begun a send WQE, or has refused it.

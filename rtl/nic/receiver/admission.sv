@@ -7,6 +7,7 @@ module admission
   import nic_pkg::*;
   import receiver_pkg::*;
   import roce_pkg::*;
+  import transport_pkg::congestion_t;
 (
   input  logic               clk_i,
   input  logic               rst_ni,
@@ -25,6 +26,10 @@ module admission
   input  logic               frame_valid_i,
   output logic               frame_ready_o,
   input  rx_frame_t          frame_i,
+
+  // CNPs, which go no further, and congested packets. While crowded_i holds, all with payload are.
+  input  logic               crowded_i,
+  output congestion_t        congestion_o,
 
   // Packets: one for each QP that a frame is for, refused or not.
   output logic               packet_valid_o,
@@ -58,6 +63,7 @@ module admission
   member_t member;
   traits_t traits_q;
   prefix_t peer_prefix;
+  logic cnp_q;
   logic multicast_q, misnamed_q, bad_pkey_q;  // found in the frame alone, a cycle before it is judged
   logic multicast, in_group, datagram, start, next_member, targeted, resumes, bad_qp, bad_pkey, bad_qkey;
 
@@ -106,14 +112,16 @@ module admission
     bad_pkey = 1'b0;
     bad_qkey = 1'b0;
     if (state_q == Judge) begin
-      bad_qp   = misnamed_q || frame_i.bth.service != (cfg.xrc == XrcNone ? 3'(cfg.service) : BthXrc) ||
-                 cfg.xrc == (traits_q.response ? XrcTarget : XrcInitiator) ||
+      bad_qp   = misnamed_q ||
+                 (cnp_q ? cfg.service == ServiceUd
+                        : frame_i.bth.service != (cfg.xrc == XrcNone ? 3'(cfg.service) : BthXrc) ||
+                          cfg.xrc == (traits_q.response ? XrcTarget : XrcInitiator)) ||
                  (!datagram && (frame_i.source_ip != cfg.peer_ip ||
                                 frame_i.format.ipv6 != (cfg.peer_prefix != '0)));
       bad_pkey = !bad_qp && bad_pkey_q;
       bad_qkey = !bad_qp && !bad_pkey_q && datagram && frame_i.extension.deth.qkey != cfg.qkey;
       packet_o = '{
-        refused: bad_qp || bad_pkey || bad_qkey, qp: qp_q,
+        refused: bad_qp || bad_pkey || bad_qkey || cnp_q, qp: qp_q,
         rq: traits_q.response ? {qp_q, RqScatter} : rq, operation: frame_i.bth.operation,
         traits: traits_q, solicited: frame_i.bth.solicited, ack_request: frame_i.bth.ack_request,
         padded: frame_i.length[1:0] + frame_i.bth.pad == 2'd0, psn: frame_i.bth.psn,
@@ -134,11 +142,24 @@ module admission
 
   assign packet_valid_o = state_q == Release || (state_q == Judge && !targeted);
   assign frame_ready_o  = packet_valid_o && packet_ready_i && (state_q == Release || !multicast_q);
-  assign busy_o         = state_q != Wait || refusal_q != '0;
+  assign busy_o         = state_q != Wait || refusal_q != '0 || congestion_o.valid;
 
   always_comb begin
     stats_o = '0;
     {stats_o.rx_bad_qp, stats_o.rx_bad_pkey, stats_o.rx_bad_qkey} = refusal_q;
+    stats_o.cnps_received = congestion_o.valid && congestion_o.cnp;
+    stats_o.rx_ecn_marked = congestion_o.valid && congestion_o.marked;
+  end
+
+  always_ff @(posedge clk_i) begin
+    congestion_o.valid <= 1'b0;
+    if (state_q == Judge && (cnp_q || frame_i.congested || (crowded_i && frame_i.length != '0))) begin
+      congestion_o <= '{
+        valid: packet_valid_o && packet_ready_i && !datagram && !bad_qp && !bad_pkey, cnp: cnp_q,
+        marked: frame_i.congested && !cnp_q, qp: qp_q
+      };
+    end
+    if (!rst_ni) congestion_o.valid <= 1'b0;
   end
 
   always_ff @(posedge clk_i) begin
@@ -148,6 +169,7 @@ module admission
       slot_q         <= '0;
       state_q        <= multicast ? Member : frame_i.format.ipv6 && !datagram ? ReadPrefix : Judge;
       multicast_q    <= multicast;
+      cnp_q          <= is_cnp(frame_i.bth);
       traits_q       <= traits_of(frame_i.bth.operation);
       named_srq_q    <= rq_t'(frame_i.srqn);
       names_srq_q    <= has_xrceth(frame_i.bth.service, frame_i.bth.operation) &&

@@ -15,6 +15,10 @@ module receiver
   output logic               arriving_o,  // packets wait for their payload to reach memory
   output transport_stats_t   stats_o,
 
+  // Congestion: the MAC adapter's buffer is filling; a CNP or a congested packet has arrived.
+  input  logic               crowded_i,
+  output congestion_t        congestion_o,
+
   // The fence: passed once the packets whose keys were checked by the mark have ended their DMA.
   input  logic               fence_mark_i,
   output logic               fence_passed_o,
@@ -153,6 +157,7 @@ module receiver
     .clk_i(admit_clk), .rst_ni, .port_i, .busy_o(admitting), .stats_o(admission_stats),
     .target_i(target), .configure_i, .set_multicast_i, .set_prefix_i, .command_i,
     .frame_valid_i(frame_valid), .frame_ready_o(frame_ready), .frame_i(frame),
+    .crowded_i, .congestion_o,
     .packet_valid_o(admitted_valid), .packet_ready_i(admitted_ready), .packet_o(admitted)
   );
 

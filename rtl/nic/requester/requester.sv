@@ -59,6 +59,12 @@ module requester
   input  logic               backlog_i,  // it has enough to send while WQEs are fetched
   output epoch_update_t      epoch_o,
 
+  // While pacing_i holds, a QP that wants a turn joins its line only once the rate limiter lets it.
+  input  logic               pacing_i,
+  output turn_t              turn_wanted_o,
+  input  turn_t              turn_allowed_i,
+  input  target_t            over_rate_i,  // it has run out of credit, and ends its turn
+
   // The receiver: QPs to stop, and what has been issued. Always taken.
   output logic               rx_stop_valid_o,
   output qp_error_t          rx_stop_o,
@@ -129,6 +135,7 @@ module requester
     .tx_status_valid_i, .tx_status_done_o, .tx_status_i,
     .qp_error_valid_i, .qp_error_done_o, .qp_error_i,
     .command_valid_i(command_valid_i && !configuring), .command_done_o, .command_i, .reply_o, .configure_i,
+    .pacing_i, .turn_wanted_o, .turn_allowed_i,
     .fetch_valid_o(fetch_valid), .fetch_ready_i(fetch_ready), .fetch_o(fetch),
     .epoch_o, .rx_stop_valid_o, .rx_stop_o, .outputs_room_i(result_room && fault_room_i),
     .result_valid_o(result_valid), .result_o(result), .fault_valid_o, .fault_o,
@@ -179,6 +186,7 @@ module requester
   sq_executor u_executor (
     .clk_i(clk), .rst_ni, .idle_o(executor_idle), .moving_o(executor_moving),
     .target_i(turns_target), .contended_i(backlog_i && contenders_q != '0), .contender_i(contender_q),
+    .over_rate_i,
     .configure_i, .configuring_o(configuring), .command_i, .epoch_i(epoch_o),
     .chunk_valid_i(chunk_valid), .chunk_ready_o(chunk_ready), .chunk_i(chunk),
     .loaded_valid_i(loaded_valid), .loaded_ready_o(loaded_ready), .loaded_i(loaded),

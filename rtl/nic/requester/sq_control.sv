@@ -55,6 +55,11 @@ module sq_control
   output logic               rx_stop_valid_o,  // a QP stops once, so a queue for all of them has room
   output qp_error_t          rx_stop_o,
 
+  // While pacing_i holds, a QP that wants a turn joins its line only once the rate limiter lets it.
+  input  logic               pacing_i,
+  output turn_t              turn_wanted_o,
+  input  turn_t              turn_allowed_i,
+
   // Results for sq_completions, and page faults. Each is valid only while both have room.
   input  logic               outputs_room_i,
   output logic               result_valid_o,
@@ -249,9 +254,14 @@ module sq_control
   qp_t timer_qp_q;
   cycles_t timer_deadline_q;
 
+  turn_t joining;
+
+  assign turn_wanted_o = '{valid: apply && actions.enqueue, bulk: step_q.state.bulk, qp: qp_q};
+  assign joining       = pacing_i ? turn_allowed_i : turn_wanted_o;
+
   sq_turns u_turns (
     .clk_i(clk), .rst_ni, .moving_o(turns_moving), .idle_o(turns_idle),
-    .enqueue_i(apply && actions.enqueue), .enqueue_qp_i(qp_q), .enqueue_bulk_i(step_q.state.bulk),
+    .enqueue_i(joining.valid), .enqueue_qp_i(joining.qp), .enqueue_bulk_i(joining.bulk),
     .ringing_i(doorbell_valid), .turn_valid_o(turn_valid), .turn_ready_i(take && picked_input_q == OnTurn),
     .turn_qp_o(turn_qp), .turn_bulk_o(turn_bulk), .turn_pending_i(inside_q[OnTurn] || fetch_valid_o),
     .bulk_started_i(fetch_valid_o && fetch_ready_i && fetch_o.chunk.bulk),
@@ -374,7 +384,7 @@ module sq_control
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
     .enable_i(offered != '0 || busy || doorbells_moving || turns_moving || fetch_ready_i || configure_i ||
-              time_i >= deadline_o)
+              turn_allowed_i.valid || time_i >= deadline_o)
   );
 
   `ASSERT(FetchIsNotOverwritten_A, !done[OnTurn] || !fetch_valid_o)

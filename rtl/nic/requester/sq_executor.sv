@@ -22,6 +22,7 @@ module sq_executor
   input  target_t            target_i,
   input  logic               contended_i,  // the wire has work, and a chunk that is not bulk waits
   input  qp_t                contender_i,  // the QP of the newest such chunk
+  input  target_t            over_rate_i,  // it has run out of credit
 
   // Table writes, from the command and from sq_control. The command waits while configuring_o.
   input  logic               configure_i,
@@ -270,7 +271,8 @@ module sq_executor
       wanted_q        <= bytes - filled_q;
       packet_done_q   <= sge_q.length[31:13] != '0 || reach >= 14'(mtu_bytes(cfg.mtu)) ||
                          (last && reach >= 14'(left_q[12:0]));
-      must_yield_q    <= is_target(target_i, chunk_q.qp) || epoch != chunk_q.epoch;
+      must_yield_q    <= is_target(target_i, chunk_q.qp) || is_target(over_rate_i, chunk_q.qp) ||
+                         epoch != chunk_q.epoch;
     end
     contended_q <= contended_d;
   end

@@ -57,7 +57,7 @@ module sq_turns
   assign load         = loaded_q ? '0 : {bulk_may_go, waiting[0] && !bulk_may_go};
   assign lingers_d    = ringing_i && 32'(queued_q) < FewQps && lingered_q != '1;
   assign turn_valid_o = loaded_q && !lingers_q;
-  assign moving_o     = load != '0 || lingers_q || bulk_started_i || bulk_ended_i;
+  assign moving_o     = load != '0 || lingers_q || bulk_started_i || bulk_ended_i || enqueued_q;
   assign idle_o       = !loaded_q && waiting == '0 && !lingers_q;
 
   always_ff @(posedge clk_i) begin

@@ -37,6 +37,16 @@ module reply_server
   input  transport_command_t command_i,
   input  logic               configure_i,
 
+  // CNPs to send, held until done.
+  input  logic               cnp_valid_i,
+  output logic               cnp_done_o,
+  input  cnp_t               cnp_i,
+
+  // While pacing_i holds, a QP that wants a read turn joins its line only once its rate allows.
+  input  logic               pacing_i,
+  output turn_t              turn_wanted_o,
+  input  turn_t              turn_allowed_i,
+
   // Packets for the transmitter, and the epochs that cancel them.
   output logic               item_valid_o,
   input  logic               item_ready_i,
@@ -54,11 +64,11 @@ module reply_server
   output logic               fault_valid_o,
   output page_fault_t        fault_o
 );
-  localparam int Inputs = 5;
+  localparam int Inputs = 6;
   // While more packets are arriving an ACK waits this many cycles, to stand for them too.
   localparam logic [5:0] AckDelay = 6'd63;
 
-  typedef enum logic [2:0] {OnResponse, OnAckTurn, OnReadTurn, OnTxStatus, OnCommand} input_e;
+  typedef enum logic [2:0] {OnResponse, OnAckTurn, OnReadTurn, OnTxStatus, OnCommand, OnCnp} input_e;
   // Locate and Measure find a packet's place in a read, for Respond, or for Compare and Search.
   typedef enum logic [2:0] {Idle, Apply, Locate, Measure, Compare, Search, Respond} phase_e;
 
@@ -66,6 +76,7 @@ module reply_server
     logic       xrc;
     logic [2:0] mtu;
     path_t      path;
+    logic       has_peer;
   } config_t;
 
   // The rest of a key that has passed its check is zero.
@@ -129,10 +140,10 @@ module reply_server
 
   // ---- Picking ----------------------------------------------------------------------------------
 
-  // Both kinds of turn make an item, so only one is inside at a time, and they alternate.
+  // A CNP and both kinds of turn make an item, so only one is inside at a time. The turns alternate.
   logic turn_inside, ack_waits, acked_last_q;
 
-  assign turn_inside = inside_q[OnAckTurn] || inside_q[OnReadTurn] || item_valid_o;
+  assign turn_inside = inside_q[OnAckTurn] || inside_q[OnReadTurn] || inside_q[OnCnp] || item_valid_o;
   assign ack_waits   = ack_turn_valid && ack_due_q;
 
   always_comb begin
@@ -141,6 +152,7 @@ module reply_server
     offered[OnReadTurn] = read_turn_valid && !turn_inside && !(ack_waits && !acked_last_q);
     offered[OnTxStatus] = tx_status_valid_i && fault_room_i && !qp_error_valid_o && !inside_q[OnTxStatus];
     offered[OnCommand]  = command_valid_i && !inside_q[OnCommand];
+    offered[OnCnp]      = cnp_valid_i && !turn_inside;
   end
 
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
@@ -161,11 +173,12 @@ module reply_server
         OnAckTurn:  picked_qp_q <= ack_turn_qp;
         OnReadTurn: picked_qp_q <= read_turn_qp;
         OnTxStatus: picked_qp_q <= tx_status_i.qp;
+        OnCnp:      picked_qp_q <= cnp_i.qp;
         default:    picked_qp_q <= qp_t'(command_i.index);
       endcase
     end
     // A quick input is sure to finish in Apply.
-    quick_q <= take && (picked_input_q == OnAckTurn ||
+    quick_q <= take && (picked_input_q inside {OnAckTurn, OnCnp} ||
                         (picked_input_q == OnResponse && response_i.kind != RespondReplay));
     if (take) begin
       input_q <= picked_input_q;
@@ -180,7 +193,8 @@ module reply_server
   prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0), .Live(1'b0)) u_configs (
     .clk_i(clk), .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
-    .write_data_i({command_i.qp.xrc != XrcNone, command_i.qp.mtu, command_i.qp.path}),
+    .write_data_i({command_i.qp.xrc != XrcNone, command_i.qp.mtu, command_i.qp.path,
+                   command_i.qp.path.qpn != '0 && !(command_i.set_state && command_i.state == QpReset)}),
     .read_i(take), .read_addr_i(picked_qp_q), .data_o(cfg)
   );
 
@@ -204,9 +218,16 @@ module reply_server
     .out_valid_o(ack_turn_valid), .out_ready_i(done[OnAckTurn]), .out_o(ack_turn_qp)
   );
 
+  /* verilator lint_off UNUSEDSIGNAL */  // reads have one line
+  turn_t joining;
+  /* verilator lint_on UNUSEDSIGNAL */
+
+  assign turn_wanted_o = '{valid: queue_read, bulk: 1'b0, qp: stored_qp_q};
+  assign joining       = pacing_i ? turn_allowed_i : turn_wanted_o;
+
   prim_fifo #(.T(qp_t), .Depth(2 * NumQps)) u_read_turns (
     .clk_i(clk), .rst_ni,
-    .in_valid_i(queue_read), .in_ready_o(read_room), .in_i(stored_qp_q),
+    .in_valid_i(joining.valid), .in_ready_o(read_room), .in_i(joining.qp),
     .out_valid_o(read_turn_valid), .out_ready_i(take && picked_input_q == OnReadTurn),
     .out_o(read_turn_qp)
   );
@@ -318,6 +339,7 @@ module reply_server
             emit         = state.ack_pending && !state.any_pending;
             if (emit) s.ack_pending = 1'b0;
           end
+          OnCnp: emit = cfg.has_peer;
           // A QP that is held goes to the back of the queue.
           OnReadTurn:
           if (state.any_pending && !state.fault.open && !is_target(target, qp_q)) begin
@@ -437,6 +459,12 @@ module reply_server
       item.packet.operation      = Acknowledge;
       item.packet.psn            = state.psn;
       item.packet.extension.aeth = '{syndrome: state.syndrome, msn: state.msn, default: '0};
+      if (input_q == OnCnp) begin
+        item.packet.cnp                = 1'b1;
+        item.packet.path.udp_source    = '0;
+        item.packet.path.traffic_class = cnp_i.traffic_class;
+        item.packet.path.pcp           = cnp_i.pcp;
+      end
       return item;
     end
     item.packet.origin         = OriginReadResponse;
@@ -478,15 +506,16 @@ module reply_server
   // ---- Storing ----------------------------------------------------------------------------------
 
   logic [Inputs-1:0] finished_q;  // the inputs that are not quick are done only here
-  logic updates_q, sequence_nak_q, rnr_nak_q, failed_q;
+  logic updates_q, sequence_nak_q, rnr_nak_q, cnp_q, failed_q;
 
   always_ff @(posedge clk) begin
     storing_q      <= rst_ni && finish;
     finished_q     <= Inputs'(rst_ni && finish && !quick_q) << input_q;
     fault_valid_o  <= rst_ni && raise_fault;
     failed_q       <= rst_ni && fail_qp;
-    sequence_nak_q <= rst_ni && emit && phase_q == Apply && state.syndrome == NakSequence;
-    rnr_nak_q      <= rst_ni && emit && phase_q == Apply && state.syndrome[7:5] == SyndromeKindRnr;
+    sequence_nak_q <= rst_ni && emit && input_q == OnAckTurn && state.syndrome == NakSequence;
+    rnr_nak_q      <= rst_ni && emit && input_q == OnAckTurn && state.syndrome[7:5] == SyndromeKindRnr;
+    cnp_q          <= rst_ni && emit && input_q == OnCnp;
     // The commonest inputs change neither the epoch nor the count of reads served.
     updates_q <= rst_ni && finish && input_q != OnAckTurn &&
                  !(input_q == OnResponse && response_i.kind == RespondAck);
@@ -538,11 +567,13 @@ module reply_server
     stats_o                    = '0;
     stats_o.sequence_naks_sent = sequence_nak_q;
     stats_o.rnr_naks_sent      = rnr_nak_q;
+    stats_o.cnps_sent          = cnp_q;
     stats_o.responder_errors   = failed_q;
   end
 
   assign done             = finished_q | Inputs'(quick_q) << input_q;
   assign response_done_o  = done[OnResponse];
+  assign cnp_done_o       = done[OnCnp];
   assign tx_status_done_o = finished_q[OnTxStatus];
   assign command_done_o   = finished_q[OnCommand];
   assign epoch_o          = '{write: updates_q, qp: stored_qp_q, epoch: applied_q.epoch, reset: 1'b0};
@@ -582,15 +613,15 @@ module reply_server
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
     .enable_i(offered != '0 || working || ack_due != ack_due_q || item_ready_i || qp_error_done_i ||
-              configure_i || hold_moving)
+              configure_i || hold_moving || turn_allowed_i.valid)
   );
 
-  `ASSERT(TurnQueuesHaveRoom_A, (!queue_ack || ack_room) && (!queue_read || read_room))
+  `ASSERT(TurnQueuesHaveRoom_A, (!queue_ack || ack_room) && (!joining.valid || read_room))
   `ASSERT(ItemIsNotOverwritten_A, !emit || !item_valid_o)
   `ASSERT(QuickInputFinishes_A, !quick_q || (phase_q == Apply && finish))
   `ASSERT(StateIsNotStale_A, !(phase_q == Apply && storing_q && stored_qp_q == qp_q))
   `ASSERT(OnlyPendingReadsAreAnswered_A, phase_q != Respond || state.pending[slot_q])
-  `ASSERT(NoAckOvertakesReadData_A, !emit || phase_q == Respond || state.pending == '0)
+  `ASSERT(NoAckOvertakesReadData_A, !emit || input_q != OnAckTurn || state.pending == '0)
   `ASSERT(FaultHasRoom_A, !fault_valid_o || fault_room_i)
   `ASSERT(InputIsHeldUntilDone_A, (!inside_q[OnResponse] || response_valid_i) &&
                                   (!inside_q[OnTxStatus] || tx_status_valid_i) &&

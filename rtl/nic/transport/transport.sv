@@ -1,5 +1,6 @@
 // The transport: everything between a doorbell and the wire, and between the wire and a completion.
 module transport
+  import congestion_pkg::*;
   import mmu_pkg::*;
   import nic_pkg::*;
   import transmitter_pkg::*;
@@ -15,6 +16,10 @@ module transport
   output cycles_t                 deadline_o,
   input  port_t                   port_i,
   output transport_stats_t        stats_o,
+
+  // Congestion control: its registers, and whether the MAC adapter's buffer is filling.
+  input  dcqcn_settings_t         dcqcn_i,
+  input  logic                    crowded_i,
 
   // Commands, held until done.
   input  logic                    command_valid_i,
@@ -180,10 +185,18 @@ module transport
   logic issued_write, issued_read_write, arriving, rq_doorbell_valid_q;
   rq_doorbell_t rq_doorbell_q;
 
+  congestion_t congestion;
+  cnp_t cnp;
+  charge_t charge;
+  turn_t request_turn_wanted, request_turn_allowed, read_turn_wanted, read_turn_allowed;
+  target_t over_rate;
+  cycles_t requester_deadline, congestion_deadline;
+  logic cnp_valid, cnp_done, pacing, congestion_idle;
+
   requester u_requester (
     .clk_i, .rst_ni, .time_i, .hold_turns_i(hold_transmit), .hold_doorbells_i(hold_receive),
-    .fetching_o(fetching), .deciding_o(deciding), .idle_o(requester_idle), .deadline_o,
-    .stats_o(requester_stats),
+    .fetching_o(fetching), .deciding_o(deciding), .idle_o(requester_idle),
+    .deadline_o(requester_deadline), .stats_o(requester_stats),
     .command_valid_i(block_valid.requester), .command_done_o(block_done.requester), .command_i,
     .reply_o(requester_reply), .configure_i(configure),
     .doorbell_valid_i(sq_doorbell_valid_i), .doorbell_ready_o(sq_doorbell_ready_o),
@@ -195,6 +208,8 @@ module transport
     .qp_error_valid_i(qp_error_valid), .qp_error_done_o(qp_error_done), .qp_error_i(qp_error),
     .item_valid_o(request_valid), .item_ready_i(request_ready), .item_o(request),
     .turn_ending_o(turn_ending), .backlog_i(transmit_backlog),
+    .pacing_i(pacing), .turn_wanted_o(request_turn_wanted), .turn_allowed_i(request_turn_allowed),
+    .over_rate_i(over_rate),
     .epoch_o(request_epoch), .rx_stop_valid_o(rx_stop_valid), .rx_stop_o(rx_stop),
     .issued_write_o(issued_write), .issued_qp_o(issued_qp), .issued_o(issued),
     .issued_read_write_o(issued_read_write), .issued_read_o(issued_read),
@@ -237,6 +252,7 @@ module transport
     .clk_i, .rst_ni, .port_i, .hold_i(hold_receive), .flush_i(flush), .busy_o(receiving),
     .idle_o(receiver_idle), .arriving_o(arriving), .stats_o(receiver_stats),
     .fence_mark_i(fence_mark || invalidation_mark), .fence_passed_o(receive_fence_passed),
+    .crowded_i, .congestion_o(congestion),
     .command_valid_i(block_valid.receiver), .command_done_o(block_done.receiver), .command_i,
     .receive_psn_o(receive_psn), .configure_i(configure), .set_rq_i(set_rq),
     .set_multicast_i(set_multicast), .set_prefix_i(set_prefix),
@@ -275,13 +291,36 @@ module transport
     .tx_status_i(tx_status),
     .command_valid_i(block_valid.replies), .command_done_o(block_done.replies), .command_i,
     .configure_i(configure),
+    .cnp_valid_i(cnp_valid), .cnp_done_o(cnp_done), .cnp_i(cnp),
+    .pacing_i(pacing), .turn_wanted_o(read_turn_wanted), .turn_allowed_i(read_turn_allowed),
     .item_valid_o(reply_valid), .item_ready_i(reply_ready), .item_o(reply), .epoch_o(reply_epoch),
     .served_o(served), .qp_error_valid_o(qp_error_valid), .qp_error_done_i(qp_error_done),
     .qp_error_o(qp_error),
     .fault_room_i(fault_room[2]), .fault_valid_o(fault_valid[2]), .fault_o(faults[2])
   );
 
-  assign idle_o = requester_idle && receiver_idle && replies_idle && transmitter_idle &&
+  always_comb begin
+    charge = 'x;
+    charge.valid = 1'b0;
+    if (pacing && request_ready && request.segment.first) begin
+      charge = '{valid: 1'b1, request: 1'b1, qp: request.packet.qp, beats: frame_beats(request.packet.length)};
+    end else if (pacing && reply_ready && reply.packet.origin == OriginReadResponse) begin
+      charge = '{valid: 1'b1, request: 1'b0, qp: reply.packet.qp, beats: frame_beats(reply.packet.length)};
+    end
+  end
+
+  congestion_control u_congestion (
+    .clk_i, .rst_ni, .time_i, .settings_i(dcqcn_i), .idle_o(congestion_idle),
+    .deadline_o(congestion_deadline), .arrival_i(congestion), .charge_i(charge),
+    .reset_valid_i(configure && command_i.set_state && command_i.state == QpReset),
+    .reset_qp_i(qp_t'(command_i.index)),
+    .cnp_valid_o(cnp_valid), .cnp_done_i(cnp_done), .cnp_o(cnp), .pacing_o(pacing),
+    .request_turn_i(request_turn_wanted), .request_turn_o(request_turn_allowed),
+    .read_turn_i(read_turn_wanted), .read_turn_o(read_turn_allowed), .over_rate_o(over_rate)
+  );
+
+  assign deadline_o = requester_deadline < congestion_deadline ? requester_deadline : congestion_deadline;
+  assign idle_o = requester_idle && receiver_idle && replies_idle && transmitter_idle && congestion_idle &&
                   !command_valid_i && !completion_valid_o && !event_valid_o && !fault_valid_o &&
                   !rq_doorbell_valid_q && stats_o == '0;
 

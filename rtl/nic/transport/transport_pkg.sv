@@ -142,6 +142,28 @@ package transport_pkg;
     logic [31:0] length;
   } pending_response_t;
 
+  // From admission to congestion control: a pulse for a CNP, or for a congested packet.
+  typedef struct packed {
+    logic valid;
+    logic cnp;
+    logic marked;  // by a switch. Otherwise the NIC's own buffer is crowded
+    qp_t  qp;
+  } congestion_t;
+
+  // From congestion control to the reply server: send this QP's peer a CNP.
+  typedef struct packed {
+    qp_t        qp;
+    logic [7:0] traffic_class;
+    logic [2:0] pcp;
+  } cnp_t;
+
+  // A pulse: this QP joins a line for a turn at sending.
+  typedef struct packed {
+    logic valid;
+    logic bulk;
+    qp_t  qp;
+  } turn_t;
+
   // One side of a QP, and its page fault.
   typedef struct packed {
     logic open;

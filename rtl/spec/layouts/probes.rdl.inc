@@ -19,6 +19,8 @@ enum drop_reason {
   bad_qp = 4 { desc = "its QP does not exist, is not ready to receive, or has another service or peer"; };
   bad_pkey = 5 { desc = "its P_Key is wrong"; };
   bad_qkey = 6 { desc = "its Q_Key is wrong"; };
+  overflow = 7 { desc = "the NIC's buffer was full"; };
+  bad_frame = 8 { desc = "the MAC marked it as bad"; };
 };
 
 addrmap probes_topic {
@@ -28,7 +30,7 @@ addrmap probes_topic {
 
   reg {
     field { encode = probe; } probe[3];
-    field { encode = drop_reason; } drop_reason[3];
+    field { encode = drop_reason; } drop_reason[4];
   } enums;
 
   regfile {

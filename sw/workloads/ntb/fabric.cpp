@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <functional>
+#include <span>
 
 #include "sw/ntb/link.h"
+#include "sw/workloads/incast_timeline.h"
 #include "sw/workloads/ntb/ntb_workloads.h"
 #include "sw/workloads/stream.h"
 
@@ -17,8 +20,12 @@ constexpr Option kSize = {"size", Option::Kind::kNumber, "bytes in a message", "
 constexpr Option kAllToAllOptions[] = {
     kSize, {"iters", Option::Kind::kNumber, "messages in each direction", "16", 1, 1 << 30}};
 constexpr Option kIncastOptions[] = {
-    kSize, {"iters", Option::Kind::kNumber, "messages from each sender", "64", 1, 1 << 30}};
+    kSize,
+    {"iters", Option::Kind::kNumber, "messages from each sender", "64", 1, 1 << 30},
+    {"cycles", Option::Kind::kNumber, "send for this long, in place of --iters", "", 1000,
+     1 << 30}};
 
+constexpr uint64_t kEndless = uint64_t{1} << 40;  // messages
 constexpr double kShareTolerance = 0.10;
 
 double Rate(uint64_t bytes, uint64_t cycles) {
@@ -31,21 +38,23 @@ class Traffic {
     for (unsigned host = 0; host < cluster.hosts(); ++host) nodes_.emplace_back(cluster, host);
   }
 
-  void Add(unsigned from, unsigned to, Operation operation) {
+  void Add(unsigned from, unsigned to, Operation operation, uint64_t messages) {
     streams_.emplace_back(nodes_[from], nodes_[to],
                           StreamSpec{.operation = operation,
                                      .size = settings_.Number("size"),
-                                     .messages = settings_.Number("iters"),
+                                     .messages = messages,
                                      .events = true,
                                      .seed = Random::Mix(settings_.seed()) + streams_.size()});
   }
 
   [[nodiscard]] const std::deque<Stream>& streams() const { return streams_; }
 
-  void Run(Outcome& outcome) {
+  // `first` may run the streams for a while itself.
+  void Run(Outcome& outcome, const std::function<void(std::span<Stream* const>)>& first = {}) {
     std::vector<Stream*> running;
     for (Stream& stream : streams_) running.push_back(&stream);
     const uint64_t start = cluster_.cycle();
+    if (first) first(running);
     RunStreams(cluster_, running);
     const uint64_t cycles = cluster_.cycle() - start;
 
@@ -56,11 +65,22 @@ class Traffic {
     }
     outcome.Expect("data and completions", true,
                    fmt::format("{} streams, {} bytes", streams_.size(), bytes));
-    CheckLossless(outcome);
+    if (cluster_.on_ethernet()) {
+      CountDrops(outcome);
+    } else {
+      CheckLossless(outcome);
+    }
     outcome.Measure("bytes_per_cycle", "throughput in all", Rate(bytes, cycles), "bytes a cycle");
   }
 
  private:
+  void CountDrops(Outcome& outcome) {
+    uint64_t drops = 0;
+    for (const Node& node : nodes_) drops += DropsBefore(cluster_, node.host());
+    outcome.Measure("drops", "dropped for want of room", static_cast<double>(drops), "frames");
+    if (cluster_.lossless()) outcome.Expect("nothing was dropped", drops == 0);
+  }
+
   void CheckLossless(Outcome& outcome) {
     uint64_t dropped = 0;
     uint64_t sent = 0;
@@ -76,7 +96,7 @@ class Traffic {
       received += node.Counter("rx_frames");
     }
     outcome.Expect("the switch dropped nothing",
-                   dropped == 0 && (sent == received || !cluster_.lossless()),
+                   dropped == 0 && (sent == received || !cluster_.perfect_wire()),
                    fmt::format("{} frames sent, {} received, {} dropped", sent, received, dropped));
   }
 
@@ -92,7 +112,8 @@ void RunAllToAll(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   for (unsigned from = 0; from < cluster.hosts(); ++from) {
     for (unsigned to = 0; to < cluster.hosts(); ++to) {
       const uint64_t turn = traffic.streams().size() + settings.seed();
-      if (from != to) traffic.Add(from, to, kOperations[turn % kOperations.size()]);
+      if (from != to)
+        traffic.Add(from, to, kOperations[turn % kOperations.size()], settings.Number("iters"));
     }
   }
   traffic.Run(outcome);
@@ -100,8 +121,16 @@ void RunAllToAll(Cluster& cluster, const Settings& settings, Outcome& outcome) {
 
 void RunIncast(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   Traffic traffic(cluster, settings);
-  for (unsigned from = 1; from < cluster.hosts(); ++from) traffic.Add(from, 0, Operation::kWrite);
-  traffic.Run(outcome);
+  const uint64_t cycles = settings.Number("cycles");
+  for (unsigned from = 1; from < cluster.hosts(); ++from) {
+    traffic.Add(from, 0, Operation::kWrite, cycles != 0 ? kEndless : settings.Number("iters"));
+  }
+  IncastTimeline timeline(cluster);
+  const bool followed = cycles != 0 || cluster.on_ethernet();
+  traffic.Run(outcome, [&](std::span<Stream* const> streams) {
+    if (followed) timeline.Follow(streams, cycles != 0 ? cycles : kForever);
+  });
+  if (followed) return timeline.Report(outcome);
 
   // All have as much to send, so one that is favoured ends early and shows a higher rate.
   std::vector<double> rates;
@@ -112,7 +141,7 @@ void RunIncast(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   }
   const auto [least, most] = std::ranges::minmax(rates);
   const double spread = most / least - 1;
-  if (cluster.perfect_wire() && !cluster.on_ethernet()) {
+  if (cluster.perfect_wire()) {
     outcome.Expect("equal shares", spread <= kShareTolerance,
                    fmt::format("the largest is {:.1f}% above the smallest", 100 * spread));
   }

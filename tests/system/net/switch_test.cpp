@@ -118,7 +118,7 @@ TEST_CASE("a long queue marks the frames that are ECN-capable, and leaves them s
   }
   CHECK(marked == network.Counter(0, "switch_marks"));
   // The queue grows to 100 frames, and is above 192 KiB while 105 leave.
-  CHECK((ecn ? marked >= 100 && marked < 130 : marked == 0));
+  CHECK((ecn ? marked >= 100 && marked < 115 : marked == 0));
 }
 
 TEST_CASE("with PFC nothing is dropped, whatever the buffer and the delay") {

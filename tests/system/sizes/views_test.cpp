@@ -33,7 +33,7 @@ TEST_CASE("every view names only signals that exist") {
              !ContainsSubstring("which the RTL does not have"));
   const std::set<std::string> signals = SignalsIn(scratch / "waves.fst");
   for (const std::string view : {"waves", "doorbells", "cqe-writer", "eq-generator", "transport",
-                                 "paging", "round-trip", "switch"}) {
+                                 "network", "paging", "round-trip", "switch"}) {
     std::istringstream lines(ContentsOf(scratch / (view + ".gtkw")));
     CHECK_THAT(lines.str(), !ContainsSubstring("no such signal"));
     int traces = 0;

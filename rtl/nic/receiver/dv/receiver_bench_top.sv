@@ -93,9 +93,14 @@ module receiver_bench_top
 
   assign {lookup_valid[2], lookup[2]} = '0;
 
+  congestion_t congestion;
+  logic unused_congestion;
+  assign unused_congestion = ^congestion;
+
   receiver u_receiver (
     .lookup_valid_o(lookup_valid[1:0]), .lookup_ready_i(lookup_ready[1:0]), .lookup_o(lookup[1:0]),
-    .key_operation_done_i(operation_done[1]), .flush_fast_i(1'b0), .*
+    .key_operation_done_i(operation_done[1]), .flush_fast_i(1'b0),
+    .crowded_i(1'b0), .congestion_o(congestion), .*
   );
 
   key_table u_keys (

@@ -233,6 +233,7 @@ class Bench : public Clocked<Vrequester> {
   void Drive() override {
     auto& top = rtl();
     top.time_i = now();
+    top.pacing_i = top.turn_allowed_i = top.over_rate_i = 0;
     top.hold_turns_i = hold_turns_;
     top.hold_doorbells_i = hold_doorbells_;
     top.configure_i = std::exchange(configure_, false);

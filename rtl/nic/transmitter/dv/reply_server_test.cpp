@@ -136,6 +136,7 @@ class Bench : public Clocked<Vreply_server> {
  private:
   void Drive() override {
     auto& top = rtl();
+    top.pacing_i = top.turn_allowed_i = top.cnp_valid_i = 0;
     top.hold_reads_i = hold_;
     top.configure_i = std::exchange(configure_, false);
     top.command_valid_i = commanding_;

@@ -1,0 +1,1 @@
+belfry_add_bench(congestion_bench TOP congestion_control SOURCES congestion_test.cpp)
