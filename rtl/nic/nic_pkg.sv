@@ -15,16 +15,19 @@ package nic_pkg;
   parameter int NumCqs = 128;
   parameter int NumKeys = 512;
   parameter int MaxReads = 4;
+  parameter int RxBufferBeats = 1024;
 `elsif BELFRY_LARGE
   parameter int NumQps = 16384;
   parameter int NumCqs = 32768;
   parameter int NumKeys = 32768;
   parameter int MaxReads = 16;
+  parameter int RxBufferBeats = 4096;
 `else
   parameter int NumQps = 1024;
   parameter int NumCqs = 2048;
   parameter int NumKeys = 4096;
   parameter int MaxReads = 16;  // reads and atomics outstanding on one QP, in each direction
+  parameter int RxBufferBeats = 4096;  // a lost packet must come again before this many others have
 `endif
   parameter int NumEqs = 16;
   parameter int NumVectors = 16;
@@ -187,6 +190,7 @@ package nic_pkg;
     logic [4:0]  max_rd_atomic;
     logic [4:0]  max_dest_rd_atomic;
     logic        cqe_per_request;
+    logic        selective_repeat;
   } qp_config_t;
 
   typedef struct packed {
@@ -307,6 +311,10 @@ package nic_pkg;
     logic        implied_naks;
     logic        ack_timeouts;
     logic        early_resends;
+    logic        early_packets;
+    logic        early_packets_dropped;
+    logic        gap_reports_sent;
+    logic        gap_reports_received;
     logic        retransmitted_packets;
     logic        requester_errors;
     logic        responder_errors;

@@ -265,6 +265,10 @@ package nic_regs_pkg;
   parameter int CountersRxEcnMarkedOffset = 'h1198;
   parameter int CountersCnpsSentOffset = 'h11a0;
   parameter int CountersCnpsReceivedOffset = 'h11a8;
+  parameter int CountersEarlyPacketsOffset = 'h11b0;
+  parameter int CountersEarlyPacketsDroppedOffset = 'h11b8;
+  parameter int CountersGapReportsSentOffset = 'h11c0;
+  parameter int CountersGapReportsReceivedOffset = 'h11c8;
   parameter int MsixOffset = 'h2000;
   parameter int MsixCount = 'h10;
   parameter int MsixStride = 'h10;
@@ -333,7 +337,8 @@ package nic_regs_pkg;
   } doorbell_eq_t;
   parameter int SetQpControlOffset = 'h100;
   typedef struct packed {
-    logic [2:0] reserved61;
+    logic [1:0] reserved62;
+    logic selective_repeat;
     logic [4:0] max_dest_rd_atomic;
     logic [2:0] reserved53;
     logic [4:0] max_rd_atomic;
@@ -552,7 +557,7 @@ package nic_regs_pkg;
   } set_port_control_t;
   parameter int SetPortIpv6HighOffset = 'h110;
   parameter int SetPortIpv6LowOffset = 'h118;
-  parameter int CountersCount = 54;
+  parameter int CountersCount = 58;
   // What each counter grows by in one cycle.
   typedef struct packed {
     logic tx_frames;
@@ -609,6 +614,10 @@ package nic_regs_pkg;
     logic rx_ecn_marked;
     logic cnps_sent;
     logic cnps_received;
+    logic early_packets;
+    logic early_packets_dropped;
+    logic gap_reports_sent;
+    logic gap_reports_received;
   } counters_increments_t;
 endpackage
 /* verilator lint_on SYMRSVDWORD */

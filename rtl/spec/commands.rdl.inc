@@ -103,6 +103,7 @@ addrmap set_qp {
     field {} min_rnr_timer[47:43];
     field { desc = "At most limits.reads."; } max_rd_atomic[52:48];
     field { desc = "At most limits.reads."; } max_dest_rd_atomic[60:56];
+    field { desc = "RC: send and obey gap reports. Set it from RTR on, if the peer does."; } selective_repeat[61:61];
   } control @ 0x100;
   reg {
     field { desc = "Of an XRC target: its XRC domain."; } pd[15:0];

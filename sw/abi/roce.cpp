@@ -266,6 +266,7 @@ OpcodeInfo InfoOf(unsigned opcode) {
   const unsigned service = opcode & 0xe0;
   const unsigned operation = opcode & 0x1f;
   if (opcode == kCnp) return {"CNP", kCongestionNotice, true, true, kCnpPadding};
+  if (opcode == kGapReport) return {"gap report", kGapNotice, true, true, kAeth};
   if ((service > kUd && service != kXrc) || operation >= kOperations.size()) return {};
   OpcodeInfo info = kOperations[operation];
   if (service == kUd) info.headers |= kDeth;

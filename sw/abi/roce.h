@@ -32,6 +32,12 @@ inline constexpr unsigned kUd = 0x60;
 inline constexpr unsigned kXrc = 0xa0;
 // A whole opcode: the congestion notification packet.
 inline constexpr unsigned kCnp = 0x81;
+// Another, from the manufacturer's range. `msn` packets are missing from `psn` on.
+inline constexpr unsigned kGapReport = 0xd1;
+inline constexpr unsigned kLongestGap = 32;
+// Its syndrome.
+inline constexpr unsigned kRequestsMissing = 0;
+inline constexpr unsigned kResponsesMissing = 1;
 
 // The low two bits of the traffic class.
 enum Ecn : uint8_t { kNotEct, kEct1, kEct0, kCongested };
@@ -72,7 +78,8 @@ struct OpcodeInfo {
     kAcknowledgement,
     kFlushRequest,
     kAtomicWriteRequest,
-    kCongestionNotice
+    kCongestionNotice,
+    kGapNotice
   };
   enum Header : uint16_t {
     kDeth = 1 << 0,
@@ -145,6 +152,7 @@ struct BasicPacket {
   [[nodiscard]] bool xrc() const { return service() == kXrc; }
   [[nodiscard]] bool reliable() const { return service() == kRc || xrc(); }
   [[nodiscard]] bool cnp() const { return opcode == kCnp; }
+  [[nodiscard]] bool gap_report() const { return opcode == kGapReport; }
   [[nodiscard]] bool response() const {
     return reliable() && operation() >= kReadFirst && operation() <= kAtomicAcknowledge;
   }

@@ -146,6 +146,7 @@ void Simulation::Boot(bool schedule_link_faults) {
                                   .subnet = subnet};
     options.eq_entries = options_.eq_entries;
     options.huge_pages = options_.huge_pages;
+    options.go_back_n = options_.system.go_back_n;
     options.vlan = options_.system.vlan;
     if (options_.system.ipv6) {
       const IpAddress usual = driver::HostIpv6(driver::HostIp(index));

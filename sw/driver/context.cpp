@@ -143,8 +143,8 @@ void Context::Dispatch(uapi::Kind kind, std::span<const std::byte> request,
                DeallocMw, AllocFastKey, MapFastKey, AttachPinRing, ReservePinSlots, FindUnmarked,
                InvalidateRange, CreateCq, ResizeCq, ModifyCq, SignalCq, DestroyCq, CreateSrq,
                ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp,
-               AttachMulticast, DetachMulticast, OpenXrcd, CloseXrcd, OpenQp>(*this, kind, request,
-                                                                              reply)) {
+               AttachMulticast, DetachMulticast, OpenXrcd, CloseXrcd, OpenQp, NegotiateEce>(
+          *this, kind, request, reply)) {
     return;
   }
   const auto service = device_->services.find(kind);

@@ -17,7 +17,6 @@ namespace regs = nic_regs;
 constexpr uint32_t kPdLimit = 16384;
 constexpr uint32_t kAhLimit = 65536;
 // A locally administered OUI: programs choose features by vendor, so we claim nobody's.
-constexpr uint32_t kVendorId = 0x02be1f;
 
 void WritePort(DeviceState& device, uint64_t flags = 0) {
   namespace set_port = regs::set_port;
@@ -25,6 +24,7 @@ void WritePort(DeviceState& device, uint64_t flags = 0) {
   const uint64_t link = set_port::link::kMac(port.mac()) | set_port::link::kPkey(port.pkey);
   const uint64_t control = set_port::control::kIp(port.ip) | set_port::control::kUp(port.active) |
                            set_port::control::kVlan(port.vlan) | flags;
+  device.options.subnet->AddOwnStation(port.mac());
   if (!port.ipv6) return device.nic.Run(regs::Opcode::kSetPort, 0, {link, control});
   device.nic.Run(regs::Opcode::kSetPort, 0,
                  {link, control | set_port::control::kIpv6(1), port.ipv6->upper_half(),
@@ -57,7 +57,7 @@ ibv_device_attr BasicAttributes(DeviceState& device) {
   attributes.node_guid = attributes.sys_image_guid = htobe64(device.guid());
   attributes.max_mr_size = (kMaxRegionPages - 1) * device.options.max_page_size;
   attributes.page_size_cap = 2 * device.options.max_page_size - hal::kPageSize;
-  attributes.vendor_id = kVendorId;
+  attributes.vendor_id = uapi::kVendorId;
   attributes.vendor_part_id = 1;
   attributes.hw_ver = regs::id::kMajor.Get(version);
   attributes.device_cap_flags =

@@ -33,6 +33,7 @@ struct DeviceOptions {
   std::shared_ptr<Subnet> subnet = std::make_shared<Subnet>();  // one for all hosts of a switch
   uint32_t eq_entries = 0;  // a power of two from 4, to test full EQs; 0: so many that none fills
   bool huge_pages = false;  // all memory counts as huge pages, whatever backs it
+  bool go_back_n = false;   // no QP offers selective repeat
   std::optional<IpAddress> ipv6;  // a second address, which is GID 1
   uint16_t vlan = 0;              // of all the port's frames; 0: they have no tag
   bool mac = false;  // the NIC's frames go to an Ethernet MAC, and not to the NTB. Turns DCQCN on

@@ -579,7 +579,22 @@ inline constexpr uint64_t kOffset = 0x11a0;
 namespace cnps_received {
 inline constexpr uint64_t kOffset = 0x11a8;
 }  // namespace cnps_received
-inline constexpr std::array<NamedRegister, 54> kRegisters{{
+// Packets past a gap that were kept.
+namespace early_packets {
+inline constexpr uint64_t kOffset = 0x11b0;
+}  // namespace early_packets
+// Those given up before the gap filled.
+namespace early_packets_dropped {
+inline constexpr uint64_t kOffset = 0x11b8;
+}  // namespace early_packets_dropped
+// Each gap is reported twice.
+namespace gap_reports_sent {
+inline constexpr uint64_t kOffset = 0x11c0;
+}  // namespace gap_reports_sent
+namespace gap_reports_received {
+inline constexpr uint64_t kOffset = 0x11c8;
+}  // namespace gap_reports_received
+inline constexpr std::array<NamedRegister, 58> kRegisters{{
     {"tx_frames", tx_frames::kOffset},
     {"tx_bytes", tx_bytes::kOffset},
     {"tx_multicast", tx_multicast::kOffset},
@@ -634,6 +649,10 @@ inline constexpr std::array<NamedRegister, 54> kRegisters{{
     {"rx_ecn_marked", rx_ecn_marked::kOffset},
     {"cnps_sent", cnps_sent::kOffset},
     {"cnps_received", cnps_received::kOffset},
+    {"early_packets", early_packets::kOffset},
+    {"early_packets_dropped", early_packets_dropped::kOffset},
+    {"gap_reports_sent", gap_reports_sent::kOffset},
+    {"gap_reports_received", gap_reports_received::kOffset},
 }};
 }  // namespace counters
 
@@ -737,6 +756,7 @@ inline constexpr Field kRnrRetry{40, 3};
 inline constexpr Field kMinRnrTimer{43, 5};
 inline constexpr Field kMaxRdAtomic{48, 5};
 inline constexpr Field kMaxDestRdAtomic{56, 5};
+inline constexpr Field kSelectiveRepeat{61, 1};
 }  // namespace control
 namespace queues {
 inline constexpr uint64_t kOffset = 0x108;

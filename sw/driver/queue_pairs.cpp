@@ -56,6 +56,10 @@ ibv_qp_state StateOf(uint64_t reply) {
 
 uint64_t MoveTo(uint32_t state) { return control::kSetState(1) | control::kState(state); }
 
+bool OffersSelectiveRepeat(const DeviceState& device, const Qp& qp) {
+  return !device.options.go_back_n && ServiceOf(qp.shape.type) == regs::Service::kRc;
+}
+
 // `actions` are bits of the control word. Returns the QP's state afterwards.
 ibv_qp_state WriteQp(DeviceState& device, const Qp& qp, const ibv_qp_attr& attributes,
                      const uapi::Path& path, uint64_t actions, uint32_t send_position = 0) {
@@ -67,6 +71,7 @@ ibv_qp_state WriteQp(DeviceState& device, const Qp& qp, const ibv_qp_attr& attri
   device.nic.Run(
       regs::Opcode::kSetQp, qp.index,
       {actions | control::kCqePerRequest(!qp.arm_by_psn) |
+           control::kSelectiveRepeat(qp.selective_repeat.value_or(false)) |
            control::kService(ServiceOf(qp.shape.type)) | control::kMtu(attributes.path_mtu) |
            control::kXrc(XrcRoleOf(qp.shape.type)) | control::kAccess(attributes.qp_access_flags) |
            control::kFlushGlobal((attributes.qp_access_flags & abi::kAccessFlushGlobal) != 0) |
@@ -122,6 +127,7 @@ void Reset(DeviceState& device, Qp& qp) {
   if (qp.scatter_ring) SetReceiveQueue(device, QueueId(qp, abi::RqKind::kScatter), nullptr);
   qp.attributes = ResetAttributes();
   qp.path = {};
+  qp.selective_repeat.reset();
 }
 
 void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_t to) {
@@ -142,6 +148,8 @@ void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_
     AttachQueues(device, qp);
   } else if (to == IBV_QPS_RTR) {
     actions |= control::kStartReceive(1);
+    qp.selective_repeat = qp.selective_repeat.value_or(
+        OffersSelectiveRepeat(device, qp) && device.options.subnet->IsOwnStation(path.mac));
   } else if (to == IBV_QPS_RTS && from == IBV_QPS_RTR) {
     actions |= control::kStartSend(1);
   } else if (to == IBV_QPS_RTS && from == IBV_QPS_SQE) {
@@ -272,6 +280,16 @@ uapi::ModifyQp::Reply Serve(Context& context, const uapi::ModifyQp& request) {
 
 ibv_qp_attr Serve(Context& context, const uapi::QueryQp& request) {
   return AttributesOf(context.device(), OwnedQp(context, request.qpn));
+}
+
+uapi::NegotiateEce::Reply Serve(Context& context, const uapi::NegotiateEce& request) {
+  Qp& qp = OwnedQp(context, request.qpn);
+  const bool offers = OffersSelectiveRepeat(context.device(), qp);
+  if (request.set != 0) {
+    Require(qp.attributes.qp_state == IBV_QPS_RESET || qp.attributes.qp_state == IBV_QPS_INIT);
+    qp.selective_repeat = offers && (request.options & uapi::kEceSelectiveRepeat) != 0;
+  }
+  return {qp.selective_repeat.value_or(offers) ? uapi::kEceSelectiveRepeat : 0};
 }
 
 uapi::EventsTaken Serve(Context& context, const uapi::DestroyQp& request) {

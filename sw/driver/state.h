@@ -125,6 +125,7 @@ struct Qp {
   ibv_qp_attr attributes{};
   uapi::Path path;
   bool arm_by_psn = false;
+  std::optional<bool> selective_repeat;   // as ECE has it, or from RTR on as the QP runs
   uint64_t read_only_fault = UINT64_MAX;  // where a fault was last given a read-only page
 
   [[nodiscard]] bool xrc_target() const { return shape.type == IBV_QPT_XRC_RECV; }
@@ -281,6 +282,7 @@ void FailQp(DeviceState& device, Qp& qp, bool notify);
 uapi::CreateQp::Reply Serve(Context& context, const uapi::CreateQp& request);
 uapi::ModifyQp::Reply Serve(Context& context, const uapi::ModifyQp& request);
 ibv_qp_attr Serve(Context& context, const uapi::QueryQp& request);
+uapi::NegotiateEce::Reply Serve(Context& context, const uapi::NegotiateEce& request);
 uapi::EventsTaken Serve(Context& context, const uapi::DestroyQp& request);
 
 // ---- xrc.cpp ------------------------------------------------------------------------------------

@@ -1,5 +1,6 @@
 #include "sw/driver/subnet.h"
 
+#include <algorithm>
 #include <functional>
 #include <string_view>
 
@@ -21,6 +22,12 @@ std::optional<uint64_t> Subnet::FindMac(const IpAddress& ip) const {
   if (HasGuest(ip)) return guests_.at(ip);
   if (ip.multicast() || !hosts_ || (!ip.ipv6() && hosts_->contains(ip.low))) return MacOf(ip);
   return std::nullopt;
+}
+
+// A guest has a driver of its own, which may not know of it.
+bool Subnet::IsOwnStation(uint64_t mac) const {
+  return own_stations_.contains(mac) &&
+         std::ranges::none_of(guests_, [&](const auto& guest) { return guest.second == mac; });
 }
 
 uint32_t Subnet::AddressOf(const ibv_gid& gid) {

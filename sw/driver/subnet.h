@@ -28,6 +28,10 @@ class Subnet {
   // Of a group or a host. Nothing if the address is not reachable.
   [[nodiscard]] std::optional<uint64_t> FindMac(const IpAddress& ip) const;
 
+  // The MAC addresses of Belfry's own devices, which repeat selectively without being asked.
+  void AddOwnStation(uint64_t mac) { own_stations_.insert(mac); }
+  [[nodiscard]] bool IsOwnStation(uint64_t mac) const;
+
   // The address that IPv4 frames for this GID carry. No two GIDs get the same one:
   // ::ffff:a.b.c.d is a.b.c.d, and a multicast GID ffxx:: is given a group in 238.0.0.0/8.
   // Refuses any other GID with EINVAL, and a group that was given away with EADDRINUSE.
@@ -39,6 +43,7 @@ class Subnet {
   std::optional<std::set<uint32_t>> hosts_;
   std::map<IpAddress, uint64_t> ipv6_hosts_;
   std::map<IpAddress, uint64_t> guests_;
+  std::set<uint64_t> own_stations_;
   // Of 238.0.0.0/8. An entry stays, because queued WQEs hold copies of its address.
   std::map<uint32_t, IpAddress> groups_;
 };

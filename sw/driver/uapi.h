@@ -13,7 +13,7 @@
 namespace belfry::uapi {
 
 // Changes with any struct here. The library and the simulator must agree on it.
-inline constexpr uint32_t kVersion = 3;
+inline constexpr uint32_t kVersion = 4;
 
 inline constexpr uint8_t kPort = 1;
 inline constexpr uint32_t kMaxQueueDepth = 16384;  // requests in an SQ, RQ or SRQ
@@ -36,7 +36,7 @@ enum class Kind : uint32_t {
   kCreateCq, kResizeCq, kModifyCq, kSignalCq, kDestroyCq,
   kCreateSrq, kModifySrq, kQuerySrq, kDestroySrq,
   kCreateQp, kModifyQp, kQueryQp, kDestroyQp, kAttachMulticast, kDetachMulticast,
-  kAllocFastKey, kMapFastKey, kOpenXrcd, kCloseXrcd, kOpenQp,
+  kAllocFastKey, kMapFastKey, kOpenXrcd, kCloseXrcd, kOpenQp, kNegotiateEce,
   kFirstExtension = 256,  // for Device::AddService
 };
 // clang-format on
@@ -469,6 +469,22 @@ struct QueryQp {
   static constexpr Kind kKind = Kind::kQueryQp;
   using Reply = ibv_qp_attr;  // all but `cap`
   uint32_t qpn = 0;
+};
+
+// The device's vendor ID is also that of its ECE options.
+inline constexpr uint32_t kVendorId = 0x02be1f;
+inline constexpr uint32_t kEceSelectiveRepeat = 1;
+
+// The reply is the options that the QP offers, or from RTR on those that it uses. With `set` it
+// first takes the peer's, which it may do only before RTR.
+struct NegotiateEce {
+  static constexpr Kind kKind = Kind::kNegotiateEce;
+  struct Reply {
+    uint32_t options = 0;
+  };
+  uint32_t qpn = 0;
+  uint32_t set = 0;
+  uint32_t options = 0;
 };
 
 struct DestroyQp {  // EBUSY while attached to a multicast group. No CQE is written after it returns

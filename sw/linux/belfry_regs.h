@@ -274,7 +274,11 @@ enum belfry_key_kind {
 	X("pauses_received") \
 	X("rx_ecn_marked") \
 	X("cnps_sent") \
-	X("cnps_received")
+	X("cnps_received") \
+	X("early_packets") \
+	X("early_packets_dropped") \
+	X("gap_reports_sent") \
+	X("gap_reports_received")
 
 /* Frames sent. */
 #define BELFRY_REG_COUNTERS_TX_FRAMES 0x1000
@@ -428,6 +432,17 @@ enum belfry_key_kind {
 
 #define BELFRY_REG_COUNTERS_CNPS_RECEIVED 0x11a8
 
+/* Packets past a gap that were kept. */
+#define BELFRY_REG_COUNTERS_EARLY_PACKETS 0x11b0
+
+/* Those given up before the gap filled. */
+#define BELFRY_REG_COUNTERS_EARLY_PACKETS_DROPPED 0x11b8
+
+/* Each gap is reported twice. */
+#define BELFRY_REG_COUNTERS_GAP_REPORTS_SENT 0x11c0
+
+#define BELFRY_REG_COUNTERS_GAP_REPORTS_RECEIVED 0x11c8
+
 /* The MSI-X table, in PCI's layout. */
 #define BELFRY_REG_MSIX 0x2000
 #define BELFRY_REG_MSIX_COUNT 0x10
@@ -508,6 +523,7 @@ enum belfry_key_kind {
 #define BELFRY_SET_QP_CONTROL_MIN_RNR_TIMER GENMASK_ULL(47, 43)
 #define BELFRY_SET_QP_CONTROL_MAX_RD_ATOMIC GENMASK_ULL(52, 48)
 #define BELFRY_SET_QP_CONTROL_MAX_DEST_RD_ATOMIC GENMASK_ULL(60, 56)
+#define BELFRY_SET_QP_CONTROL_SELECTIVE_REPEAT GENMASK_ULL(61, 61)
 
 #define BELFRY_REG_SET_QP_QUEUES 0x108
 #define BELFRY_SET_QP_QUEUES_PD GENMASK_ULL(15, 0)

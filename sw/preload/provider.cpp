@@ -207,6 +207,8 @@ constexpr Operations kOperations{
     .create_qp = ibv_create_qp,
     .modify_qp = ibv_modify_qp,
     .query_qp = ibv_query_qp,
+    .query_ece = ibv_query_ece,
+    .set_ece = ibv_set_ece,
     .destroy_qp = ibv_destroy_qp,
     .create_ah = ibv_create_ah,
     .destroy_ah = ibv_destroy_ah,

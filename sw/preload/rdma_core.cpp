@@ -359,6 +359,9 @@ class Library : DeviceOperations {
     Find("ibv_create_qp", provider_.create_qp, &pd, &init);
     Find("ibv_modify_qp", provider_.modify_qp, qp, &attributes, IBV_QP_QKEY);
     Find("ibv_query_qp", provider_.query_qp, qp, &attributes, IBV_QP_QKEY, &init);
+    ibv_ece ece{.vendor_id = 7};
+    Find("ibv_query_ece", provider_.query_ece, qp, &ece);
+    Find("ibv_set_ece", provider_.set_ece, qp, &ece);
     Find("ibv_destroy_qp", provider_.destroy_qp, qp);
 
     ibv_ah ah{.context = context};

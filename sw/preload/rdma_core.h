@@ -54,6 +54,8 @@ struct Operations {
   ibv_qp* (*create_qp)(ibv_pd*, ibv_qp_init_attr*);
   int (*modify_qp)(ibv_qp*, ibv_qp_attr*, int);
   int (*query_qp)(ibv_qp*, ibv_qp_attr*, int, ibv_qp_init_attr*);
+  int (*query_ece)(ibv_qp*, ibv_ece*);
+  int (*set_ece)(ibv_qp*, ibv_ece*);
   int (*destroy_qp)(ibv_qp*);
   ibv_ah* (*create_ah)(ibv_pd*, ibv_ah_attr*);
   int (*destroy_ah)(ibv_ah*);

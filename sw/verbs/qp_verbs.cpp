@@ -210,6 +210,25 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_a
   return Report(QueuePair::Of(qp).Query(*attr, *init_attr));
 }
 
+int ibv_query_ece(ibv_qp* qp, ibv_ece* ece) {
+  uapi::NegotiateEce::Reply reply;
+  const int error =
+      Context::Of(qp->context).driver().Call(uapi::NegotiateEce{.qpn = qp->qp_num}, reply);
+  if (error == 0) *ece = {.vendor_id = uapi::kVendorId, .options = reply.options};
+  return Report(error);
+}
+
+// librdmacm goes on after EOPNOTSUPP, so another vendor's peer still gets a plain connection.
+int ibv_set_ece(ibv_qp* qp, ibv_ece* ece) {
+  if (ece->comp_mask != 0) return Report(EINVAL);
+  if (ece->vendor_id != uapi::kVendorId) return Report(EOPNOTSUPP);
+  const uapi::NegotiateEce request{.qpn = qp->qp_num, .set = 1, .options = ece->options};
+  uapi::NegotiateEce::Reply reply;
+  const int error = Context::Of(qp->context).driver().Call(request, reply);
+  if (error == 0) ece->options = reply.options;
+  return Report(error);
+}
+
 // The NIC promises only that a message's last byte lands last.
 int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, uint32_t /*flags*/) {
   return 0;

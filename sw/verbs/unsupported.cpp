@@ -21,9 +21,6 @@ ibv_mr* ibv_reg_dmabuf_mr(ibv_pd*, uint64_t, size_t, uint64_t, int, int) {
   return NoObject(EOPNOTSUPP);
 }
 
-int ibv_query_ece(ibv_qp*, ibv_ece*) { return Report(EOPNOTSUPP); }
-int ibv_set_ece(ibv_qp*, ibv_ece*) { return Report(EOPNOTSUPP); }
-
 int ibv_resolve_eth_l2_from_gid(ibv_context*, ibv_ah_attr*, uint8_t*, uint16_t*) {
   return Report(EOPNOTSUPP);
 }

@@ -167,6 +167,8 @@ void RunLatency(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   outcome.Measure("latency_cycles", "doorbell to data, mean", mean, "cycles");
   outcome.Measure("latency_min_cycles", "doorbell to data, least",
                   static_cast<double>(delivery.min), "cycles");
+  outcome.Measure("latency_median_cycles", "doorbell to data, median",
+                  static_cast<double>(delivery.Median()), "cycles");
   outcome.Measure("latency_max_cycles", "doorbell to data, most", static_cast<double>(delivery.max),
                   "cycles");
   outcome.Measure("completion_cycles", "doorbell to completion, mean",

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,8 +37,21 @@ struct Latency {
   uint64_t min = UINT64_MAX;
   uint64_t max = 0;
   uint64_t total = 0;
+  uint64_t count = 0;
+  std::map<uint64_t, uint64_t> histogram;
+
+  [[nodiscard]] uint64_t Median() const {
+    uint64_t seen = 0;
+    for (const auto& [cycles, times] : histogram) {
+      seen += times;
+      if (2 * seen >= count) return cycles;
+    }
+    return 0;
+  }
 
   void Add(uint64_t cycles) {
+    ++count;
+    ++histogram[cycles];
     min = std::min(min, cycles);
     max = std::max(max, cycles);
     total += cycles;

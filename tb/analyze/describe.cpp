@@ -240,6 +240,11 @@ std::string_view CqeTypeName(CqeType type) { return Find(kCqeTypes, type, Name(t
 std::string_view EventName(EventType type) { return Find(kEvents, type, Name(type)); }
 
 std::string DetailOf(const roce::PacketView& packet) {
+  if (packet.gap_report()) {
+    const bool requests = packet.syndrome == roce::kRequestsMissing;
+    return fmt::format("PSN {:#x}, {} missing, to QP {}", packet.psn,
+                       Count(packet.msn, requests ? "request" : "response"), packet.qpn);
+  }
   return fmt::format(
       "PSN {:#x}{}, to QP {}{}{}{}{}{}", packet.psn,
       packet.payload_bytes == 0 ? "" : ", " + Count(packet.payload_bytes, "byte"), packet.qpn,

@@ -45,6 +45,9 @@ constexpr auto kTables = std::to_array<Table>({
     {Object::kQp, "u_transport.u_receiver.u_engine.u_states", "Responder's and completer's state"},
     {Object::kQp, "u_transport.u_receiver.u_engine.u_configs", "Receive settings"},
     {Object::kQp, "u_transport.u_receiver.u_admission.u_configs", "Admission of packets"},
+    {Object::kQp, "u_transport.u_receiver.u_reorder.u_streams", "Order of requests, of responses"},
+    {Object::kQp, "u_transport.u_receiver.u_reorder.u_refusals", "Packets that are not kept"},
+    {Object::kQp, "u_transport.u_receiver.u_reorder.u_issued_reads", "Count of reads issued"},
     {Object::kQp, "u_transport.u_receiver.u_engine.u_issued", "Requests issued"},
     {Object::kQp, "u_transport.u_receiver.u_engine.u_issued_reads", "Read or atomic issued"},
     {Object::kQp, "u_transport.u_receiver.u_engine.u_served", "Reads served"},
@@ -88,7 +91,8 @@ constexpr auto kTables = std::to_array<Table>({
 // tables.
 constexpr auto kOtherRams = std::to_array<std::string_view>(
     {".u_slots", ".u_frames", ".u_even", ".u_odd", ".u_tlb", ".u_members", ".u_word_writes",
-     ".u_rivals", ".u_counts", ".u_prefixes", ".u_completions.u_entries"});
+     ".u_rivals", ".u_counts", ".u_prefixes", ".u_completions.u_entries", ".u_reorder.u_kept",
+     ".u_sent.u_packets"});
 
 constexpr std::string_view kEntries = ".entries";
 

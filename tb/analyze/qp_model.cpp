@@ -84,6 +84,7 @@ void QpModel::SetQp(unsigned host, uint32_t index, const QueueModel::Arguments& 
   }
   qp.reliable = regs::Service(control::kService.Get(arguments[0])) == regs::Service::kRc;
   qp.cqe_per_request = control::kCqePerRequest.Get(arguments[0]) != 0;
+  qp.selective_repeat = control::kSelectiveRepeat.Get(arguments[0]) != 0;
   qp.ack_timeout = control::kAckTimeout.Get(arguments[0]);
   qp.rq = regs::set_qp::queues::kRq.Get(arguments[1]);
   HostState& own = hosts_.at(host);

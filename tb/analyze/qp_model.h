@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -58,7 +59,8 @@ class QpModel {
     uint64_t packets_arrived = 0;
     uint64_t packets_lost = 0;
     uint64_t responses_lost = 0;
-    uint64_t responses_taken = 0;  // of a read or atomic: only those with no gap before them
+    uint64_t responses_taken = 0;       // of a read or atomic: only those with no gap before them
+    std::set<uint64_t> responses_kept;  // the others, counted from its first
     uint64_t timeouts = 0;
     uint64_t rnr_naks = 0;
     uint64_t last_sent = 0;
@@ -80,6 +82,7 @@ class QpModel {
     nic_regs::QpState state = nic_regs::QpState::kReset;
     bool reliable = false;
     bool cqe_per_request = false;  // otherwise software arms a PSN, and every bind has a CQE
+    bool selective_repeat = false;
     uint32_t rq = 0;
     IpAddress peer_ip;
     uint32_t peer_qpn = 0;
@@ -90,6 +93,7 @@ class QpModel {
     size_t acknowledged = 0;  // of those
     uint64_t begun = 0;
     std::optional<uint32_t> unsent_psn;
+    std::optional<uint32_t> answered_to;  // the PSN after the furthest response
     abi::RequesterProbe requester{};
     // The PSN and the sender of the latest datagrams to arrive.
     std::deque<std::pair<uint32_t, Qp*>> datagrams;

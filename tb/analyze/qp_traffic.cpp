@@ -40,7 +40,9 @@ std::string_view Lookup(const Table& table, uint64_t index) {
 }  // namespace
 
 QpModel::Qp* QpModel::RequesterOf(const roce::PacketView& packet) {
-  if (packet.response()) return Find(packet.destination(), packet.qpn);
+  if (packet.response() || (packet.gap_report() && packet.syndrome == roce::kRequestsMissing)) {
+    return Find(packet.destination(), packet.qpn);
+  }
   if (packet.datagram()) return Find(packet.source(), packet.source_qpn);
   const auto found = connections_.find({packet.source(), packet.destination(), packet.qpn});
   return found == connections_.end() ? nullptr : Find(packet.source(), found->second);
@@ -61,6 +63,7 @@ Request* QpModel::Oldest(Qp* qp) {
 
 // A response that arrived has turned out not to count.
 void QpModel::Unacknowledge(Qp& qp, uint32_t psn) {
+  qp.answered_to.reset();
   while (qp.acknowledged > 0 &&
          roce::PsnDistance(qp.sends[qp.acknowledged - 1].end_psn(), psn) > 0) {
     Send& send = qp.sends[--qp.acknowledged];
@@ -102,6 +105,10 @@ void QpModel::OnFrame(const tb::Event& event) {
   if (received && packet->ecn() == roce::kCongested) step.detail += ", congested";
   step.qpn = packet->qpn;
   step.psn = packet->psn;
+  if (packet->gap_report()) {
+    if (!fault) step.mark = Mark::kNak;
+    return log_.AddStep(std::move(step), send != nullptr ? send->request.get() : nullptr);
+  }
   if (!fault) step.kind = KindOf(*packet, sent);
   if (sent) return OnSent(*packet, qp, send, std::move(step));
   if (!fault) return OnReceived(*packet, qp, send, std::move(step));
@@ -177,17 +184,29 @@ void QpModel::OnReceived(const roce::PacketView& packet, Qp* qp, Send* send, Ste
   HostState& host = hosts_.at(step.host);
   host.last_ack_qp = packet.response() ? qp : nullptr;
   host.last_ack_psn = packet.psn + 1;
-  if (send != nullptr && packet.response() && !packet.acknowledge() &&
-      roce::PsnDistance(packet.psn, send->psn() + send->responses_taken) == 0) {
-    ++send->responses_taken;
-    host.last_ack_psn = packet.psn;
+  if (send != nullptr && packet.response() && !packet.acknowledge()) {
+    const int32_t ahead = roce::PsnDistance(packet.psn, send->psn() + send->responses_taken);
+    if (ahead == 0) host.last_ack_psn = packet.psn;
+    if (ahead == 0 || (ahead > 0 && qp->selective_repeat)) {
+      send->responses_kept.insert(send->responses_taken + ahead);
+    }
+    while (send->responses_kept.erase(send->responses_taken) != 0) ++send->responses_taken;
+  }
+  uint32_t answered_to = packet.psn + (packet.nak() ? 0 : 1);
+  if (send != nullptr && packet.response() && qp->selective_repeat) {
+    // The NIC has kept the responses that came before their turn.
+    if (qp->answered_to && roce::PsnDistance(*qp->answered_to, answered_to) > 0) {
+      answered_to = *qp->answered_to;
+    }
+    qp->answered_to = answered_to;
   }
   for (; qp != nullptr && packet.response() && qp->acknowledged < qp->sends.size();
        ++qp->acknowledged) {
     Send& earlier = qp->sends[qp->acknowledged];
     const bool fetches = IsReadOrAtomic(earlier.wqe);
-    if (roce::PsnDistance(earlier.end_psn(), packet.psn + (packet.nak() ? 0 : 1)) > 0 ||
-        (fetches && (&earlier != send || earlier.responses_taken < earlier.wqe.packets))) {
+    if (roce::PsnDistance(earlier.end_psn(), answered_to) > 0 ||
+        (fetches && ((&earlier != send && !qp->selective_repeat) ||
+                     earlier.responses_taken < earlier.wqe.packets))) {
       break;
     }
     if (covered.empty() && !fetches) host.last_ack_psn = earlier.psn();

@@ -54,6 +54,7 @@ QpConfig QpConfigOf(const Command& command) {
   config.receive_cq = queues::kRecvCq.Get(queues);
   config.qkey = receive::kQkey.Get(receive);
   config.max_rd_atomic = control::kMaxRdAtomic.Get(control);
+  config.selective_repeat = control::kSelectiveRepeat.Get(control) != 0;
   if (!config.in_reset) config.ring = WorkRingOf(command.At(ring::kOffset));
   config.route.mac = peer::kMac.Get(peer);
   config.route.ip = route::kIp.Get(route);

@@ -59,6 +59,7 @@ struct QpConfig {
   uint32_t receive_cq = 0;
   uint32_t qkey = 0;
   uint32_t max_rd_atomic = 0;
+  bool selective_repeat = false;
   Ring ring;
   Route route;
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 
 #include "sw/abi/roce.h"
@@ -127,6 +128,7 @@ struct ResponderState {
   PsnBounds expected;
   uint64_t messages = 0;  // at most this many have ended
   UnconfirmedPackets requests;
+  std::multimap<uint32_t, uint64_t> early;  // the packets beyond `expected`, by PSN
   std::deque<MessageStart> starts;
   std::optional<uint32_t> start_forgotten;  // the PSN of one that may still be needed
   std::deque<Read> reads;

@@ -53,7 +53,7 @@ bool ReceiveChecker::AnyStart(uint64_t index, const ResponderState& responder, A
   for (auto start = responder.starts.rbegin();
        start != responder.starts.rend() && tried < kStartsTried; ++start) {
     const Request& request = start->request;
-    if (start->packet > index || request.operation != first ||
+    if (start->packet > packet.ready_at || request.operation != first ||
         !PsnBefore(request.psn, header.psn)) {
       continue;
     }

@@ -78,7 +78,7 @@ void ReceivedPackets::OnFrame(bool pristine) {
   const auto parsed = roce::Parse(frame_);
   if (!parsed || (!pristine && !roce::IsIntact(frame_))) return;
   const roce::PacketView& header = *parsed;
-  if (header.cnp()) return;
+  if (header.cnp() || header.gap_report()) return;
   if (header.acknowledge()) return TrackResponse(header, 0);
 
   const OpcodeInfo info = header.info();
@@ -101,6 +101,7 @@ void ReceivedPackets::OnFrame(bool pristine) {
   packet = {.header = header,
             .info = info,
             .stored_at = stored_ - stored.size(),
+            .ready_at = log_.end() - 1,
             .cycle = nic_.reporter.cycle(),
             .receive_wqes = {nic_.receive_wqes[0].end(), nic_.receive_wqes[1].end()},
             .atomic_reads = nic_.atomic_reads.end(),
@@ -149,15 +150,39 @@ void ReceivedPackets::TrackRequest(uint64_t index) {
   const History<QpConfig>* configs = nic_.device.qp(QpIndexOf(header.qpn));
   if (configs == nullptr) return;
   ResponderState& responder = nic_.qps[QpIndexOf(header.qpn)].responder;
+  auto& early = responder.early;
+  packet.out_of_order = header.reliable() && !responder.expected.MayHaveReached(header.psn);
+  if (packet.out_of_order) {
+    early.emplace(header.psn, index);
+    if (early.size() <= 2 * kMostPackets) return;
+    std::erase_if(early, [&](const auto& entry) { return entry.second < log_.begin(); });
+    return;
+  }
+  TrackInOrder(index, index, *configs->newest());
+
+  // The NIC may have kept the packets whose turn has now come.
+  while (!early.empty()) {
+    std::vector<uint64_t> copies;
+    while (auto copy = early.extract(responder.expected.limit())) copies.push_back(copy.mapped());
+    std::erase_if(copies, [&](uint64_t copy) { return copy < log_.begin(); });
+    if (copies.empty()) return;
+    for (const uint64_t copy : copies) TrackInOrder(copy, index, *configs->newest());
+  }
+}
+
+void ReceivedPackets::TrackInOrder(uint64_t index, uint64_t ready_at, const QpConfig& config) {
+  ReceivedPacket& packet = log_[index];
+  const roce::PacketView& header = packet.header;
+  ResponderState& responder = nic_.qps[QpIndexOf(header.qpn)].responder;
+  packet.out_of_order = false;
+  packet.ready_at = ready_at;
 
   bool again = false;
   if (header.reliable()) {
     PsnBounds& expected = responder.expected;
-    packet.out_of_order = !expected.MayHaveReached(header.psn);
-    if (packet.out_of_order) return;
     again = !expected.known() || header.psn != expected.limit();
     const uint32_t psns =
-        packet.info.kind == OpcodeInfo::kRead ? configs->newest()->PacketsIn(header.length) : 1;
+        packet.info.kind == OpcodeInfo::kRead ? config.PacketsIn(header.length) : 1;
     expected.Extend(header.psn, psns);
     if (packet.info.last) ++responder.messages;
     AddUnconfirmed(responder.requests, {header.psn, psns}, index);
@@ -165,7 +190,7 @@ void ReceivedPackets::TrackRequest(uint64_t index) {
   if (TakesReadSlot(packet.info)) {
     AddRead(responder, packet, again);
   } else if (packet.info.first && !packet.info.last) {
-    AddStart(responder, RequestOf(header), index, again);
+    AddStart(responder, RequestOf(header), ready_at, again);
     // UC packets are done with once they have left the NIC's buffer.
     if (!header.reliable()) responder.start_forgotten.reset();
   }

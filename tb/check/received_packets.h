@@ -21,7 +21,8 @@ struct ReceivedPacket {
   roce::PacketView header;
   roce::OpcodeInfo info;
   uint64_t stored_at = 0;
-  bool out_of_order = false;  // an earlier PSN was missing, so the NIC must drop it
+  bool out_of_order = false;  // an earlier PSN is missing, so the NIC must not execute it yet
+  uint64_t ready_at = 0;      // the packet that brought it in order: usually itself
 
   // Of its arrival: the cycle, and the ends of the logs.
   uint64_t cycle = 0;
@@ -54,13 +55,14 @@ class ReceivedPackets {
 
  private:
   // Twice and four times what the NIC's receive buffer holds.
-  static constexpr size_t kMostPackets = 2048;
-  static constexpr size_t kStoreBytes = size_t{256} << 10;
+  static constexpr size_t kMostPackets = 8192;
+  static constexpr size_t kStoreBytes = size_t{1} << 20;
 
   void OnFrame(bool pristine);
   std::span<uint8_t> Allocate(size_t size);
   void DropOldest();
   void TrackRequest(uint64_t index);
+  void TrackInOrder(uint64_t index, uint64_t ready_at, const QpConfig& config);
   void TrackResponse(const roce::PacketView& packet, uint64_t index);
   void AddUnconfirmed(UnconfirmedPackets& packets, PsnRange psns, uint64_t index) const;
 

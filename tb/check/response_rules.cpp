@@ -82,6 +82,41 @@ bool TransmitChecker::JustifyResponse(Mismatch& mismatch) {
   return justified;
 }
 
+// The ports do not show which packets the NIC has dropped, so any may be missing that a later one
+// has passed.
+bool TransmitChecker::HasPassedGap(uint32_t qp) const {
+  const uint32_t end = (packet_.psn + packet_.msn) & roce::kPsnMask;
+  const QpProgress& progress = nic_.qps[qp];
+  if (packet_.syndrome == roce::kResponsesMissing) {
+    return progress.requester.acknowledged.MayHaveReached(end) ||
+           progress.requester.started >= horizon_.cycle();
+  }
+  const auto& log = receiver_.packets().log();
+  const auto follows = [&](uint64_t index) {
+    const roce::PacketView& header = log[index].header;
+    return header.psn == end && header.qpn == QpnOf(qp) && !header.response();
+  };
+  return log.Search(0, log.end(), follows) || progress.responder.started >= horizon_.cycle();
+}
+
+bool TransmitChecker::JustifyGapReport(Mismatch& mismatch) {
+  if (packet_.syndrome > roce::kResponsesMissing || packet_.msn == 0 ||
+      packet_.msn > roce::kLongestGap || !packet_.payload.empty()) {
+    Fail("sent a malformed gap report");
+    return true;
+  }
+  bool justified = false;
+  const auto try_qp = [&](uint32_t index, const QpConfig& config) {
+    if (justified || !config.selective_repeat || !MatchRoute(config.route, mismatch)) return;
+    justified = HasPassedGap(index);
+    if (!justified && mismatch.Wants(Mismatch::kHeader)) {
+      mismatch.Set(Mismatch::kHeader, "reported a gap that no packet has passed");
+    }
+  };
+  nic_.device.ForEachQpTo(packet_.destination_ip, packet_.qpn, horizon_.cycle(), try_qp);
+  return justified;
+}
+
 bool TransmitChecker::MatchAcknowledgement(const ResponderState& responder,
                                            Mismatch& mismatch) const {
   const char* fault = nullptr;

@@ -26,6 +26,13 @@ bool IsFromMailbox(std::span<const uint8_t> frame) {
           roce::BigEndian(frame, 20 + tag, 1) == kIcmpv6);
 }
 
+const char* Unasked(const roce::PacketView& packet) {
+  if (packet.cnp()) return "sent a CNP to a QP that is the peer of none of its own";
+  if (packet.gap_report()) return "sent a gap report for no QP that has agreed to them";
+  return packet.response() ? "sent a response to no request that it received"
+                           : "sent a request that no WQE asks for";
+}
+
 }  // namespace
 
 bool SameField(const char* name, uint64_t actual, uint64_t expected, const char* source,
@@ -70,10 +77,7 @@ void TransmitChecker::CheckFrame() {
     if (defect != nullptr) fail_for_defect();
     return;
   }
-  Mismatch mismatch(beat_cycles_.front(),
-                    packet_.cnp()        ? "sent a CNP to a QP that is the peer of none of its own"
-                    : packet_.response() ? "sent a response to no request that it received"
-                                         : "sent a request that no WQE asks for");
+  Mismatch mismatch(beat_cycles_.front(), Unasked(packet_));
   Justify(mismatch);
   // A wrong byte says more than the wrong ICRC that may come with it.
   if (defect != nullptr && mismatch.nearness() != Mismatch::kData) return fail_for_defect();
@@ -82,6 +86,7 @@ void TransmitChecker::CheckFrame() {
 
 bool TransmitChecker::Justify(Mismatch& mismatch) {
   if (packet_.cnp()) return JustifyCnp(mismatch);
+  if (packet_.gap_report()) return JustifyGapReport(mismatch);
   if (packet_.response()) return JustifyResponse(mismatch);
   const std::optional<MatchedWqe> match = FindWqe(mismatch);
   if (match) CheckSequence(*match);

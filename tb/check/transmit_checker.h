@@ -47,6 +47,8 @@ class TransmitChecker {
 
   // response_rules.cpp
   bool JustifyResponse(Mismatch& mismatch);
+  bool JustifyGapReport(Mismatch& mismatch);
+  [[nodiscard]] bool HasPassedGap(uint32_t qp) const;
   bool MatchAcknowledgement(const ResponderState& responder, Mismatch& mismatch) const;
   bool MatchAnswer(const ResponderState::Read& read, const QpConfig& own, Mismatch& mismatch);
   bool MatchRead(const ResponderState::Read& read, const QpConfig& config, Mismatch& mismatch);

@@ -70,7 +70,8 @@ module nic_probe
     fired = '0;
     if (rst_ni) begin
       if ((`EXECUTOR.began && `EXECUTOR.epoch == `EXECUTOR.chunk_q.epoch) ||
-          (`EXECUTOR.report_valid_o && `EXECUTOR.report_ready_i && `EXECUTOR.stop_q == StopError)) begin
+          (`EXECUTOR.report_valid_o && `EXECUTOR.report_ready_i && `EXECUTOR.stop_q == StopError &&
+           !`EXECUTOR.chunk_q.repair)) begin
         fired[ProbeWqe] = 1'b1;
         words[at(ProbeWqe, WqeProbeQpn)] = 64'(qpn_of(`EXECUTOR.chunk_q.qp));
         words[at(ProbeWqe, WqeProbePosition)] = 64'({`EXECUTOR.cursor_q.position, 5'd0});

@@ -116,6 +116,11 @@ module stage_probe (
     when(belfry_nic.rx_tvalid_i ? !belfry_nic.rx_tready_o : u_mac.crowded_o, "blocked by the receive engine");
     when(belfry_nic.rx_tvalid_i, "busy");
 
+    stage("reorder buffer");
+    when(`RX.ordered_valid && !`RX.ordered_ready, "blocked by the receive lookahead");
+    when(`RX.u_reorder.state_q != `RX.u_reorder.Idle, "busy");
+    when(!`RX.u_reorder.empty, "starved of a lost packet");
+
     stage("receive lookahead");
     when(`RX.waiting_valid && !`AHEAD.packet_room, "blocked by the receive engine");
     when(`AHEAD.unit_want && !`RX.prefetched_valid && !`RX.predicted_room,

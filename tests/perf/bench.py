@@ -12,11 +12,13 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Literal
 
 import congestion
+import loss
 import plots
 import runs
 
@@ -115,6 +117,17 @@ def hardware_rows(belfry: Path) -> Iterator[Row]:
         80,
         "with no memory latency",
     )
+
+
+def loss_rows(belfry: Path, plot: Path) -> Iterator[Row]:
+    simulate = partial(figures_of, belfry)
+    goodput = loss.Goodput(simulate)
+    for measure, value, target, detail in goodput.results():
+        yield Row(measure, value, "at least", target, detail)
+    times, detail = loss.worst_latency(simulate)
+    yield Row("64 B write at 1% loss, worst latency in medians", times, "at most", 30, detail)
+    plot.parent.mkdir(parents=True, exist_ok=True)
+    goodput.draw(plot)
 
 
 def draw_plots(belfry: Path, folder: Path) -> None:
@@ -218,7 +231,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("belfry", type=Path, help="the program to measure")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the plots")
-    parser.add_argument("--only", choices=["hardware", "incast", "plots", "simulator"])
+    parser.add_argument("--only", choices=["hardware", "incast", "loss", "plots", "simulator"])
     parser.add_argument("--no-rxe", action="store_true", help="leave out the runs that need QEMU")
     parser.add_argument("--update-manual", action="store_true", help="rewrite its figures")
     options = parser.parse_args()
@@ -248,6 +261,15 @@ def main() -> int:
         print(f"Drew {options.out / 'incast.png'}\n")
         if options.update_manual:
             shutil.copy(options.out / "incast.png", MANUAL.parent)
+    if options.only in (None, "loss"):
+        print("Loss, on Ethernet with 2 us of delay: the worst of five seeds\n")
+        plot = options.out / "loss.png"
+        rows = list(loss_rows(options.belfry, plot))
+        publish("loss", table(rows))
+        missed = missed or not all(row.met() for row in rows)
+        print(f"Drew {plot}\n")
+        if options.update_manual:
+            shutil.copy(plot, MANUAL.parent)
     if options.only in (None, "plots"):
         options.out.mkdir(parents=True, exist_ok=True)
         draw_plots(options.belfry, options.out)

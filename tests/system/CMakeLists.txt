@@ -15,6 +15,7 @@ belfry_add_test(system
     lookahead_test.cpp
     paging_test.cpp
     queues_test.cpp
+    recovery_test.cpp
     requester_test.cpp
     responder_test.cpp
     services_test.cpp

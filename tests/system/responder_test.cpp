@@ -19,10 +19,10 @@ TEST_CASE("a gap gets one sequence NAK, and then silence until it closes") {
   CHECK(AllZero(peer.buffer.bytes()));
 
   peer.Send(peer.Rdma(kWriteOnly, In(0), 0, 8, MakeData(0, 8)));
-  CHECK(peer.ExpectAnswer(kAck, In(0)).msn == 1);
-  peer.Send(peer.Rdma(kWriteOnly, In(0x800000), 0, 8, MakeData(9, 8)));  // as far ahead as can be
-  peer.ExpectAnswer(kSequenceNak, In(1));
-  CHECK(Same(peer.buffer.bytes(0, 8), MakeData(0, 8)));
+  CHECK(peer.ExpectAnswer(kAck, In(3)).msn == 4);                        // the early ones were kept
+  peer.Send(peer.Rdma(kWriteOnly, In(0x800003), 0, 8, MakeData(9, 8)));  // as far ahead as can be
+  peer.ExpectAnswer(kSequenceNak, In(4));
+  CHECK(Same(peer.buffer.bytes(0, 8), MakeData(3, 8)));
   CHECK(rig.first.Counter("sequence_naks_sent") == 2);
   CHECK(rig.first.Counter("out_of_sequence") == 4);
   CHECK(peer.qp.state() == IBV_QPS_RTS);

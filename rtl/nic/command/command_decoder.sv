@@ -269,6 +269,7 @@ module command_decoder
         ack_timeout: qp_control.ack_timeout, retry_count: qp_control.retry_count,
         rnr_retry: qp_control.rnr_retry, min_rnr_timer: qp_control.min_rnr_timer,
         max_rd_atomic: qp_control.max_rd_atomic, max_dest_rd_atomic: qp_control.max_dest_rd_atomic,
+        selective_repeat: qp_control.selective_repeat && qp_control.service == 2'(ServiceRc),
         cqe_per_request: qp_control.cqe_per_request
       };
       transport_o.set_state     <= qp_control.set_state;

@@ -40,6 +40,7 @@ module admission
   typedef enum logic [2:0] {Wait, Member, ReadPrefix, ComparePrefix, Judge, Held, Release} state_e;
 
   typedef struct packed {
+    logic          takes_gap_reports;
     service_e      service;
     xrc_role_e     xrc;
     prefix_index_t peer_prefix;
@@ -62,6 +63,7 @@ module admission
   logic names_srq_q;
   member_t member;
   traits_t traits_q;
+  logic gap_report;
   prefix_t peer_prefix;
   logic cnp_q;
   logic multicast_q, misnamed_q, bad_pkey_q;  // found in the frame alone, a cycle before it is judged
@@ -72,6 +74,7 @@ module admission
                        (frame_i.format.ipv6 ? member.group_ipv6 == {frame_i.prefix, frame_i.group_ip}
                                             : member.group_ip == frame_i.group_ip);
   assign datagram    = frame_i.bth.service == 3'(ServiceUd);
+  assign gap_report  = frame_i.bth.service == BthVendor && frame_i.bth.operation == Acknowledge;
   assign start       = state_q == Wait && frame_valid_i;
   assign qp          = multicast ? member.qp : qp_t'(frame_i.bth.qpn >> 2);
   assign next_member = state_q == Member ? !in_group
@@ -86,7 +89,8 @@ module admission
   prim_ram #(.T(config_t), .Depth(NumQps), .Live(1'b0)) u_configs (
     .clk_i, .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
-    .write_data_i({command_i.qp.service, command_i.qp.xrc, command_i.qp.path.prefix, command_i.qp.path.ip,
+    .write_data_i({command_i.qp.selective_repeat,
+                   command_i.qp.service, command_i.qp.xrc, command_i.qp.path.prefix, command_i.qp.path.ip,
                    command_i.qp.qkey, command_i.qp.rq}),
     .read_i(start || state_q == Member), .read_addr_i(qp), .data_o(cfg)
   );
@@ -114,8 +118,9 @@ module admission
     if (state_q == Judge) begin
       bad_qp   = misnamed_q ||
                  (cnp_q ? cfg.service == ServiceUd
-                        : frame_i.bth.service != (cfg.xrc == XrcNone ? 3'(cfg.service) : BthXrc) ||
-                          cfg.xrc == (traits_q.response ? XrcTarget : XrcInitiator)) ||
+                  : gap_report ? !cfg.takes_gap_reports
+                  : frame_i.bth.service != (cfg.xrc == XrcNone ? 3'(cfg.service) : BthXrc) ||
+                    cfg.xrc == (traits_q.response ? XrcTarget : XrcInitiator)) ||
                  (!datagram && (frame_i.source_ip != cfg.peer_ip ||
                                 frame_i.format.ipv6 != (cfg.peer_prefix != '0)));
       bad_pkey = !bad_qp && bad_pkey_q;

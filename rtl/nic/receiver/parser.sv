@@ -364,5 +364,5 @@ module parser
 
   `ASSERT(BufferIsNotOverrun_A, rx_pointer_t'(store_at_o - freed_i) <= rx_pointer_t'(RxBufferBeats))
   `ASSERT(PayloadLiesInItsFrame_A,
-          !frame_valid_o || 17'(frame_o.length) < {rx_pointer_t'(frame_o.free_to - frame_o.start), 6'd0})
+          !frame_valid_o || 32'(frame_o.length) < 32'({rx_pointer_t'(frame_o.free_to - frame_o.start), 6'd0}))
 endmodule

@@ -1,5 +1,5 @@
-// From frames to memory, completions and responses: parser, admission, WQE prefetch, lookahead,
-// engine with its placer, payload writer, retirer. Only host memory can make it wait.
+// From frames to memory, completions and responses: parser, admission, reorder buffer, WQE prefetch,
+// lookahead, engine with its placer, payload writer, retirer. Only host memory can make it wait.
 module receiver
   import mmu_pkg::*;
   import nic_pkg::*;
@@ -11,7 +11,9 @@ module receiver
   input  logic               rst_ni,
   input  port_t              port_i,
   input  logic               flush_i,
+  input  cycles_t            time_i,
   output logic               idle_o,
+  output cycles_t            deadline_o,
   output logic               arriving_o,  // packets wait for their payload to reach memory
   output transport_stats_t   stats_o,
 
@@ -70,6 +72,12 @@ module receiver
   output qp_t                ack_event_qp_o,
   output ack_event_t         ack_event_o,
 
+  // Gaps, a pulse for each: those found here, and those that the peer reports.
+  output logic               gap_found_o,
+  output logic               gap_reported_o,
+  output gap_t               gap_o,
+  output logic               gap_stayed_o,  // one that was reported has not filled in time
+
   // Reports to the host: CQEs, events, and page faults while there is room.
   output logic               completion_valid_o,
   input  logic               completion_ready_i,
@@ -117,7 +125,7 @@ module receiver
   localparam int Waiting = 64;
 
   logic admit_clk, waiting_clk, execute_clk, issued_clk;
-  transport_stats_t parser_stats, admission_stats, engine_stats;
+  transport_stats_t parser_stats, admission_stats, reorder_stats, engine_stats;
   target_t target;
   logic parser_idle, admitting, prefetching, executing, retiring, drain_idle, tlb_miss, failed;
 
@@ -161,11 +169,29 @@ module receiver
     .packet_valid_o(admitted_valid), .packet_ready_i(admitted_ready), .packet_o(admitted)
   );
 
+  rx_packet_t ordered;
+  refusal_update_t refusal;
+  qp_t read_qp;
+  read_slot_t read_slot;
+  psn_t read_psn;
+  logic ordered_valid, ordered_ready, reorder_idle, configuring, read_valid, read_ready;
+
+  reorder_buffer u_reorder (
+    .clk_i, .rst_ni, .time_i, .idle_o(reorder_idle), .deadline_o, .stats_o(reorder_stats),
+    .target_i(target), .configure_i, .configuring_o(configuring), .command_i,
+    .frame_valid_i(frame_valid), .bth_i(frame.bth),
+    .in_valid_i(admitted_valid), .in_ready_o(admitted_ready), .in_i(admitted),
+    .out_valid_o(ordered_valid), .out_ready_i(ordered_ready), .out_o(ordered), .refusal_i(refusal),
+    .issued_write_i, .issued_qp_i, .issued_reads_i(issued_i.reads),
+    .read_valid_o(read_valid), .read_ready_i(read_ready), .read_qp_o(read_qp), .read_slot_o(read_slot),
+    .read_psn_i(read_psn), .gap_found_o, .gap_reported_o, .gap_o, .gap_stayed_o
+  );
+
   wqe_prefetch u_prefetch (
     .clk_i(admit_clk), .rst_ni, .busy_o(prefetching), .doorbell_valid_i(doorbell_valid),
     .doorbell_i(doorbell),
     .update_i(rq_update), .update_rq_i(rq_update_rq), .update_state_i(rq_update_state),
-    .in_valid_i(admitted_valid), .in_ready_o(admitted_ready), .in_i(admitted),
+    .in_valid_i(ordered_valid), .in_ready_o(ordered_ready), .in_i(ordered),
     .out_valid_o(predicted_valid), .out_room_i(predicted_room), .out_o(predicted.packet),
     .prediction_o(predicted.prediction),
     .request_valid_o(prefetch_valid), .request_ready_i(prefetch_ready), .request_o(prefetch)
@@ -189,7 +215,7 @@ module receiver
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_admit_gate (
     .clk_i, .rst_ni, .clk_o(admit_clk),
-    .enable_i(parsed_valid || frame_valid || admitting || prefetching || doorbell_valid ||
+    .enable_i(parsed_valid || frame_valid || admitting || ordered_valid || prefetching || doorbell_valid ||
               rq_update || configure_i || set_multicast_i || set_prefix_i)
   );
 
@@ -271,10 +297,13 @@ module receiver
     .counted_i(next.prediction.counted), .read_ahead_i(read_ahead),
     .rx_stop_valid_i(rx_stop_valid), .rx_stop_ready_o(rx_stop_ready), .rx_stop_i(rx_stop),
     .recheck_i(recheck),
-    .command_valid_i, .command_done_o, .command_i, .receive_psn_o, .configure_i, .set_rq_i,
+    .command_valid_i(command_valid_i && !configuring), .command_done_o, .command_i, .receive_psn_o,
+    .configure_i, .set_rq_i,
     .doorbell_valid_i(doorbell_valid), .doorbell_i(doorbell),
     .issued_write_i, .issued_qp_i, .issued_i, .issued_read_write_i, .issued_read_i,
     .served_write_i, .served_qp_i, .served_i,
+    .refusal_o(refusal), .read_valid_i(read_valid), .read_ready_o(read_ready), .read_qp_i(read_qp),
+    .read_slot_i(read_slot), .read_psn_o(read_psn),
     .rq_update_o(rq_update), .rq_update_rq_o(rq_update_rq), .rq_update_state_o(rq_update_state),
     .start_o(start), .job_o(job), .running_job_i(running_job), .packet_o(packet), .pd_o(pd),
     .rq_o(rq), .producer_o(producer), .wqe_o(wqe_position), .wqe_posted_o(wqe_posted),
@@ -353,7 +382,7 @@ module receiver
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_execute_gate (
     .clk_i, .rst_ni, .clk_o(execute_clk),
-    .enable_i(next_valid || discarding || rx_stop_valid_i || !stops_idle || executing ||
+    .enable_i(next_valid || discarding || rx_stop_valid_i || !stops_idle || executing || read_valid ||
               command_valid_i || configure_i || doorbell_valid || issued_read_write_i || served_write_i)
   );
 
@@ -393,19 +422,19 @@ module receiver
 
   receive_drain u_drain (
     .clk_i, .rst_ni, .idle_o(drain_idle), .hold_i, .command_i, .target_o(target), .busy_o,
-    .packet_enters_i(admitted_valid && admitted_ready), .packet_leaves_i(done),
+    .packet_enters_i(ordered_valid && ordered_ready), .packet_leaves_i(done),
     .interrupting_i(stopping || interrupting), .retire_enters_i(retire_valid),
     .retire_leaves_i(retired), .reporting_i(reporting),
     .output_valid_i({response_valid_o, ack_event_valid_o}),
     .output_done_i({response_done_i, ack_event_done_i})
   );
 
-  assign idle_o = parser_idle && stops_idle && drain_idle &&
+  assign idle_o = parser_idle && reorder_idle && stops_idle && drain_idle &&
                   !(frame_valid || admitting || prefetching || waiting_valid || next_valid ||
                     discarding || executing || retiring);
 
   always_comb begin
-    stats_o                  = parser_stats | admission_stats | engine_stats;
+    stats_o                  = parser_stats | admission_stats | reorder_stats | engine_stats;
     stats_o.rx_tlb_misses    = tlb_miss || early_miss;
     stats_o.responder_errors = failed;
   end

@@ -5,7 +5,6 @@ package receiver_pkg;
   import roce_pkg::*;
   import transport_pkg::*;
 
-  parameter int RxBufferBeats = 1024;
   typedef logic [$clog2(RxBufferBeats):0] rx_pointer_t;  // free-running, in beats
   typedef logic [$clog2(RxBufferBeats)+5:0] rx_byte_t;
 
@@ -61,6 +60,15 @@ package receiver_pkg;
     rx_byte_t       payload;
     rx_pointer_t    free_to;
   } rx_packet_t;
+
+  // What the engine does with a QP's packets, for as long as it is in error or not ready.
+  typedef enum logic [1:0] {RefusesNothing, RefusesRequests, RefusesAll} refusal_e;
+
+  typedef struct packed {
+    logic     write;
+    qp_t      qp;
+    refusal_e refusal;
+  } refusal_update_t;
 
   // Which receive WQE a packet will probably need.
   typedef struct packed {

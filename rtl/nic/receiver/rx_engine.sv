@@ -48,6 +48,14 @@ module rx_engine
   input  qp_t                served_qp_i,
   input  read_count_t        served_i,
 
+  // For reorder_buffer: whether a QP takes packets; and an issued read's PSN, a cycle after ready.
+  output refusal_update_t    refusal_o,
+  input  logic               read_valid_i,
+  output logic               read_ready_o,
+  input  qp_t                read_qp_i,
+  input  read_slot_t         read_slot_i,
+  output psn_t               read_psn_o,
+
   // Receive queue updates, for wqe_prefetch's copy.
   output logic               rq_update_o,
   output rq_t                rq_update_rq_o,
@@ -119,7 +127,7 @@ module rx_engine
   assign commands       = phase_q == Apply && work_q == WorkCommand;
   assign start_o        = phase_q == Plan && outputs_room_i;
   assign finish         = done_i || (phase_q == Apply && outputs_room_i);
-  assign busy_o         = phase_q != Idle || interrupted_q || set_rq_q || fault_valid_o;
+  assign busy_o         = phase_q != Idle || interrupted_q || set_rq_q || fault_valid_o || refusal_o.write;
   assign interrupting_o = set_rq_q || work_q != WorkPacket;
   assign command_done_o = phase_q == Reply && !set_rq_q;
   assign receive_psn_o  = state.responder.expected;
@@ -202,9 +210,15 @@ module rx_engine
     .clk_i, .rst_ni,
     .write_i(issued_read_write_i), .write_addr_i({issued_qp_i, read_slot_t'(issued_i.reads)}),
     .write_data_i(issued_read_i),
-    .read_i(phase_q == Measure && is_response),
-    .read_addr_i({packet_q.qp, read_slot_t'(state.completer.reads_done)}), .data_o(oldest_read)
+    .read_i(read_ready_o ? read_valid_i : phase_q == Measure && is_response),
+    .read_addr_i(read_ready_o ? {read_qp_i, read_slot_i}
+                              : {packet_q.qp, read_slot_t'(state.completer.reads_done)}),
+    .data_o(oldest_read)
   );
+
+  // The completer needs its read only until the plan is made.
+  assign read_ready_o = phase_q inside {Idle, Place};
+  assign read_psn_o   = oldest_read.psn;
 
   prim_ram #(.T(read_count_t), .Depth(NumQps), .Live(1'b0)) u_served (
     .clk_i, .rst_ni,
@@ -382,6 +396,20 @@ module rx_engine
         shared: shared && running_job_i.place == PlaceScatter, srq: qp_t'(packet_q.rq >> 2),
         wqe: wqe_o, key: result_i.miss.key, va: result_i.miss.va, length: result_i.miss.span,
         committed: running_job_i.offset + result_i.miss.committed, packet_length: packet_q.length
+      };
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    refusal_o.write <= 1'b0;
+    if (finish && rst_ni) begin
+      logic not_ready;
+      not_ready = effects.response.kind == RespondNak && effects.response.syndrome[7:5] == SyndromeKindRnr;
+      refusal_o <= '{
+        write: resets || effects.cqe == CqeError || not_ready ||
+               (state.responder.nak_sent && !next.responder.nak_sent),
+        qp: packet_q.qp,
+        refusal: effects.cqe == CqeError ? RefusesAll : not_ready ? RefusesRequests : RefusesNothing
       };
     end
   end

@@ -54,3 +54,7 @@
 `COUNTER(rx_ecn_marked, CountersRxEcnMarkedOffset, 1'b0)
 `COUNTER(cnps_sent, CountersCnpsSentOffset, 1'b0)
 `COUNTER(cnps_received, CountersCnpsReceivedOffset, 1'b0)
+`COUNTER(early_packets, CountersEarlyPacketsOffset, 1'b0)
+`COUNTER(early_packets_dropped, CountersEarlyPacketsDroppedOffset, 1'b0)
+`COUNTER(gap_reports_sent, CountersGapReportsSentOffset, 1'b0)
+`COUNTER(gap_reports_received, CountersGapReportsReceivedOffset, 1'b0)

@@ -51,6 +51,11 @@ module requester
   output logic               qp_error_done_o,
   input  qp_error_t          qp_error_i,
 
+  // Requests that the peer misses, held until done.
+  input  logic               gap_valid_i,
+  output logic               gap_done_o,
+  input  gap_t               gap_i,
+
   // Packets for the transmitter, a segment at a time, and the epochs that cancel them.
   output logic               item_valid_o,
   input  logic               item_ready_i,
@@ -125,6 +130,16 @@ module requester
   logic inputs_hold_moving, inputs_mark, control_has_target, completions_have_target;
   logic timed_out, resent_early, implied_nak, failed, began;
 
+  sent_packet_t repair;
+  logic logs, repair_valid, repair_done;
+
+  sent_log u_sent (
+    .clk_i, .rst_ni, .sent_i(logs),
+    .packet_i({item_o.packet.qp, item_o.packet.epoch, item_o.packet.psn, item_o.packet.wqe}),
+    .gap_valid_i, .gap_done_o, .gap_i,
+    .repair_valid_o(repair_valid), .repair_done_i(repair_done), .repair_o(repair)
+  );
+
   sq_control u_control (
     .clk_i, .rst_ni, .time_i, .deadline_o, .idle_o(control_idle),
     .hold_turns_i(turns_target), .hold_doorbells_i, .target_i(inputs_target),
@@ -134,6 +149,7 @@ module requester
     .ack_event_valid_i, .ack_event_done_o, .ack_event_qp_i, .ack_event_i,
     .tx_status_valid_i, .tx_status_done_o, .tx_status_i,
     .qp_error_valid_i, .qp_error_done_o, .qp_error_i,
+    .repair_valid_i(repair_valid), .repair_done_o(repair_done), .repair_i(repair),
     .command_valid_i(command_valid_i && !configuring), .command_done_o, .command_i, .reply_o, .configure_i,
     .pacing_i, .turn_wanted_o, .turn_allowed_i,
     .fetch_valid_o(fetch_valid), .fetch_ready_i(fetch_ready), .fetch_o(fetch),
@@ -160,7 +176,7 @@ module requester
   prim_fifo #(.T(extent_t), .Depth(Chunks)) u_extents (
     .clk_i(clk), .rst_ni,
     .in_valid_i(fetch_ready), .in_ready_o(extent_room),
-    .in_i({fetch.chunk.qp, 5'(fetch.chunk.position), fetch.owned, fetch.chunk.restart}),
+    .in_i({fetch.chunk.qp, 5'(fetch.chunk.position), fetch.owned, fetch.chunk.restart, fetch.chunk.repair}),
     .out_valid_o(extent_valid), .out_ready_i(extent_ready), .out_o(extent)
   );
 
@@ -172,21 +188,24 @@ module requester
     .first_sge_i(first_sge), .sge_slot_i(sge_slot), .sge_o(sge)
   );
 
-  // The chunks in u_chunks that are not bulk, and so may hold a small message.
-  logic [$clog2(Chunks):0] contenders_q;
+  // The chunks in u_chunks that are not bulk, and so may hold a small message; and the repairs.
+  logic [$clog2(Chunks):0] contenders_q, repairs_q;
   qp_t contender_q;
 
   always_ff @(posedge clk) begin
     contenders_q <= contenders_q + $bits(contenders_q)'(fetch_ready && !fetch.chunk.bulk) -
                     $bits(contenders_q)'(chunk_ready && !chunk.bulk);
     if (fetch_ready && !fetch.chunk.bulk) contender_q <= fetch.chunk.qp;
-    if (!rst_ni) contenders_q <= '0;
+    repairs_q <= repairs_q + $bits(repairs_q)'(fetch_ready && fetch.chunk.repair) -
+                 $bits(repairs_q)'(chunk_ready && chunk.repair);
+    if (!rst_ni) {contenders_q, repairs_q} <= '0;
   end
 
   sq_executor u_executor (
     .clk_i(clk), .rst_ni, .idle_o(executor_idle), .moving_o(executor_moving),
     .target_i(turns_target), .contended_i(backlog_i && contenders_q != '0), .contender_i(contender_q),
     .over_rate_i,
+    .repair_waits_i(repairs_q != '0), .logs_o(logs),
     .configure_i, .configuring_o(configuring), .command_i, .epoch_i(epoch_o),
     .chunk_valid_i(chunk_valid), .chunk_ready_o(chunk_ready), .chunk_i(chunk),
     .loaded_valid_i(loaded_valid), .loaded_ready_o(loaded_ready), .loaded_i(loaded),

@@ -19,6 +19,7 @@ package requester_pkg;
     logic        draining;  // begin no new WQE
     logic        probing;   // send one packet, and wait
     logic        bulk;      // from the bulk line of sq_turns
+    logic        repair;    // one packet is made again, and the cursor stays where it was
   } chunk_t;
 
   // What send_wqe_loader needs of a chunk.
@@ -27,7 +28,16 @@ package requester_pkg;
     logic [4:0] position;  // modulo 32
     logic [4:0] owned;     // units, after which more are fetched to finish the last WQE
     logic       restart;
+    logic       repair;
   } extent_t;
+
+  // An RC request packet, and where its WQE starts.
+  typedef struct packed {
+    qp_t       qp;
+    epoch_t    epoch;
+    psn_t      psn;
+    position_t position;
+  } sent_packet_t;
 
   typedef struct packed {
     send_wqe_t     wqe;
@@ -79,8 +89,8 @@ package requester_pkg;
 
   // ---- Inside sq_control -------------------------------------------------------------------------
 
-  typedef enum logic [2:0] {
-    OnDoorbell, OnTurn, OnReport, OnAckEvent, OnTxStatus, OnTimer, OnQpError, OnCommand
+  typedef enum logic [3:0] {
+    OnDoorbell, OnTurn, OnReport, OnAckEvent, OnTxStatus, OnTimer, OnQpError, OnCommand, OnRepair
   } sq_input_e;
 
   typedef struct packed {

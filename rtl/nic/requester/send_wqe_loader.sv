@@ -48,7 +48,8 @@ module send_wqe_loader
 
   prim_ram #(.T(logic [4:0]), .Depth(NumQps), .Clear(1'b0)) u_next (
     .clk_i, .rst_ni,
-    .write_i(ended_q), .write_addr_i(extent_q.qp), .write_data_i(extent_q.position + next_q),
+    .write_i(ended_q && !extent_q.repair), .write_addr_i(extent_q.qp),
+    .write_data_i(extent_q.position + next_q),
     .read_i(extent_ready_o), .read_addr_i(extent_i.qp), .data_o(stored)
   );
 

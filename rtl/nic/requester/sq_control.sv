@@ -24,7 +24,7 @@ module sq_control
   output logic               has_target_o,
 
   // Inputs, each held until done: doorbells, the executor's reports, the receiver's ACK events, the
-  // framer's status, the reply server's QP errors, and commands.
+  // framer's status, the reply server's QP errors, packets that the peer misses, and commands.
   input  logic               doorbell_valid_i,
   output logic               doorbell_done_o,
   input  sq_doorbell_t       doorbell_i,
@@ -41,6 +41,9 @@ module sq_control
   input  logic               qp_error_valid_i,
   output logic               qp_error_done_o,
   input  qp_error_t          qp_error_i,
+  input  logic               repair_valid_i,
+  output logic               repair_done_o,
+  input  sent_packet_t       repair_i,
   input  logic               command_valid_i,
   output logic               command_done_o,
   input  transport_command_t command_i,
@@ -73,14 +76,14 @@ module sq_control
   output logic               implied_nak_o,
   output logic               failed_o
 );
-  localparam int Inputs = 8;
+  localparam int Inputs = 9;
 
   logic clk;
   cycles_t time_q;  // keeps the input out of the combinational logic
   timing_t timing;
   logic [$clog2(NumQps):0] timers;
   logic [Inputs-1:0] offered, inside_q, ruled_done_q, applied_done_q, done;
-  logic [2:0] chosen;
+  logic [3:0] chosen;
   logic chosen_valid, picked_q, ruling_q, comparing_q, valid_q, pick, take, advance, apply;
   logic finished_by_rules, compared_late_q, deferred, compared_deferred_q, deferred_q, fetches;
   sq_input_e picked_input_q, ruled_input_q, compared_input_q, input_q;
@@ -115,7 +118,8 @@ module sq_control
 
   always_comb begin
     offered[OnDoorbell] = doorbell_valid || doorbell_arriving;
-    offered[OnTurn]     = turn_valid && !fetch_valid_o;
+    offered[OnTurn]     = turn_valid && !fetch_valid_o && !inside_q[OnRepair];
+    offered[OnRepair]   = repair_valid_i && !fetch_valid_o && !inside_q[OnTurn];
     offered[OnReport]   = report_valid_i;
     offered[OnAckEvent] = ack_event_valid_i;
     offered[OnTxStatus] = tx_status_valid_i;
@@ -127,7 +131,7 @@ module sq_control
 
   // Doorbells go first. They then outrun the executor, so WQEs gather and a turn finds several. One
   // is inside for two cycles after it is picked, which leaves the others their chance.
-  logic [2:0] other;
+  logic [3:0] other;
   logic other_valid;
 
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
@@ -143,6 +147,7 @@ module sq_control
   always_comb begin
     case (picked_input_q)
       OnDoorbell, OnTurn: finished_by_rules = 1'b1;
+      OnRepair:           finished_by_rules = 1'b1;
       OnReport:           finished_by_rules = report_i.stop == StopNone;
       OnAckEvent:         finished_by_rules = ack_event_i.kind == AckProgress;
       OnTxStatus:         finished_by_rules = !tx_status_i.signaled &&
@@ -173,6 +178,7 @@ module sq_control
         OnTxStatus: picked_qp_q <= tx_status_i.qp;
         OnTimer:    picked_qp_q <= expired_qp;
         OnQpError:  picked_qp_q <= qp_error_i.qp;
+        OnRepair:   picked_qp_q <= repair_i.qp;
         default:    picked_qp_q <= qp_t'(command_i.index);
       endcase
       if (offered[OnDoorbell]) picked_qp_q <= doorbell_valid ? doorbell.qp : doorbell_i.qp;
@@ -230,7 +236,8 @@ module sq_control
 
   sq_rules u_rules (
     .valid_i(ruling_q), .input_i(ruled_input_q), .config_i(cfg), .state_i(state), .time_i(time_q),
-    .held_i(deferred), .doorbell_i(doorbell), .report_i, .ack_event_i, .tx_status_i, .qp_error_i,
+    .held_i(is_target(hold_turns_i, ruled_qp_q)), .doorbell_i(doorbell), .report_i, .ack_event_i,
+    .tx_status_i, .qp_error_i, .repair_epoch_i(repair_i.epoch), .repair_psn_i(repair_i.psn),
     .command_i, .step_o(step), .fetch_o(fetches), .posted_o(posted)
   );
 
@@ -284,11 +291,22 @@ module sq_control
       fetch_o.chunk <= '{
         qp: ruled_qp_q, epoch: state.epoch, position: state.fetched, restart: state.restart,
         psn: state.sent.psn, unacked: state.unacked, reads_done: state.reads_done,
-        draining: state.state == QpSqd, probing: state.probing, bulk: ruled_bulk_q
+        draining: state.state == QpSqd, probing: state.probing, bulk: ruled_bulk_q, repair: 1'b0
       };
       fetch_o.ring       <= cfg.ring;
       fetch_o.owned      <= posted < 5'(ChunkUnits) ? posted : 5'(ChunkUnits);
       fetch_o.unit_count <= posted < wanted ? posted : wanted;
+    end
+    if (done[OnRepair]) begin
+      fetch_valid_o <= fetches;
+      fetch_o.chunk <= '{
+        qp: ruled_qp_q, epoch: state.epoch, position: repair_i.position, restart: 1'b1, psn: repair_i.psn,
+        unacked: state.unacked, reads_done: state.reads_done, draining: 1'b1, probing: 1'b1, bulk: 1'b0,
+        repair: 1'b1
+      };
+      fetch_o.ring       <= cfg.ring;
+      fetch_o.owned      <= 5'd1;
+      fetch_o.unit_count <= cfg.max_wqe_units;
     end
 
     set_timer_q     <= apply && actions.set_timer;
@@ -365,6 +383,7 @@ module sq_control
   assign ack_event_done_o = done[OnAckEvent];
   assign tx_status_done_o = done[OnTxStatus];
   assign qp_error_done_o  = done[OnQpError];
+  assign repair_done_o    = done[OnRepair];
   assign result_valid_o   = apply && may_finish && !deferred_q;
   assign fault_valid_o    = apply && step_q.actions.fault;
 
@@ -387,7 +406,7 @@ module sq_control
               turn_allowed_i.valid || time_i >= deadline_o)
   );
 
-  `ASSERT(FetchIsNotOverwritten_A, !done[OnTurn] || !fetch_valid_o)
+  `ASSERT(FetchIsNotOverwritten_A, !(done[OnTurn] || done[OnRepair]) || !fetch_valid_o)
   `ASSERT(HeldQpFetchesNothing_A, !(deferred && fetches))
   `ASSERT(DoorbellKeepsItsQp_A, !ruled_done_q[OnDoorbell] || doorbell.qp == ruled_qp_q)
   `ASSERT(InputIsHeldUntilDone_A, (!inside_q[OnReport] || report_valid_i) &&

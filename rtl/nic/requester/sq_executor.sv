@@ -23,6 +23,7 @@ module sq_executor
   input  logic               contended_i,  // the wire has work, and a chunk that is not bulk waits
   input  qp_t                contender_i,  // the QP of the newest such chunk
   input  target_t            over_rate_i,  // it has run out of credit
+  input  logic               repair_waits_i,
 
   // Table writes, from the command and from sq_control. The command waits while configuring_o.
   input  logic               configure_i,
@@ -46,6 +47,7 @@ module sq_executor
   input  logic               item_ready_i,
   output tx_item_t           item_o,
   output logic               turn_ending_o,  // it is among the last of a long turn, and no chunk follows
+  output logic               logs_o,  // a pulse beside the last item of an RC packet, unless it is a repair
 
   // Reports to sq_control: one for each chunk.
   output logic               report_valid_o,
@@ -141,7 +143,8 @@ module sq_executor
 
   prim_ram #(.T(cursor_t), .Depth(NumQps)) u_cursors (
     .clk_i, .rst_ni,
-    .write_i(initialise || finished), .write_addr_i(finished ? chunk_q.qp : qp_t'(command_i.index)),
+    .write_i(initialise || (finished && !chunk_q.repair)),
+    .write_addr_i(finished ? chunk_q.qp : qp_t'(command_i.index)),
     .write_data_i(finished ? cursor_q : initial_cursor),
     .read_i(chunk_ready_o), .read_addr_i(chunk_i.qp), .data_o(stored)
   );
@@ -277,7 +280,7 @@ module sq_executor
     contended_q <= contended_d;
   end
 
-  assign contended_d = contended_i && contender_i != chunk_q.qp && owed_q <= 9'(Large);
+  assign contended_d = repair_waits_i || (contended_i && contender_i != chunk_q.qp && owed_q <= 9'(Large));
   assign next_psn    = fetches ? wqe_q.psn + packets_q : cursor_q.psn + 24'd1;
   assign spent       = spent_q + 11'(packet_length_q >> 6);
   assign turn_over   = spent >= Quantum || must_yield_q || (contended_q && spent >= Large);
@@ -298,7 +301,7 @@ module sq_executor
                         ((last_wqe_q || (loaded_valid_i && loaded_i.last)) && left_q <= 32'({Bulk, 6'd0})));
       item_o.packet <= '{
         origin: OriginRequest, qp: chunk_q.qp, epoch: chunk_q.epoch, path: path,
-        xrc: cfg.xrc, srqn: wqe_q.ssn, cnp: 1'b0,
+        xrc: cfg.xrc, srqn: wqe_q.ssn, cnp: 1'b0, gap_report: 1'b0,
         service: cfg.service, operation: operation, solicited: solicited,
         ack_request: cfg.service == ServiceRc &&
                      (last_packet_q || turn_over || chunk_q.probing || cursor_q.psn[2:0] == '1),
@@ -323,6 +326,8 @@ module sq_executor
   assign ack_requested = filled_q == '0 ? turn_over : ack_requested_q;
   assign issues_read   = sent_packet && fetches && is_new_q;
   assign began         = state_q == Check && verdict == StopNone && is_new_q;
+
+  assign logs_o = issued_more_q && item_o.packet.service == ServiceRc && !chunk_q.repair;
 
   // A read is written into the slot that the old count names, and then the new count follows.
   always_ff @(posedge clk_i) begin
@@ -449,7 +454,7 @@ module sq_executor
         {last_wqe_q, listed_local_q} <= '0;
         spent_q    <= '0;
         stop_q     <= StopNone;
-        dropped_q  <= !(chunk_q.restart || stored.running);
+        dropped_q  <= chunk_q.repair || !(chunk_q.restart || stored.running);
         state_q    <= chunk_q.restart || stored.running ? Decode : Finish;
       end
 

@@ -12,7 +12,7 @@ module sq_rules
   input  cycles_t            time_i,
   input  sq_config_t         config_i,
   input  sq_state_t          state_i,
-  input  logic               held_i,  // by a command, so that a turn is put off
+  input  logic               held_i,  // by a command, so that nothing is fetched
 
   // The inputs. Only the one that input_i names counts.
   input  sq_doorbell_t       doorbell_i,
@@ -21,6 +21,8 @@ module sq_rules
   input  tx_status_t         tx_status_i,
   input  qp_error_t          qp_error_i,
   input  transport_command_t command_i,
+  input  epoch_t             repair_epoch_i,
+  input  psn_t               repair_psn_i,
 
   // The result, for sq_upkeep.
   output sq_step_t           step_o,
@@ -89,6 +91,11 @@ module sq_rules
             s.restart = 1'b0;
           end
         end
+
+        // After a rewind the packet is sent again anyway.
+        OnRepair:
+        fetch_o = !held_i && sending && config_i.retry_count != '0 && repair_epoch_i == s.epoch &&
+                  !psn_before(repair_psn_i, s.unacked);
 
         OnReport:
         if (sending && !report_i.dropped && report_i.epoch == s.epoch) begin

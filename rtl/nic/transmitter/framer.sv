@@ -140,7 +140,8 @@ module framer
       logic [7:0] traffic_class;
       packet_length_t rest;  // all that follows the BTH but the ICRC
       format        = '{vlan: port_i.vlan != '0, ipv6: packet_i.path.prefix != '0};
-      service       = packet_i.cnp ? BthCnp : packet_i.xrc ? BthXrc : 3'(packet_i.service);
+      service       = packet_i.cnp ? BthCnp : packet_i.gap_report ? BthVendor
+                      : packet_i.xrc ? BthXrc : 3'(packet_i.service);
       words         = extension_words(service, packet_i.operation);
       rest          = 13'({words, 2'd0}) + packet_i.length + 13'(pad);
       traffic_class = packet_i.path.traffic_class;

@@ -47,6 +47,12 @@ module reply_server
   output turn_t              turn_wanted_o,
   input  turn_t              turn_allowed_i,
 
+  // Gaps, held until done: send a report of one, or else send the response with its PSN again.
+  input  logic               gap_valid_i,
+  output logic               gap_done_o,
+  input  logic               gap_reports_i,
+  input  gap_t               gap_i,
+
   // Packets for the transmitter, and the epochs that cancel them.
   output logic               item_valid_o,
   input  logic               item_ready_i,
@@ -64,15 +70,16 @@ module reply_server
   output logic               fault_valid_o,
   output page_fault_t        fault_o
 );
-  localparam int Inputs = 6;
+  localparam int Inputs = 7;
   // While more packets are arriving an ACK waits this many cycles, to stand for them too.
   localparam logic [5:0] AckDelay = 6'd63;
 
-  typedef enum logic [2:0] {OnResponse, OnAckTurn, OnReadTurn, OnTxStatus, OnCommand, OnCnp} input_e;
+  typedef enum logic [2:0] {OnResponse, OnAckTurn, OnReadTurn, OnTxStatus, OnCommand, OnCnp, OnGap} input_e;
   // Locate and Measure find a packet's place in a read, for Respond, or for Compare and Search.
   typedef enum logic [2:0] {Idle, Apply, Locate, Measure, Compare, Search, Respond} phase_e;
 
   typedef struct packed {
+    logic       selective_repeat;
     logic       xrc;
     logic [2:0] mtu;
     path_t      path;
@@ -140,10 +147,11 @@ module reply_server
 
   // ---- Picking ----------------------------------------------------------------------------------
 
-  // A CNP and both kinds of turn make an item, so only one is inside at a time. The turns alternate.
+  // A CNP, a gap and both kinds of turn make an item, so only one is inside at a time. Turns alternate.
   logic turn_inside, ack_waits, acked_last_q;
 
-  assign turn_inside = inside_q[OnAckTurn] || inside_q[OnReadTurn] || inside_q[OnCnp] || item_valid_o;
+  assign turn_inside = inside_q[OnAckTurn] || inside_q[OnReadTurn] || inside_q[OnCnp] || inside_q[OnGap] ||
+                       item_valid_o;
   assign ack_waits   = ack_turn_valid && ack_due_q;
 
   always_comb begin
@@ -153,6 +161,7 @@ module reply_server
     offered[OnTxStatus] = tx_status_valid_i && fault_room_i && !qp_error_valid_o && !inside_q[OnTxStatus];
     offered[OnCommand]  = command_valid_i && !inside_q[OnCommand];
     offered[OnCnp]      = cnp_valid_i && !turn_inside;
+    offered[OnGap]      = gap_valid_i && !turn_inside;
   end
 
   prim_arbiter #(.Inputs(Inputs)) u_arbiter (
@@ -174,6 +183,7 @@ module reply_server
         OnReadTurn: picked_qp_q <= read_turn_qp;
         OnTxStatus: picked_qp_q <= tx_status_i.qp;
         OnCnp:      picked_qp_q <= cnp_i.qp;
+        OnGap:      picked_qp_q <= gap_i.qp;
         default:    picked_qp_q <= qp_t'(command_i.index);
       endcase
     end
@@ -193,7 +203,8 @@ module reply_server
   prim_ram #(.T(config_t), .Depth(NumQps), .Clear(1'b0), .Live(1'b0)) u_configs (
     .clk_i(clk), .rst_ni,
     .write_i(configure_i), .write_addr_i(qp_t'(command_i.index)),
-    .write_data_i({command_i.qp.xrc != XrcNone, command_i.qp.mtu, command_i.qp.path,
+    .write_data_i({command_i.qp.selective_repeat,
+                   command_i.qp.xrc != XrcNone, command_i.qp.mtu, command_i.qp.path,
                    command_i.qp.path.qpn != '0 && !(command_i.set_state && command_i.state == QpReset)}),
     .read_i(take), .read_addr_i(picked_qp_q), .data_o(cfg)
   );
@@ -263,6 +274,7 @@ module reply_server
       packets_q <= packets_in(entry.length, cfg.mtu);
       if (input_q == OnTxStatus) at_q.packet <= tx_status_i.psn - entry.psn;
       else if (input_q == OnResponse) at_q.packet <= response_i.psn - entry.psn;
+      else if (input_q == OnGap) at_q.packet <= gap_i.psn - entry.psn;
       else if (state.cursor.valid && state.cursor.slot == slot_q) at_q <= state.cursor;
     end
     if (phase_q == Measure) begin
@@ -274,6 +286,7 @@ module reply_server
       left_q        <= entry.atomic ? '0 : left;
       last_packet_q <= entry.atomic || (left[31:13] == '0 && left[12:0] <= mtu_bytes(cfg.mtu));
       found_q       <= state.known[slot_q] && at_q.packet < packets_q;
+      if (input_q == OnGap) at_q.first <= at_q.packet == '0;
     end
     if (phase_q == Compare) begin
       search_ends_q   <= found_q || slot_q == state.tail;
@@ -352,6 +365,12 @@ module reply_server
             finish  = 1'b0;
             phase_d = Locate;
           end
+          OnGap:
+          if (cfg.selective_repeat && cfg.has_peer && !state.closed) begin
+            emit    = gap_reports_i;
+            finish  = gap_reports_i || state.fault.open || is_target(target, qp_q);
+            phase_d = Locate;
+          end
           default:
           if (command_i.op == OpResume && command_i.fault_side == FaultReadData && state.fault.open) begin
             s.fault = '{open: 1'b0, failed: command_i.fault_failed};
@@ -377,7 +396,15 @@ module reply_server
         withdrawn = !stale_q && (!found_q || state.again[slot_q]) &&
                     tx_status_i.miss.status inside {TranslationBadKey, TranslationBadRights,
                                                     TranslationBadRange};
-        if (input_q == OnResponse) begin
+        if (input_q == OnGap) begin
+          // One that has yet to be sent needs no repair.
+          if (found_q && (!state.pending[slot_q] ||
+                          (state.cursor.valid && state.cursor.slot == slot_q && behind_cursor_q))) begin
+            finish  = 1'b0;
+            slot_d  = slot_q;
+            phase_d = Respond;
+          end
+        end else if (input_q == OnResponse) begin
           at.limit = offset_q + response_i.length;
           if (repeats_q) begin
             s.pending[slot_q] = 1'b1;
@@ -423,7 +450,12 @@ module reply_server
         end
       end
 
-      Respond: begin
+      Respond:
+      if (input_q == OnGap) begin
+        finish          = 1'b1;
+        emit            = 1'b1;
+        s.again[slot_q] = !state.fresh[slot_q];
+      end else begin
         finish          = 1'b1;
         emit            = 1'b1;
         s.read_queued   = 1'b0;
@@ -464,6 +496,11 @@ module reply_server
         item.packet.path.udp_source    = '0;
         item.packet.path.traffic_class = cnp_i.traffic_class;
         item.packet.path.pcp           = cnp_i.pcp;
+      end
+      if (input_q == OnGap) begin
+        item.packet.gap_report     = 1'b1;
+        item.packet.psn            = gap_i.psn;
+        item.packet.extension.aeth = '{syndrome: 8'(gap_i.responses), msn: 24'(gap_i.count), default: '0};
       end
       return item;
     end
@@ -506,7 +543,7 @@ module reply_server
   // ---- Storing ----------------------------------------------------------------------------------
 
   logic [Inputs-1:0] finished_q;  // the inputs that are not quick are done only here
-  logic updates_q, sequence_nak_q, rnr_nak_q, cnp_q, failed_q;
+  logic updates_q, sequence_nak_q, rnr_nak_q, cnp_q, gap_report_q, failed_q;
 
   always_ff @(posedge clk) begin
     storing_q      <= rst_ni && finish;
@@ -516,6 +553,7 @@ module reply_server
     sequence_nak_q <= rst_ni && emit && input_q == OnAckTurn && state.syndrome == NakSequence;
     rnr_nak_q      <= rst_ni && emit && input_q == OnAckTurn && state.syndrome[7:5] == SyndromeKindRnr;
     cnp_q          <= rst_ni && emit && input_q == OnCnp;
+    gap_report_q   <= rst_ni && emit && input_q == OnGap && phase_q == Apply;
     // The commonest inputs change neither the epoch nor the count of reads served.
     updates_q <= rst_ni && finish && input_q != OnAckTurn &&
                  !(input_q == OnResponse && response_i.kind == RespondAck);
@@ -568,6 +606,7 @@ module reply_server
     stats_o.sequence_naks_sent = sequence_nak_q;
     stats_o.rnr_naks_sent      = rnr_nak_q;
     stats_o.cnps_sent          = cnp_q;
+    stats_o.gap_reports_sent   = gap_report_q;
     stats_o.responder_errors   = failed_q;
   end
 
@@ -576,6 +615,7 @@ module reply_server
   assign cnp_done_o       = done[OnCnp];
   assign tx_status_done_o = finished_q[OnTxStatus];
   assign command_done_o   = finished_q[OnCommand];
+  assign gap_done_o       = finished_q[OnGap];
   assign epoch_o          = '{write: updates_q, qp: stored_qp_q, epoch: applied_q.epoch, reset: 1'b0};
   assign served_o         = applied_q.served;
 
@@ -588,7 +628,7 @@ module reply_server
     .clk_i(clk), .rst_ni, .moving_o(hold_moving), .hold_i(hold_reads_i), .command_i,
     .busy_o(reading_o), .target_o(target), .mark_o(hold_mark),
     .present_i(qp_error_valid_o ||
-               (input_q == OnReadTurn && phase_q inside {Locate, Measure, Respond} && qp_q == target.qp) ||
+               (input_q inside {OnReadTurn, OnGap} && !(phase_q inside {Idle, Apply}) && qp_q == target.qp) ||
                (item_valid_o && item_o.packet.origin != OriginAck && item_o.packet.qp == target.qp))
   );
 
@@ -620,7 +660,7 @@ module reply_server
   `ASSERT(ItemIsNotOverwritten_A, !emit || !item_valid_o)
   `ASSERT(QuickInputFinishes_A, !quick_q || (phase_q == Apply && finish))
   `ASSERT(StateIsNotStale_A, !(phase_q == Apply && storing_q && stored_qp_q == qp_q))
-  `ASSERT(OnlyPendingReadsAreAnswered_A, phase_q != Respond || state.pending[slot_q])
+  `ASSERT(OnlyPendingReadsAreAnswered_A, phase_q != Respond || input_q == OnGap || state.pending[slot_q])
   `ASSERT(NoAckOvertakesReadData_A, !emit || input_q != OnAckTurn || state.pending == '0)
   `ASSERT(FaultHasRoom_A, !fault_valid_o || fault_room_i)
   `ASSERT(InputIsHeldUntilDone_A, (!inside_q[OnResponse] || response_valid_i) &&

@@ -16,6 +16,7 @@ package transmitter_pkg;
     logic           xrc;       // with ServiceRc
     logic [23:0]    srqn;      // of an XRC request
     logic           cnp;       // then only the path counts
+    logic           gap_report;
     operation_e     operation;
     logic           solicited;
     logic           ack_request;

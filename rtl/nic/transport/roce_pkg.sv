@@ -38,6 +38,7 @@ package roce_pkg;
   // The top three bits of a BTH opcode are a service_e, or one of these.
   parameter logic [2:0] BthCnp = 3'd4;
   parameter logic [2:0] BthXrc = 3'd5;
+  parameter logic [2:0] BthVendor = 3'd6;  // with Acknowledge, a gap report
   parameter logic [7:0] OpcodeCnp = 8'h81;
 
   // The low two bits of the traffic class.

@@ -190,13 +190,27 @@ module transport
   charge_t charge;
   turn_t request_turn_wanted, request_turn_allowed, read_turn_wanted, read_turn_allowed;
   target_t over_rate;
-  cycles_t requester_deadline, congestion_deadline;
+  cycles_t requester_deadline, receiver_deadline, congestion_deadline, transfer_deadline;
   logic cnp_valid, cnp_done, pacing, congestion_idle;
+  gap_t gap, request_gap, reply_gap;
+  logic gap_found, gap_reported, gap_stayed, gaps_idle, request_gap_valid, request_gap_done;
+  logic reply_gap_valid, reply_gap_done, reply_gap_reports;
+
+  gap_queue u_gaps (
+    .clk_i, .rst_ni, .idle_o(gaps_idle), .found_i(gap_found), .reported_i(gap_reported), .gap_i(gap),
+    .stayed_i(gap_stayed),
+    .request_valid_o(request_gap_valid), .request_done_i(request_gap_done), .request_o(request_gap),
+    .reply_valid_o(reply_gap_valid), .reply_done_i(reply_gap_done), .reply_reports_o(reply_gap_reports),
+    .reply_o(reply_gap)
+  );
+
+  assign transfer_deadline = receiver_deadline < requester_deadline ? receiver_deadline : requester_deadline;
 
   requester u_requester (
     .clk_i, .rst_ni, .time_i, .hold_turns_i(hold_transmit), .hold_doorbells_i(hold_receive),
     .fetching_o(fetching), .deciding_o(deciding), .idle_o(requester_idle),
     .deadline_o(requester_deadline), .stats_o(requester_stats),
+    .gap_valid_i(request_gap_valid), .gap_done_o(request_gap_done), .gap_i(request_gap),
     .command_valid_i(block_valid.requester), .command_done_o(block_done.requester), .command_i,
     .reply_o(requester_reply), .configure_i(configure),
     .doorbell_valid_i(sq_doorbell_valid_i), .doorbell_ready_o(sq_doorbell_ready_o),
@@ -251,6 +265,8 @@ module transport
   receiver u_receiver (
     .clk_i, .rst_ni, .port_i, .hold_i(hold_receive), .flush_i(flush), .busy_o(receiving),
     .idle_o(receiver_idle), .arriving_o(arriving), .stats_o(receiver_stats),
+    .time_i, .deadline_o(receiver_deadline),
+    .gap_found_o(gap_found), .gap_reported_o(gap_reported), .gap_o(gap), .gap_stayed_o(gap_stayed),
     .fence_mark_i(fence_mark || invalidation_mark), .fence_passed_o(receive_fence_passed),
     .crowded_i, .congestion_o(congestion),
     .command_valid_i(block_valid.receiver), .command_done_o(block_done.receiver), .command_i,
@@ -285,6 +301,8 @@ module transport
   reply_server u_replies (
     .clk_i, .rst_ni, .hold_reads_i(hold_transmit), .reading_o(reading), .acking_o(acking),
     .busy_o(replying), .idle_o(replies_idle), .stats_o(replies_stats), .arriving_i(arriving),
+    .gap_valid_i(reply_gap_valid), .gap_done_o(reply_gap_done), .gap_reports_i(reply_gap_reports),
+    .gap_i(reply_gap),
     .response_valid_i(response_valid), .response_done_o(response_done), .response_qp_i(response_qp),
     .response_i(response),
     .tx_status_valid_i(reply_status_valid), .tx_status_done_o(reply_status_done),
@@ -319,9 +337,9 @@ module transport
     .read_turn_i(read_turn_wanted), .read_turn_o(read_turn_allowed), .over_rate_o(over_rate)
   );
 
-  assign deadline_o = requester_deadline < congestion_deadline ? requester_deadline : congestion_deadline;
+  assign deadline_o = transfer_deadline < congestion_deadline ? transfer_deadline : congestion_deadline;
   assign idle_o = requester_idle && receiver_idle && replies_idle && transmitter_idle && congestion_idle &&
-                  !command_valid_i && !completion_valid_o && !event_valid_o && !fault_valid_o &&
+                  gaps_idle && !command_valid_i && !completion_valid_o && !event_valid_o && !fault_valid_o &&
                   !rq_doorbell_valid_q && stats_o == '0;
 
   // A receive doorbell waits a cycle, so that u_commands sees it coming.

@@ -118,6 +118,17 @@ package transport_pkg;
     vendor_error_e vendor;
   } ack_event_t;
 
+  // A longer gap is left to go-back-N: it is more than a few lost packets.
+  parameter int MaxGap = 32;
+
+  // PSNs that a QP has not received, though later ones have come.
+  typedef struct packed {
+    qp_t        qp;
+    logic       responses;  // otherwise requests
+    psn_t       psn;
+    logic [5:0] count;
+  } gap_t;
+
   // Takes a QP to ERR, with an event unless that is EventNone.
   typedef struct packed {
     qp_t         qp;

@@ -179,6 +179,34 @@ TEST_CASE_METHOD(Channels, "a connection's parameters and private data reach the
   for (rdma_cm_id* const id : {listener, server, client}) rdma_destroy_ep(id);
 }
 
+TEST_CASE_METHOD(Channels, "a connection repeats selectively if the REQ and the REP agree") {
+  const uint32_t offered = GENERATE(0U, 1U);
+  rdma_cm_id* const listener = Listen(at_server);
+  rdma_cm_id* const client = Resolved(at_client);
+  ibv_cq* const cq = ibv_create_cq(client->verbs, 4, nullptr, nullptr, 0);
+  ibv_qp_init_attr init{
+      .send_cq = cq, .recv_cq = cq, .cap = {1, 1, 1, 1, 0}, .qp_type = IBV_QPT_RC};
+  ibv_qp* const qp = ibv_create_qp(client->pd, &init);
+  REQUIRE(qp != nullptr);
+  ibv_ece ece{};
+  REQUIRE(ibv_query_ece(qp, &ece) == 0);
+  CHECK((ece.vendor_id == 0x02be1f && ece.options == 1));
+  ece.options = offered;
+  REQUIRE(rdma_set_local_ece(client, &ece) == 0);
+  rdma_conn_param external{.qp_num = qp->qp_num};
+  REQUIRE(rdma_connect(client, &external) == 0);
+
+  rdma_cm_id* const server = Expect(at_server, RDMA_CM_EVENT_CONNECT_REQUEST);
+  CreateQp(server);
+  REQUIRE(rdma_accept(server, nullptr) == 0);
+  REQUIRE(ibv_query_ece(server->qp, &ece) == 0);
+  CHECK(ece.options == offered);
+  Expect(at_client, RDMA_CM_EVENT_CONNECT_RESPONSE);
+  REQUIRE(rdma_get_remote_ece(client, &ece) == 0);
+  CHECK((ece.vendor_id == 0x02be1f && ece.options == offered));
+  for (rdma_cm_id* const id : {listener, server, client}) rdma_destroy_ep(id);
+}
+
 TEST_CASE_METHOD(Channels, "options and ECE values reach the other side") {
   Listen(at_server);
   rdma_cm_id* const client = NewId(nullptr);

@@ -331,7 +331,6 @@ TEST_CASE_METHOD(Loop, "what is not supported says so") {
   ibv_alloc_dm_attr memory{};
   ibv_counters_init_attr counters{};
   ibv_qp_init_attr raw{nullptr, send_cq, send_cq, nullptr, {1, 1, 1, 1, 0}, IBV_QPT_RAW_PACKET, 0};
-  ibv_ece ece{};
   CHECK(refused(ibv_create_wq(context, &wq)));
   CHECK(refused(ibv_create_flow(sender, &flow)));
   CHECK(refused(ibv_alloc_dm(context, &memory)));
@@ -342,7 +341,6 @@ TEST_CASE_METHOD(Loop, "what is not supported says so") {
   CHECK(refused(ibv_import_pd(context, pd->handle)));
   CHECK(refused(ibv_import_mr(pd, 1)));
   CHECK(refused(ibv_reg_dmabuf_mr(pd, 0, 1, 0, 0, 0)));
-  CHECK(ibv_query_ece(sender, &ece) == EOPNOTSUPP);
   CHECK(ibv_qp_to_qp_ex(sender) == nullptr);
   Ping();
 }

@@ -1,5 +1,7 @@
 // Each rule of the checks, broken. The pins of a good run are altered and shown to the checks: an
 // output as faulty hardware would give it, or an input, so that the hardware seems to have misread.
+#include <algorithm>
+#include <bit>
 #include <functional>
 #include <map>
 #include <string>
@@ -62,6 +64,10 @@ class GoodRun {
                      .remote = b.buffer.At(0),
                      .compare_add = 3});
     phase("inline", {.sges = {a.buffer.Sge(0, 32)}, .flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE});
+    rig.hooks().filter_frame = [count = 0](unsigned sender, tb::Frame&) mutable {
+      return sender != 0 || ++count != 2;
+    };
+    phase("loss", {0, IBV_WR_RDMA_WRITE, {a.buffer.Sge(5, 4000)}, b.buffer.At(40'000)});
     rig.simulation.system().Close();
   }
 
@@ -313,6 +319,35 @@ TEST_CASE("the rules of the wire") {
         false);
   Fails("completed a request that is not acknowledged", "write", 0,
         OnCqe([](abi::Cqe& cqe) { cqe.set_armed_psn(cqe.armed_psn() + 1); }));
+}
+
+// Rebuilds the first frame of one beat with that opcode, on its way out of the NIC.
+GoodRun::Alter OnSent(unsigned opcode, const std::function<void(Packet&)>& change) {
+  return [=](Pins& pins, unsigned /*write_id*/) {
+    if (!(pins.TakenOutputs() & out::kTx) || !pins.out.tx.last) return false;
+    auto packet = ParseCopy(std::span(pins.out.tx.data).first(std::bit_width(pins.out.tx.keep)));
+    if (!packet || packet->opcode != opcode) return false;
+    change(*packet);
+    std::ranges::copy(BuildFrame(*packet), pins.out.tx.data.begin());
+    return true;
+  };
+}
+
+TEST_CASE("the rules of selective repeat") {
+  Fails("reported a gap that no packet has passed", "loss", 1,
+        OnSent(kGapReport, [](Packet& report) { report.psn += 8; }));
+  Fails("malformed gap report", "loss", 1,
+        OnSent(kGapReport, [](Packet& report) { report.msn = 0; }));
+  Fails("no QP that has agreed", "connect", 1,
+        OnArgument(nic_regs::set_qp::control::kOffset, nic_regs::set_qp::control::kSelectiveRepeat,
+                   1, 0),
+        false);
+  Fails("acknowledged a PSN that it has not received in order", "loss", 1,
+        OnSent(kGapReport, [](Packet& report) {
+          report.opcode = kAcknowledge;
+          report.syndrome = kAck;
+          ++report.psn;  // the packet that is kept
+        }));
 }
 
 TEST_CASE("the rules of the rings") {

@@ -204,8 +204,8 @@ TEST_CASE("a foreign peer's flood fails no run, though it outruns what the check
   Packet stray = peer.Rdma(kWriteOnly, Scripted::In(1), 0, 0);
   stray.destination_ip = Scripted::kPeerIp;
   const Data frame = peer.FrameOf(stray);
-  for (int i = 0; i < 3000; ++i) rig.simulation.system().InjectFrame(0, frame);
-  rig.simulation.RunFor(8000);
+  for (int i = 0; i < 9000; ++i) rig.simulation.system().InjectFrame(0, frame);
+  rig.simulation.RunFor(40000);
   rig.simulation.system().SetBackPressure(0);
   peer.ExpectAnswer(kAck, Scripted::In(0));
   CHECK(Same(peer.buffer.bytes(0, 64), data));

@@ -8,7 +8,9 @@ module receiver_bench_top
   input  logic               rst_ni,
   input  port_t              port_i,
   input  logic               flush_i,
+  input  cycles_t            time_i,
   output logic               idle_o,
+  output cycles_t            deadline_o,
   output logic               arriving_o,
   output transport_stats_t   stats_o,
 
@@ -52,6 +54,11 @@ module receiver_bench_top
   input  logic               ack_event_done_i,
   output qp_t                ack_event_qp_o,
   output ack_event_t         ack_event_o,
+
+  output logic               gap_found_o,
+  output logic               gap_reported_o,
+  output gap_t               gap_o,
+  output logic               gap_stayed_o,
 
   output logic               completion_valid_o,
   input  logic               completion_ready_i,

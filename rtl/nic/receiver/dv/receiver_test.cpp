@@ -168,6 +168,8 @@ class Bench : public Surroundings {
       Complete(qp, packet);
     } else {
       Respond(qp, packet);
+      Qp& state = qps_[qp];
+      while (const auto next = state.early.extract(state.expected)) Respond(qp, next.mapped());
     }
   }
 
@@ -216,6 +218,7 @@ class Bench : public Surroundings {
     uint32_t msn = 0;
     uint32_t reads = 0;
     bool nak_sent = false;
+    std::map<uint32_t, Packet> early;  // by PSN
     uint64_t write_offset = 0;
     uint32_t received = 0;
     std::deque<Wqe> receives;
@@ -340,6 +343,7 @@ class Bench : public Surroundings {
     } else if (distance < 0) {
       answer(sv::kRespondRepeatedAck, (state.expected - 1) & roce::kPsnMask, roce::kAck);
     } else if (distance > 0) {
+      state.early[packet.psn] = packet;
       if (!std::exchange(state.nak_sent, true)) {
         answer(sv::kRespondNak, state.expected, roce::kSequenceNak);
       }

@@ -39,6 +39,7 @@ module rx_engine_proof
     .configure_i(running && !busy_o), .set_rq_i(1'b0), .doorbell_valid_i(1'b0), .doorbell_i('0),
     .issued_write_i(1'b0), .issued_qp_i('0), .issued_i('0), .issued_read_write_i(1'b0),
     .issued_read_i('0), .served_write_i(1'b0), .served_qp_i('0), .served_i('0),
+    .refusal_o(), .read_valid_i(1'b0), .read_ready_o(), .read_qp_i('0), .read_slot_i('0), .read_psn_o(),
     .running_job_i('0), .wqe_units_i('0), .wqe_skip_i('0), .*
   );
 

@@ -29,6 +29,7 @@ class Surroundings : public Clocked<Vreceiver_bench_top> {
  public:
   explicit Surroundings(unsigned seed) : Clocked(seed) {
     auto& top = rtl();
+    top.time_i = 0;  // so no early packet ages
     top.flush_i = top.fence_mark_i = top.hold_i = top.rx_stop_valid_i = 0;
     top.configure_i = top.set_rq_i = top.set_multicast_i = top.set_prefix_i = 0;
     Put(top.port_i, sv::Port{.mac = 0x0200ULL << 32 | kOwnIp, .ip = kOwnIp, .pkey = 0xffff});

@@ -245,7 +245,7 @@ class Bench : public Clocked<Vrequester> {
       top.ack_event_qp_i = ack_events_.front().qp;
       Put(top.ack_event_i, ack_events_.front().event);
     }
-    top.tx_status_valid_i = top.qp_error_valid_i = top.key_operation_done_i = 0;
+    top.gap_valid_i = top.tx_status_valid_i = top.qp_error_valid_i = top.key_operation_done_i = 0;
     top.fence_passed_i = 1;
     top.item_ready_i = top.item_valid_o && now() >= wire_free_ && Chance(readiness);
     top.backlog_i = wire_paced || Chance(1 - readiness);

@@ -150,6 +150,7 @@ class Bench : public Clocked<Vreply_server> {
     top.item_ready_i = top.item_valid_o && framer_.size() < 12 && Chance(readiness);
     top.qp_error_done_i = top.qp_error_valid_o && Chance(0.3);
     top.fault_room_i = 1;
+    top.gap_valid_i = 0;
   }
 
   void Sample() override {
