@@ -10,12 +10,24 @@ namespace {
 constexpr size_t kMostRegistrations = 192;
 constexpr size_t kMostInvalidations = 256;
 
+// The checker does not know where WQEs begin, and in a list of SGEs a key's tag can read as an
+// opcode. The upper half of an address then lies in both the header and the length.
+bool IsPlausible(const abi::SendWqe& wqe) {
+  constexpr uint64_t kLongestRegion = uint64_t{1} << 48;
+  if (wqe.opcode() == abi::WqeOpcode::kFastInvalidate) {
+    return wqe.oob_size() == abi::OobSize::kSize24 || wqe.oob_size() == abi::OobSize::kSize40;
+  }
+  return wqe.oob_size() == abi::OobSize::kSize40 && wqe.registration_length() <= kLongestRegion;
+}
+
 }  // namespace
 
 uint32_t FastKeys::IndexOf(uint32_t key) { return abi::Load<abi::MemoryKey>(&key).index(); }
 
 void FastKeys::OnWqeRead(const abi::SendWqe& wqe, const Sender& sender) {
+  if (!IsPlausible(wqe)) return;
   if (wqe.opcode() == abi::WqeOpcode::kFastInvalidate) {
+    if (!registrations_.contains(IndexOf(wqe.invalidate_key()))) return;
     std::deque<Invalidation>& open = invalidations_[sender.qp];
     const Invalidation invalidation{sender.started, wqe.invalidate_key(), wqe.psn()};
     if (std::ranges::find(open, invalidation) == open.end()) open.push_back(invalidation);
