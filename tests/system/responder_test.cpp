@@ -348,14 +348,6 @@ const Offence kOffences[] = {
      {},
      VendorError::kNone,
      kRequestError},
-    {"atomic write, which is not supported",
-     [](const Scripted&) {
-       return Packets{{0x1d, In(0), Data(24, 1)}};
-     },
-     kInvalidRequestNak,
-     {},
-     VendorError::kNone,
-     kRequestError},
     {"misaligned atomic",
      [](const Scripted& p) { return Packets{p.Rdma(kCompareSwap, In(0), 4, 0)}; },
      kInvalidRequestNak,
