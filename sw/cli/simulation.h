@@ -75,7 +75,10 @@ class Simulation : public workloads::Cluster {
   }
   [[nodiscard]] bool on_ethernet() const override { return options_.system.ethernet(); }
   [[nodiscard]] bool lossless() const override {
-    return perfect_wire() && (!on_ethernet() || options_.system.pfc);
+    constexpr uint64_t kLongestPausedLink = 550;  // cycles for which a NIC's buffer has headroom
+    const tb::Options& wire = options_.system;
+    return perfect_wire() &&
+           (!on_ethernet() || (wire.pfc && wire.LinkDelay() <= kLongestPausedLink));
   }
   void FilterFrames(std::function<bool(unsigned sender)> filter) override;
   void ChooseFates(

@@ -52,7 +52,7 @@ class Cluster {
   [[nodiscard]] virtual bool perfect_wire() const = 0;
   // Whether Ethernet carries the frames, and not the NTB.
   [[nodiscard]] virtual bool on_ethernet() const = 0;
-  // A perfect wire that drops nothing for want of room either: the NTB, or Ethernet with PFC.
+  // A perfect wire that drops nothing for want of room either: the NTB, or a short link with PFC.
   [[nodiscard]] virtual bool lossless() const = 0;
 
   // Asked for each RoCE frame, which is dropped on false. An empty filter passes all.

@@ -43,7 +43,10 @@ void IncastTimeline::Follow(std::span<Stream* const> streams, uint64_t cycles) {
 
 void IncastTimeline::TakeSample(std::span<Stream* const> streams) {
   Sample sample{.cycle = cluster_.cycle(), .queue_bytes = std::exchange(queue_bytes_, 0)};
-  for (const Stream* stream : streams) sample.completed.push_back(stream->checked_bytes());
+  for (const Stream* stream : streams) {
+    sample.completed.push_back(stream->checked_bytes());
+    sample.completed_at.push_back(stream->last_cycle());
+  }
   if (cluster_.on_ethernet()) {
     for (unsigned host = 1; host <= streams.size(); ++host) {
       sample.wire_bytes.push_back(cluster_.Counter(host, "switch_bytes_in"));
@@ -59,8 +62,10 @@ void IncastTimeline::Report(Outcome& outcome) const {
   std::vector<double> rates;
   double total = 0;
   for (size_t i = 0; i < last.completed.size(); ++i) {
-    total += rates.emplace_back(
-        Rate(last.completed[i] - middle.completed[i], last.cycle - middle.cycle));
+    // One completion stands for many messages, some of which may have gone before the middle.
+    const uint64_t cycles =
+        std::max(last.cycle - middle.cycle, last.completed_at[i] - middle.completed_at[i]);
+    total += rates.emplace_back(Rate(last.completed[i] - middle.completed[i], cycles));
   }
   outcome.Measure("second_half_bytes_per_cycle", "second half: in all", total, "bytes a cycle");
   for (size_t i = 0; i < rates.size(); ++i) {

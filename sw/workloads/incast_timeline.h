@@ -27,8 +27,9 @@ class IncastTimeline {
   struct Sample {
     uint64_t cycle = 0;
     uint64_t drops = 0;
-    uint64_t queue_bytes = 0;          // the most since the last sample
-    std::vector<uint64_t> completed;   // payload bytes of each sender
+    uint64_t queue_bytes = 0;         // the most since the last sample
+    std::vector<uint64_t> completed;  // payload bytes of each sender
+    std::vector<uint64_t> completed_at;
     std::vector<uint64_t> wire_bytes;  // that it has sent
   };
 

@@ -13,10 +13,12 @@ constexpr uint64_t kOwnMac = 0x02be'1f00'0000;  // plus the port
 constexpr uint64_t kGroupBit = uint64_t{1} << 40;
 constexpr size_t kDataPriority = 0;
 
-// Shares of the buffer. Marking begins well before pausing, or DCQCN would never act.
-constexpr double kMarkFrom = 1.0 / 16;
-constexpr double kMarkAllFrom = 3.0 / 8;
-constexpr double kSteepestChance = 0.05;  // just before all are marked
+// Marking rises from none to all over the last quarter of this queue, which is one round trip of
+// 2 us links. A steep rise gives all senders the same CNPs, and so keeps their rates together.
+constexpr uint64_t kMarkAllBytes = 64 << 10;
+constexpr double kMarkFrom = 3.0 / 4;
+
+// Shares of the buffer. All are marked before any is paused, or DCQCN would never act.
 constexpr double kResumeAt = 3.0 / 8;
 constexpr double kPauseAt = 1.0 / 2;
 
@@ -167,10 +169,9 @@ WireFrame EthernetSwitch::Dequeue(unsigned to) {
 }
 
 double EthernetSwitch::MarkingChance(uint64_t queued_bytes) const {
-  const double fill = static_cast<double>(queued_bytes) / static_cast<double>(buffer_);
-  if (!environment_.options.ecn || fill <= kMarkFrom) return 0;
-  return fill > kMarkAllFrom ? 1
-                             : kSteepestChance * (fill - kMarkFrom) / (kMarkAllFrom - kMarkFrom);
+  const uint64_t mark_all = std::min(kMarkAllBytes, ShareOf(buffer_, kResumeAt));
+  const double fill = static_cast<double>(queued_bytes) / static_cast<double>(mark_all);
+  return environment_.options.ecn ? (fill - kMarkFrom) / (1 - kMarkFrom) : 0;
 }
 
 void EthernetSwitch::FindDue() {

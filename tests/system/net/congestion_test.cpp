@@ -95,6 +95,16 @@ TEST_CASE("a QP that CNPs hold back keeps its rate, and leaves the rest of the w
   CHECK(RateOf(other) > 49);
 }
 
+TEST_CASE("CNPs go and come over IPv6 and on a VLAN") {
+  cli::Simulation simulation(
+      {.system = {.hosts = 3, .fabric = kEthernet, .ipv6 = true, .vlan = 7}});
+  CHECK(RunNamed(simulation, "incast", {{"iters", "24"}}).passed());
+  simulation.RunFor(2000);
+  const uint64_t received =
+      simulation.Counter(1, "cnps_received") + simulation.Counter(2, "cnps_received");
+  CHECK((received > 0 && received == simulation.Counter(0, "cnps_sent")));
+}
+
 // Five senders for 2 million cycles, on links of 2 us.
 Outcome Incast(bool pfc) {
   return Passes({.system = {.hosts = 6,

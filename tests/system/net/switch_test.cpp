@@ -117,8 +117,8 @@ TEST_CASE("a long queue marks the frames that are ECN-capable, and leaves them s
     marked += (arrival.frame[roce::kIpAt + 1] & 3) == 3 ? 1 : 0;
   }
   CHECK(marked == network.Counter(0, "switch_marks"));
-  // The queue grows to 100 frames, and is above 192 KiB while 105 leave.
-  CHECK((ecn ? marked >= 100 && marked < 115 : marked == 0));
+  // The queue grows to 100 frames, and is above 64 KiB while 169 leave, and above 48 KiB for 177.
+  CHECK((ecn ? marked >= 169 && marked <= 177 : marked == 0));
 }
 
 TEST_CASE("with PFC nothing is dropped, whatever the buffer and the delay") {
