@@ -50,6 +50,15 @@ struct belfry_buffer {
 	size_t size;
 };
 
+/* The body of the function's vendor-specific PCI capability. */
+struct belfry_board {
+	u8 mac[ETH_ALEN] __aligned(2);
+	u8 flags;
+};
+
+#define BELFRY_BOARD_ETHERNET BIT(0) /* the frame ports lead to a MAC */
+#define BELFRY_BOARD_PFC BIT(1)
+
 struct belfry_eq {
 	struct belfry_dev *dev;
 	struct belfry_buffer ring;
@@ -65,6 +74,7 @@ struct belfry_dev {
 	struct pci_dev *pdev;
 	struct net_device *netdev;
 	void __iomem *registers;
+	struct belfry_board board;
 	u64 sizes;
 	u64 limits;
 	atomic_t buffers;

@@ -8,6 +8,7 @@
 
 #define PCI_VENDOR_ID_BELFRY 0xbe1f
 #define PCI_DEVICE_ID_BELFRY_NIC 0x0001
+#define BOARD_IN_CAPABILITY 4
 #define READY_POLL_US 100
 
 static int await_ready(struct belfry_dev *dev)
@@ -29,6 +30,31 @@ static bool needs_reset(struct belfry_dev *dev)
 	return belfry_read(dev, BELFRY_REG_ARP_CONTROL) &
 		       BELFRY_ARP_CONTROL_ENABLE ||
 	       belfry_read(dev, BELFRY_REG_STATUS) & BELFRY_STATUS_FATAL;
+}
+
+static void read_board(struct belfry_dev *dev)
+{
+	u8 capability = pci_find_capability(dev->pdev, PCI_CAP_ID_VNDR);
+	u8 *bytes = (u8 *)&dev->board;
+	u32 i;
+
+	for (i = 0; capability && i < sizeof(dev->board); i++)
+		pci_read_config_byte(dev->pdev,
+				     capability + BOARD_IN_CAPABILITY + i,
+				     &bytes[i]);
+}
+
+/* A MAC cannot wait for the NIC, and its network may be congested. */
+static void start_ethernet(struct belfry_dev *dev)
+{
+	bool pfc = dev->board.flags & BELFRY_BOARD_PFC;
+
+	belfry_write(dev, BELFRY_REG_MAC_CONTROL,
+		     BELFRY_MAC_CONTROL_ENABLE |
+			     FIELD_PREP(BELFRY_MAC_CONTROL_SEND_PAUSES, pfc));
+	belfry_write(dev, BELFRY_REG_DCQCN_CONTROL,
+		     BELFRY_REG_DCQCN_CONTROL_RESET |
+			     BELFRY_DCQCN_CONTROL_ENABLE);
 }
 
 static int start_nic(struct belfry_dev *dev)
@@ -53,7 +79,13 @@ static int start_nic(struct belfry_dev *dev)
 	}
 	dev->sizes = belfry_read(dev, BELFRY_REG_SIZES);
 	dev->limits = belfry_read(dev, BELFRY_REG_LIMITS);
-	return await_ready(dev);
+	err = await_ready(dev);
+	if (err)
+		return err;
+	read_board(dev);
+	if (dev->board.flags & BELFRY_BOARD_ETHERNET)
+		start_ethernet(dev);
+	return 0;
 }
 
 static struct belfry_dev *alloc_dev(struct pci_dev *pdev)

@@ -10,7 +10,6 @@
 /* The core takes the headers off these, to get path MTUs of 256 to 4096. */
 #define MIN_MTU 360
 #define MAX_MTU 4200
-#define MAC_IN_CAPABILITY 4
 #define FRAME_WORDS DIV_ROUND_UP(ETH_ZLEN, sizeof(u64))
 
 struct belfry_net {
@@ -120,22 +119,6 @@ static const struct net_device_ops belfry_netdev_ops = {
 	.ndo_validate_addr = eth_validate_addr,
 };
 
-/* The board gives the MAC address in a vendor-specific capability. */
-static void choose_mac(struct pci_dev *pdev, struct net_device *netdev)
-{
-	u8 capability = pci_find_capability(pdev, PCI_CAP_ID_VNDR);
-	u8 mac[ETH_ALEN] __aligned(2) = {};
-	u32 i;
-
-	for (i = 0; capability && i < ETH_ALEN; i++)
-		pci_read_config_byte(pdev, capability + MAC_IN_CAPABILITY + i,
-				     &mac[i]);
-	if (is_valid_ether_addr(mac))
-		eth_hw_addr_set(netdev, mac);
-	else
-		eth_hw_addr_random(netdev);
-}
-
 /* Returns once no event uses the last one. */
 static void set_netdev(struct belfry_dev *dev, struct net_device *netdev)
 {
@@ -163,7 +146,10 @@ int belfry_create_netdev(struct belfry_dev *dev)
 	netdev->min_mtu = MIN_MTU;
 	netdev->max_mtu = MAX_MTU;
 	netdev->mtu = MAX_MTU;
-	choose_mac(dev->pdev, netdev);
+	if (is_valid_ether_addr(dev->board.mac))
+		eth_hw_addr_set(netdev, dev->board.mac);
+	else
+		eth_hw_addr_random(netdev);
 	netif_stop_queue(netdev);
 
 	set_netdev(dev, netdev);
