@@ -12,7 +12,7 @@ install(DIRECTORY rtl DESTINATION share/belfry FILES_MATCHING REGEX "\\.(sv|svh|
 install(DIRECTORY tb/guest/image/ DESTINATION share/belfry/guest USE_SOURCE_PERMISSIONS)
 install(DIRECTORY sw/linux DESTINATION share/belfry)
 install(FILES CHANGELOG.md CONTRIBUTING.md README.md DESTINATION share/doc/belfry)
-install(DIRECTORY docs examples DESTINATION share/doc/belfry PATTERN build EXCLUDE)
+install(DIRECTORY docs examples DESTINATION share/doc/belfry USE_SOURCE_PERMISSIONS PATTERN build EXCLUDE)
 
 set(manual ${PROJECT_BINARY_DIR}/belfry.1)
 add_custom_command(OUTPUT ${manual}

@@ -14,7 +14,7 @@ for set in "$@"; do
     bench) wanted="$wanted busybox-static ibverbs-providers ibverbs-utils iproute2 perftest
       python3-matplotlib qemu-system-x86 time" ;;
     interop) wanted="$wanted busybox-static ibverbs-providers iproute2 qemu-system-x86 rdmacm-utils" ;;
-    guest) wanted="$wanted busybox-static gcc iproute2 kmod qemu-system-x86 xz-utils" ;;
+    guest) wanted="$wanted busybox-static fio gcc iproute2 kmod qemu-system-x86 tshark xz-utils" ;;
     fuzz) wanted="$wanted clang libclang-rt-dev" ;;
     package) wanted="$wanted dpkg-dev file" ;;
     synth) wanted="$wanted opensta" ;;
