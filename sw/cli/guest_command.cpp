@@ -47,6 +47,9 @@ void CheckUsage(const Options& options) {
                                 &LinkFault::kind) != 0) {
     throw InputError("--silence stops Belfry's own link driver, which --device ntb replaces");
   }
+  if (options.simulation.system.ipv6 || options.simulation.system.vlan != 0) {
+    throw InputError("a guest takes neither --ipv6 nor --vlan: its NICs speak untagged IPv4");
+  }
   if (options.attach && options.simulation != SimulationOptions{}) {
     throw InputError("--attach joins a simulator as it is: give its options to `belfry up`");
   }

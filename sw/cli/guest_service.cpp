@@ -80,6 +80,9 @@ std::string GuestService::Obstacle(const Client& client) const {
                          simulation_.hosts() - 1);
     }
   }
+  if (client.function == Function::kNic && simulation_.options().system.vlan != 0) {
+    return "the simulator has --vlan, but a guest's NIC sends only untagged frames";
+  }
   for (const Client& other : clients_) {
     if (!other.guest) continue;
     if (other.function != client.function) {

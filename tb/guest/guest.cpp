@@ -34,12 +34,15 @@ std::string PlaceEcam() {
 // One function, and where its DMA and interrupts go.
 class Guest::Slot final : public FunctionOwner {
  public:
-  Slot(Guest& guest, Host& host, unsigned number, Function function, uint64_t mac)
-      : guest_(guest), host_(host), number_(number), function_(function) {
+  Slot(Guest& guest, System& system, unsigned host, Function function, uint64_t mac)
+      : guest_(guest),
+        host_(dynamic_cast<Host&>(system.host(host))),
+        number_(kFirstSlot + host),
+        function_(function) {
     if (function == Function::kNic) {
-      nic_.emplace(host, mac);
+      nic_.emplace(host_, mac, system.options());
     } else {
-      nt_.emplace(host);
+      nt_.emplace(host_);
     }
     host_.Assign(function_, this);
   }
@@ -119,8 +122,7 @@ Guest::Guest(System& system, Function function, const GuestSockets& sockets,
       ecam_(std::make_unique<Ecam>(*this)) {
   proxies_.emplace_back(sockets.ecam, *ecam_, &ram_);
   for (const auto& [host, socket] : sockets.functions) {
-    slots_.push_back(std::make_unique<Slot>(*this, dynamic_cast<Host&>(system.host(host)),
-                                            kFirstSlot + host, function, mac_of(host)));
+    slots_.push_back(std::make_unique<Slot>(*this, system, host, function, mac_of(host)));
     proxies_.emplace_back(socket, slots_.back()->function(), nullptr);
   }
   Tell(PlaceEcam());

@@ -21,8 +21,10 @@ constexpr uint32_t kEthernetClass = 0x0200'0000;
 constexpr uint32_t kBarBytes = 2 << 20;
 constexpr uint32_t kExpress = 0x40;
 constexpr uint32_t kMsix = 0x80;
-constexpr uint32_t kMacCapability = 0x90;
-constexpr uint32_t kMacCapabilityBytes = 12;
+constexpr uint32_t kBoardCapability = 0x90;
+constexpr uint32_t kBoardCapabilityBytes = 12;
+constexpr uint64_t kOnEthernet = uint64_t{1} << 48;
+constexpr uint64_t kUsesPfc = uint64_t{2} << 48;
 constexpr uint32_t kExpressVersion = 2;
 constexpr hal::Duration kResetTimeout = 100ms;  // as PCIe allows
 constexpr hal::Duration kResetPoll = 2us;
@@ -43,7 +45,12 @@ void CheckAccess(const char* what, uint64_t offset, unsigned size) {
 
 }  // namespace
 
-NicFunction::NicFunction(hal::Host& host, uint64_t mac) : host_(host), mac_(mac) { ResetConfig(); }
+NicFunction::NicFunction(hal::Host& host, uint64_t mac, const Options& options)
+    : host_(host),
+      board_(htobe64(mac << 16) | (options.ethernet() ? kOnEthernet : 0) |
+             (options.ethernet() && options.pfc ? kUsesPfc : 0)) {
+  ResetConfig();
+}
 
 void NicFunction::ResetConfig() {
   const auto set = [&](uint32_t offset, uint32_t value, uint32_t writable = 0) {
@@ -61,15 +68,14 @@ void NicFunction::ResetConfig() {
   set(kExpress + PCI_EXP_DEVCAP, PCI_EXP_DEVCAP_FLR);
   set(kExpress + PCI_EXP_DEVCTL, 0, PCI_EXP_DEVCTL_BCR_FLR - 1);
 
-  set(kMsix, Capability(PCI_CAP_ID_MSIX, kMacCapability, regs::msix::kCount - 1),
+  set(kMsix, Capability(PCI_CAP_ID_MSIX, kBoardCapability, regs::msix::kCount - 1),
       Capability(0, 0, PCI_MSIX_FLAGS_ENABLE | PCI_MSIX_FLAGS_MASKALL));
   set(kMsix + PCI_MSIX_TABLE, regs::msix::kOffset);
   set(kMsix + PCI_MSIX_PBA, regs::msix_pending::kOffset);
 
-  const uint64_t in_wire_order = htobe64(mac_ << 16);
-  set(kMacCapability, Capability(PCI_CAP_ID_VNDR, 0, kMacCapabilityBytes));
-  set(kMacCapability + 4, static_cast<uint32_t>(in_wire_order));
-  set(kMacCapability + 8, static_cast<uint32_t>(in_wire_order >> 32));
+  set(kBoardCapability, Capability(PCI_CAP_ID_VNDR, 0, kBoardCapabilityBytes));
+  set(kBoardCapability + 4, static_cast<uint32_t>(board_));
+  set(kBoardCapability + 8, static_cast<uint32_t>(board_ >> 32));
 }
 
 uint32_t NicFunction::ReadConfig(uint32_t offset, unsigned size) {

@@ -7,13 +7,14 @@
 
 #include "sw/hal/hal.h"
 #include "tb/guest/pci_function.h"
+#include "tb/options.h"
 
 namespace belfry::tb {
 
 class NicFunction final : public PciFunction {
  public:
   // `mac` has its first byte on the wire in bits 47:40.
-  NicFunction(hal::Host& host, uint64_t mac);
+  NicFunction(hal::Host& host, uint64_t mac, const Options& options);
 
   uint32_t ReadConfig(uint32_t offset, unsigned size) override;
   void WriteConfig(uint32_t offset, unsigned size, uint32_t value) override;
@@ -35,7 +36,7 @@ class NicFunction final : public PciFunction {
   [[nodiscard]] bool Decodes(uint64_t address) const;
 
   hal::Host& host_;
-  uint64_t mac_;
+  uint64_t board_;  // what the vendor's capability says of it
   std::array<Word, kConfigBytes / 4> config_{};
 };
 

@@ -12,10 +12,11 @@ namespace belfry::tb {
 namespace {
 
 // Any fault ends the run. A long copy through a window must not keep other tasks waiting. The HPET
-// is slower than the TSC, but a busy machine cannot spoil its calibration.
+// is slower than the TSC, but a busy machine cannot spoil its calibration. Programs start sooner at
+// fixed addresses, where QEMU has translated them before.
 constexpr std::string_view kKernelOptions =
     "console=ttyS0 loglevel=5 panic=-1 oops=panic sysctl.kernel.hung_task_panic=1 preempt=full "
-    "tsc=unstable clocksource=hpet no_timer_check mitigations=off cryptomgr.notests";
+    "tsc=unstable clocksource=hpet no_timer_check mitigations=off norandmaps cryptomgr.notests";
 
 std::string Share(std::string_view tag, std::string_view path, std::string_view more) {
   std::string escaped;

@@ -12,6 +12,7 @@ expect 2 'QEMU 10.0.2 cannot be used' env PATH="$PWD/programs:$PATH" "$BELFRY" g
 expect 2 'no package linux-image-5.3-amd64' env XDG_CACHE_HOME="$PWD/cache" "$BELFRY" guest --kernel 5.3
 expect 2 'this is no kernel module' "$BELFRY" guest --module "$0"
 expect 2 'takes nic or ntb' "$BELFRY" guest --device disk
+expect 2 'untagged IPv4' "$BELFRY" guest --vlan 5
 expect 2 'hosts 0 to 1' "$BELFRY" guest --seed 2 --host 2
 expect 2 'no simulator named' "$BELFRY" guest --name "absent-$$"
 [[ -z $SHORT ]] || exit 0

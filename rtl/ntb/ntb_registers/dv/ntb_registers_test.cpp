@@ -120,49 +120,55 @@ TEST_CASE("the function has the pin INTA, and keeps its line") {
   CHECK(bench.R(0, 0x3c) == 0x10b);
 }
 
-TEST_CASE_METHOD(Windows, "a function's reset leaves it as at power-up, and the others alone") {
-  // NTMTBLDATA and GASADATA lead to what all hosts share.
-  const auto registers_of = [](SwitchBench& bench, unsigned host) {
-    std::vector<uint32_t> words;
-    for (uint32_t offset = 0; offset < 0xffc; offset += 4) {
-      if (offset != 0x4d8) words.push_back(bench.R(host, offset));
-    }
-    const uint32_t selected = bench.R(host, 0x4e0);
-    for (uint32_t entry = 0; entry < 48; ++entry) {
-      bench.W(host, 0x4e0, LutEntry(entry % 24, entry < 24 ? 2 : 4));
-      for (const uint32_t offset : {0x4e4U, 0x4e8U, 0x4ecU}) words.push_back(bench.R(host, offset));
-    }
-    bench.W(host, 0x4e0, selected);
-    return words;
-  };
-  CHECK((R(1, 0x44) >> 28 & 1) == 1);
-  SetLut(1, 23, kBase, 4, 4);
-  SetLut(2, 5, kBase, 4);
-  for (const uint32_t offset : {0x408U, 0x42cU, 0x464U}) W(1, offset, 0);
-  for (const uint32_t offset : {0x3cU, 0x40cU}) W(1, offset, 0x55);
-  GW(4, 0x3ee00 + 4 * 4, 0x12);
-  W(4, 0x430, 0xfeed);
-  W(4, 0x420, 0xff);
-  Write(1, kBar1, {});
-  const auto neighbour = registers_of(*this, 2);
-  hosts[1].msis.clear();
+// Less NTMTBLDATA and GASADATA, which lead to what all hosts share.
+std::vector<uint32_t> RegistersOf(SwitchBench& bench, unsigned host) {
+  std::vector<uint32_t> words;
+  for (uint32_t offset = 0; offset < 0xffc; offset += 4) {
+    if (offset != 0x4d8) words.push_back(bench.R(host, offset));
+  }
+  const uint32_t selected = bench.R(host, 0x4e0);
+  for (uint32_t entry = 0; entry < 48; ++entry) {
+    bench.W(host, 0x4e0, LutEntry(entry % 24, entry < 24 ? 2 : 4));
+    for (const uint32_t offset : {0x4e4U, 0x4e8U, 0x4ecU}) words.push_back(bench.R(host, offset));
+  }
+  bench.W(host, 0x4e0, selected);
+  return words;
+}
 
-  // A ring raises an MSI around the cycle of the reset, and another host reaches in meanwhile.
-  W(1, 0x428, 0xff);
-  Post(4, 0x420, 1);
-  Run(GENERATE(0U, 1U, 2U, 3U, 4U, 5U));
-  Post(1, Kind::kConfigWrite, 0x48, {0x00, 0x80});
-  Run(20);
-  CHECK(GR(0, 0x5000 + 0x4ec) == 0);
-  CHECK(hosts[1].memory.bytes_touched() == 0);
+TEST_CASE("a function's reset leaves it as at power-up, and the others alone") {
+  const auto at_power_up = [] {
+    SwitchBench fresh;
+    return RegistersOf(fresh, 1);
+  }();
+  Windows bench;
+  CHECK((bench.R(1, 0x44) >> 28 & 1) == 1);
+  bench.SetLut(1, 23, kBase, 4, 4);
+  bench.SetLut(2, 5, kBase, 4);
+  for (const uint32_t offset : {0x408U, 0x42cU, 0x464U}) bench.W(1, offset, 0);
+  for (const uint32_t offset : {0x3cU, 0x40cU}) bench.W(1, offset, 0x55);
+  bench.GW(4, 0x3ee00 + 4 * 4, 0x12);
+  bench.W(4, 0x430, 0xfeed);
+  bench.W(4, 0x420, 0xff);
+  bench.Write(1, kBar1, {});
+  const auto neighbour = RegistersOf(bench, 2);
+  bench.W(1, 0x428, 0xff);
 
-  CHECK(registers_of(*this, 2) == neighbour);
-  CHECK(Refused(1, Refusal::kMalformed) == 1);
-  W(0, 0x4d0, 4);
-  CHECK(R(0, 0x4d8) == MappingEntry(hosts[4].id, 4));
-  const auto after = registers_of(*this, 1);
-  SwitchBench fresh;
-  CHECK(after == registers_of(fresh, 1));
+  // A ring raises an MSI around the cycle of the reset, which must not go to address 0.
+  bench.Post(4, 0x420, 1);
+  bench.Run(GENERATE(0U, 1U, 2U, 3U, 4U, 5U));
+  bench.Post(1, Kind::kConfigWrite, 0x48, {0x00, 0x80});
+  bench.Run(20);
+  // Another host's access waits for the end.
+  bench.GW(0, 0x5000 + 0x40c, 7);
+  CHECK(bench.R(1, 0x40c) == 7);
+  bench.W(1, 0x40c, 0);
+  CHECK(bench.hosts[1].memory.bytes_touched() == 0);
+
+  CHECK(RegistersOf(bench, 1) == at_power_up);
+  CHECK(RegistersOf(bench, 2) == neighbour);
+  CHECK(bench.Refused(1, Refusal::kMalformed) == 1);
+  bench.W(0, 0x4d0, 4);
+  CHECK(bench.R(0, 0x4d8) == MappingEntry(bench.hosts[4].id, 4));
 }
 
 }  // namespace
