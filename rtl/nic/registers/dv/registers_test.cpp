@@ -230,6 +230,7 @@ TEST_CASE_METHOD(Bench, "A bad command says what is wrong with it") {
   };
   const uint64_t to_init = to(QpState::kInit);
   const uint64_t region = set_key::control::kKind(KeyKind::kRegion);
+  for (uint64_t index = 0; index < argument::kCount; ++index) Write(Argument(index), 0);
   for (const Case& command : std::vector<Case>{
            {static_cast<Opcode>(0x81), 0, {}, Result::kBadOpcode},
            {Opcode::kQueryQp, 1024, {}, Result::kBadIndex},
