@@ -24,7 +24,7 @@ namespace belfry::cli {
 namespace {
 
 constexpr uint64_t kTwoHosts = UINT64_MAX;
-constexpr size_t kConsoleLinesShown = 40;
+constexpr size_t kConsoleLinesShown = 100;  // an oops and its panic
 constexpr const char* kConsoleName = "console.log";
 
 struct Options {

@@ -28,10 +28,10 @@ mkdir module
 cp "$(dirname "$0")"/{Kbuild,mine.c} module
 make -s -C "$("$BELFRY" guest --headers)" M="$PWD/module" CONFIG_DEBUG_INFO_BTF_MODULES= modules
 guest=("$BELFRY" guest --module module/mine.ko)
-mistake() { echo "dmesg; ls /sys/module; echo $1 >/sys/bus/pci/devices/0000:00:08.0/mistake; sleep 1000"; }
+mistake() { echo "dmesg >dmesg; ls /sys/module >modules; echo $1 >/sys/bus/pci/devices/0000:00:08.0/mistake; sleep 1000"; }
 expect 1 'wrote 2 bytes at 0x100 in the NIC' "${guest[@]}" -- sh -c "$(mistake narrow)"
-holds output 'mine 0000:00:08.0: BLFY, 16 vectors, argument 1122334455667788, reset 0, transport 1 then 0'
-holds output 'mine 0000:00:09.0: BLFY'
-! grep -qx belfry_ib output || fail "belfry_ib was loaded too"
-expect 1 'the guest hangs' "${guest[@]}" --patience 20 -- sh -c "$(mistake spin)"
+holds dmesg 'mine 0000:00:08.0: BLFY, 16 vectors, argument 1122334455667788, reset 0, transport 1 then 0'
+holds dmesg 'mine 0000:00:09.0: BLFY'
+! grep -qx belfry_ib modules || fail "belfry_ib was loaded too"
+expect 1 'the guest hangs' "${guest[@]}" --patience 30 -- sh -c "$(mistake spin)"
 holds output '^  .*mine: spinning'
