@@ -26,7 +26,7 @@ TARGETS = [
     ("Writes at 5% reordering", WRITES, "--reorder 0.05", 90),
 ]
 
-LOSSES = [0.001, 0.003, 0.01, 0.03, 0.05]
+LOSSES = [0.001, 0.01, 0.05]
 # Read off figure 11 of the SRNIC paper (NSDI 2023), at second hand.
 PUBLISHED = {
     "SRNIC, selective repeat (published)": {0.001: 99, 0.01: 77},

@@ -346,24 +346,27 @@ tb::Options OnALongLink(tb::Options options) {
   return options;
 }
 
-// `make bench` holds five seeds of ten times the length to the same targets.
+// `make bench` holds five seeds of 20,000 messages to the same targets.
 TEST_CASE("goodput under loss and reordering meets its targets") {
   struct Case {
     const char* operation;
     const char* qps;
     tb::Options faults;
     double share;
+    const char* messages = "2000";
   };
-  const Case target =
-      GENERATE(Case{"write", "1", {.loss = 0.001}, 0.98}, Case{"write", "1", {.loss = 0.01}, 0.90},
-               Case{"send", "1", {.loss = 0.05}, 0.65}, Case{"read", "4", {.loss = 0.01}, 0.85},
-               Case{"write", "1", {.loss = 0.01, .go_back_n = true}, 0.60},
-               Case{"write", "1", {.reorder = 0.05}, 0.90});
+  const Case target = GENERATE(
+      Case{"write", "1", {.loss = 0.001}, 0.98}, Case{"write", "1", {.loss = 0.01}, 0.90},
+      Case{"send", "1", {.loss = 0.05}, 0.65}, Case{"read", "4", {.loss = 0.01}, 0.85, "8000"},
+      Case{"write", "1", {.loss = 0.01, .go_back_n = true}, 0.60},
+      Case{"write", "1", {.reorder = 0.05}, 0.90});
   CAPTURE(target.operation, target.share);
   const auto rate = [&](const tb::Options& options) {
-    return Passes(
-               {.system = OnALongLink(options)}, "bandwidth",
-               {{"op", target.operation}, {"qps", target.qps}, {"size", "4096"}, {"iters", "2000"}})
+    return Passes({.system = OnALongLink(options)}, "bandwidth",
+                  {{"op", target.operation},
+                   {"qps", target.qps},
+                   {"size", "4096"},
+                   {"iters", target.messages}})
         .figure("bytes_per_cycle");
   };
   CHECK(rate(target.faults) >= target.share * rate({}));

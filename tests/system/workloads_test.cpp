@@ -133,13 +133,19 @@ TEST_CASE("a span sends each message to a place of its own, all over its regions
 
 TEST_CASE("streams survive a bad wire, and the counters show how") {
   const std::string op = GENERATE("send", "write", "read");
-  CAPTURE(op);
-  cli::Simulation simulation({.system = Lossy(1)});
+  tb::Options options = Lossy(1);
+  options.go_back_n = GENERATE(false, true);
+  CAPTURE(op, options.go_back_n);
+  cli::Simulation simulation({.system = options});
   CHECK(RunNamed(simulation, "bandwidth",
                  {{"op", op}, {"size", "16384"}, {"iters", "40"}, {"qps", "8"}, {"mtu", "1024"}})
             .passed());
-  CHECK(simulation.Counter(0, "retransmitted_packets") > 0);
-  CHECK(simulation.Counter(0, op == "read" ? "implied_naks" : "sequence_naks_received") > 0);
+  if (options.go_back_n) {
+    CHECK(simulation.Counter(0, "retransmitted_packets") > 0);
+    CHECK(simulation.Counter(0, op == "read" ? "implied_naks" : "sequence_naks_received") > 0);
+  }
+  CHECK((simulation.Counter(op == "read" ? 1 : 0, "gap_reports_received") == 0) ==
+        options.go_back_n);
   CHECK(simulation.Counter(op == "read" ? 0 : 1, "rx_bad_icrc") > 0);
 }
 

@@ -126,7 +126,7 @@ module admission
       bad_pkey = !bad_qp && bad_pkey_q;
       bad_qkey = !bad_qp && !bad_pkey_q && datagram && frame_i.extension.deth.qkey != cfg.qkey;
       packet_o = '{
-        refused: bad_qp || bad_pkey || bad_qkey || cnp_q, qp: qp_q,
+        refused: bad_qp || bad_pkey || bad_qkey || cnp_q, untimely: 1'b0, qp: qp_q,
         rq: traits_q.response ? {qp_q, RqScatter} : rq, operation: frame_i.bth.operation,
         traits: traits_q, solicited: frame_i.bth.solicited, ack_request: frame_i.bth.ack_request,
         padded: frame_i.length[1:0] + frame_i.bth.pad == 2'd0, psn: frame_i.bth.psn,

@@ -45,6 +45,7 @@ package receiver_pkg;
   // From admission: a frame and the QP that it is for.
   typedef struct packed {
     logic           refused;  // passes through only to free its buffer in order
+    logic           untimely; // probably early or a duplicate, and then it takes no WQE
     qp_t            qp;
     rq_t            rq;       // where its WQE would come from
     operation_e     operation;

@@ -88,6 +88,7 @@ module reorder_buffer
     logic        selective;
     logic [2:0]  mtu;
     psn_t        next;
+    logic        rewound;     // by an RNR NAK, so what comes before `next` is no duplicate
     logic        keeping;
     psn_t        kept_to;     // the PSN after the furthest that was kept
     generation_t generation;  // packets of another have been given up
@@ -200,6 +201,8 @@ module reorder_buffer
 
   always_comb begin
     out_o = packet;
+    // Counted as taking a WQE, it would spoil the predictions of all the packets behind it.
+    out_o.untimely = forwards && !executes && (early_q || !s_q.rewound);
     if (frees) begin
       out_o.refused = 1'b1;
       out_o.traits  = '0;
@@ -225,6 +228,7 @@ module reorder_buffer
     stream_t to;
     to            = from;
     to.next       = from.next + psns_q;
+    to.rewound    = 1'b0;
     to.located    = !last;
     to.reads_done = from.reads_done + read_count_t'(last);
     return to;
@@ -344,6 +348,7 @@ module reorder_buffer
         state_q    <= Locate;
         s_q        <= stream;
         refusing_q <= refusing;
+        if (refusing) s_q.rewound <= 1'b1;
         if (refusing && stream.keeping) give_up(stream.generation);
       end
 

@@ -67,8 +67,9 @@ module wqe_prefetch
   );
 
   // A send takes its WQE with its first packet; a read gives its WQE up with its last.
-  assign needs_wqe = !out_o.refused && (out_o.traits.send || out_o.traits.immediate ||
-                                        (out_o.traits.response && out_o.operation != Acknowledge));
+  assign needs_wqe = !out_o.refused && !out_o.untimely &&
+                     (out_o.traits.send || out_o.traits.immediate ||
+                      (out_o.traits.response && out_o.operation != Acknowledge));
   assign continues = out_o.traits.send && !out_o.traits.first;
   assign ahead     = counted - rq.counted;
 
