@@ -24,6 +24,8 @@ check 'infiniband && ip && !vlan' "$datagram && ip.dst == 239.0.0.1" sim tour
 check 'infiniband && ip && vlan.id == 4094' "$datagram" sim tour --vlan 4094
 check 'infiniband && ipv6 && !vlan' "$datagram && ipv6.dst == ff0e::ef00:1 && eth.dst == 33:33:ef:00:00:01" \
   sim tour --ipv6
+# tshark 4.0 knows neither XRC's opcodes nor those of flush and atomic write, so it stops at their BTH.
+check 'infiniband && ipv6' 'infiniband.bth.opcode == 170' sim random --xrc --iters 60 --size 600 --ipv6
 request=infiniband.cm.req
 check 'infiniband && ipv6 && vlan.id == 5' \
   "$request.prim_localgid == fd88::7f58:2 && $request.prim_remotegid == fd88::7f58:1 &&
