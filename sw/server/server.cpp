@@ -103,6 +103,8 @@ void Server::ServeUntil(std::span<const int> descriptors) {
     }
     ServeReady();
   }
+  // The owner now passes on a frame from the Ethernet side, say, which is no work to rest after.
+  pacer_.NoteClientWork();
 }
 
 bool Server::ForwardDoorbells(Peer& peer, uint32_t limit) {
