@@ -76,7 +76,7 @@ guest-test: all ## Run Linux's own drivers on the RTL, in QEMU [ARGS=short, or p
 	@cmake/packages.sh guest
 	@BELFRY=$(BELFRY) tests/guest/run $(ARGS)
 
-fuzz: ## Run libFuzzer on the connection manager, for 5,000 inputs
+fuzz: ## Run libFuzzer on MADs, frames and QEMU's messages
 	@cmake/packages.sh fuzz
 	@$(MAKE) --no-print-directory configure CMAKE_ARGS=--no-warn-unused-cli
 	@$(NINJA) --target fuzz

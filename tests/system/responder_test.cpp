@@ -279,6 +279,18 @@ TEST_CASE("frames that fail admission are counted, and neither answered nor exec
   rig.ExpectNoEvent();
 }
 
+TEST_CASE("a port whose P_Key is the invalid one takes nothing, not even its own") {
+  Rig rig;
+  Scripted peer(rig);
+  rig.simulation.device(0).SetPkey(0x8000);
+  Packet packet = peer.Rdma(kWriteOnly, In(0), 0, 64, MakeData(1, 64));
+  packet.pkey = 0x8000;
+  peer.Send(packet);
+  peer.ExpectSilence();
+  CHECK(rig.first.Counter("rx_bad_pkey") == 1);
+  CHECK(AllZero(peer.buffer.bytes()));
+}
+
 // A request that takes the QP to ERR. The last packet is the offending one.
 struct Offence {
   const char* name;

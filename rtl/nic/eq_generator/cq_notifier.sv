@@ -226,6 +226,7 @@ module cq_notifier
                     timer_runs_q || deadline_passed_q || sweeping_q);
 
   `ASSERT(ListHoldsEveryCq_A, !push_timer_q || list_room)
+  `ASSERT(CqIsListedOnce_A, !push_timer || is_timer_q || !state_q.in_timer_list)
   `ASSERT(SweepStaysOnTheList_A, !sweeping_q || timer_valid)
   `ASSERT(HeldOnlyWhileArmed_A, !advance || state_d.held == '0 || state_d.arming != Unarmed)
   `ASSERT(EventHasRoom_A, !raise || event_room)

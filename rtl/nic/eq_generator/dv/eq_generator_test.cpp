@@ -285,6 +285,22 @@ TEST_CASE_METHOD(EqBench, "A long backlog asks to refuse commands, and dies with
   CHECK_FALSE(rtl().backlog_almost_full_o);
 }
 
+TEST_CASE_METHOD(EqBench, "A backlog that is almost full still holds all that needs no command") {
+  CreateEq(0, 2);
+  uint64_t raised = 0;
+  for (; !rtl().backlog_almost_full_o; ++raised) {
+    events.push_back({kQpFatal, 4});
+    Settle();
+  }
+  // A completion and an error for each CQ; four events for each QP, and one for each SRQ.
+  const uint64_t unprompted = 2 * sv::kNumCqs + 5 * sv::kNumQps;
+  events.insert(events.end(), unprompted, {kQpFatal, 4});
+  Settle();
+  CommandEq(false, 0);
+  Settle();
+  CHECK(eqes.landed.size() + dropped == raised + unprompted);
+}
+
 TEST_CASE_METHOD(OneCq, "The test EQE follows earlier CQEs and their events") {
   Arm(kCq, 64);
   completions.insert(completions.end(), 20, {.cq = kCq});
