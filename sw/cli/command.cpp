@@ -206,7 +206,10 @@ void Command::Footer(const std::string& text) {
   app_->footer(earlier.empty() ? text : earlier + "\n\n" + text);
 }
 
+SimulationOptions WithoutFlags() { return {.system = {.threads = 0}}; }
+
 void Command::SimulationFlags(SimulationOptions& options) {
+  options = WithoutFlags();
   tb::Options& system = options.system;
   const auto small = [&](const std::string& name, const std::string& value_name, unsigned& value,
                          const std::string& help, uint64_t min, uint64_t max) {
@@ -253,7 +256,8 @@ void Command::SimulationFlags(SimulationOptions& options) {
   OnFlag("--no-checks", "Do not check frames, rings and payload, for speed",
          [&system] { system.checks = false; });
   Flag("--check-gates", options.check_gates, "Afterwards, replay with no clock gated, and compare");
-  Number("--threads", system.threads, "1, or 2 to use a spare processor too (default 1)", 1, 2);
+  Number("--threads", system.threads,
+         "For the models (default: one a host, as far as there are processors)", 1, tb::kMaxHosts);
   Number("--watchdog", system.watchdog_cycles,
          "Busy cycles without progress that fail the run (default 1000000)", 1);
 

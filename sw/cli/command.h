@@ -63,6 +63,9 @@ class Command {
   Parse* parse_;
 };
 
+// What SimulationFlags gives for a command line that has none of them.
+SimulationOptions WithoutFlags();
+
 // Parses the arguments, runs the chosen action, and returns the exit status.
 int Main(int argc, char** argv, const std::function<void(Command&)>& declare);
 

@@ -50,7 +50,7 @@ void CheckUsage(const Options& options) {
   if (options.simulation.system.ipv6 || options.simulation.system.vlan != 0) {
     throw InputError("a guest takes neither --ipv6 nor --vlan: its NICs speak untagged IPv4");
   }
-  if (options.attach && options.simulation != SimulationOptions{}) {
+  if (options.attach && options.simulation != WithoutFlags()) {
     throw InputError("--attach joins a simulator as it is: give its options to `belfry up`");
   }
   const unsigned hosts = options.simulation.system.hosts;
@@ -63,7 +63,7 @@ void CheckUsage(const Options& options) {
 // One host alone is of use with a peer, so it joins a `belfry up` unless told to be another.
 bool Attaches(const Options& options) {
   return options.attach || !options.name.empty() ||
-         (options.host != kTwoHosts && options.simulation == SimulationOptions{} &&
+         (options.host != kTwoHosts && options.simulation == WithoutFlags() &&
           Dial(server::Folder::SocketOf(kDefaultName)).valid());
 }
 

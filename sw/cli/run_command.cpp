@@ -53,7 +53,7 @@ void CheckUsage(const RunOptions& options) {
     throw InputError("--pair reaches host 0 at 127.88.0.1, so it takes no --address");
   }
   if (!options.attach && !options.name.empty()) throw InputError("--name needs --attach");
-  if (options.attach && options.simulation != SimulationOptions{}) {
+  if (options.attach && options.simulation != WithoutFlags()) {
     throw InputError("--attach joins a simulator as it is: give its options to `belfry up`");
   }
   if (!options.attach) CheckHost(options.host, options.simulation.system.hosts);

@@ -17,9 +17,9 @@
 #include "sw/base/failure.h"
 #include "tb/core/assertion.h"
 #include "tb/core/configuration.h"
+#include "tb/core/crew.h"
 #include "tb/core/model_clock.h"
 #include "tb/core/model_pins.h"
-#include "tb/core/second_thread.h"
 
 // From cmake/direct_cycle.py.
 void DirectCycle(Vbelfry_nic& model);
@@ -29,7 +29,6 @@ namespace belfry::tb {
 namespace {
 
 constexpr int kResetCycles = 2;  // the least that docs/ports.md allows
-constexpr uint32_t kOddHosts = 0xaaaa'aaaa;
 
 class MemorySave final : public VerilatedSerialize {
  public:
@@ -89,7 +88,7 @@ struct Hardware::Models {
   uint64_t next_traced = kNever;  // the cycle after the last one in the waves
   uint32_t links_down = 0;
   bool gating = true;
-  std::optional<SecondThread> second_thread;
+  std::optional<Crew> crew;
 
   // With waves, the falling edge has been evaluated and traced.
   template <typename Model>
@@ -101,6 +100,15 @@ struct Hardware::Models {
       clock.Fall();
     }
     clock.Rise(!gating);
+  }
+
+  void FinishCycles(uint32_t set) {
+    Verilated::threadContextp(&context);
+    for (uint32_t hosts = set & ~Crew::kSwitch; hosts != 0; hosts &= hosts - 1) {
+      const int host = std::countr_zero(hosts);
+      FinishCycle(*nics[host], nic_clocks[host]);
+    }
+    if (set & Crew::kSwitch) FinishCycle(*ntb, *ntb_clock);
   }
 
   void EvalAll() const {
@@ -127,9 +135,8 @@ Hardware::Hardware(const Options& options)
   models_->ntb_clock.emplace(*models_->ntb);
   models_->gating = skip_idle_;
   Reset();
-  if (options.threads > 1 && options.hosts > 1) {
-    models_->second_thread.emplace([this] { ClockNics(clocked_ & kOddHosts); });
-  }
+  models_->crew.emplace(options.hosts, options.threads,
+                        [models = models_.get()](uint32_t set) { models->FinishCycles(set); });
 }
 
 Hardware::~Hardware() {
@@ -170,7 +177,7 @@ void Hardware::Reset() {
   }
 }
 
-void Hardware::Clock(uint64_t cycle) {
+void Hardware::Clock(uint64_t cycle, const std::function<void()>& meanwhile) {
   Models& models = *models_;
   const auto hosts = static_cast<unsigned>(pins_.size());
   if (models.waves) TraceInputs(cycle);
@@ -190,42 +197,32 @@ void Hardware::Clock(uint64_t cycle) {
                      (pins.in.bits & (in::kPacket | in::kEthernet)) || pins.ToSwitch() != nullptr;
     links_down |= BitIf((pins.in.bits & in::kLinkDown) != 0, 1U << host);
   }
-  switch_active |= links_down != models.links_down;
-  models.links_down = links_down;
+  if (links_down != models.links_down) {
+    switch_active = true;
+    models.links_down = links_down;
+  }
   clocked_ = active_nics;
-  for (unsigned host = 0; host < hosts; ++host) {
-    if (switch_active) DriveSwitch(*models.ntb, host, pins_[host]);
-    NoteFrames(pins_[host]);
-    pins_[host].out.bits &= ~out::kDeadlineMoved;
+  for (unsigned host = 0; switch_active && host < hosts; ++host) {
+    DriveSwitch(*models.ntb, host, pins_[host]);
   }
 
+  const uint32_t active = active_nics | BitIf(switch_active, Crew::kSwitch);
   if (models.waves) {
+    meanwhile();
     for (unsigned host = 0; host < hosts; ++host) {
       if (active_nics >> host & 1) models.nic_clocks[host].Fall();
     }
     if (switch_active) models.ntb_clock->Fall();
     models.waves->dump((cycle * kNanosecondsPerCycle) + (kNanosecondsPerCycle / 2));
-  }
-  const auto clock_with_switch = [&](uint32_t nics) {
-    ClockNics(nics);
-    if (switch_active) models.FinishCycle(*models.ntb, *models.ntb_clock);
-  };
-  if (models.second_thread && !models.waves && (active_nics & kOddHosts)) {
-    models.second_thread->RunBeside([&] { clock_with_switch(active_nics & ~kOddHosts); });
+    models.FinishCycles(active);
   } else {
-    clock_with_switch(active_nics);
+    models.crew->Run(active, std::cref(meanwhile));
   }
   for (unsigned host = 0; host < hosts; ++host) {
+    NoteFrames(pins_[host]);
+    pins_[host].out.bits &= ~out::kDeadlineMoved;
     if (active_nics >> host & 1) SampleNic(*models.nics[host], pins_[host].out);
     if (switch_active) SampleSwitch(*models.ntb, host, pins_[host].out);
-  }
-}
-
-void Hardware::ClockNics(uint32_t hosts) {
-  Verilated::threadContextp(&models_->context);
-  for (; hosts != 0; hosts &= hosts - 1) {
-    const int host = std::countr_zero(hosts);
-    models_->FinishCycle(*models_->nics[host], models_->nic_clocks[host]);
   }
 }
 

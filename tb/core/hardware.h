@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -43,8 +44,10 @@ class Hardware {
   [[nodiscard]] std::span<const Pins> pins() const { return pins_; }
 
   // Applies the inputs, clocks the models that have work, and samples the outputs of the next
-  // cycle. Throws RtlAssertion, after which only CloseWaves may be called.
-  void Clock(uint64_t cycle);
+  // cycle. Throws RtlAssertion, after which only CloseWaves may be called. `meanwhile` runs beside
+  // the models, so it may read the pins but not the models.
+  void Clock(
+      uint64_t cycle, const std::function<void()>& meanwhile = [] {});
 
   // Whether the last Clock reached this NIC.
   [[nodiscard]] bool clocked(unsigned host) const { return (clocked_ >> host & 1) != 0; }
@@ -71,7 +74,6 @@ class Hardware {
   struct Models;
 
   void Reset();
-  void ClockNics(uint32_t hosts);
   void TraceInputs(uint64_t cycle);
   void TraceRest();
 

@@ -26,7 +26,7 @@ void Pause() {
 
 }  // namespace
 
-SecondThread::SecondThread(std::function<void()> job)
+SecondThread::SecondThread(std::function<void(uint32_t)> job)
     : job_(std::move(job)), next_rest_(kShortestRest) {
   // Signals are for the caller, who may put them off.
   sigset_t all;
@@ -92,7 +92,7 @@ void SecondThread::Work() {
     if (seen == State::kStopping) return;
     if (seen == State::kOffered && state_.compare_exchange_strong(seen, State::kTaken)) {
       try {
-        job_();
+        job_(argument_);
       } catch (...) {
         failure_ = std::current_exception();
       }

@@ -14,14 +14,15 @@ namespace belfry::tb {
 // time: the caller then does the jobs itself, for longer each time that it finds so.
 class SecondThread {
  public:
-  explicit SecondThread(std::function<void()> job);
+  explicit SecondThread(std::function<void(uint32_t)> job);
   ~SecondThread();
   SecondThread(const SecondThread&) = delete;
   SecondThread& operator=(const SecondThread&) = delete;
 
   // Calls the job and `own` once each, in either order or together. Rethrows what they throw.
   template <typename Own>
-  void RunBeside(Own own) {
+  void RunBeside(uint32_t argument, Own own) {
+    argument_ = argument;
     const bool offered = Offer();
     try {
       own();
@@ -30,7 +31,7 @@ class SecondThread {
       failure_ = nullptr;
       throw;
     }
-    if (!offered || !Collect()) job_();
+    if (!offered || !Collect()) job_(argument);
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
@@ -44,10 +45,11 @@ class SecondThread {
   void Review();
   void Work();
 
-  std::function<void()> job_;
+  std::function<void(uint32_t)> job_;
   std::exception_ptr failure_;
 
   alignas(kCacheLine) std::atomic<State> state_ = State::kIdle;
+  uint32_t argument_ = 0;  // travels in the same line
   alignas(kCacheLine) std::atomic<bool> asleep_ = false;
 
   // The caller's alone.

@@ -1,6 +1,7 @@
 #include "tb/record/recorder.h"
 
 #include "tb/core/configuration.h"
+#include "tb/record/output_folder.h"
 
 namespace belfry::tb {
 namespace {
@@ -22,6 +23,13 @@ RecordHeader HeaderOf(const Options& options) {
   return header;
 }
 
+// The thread inherits the mask, so it takes no signal that the caller has put off.
+template <typename Job>
+std::future<void> InBackground(Job job) {
+  const DeferredSignals for_the_caller;
+  return std::async(std::launch::async, job);
+}
+
 }  // namespace
 
 Recorder::Recorder(const Options& options, Hardware& hardware)
@@ -29,17 +37,19 @@ Recorder::Recorder(const Options& options, Hardware& hardware)
       checkpoint_interval_(options.checkpoint_interval),
       file_(options.out + "/" + kRecordName, HeaderOf(options)) {}
 
+void Recorder::CheckpointIfDue(uint64_t cycle) {
+  if (evaluated_ == 0 || evaluated_ % checkpoint_interval_ != 0) return;
+  Flush();
+  checkpoint_.clear();
+  hardware_.Save(checkpoint_);
+  const ChunkHeader header{.kind = ChunkKind::kCheckpoint,
+                           .first_cycle = cycle,
+                           .end_cycle = cycle,
+                           .evaluated_before = evaluated_};
+  writing_ = InBackground([this, header] { file_.Write(header, checkpoint_); });
+}
+
 void Recorder::Cycle(uint64_t cycle) {
-  if (evaluated_ != 0 && evaluated_ % checkpoint_interval_ == 0) {
-    Flush();
-    checkpoint_.clear();
-    hardware_.Save(checkpoint_);
-    const ChunkHeader header{.kind = ChunkKind::kCheckpoint,
-                             .first_cycle = cycle,
-                             .end_cycle = cycle,
-                             .evaluated_before = evaluated_};
-    writing_ = std::async(std::launch::async, [this, header] { file_.Write(header, checkpoint_); });
-  }
   if (!pin_encoder_) {
     pin_encoder_.emplace(cycle);
     pin_header_ = {.kind = ChunkKind::kPins, .first_cycle = cycle, .evaluated_before = evaluated_};
@@ -69,7 +79,7 @@ void Recorder::CloseChunks() {
   pin_encoder_.reset();
   pins_.Clear();
   events_.Clear();
-  writing_ = std::async(std::launch::async, [this, pins = pin_header_, events = event_header_] {
+  writing_ = InBackground([this, pins = pin_header_, events = event_header_] {
     if (!closed_pins_.bytes().empty()) file_.Write(pins, closed_pins_.bytes());
     if (!closed_events_.bytes().empty()) file_.Write(events, closed_events_.bytes());
   });

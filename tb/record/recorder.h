@@ -19,7 +19,8 @@ class Recorder : public EventSink {
  public:
   Recorder(const Options& options, Hardware& hardware);
 
-  // Call with the inputs set, before the clock edge.
+  // Call both with the inputs set. The first saves the models, and the second reads only the pins.
+  void CheckpointIfDue(uint64_t cycle);
   void Cycle(uint64_t cycle);
   void Add(const Event& event) override;
   // Everything so far has left the process when this returns.

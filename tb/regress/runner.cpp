@@ -11,9 +11,9 @@
 #include <map>
 #include <set>
 #include <system_error>
-#include <thread>
 
 #include "sw/base/failure.h"
+#include "tb/core/crew.h"
 #include "tb/record/output_folder.h"
 #include "tb/regress/child.h"
 #include "tb/regress/result_store.h"
@@ -162,8 +162,7 @@ class Regression {
   }
 
   void RunHere(const std::vector<Entry>& pending) {
-    const uint64_t jobs =
-        request_.jobs != 0 ? request_.jobs : std::max(1U, std::thread::hardware_concurrency());
+    const uint64_t jobs = request_.jobs != 0 ? request_.jobs : tb::Processors();
     for (auto next = pending.begin(); next != pending.end() || !running_.empty();) {
       if (stop_signal != 0 || cannot_write_) {
         next = pending.end();

@@ -145,10 +145,12 @@ class System::Impl {
       if (environment.recorder) node.monitor.Watch(pins[index]);
       if (capture || environment.hooks.on_frame) Publish(index, node.sent.Collect(pins[index]));
     }
-    if (checks) checks->Watch(pins);
     try {
-      if (recorder) recorder->Cycle(environment.cycle);
-      hardware.Clock(environment.cycle);
+      if (recorder) recorder->CheckpointIfDue(environment.cycle);
+      hardware.Clock(environment.cycle, [this] {
+        if (checks) checks->Watch(hardware.pins());
+        if (recorder) recorder->Cycle(environment.cycle);
+      });
       for (unsigned index = 0; environment.recorder && index < nodes.size(); ++index) {
         if (hardware.clocked(index)) nodes[index]->monitor.ReadProbes();
       }

@@ -22,7 +22,9 @@ class StrictFunction : public PciFunction {
   void WriteConfig(uint32_t offset, unsigned size, uint32_t /*value*/) override {
     ReadConfig(offset, size);
   }
-  uint64_t ReadMemory(uint64_t /*address*/, unsigned size) override { return Require(size - 1 < 8); }
+  uint64_t ReadMemory(uint64_t /*address*/, unsigned size) override {
+    return Require(size - 1 < 8);
+  }
   void WriteMemory(uint64_t address, unsigned size, uint64_t /*value*/) override {
     ReadMemory(address, size);
   }

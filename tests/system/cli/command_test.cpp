@@ -60,7 +60,7 @@ TEST_CASE("wrong usage gives one line that names the cause, and status 2") {
       {{"sim", "tour", "--nonesuch"}, "--nonesuch"},
       {{"sim", "tour", "--size", "64"}, "no option --size"},
       {{"sim", "tour", "--hosts", "7"}, "--hosts"},
-      {{"sim", "tour", "--threads", "3"}, "--threads"},
+      {{"sim", "tour", "--threads", "7"}, "--threads"},
       {{"sim", "tour", "--seed", "-1"}, "--seed"},
       {{"sim", "tour", "--loss", "1.5"}, "--loss takes a probability"},
       {{"sim", "tour", "--loss", "nan"}, "--loss takes a probability"},
@@ -82,8 +82,8 @@ TEST_CASE("a seed gives the same capture twice, with waves, without a record, an
   Expect(0, Lossy({"--out", scratch / "a"}));
   const std::string capture = ContentsOf(scratch / "a/wire.pcap");
   REQUIRE(capture.size() > 180000);
-  for (const Words& more :
-       {Words{}, Words{"--waves"}, Words{"--no-record"}, Words{"--threads", "2"}}) {
+  for (const Words& more : {Words{}, Words{"--waves"}, Words{"--no-record"},
+                            Words{"--threads", "1"}, Words{"--threads", "2"}}) {
     Expect(0, Lossy(With({"--out", scratch / "b"}, more)));
     CHECK((ContentsOf(scratch / "b/wire.pcap") == capture));
   }

@@ -1,8 +1,10 @@
 #include "tb/core/second_thread.h"
 
+#include <array>
 #include <atomic>
 #include <stdexcept>
 
+#include "tb/core/crew.h"
 #include "tests/support/catch.h"
 
 namespace belfry::tb {
@@ -11,9 +13,9 @@ namespace {
 TEST_CASE("a second thread's job runs exactly once a call, and is over when the call is") {
   int jobs = 0;
   int own = 0;
-  SecondThread thread([&] { ++jobs; });
+  SecondThread thread([&](uint32_t step) { jobs += static_cast<int>(step); });
   for (int call = 1; call <= 100000; ++call) {
-    thread.RunBeside([&] { ++own; });
+    thread.RunBeside(1, [&] { ++own; });
     if (jobs != call || own != call) FAIL("call " << call << ": " << jobs << " and " << own);
   }
   CHECK(jobs == 100000);
@@ -21,15 +23,33 @@ TEST_CASE("a second thread's job runs exactly once a call, and is over when the 
 
 TEST_CASE("what a second thread's job throws reaches the caller, once") {
   std::atomic<bool> begun = false;
-  SecondThread thread([&] {
+  SecondThread thread([&](uint32_t) {
     if (!begun.exchange(true)) throw std::runtime_error("from the job");
   });
   // The wait leaves the job to the other thread, unless that has missed its waking.
   const auto wait = [&] {
     for (int turn = 0; turn < 100000 && !begun; ++turn) std::this_thread::yield();
   };
-  CHECK_THROWS_WITH(thread.RunBeside(wait), "from the job");
-  CHECK_NOTHROW(thread.RunBeside(wait));
+  CHECK_THROWS_WITH(thread.RunBeside(0, wait), "from the job");
+  CHECK_NOTHROW(thread.RunBeside(0, wait));
+}
+
+TEST_CASE("a crew of any size clocks each model that has work, once") {
+  constexpr unsigned kHosts = 5;
+  std::array<int, 32> clocked{};
+  Crew crew(kHosts, GENERATE(0, 1, 2, 3, 6), [&](uint32_t models) {
+    for (size_t bit = 0; bit < clocked.size(); ++bit) {
+      if (models >> bit & 1) ++clocked.at(bit);
+    }
+  });
+  int own = 0;
+  for (uint32_t nics = 0; nics < 1U << kHosts; ++nics) {
+    for (const uint32_t ntb : {0U, Crew::kSwitch}) crew.Run(nics | ntb, [&] { ++own; });
+  }
+  std::array<int, 32> expected = {32, 32, 32, 32, 32};
+  expected.back() = 32;
+  CHECK(clocked == expected);
+  CHECK(own == 64);
 }
 
 }  // namespace
