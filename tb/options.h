@@ -18,7 +18,7 @@ struct Options {
   uint64_t seed = 1;
   bool random_state = false;  // flip-flops and RAMs power up random, not zero
   bool skip_idle = true;      // false evaluates every model in every cycle
-  uint64_t threads = 1;       // 2 evaluates the odd hosts' NICs on a spare processor
+  uint64_t threads = 1;       // for the models; 0 takes one a host, as far as there are processors
 
   unsigned memory_latency = 125;  // cycles from a read's address to its first data
   unsigned memory_jitter = 0;     // up to this many more, so that AXI ids overtake each other

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <future>
 #include <utility>
 #include <vector>
 
@@ -22,7 +23,8 @@ inline unsigned Processors() {
 
 class Crew {
  public:
-  // A set of models has a bit for each host's NIC, and this one.
+  // A set of models has a bit for each host's NIC, and this one. The switch stays with the caller,
+  // since moving its wide ports between caches costs more than clocking it.
   static constexpr uint32_t kSwitch = 1U << 31;
 
   // `threads` counts the caller's; 0 takes one for each processor. `clock` is given sets of models.
@@ -41,9 +43,14 @@ class Crew {
       own();
       return clock_(models);
     }
-    // The switch goes to another thread, because the caller's has the rest of the harness.
-    const uint32_t share = models & (nics_[index] | kSwitch);
+    const uint32_t share = models & nics_[index];
     others_[index - 1].RunBeside(share, [&] { Run(models & ~share, own, index + 1); });
+  }
+
+  // The last job must have ended.
+  std::future<void> InBackground(std::function<void()> job) {
+    return others_.empty() ? std::async(std::launch::async, std::move(job))
+                           : others_.back().Send(std::move(job));
   }
 
  private:

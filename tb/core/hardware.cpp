@@ -106,6 +106,7 @@ struct Hardware::Models {
     Verilated::threadContextp(&context);
     for (uint32_t hosts = set & ~Crew::kSwitch; hosts != 0; hosts &= hosts - 1) {
       const int host = std::countr_zero(hosts);
+      PrefetchInputs(*nics[host]);
       FinishCycle(*nics[host], nic_clocks[host]);
     }
     if (set & Crew::kSwitch) FinishCycle(*ntb, *ntb_clock);
@@ -218,12 +219,19 @@ void Hardware::Clock(uint64_t cycle, const std::function<void()>& meanwhile) {
   } else {
     models.crew->Run(active, std::cref(meanwhile));
   }
+  for (uint32_t left = active_nics; left != 0; left &= left - 1) {
+    PrefetchOutputs(*models.nics[std::countr_zero(left)]);
+  }
   for (unsigned host = 0; host < hosts; ++host) {
     NoteFrames(pins_[host]);
     pins_[host].out.bits &= ~out::kDeadlineMoved;
     if (active_nics >> host & 1) SampleNic(*models.nics[host], pins_[host].out);
     if (switch_active) SampleSwitch(*models.ntb, host, pins_[host].out);
   }
+}
+
+std::future<void> Hardware::InBackground(std::function<void()> job) {
+  return models_->crew->InBackground(std::move(job));
 }
 
 // In the waves a cycle starts at its rising edge, where inputs change together with outputs.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <memory>
 #include <span>
 #include <string>
@@ -48,6 +49,9 @@ class Hardware {
   // the models, so it may read the pins but not the models.
   void Clock(
       uint64_t cycle, const std::function<void()>& meanwhile = [] {});
+
+  // Runs a long job on a thread that Clock then does without. The last one must have ended.
+  std::future<void> InBackground(std::function<void()> job);
 
   // Whether the last Clock reached this NIC.
   [[nodiscard]] bool clocked(unsigned host) const { return (clocked_ >> host & 1) != 0; }

@@ -93,6 +93,21 @@ inline void DriveNic(Vbelfry_nic& nic, const Pins& pins, uint64_t cycle) {
   }
 }
 
+// Another thread may have written these last. Asked for together, they arrive in the time of one.
+template <typename... Ports>
+void Prefetch(const Ports&... ports) {
+  (__builtin_prefetch(&ports), ...);
+  (__builtin_prefetch(reinterpret_cast<const char*>(&ports + 1) - 1), ...);
+}
+
+inline void PrefetchInputs(const Vbelfry_nic& nic) {
+  Prefetch(nic.rx_tvalid_i, nic.time_i, nic.rx_tdata_i, nic.rx_tkeep_i, nic.m_axi_rdata_i);
+}
+
+inline void PrefetchOutputs(const Vbelfry_nic& nic) {
+  Prefetch(nic.idle_o, nic.deadline_o, nic.m_axi_awaddr_o, nic.m_axi_wdata_o, nic.tx_tdata_o);
+}
+
 inline void SampleNic(const Vbelfry_nic& nic, Outputs& to) {
   to.bits =
       (to.bits & ~out::kFromNic) | BitIf(nic.s_axil_bvalid_o, out::kMmioWritten) |

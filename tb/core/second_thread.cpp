@@ -39,22 +39,32 @@ SecondThread::SecondThread(std::function<void(uint32_t)> job)
 
 SecondThread::~SecondThread() {
   state_ = State::kStopping;
-  asleep_ = false;
-  asleep_.notify_one();
+  Wake();
   thread_.join();
 }
 
+std::future<void> SecondThread::Send(std::function<void()> errand) {
+  errand_ = std::packaged_task<void()>(std::move(errand));
+  std::future<void> ended = errand_.get_future();
+  ++errands_;
+  Wake();
+  return ended;
+}
+
+void SecondThread::Wake() {
+  asleep_ = false;
+  asleep_.notify_one();
+}
+
 bool SecondThread::Offer() {
+  if (errands_.load(std::memory_order_relaxed) != 0) return false;
   if (rest_ != 0) {
     --rest_;
     return false;
   }
   state_.store(State::kOffered, std::memory_order_release);
   // If this misses the moment that it falls asleep, the job is withdrawn and the next one wakes it.
-  if (asleep_.load(std::memory_order_relaxed)) {
-    asleep_ = false;
-    asleep_.notify_one();
-  }
+  if (asleep_.load(std::memory_order_relaxed)) Wake();
   return true;
 }
 
@@ -98,13 +108,17 @@ void SecondThread::Work() {
       }
       state_.store(State::kIdle, std::memory_order_release);
       spins = 0;
+    } else if (errands_.load(std::memory_order_acquire) != 0) {
+      std::exchange(errand_, {})();
+      --errands_;
+      spins = 0;
     } else if (spins % kSpinsPerLook != 0) {
       Pause();
     } else if (spins == kSpinsPerLook) {
       waiting_since = Clock::now();
     } else if (Clock::now() - waiting_since > kStayAwake) {
       asleep_ = true;
-      if (state_ != State::kStopping) asleep_.wait(true);
+      if (state_ != State::kStopping && errands_ == 0) asleep_.wait(true);
       spins = 0;
     }
   }

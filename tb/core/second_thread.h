@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <future>
 #include <thread>
 #include <utility>
 
@@ -35,6 +36,10 @@ class SecondThread {
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
+  // Has the thread do something long, and the caller its jobs meanwhile. A third thread would take
+  // the processor from one of the two, and so stop both. The last errand must have ended.
+  std::future<void> Send(std::function<void()> errand);
+
  private:
   enum class State : uint32_t { kIdle, kOffered, kTaken, kStopping };
   static constexpr size_t kCacheLine = 64;
@@ -42,15 +47,18 @@ class SecondThread {
   bool Offer();
   // Waits for the job, or withdraws it and returns false if it has not begun.
   bool Collect();
+  void Wake();
   void Review();
   void Work();
 
   std::function<void(uint32_t)> job_;
   std::exception_ptr failure_;
+  std::packaged_task<void()> errand_;
 
   alignas(kCacheLine) std::atomic<State> state_ = State::kIdle;
   uint32_t argument_ = 0;  // travels in the same line
   alignas(kCacheLine) std::atomic<bool> asleep_ = false;
+  std::atomic<uint32_t> errands_ = 0;  // sent, and not ended
 
   // The caller's alone.
   alignas(kCacheLine) uint32_t offers_ = 0;  // since the last review

@@ -23,19 +23,16 @@ RecordHeader HeaderOf(const Options& options) {
   return header;
 }
 
-// The thread inherits the mask, so it takes no signal that the caller has put off.
-template <typename Job>
-std::future<void> InBackground(Job job) {
-  const DeferredSignals for_the_caller;
-  return std::async(std::launch::async, job);
-}
-
 }  // namespace
 
 Recorder::Recorder(const Options& options, Hardware& hardware)
     : hardware_(hardware),
       checkpoint_interval_(options.checkpoint_interval),
       file_(options.out + "/" + kRecordName, HeaderOf(options)) {}
+
+Recorder::~Recorder() {
+  if (writing_.valid()) writing_.wait();
+}
 
 void Recorder::CheckpointIfDue(uint64_t cycle) {
   if (evaluated_ == 0 || evaluated_ % checkpoint_interval_ != 0) return;
@@ -46,7 +43,7 @@ void Recorder::CheckpointIfDue(uint64_t cycle) {
                            .first_cycle = cycle,
                            .end_cycle = cycle,
                            .evaluated_before = evaluated_};
-  writing_ = InBackground([this, header] { file_.Write(header, checkpoint_); });
+  Write([this, header] { file_.Write(header, checkpoint_); });
 }
 
 void Recorder::Cycle(uint64_t cycle) {
@@ -79,10 +76,16 @@ void Recorder::CloseChunks() {
   pin_encoder_.reset();
   pins_.Clear();
   events_.Clear();
-  writing_ = InBackground([this, pins = pin_header_, events = event_header_] {
+  Write([this, pins = pin_header_, events = event_header_] {
     if (!closed_pins_.bytes().empty()) file_.Write(pins, closed_pins_.bytes());
     if (!closed_events_.bytes().empty()) file_.Write(events, closed_events_.bytes());
   });
+}
+
+void Recorder::Write(std::function<void()> job) {
+  // A new thread inherits this, and so takes no signal that the caller has put off.
+  const DeferredSignals for_the_caller;
+  writing_ = hardware_.InBackground(std::move(job));
 }
 
 void Recorder::AwaitWriter() {

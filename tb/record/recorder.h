@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <future>
 #include <optional>
 #include <vector>
@@ -18,6 +19,9 @@ namespace belfry::tb {
 class Recorder : public EventSink {
  public:
   Recorder(const Options& options, Hardware& hardware);
+  ~Recorder() override;
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
 
   // Call both with the inputs set. The first saves the models, and the second reads only the pins.
   void CheckpointIfDue(uint64_t cycle);
@@ -31,6 +35,7 @@ class Recorder : public EventSink {
  private:
   // Hands the open chunks to a thread that compresses and writes them.
   void CloseChunks();
+  void Write(std::function<void()> job);
   void AwaitWriter();
 
   Hardware& hardware_;
@@ -47,7 +52,7 @@ class Recorder : public EventSink {
 
   ByteWriter closed_pins_;
   ByteWriter closed_events_;
-  std::future<void> writing_;  // last, so that it is awaited before the rest goes
+  std::future<void> writing_;
 };
 
 }  // namespace belfry::tb

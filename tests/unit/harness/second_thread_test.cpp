@@ -34,6 +34,22 @@ TEST_CASE("what a second thread's job throws reaches the caller, once") {
   CHECK_NOTHROW(thread.RunBeside(0, wait));
 }
 
+TEST_CASE("the caller does a second thread's jobs while that is on an errand") {
+  int jobs = 0;
+  SecondThread thread([&](uint32_t) { ++jobs; });
+  for (int round = 1; round <= 100; ++round) {
+    std::promise<void> release;
+    auto errand = thread.Send([released = release.get_future().share()] {
+      released.wait();
+      throw std::runtime_error("from the errand");
+    });
+    thread.RunBeside(0, [] {});
+    CHECK(jobs == round);
+    release.set_value();
+    CHECK_THROWS_WITH(errand.get(), "from the errand");
+  }
+}
+
 TEST_CASE("a crew of any size clocks each model that has work, once") {
   constexpr unsigned kHosts = 5;
   std::array<int, 32> clocked{};
