@@ -1,6 +1,7 @@
 # Libraries, programs and tests. A build type, if one is given, replaces the optimisation levels
 # chosen here, which trade build time against speed for each kind of code.
 include(Catch)
+include(${CMAKE_CURRENT_LIST_DIR}/precompiled.cmake)
 
 function(belfry_optimize target level)
   if(NOT CMAKE_BUILD_TYPE)
@@ -8,11 +9,10 @@ function(belfry_optimize target level)
   endif()
 endfunction()
 
-function(belfry_configure target level)
+function(belfry_configure target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
                                            $<$<BOOL:${BELFRY_WERROR}>:-Werror>)
-  belfry_optimize(${target} ${level})
 endfunction()
 
 # belfry_add_library(NAME SOURCES file... [LIBRARIES target...] [OPTIMIZE -O2])
@@ -23,18 +23,23 @@ function(belfry_add_library name)
     set(arg_OPTIMIZE -O1)
   endif()
   add_library(${name} STATIC ${arg_SOURCES})
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(${name} PRIVATE -fno-semantic-interposition)
   target_link_libraries(${name} PUBLIC ${arg_LIBRARIES})
-  belfry_configure(${name} ${arg_OPTIMIZE})
+  belfry_configure(${name})
+  belfry_compile_as(plain ${name} ${arg_OPTIMIZE})
 endfunction()
 
-# belfry_add_program(NAME SOURCES file... [LIBRARIES target...])
+# belfry_add_program(NAME [TEST] SOURCES file... [LIBRARIES target...])
 function(belfry_add_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg TEST "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
-  belfry_configure(${name} -O0)
+  belfry_configure(${name})
+  if(arg_TEST)
+    belfry_compile_as(test ${name} -O0)
+  elseif(NOT arg_SOURCES MATCHES "\\.c(;|$)")
+    belfry_compile_as(plain ${name} -O0)
+  endif()
 endfunction()
 
 add_custom_target(tests)
@@ -44,7 +49,8 @@ add_custom_target(tests)
 # repository's root, with the path of the belfry program in the variable BELFRY.
 function(belfry_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEPENDS")
-  belfry_add_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES} belfry_test_main)
+  belfry_add_program(${name} TEST SOURCES ${arg_SOURCES}
+                     LIBRARIES ${arg_LIBRARIES} belfry_test_main)
   set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_dependencies(tests ${name})

@@ -9,7 +9,8 @@ add_library(belfry_preload SHARED
   rdma_core.cpp
   $<TARGET_OBJECTS:belfry_verbs>
 )
-belfry_configure(belfry_preload -O1)
+belfry_configure(belfry_preload)
+belfry_optimize(belfry_preload -O1)
 set_target_properties(belfry_preload PROPERTIES
   OUTPUT_NAME belfry-preload
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map

@@ -23,4 +23,4 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
   LIBRARIES belfry_ntb belfry_roce belfry_verbs fmt::fmt)
 # These run in every cycle, or for every byte.
 set_source_files_properties(kit.cpp memory.cpp stream.cpp
-  PROPERTIES COMPILE_OPTIONS -O1)
+  PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

@@ -10,4 +10,5 @@ belfry_add_library(belfry_scoreboard OPTIMIZE -O0
           traffic_model.cpp
   LIBRARIES belfry_workloads)
 # It runs for every byte.
-set_source_files_properties(shadowed_buffer.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(shadowed_buffer.cpp
+  PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

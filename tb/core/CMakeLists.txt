@@ -18,7 +18,7 @@ set(model_arguments -O3 -fno-dfg ${savable} ${BELFRY_DEFINES_${BELFRY_CONFIG}}
 set(nic_sources public_rams.vlt prim_clock_gate.sv nic_probe.sv payload_probe.sv stage_probe.sv)
 belfry_add_model(belfry_nic_model TOP belfry_nic PARTS 8 DIRECT_CYCLE
                  SOURCES ${nic_sources} ${nic_covers} ARGS ${model_arguments})
-belfry_add_model(belfry_switch_model TOP belfry_switch PARTS 1 DIRECT_CYCLE
+belfry_add_model(belfry_switch_model TOP belfry_switch PARTS 3 DIRECT_CYCLE
                  SOURCES prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments})
 
 # Only the files that include the models differ between configurations, so ccache shares the rest.

@@ -44,7 +44,8 @@ belfry_add_model(planted_nic_model TOP belfry_nic PARTS 2 DIRECT_CYCLE
 
 # Objects come before libraries, so the linker takes nothing from the real model. The program lies
 # one folder below the build's root, where it finds the preload library as belfry does.
-add_executable(belfry_planted EXCLUDE_FROM_ALL $<TARGET_OBJECTS:belfry> $<TARGET_OBJECTS:planted_nic_model>)
+add_executable(belfry_planted EXCLUDE_FROM_ALL $<TARGET_OBJECTS:belfry>
+               $<TARGET_OBJECTS:planted_nic_model> $<TARGET_OBJECTS:planted_nic_model_fast>)
 get_target_property(libraries belfry LINK_LIBRARIES)
 target_link_libraries(belfry_planted PRIVATE ${libraries})
 set_target_properties(belfry_planted PROPERTIES LINKER_LANGUAGE CXX
