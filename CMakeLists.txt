@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(belfry VERSION 0.1.0 LANGUAGES C CXX)
+project(belfry VERSION 0.2.0 LANGUAGES C CXX)
 
 set(BELFRY_CONFIG default CACHE STRING "The sizes of the NIC and the switch: small, default or large")
 set(BELFRY_SANITIZE "" CACHE STRING "Sanitizers for the C++ code: address,undefined or thread")

@@ -56,8 +56,9 @@ endfunction()
 belfry_export(belfry_simulation)
 install(EXPORT belfry NAMESPACE belfry:: FILE belfry-targets.cmake DESTINATION ${config_folder})
 install(SCRIPT cmake/install_headers.cmake)
+# A bench that asks for 0.1 gets 0.2.
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/belfry-config-version.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY SameMajorVersion)
 install(FILES cmake/belfry-config.cmake ${PROJECT_BINARY_DIR}/belfry-config-version.cmake
         DESTINATION ${config_folder})
 
