@@ -11,16 +11,16 @@ import shutil
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Literal
 
 import congestion
 import loss
 import plots
+import release
 import runs
+from rows import Row, table
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
 OPERATIONS = ["write", "send", "read"]
@@ -29,30 +29,6 @@ SMALL_WRITES = runs.Writes(size=64, count=20_000)
 LARGE_WRITES = runs.Writes(size=65536, count=200)
 FEW_MESSAGES = 10_000
 REPEATS = 5
-
-
-@dataclass(frozen=True)
-class Row:
-    measure: str
-    value: float
-    bound: Literal["at least", "at most"]
-    target: float
-    detail: str = ""
-
-    def met(self) -> bool:
-        return self.value >= self.target if self.bound == "at least" else self.value <= self.target
-
-    def cells(self) -> list[str]:
-        verdict = "yes" if self.met() else "**no**"
-        target = f"{self.bound} {self.target:g}"
-        return [self.measure, f"{self.value:.2f}", target, verdict, self.detail]
-
-
-def table(rows: list[Row]) -> str:
-    lines = [["Measure", "Result", "Target", "Met", "Detail"], *(row.cells() for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def stream(operation: str, size: int, count: int, options: str = "") -> str:
@@ -156,8 +132,8 @@ def spread(rates: list[float], scale: float, digits: int) -> str:
 def rxe_rows(belfry: Path) -> Iterator[Row]:
     theirs = runs.rates_on_rxe([SMALL_WRITES, LARGE_WRITES], REPEATS)
     for writes, target, unit, scale, digits in [
-        (SMALL_WRITES, 2, "messages/s", 1, 0),
-        (LARGE_WRITES, 0.5, "MB/s", LARGE_WRITES.size / 1e6, 1),
+        (SMALL_WRITES, 3, "messages/s", 1, 0),
+        (LARGE_WRITES, 1.2, "MB/s", LARGE_WRITES.size / 1e6, 1),
     ]:
         ours = runs.rates_on_belfry(belfry, writes, REPEATS)
         yield Row(
@@ -170,10 +146,12 @@ def rxe_rows(belfry: Path) -> Iterator[Row]:
 
 
 def simulator_rows(belfry: Path) -> Iterator[Row]:
-    usual, busy, idle, threaded = "", "--qps 1000", "--hosts 6", "--threads 2"
+    # A thread that waits for another spins, so processor time means something only for one.
+    usual, threaded = "--threads 1", ""
+    busy, idle = f"{usual} --qps 1000", f"{usual} --hosts 6"
     few, many = FEW_MESSAGES, 10 * FEW_MESSAGES
     cases = [(options, count, False) for options in (usual, busy, idle) for count in (few, many)]
-    cases += [(threaded, many, False), (usual, many, True)]
+    cases += [(threaded, many, False), (threaded, many, True)]
     # In turn, so that a slow spell of the machine falls on all of them.
     rounds = [
         [
@@ -198,13 +176,13 @@ def simulator_rows(belfry: Path) -> Iterator[Row]:
         yield Row(f"Cycle rate with {name}, times the usual", ratio, "at least", 0.8, detail)
 
     short, long = typical[usual, few, False], typical[usual, many, False]
-    for name, run, limit in [
-        ("With `--threads 2`", typical[threaded, many, False], 1),
-        ("While recording", typical[usual, many, True], 1.15),
+    shared, recorded = typical[threaded, many, False], typical[threaded, many, True]
+    for name, run, other, limit in [
+        ("On all processors, times the wall-clock time on one", shared, long, 1),
+        ("While recording, times the wall-clock time", recorded, shared, 1.1),
     ]:
-        ratio = run.wall_seconds / long.wall_seconds
-        detail = f"{run.wall_seconds:.2f} against {long.wall_seconds:.2f} s"
-        yield Row(f"{name}, times the wall-clock time", ratio, "at most", limit, detail)
+        detail = f"{run.wall_seconds:.2f} against {other.wall_seconds:.2f} s"
+        yield Row(name, run.wall_seconds / other.wall_seconds, "at most", limit, detail)
 
     times = f"{long.seconds:.2f} against {short.seconds:.2f} s"
     yield Row("Ten times the messages, time", long.seconds / short.seconds, "at most", 11, times)
@@ -231,12 +209,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("belfry", type=Path, help="the program to measure")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the plots")
-    parser.add_argument("--only", choices=["hardware", "incast", "loss", "plots", "simulator"])
+    parts = ["hardware", "incast", "loss", "plots", "simulator", "release", "build"]
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--against", type=Path, metavar="DIR", help="a built checkout of 0.1")
     parser.add_argument("--no-rxe", action="store_true", help="leave out the runs that need QEMU")
     parser.add_argument("--update-manual", action="store_true", help="rewrite its figures")
     options = parser.parse_args()
     if options.no_rxe and options.update_manual and options.only in (None, "simulator"):
         parser.error("the manual's table needs the runs against Soft-RoCE")
+    if options.only in ("release", "build") and not options.against:
+        parser.error(f"--only {options.only} needs --against DIR")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
     def publish(part: str, text: str, page: Path = MANUAL) -> None:
@@ -282,6 +264,13 @@ def main() -> int:
         rows = [] if options.no_rxe else list(rxe_rows(options.belfry))
         rows += simulator_rows(options.belfry)
         publish("simulator", f"{table(rows)}\n\n{machine()}")
+    if options.against and options.only in (None, "release"):
+        print("Times release 0.1\n")
+        old = options.against / "build" / "bin" / "belfry"
+        publish("release", table(list(release.speed_rows(options.belfry, old))))
+    if options.against and options.only in (None, "build"):
+        print("Building, times release 0.1\n")
+        publish("build", table(list(release.build_rows(options.against, options.out))))
     return 1 if missed else 0
 
 

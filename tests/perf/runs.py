@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 IN_RXE = Path(__file__).resolve().parents[1] / "interop" / "in-rxe"
-TIME_LIMIT_SECONDS = 600
+TIME_LIMIT_SECONDS = 1800
 
 
 class RunError(Exception):
@@ -28,10 +28,15 @@ class Simulation:
     megabytes: float  # peak resident memory
 
 
-def output_of(command: list[str]) -> str:
+def output_of(command: list[str], folder: Path | None = None) -> str:
     try:
         done = subprocess.run(
-            command, capture_output=True, text=True, timeout=TIME_LIMIT_SECONDS, check=False
+            command,
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            timeout=TIME_LIMIT_SECONDS,
+            check=False,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RunError(str(error)) from error
