@@ -40,6 +40,12 @@ void Wire::Tick(Pins& pins) {
   }
 }
 
+void Wire::InjectToNic(std::span<const uint8_t> frame) {
+  WireFrame injected;
+  injected.bytes.assign(frame.begin(), frame.end());
+  to_nic_.Push(std::move(injected));
+}
+
 void Wire::InjectFromEthernet(std::span<const uint8_t> frame) {
   if (ethernet_) return ethernet_->SendFromOutside(host_, {frame.begin(), frame.end()});
   from_ethernet_.Push({Frame(frame.begin(), frame.end())});

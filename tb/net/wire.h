@@ -29,9 +29,7 @@ class Wire {
   // When a delayed frame goes on, or kNever. It leaves the wire idle meanwhile.
   [[nodiscard]] uint64_t due() const { return delayed_.empty() ? kNever : delayed_.begin()->first; }
 
-  void InjectToNic(std::span<const uint8_t> frame) {
-    to_nic_.Push({Frame(frame.begin(), frame.end())});
-  }
+  void InjectToNic(std::span<const uint8_t> frame);
   void InjectFromEthernet(std::span<const uint8_t> frame);
 
  private:
