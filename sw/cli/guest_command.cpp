@@ -50,6 +50,14 @@ void CheckUsage(const Options& options) {
   if (options.simulation.system.ipv6 || options.simulation.system.vlan != 0) {
     throw InputError("a guest takes neither --ipv6 nor --vlan: its NICs speak untagged IPv4");
   }
+  // Shared at its own path, one of these would hide what the guest runs on.
+  const std::string folder = std::filesystem::current_path();
+  for (const char* needed : {"/", "/usr", "/usr/lib", "/run", "/dev", "/proc", "/sys"}) {
+    if (folder == needed) {
+      throw InputError(
+          fmt::format("a guest cannot write to {}: start it from another folder", folder));
+    }
+  }
   if (options.attach && options.simulation != WithoutFlags()) {
     throw InputError("--attach joins a simulator as it is: give its options to `belfry up`");
   }

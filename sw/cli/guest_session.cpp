@@ -203,6 +203,11 @@ class Session {
       End(kFailed, fmt::format("the guest hangs: it has given no sign of life for {} s",
                                options_.patience_seconds));
     }
+    // A probe that waits for ever lets the rest of the guest give signs of life.
+    if (!started_ && ++loading_ticks_ > 2 * options_.patience_seconds) {
+      End(kFailed, fmt::format("the guest hangs: its drivers have not loaded within {} s",
+                               2 * options_.patience_seconds));
+    }
     if (started_ && options_.timeout_seconds != 0 && ++command_ticks_ > options_.timeout_seconds) {
       End(kTimedOut, fmt::format("the command did not end within {} s", options_.timeout_seconds));
     }
@@ -297,6 +302,7 @@ class Session {
   std::string unsent_;  // of the standard input
   bool input_open_ = true;
   bool started_ = false;
+  uint64_t loading_ticks_ = 0;
   std::optional<int> status_;
   bool ended_ = false;
   Clock::time_point next_tick_;

@@ -355,11 +355,13 @@ TEST_CASE("goodput under loss and reordering meets its targets") {
     double share;
     const char* messages = "2000";
   };
-  const Case target = GENERATE(
-      Case{"write", "1", {.loss = 0.001}, 0.98}, Case{"write", "1", {.loss = 0.01}, 0.90},
-      Case{"send", "1", {.loss = 0.05}, 0.65}, Case{"read", "4", {.loss = 0.01}, 0.85, "8000"},
-      Case{"write", "1", {.loss = 0.01, .go_back_n = true}, 0.60},
-      Case{"write", "1", {.reorder = 0.05}, 0.90});
+  const Case target =
+      GENERATE(Case{"write", "1", {.loss = 0.001}, 0.98}, Case{"write", "1", {.loss = 0.01}, 0.90},
+               Case{"write", "1", {.loss = 0.05}, 0.65}, Case{"send", "1", {.loss = 0.001}, 0.98},
+               Case{"send", "1", {.loss = 0.01}, 0.90}, Case{"send", "1", {.loss = 0.05}, 0.65},
+               Case{"read", "4", {.loss = 0.01}, 0.85, "8000"},
+               Case{"write", "1", {.loss = 0.01, .go_back_n = true}, 0.60},
+               Case{"write", "1", {.reorder = 0.05}, 0.90});
   CAPTURE(target.operation, target.share);
   const auto rate = [&](const tb::Options& options) {
     return Passes({.system = OnALongLink(options)}, "bandwidth",

@@ -385,7 +385,8 @@ module reorder_buffer
                       {packet.qp, packet.traits.response} == id_q;
         expected_q <= awaited && !is_ack && packet.psn == s_q.next;
         early_q    <= awaited && !distance[23] && (is_ack || packet.psn != s_q.next);
-        near_q     <= gap[23] || gap <= 24'(MaxGap);
+        // The table can fill while a command keeps `inspects` from making room.
+        near_q     <= (gap[23] || gap <= 24'(MaxGap)) && count != count_t'(Packets);
         extends_q  <= !gap[23];
         gap_q      <= 6'(gap);
         overdue_q  <= rx_pointer_t'(newest_q - kept.start) > rx_pointer_t'(RxBufferBeats - SpareBeats) ||

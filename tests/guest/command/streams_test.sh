@@ -26,8 +26,11 @@ cat error
 cmp sent received
 holds error "^one two\|\|.3\|a 'b'\|$"
 holds "it's, here/made" '^6\.1\.'
+expect 2 'start it from another folder' env -C / "$BELFRY" guest -- true
 [[ -z $SHORT ]] || exit 0
 
+cp programs/mine seed=1
+expect 42 '' "$BELFRY" guest --device ntb -- ./seed=1
 expect 127 'no-such-program.*No such file' "$BELFRY" guest --device ntb -- no-such-program
 # With no command there is a shell, and on a terminal it has one too.
 expect 5 '^6\.1\.' "$BELFRY" guest --device ntb <<<'uname -r; exit 5'

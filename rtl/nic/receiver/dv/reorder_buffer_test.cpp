@@ -68,6 +68,7 @@ class Bench : public Clocked<Vreorder_buffer> {
   std::vector<Gap> gaps, expected_gaps;
   double readiness = 1;
   uint64_t full_cycles = 0;
+  bool holds_another_qp = false;
 
  private:
   struct Stream {
@@ -87,7 +88,8 @@ class Bench : public Clocked<Vreorder_buffer> {
     auto& top = rtl();
     top.time_i = now();
     top.configure_i = std::exchange(configure_, false);
-    top.target_i = top.refusal_i = top.issued_write_i = top.read_ready_i = 0;
+    Put(top.target_i, sv::Target{.by_qp = holds_another_qp, .qp = 9});
+    top.refusal_i = top.issued_write_i = top.read_ready_i = 0;
     top.out_ready_i = Chance(readiness);
     const bool full = !wire_.empty() && unfreed() + wire_.front().beats > sv::kRxBufferBeats;
     full_cycles += full;
@@ -172,6 +174,17 @@ TEST_CASE_METHOD(Bench, "A gap that stays is given up before the buffer or the t
   CHECK(unfreed() == 0);
   CHECK(executed.empty());
   CHECK(too_early.at(0) == Packet{1, 1});  // for the engine's NAK
+}
+
+TEST_CASE_METHOD(Bench, "The table does not overflow while a command holds another QP") {
+  holds_another_qp = true;
+  for (uint32_t n = 1; n < 1000; ++n) Send({1, n});
+  Run(10'000);
+  CHECK(too_early.at(0) == Packet{1, 513});  // the first that found no room
+  holds_another_qp = false;
+  Settle();
+  CHECK(unfreed() == 0);
+  CHECK(executed.empty());
 }
 
 TEST_CASE_METHOD(Bench, "A packet goes with age, and does not outlive its QP") {

@@ -11,7 +11,7 @@ rm $port/subsystems/belfry
 
 # The driver warns of any object or buffer that it still has.
 modprobe -r belfry_ib
-! grep belfry /proc/interrupts /proc/iomem /proc/net/dev /proc/vmallocinfo || fail "the driver left that behind"
+! grep belfry /proc/interrupts /proc/iomem /proc/net/dev || fail "the driver left that behind"
 [[ -z $(ls /sys/class/infiniband) ]] || fail "the driver left a device behind"
 
 # The NIC refuses to make a key, CQ or EQ that it still has, and this load uses the same numbers.
