@@ -71,6 +71,9 @@ constexpr auto kTables = std::to_array<Table>({
     {Object::kQp, "u_transport.u_replies.u_states", "Pending responses"},
     {Object::kQp, "u_transport.u_replies.u_configs", "Settings for replies"},
     {Object::kQp, "u_transport.u_replies.u_reads", "Read or atomic to answer"},
+    {Object::kQp, "u_transport.u_congestion.u_reaction.u_flows", "Rate"},
+    {Object::kQp, "u_transport.u_congestion.u_limiter.u_accounts", "Credit at that rate"},
+    {Object::kQp, "u_transport.u_congestion.u_notification.u_last_sent", "Last CNP"},
     {Object::kQp, "u_faults.u_states", "State of a page fault"},
     {Object::kQp, "u_faults.u_faults", "Page fault"},
     {Object::kQp, "u_doorbell.u_work_owners", "Doorbell page"},
@@ -92,7 +95,7 @@ constexpr auto kTables = std::to_array<Table>({
 constexpr auto kOtherRams = std::to_array<std::string_view>(
     {".u_slots", ".u_frames", ".u_even", ".u_odd", ".u_tlb", ".u_members", ".u_word_writes",
      ".u_rivals", ".u_counts", ".u_prefixes", ".u_completions.u_entries", ".u_reorder.u_kept",
-     ".u_sent.u_packets"});
+     ".u_sent.u_packets", ".u_low_halves", ".u_receive.u_beats"});
 
 constexpr std::string_view kEntries = ".entries";
 

@@ -401,7 +401,7 @@ TEST_CASE("a request over IPv6 is followed to the host that has its peer's whole
   CHECK_THAT(text,
              ContainsSubstring(exists ? "1 reached host 1, where QP 1792 does not exist"
                                       : "no host on the switch has the address fd89::7f58:2"));
-  CHECK_THAT(text, ContainsSubstring("::7f58:2 on VLAN 5"));
+  CHECK_THAT(Expect(0, {"log", run.scratch.path}), ContainsSubstring("::7f58:2 on VLAN 5"));
 }
 
 }  // namespace

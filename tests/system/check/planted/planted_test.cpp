@@ -74,12 +74,14 @@ TEST_CASE("random reaches each of its cover points") {
       Matches(ContentsOf("tests/coverage/random_cover.sv"), "`COVER\\((\\w+)_C");
   REQUIRE(missing.size() > 10);
   for (int seed = 1; seed <= 60 && !missing.empty(); ++seed) {
-    // It takes many QPs that fault at once to fill an EQ.
+    // It takes many QPs that fault at once to fill an EQ, and one busy QP to wrap a CQ's owner.
+    const bool alone = seed % 4 == 3;
+    const char* const qps = seed % 4 == 0 ? "40" : "0";
     const std::string output =
         Planted(Bug::kShowCovers, 0,
-                {"sim", "random", "--seed", std::to_string(seed), "--qps",
-                 seed % 4 == 0 ? "40" : "0", "--iters", "200", "--size", "600", "--odp",
-                 "--eq-entries", "4", "--memory-latency", "200"});
+                {"sim", "random", "--seed", std::to_string(seed), "--qps", alone ? "1" : qps,
+                 "--iters", alone ? "600" : "200", "--size", "600", "--odp", "--eq-entries", "4",
+                 "--memory-latency", "200"});
     for (const std::string& name : Matches(output, "reached (\\w+)")) missing.erase(name);
   }
   CAPTURE(missing);
