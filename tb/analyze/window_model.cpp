@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "tb/analyze/text.h"
 
 namespace belfry::analyze {
@@ -45,6 +47,7 @@ void WindowModel::OnReset() {
   preset(4, setup::kSize(20) | setup::kKind(kWideBar));
   lookup_entry_ = 0;
   translated_.clear();
+  for (auto& [window, use] : uses_) use.before_reset = true;
 }
 
 std::optional<uint64_t> WindowModel::RegisterAt(uint64_t address) const {
@@ -94,6 +97,8 @@ unsigned WindowModel::WindowAt(uint64_t address) const {
 void WindowModel::OnWindowWrite(uint64_t address) {
   const unsigned window = WindowAt(address);
   Use& use = uses_[window];
+  // What an earlier driver got through says nothing about this one.
+  if (std::exchange(use.before_reset, false)) use.writes = use.untranslated;
   ++use.writes;
   if (window == kNoWindow || translated_.contains(window)) return;
   ++use.untranslated;

@@ -34,6 +34,7 @@ class WindowModel {
   };
   // Windows go by the numbers of the refusal counters.
   struct Use {
+    bool before_reset = false;
     uint64_t writes = 0;
     uint64_t untranslated = 0;              // of those
     std::set<unsigned> translated_instead;  // at the last of those
