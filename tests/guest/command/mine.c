@@ -40,7 +40,7 @@ static int probe(struct pci_dev* function, const struct pci_device_id* id) {
 }
 
 static const struct pci_device_id ids[] = {{PCI_DEVICE(0xbe1f, 0x0001)}, {}};
-static struct pci_driver driver = {.name = "mine", .id_table = ids, .probe = probe};
-module_pci_driver(driver);
+static struct pci_driver mine = {.name = "mine", .id_table = ids, .probe = probe};
+module_pci_driver(mine);
 // Linux lets no other module register a driver's attributes.
 MODULE_LICENSE("GPL");
