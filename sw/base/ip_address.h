@@ -66,6 +66,7 @@ struct IpAddress {
     return inet_ntop(ipv6() ? AF_INET6 : AF_INET, &all[ipv6() ? 0 : 12], text.data(), text.size());
   }
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the comparisons with 0 for pointers
   constexpr auto operator<=>(const IpAddress&) const = default;
 
   Prefix prefix = kIpv4Prefix;

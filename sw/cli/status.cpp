@@ -29,7 +29,6 @@ std::string PortLines(Simulation& simulation, unsigned host) {
   if (const auto ipv6 = device.ipv6_address()) text += " and " + ipv6->Text();
   if (device.vlan() != 0) text += fmt::format(" vlan {}", device.vlan());
   text += fmt::format(" guid {:016x}\n", device.guid());
-  if (!device.loaded()) text += "  a guest has the NIC\n";
   if (!simulation.links_loaded()) return text + "  guests have the switch\n";
   for (const ntb::PeerStatus& peer : simulation.link(host).Peers()) {
     if (peer.host >= simulation.hosts()) continue;
@@ -90,6 +89,10 @@ void OfferStatus(Simulation& simulation) {
 
 int PrintStatus(const std::string& socket_path, unsigned host) {
   const auto connection = client::ConnectAt(socket_path, host);
+  if (!connection && errno == EBUSY) {
+    fmt::print("  a guest has the NIC\n");
+    return 0;
+  }
   if (!connection) return errno;
   Describe::Reply reply;
   int error = connection->Call(Describe{.port = 1}, reply);
