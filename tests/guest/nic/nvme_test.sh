@@ -23,7 +23,9 @@ run() {
 
 if [[ -z ${SHORT:-} ]]; then
   run clean $((16 << 20))
-  (($(<retransmitted) == 0)) || fail "packets were sent again, though none was lost"
+  (($(<ack_timeouts) + $(<implied_naks) + $(<out_of_sequence) == 0)) || fail "a NIC missed a packet, though none was lost"
+  # An answer that is merely late may draw an early resend.
+  (($(<retransmitted_packets) == 0 || $(<early_resends) > 0)) || fail "packets were sent again for no cause"
 fi
 run lossy $((${SHORT:-0} ? 2 << 20 : 16 << 20)) --loss 0.01
-(($(<retransmitted) > 0)) || fail "no packet was sent again, though some were lost"
+(($(<retransmitted_packets) > 0)) || fail "no packet was sent again, though some were lost"

@@ -11,5 +11,7 @@ head -c 65536 /dev/urandom >/run/block
 dd if=/run/block of="$disk" bs=65536 seek=3 oflag=direct status=none
 cmp -n 65536 /run/block /run/nvme.img 0 $((3 * 65536)) || fail "the target's file lacks what was written"
 disconnect
-echo $(($(counter 0 retransmitted_packets) + $(counter 1 retransmitted_packets))) >retransmitted
+for name in retransmitted_packets early_resends ack_timeouts implied_naks out_of_sequence; do
+  echo $(($(counter 0 $name) + $(counter 1 $name))) >$name
+done
 expect_quiet_kernel ""
