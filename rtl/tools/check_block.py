@@ -78,7 +78,7 @@ def programs_of(files: list[Path], build: Path) -> dict[str, list[Path]]:
     """The test programs that hold these files, each with its share of them."""
     targets = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        if target := re.search(r"CMakeFiles/([\w-]+)\.dir/", entry["command"]):
+        if target := re.search(r" -o \S*CMakeFiles/([\w-]+)\.dir/", entry["command"]):
             targets[Path(entry["file"]).resolve()] = target[1]
     programs: dict[str, list[Path]] = {}
     for file in files:

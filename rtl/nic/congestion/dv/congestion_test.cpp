@@ -76,7 +76,7 @@ class Model {
 struct Sender {
   uint32_t qp = 0;
   bool reads = false;
-  auto operator<=>(const Sender&) const = default;
+  auto operator<=>(const Sender&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 class Bench : public Clocked<Vcongestion_control> {
