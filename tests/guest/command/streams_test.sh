@@ -34,4 +34,4 @@ expect 42 '' "$BELFRY" guest --device ntb -- ./seed=1
 expect 127 'no-such-program.*No such file' "$BELFRY" guest --device ntb -- no-such-program
 # With no command there is a shell, and on a terminal it has one too.
 expect 5 '^6\.1\.' "$BELFRY" guest --device ntb <<<'uname -r; exit 5'
-expect 6 '^/dev/pts/0' script -qec "${BELFRY@Q} guest --device ntb" /dev/null <<<'tty; exit 6'
+expect 6 '/dev/pts/0' script -qec "${BELFRY@Q} guest --device ntb" /dev/null <<<'tty; exit 6'

@@ -74,7 +74,7 @@ std::vector<uint32_t> ExtensionOf(const Bytes& frame) {
   for (size_t at = info.has(OpcodeInfo::kXrcEth) ? 4 : 0; at < info.extension_bytes(); at += 4) {
     words.push_back(roce::BigEndian(frame, LayoutOf(frame).bth + roce::kBthBytes + at, 4));
   }
-  if (info.has(OpcodeInfo::kFeth)) std::ranges::rotate(words, words.begin() + 1);
+  if (info.has(OpcodeInfo::kFeth)) std::rotate(words.begin(), words.begin() + 1, words.end());
   return words;
 }
 
