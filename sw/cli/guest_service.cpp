@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "sw/base/ip_address.h"
+#include "sw/driver/nic_regs.h"
 #include "tb/guest/fault.h"
 
 namespace belfry::cli {
@@ -184,6 +185,8 @@ void GuestService::TakeBack(Client& client) {
   if (client.function == Function::kNic) {
     for (const unsigned host : client.hosts) {
       simulation_.device(host).subnet().RemoveGuest(AddressInGuest(host));
+      // The guest's reset has turned MSI-X off, and Belfry's driver has no configuration space.
+      simulation_.host(host).nic().Write64(nic_regs::msix_function::kOffset, 0);
       simulation_.device(host).Load();
     }
     simulation_.management().Start();
