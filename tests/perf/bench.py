@@ -42,9 +42,10 @@ def scattered(operation: str, size: int, qps: int = 16, span: str = "256M", keys
 
 
 def figures_of(belfry: Path, commands: list[str]) -> list[dict[str, float]]:
-    """Cycle counts do not depend on the machine's load, so these runs share it."""
+    """Cycle counts do not depend on the machine's load, so these runs share it, a thread each."""
+    alone = [f"{command} --threads 1" for command in commands]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return list(pool.map(lambda command: runs.simulate(belfry, command).figures, commands))
+        return list(pool.map(lambda command: runs.simulate(belfry, command).figures, alone))
 
 
 def hardware_rows(belfry: Path) -> Iterator[Row]:
@@ -235,7 +236,7 @@ def main() -> int:
     if options.only in (None, "incast"):
         print("Five senders onto one, on Ethernet with 2 us of delay and 512 KiB of buffer\n")
         incast = congestion.Incast(options.belfry)
-        rows = [Row(*result) for result in incast.results()]
+        rows = list(incast.results())
         publish("incast", table(rows), MANUAL.with_name("network.md"))
         missed = missed or not all(row.met() for row in rows)
         options.out.mkdir(parents=True, exist_ok=True)

@@ -3,20 +3,17 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Literal
 
 import runs
 from matplotlib.figure import Figure
+from rows import Row
 
 INCAST = (
     "incast --hosts 6 --size 4096 --cycles 2000000"
-    " --fabric ethernet --link-delay 2us --switch-buffer 512K"
+    " --fabric ethernet --link-delay 2us --switch-buffer 512K --threads 1"
 )
 SENDERS = range(1, 6)
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"]
-
-# The measure, its result, and its target.
-Result = tuple[str, float, Literal["at least", "at most"], float]
 
 
 class Incast:
@@ -26,14 +23,16 @@ class Incast:
                 lambda options: runs.simulate(belfry, f"{INCAST} {options}"), ["", "--pfc"]
             )
 
-    def results(self) -> Iterator[Result]:
+    def results(self) -> Iterator[Row]:
         for name, run in [("No PFC", self.lossy), ("With PFC", self.lossless)]:
             rate = run.figures["second_half_bytes_per_cycle"]
             spread = run.figures["second_half_spread"]
-            yield f"{name}, second half: bytes a cycle", rate, "at least", 55
-            yield f"{name}, second half: spread of the shares, %", spread, "at most", 20
-        yield "No PFC, second half: drops", self.lossy.figures["second_half_drops"], "at most", 0
-        yield "With PFC, whole run: drops", self.lossless.figures["drops"], "at most", 0
+            yield Row(f"{name}, second half: bytes a cycle", rate, "at least", 55)
+            yield Row(f"{name}, second half: spread of the shares, %", spread, "at most", 20)
+        yield Row(
+            "No PFC, second half: drops", self.lossy.figures["second_half_drops"], "at most", 0
+        )
+        yield Row("With PFC, whole run: drops", self.lossless.figures["drops"], "at most", 0)
 
     def draw(self, path: Path) -> None:
         figure = Figure(figsize=(9, 5), layout="constrained")
