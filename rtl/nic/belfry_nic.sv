@@ -85,7 +85,8 @@ module belfry_nic (
   logic cqe_idle, eq_idle, fault_idle, dma_idle, arp_idle, mac_idle, tables_ready;
   logic port_clk, command_clk, cqe_clk, eq_clk;
   logic core_rst_n;  // also a function-level reset, which spares only u_port and u_reset
-  cycles_t transport_deadline, eq_deadline;
+  cycles_t transport_deadlines[3];
+  cycles_t eq_deadline;
   transport_stats_t transport_stats;
   doorbell_stats_t doorbell_stats;
   cq_stats_t cq_stats;
@@ -250,7 +251,7 @@ module belfry_nic (
   frame_beat_t incoming, outgoing;
 
   transport u_transport (
-    .clk_i, .rst_ni(core_rst_n), .time_i, .idle_o(transport_idle), .deadline_o(transport_deadline),
+    .clk_i, .rst_ni(core_rst_n), .time_i, .idle_o(transport_idle), .deadlines_o(transport_deadlines),
     .port_i(port), .stats_o(transport_stats), .dcqcn_i(dcqcn), .crowded_i(crowded),
     .command_valid_i(transport_command_valid), .command_done_o(transport_command_done),
     .command_i(transport_command), .reply_o(transport_reply),
@@ -412,10 +413,10 @@ module belfry_nic (
 
   assign increments = '{
     tx_frames:              transport_stats.tx_frames,
-    tx_bytes:               transport_stats.tx_frames ? transport_stats.tx_bytes : '0,
+    tx_bytes:               transport_stats.tx_bytes,
     tx_multicast:           transport_stats.tx_multicast,
     rx_frames:              transport_stats.rx_frames,
-    rx_bytes:               transport_stats.rx_frames ? transport_stats.rx_bytes : '0,
+    rx_bytes:               transport_stats.rx_bytes,
     rx_multicast:           transport_stats.rx_multicast,
     rx_malformed:           transport_stats.rx_malformed,
     rx_truncated:           transport_stats.rx_truncated,
@@ -481,5 +482,17 @@ module belfry_nic (
   assign idle_o = tables_ready && port_idle && !access_valid_q && doorbell_idle && command_idle &&
                   counters_idle && transport_idle && cqe_idle && eq_idle && fault_idle && dma_idle &&
                   arp_idle && mac_idle;
-  assign deadline_o = transport_deadline < eq_deadline ? transport_deadline : eq_deadline;
+
+  // All pairs are compared side by side: in turn, the comparisons would be the NIC's longest path.
+  always_comb begin
+    cycles_t a, b, c, d;
+    logic a_first, b_first;
+    a          = transport_deadlines[0];
+    b          = transport_deadlines[1];
+    c          = transport_deadlines[2];
+    d          = eq_deadline;
+    a_first    = a < b && a < c && a < d;
+    b_first    = b < c && b < d;
+    deadline_o = a_first ? a : b_first ? b : c < d ? c : d;
+  end
 endmodule

@@ -286,9 +286,10 @@ package nic_pkg;
 
   // ---- Counters: each bit is a one-cycle pulse --------------------------------------------------
 
+  // In the order of the registers, so that the simulator moves runs of them at once.
   typedef struct packed {
     logic        tx_frames;
-    logic [12:0] tx_bytes;  // of the frame that tx_frames counts
+    logic [12:0] tx_bytes;  // of the frame that tx_frames counts, else zero
     logic        tx_multicast;
     logic        rx_frames;  // passed the parser
     logic [12:0] rx_bytes;
@@ -310,19 +311,19 @@ package nic_pkg;
     logic        rnr_naks_received;
     logic        implied_naks;
     logic        ack_timeouts;
-    logic        early_resends;
-    logic        early_packets;
-    logic        early_packets_dropped;
-    logic        gap_reports_sent;
-    logic        gap_reports_received;
     logic        retransmitted_packets;
     logic        requester_errors;
     logic        responder_errors;
     logic        send_wqes;
     logic        tx_tlb_misses;
     logic        rx_tlb_misses;
+    logic        early_resends;
     logic        rx_ecn_marked;
     logic        cnps_sent;
     logic        cnps_received;
+    logic        early_packets;
+    logic        early_packets_dropped;
+    logic        gap_reports_sent;
+    logic        gap_reports_received;
   } transport_stats_t;
 endpackage

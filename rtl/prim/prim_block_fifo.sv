@@ -19,14 +19,23 @@ module prim_block_fifo #(
 );
   localparam int AddrWidth = $clog2(Depth);
 
-  if (Depth < 2 || 2 ** AddrWidth != Depth) begin : gen_bad_depth
-    $error("%m: Depth must be a power of two, 2 or more");
+  if (Depth < 2) begin : gen_bad_depth
+    $error("%m: Depth must be 2 or more");
   end
 
-  logic [AddrWidth:0] write_q, read_q;
+  typedef logic [AddrWidth:0] place_t;  // a lap, and an address
+
+  localparam place_t Lap = place_t'(2 ** AddrWidth);
+
+  place_t write_q, read_q;
   logic read;
 
-  assign in_ready_o = (write_q ^ read_q) != (AddrWidth + 1)'(Depth);
+  function automatic place_t after(place_t place);
+    if (Depth != 2 ** AddrWidth && AddrWidth'(place) == AddrWidth'(Depth - 1)) return ~place & Lap;
+    return place + 1'b1;
+  endfunction
+
+  assign in_ready_o = (write_q ^ read_q) != Lap;
   assign read       = write_q != read_q && (!out_valid_o || out_ready_i);
 
   prim_ram #(.T(T), .Depth(Depth), .Clear(1'b0), .Live(1'b0)) u_slots (
@@ -36,8 +45,8 @@ module prim_block_fifo #(
   );
 
   always_ff @(posedge clk_i) begin
-    if (in_valid_i && in_ready_o) write_q <= write_q + 1'b1;
-    if (read) read_q <= read_q + 1'b1;
+    if (in_valid_i && in_ready_o) write_q <= after(write_q);
+    if (read) read_q <= after(read_q);
     out_valid_o <= read || (out_valid_o && !out_ready_i);
     if (!rst_ni) begin
       write_q     <= '0;

@@ -26,6 +26,11 @@ module stage_probe (
 
   initial {enabled, stages, stopped_for_read, parked_turns} = '0;
 
+  // Without a clock of its own, its strings would be made and destroyed in every cycle of every run.
+  logic clk;
+
+  prim_clock_gate u_gate (.clk_i, .rst_ni(1'b1), .enable_i(enabled), .clk_o(clk));
+
   `define COMMANDS u_transport.u_commands
   `define SQ u_transport.u_requester
   `define EXECUTOR `SQ.u_executor
@@ -49,7 +54,7 @@ module stage_probe (
     if (condition && activities[stages-1] == "") activities[stages-1] = activity;
   endtask
 
-  always @(posedge clk_i) if (enabled) begin
+  always @(posedge clk) if (enabled) begin
     stages = 0;
 
     stage("register port");
@@ -119,7 +124,7 @@ module stage_probe (
     stage("reorder buffer");
     when(`RX.ordered_valid && !`RX.ordered_ready, "blocked by the receive lookahead");
     when(`RX.u_reorder.state_q != `RX.u_reorder.Idle, "busy");
-    when(!`RX.u_reorder.empty, "starved of a lost packet");
+    when(!`RX.u_reorder.empty_q, "starved of a lost packet");
 
     stage("receive lookahead");
     when(`RX.waiting_valid && !`AHEAD.packet_room, "blocked by the receive engine");

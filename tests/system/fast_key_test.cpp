@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <span>
 
+#include "sw/abi/ids.h"
 #include "tests/system/rig.h"
 
 namespace belfry::test {
@@ -228,6 +229,56 @@ TEST_CASE_METHOD(Fixture, "no DMA through a fast key outlives its invalidation")
   CHECK(std::ranges::count(sent, unsigned{kAccessNak}, &Packet::syndrome) == 1);
   CHECK(user.qp.state() == IBV_QPS_ERR);
   CHECK(peer.qp.state() == IBV_QPS_RTS);
+}
+
+TEST_CASE("no read through a window outlives its binding") {
+  enum class Ending : uint8_t { kBindAgain, kLocalInvalidate, kSendWithInvalidate };
+  const Ending ending =
+      GENERATE(Ending::kBindAgain, Ending::kLocalInvalidate, Ending::kSendWithInvalidate);
+  CAPTURE(ending);
+  Rig rig;
+  Scripted peer(rig, {.send_psn = Scripted::kSendPsn, .receive_psn = Scripted::kReceivePsn});
+  const Buffer memory(rig.first, 64 * kPage, kFullAccess | IBV_ACCESS_MW_BIND);
+  const uint64_t start = memory.At(0).address;
+  const Owned<ibv_mw> window =
+      rig.first.AllocateWindow(ending == Ending::kBindAgain ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
+  const uint32_t key = ibv_inc_rkey(window->rkey);
+  ibv_mw_bind bind = {
+      1, IBV_SEND_SIGNALED, {memory.region(), start, 64 * kPage, IBV_ACCESS_REMOTE_READ}};
+  if (ending == Ending::kBindAgain) {
+    REQUIRE(ibv_bind_mw(peer.qp.get(), window.get(), &bind) == 0);
+  } else {
+    peer.qp.Post({.id = 1,
+                  .opcode = IBV_WR_BIND_MW,
+                  .immediate = key,
+                  .window = window.get(),
+                  .binding = bind.bind_info});
+  }
+  Completes(peer.send_cq, 1);
+  peer.qp.PostReceive(7, {});
+  peer.Send({kReadRequest, In(0), {}, start, key, 64 * kPage});
+  peer.Expect(kReadFirst, In(0));
+
+  // The program may put anything in the memory as soon as the CQE is there.
+  bool ended = false;
+  unsigned late_reads = 0;
+  rig.simulation.system().hooks().on_dma = [&](const tb::Dma& dma) {
+    if (dma.write && dma.id == static_cast<unsigned>(abi::Writer::kCqe)) ended = true;
+    late_reads += ended && dma.application_address - start < 64 * kPage;
+  };
+  if (ending == Ending::kSendWithInvalidate) {
+    peer.Send({.opcode = kSendOnlyInv, .psn = In(64), .immediate = key});
+  } else if (ending == Ending::kLocalInvalidate) {
+    peer.qp.Post({.id = 2, .opcode = IBV_WR_LOCAL_INV, .immediate = key});
+  } else {
+    bind.bind_info.length = 0;
+    REQUIRE(ibv_bind_mw(peer.qp.get(), window.get(), &bind) == 0);
+  }
+  const std::vector<Packet> sent = peer.Drain();
+  rig.simulation.system().hooks().on_dma = nullptr;
+  CHECK(ended);
+  CHECK(late_reads == 0);
+  CHECK(std::ranges::count(sent, unsigned{kAccessNak}, &Packet::syndrome) == 1);
 }
 
 }  // namespace

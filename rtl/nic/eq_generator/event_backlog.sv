@@ -32,7 +32,7 @@ module event_backlog
   // established, drain, fail and leave its SRQ; and an SRQ can reach its limit.
   localparam int WithoutCommands = 2 * NumCqs + 5 * NumQps;
   localparam int InPipelines = 64;
-  localparam int Depth = 2 ** $clog2(WithoutCommands + NumQps + InPipelines);
+  localparam int Depth = NumCqs * ((WithoutCommands + NumQps + InPipelines) / NumCqs + 1);
 
   typedef logic [$clog2(Depth):0] count_t;
 

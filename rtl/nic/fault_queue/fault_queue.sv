@@ -41,7 +41,9 @@ module fault_queue
   slot_work_e chosen, work_q;
   fault_slot_t chosen_slot, slot_q, head;
   fault_slot_state_t state, next_state;
+  /* verilator lint_off UNUSEDSIGNAL */  // the slot says the QP and the side, so the RAM need not
   page_fault_t fault;
+  /* verilator lint_on UNUSEDSIGNAL */
   logic [1:0] cancel_side_q;
   logic head_valid, queue_room, event_valid_q;
   logic advance_q;  // the second of the two cycles that work_q lasts
@@ -108,7 +110,7 @@ module fault_queue
   function automatic logic [19:0] demanded_pages();
     logic [31:0] bytes;
     bytes = fault.length;
-    if (fault.side == FaultIncoming && fault.in_wqe && 32'(fault.packet_length) < bytes) begin
+    if (slot_q.side == FaultIncoming && fault.in_wqe && 32'(fault.packet_length) < bytes) begin
       bytes = 32'(fault.packet_length);
     end
     return bytes == '0 ? 20'd1 : 20'((33'(bytes) + 33'(fault.va[11:0]) + 33'hfff) >> 12);
@@ -128,15 +130,15 @@ module fault_queue
       return '{subtype: FaultMemory, data: details};
     end
     if (fault.in_wqe) begin
-      automatic logic requester = fault.side inside {FaultGather, FaultResponse};
+      automatic logic requester = slot_q.side inside {FaultGather, FaultResponse};
       automatic logic in_srq = !requester && fault.shared;
       details.wqe.bytes_committed = fault.committed;
       details.wqe.position        = 32'(fault.wqe);
       details.wqe.packet_length   = 16'(fault.packet_length);
       details.wqe.token           = 32'(token);
       details.wqe.requester       = requester;
-      details.wqe.write           = fault.side != FaultGather && !in_srq;
-      details.wqe.queue           = in_srq ? 24'({fault.srq, RqShared}) : qpn_of(fault.qp);
+      details.wqe.write           = slot_q.side != FaultGather && !in_srq;
+      details.wqe.queue           = in_srq ? 24'({fault.srq, RqShared}) : qpn_of(slot_q.qp);
       return '{subtype: FaultWqe, data: details};
     end
     details.rdma.bytes_committed = fault.committed;

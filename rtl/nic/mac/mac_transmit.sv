@@ -50,8 +50,8 @@ module mac_transmit
   endfunction
 
   always_comb begin
+    out_o = in_i;
     if (sending_q) out_o = pause_beat();
-    else out_o = in_i;
   end
 
   assign out_valid_o    = sending_q || (in_valid_i && !closed_q);

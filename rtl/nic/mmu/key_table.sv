@@ -22,7 +22,8 @@ module key_table
   input  key_operation_t     remote_operation_i,
   output vendor_error_e      operation_result_o,
 
-  // Fast keys: a pulse for each change, and what the transmitter has left of the last invalidation.
+  // Fast keys and windows: a pulse for each change, and what the transmitter has left of the last
+  // invalidation. A window that is bound again counts as invalidated.
   output fast_key_update_t   fast_key_o,
   input  logic               old_reads_ended_i,   // which waits for host memory alone
   input  logic               old_packets_left_i,  // which may wait for the wire
@@ -48,13 +49,19 @@ module key_table
   key_index_t index, own_index, write_index, old_region_q;
   key_operation_t op_q;
   logic [64:0] window_end_q;
-  logic within_q, own_read, write, was_bound_q, binds, registers, asked;
+  logic within_q, own_read, write, was_bound_q, binds, registers, validates, asked;
+
+  // Such a change waits, since a packet that passed the key's last life must not find it valid again.
+  function automatic logic makes_revocable(key_action_e action, logic type2);
+    return action == KeyRegister || (action == KeyBind && type2);
+  endfunction
 
   assign binds     = op_q.action == KeyBind;
   assign registers = op_q.action == KeyRegister;
-  // A packet that passed the key's last registration must not find it registered again.
-  assign asked = command_valid_i || operation_valid_i[1] ||
-                 (operation_valid_i[0] && (local_operation_i.action != KeyRegister || old_packets_left_i));
+  assign validates = makes_revocable(op_q.action, op_q.type2);
+  assign asked     = command_valid_i || operation_valid_i[1] ||
+                     (operation_valid_i[0] &&
+                      (old_packets_left_i || !makes_revocable(local_operation_i.action, local_operation_i.type2)));
 
   assign index = client_q == FromCommand ? key_index_t'(command_i.index) : key_index_t'(op_q.key.index);
 
@@ -182,16 +189,16 @@ module key_table
         own_read  = was_bound_q;
         own_index = old_region_q;
         state_d   = was_bound_q ? ReleaseRegion : Done;
-        if (changed_q.cfg.pages.fast && client_q != FromCommand) state_d = Announce;
+        if ((changed_q.cfg.pages.fast || validates) && client_q != FromCommand) state_d = Announce;
       end
       ReleaseRegion: begin
         write               = 1'b1;
         write_index         = old_region_q;
         write_entry         = entry_o;
         write_entry.windows = entry_o.windows - 1'b1;
-        state_d             = Done;
+        state_d             = client_q == FromCommand ? Done : Announce;
       end
-      Announce: state_d = registers ? Done : AwaitReads;
+      Announce: state_d = validates ? Done : AwaitReads;
       AwaitReads: if (old_reads_ended_i) state_d = Done;
       default: state_d = Idle;
     endcase
@@ -206,7 +213,7 @@ module key_table
   always_ff @(posedge clk) begin
     state_q <= rst_ni ? state_d : Idle;
     {fast_key_o.registered, fast_key_o.invalidated} <=
-        rst_ni && state_d == Announce ? {registers, !registers} : '0;
+        rst_ni && state_d == Announce ? {validates, !validates} : '0;
     if (state_q == WriteKey) fast_key_o.index <= index;
     if (state_q != Idle) begin
       result_q <= result_d;
@@ -234,6 +241,6 @@ module key_table
 
   `ASSERT(OneLookupAtATime_A, $onehot0(lookup_valid_i & lookup_ready_o))
   `ASSERT(RegionCountsItsWindows_A, state_q != ReleaseRegion || entry_o.windows != '0)
-  `ASSERT(OnlyAFastKeyIsAnnounced_A, state_q != Announce || changed_q.cfg.kind == KeyRegion)
+  `ASSERT(OnlyALiveKeyIsAnnounced_A, state_q != Announce || changed_q.cfg.kind != KeyFree)
   `ASSERT(OperationIsHeldUntilDone_A, (operation_done_o & ~operation_valid_i) == '0)
 endmodule

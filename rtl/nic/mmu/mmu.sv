@@ -99,6 +99,7 @@ module mmu
       if (request_q.purpose != AccessDirect) begin
         checked_in.status = check_key();
         checked_in.pages  = entry_i.cfg.pages;
+        checked_in.fast   = entry_i.cfg.pages.fast || entry_i.cfg.kind == KeyWindow2;
         checked_in.offset = request_q.va - entry_i.cfg.pages.first;
         checked_in.write  = request_q.purpose inside
                             {AccessLocalWrite, AccessRemoteWrite, AccessRemoteAtomic, AccessRemoteAtomicWrite};
@@ -159,7 +160,7 @@ module mmu
         piece: '{
           status: checked.status, address: {checked.pages.root + page, start},
           length: (stops_here ? 13'(checked.stop[11:0]) : 13'd4096) - 13'(start),
-          relaxed: checked.pages.relaxed, fast: checked.pages.fast, atomic: checked.atomic,
+          relaxed: checked.pages.relaxed, fast: checked.fast, atomic: checked.atomic,
           last: fits || checked.once || checked.status != TranslationOk
         }
       };

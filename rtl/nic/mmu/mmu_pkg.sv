@@ -31,7 +31,7 @@ package mmu_pkg;
     addr_t       first;  // of a registration: as in page_table_t
   } key_operation_t;
 
-  // A fast key has just been registered or invalidated.
+  // A fast key has just been registered or a type 2 window bound; or a key's last life has ended.
   typedef struct packed {
     logic       registered;
     logic       invalidated;
@@ -55,7 +55,7 @@ package mmu_pkg;
     addr_t               address;
     packet_length_t      length;
     logic                relaxed;
-    logic                fast;    // its key may be invalidated at any moment
+    logic                fast;    // the peer may invalidate its key at any moment
     logic                atomic;  // the word of one
     logic                last;
   } piece_t;
@@ -67,6 +67,7 @@ package mmu_pkg;
     logic                write;
     logic                atomic;
     logic                once;
+    logic                fast;    // as in piece_t
     logic                changed;  // its table or its direction is not that of the request before
     page_table_t         pages;
     addr_t               offset;  // from the table's first page

@@ -285,7 +285,7 @@ module parser
       stats_o.rx_bad_icrc     = verdict == BadIcrc;
       stats_o.rx_misaddressed = verdict == Misaddressed;
       stats_o.rx_frames       = frame_valid_o && frame_ready_i;
-      stats_o.rx_bytes        = 13'(end_q);
+      stats_o.rx_bytes        = stats_o.rx_frames ? 13'(end_q) : '0;
       stats_o.rx_multicast    = stats_o.rx_frames && multicast_q;
       frame_o                 = parsed();
     end

@@ -125,18 +125,17 @@ module reorder_buffer
   rx_pointer_t newest_q, pin_q, freed_q;  // the end of the last frame; of what may be freed; of what was
   cycles_t period_q;
   logic [1:0] unconfigured_q;
-  logic loaded_q, reliable_q, report_q, taken_q, passed_q, checked_q, crowded_q;
-  logic empty, load, read_stream, arrived, passes, idles, configures, inspects, frees, held;
+  logic loaded_q, reliable_q, report_q, taken_q, passed_q, checked_q, crowded_q, empty_q;
+  logic load, read_stream, arrived, passes, idles, configures, inspects, frees, held;
 
   // ---- Choosing the work ------------------------------------------------------------------------
 
   assign count      = tail_q - head_q;
-  assign empty      = head_q == tail_q;
   assign held       = target_i.by_qp || target_i.by_rq;
   assign arrived    = state_q == Idle && loaded_q && in_valid_i;
   assign idles      = state_q == Idle && !(loaded_q && in_valid_i);
   assign configures = idles && configuring_o;
-  assign inspects   = idles && !configuring_o && !held && !empty && live[slot_t'(head_q)] &&
+  assign inspects   = idles && !configuring_o && !held && !empty_q && live[slot_t'(head_q)] &&
                       (!checked_q || crowded_q);
   assign load       = idles && !configures && !inspects && !loaded_q && frame_valid_i;
   assign frees      = idles && !loaded_q && !frame_valid_i && freed_q != pin_q;
@@ -207,7 +206,7 @@ module reorder_buffer
       out_o.refused = 1'b1;
       out_o.traits  = '0;
     end
-    if (frees || keeps || (source_q == Arrival ? !empty : slot_q != slot_t'(head_q))) out_o.free_to = pin_q;
+    if (frees || keeps || (source_q == Arrival ? !empty_q : slot_q != slot_t'(head_q))) out_o.free_to = pin_q;
   end
 
   assign read_valid_o = state_q == Locate && id_q.responses && !s_q.located && s_q.reads_done != issued_reads;
@@ -421,19 +420,21 @@ module reorder_buffer
     if (withdrawn) state_q <= Idle;
     if (configure_i) unconfigured_q <= '1;
 
-    if (!empty && !live[slot_t'(head_q)]) begin
+    if (!empty_q && !live[slot_t'(head_q)]) begin
       head_q    <= head_q + 1'b1;
+      empty_q   <= count == 1;
       checked_q <= 1'b0;
     end
+    if (decided && keeps) empty_q <= 1'b0;
     taken_q <= in_ready_o;
     if (in_ready_o) newest_q <= in_i.free_to;
-    if (empty) pin_q <= newest_q;
+    if (empty_q) pin_q <= newest_q;
     if (out_valid_o && out_ready_i) {pin_q, freed_q} <= {2{out_o.free_to}};
-    crowded_q <= !empty && (rx_pointer_t'(newest_q - pin_q) > rx_pointer_t'(RxBufferBeats - SpareBeats) ||
-                            count >= count_t'(Packets - 2));
+    crowded_q <= !empty_q && (rx_pointer_t'(newest_q - pin_q) > rx_pointer_t'(RxBufferBeats - SpareBeats) ||
+                              count >= count_t'(Packets - 2));
 
     period_q <= time_i | ~(Never << PeriodShift);
-    if (empty || held || period_q[PeriodShift] != time_i[PeriodShift] ||
+    if (empty_q || held || period_q[PeriodShift] != time_i[PeriodShift] ||
         (refusal_i.write && refusal_i.refusal != RefusesNothing)) begin
       checked_q <= 1'b0;
     end
@@ -441,6 +442,7 @@ module reorder_buffer
     if (!rst_ni) begin
       state_q  <= Idle;
       source_q <= Arrival;
+      empty_q  <= 1'b1;
       {head_q, tail_q, newest_q, pin_q, freed_q}               <= '0;
       {unconfigured_q, loaded_q, taken_q, passed_q, crowded_q} <= '0;
     end
@@ -472,20 +474,21 @@ module reorder_buffer
     stats_o.gap_reports_received  = gap_reported_o;
   end
 
-  assign deadline_o = empty ? Never : period_q;
+  assign deadline_o = empty_q ? Never : period_q;
   assign idle_o     = state_q == Idle && !configuring_o && !taken_q && freed_q == pin_q &&
-                      !crowded_q && (empty ? pin_q == newest_q : checked_q && live[slot_t'(head_q)]);
+                      !crowded_q && (empty_q ? pin_q == newest_q : checked_q && live[slot_t'(head_q)]);
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
     .enable_i(frame_valid_i || !idle_o || configure_i || refusal_i.write ||
-              (!empty && (held || period_q[PeriodShift] != time_i[PeriodShift])))
+              (!empty_q && (held || period_q[PeriodShift] != time_i[PeriodShift])))
   );
 
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_issued_gate (
     .clk_i, .rst_ni, .clk_o(issued_clk), .enable_i(issued_write_i || (read_stream && id.responses))
   );
 
+  `ASSERT(EmptyFollowsTheCount_A, empty_q == (count == '0))
   `ASSERT(KeptPacketHasRoom_A, !keeps || count != count_t'(Packets))
   `ASSERT(BufferIsFreedInOrder_A, !out_valid_o ||
                                   rx_pointer_t'(out_o.free_to - freed_q) <= rx_pointer_t'(RxBufferBeats))

@@ -87,6 +87,7 @@ module requester
   input  vendor_error_e      key_result_i,
   output logic               fence_mark_o,
   input  logic               fence_passed_i,
+  input  logic               old_packets_left_i,
 
   // Reports to the host. CQEs and events come only while both have room, and faults likewise.
   input  logic               outputs_room_i,
@@ -213,7 +214,7 @@ module requester
     .item_valid_o, .item_ready_i, .item_o, .turn_ending_o,
     .report_valid_o(report_in_valid), .report_ready_i(report_room), .report_o(report_in),
     .key_operation_valid_o, .key_operation_done_i, .key_operation_o, .key_result_i,
-    .fence_mark_o, .fence_passed_i,
+    .fence_mark_o, .fence_passed_i, .old_packets_left_i,
     .issued_write_o, .issued_qp_o, .issued_o, .issued_read_write_o, .issued_read_o,
     .signaled_room_i(signaled_room), .signaled_valid_o(signaled_valid), .signaled_psn_o(signaled_psn),
     .signaled_local_o(signaled_local), .began_o(began)

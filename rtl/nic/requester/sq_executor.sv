@@ -62,13 +62,15 @@ module sq_executor
   output logic               signaled_local_o,
 
   // Binds, registrations and local invalidations, held until done. An invalidation then waits for
-  // the receiver's fence, behind which lie the last writes through its key.
+  // the receiver's fence, behind which lie the last writes through its key. So does the bind of a
+  // type 1 window, which also waits for the last reads through its old range to leave.
   output logic               key_operation_valid_o,
   input  logic               key_operation_done_i,
   output key_operation_t     key_operation_o,
   input  vendor_error_e      key_result_i,
   output logic               fence_mark_o,
   input  logic               fence_passed_i,
+  input  logic               old_packets_left_i,
 
   // Issued requests, for the receiver's copy. Always taken.
   output logic               issued_write_o,
@@ -371,7 +373,7 @@ module sq_executor
   send_wqe_window_t window;
   send_wqe_registration_t registration;
   memory_key_t sge_key, named_key;
-  logic registers, invalidates, gathers;
+  logic registers, invalidates, rebinds, gathers;
 
   assign window       = wqe_q.operands.window;
   assign registration = wqe_q.operands.registration;
@@ -379,6 +381,7 @@ module sq_executor
   assign named_key    = loaded_i.wqe.operands.invalidate.key;
   assign registers    = wqe_q.opcode == WqeFastRegister;
   assign invalidates  = !registers && wqe_q.opcode != WqeBind;
+  assign rebinds      = wqe_q.opcode == WqeBind && !window.type2;
   assign gathers      = emit && !wqe_q.header.sgl_direct && packet_length_q != '0;
   assign applies      = state_q == AwaitWrites ? fence_passed_i
                       : key_operation_done_i && key_result_i == VendorNone && !invalidates;
@@ -528,11 +531,11 @@ module sq_executor
       Local:
       if (key_operation_done_i) begin
         if (key_result_i != VendorNone) stop(StopError, key_result_i);
-        else state_q <= invalidates ? Mark : Applied;
+        else state_q <= invalidates || rebinds ? Mark : Applied;
       end
 
       Mark: state_q <= AwaitWrites;
-      AwaitWrites: if (fence_passed_i) state_q <= Applied;
+      AwaitWrites: if (fence_passed_i && (old_packets_left_i || !rebinds)) state_q <= Applied;
 
       // Only now is it behind the frontier: one that failed is tried again if the QP goes back.
       Applied: begin

@@ -1,7 +1,7 @@
-// Keeps payload reads from outliving a fast key. A burst may wait for the wire long after its key was
-// checked, and the receiver, which invalidates keys for the peer, must never wait for the wire. So
-// such a burst's key is looked at again as it is read, and an invalidation waits only for the reads
-// that host memory already has.
+// Keeps payload reads from outliving a fast key, or a type 2 window, which counts as one here. A burst
+// may wait for the wire long after its key was checked, and the receiver, which invalidates keys for
+// the peer, must never wait for the wire. So such a burst's key is looked at again as it is read, and
+// an invalidation waits only for the reads that host memory already has.
 `include "prim_assert.svh"
 
 module fast_key_guard

@@ -92,11 +92,10 @@ module reply_server
   typedef struct packed {
     psn_t        psn;
     logic [23:0] msn;
-    logic        atomic;
     pd_t         pd;
-    addr_t       va;  // or the atomic's result
+    addr_t       va;      // or the atomic's result
     short_key_t  key;
-    logic [31:0] length;
+    logic [31:0] length;  // all ones for an atomic: one more bit would take four more block RAMs
   } read_t;
 
   // How far one of the pending reads has come. The others are sent from their start.
@@ -218,8 +217,8 @@ module reply_server
   prim_ram #(.T(read_t), .Depth(NumQps * MaxReads), .Clear(1'b0), .Live(1'b0)) u_reads (
     .clk_i(clk), .rst_ni,
     .write_i(store_read), .write_addr_i({qp_q, state.tail}),
-    .write_data_i({response_i.psn, response_i.msn, response_i.atomic, response_i.pd, response_i.va,
-                   short_key_t'(response_i.key), response_i.length}),
+    .write_data_i({response_i.psn, response_i.msn, response_i.pd, response_i.va,
+                   short_key_t'(response_i.key), response_i.length | {32{response_i.atomic}}}),
     .read_i(phase_q inside {Apply, Search}), .read_addr_i({qp_q, slot_d}), .data_o(entry)
   );
 
@@ -264,14 +263,16 @@ module reply_server
   psn_t packets_q;
   logic [31:0] offset_q, left_q;
   addr_t va_q;
-  logic last_packet_q, found_q, search_ends_q, stale_q, repeats_q, leads_q, behind_cursor_q;
+  logic atomic, atomic_q, last_packet_q, found_q, search_ends_q, stale_q, repeats_q, leads_q, behind_cursor_q;
 
+  assign atomic    = entry.length[31:30] == '1;  // no read is longer than 2 GiB
   assign bus_error = tx_status_i.miss.status == TranslationBusError;
 
   always_ff @(posedge clk) begin
     if (phase_q == Locate) begin
       at_q      <= '{valid: 1'b1, slot: slot_q, packet: '0, limit: entry.length, first: 1'b1};
-      packets_q <= packets_in(entry.length, cfg.mtu);
+      atomic_q  <= atomic;
+      packets_q <= atomic ? 24'd1 : packets_in(entry.length, cfg.mtu);
       if (input_q == OnTxStatus) at_q.packet <= tx_status_i.psn - entry.psn;
       else if (input_q == OnResponse) at_q.packet <= response_i.psn - entry.psn;
       else if (input_q == OnGap) at_q.packet <= gap_i.psn - entry.psn;
@@ -283,8 +284,8 @@ module reply_server
       left   = at_q.limit - offset;
       offset_q      <= offset;
       va_q          <= entry.va + 64'(offset);
-      left_q        <= entry.atomic ? '0 : left;
-      last_packet_q <= entry.atomic || (left[31:13] == '0 && left[12:0] <= mtu_bytes(cfg.mtu));
+      left_q        <= atomic_q ? '0 : left;
+      last_packet_q <= atomic_q || (left[31:13] == '0 && left[12:0] <= mtu_bytes(cfg.mtu));
       found_q       <= state.known[slot_q] && at_q.packet < packets_q;
       if (input_q == OnGap) at_q.first <= at_q.packet == '0;
     end
@@ -292,8 +293,8 @@ module reply_server
       search_ends_q   <= found_q || slot_q == state.tail;
       stale_q         <= tx_status_i.epoch != state.epoch;
       behind_cursor_q <= at_q.packet < state.cursor.packet;
-      repeats_q       <= found_q && response_i.atomic == entry.atomic &&
-                         (entry.atomic || ((response_i.key == 32'(entry.key) || left_q == '0) &&
+      repeats_q       <= found_q && response_i.atomic == atomic_q &&
+                         (atomic_q || ((response_i.key == 32'(entry.key) || left_q == '0) &&
                                            response_i.va == va_q && response_i.length <= left_q));
       // The cursor belongs to the oldest read that needs one.
       leads_q <= !state.cursor.valid ||
@@ -508,7 +509,7 @@ module reply_server
     item.packet.psn            = entry.psn + at.packet;
     item.packet.length         = last_packet_q ? 13'(left_q) : mtu_bytes(cfg.mtu);
     item.packet.extension.aeth = '{syndrome: SyndromeAck, msn: entry.msn, original: entry.va, unused: '0};
-    if (entry.atomic) item.packet.operation = AtomicAcknowledge;
+    if (atomic_q) item.packet.operation = AtomicAcknowledge;
     else if (last_packet_q) item.packet.operation = at.first ? ReadOnly : ReadLast;
     else item.packet.operation = at.first ? ReadFirst : ReadMiddle;
     item.segment.committed = offset_q;

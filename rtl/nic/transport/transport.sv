@@ -8,12 +8,12 @@ module transport
 #(
   localparam int Readers = int'(ReaderAheadAtomic) + 1
 ) (
-  // Clock and status. With idle_o, nothing happens before deadline_o unless an input changes.
+  // Clock and status. With idle_o, nothing happens before a deadline unless an input changes.
   input  logic                    clk_i,
   input  logic                    rst_ni,
   input  cycles_t                 time_i,
   output logic                    idle_o,
-  output cycles_t                 deadline_o,
+  output cycles_t                 deadlines_o[3],
   input  port_t                   port_i,
   output transport_stats_t        stats_o,
 
@@ -190,7 +190,6 @@ module transport
   charge_t charge;
   turn_t request_turn_wanted, request_turn_allowed, read_turn_wanted, read_turn_allowed;
   target_t over_rate;
-  cycles_t requester_deadline, receiver_deadline, congestion_deadline, transfer_deadline;
   logic cnp_valid, cnp_done, pacing, congestion_idle;
   gap_t gap, request_gap, reply_gap;
   logic gap_found, gap_reported, gap_stayed, gaps_idle, request_gap_valid, request_gap_done;
@@ -204,12 +203,10 @@ module transport
     .reply_o(reply_gap)
   );
 
-  assign transfer_deadline = receiver_deadline < requester_deadline ? receiver_deadline : requester_deadline;
-
   requester u_requester (
     .clk_i, .rst_ni, .time_i, .hold_turns_i(hold_transmit), .hold_doorbells_i(hold_receive),
     .fetching_o(fetching), .deciding_o(deciding), .idle_o(requester_idle),
-    .deadline_o(requester_deadline), .stats_o(requester_stats),
+    .deadline_o(deadlines_o[0]), .stats_o(requester_stats),
     .gap_valid_i(request_gap_valid), .gap_done_o(request_gap_done), .gap_i(request_gap),
     .command_valid_i(block_valid.requester), .command_done_o(block_done.requester), .command_i,
     .reply_o(requester_reply), .configure_i(configure),
@@ -230,6 +227,7 @@ module transport
     .key_operation_valid_o(key_operation_valid[0]), .key_operation_done_i(key_operation_done[0]),
     .key_operation_o(local_key_operation), .key_result_i(key_result),
     .fence_mark_o(invalidation_mark), .fence_passed_i(receive_fence_passed),
+    .old_packets_left_i(old_packets_left),
     .outputs_room_i(completion_room[0] && event_room[0]), .fault_room_i(fault_room[0]),
     .failing_o(failing), .completion_valid_o(completion_valid[0]), .completion_o(completions[0]),
     .event_valid_o(event_valid[0]), .event_o(events[0]),
@@ -265,7 +263,7 @@ module transport
   receiver u_receiver (
     .clk_i, .rst_ni, .port_i, .hold_i(hold_receive), .flush_i(flush), .busy_o(receiving),
     .idle_o(receiver_idle), .arriving_o(arriving), .stats_o(receiver_stats),
-    .time_i, .deadline_o(receiver_deadline),
+    .time_i, .deadline_o(deadlines_o[1]),
     .gap_found_o(gap_found), .gap_reported_o(gap_reported), .gap_o(gap), .gap_stayed_o(gap_stayed),
     .fence_mark_i(fence_mark || invalidation_mark), .fence_passed_o(receive_fence_passed),
     .crowded_i, .congestion_o(congestion),
@@ -329,7 +327,7 @@ module transport
 
   congestion_control u_congestion (
     .clk_i, .rst_ni, .time_i, .settings_i(dcqcn_i), .idle_o(congestion_idle),
-    .deadline_o(congestion_deadline), .arrival_i(congestion), .charge_i(charge),
+    .deadline_o(deadlines_o[2]), .arrival_i(congestion), .charge_i(charge),
     .reset_valid_i(configure && command_i.set_state && command_i.state == QpReset),
     .reset_qp_i(qp_t'(command_i.index)),
     .cnp_valid_o(cnp_valid), .cnp_done_i(cnp_done), .cnp_o(cnp), .pacing_o(pacing),
@@ -337,7 +335,6 @@ module transport
     .read_turn_i(read_turn_wanted), .read_turn_o(read_turn_allowed), .over_rate_o(over_rate)
   );
 
-  assign deadline_o = transfer_deadline < congestion_deadline ? transfer_deadline : congestion_deadline;
   assign idle_o = requester_idle && receiver_idle && replies_idle && transmitter_idle && congestion_idle &&
                   gaps_idle && !command_valid_i && !completion_valid_o && !event_valid_o && !fault_valid_o &&
                   !rq_doorbell_valid_q && stats_o == '0;

@@ -5,7 +5,7 @@ module block_fifo_proof (
   input logic       clk_i, follow_i, in_valid_i, out_ready_i,
   input logic [1:0] in_i
 );
-  localparam int Depth = 4;
+  localparam int Depth = 3;  // event_backlog's proof covers a power of two
 
   `PROOF_START(0)
   logic in_ready_o, out_valid_o, arrived;

@@ -271,7 +271,7 @@ TEST_CASE("Events keep their order while small EQs fill and drain at random") {
 
 TEST_CASE_METHOD(EqBench, "A long backlog asks to refuse commands, and dies with its EQ") {
   CreateEq(0, 2);
-  events.insert(events.end(), 7000, {kQpFatal, 4});
+  events.insert(events.end(), 3000, {kQpFatal, 4});
   Settle();
   CHECK_FALSE(rtl().backlog_almost_full_o);
   events.insert(events.end(), 9000, {kQpFatal, 4});
@@ -281,7 +281,7 @@ TEST_CASE_METHOD(EqBench, "A long backlog asks to refuse commands, and dies with
   CreateEq(0, 2);
   Settle();
   CHECK(eqes.landed.size() == 4);
-  CHECK(dropped == 16000 - 4);
+  CHECK(dropped == 12000 - 4);
   CHECK_FALSE(rtl().backlog_almost_full_o);
 }
 

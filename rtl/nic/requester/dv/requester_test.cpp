@@ -246,7 +246,7 @@ class Bench : public Clocked<Vrequester> {
       Put(top.ack_event_i, ack_events_.front().event);
     }
     top.gap_valid_i = top.tx_status_valid_i = top.qp_error_valid_i = top.key_operation_done_i = 0;
-    top.fence_passed_i = 1;
+    top.fence_passed_i = top.old_packets_left_i = 1;
     top.item_ready_i = top.item_valid_o && now() >= wire_free_ && Chance(readiness);
     top.backlog_i = wire_paced || Chance(1 - readiness);
     top.outputs_room_i = Chance(readiness);
