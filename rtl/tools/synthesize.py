@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
-import lut_ram_delay
+import lut_mapping
 import timing
 from netlist import Cell, Netlist, signal_names, store_name, stores
 from rtl_tree import CONFIGURATIONS, INCLUDE_FOLDERS, ROOT, defines, sources
@@ -38,11 +38,6 @@ LUTS_IN_RAM = {
     "RAM256X1S": 4,
     "RAM512X1S": 8,
 }
-# A long wire after each LUT makes ABC map for the fewest levels. These are picoseconds.
-WIRE_DELAY, SLOWEST_LUT = 5000, 600
-# Yosys's own script can leave a wide comparison as a chain, so `&if -g` balances it first. Its last
-# step, `&mfs`, saves next to nothing here, and is left out.
-ABC_SCRIPT = "+&scorr;&sweep;&dc2;&if -g -K 6;&st;&dch -f;&if {W} -v"
 PATHS_SHOWN = 12
 COLUMNS = ["LUTs", "LUT RAM", "Flip-flops", "RAMB36", "DSPs", "LUT levels"]
 
@@ -114,9 +109,8 @@ def script(design: Design, out: Path) -> str:
         {synth} -run map_ffram:map_luts
         setattr -mod -unset keep_hierarchy
         flatten -noscopeinfo
-        scratchpad -set synth_xilinx.abc9.W {WIRE_DELAY}
-        scratchpad -set abc9.script "{ABC_SCRIPT}"
-        {lut_ram_delay.around(f"{synth} -run map_luts:", WIRE_DELAY + SLOWEST_LUT, out)}
+        {lut_mapping.commands(out)}
+        {synth} -run finalize:
         opt_clean -purge
         write_json {out}/netlist.json
     """
