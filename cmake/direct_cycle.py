@@ -14,6 +14,8 @@ from collections import defaultdict
 from pathlib import Path
 
 WORD_BITS = 64
+# Most of the clocked functions name so few signals that calling them costs more than they do.
+FEW_SIGNALS = 60
 # One of Verilator's statements that note an edge, in the spellings of 5.006, 5.020 and 5.052.
 TRIGGER = re.compile(r"vlSelf->__VactTriggered(?:\.at\(\w+\)=|\.set(?:Bit)?\(|\[\w+\]=)[^;]*;")
 RISING = re.compile(
@@ -39,6 +41,9 @@ class Model:
             re.MULTILINE,
         )
         self.signatures = {name: signature for signature, name, _ in functions}
+        self.clocked = dict(
+            re.findall(r"void (\w+___nba_\w+)\(.*\) {\n((?:.+\n|\n)*?)}\n", code)
+        )
         self.texts = {name: text for _, name, text in functions}
         self.bodies = {name: statements(body) for _, name, body in functions}
 
@@ -46,6 +51,13 @@ class Model:
         if function not in self.signatures:
             raise NotDirectError(f"this Verilator's output has no function {function}")
         return f"{self.signatures[function]}; {self.root}___{function}(vlSelf{more});"
+
+    def run(self, function: str) -> str:
+        """A call of a clocked function, or its text if that is short and needs no declarations."""
+        text = self.clocked[function]
+        if text.count("vlSelf") <= FEW_SIGNALS and "ConstPool" not in text:
+            return f"{{\n{text}}}"
+        return f"void {function}({self.root}*); {function}(vlSelf);"
 
 
 def statements(body: str) -> str:
@@ -113,8 +125,8 @@ def masked_calls(model: Model, flags: list[str]) -> list[str]:
             word, bit = divmod(int(index, 0), WORD_BITS)
             masks[word] |= 1 << bit
         test = " | ".join(f"(clocks[{word}] & {mask:#x}ULL)" for word, mask in masks.items())
-        declared = re.sub(r"(\w+)\(vlSelf\);", rf"void \1({model.root}*); \g<0>", calls)
-        lines.append(f"if ({test}) {{ {declared} }}")
+        logic = " ".join(map(model.run, re.findall(r"(\w+)\(vlSelf\);", calls)))
+        lines.append(f"if ({test}) {{ {logic} }}")
     return lines
 
 
@@ -141,7 +153,7 @@ def main() -> None:
         )
     body = "".join(f"  {line}\n" for line in lines if line)
     (folder / f"{prefix}__DirectCycle.cpp").write_text(
-        f'#include "{prefix}.h"\n#include "{model.root}.h"\n'
+        f'#include "{prefix}.h"\n#include "{prefix}__Syms.h"\n'
         f"void DirectCycle({prefix}& model) {{\n"
         f"  {model.root}* const vlSelf = model.rootp;\n{body}}}\n"
     )
