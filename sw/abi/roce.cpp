@@ -1,5 +1,6 @@
 #include "sw/abi/roce.h"
 
+#include <endian.h>
 #include <fmt/core.h>
 #include <zlib.h>
 
@@ -93,15 +94,24 @@ constexpr auto kOperations = std::to_array<OpcodeInfo>({
 constexpr std::array kNakNames = {"PSN sequence error", "invalid request", "remote access error",
                                   "remote operational error"};
 
+// The checks parse every frame, and a field is one load unless it lies at the very end.
+[[gnu::always_inline]] inline uint64_t Load(Bytes frame, size_t at, size_t size) {
+  uint64_t word = 0;
+  if (at + sizeof(word) > frame.size()) return BigEndian(frame, at, size);
+  std::memcpy(&word, &frame[at], sizeof(word));
+  return be64toh(word) >> (8 * (sizeof(word) - size));
+}
+
 [[gnu::always_inline]] inline uint64_t Get(Bytes frame, size_t header, Field field) {
-  return (BigEndian(frame, header + field.offset, field.size) & field.mask) >>
+  return (Load(frame, header + field.offset, field.size) & field.mask) >>
          __builtin_ctzll(field.mask);
 }
 
-void Put(std::span<uint8_t> frame, size_t header, Field field, uint64_t value) {
+[[gnu::always_inline]] inline void Put(std::span<uint8_t> frame, size_t header, Field field,
+                                       uint64_t value) {
   const size_t at = header + field.offset;
   value = (value << __builtin_ctzll(field.mask) & field.mask) |
-          (BigEndian(frame, at, field.size) & ~field.mask);
+          (Load(frame, at, field.size) & ~field.mask);
   for (size_t i = 0; i < field.size; ++i) frame[at + i] = value >> (8 * (field.size - 1 - i));
 }
 
@@ -144,7 +154,7 @@ size_t VisitExtensions(SomePacket& packet, const OpcodeInfo& info, Visit visit_f
 
 uint16_t IpChecksum(Bytes frame, size_t ip) {
   uint64_t sum = 0;
-  for (size_t at = ip; at < ip + ipv4::kBytes; at += 2) sum += BigEndian(frame, at, 2);
+  for (size_t at = ip; at < ip + ipv4::kBytes; at += 2) sum += Load(frame, at, 2);
   while (sum > 0xffff) sum = (sum & 0xffff) + (sum >> 16);
   return ~sum;
 }
@@ -295,8 +305,8 @@ std::string NameOf(unsigned opcode, unsigned syndrome) {
 }
 
 std::optional<Layout> Locate(Bytes frame) {
-  const bool tagged = BigEndian(frame, kEtherTypeAt, 2) == kVlanType;
-  const uint64_t type = BigEndian(frame, kEtherTypeAt + (tagged ? kVlanBytes : 0), 2);
+  const bool tagged = Load(frame, kEtherTypeAt, 2) == kVlanType;
+  const uint64_t type = Load(frame, kEtherTypeAt + (tagged ? kVlanBytes : 0), 2);
   if (type != kIpv4Type && type != kIpv6Type) return std::nullopt;
   const Layout layout = LayoutOf(tagged, type == kIpv6Type);
   if (frame.size() < layout.bth + kBthBytes ||
@@ -431,10 +441,6 @@ uint32_t Icrc(Bytes ip_packet) { return IcrcOf(ip_packet, Get(ip_packet, 0, ipv6
 
 uint64_t BigEndian(Bytes bytes, size_t offset, size_t size) {
   uint64_t value = 0;
-  if (size != 0 && offset + sizeof(value) <= bytes.size()) {
-    std::memcpy(&value, &bytes[offset], sizeof(value));
-    return __builtin_bswap64(value) >> (64 - (8 * size));
-  }
   for (size_t at = offset; at < offset + size; ++at) {
     value = value << 8 | (at < bytes.size() ? bytes[at] : 0);
   }
