@@ -26,6 +26,9 @@ class Crew {
   // A set of models has a bit for each host's NIC, and this one. The switch stays with the caller,
   // since moving its wide ports between caches costs more than clocking it.
   static constexpr uint32_t kSwitch = 1U << 31;
+  // Stands for those who watch the cycle. The caller has the hosts to run as well, so another
+  // thread does this, unless the caller has no NIC to clock.
+  static constexpr uint32_t kWatchers = 1U << 30;
 
   // `threads` counts the caller's; 0 takes one for each processor. `clock` is given sets of models.
   Crew(unsigned hosts, uint64_t threads, std::function<void(uint32_t)> clock)
@@ -35,17 +38,8 @@ class Crew {
     while (others_.size() + 1 < nics_.size()) others_.emplace_back(clock_);
   }
 
-  // Clocks these models, while the caller's thread also does `own`. Rethrows what any throws.
-  template <typename Own>
-  void Run(uint32_t models, Own own, size_t index = 1) {
-    while (index < nics_.size() && (models & nics_[index]) == 0) ++index;
-    if (index == nics_.size()) {
-      own();
-      return clock_(models);
-    }
-    const uint32_t share = models & nics_[index];
-    others_[index - 1].RunBeside(share, [&] { Run(models & ~share, own, index + 1); });
-  }
+  // Clocks these models. Rethrows what any throws.
+  void Run(uint32_t models) { Share(models, (models & nics_[0]) != 0 ? kWatchers : 0, 1); }
 
   // The last job must have ended.
   std::future<void> InBackground(std::function<void()> job) {
@@ -54,6 +48,13 @@ class Crew {
   }
 
  private:
+  void Share(uint32_t models, uint32_t spare, size_t index) {
+    while (index < nics_.size() && (models & (nics_[index] | spare)) == 0) ++index;
+    if (index == nics_.size()) return clock_(models);
+    const uint32_t share = models & (nics_[index] | spare);
+    others_[index - 1].RunBeside(share, [&] { Share(models & ~share, 0, index + 1); });
+  }
+
   std::function<void(uint32_t)> clock_;
   std::vector<uint32_t> nics_;  // of each thread
   std::deque<SecondThread> others_;

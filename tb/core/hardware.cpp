@@ -88,6 +88,7 @@ struct Hardware::Models {
   uint64_t next_traced = kNever;  // the cycle after the last one in the waves
   uint32_t links_down = 0;
   bool gating = true;
+  std::function<void()> watchers = [] {};
   std::optional<Crew> crew;
 
   // With waves, the falling edge has been evaluated and traced.
@@ -104,7 +105,9 @@ struct Hardware::Models {
 
   void FinishCycles(uint32_t set) {
     Verilated::threadContextp(&context);
-    for (uint32_t hosts = set & ~Crew::kSwitch; hosts != 0; hosts &= hosts - 1) {
+    if (set & Crew::kWatchers) watchers();
+    for (uint32_t hosts = set & ~(Crew::kSwitch | Crew::kWatchers); hosts != 0;
+         hosts &= hosts - 1) {
       const int host = std::countr_zero(hosts);
       PrefetchInputs(*nics[host]);
       FinishCycle(*nics[host], nic_clocks[host]);
@@ -178,7 +181,11 @@ void Hardware::Reset() {
   }
 }
 
-void Hardware::Clock(uint64_t cycle, const std::function<void()>& meanwhile) {
+void Hardware::SetWatchers(std::function<void()> watchers) {
+  models_->watchers = std::move(watchers);
+}
+
+void Hardware::Clock(uint64_t cycle) {
   Models& models = *models_;
   const auto hosts = static_cast<unsigned>(pins_.size());
   if (models.waves) TraceInputs(cycle);
@@ -209,7 +216,7 @@ void Hardware::Clock(uint64_t cycle, const std::function<void()>& meanwhile) {
 
   const uint32_t active = active_nics | BitIf(switch_active, Crew::kSwitch);
   if (models.waves) {
-    meanwhile();
+    models.watchers();
     for (unsigned host = 0; host < hosts; ++host) {
       if (active_nics >> host & 1) models.nic_clocks[host].Fall();
     }
@@ -217,7 +224,7 @@ void Hardware::Clock(uint64_t cycle, const std::function<void()>& meanwhile) {
     models.waves->dump((cycle * kNanosecondsPerCycle) + (kNanosecondsPerCycle / 2));
     models.FinishCycles(active);
   } else {
-    models.crew->Run(active, std::cref(meanwhile));
+    models.crew->Run(active | Crew::kWatchers);
   }
   for (uint32_t left = active_nics; left != 0; left &= left - 1) {
     PrefetchOutputs(*models.nics[std::countr_zero(left)]);

@@ -45,10 +45,11 @@ class Hardware {
   [[nodiscard]] std::span<const Pins> pins() const { return pins_; }
 
   // Applies the inputs, clocks the models that have work, and samples the outputs of the next
-  // cycle. Throws RtlAssertion, after which only CloseWaves may be called. `meanwhile` runs beside
-  // the models, so it may read the pins but not the models.
-  void Clock(
-      uint64_t cycle, const std::function<void()>& meanwhile = [] {});
+  // cycle. Throws RtlAssertion, after which only CloseWaves may be called.
+  void Clock(uint64_t cycle);
+  // Has each Clock call this, on any thread and beside the models: it may read the pins, but no
+  // model.
+  void SetWatchers(std::function<void()> watchers);
 
   // Runs a long job on a thread that Clock then does without. The last one must have ended.
   std::future<void> InBackground(std::function<void()> job);

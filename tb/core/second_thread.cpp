@@ -51,6 +51,14 @@ std::future<void> SecondThread::Send(std::function<void()> errand) {
   return ended;
 }
 
+void SecondThread::RunJob() {
+  try {
+    job_(argument_);
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+}
+
 void SecondThread::Wake() {
   asleep_ = false;
   asleep_.notify_one();
@@ -101,11 +109,7 @@ void SecondThread::Work() {
     State seen = state_.load(std::memory_order_relaxed);
     if (seen == State::kStopping) return;
     if (seen == State::kOffered && state_.compare_exchange_strong(seen, State::kTaken)) {
-      try {
-        job_(argument_);
-      } catch (...) {
-        failure_ = std::current_exception();
-      }
+      RunJob();
       state_.store(State::kIdle, std::memory_order_release);
       spins = 0;
     } else if (errands_.load(std::memory_order_acquire) != 0) {

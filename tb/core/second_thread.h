@@ -20,19 +20,20 @@ class SecondThread {
   SecondThread(const SecondThread&) = delete;
   SecondThread& operator=(const SecondThread&) = delete;
 
-  // Calls the job and `own` once each, in either order or together. Rethrows what they throw.
+  // Calls the job and `own` once each, in either order or together, even if one throws. Rethrows
+  // what `own` threw, or else the job.
   template <typename Own>
   void RunBeside(uint32_t argument, Own own) {
     argument_ = argument;
     const bool offered = Offer();
+    std::exception_ptr own_failure;
     try {
       own();
     } catch (...) {
-      if (offered) Collect();
-      failure_ = nullptr;
-      throw;
+      own_failure = std::current_exception();
     }
-    if (!offered || !Collect()) job_(argument);
+    if (!offered || !Collect()) RunJob();
+    if (own_failure) failure_ = own_failure;
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
@@ -47,6 +48,7 @@ class SecondThread {
   bool Offer();
   // Waits for the job, or withdraws it and returns false if it has not begun.
   bool Collect();
+  void RunJob();
   void Wake();
   void Review();
   void Work();

@@ -66,6 +66,10 @@ class System::Impl {
       environment.recorder = recorder.get();
     }
     if (options.checks) checks.emplace(environment);
+    hardware.SetWatchers([this] {
+      if (checks) checks->Watch(hardware.pins());
+      if (recorder) recorder->Cycle(environment.cycle);
+    });
     if (options.pcap) capture.emplace(options.out + "/wire.pcap");
     if (options.waves) hardware.OpenWaves(options.out + "/waves.fst");
     if (options.ethernet()) ethernet.emplace(environment);
@@ -147,10 +151,7 @@ class System::Impl {
     }
     try {
       if (recorder) recorder->CheckpointIfDue(environment.cycle);
-      hardware.Clock(environment.cycle, [this] {
-        if (checks) checks->Watch(hardware.pins());
-        if (recorder) recorder->Cycle(environment.cycle);
-      });
+      hardware.Clock(environment.cycle);
       for (unsigned index = 0; environment.recorder && index < nodes.size(); ++index) {
         if (hardware.clocked(index)) nodes[index]->monitor.ReadProbes();
       }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <stdexcept>
 
 #include "tb/core/crew.h"
@@ -34,6 +35,15 @@ TEST_CASE("what a second thread's job throws reaches the caller, once") {
   CHECK_NOTHROW(thread.RunBeside(0, wait));
 }
 
+TEST_CASE("a second thread's job runs even if the caller's own work throws") {
+  int jobs = 0;
+  SecondThread thread([&](uint32_t) { ++jobs; });
+  for (int call = 1; call <= 1000; ++call) {
+    CHECK_THROWS_WITH(thread.RunBeside(0, [] { throw std::runtime_error("own"); }), "own");
+    REQUIRE(jobs == call);
+  }
+}
+
 TEST_CASE("the caller does a second thread's jobs while that is on an errand") {
   int jobs = 0;
   SecondThread thread([&](uint32_t) { ++jobs; });
@@ -58,14 +68,13 @@ TEST_CASE("a crew of any size clocks each model that has work, once") {
       if (models >> bit & 1) ++clocked.at(bit);
     }
   });
-  int own = 0;
   for (uint32_t nics = 0; nics < 1U << kHosts; ++nics) {
-    for (const uint32_t ntb : {0U, Crew::kSwitch}) crew.Run(nics | ntb, [&] { ++own; });
+    for (const uint32_t ntb : {0U, Crew::kSwitch}) crew.Run(nics | ntb | Crew::kWatchers);
   }
   std::array<int, 32> expected = {32, 32, 32, 32, 32};
-  expected.back() = 32;
+  expected.at(std::countr_zero(Crew::kSwitch)) = 32;
+  expected.at(std::countr_zero(Crew::kWatchers)) = 64;
   CHECK(clocked == expected);
-  CHECK(own == 64);
 }
 
 }  // namespace
