@@ -231,6 +231,31 @@ TEST_CASE_METHOD(Fixture, "no DMA through a fast key outlives its invalidation")
   CHECK(peer.qp.state() == IBV_QPS_RTS);
 }
 
+// The resent packets meet the invalidated key, which sends the QP back while the bind waits for
+// them.
+TEST_CASE_METHOD(Fixture, "a bind completes though its QP goes back meanwhile") {
+  Scripted user(rig, {.send_psn = Scripted::kSendPsn, .receive_psn = Scripted::kReceivePsn});
+  const Buffer exposed(rig.first, kPage, kFullAccess | IBV_ACCESS_MW_BIND);
+  const Owned<ibv_mw> window = rig.first.AllocateWindow(IBV_MW_TYPE_2);
+  region.Map(memory.bytes());
+  user.qp.Post(region.Register(1, 0));
+  user.qp.Post({2, IBV_WR_RDMA_WRITE, {{kAddress, 64 * kPage, region.key()}}});
+  user.qp.Post(region.Invalidate(3, 0));
+  user.qp.Post({.id = 4,
+                .opcode = IBV_WR_BIND_MW,
+                .immediate = ibv_inc_rkey(window->rkey),
+                .window = window.get(),
+                .binding = {exposed.region(), exposed.At(0).address, 8, IBV_ACCESS_REMOTE_READ}});
+  REQUIRE(user.Drain().size() == 64);
+  user.Answer(kSequenceNak, Out(0));
+  user.Expect(kWriteFirst, Out(0));
+  user.Answer(kAck, Out(63));
+  Completes(user.send_cq, 2);
+  rig.Settle();
+  const auto bound = user.send_cq.Poll();
+  CHECK((bound && bound->wr_id == 4 && bound->status == IBV_WC_SUCCESS));
+}
+
 TEST_CASE("no read through a window outlives its binding") {
   enum class Ending : uint8_t { kBindAgain, kLocalInvalidate, kSendWithInvalidate };
   const Ending ending =

@@ -97,28 +97,33 @@ module sq_rules
         fetch_o = !held_i && sending && config_i.retry_count != '0 && repair_epoch_i == s.epoch &&
                   !psn_before(repair_psn_i, s.unacked);
 
-        OnReport:
-        if (sending && !report_i.dropped && report_i.epoch == s.epoch) begin
-          s.bulk   = report_i.bulk;
-          s.sent   = '{position: report_i.position, psn: report_i.psn};
-          s.narrow = report_i.bulk || report_i.stop != StopNone || s.silent;
-          // One turn finds out whether the peer is back; gigabytes may be outstanding.
-          if (s.silent && report_i.bulk) s.waiting = WaitAcks;
-          if (report_i.stop != StopNone) s.restart = 1'b1;
-          if (report_i.stop != StopNone || position_before(s.fetched, report_i.position)) begin
-            s.fetched = report_i.position;
+        OnReport: begin
+          // It has taken effect, and is not begun again if the QP has gone back meanwhile.
+          if (sending && !report_i.dropped && report_i.stop == StopLocalDone &&
+              (report_i.signaled || !config_i.cqe_per_request)) begin
+            act.cqe = CqeLocalRequest;
           end
-          unique case (report_i.stop)
-            StopForRead:   if (report_i.reads_done == s.reads_done) s.waiting = WaitRead;
-            StopForAcks:   s.waiting = WaitAcks;
-            StopDrained:   s.waiting = WaitDrained;
-            StopLocalDone: if (report_i.signaled || !config_i.cqe_per_request) act.cqe = CqeLocalRequest;
-            StopError: begin
-              s.waiting = WaitToFail;
-              s.vendor  = report_i.vendor;
+          if (sending && !report_i.dropped && report_i.epoch == s.epoch) begin
+            s.bulk   = report_i.bulk;
+            s.sent   = '{position: report_i.position, psn: report_i.psn};
+            s.narrow = report_i.bulk || report_i.stop != StopNone || s.silent;
+            // One turn finds out whether the peer is back; gigabytes may be outstanding.
+            if (s.silent && report_i.bulk) s.waiting = WaitAcks;
+            if (report_i.stop != StopNone) s.restart = 1'b1;
+            if (report_i.stop != StopNone || position_before(s.fetched, report_i.position)) begin
+              s.fetched = report_i.position;
             end
-            default: ;
-          endcase
+            unique case (report_i.stop)
+              StopForRead:   if (report_i.reads_done == s.reads_done) s.waiting = WaitRead;
+              StopForAcks:   s.waiting = WaitAcks;
+              StopDrained:   s.waiting = WaitDrained;
+              StopError: begin
+                s.waiting = WaitToFail;
+                s.vendor  = report_i.vendor;
+              end
+              default: ;
+            endcase
+          end
         end
 
         OnAckEvent:
