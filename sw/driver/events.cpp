@@ -44,7 +44,14 @@ void HandleFatalError(DeviceState& device) {
 void HandleCqError(DeviceState& device, uint32_t id) {
   Cq* const cq = device.cqs.Find(id);
   if (cq == nullptr) return;
+  cq->failed = true;
   cq->owner->PostObjectEvent(IBV_EVENT_CQ_ERR, cq->events);
+  // An XRC target also serves other processes, so it fails only if a request names such an SRQ.
+  for (auto& [index, srq] : device.srqs) {
+    if (srq.cq.get() != cq) continue;
+    StopSrq(device, srq);
+    srq.owner->PostObjectEvent(IBV_EVENT_SRQ_ERR, srq.events);
+  }
   for (auto& [index, qp] : device.qps) {
     if (qp.send_cq.get() == cq || qp.receive_cq.get() == cq) FailQp(device, qp, /*notify=*/true);
   }

@@ -263,6 +263,9 @@ uapi::ModifyQp::Reply Serve(Context& context, const uapi::ModifyQp& request) {
   Require((request.mask & IBV_QP_CUR_STATE) == 0 ||
           RawValue(request.attributes.cur_qp_state) == from);
   Require(IsLegalModify(qp.shape.type, qp.index == 0, from, to, request.mask));
+  for (const Cq* cq : {qp.send_cq.get(), qp.receive_cq.get()}) {
+    Require(cq == nullptr || !cq->failed || to == IBV_QPS_RESET || to == IBV_QPS_ERR);
+  }
   if (to == IBV_QPS_RESET) {
     Reset(device, qp);
   } else {

@@ -159,6 +159,7 @@ uapi::CreateSrq::Reply Serve(Context& context, const uapi::CreateSrq& request) {
     namespace control = regs::set_rq::control;
     srq.xrcd = Use(device.xrcds.Owned(context, request.xrcd));
     srq.cq = Use(device.cqs.Owned(context, request.cq));
+    Require(!srq.cq->failed);
     xrc_fields =
         control::kXrc(1) | control::kCq(request.cq) | control::kDomain(srq.xrcd->domain->id);
   }
@@ -183,14 +184,18 @@ uapi::QuerySrq::Reply Serve(Context& context, const uapi::QuerySrq& request) {
   return {OwnedSrq(context, request.srq).limit};
 }
 
+void StopSrq(DeviceState& device, const Srq& srq) {
+  device.nic.Run(regs::Opcode::kSetSrqOwner, srq.index, {0});
+  if (srq.limit != 0) device.nic.Run(regs::Opcode::kSetRqLimit, srq.rq_id(), {0});
+  SetReceiveQueue(device, srq.rq_id(), nullptr);
+}
+
 uapi::EventsTaken Serve(Context& context, const uapi::DestroySrq& request) {
   DeviceState& device = context.device();
   const Srq& srq = OwnedSrq(context, request.srq);
   Require(srq.users == 0, EBUSY);
   const uint32_t index = srq.index;
-  device.nic.Run(regs::Opcode::kSetSrqOwner, index, {0});
-  if (srq.limit != 0) device.nic.Run(regs::Opcode::kSetRqLimit, srq.rq_id(), {0});
-  SetReceiveQueue(device, srq.rq_id(), nullptr);
+  StopSrq(device, srq);
   context.DiscardEvents(srq.events);
   const uapi::EventsTaken taken = srq.events.taken;
   device.stale_srqs.insert(index);

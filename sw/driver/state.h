@@ -68,6 +68,7 @@ struct Cq {
   uint32_t id = 0;
   uint32_t users = 0;
   uint32_t channel = 0;
+  bool failed = false;   // the NIC drops its CQEs, for good
   hal::Handler handler;  // an internal client's, in place of the channel
   EventSource events;
   std::shared_ptr<hal::DmaBuffer> ring;
@@ -259,6 +260,8 @@ void Serve(Context& context, const uapi::InvalidateRange& request);
 // The ring's address and size, as set_qp and set_rq take them.
 uint64_t WorkRingWord(const hal::DmaBuffer& ring);
 void CheckShape(const uapi::QueueShape& shape, uint32_t max_wqe_bytes);
+// The NIC no longer takes its doorbells or its WQEs.
+void StopSrq(DeviceState& device, const Srq& srq);
 // Empties the queue, and points it at the ring; with no ring, at the parking ring.
 void SetReceiveQueue(DeviceState& device, uint32_t rq_id, const hal::DmaBuffer* ring,
                      uint32_t pd = 0, uint32_t wqe_bytes = kUnitBytes, uint64_t xrc_fields = 0);

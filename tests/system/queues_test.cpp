@@ -304,6 +304,11 @@ TEST_CASE("a CQ that overruns says so, and takes each of its QPs to ERR") {
   Raises(other, IBV_EVENT_QP_FATAL);
   CHECK((receiver.state() == IBV_QPS_ERR && other.state() == IBV_QPS_ERR));
   rig.ExpectNoEvent();
+
+  // Its completions would vanish.
+  Qp later(rig.second, cq, cq);
+  CHECK_THROWS(later.ToInit({}));
+  CHECK(later.state() == IBV_QPS_RESET);
 }
 
 TEST_CASE("a QP in RTR serves requests, and the first raises COMM_EST") {

@@ -125,6 +125,31 @@ TEST_CASE_METHOD(Fixture,
   CHECK((!one.cq.Poll() && !two.cq.Poll()));
 }
 
+TEST_CASE_METHOD(Fixture, "an XRC SRQ whose CQ overruns takes no more messages") {
+  Cq cq(one.node, 1);
+  Srq srq(one.node, *one.domain, cq, 1024);
+  uint32_t n = 0;
+  std::optional<ibv_async_event> event;
+  for (; !event && n < 1000; ++n) {
+    srq.PostReceive(n, {});
+    Send({kSendOnly, In(n)}, srq.number());
+    peer.Drain();
+    event = one.node.PollEvent();
+  }
+  REQUIRE(event);
+  CHECK(event->event_type == IBV_EVENT_CQ_ERR);
+  CHECK(one.node.AwaitEvent().event_type == IBV_EVENT_SRQ_ERR);
+  CHECK_THROWS(Srq(one.node, *one.domain, cq, 8));
+
+  two.srq->PostReceive(2, {});
+  Send({kSendOnly, In(n)}, two.srqn);
+  ExpectAnswer(kAck, In(n));
+  Completes(two.cq, 2);
+  srq.PostReceive(n, {});
+  Send({kSendOnly, In(n + 1)}, srq.number());
+  ExpectAnswer(kInvalidRequestNak, In(n + 1));
+}
+
 TEST_CASE_METHOD(Fixture,
                  "an XRC target gives an RNR NAK for an empty SRQ, and drops packets of RC") {
   peer.Send({kSendOnly, In(0), MakeData(0, 8)});
