@@ -72,14 +72,20 @@ static u32 choose_ip(const struct belfry_dev *dev)
 static int set_gid_ip(struct belfry_dev *dev, u32 index, u32 ip)
 {
 	int err = 0;
-	u32 chosen;
+	u32 chosen, old;
 
 	mutex_lock(&dev->port_mutex);
+	old = dev->ip;
 	dev->gid_ips[index] = ip;
 	chosen = choose_ip(dev);
-	if (chosen != dev->ip) {
+	if (chosen != old) {
 		WRITE_ONCE(dev->ip, chosen);
 		err = write_port(dev);
+	}
+	if (err) {
+		/* The core forgets the GID, whether it was to be added or deleted. */
+		dev->gid_ips[index] = 0;
+		WRITE_ONCE(dev->ip, old);
 	}
 	if (ip && ip != chosen)
 		netdev_warn(dev->netdev,
