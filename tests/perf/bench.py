@@ -16,14 +16,15 @@ from pathlib import Path
 from statistics import median
 
 import congestion
+import loads
 import loss
 import plots
 import release
 import runs
+from loads import OPERATIONS, stream
 from rows import Row, table
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
-OPERATIONS = ["write", "send", "read"]
 SIZES = [64, 256, 1024, 4096, 16384, 65536]
 SMALL_WRITES = runs.Writes(size=64, count=20_000)
 LARGE_WRITES = runs.Writes(size=65536, count=200)
@@ -31,69 +32,11 @@ FEW_MESSAGES = 10_000
 REPEATS = 5
 
 
-def stream(operation: str, size: int, count: int, options: str = "") -> str:
-    return f"bandwidth --op {operation} --size {size} --iters {count} {options}"
-
-
-def scattered(operation: str, size: int, qps: int = 16, span: str = "256M", keys: int = 1) -> str:
-    count = 2 * FEW_MESSAGES if size <= 64 else 2000
-    options = f"--qps {qps} --span {span} --regions {keys}"
-    return stream(operation, size, count, options)
-
-
 def figures_of(belfry: Path, commands: list[str]) -> list[dict[str, float]]:
     """Cycle counts do not depend on the machine's load, so these runs share it, a thread each."""
     alone = [f"{command} --threads 1" for command in commands]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return list(pool.map(lambda command: runs.simulate(belfry, command).figures, alone))
-
-
-def hardware_rows(belfry: Path) -> Iterator[Row]:
-    for options, way, target in [("", "", 61.5), ("--bidirectional", " each way at once", 55)]:
-        commands = [stream(operation, 65536, 200, options) for operation in OPERATIONS]
-        for operation, figures in zip(OPERATIONS, figures_of(belfry, commands), strict=True):
-            yield Row(
-                f"64 KiB {operation}, bytes a cycle{way}",
-                figures["bytes_per_cycle"],
-                "at least",
-                target,
-                f"{figures['gigabits_per_second']:.1f} Gb/s",
-            )
-
-    small = [
-        ("64 B write, 1 QP", stream("write", 64, 20 * FEW_MESSAGES), 4.5),
-        ("64 B write, 1,000 QPs", stream("write", 64, 20 * FEW_MESSAGES, "--qps 1000"), 4.5),
-        ("64 B send with its receive CQE", stream("send", 64, 2 * FEW_MESSAGES), 6),
-        ("64 B write, scattered", scattered("write", 64), 8),
-        (
-            "64 B write, scattered, 512 QPs and 1,024 keys",
-            scattered("write", 64, 512, "64M", 1024),
-            8,
-        ),
-        ("64 B send, scattered", scattered("send", 64), 10),
-        ("64 B read, scattered", scattered("read", 64), 12),
-        ("Atomic, scattered", scattered("atomic", 8, span="64M"), 16),
-        ("Atomic, 1 QP and one page", scattered("atomic", 8, 1, "4K"), 60),
-    ]
-    results = figures_of(belfry, [command for _, command, _ in small])
-    for (name, _, target), figures in zip(small, results, strict=True):
-        cycles = figures["cycles_per_message"]
-        rate = f"{250 / cycles:.1f} million a second"
-        yield Row(f"{name}, cycles a message", cycles, "at most", target, rate)
-
-    commands = [scattered(operation, 4096) for operation in OPERATIONS]
-    for operation, figures in zip(OPERATIONS, figures_of(belfry, commands), strict=True):
-        name = f"4 KiB {operation}, scattered, bytes a cycle"
-        yield Row(name, figures["bytes_per_cycle"], "at least", 58)
-
-    figures = runs.simulate(belfry, "latency --op write --size 64 --memory-latency 0").figures
-    yield Row(
-        "64 B write, cycles from doorbell to remote memory",
-        figures["latency_cycles"],
-        "at most",
-        80,
-        "with no memory latency",
-    )
 
 
 def loss_rows(belfry: Path, plot: Path) -> Iterator[Row]:
@@ -191,7 +134,7 @@ def simulator_rows(belfry: Path) -> Iterator[Row]:
     yield Row("Ten times the messages, memory", growth, "at most", 1.05)
     yield Row("Memory for two hosts, MB", long.megabytes, "at most", 300)
     start = median(runs.seconds_to_list_devices(belfry) for _ in range(REPEATS))
-    yield Row("`belfry run -- ibv_devices`, seconds", start, "at most", 0.5)
+    yield Row("`belfry run -- ibv_devices`, seconds", start, "at most", 0.2)
 
 
 def machine() -> str:
@@ -230,7 +173,7 @@ def main() -> int:
     missed = False
     if options.only in (None, "hardware"):
         print("Hardware, at 250 MHz with 125 cycles of memory latency and MTU 4096\n")
-        rows = list(hardware_rows(options.belfry))
+        rows = list(loads.rows(partial(figures_of, options.belfry)))
         publish("hardware", table(rows))
         missed = not all(row.met() for row in rows)
     if options.only in (None, "incast"):

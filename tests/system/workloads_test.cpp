@@ -58,9 +58,11 @@ TEST_CASE("large messages move at the README's rate") {
   const auto [op, qps] = GENERATE(std::pair("write", "1"), std::pair("write", "256"),
                                   std::pair("send", "1"), std::pair("read", "1"));
   CAPTURE(op, qps);
-  CheckFigure("64 KiB writes, sends or reads",
-              Passes({}, "bandwidth", {{"op", op}, {"size", "64K"}, {"qps", qps}})
-                  .figure("bytes_per_cycle"));
+  const double rate =
+      Passes({}, "bandwidth", {{"op", op}, {"size", "64K"}, {"qps", qps}, {"iters", "200"}})
+          .figure("bytes_per_cycle");
+  CheckFigure("64 KiB writes, sends or reads", rate);
+  if (qps == std::string("1")) CHECK(rate >= 61.5);
 }
 
 TEST_CASE("small writes take the README's cycles") {
@@ -74,6 +76,13 @@ TEST_CASE("small writes take the README's cycles") {
       "64-byte writes to random places in 256 MiB",
       Passes({}, "bandwidth", {{"size", "64"}, {"iters", "20000"}, {"qps", "16"}, {"span", "256M"}})
           .figure("cycles_per_message"));
+}
+
+TEST_CASE("a small send takes six cycles at most, and a write reaches its memory in 80") {
+  CHECK(Passes({}, "bandwidth", {{"op", "send"}, {"size", "64"}, {"iters", "5000"}})
+            .figure("cycles_per_message") <= 6);
+  CHECK(Passes({.system = {.memory_latency = 0}}, "latency", {{"op", "write"}, {"size", "64"}})
+            .figure("latency_cycles") <= 80);
 }
 
 TEST_CASE("a victim keeps its share beside each kind of disturber") {
