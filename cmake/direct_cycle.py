@@ -41,9 +41,7 @@ class Model:
             re.MULTILINE,
         )
         self.signatures = {name: signature for signature, name, _ in functions}
-        self.clocked = dict(
-            re.findall(r"void (\w+___nba_\w+)\(.*\) {\n((?:.+\n|\n)*?)}\n", code)
-        )
+        self.clocked = dict(re.findall(r"void (\w+___nba_\w+)\(.*\) {\n((?:.+\n|\n)*?)}\n", code))
         self.texts = {name: text for _, name, text in functions}
         self.bodies = {name: statements(body) for _, name, body in functions}
 

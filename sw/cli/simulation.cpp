@@ -157,6 +157,7 @@ void Simulation::Boot(bool schedule_link_faults) {
     nodes_.push_back(std::make_unique<Node>(host(index), options));
     management_.AddDevice(host(index), device(index));
     system_.AddStation(MacOf(device(index).address()), index);
+    system_.NoteProgress();
   }
   for (const auto& node : nodes_) node->link->Start();
   const auto linked = [&](const auto& node) {

@@ -37,7 +37,7 @@ constexpr uint32_t kFirstCompletionEq = 2;
 constexpr uint32_t kPort = 1;
 constexpr size_t kCompletionEqs = 3;
 constexpr size_t kCqs = 6;
-constexpr uint64_t kSendRingLogUnits = 9;
+constexpr uint64_t kSendRingLogUnits = 7;  // the longest burst fills it
 constexpr uint64_t kSendRingBytes = 32 << kSendRingLogUnits;
 constexpr uint64_t kWqeBytes = abi::SendWqe::kBytes + abi::WqeSge::kBytes;
 constexpr uint64_t kEmptyDatagramBytes = 66;
@@ -347,7 +347,7 @@ class QueueTest {
 
   void StartQp(Lane& lane) {
     using namespace regs::set_qp;  // NOLINT(google-build-using-namespace)
-    lane.position = 0;
+    lane.position = static_cast<uint32_t>(0 - (kWqeBytes * random_.Below(200)));  // soon wraps
     lane.psn = send::kPsn.Get(random_.Next());
     nic_.Run(Opcode::kSetQp, lane.qp,
              {control::kSetState(1) | control::kState(regs::QpState::kReset)});
@@ -358,7 +358,7 @@ class QueueTest {
              control::kMaxWqeUnits(2),
          queues::kRq(4 * lane.qp) | queues::kSendCq(lane.cq) | queues::kRecvCq(lane.cq),
          lane.send_ring->bus_address() | ring::kLogUnits(kSendRingLogUnits), 0, 0, 0,
-         send::kPsn(lane.psn)});
+         send::kPsn(lane.psn) | send::kPosition(lane.position / 32)});
   }
 
   // Returns the start of its CQE.

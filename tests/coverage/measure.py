@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-LINE_TARGET = 98.0
+LINE_TARGET = 99.0
 KINDS = {"v_line": "line", "v_branch": "line", "v_toggle": "toggle", "v_user": "cover"}
 RETURNS = re.compile(r"(?:(?!//).)*\breturn\b")
 CHECKS = ("`ASSERT", "`COVER")  # they are no logic, so their lines do not count

@@ -1,5 +1,5 @@
-// The corners that the workload `random` must reach. The coverage build binds these into the NIC,
-// and so does the build of tests/system/check/planted, whose test demands each of a few seeds.
+// The corners that the workloads `random` and `random-queues` must reach. The coverage build binds
+// these into the NIC, and so does tests/system/check/planted, whose test demands each of a few seeds.
 `include "prim_assert.svh"
 
 module random_cover
@@ -47,10 +47,17 @@ module random_cover
   `COVER(CqOwnerWraps_C, `CQES.write_cqe && `CQES.lap_q == '0)
   `COVER(EqOwnerWraps_C, `EQES.in_flight.has_eqe && `EQES.eq_q != 4'd1 && `EQES.lap_q == '0)
   `COVER(PsnWraps_C, `EXECUTOR.began && `EXECUTOR.wqe_q.psn + `EXECUTOR.packets_q < `EXECUTOR.wqe_q.psn)
+  `COVER(SendPositionWraps_C, `EXECUTOR.began && `EXECUTOR.end_q < `EXECUTOR.cursor_q.position)
   `COVER(ReadCountWraps_C, `EXECUTOR.issued_read_write_o && `EXECUTOR.issued_o.reads == '1)
   `COVER(PrefetchCountWraps_C, `ENGINE.rq_update_o && `ENGINE.rq_update_state_o.counted == '1)
 
   // Queues are full, or run dry
+  `COVER(SqIsFull_C, `CONTROL.apply && `CONTROL.next.state == QpRts &&
+                     `CONTROL.next.producer - `CONTROL.next.fetched == 27'd1 << `CONTROL.cfg_q.ring.log_units)
+  `COVER(RqIsFull_C, `ENGINE.effects.takes_wqe &&
+                     `ENGINE.producer_o - `ENGINE.rq_o.consumer + 27'(`ENGINE.wqe_units_i) >
+                         27'd1 << `ENGINE.rq_o.ring.log_units)
+  `COVER(CqIsFull_C, `CQES.state_q.live && `CQES.state_d.overrun && !`CQES.state_q.overrun)
   `COVER(EqIsFull_C, `EQES.room_o != '1)
   `COVER(ReceiveQueueRunsDry_C, u_transport.stats_o.rnr_naks_sent)
 

@@ -31,7 +31,7 @@ module receive_drain
 );
   typedef enum logic [2:0] {Idle, Mark, AwaitEngine, AwaitRetirer, AwaitOutputs, Drained} state_e;
 
-  state_e state_d, state_q;
+  state_e state_q;
   logic [1:0][1:0] outputs_ahead_q;
   logic clk, entered_q, report_ahead_q, executed, retired;
 
@@ -48,19 +48,18 @@ module receive_drain
     .mark_i(state_q == AwaitEngine), .passed_o(retired)
   );
 
-  always_comb begin
-    state_d = state_q;
+  always_ff @(posedge clk) begin
     unique case (state_q)
-      Idle:         state_d = Mark;
-      Mark:         state_d = AwaitEngine;
-      AwaitEngine:  if (executed) state_d = AwaitRetirer;
-      AwaitRetirer: if (retired) state_d = AwaitOutputs;
-      AwaitOutputs: if (outputs_ahead_q == '0 && !report_ahead_q) state_d = Drained;
+      Idle:         state_q <= Mark;
+      Mark:         state_q <= AwaitEngine;
+      AwaitEngine:  if (executed) state_q <= AwaitRetirer;
+      AwaitRetirer: if (retired) state_q <= AwaitOutputs;
+      AwaitOutputs: if (outputs_ahead_q == '0 && !report_ahead_q) state_q <= Drained;
       default:      ;
     endcase
     // A QP stops only once between commands, so this cannot go on for ever.
-    if (interrupting_i && state_q > Mark) state_d = AwaitEngine;
-    if (!hold_i) state_d = Idle;
+    if (interrupting_i && state_q > Mark) state_q <= AwaitEngine;
+    if (!hold_i || !rst_ni) state_q <= Idle;
   end
 
   function automatic target_t target_of();
@@ -76,7 +75,6 @@ module receive_drain
   endfunction
 
   always_ff @(posedge clk) begin
-    state_q   <= rst_ni ? state_d : Idle;
     entered_q <= rst_ni && packet_enters_i;
     if (hold_i) begin
       if (state_q == Idle) target_o <= target_of();

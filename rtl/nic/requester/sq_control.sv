@@ -416,6 +416,7 @@ module sq_control
                                   (!inside_q[OnCommand] || command_valid_i))
   `ASSERT(StatusIsStillThere_A, !(valid_q && (step_q.actions.fault || step_q.actions.cqe == CqeDatagram)) ||
                                 (input_q == OnTxStatus && applied_done_q[OnTxStatus]))
+  `ASSERT(SentDatagramIsProgress_A, !(valid_q && step_q.actions.cqe == CqeDatagram) || step_q.progress)
   `ASSERT(NoResultIsLost_A,
           !apply || may_finish || !(result_o.discard || actions.drained || actions.cqe != CqeNop))
   `ASSERT(OneErrorCqe_A,

@@ -46,6 +46,10 @@ class Bench : public Clocked<Vbelfry_nic> {
   // Sent with the last write, not after its response.
   uint64_t Read(uint64_t offset) {
     RunUntil([&] { return addresses_.empty() && data_.empty(); });
+    return ReadAtOnce(offset);
+  }
+
+  uint64_t ReadAtOnce(uint64_t offset) {
     rtl().s_axil_araddr_i = static_cast<uint32_t>(offset);
     read_offered_ = reading_ = true;
     RunUntil([&] { return !reading_; });
@@ -324,6 +328,12 @@ TEST_CASE_METHOD(Bench, "Each change of the port raises its own event, and so do
   CHECK(next() == abi::Eqe().words);
   CHECK(Read(status::kOffset) == (status::kReady(true) | status::kFatal(FatalCause::kDeclared)));
   CHECK(Read(counters::eqes::kOffset) == 7);
+}
+
+TEST_CASE_METHOD(Bench, "A stream of writes does not hold a read back") {
+  for (uint64_t i = 0; i < 200; ++i) Write(Argument(0), i);
+  Run(10);
+  CHECK(ReadAtOnce(Argument(0)) < 30);
 }
 
 TEST_CASE_METHOD(Bench, "Commands that can cause events are refused while too many wait") {

@@ -415,6 +415,16 @@ TEST_CASE_METHOD(Bench, "A small request takes three cycles, and each eight two 
   Finish();
 }
 
+// On two QPs, because one QP's doorbells merge.
+TEST_CASE_METHOD(Bench, "A stream of doorbells does not hold a turn back") {
+  for (const uint32_t index : {1, 2}) Create(index, {.log_units = 12});
+  for (int i = 0; i < 1000; ++i) {
+    for (const uint32_t index : {1, 2}) Post(index);
+  }
+  CHECK(RunUntil([&] { return sent != 0; }) < 200);
+  Finish();
+}
+
 TEST_CASE_METHOD(Bench, "A command holds its own QP, and the other goes on at its full rate") {
   for (const uint32_t index : {1, 2}) Create(index, {.log_units = 12});
   for (int i = 0; i < 1000; ++i) {

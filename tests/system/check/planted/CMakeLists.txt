@@ -35,6 +35,9 @@ plant(rtl/nic/receiver/payload_writer.sv "(rotate_bytes\\(lanes, shift_q\\))"
       "\\1 ^ (512'(planted == 3 || (planted == 4 && shift_q == 6'd37)) << 300)")
 # 5: no bug, but each cover point says once that it has been reached
 plant(tests/coverage/random_cover.sv "`COVER\\(([A-Za-z]+)_C," "`REPORT(\\1_seen, \"\\1\",")
+# 6: a clock gate that stays shut when a response is taken
+plant(rtl/nic/receiver/retirer.sv "responds \\|\\| response_done_i"
+      "responds || (response_done_i && planted != 6)")
 
 get_directory_property(probes DIRECTORY ${PROJECT_SOURCE_DIR}/tb/core DEFINITION nic_sources)
 get_directory_property(arguments DIRECTORY ${PROJECT_SOURCE_DIR}/tb/core DEFINITION model_arguments)

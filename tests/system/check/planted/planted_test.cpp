@@ -11,7 +11,7 @@
 namespace belfry {
 namespace {
 
-enum class Bug { kNone, kLastOwner, kBitSent, kBitWritten, kBitAtOneAlignment, kShowCovers };
+enum class Bug { kNone, kLastOwner, kBitSent, kBitWritten, kBitAtOneAlignment, kShowCovers, kGate };
 
 std::string Planted(Bug bug, int status, Words words) {
   const char* const belfry = std::getenv("BELFRY");
@@ -51,6 +51,16 @@ TEST_CASE("a payload bit that is flipped at one alignment fails the regression")
   RegressionFinds(Bug::kBitAtOneAlignment, "wrote a wrong byte", "receiver");
 }
 
+TEST_CASE("triage says that open clock gates cure a failure") {
+  const Scratch folder;
+  const std::string output =
+      Planted(Bug::kGate, 1,
+              {"regress", "--seeds", "1..1", "--only", "directed-tour", "--triage", "1",
+               "--shrink-time", "0", "--out", folder / "out"});
+  CHECK_THAT(output, ContainsSubstring("likely block: clock gate") &&
+                         ContainsSubstring("with every gate open (--no-skip) the run passes"));
+}
+
 TEST_CASE("a payload bit that is flipped in every beat fails a stock program's run") {
   const Scratch folder;
   const auto pingpong = [&](Bug bug, int status, const std::string& option) {
@@ -73,6 +83,12 @@ TEST_CASE("random reaches each of its cover points") {
   std::set<std::string> missing =
       Matches(ContentsOf("tests/coverage/random_cover.sv"), "`COVER\\((\\w+)_C");
   REQUIRE(missing.size() > 10);
+  // Only a run without the driver can overrun a CQ, or start a ring near its position's wrap.
+  for (const char* seed : {"1", "2", "3"}) {
+    const std::string output =
+        Planted(Bug::kShowCovers, 0, {"sim", "random-queues", "--seed", seed});
+    for (const std::string& name : Matches(output, "reached (\\w+)")) missing.erase(name);
+  }
   for (int seed = 1; seed <= 60 && !missing.empty(); ++seed) {
     // It takes many QPs that fault at once to fill an EQ, and one busy QP to wrap a CQ's owner.
     const bool alone = seed % 4 == 3;
