@@ -37,7 +37,7 @@ constexpr uint32_t kFirstCompletionEq = 2;
 constexpr uint32_t kPort = 1;
 constexpr size_t kCompletionEqs = 3;
 constexpr size_t kCqs = 6;
-constexpr uint64_t kSendRingLogUnits = 7;  // the longest burst fills it
+constexpr uint64_t kSendRingLogUnits = 7;  // the longest burst leaves no room for more
 constexpr uint64_t kSendRingBytes = 32 << kSendRingLogUnits;
 constexpr uint64_t kWqeBytes = abi::SendWqe::kBytes + abi::WqeSge::kBytes;
 constexpr uint64_t kEmptyDatagramBytes = 66;
@@ -392,7 +392,7 @@ class QueueTest {
   void Send(Lane& lane) {
     const EventModel::Cq& cq = model_.cqs()[lane.cq];
     // How many more CQEs leave before a bus error is known depends on the timing.
-    const uint64_t count = cq.ring.broken ? 1 : random_.Pick({1, 1, 1, 2, 2, 3, 8, 30, 64});
+    const uint64_t count = cq.ring.broken ? 1 : random_.Pick({1, 1, 1, 2, 2, 3, 8, 30, 63});
     ClaimIfItFails(lane, count);
     // Whether this arm comes before, among or after the CQEs, there is one event.
     const bool race = cq.arming == EventModel::Cq::Arming::kNone && cq.period == 0 &&

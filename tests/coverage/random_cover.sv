@@ -53,10 +53,8 @@ module random_cover
 
   // Queues are full, or run dry
   `COVER(SqIsFull_C, `CONTROL.apply && `CONTROL.next.state == QpRts &&
-                     `CONTROL.next.producer - `CONTROL.next.fetched == 27'd1 << `CONTROL.cfg_q.ring.log_units)
-  `COVER(RqIsFull_C, `ENGINE.effects.takes_wqe &&
-                     `ENGINE.producer_o - `ENGINE.rq_o.consumer + 27'(`ENGINE.wqe_units_i) >
-                         27'd1 << `ENGINE.rq_o.ring.log_units)
+                     `CONTROL.next.producer - `CONTROL.next.fetched + 27'(`CONTROL.cfg_q.max_wqe_units) ==
+                         27'd1 << `CONTROL.cfg_q.ring.log_units)
   `COVER(CqIsFull_C, `CQES.state_q.live && `CQES.state_d.overrun && !`CQES.state_q.overrun)
   `COVER(EqIsFull_C, `EQES.room_o != '1)
   `COVER(ReceiveQueueRunsDry_C, u_transport.stats_o.rnr_naks_sent)

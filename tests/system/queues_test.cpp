@@ -311,6 +311,24 @@ TEST_CASE("a CQ that overruns says so, and takes each of its QPs to ERR") {
   CHECK(later.state() == IBV_QPS_RESET);
 }
 
+TEST_CASE("a receive ring that is full to its last byte serves every WQE, lap after lap") {
+  constexpr uint32_t kDepth = kPage / 32;  // a WQE of one SGE is one unit
+  Rig rig;
+  Pair pair(rig.first, rig.second, {.send_depth = kDepth, .receive_depth = kDepth, .sges = 1});
+  for (int lap = 0; lap < 3; ++lap) {
+    for (uint32_t n = 0; n < kDepth; ++n) pair.b.qp.PostReceive(n, {pair.b.buffer.Sge(n, 1)});
+    CHECK(pair.b.qp.TryPostReceive(0, {}) == ENOMEM);
+    const Data data = Fill(pair.a.buffer.bytes(0, kDepth), lap);
+    for (uint32_t n = 0; n < kDepth; ++n)
+      pair.a.qp.Post({n, IBV_WR_SEND, {pair.a.buffer.Sge(n, 1)}});
+    for (uint32_t n = 0; n < kDepth; ++n) {
+      Completes(pair.b.receive_cq, n);
+      Completes(pair.a.send_cq, n);
+    }
+    CHECK(Same(pair.b.buffer.bytes(0, kDepth), data));
+  }
+}
+
 TEST_CASE("a QP in RTR serves requests, and the first raises COMM_EST") {
   Rig rig;
   Endpoint a(rig.first, {}, kPage);
