@@ -52,23 +52,25 @@ bool Exists(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, ignored));
 }
 
-std::string Sample(const fs::path& path, uintmax_t offset = 0) {
+std::string Sample(const fs::path& path) {
   std::string text(kSampleBytes, '\0');
   std::ifstream file(path, std::ios::binary);
-  file.seekg(static_cast<std::streamoff>(offset)).read(text.data(), kSampleBytes);
+  file.read(text.data(), kSampleBytes);
   text.resize(static_cast<size_t>(file.gcount()));
   return text;
 }
 
-// Of the size and both ends, since a record may have gigabytes. Unlike a date, it survives a copy.
+// Unlike a date, it survives a copy. A gigabyte takes a second, and took minutes to simulate.
 std::string Digest(const fs::path& path) {
   std::error_code error;
   if (!fs::is_regular_file(fs::symlink_status(path, error))) return "none";
-  const uintmax_t size = fs::file_size(path, error);
-  const std::string ends =
-      Sample(path) + Sample(path, size - std::min<uintmax_t>(size, kSampleBytes));
-  return fmt::format("{}:{:08x}", size,
-                     crc32_z(0, reinterpret_cast<const Bytef*>(ends.data()), ends.size()));
+  std::ifstream file(path, std::ios::binary);
+  std::string part(kSampleBytes, '\0');
+  uLong crc = 0;
+  while (file.read(part.data(), kSampleBytes).gcount() != 0) {
+    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(part.data()), file.gcount());
+  }
+  return fmt::format("{}:{:08x}", fs::file_size(path, error), crc);
 }
 
 std::string ListLine(const std::string& name, const Entry& entry) {
@@ -176,7 +178,9 @@ class OutputFolder::State {
   // After this, whatever has that name may be replaced.
   void Reserve(const std::string& name, Owner owner) {
     CheckFree(name, owner);
-    if (Exists(folder_ / name) && !Unchanged(name, Read().at(name))) KeepEdited(name);
+    if (Exists(folder_ / name) && !Unchanged(name, Read().at(name))) {
+      Keep(name, "edited", "was changed since Belfry wrote it");
+    }
     Add(name, {owner, kBeingWritten});
     being_written_.insert(name);
   }
@@ -193,7 +197,10 @@ class OutputFolder::State {
     fs::remove_all(folder_ / kEarlierRun);  // left by a run that was killed
     for (const auto& [name, entry] : Read()) {
       if (entry.owner != Owner::kRun || !Unchanged(name, entry)) continue;
-      if (undoable_) {
+      if (entry.digest == kBeingWritten) {
+        // Nothing tells whether the user has changed it since.
+        Keep(name, "unfinished", "is of a run that was killed");
+      } else if (undoable_) {
         MakeOutputFolder(folder_ / kEarlierRun);
         Move(name, fs::path(kEarlierRun) / name);
       } else {
@@ -273,14 +280,14 @@ class OutputFolder::State {
   }
 
   // Such as a view that the user saved from GTKWave.
-  void KeepEdited(const fs::path& name) {
+  void Keep(const fs::path& name, std::string_view mark, std::string_view reason) {
     std::string kept;
     for (int copy = 1; kept.empty() || Exists(folder_ / kept); ++copy) {
-      kept = fmt::format("{}.edited-{}{}", name.stem().string(), copy, name.extension().string());
+      kept = fmt::format("{}.{}-{}{}", name.stem().string(), mark, copy, name.extension().string());
     }
     Move(name, kept);
-    fmt::print(stderr, "belfry: {} was changed since Belfry wrote it, so it is kept as {}\n",
-               (shown_ / name).string(), kept);
+    fmt::print(stderr, "belfry: {} {}, so it is kept as {}\n", (shown_ / name).string(), reason,
+               kept);
   }
 
   void Close() {

@@ -75,6 +75,31 @@ TEST_CASE("a view that the user has saved over is kept under another name") {
   CHECK_THAT(ContentsOf(scratch / "waves.gtkw"), ContainsSubstring("[dumpfile]"));
 }
 
+TEST_CASE("a large file that differs in one byte in its middle is kept") {
+  const Scratch scratch;
+  const Words run = {"sim", "bandwidth", "--iters", "8", "--pcap", "--out", scratch.path};
+  Expect(0, run);
+  std::string capture = ContentsOf(scratch / "wire.pcap");
+  REQUIRE(capture.size() > 8 * 65536);
+  capture[capture.size() / 2] ^= 1;
+  std::ofstream(scratch / "wire.pcap") << capture;
+  Expect(0, run);
+  CHECK((ContentsOf(scratch / "wire.edited-1.pcap") == capture));
+}
+
+TEST_CASE("what a killed run was writing is kept, since the user may have replaced it") {
+  const Scratch scratch;
+  Belfry killed(
+      {"up", "--name", "killed" + std::to_string(getpid()), "--pcap", "--out", scratch.path});
+  killed.Await("hosts are up");
+  kill(killed.pid(), SIGKILL);
+  killed.Finish();
+  std::ofstream(scratch / "wire.pcap") << "mine";
+  Expect(0, ShortRun(scratch.path));
+  CHECK(ContentsOf(scratch / "wire.unfinished-1.pcap") == "mine");
+  CHECK(!fs::exists(scratch / "wire.pcap"));
+}
+
 TEST_CASE("a run's files are known in a folder that has lost its list") {
   const Scratch scratch;
   Expect(0, ShortRun(scratch.path, {"--waves"}));
