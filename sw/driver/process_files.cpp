@@ -131,10 +131,10 @@ std::span<const Mapping> Overlapping(std::span<const Mapping> mappings, uint64_t
 }
 
 std::array<size_t, 3> OrderedParts(uint64_t address, size_t size) {
-  if (size == sizeof(uint64_t) && address % size == 0) return {0, size, 0};
   const size_t word = std::min(size, sizeof(uint64_t));
-  const size_t byte = std::min<size_t>(size, 1);
-  return {size - word, word - byte, byte};
+  size_t last = std::bit_floor(word);
+  while (last > 1 && (address + size) % last != 0) last /= 2;
+  return {size - word, word - last, last};
 }
 
 ProcessFiles::ProcessFiles(pid_t pid, std::span<Descriptor> files)

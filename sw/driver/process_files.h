@@ -65,7 +65,8 @@ struct Scheduling {
 
 // The sizes of the copies that make up one DMA write, in order; some may be 0. A program may be
 // polling the last word or the last byte, and Linux copies the bytes of one call in any order.
-// An aligned word goes in one copy, since it may be an atomic's or an atomic write's.
+// Last 2, 4 or 8 bytes that are aligned go in one copy, since they may be a flag or an atomic's
+// word.
 std::array<size_t, 3> OrderedParts(uint64_t address, size_t size);
 
 class ProcessFiles {

@@ -87,12 +87,15 @@ TEST_CASE_METHOD(Bench, "registration checks flags, mappings and protection") {
   CHECK(result(kOnDemandAccess, 1024 * kMiB) == 0);
 }
 
-TEST_CASE("a write to another process ends with its last word, and that with its last byte") {
+TEST_CASE("a write to another process ends with its last word, and tears no aligned flag") {
   using Parts = std::array<size_t, 3>;
   CHECK(OrderedParts(0, 1) == Parts{0, 0, 1});
-  CHECK(OrderedParts(4, 8) == Parts{0, 7, 1});
-  CHECK(OrderedParts(8, 8) == Parts{0, 8, 0});
-  CHECK(OrderedParts(0, 4096) == Parts{4088, 7, 1});
+  CHECK(OrderedParts(3, 8) == Parts{0, 7, 1});
+  CHECK(OrderedParts(4, 4) == Parts{0, 0, 4});
+  CHECK(OrderedParts(5, 3) == Parts{0, 1, 2});
+  CHECK(OrderedParts(4, 8) == Parts{0, 4, 4});
+  CHECK(OrderedParts(8, 8) == Parts{0, 0, 8});
+  CHECK(OrderedParts(0, 4096) == Parts{4088, 0, 8});
 }
 
 TEST_CASE("a pinned region translates at every page size, with an I/O address of its own") {
