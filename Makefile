@@ -41,7 +41,7 @@ configure:
 sim: all ## Run a workload, with waves and a capture, into build/sim [WORKLOAD= SEED= ARGS=]
 	@$(BELFRY) sim $(WORKLOAD) --seed $(SEED) --out $(BUILD)/sim --waves --pcap $(ARGS)
 
-waves: ## Open that run in GTKWave [VIEW=doorbells, cqe-writer, eq-generator, transport, paging, round-trip, switch]
+waves: ## Open that run in GTKWave [VIEW=doorbells, cqe-writer, eq-generator, transport, paging, round-trip, network, payload-in, payload-out, switch]
 	@cmake/packages.sh waves
 	@[ -f $(BUILD)/sim/waves.fst ] || $(MAKE) --no-print-directory sim
 	gtkwave $(BUILD)/sim/$(or $(VIEW),waves).gtkw

@@ -67,12 +67,12 @@ module key_cover
   logic succeeded, bound;
 
   assign succeeded = operation_done_o[0] && operation_result_o == VendorNone;
-  assign bound     = succeeded && local_operation_i.bind_window;
+  assign bound     = succeeded && local_operation_i.action == mmu_pkg::KeyBind;
 
   `COVER(WindowType1Bound_C, bound && !local_operation_i.type2 && local_operation_i.length != '0)
   `COVER(WindowType1Unbound_C, bound && local_operation_i.length == '0)
   `COVER(WindowType2Bound_C, bound && local_operation_i.type2)
-  `COVER(WindowInvalidated_C, succeeded && !local_operation_i.bind_window)
+  `COVER(WindowInvalidated_C, succeeded && local_operation_i.action == mmu_pkg::KeyInvalidate)
   `COVER(WindowInvalidatedByPeer_C, operation_done_o[1] && operation_result_o == VendorNone)
   `COVER(WindowChangesUnderTraffic_C, operation_valid_i != '0 && lookup_valid_i != '0)
   `COVER(WindowHoldsItsRegion_C, command_done_o && command_busy_o)
