@@ -22,6 +22,9 @@ using workloads::Setting;
 
 // Busy cycles. Triage runs a hang three more times, so it pays to call it one soon.
 constexpr const char* kWatchdog = "100000";
+// DCQCN is busy for up to 700,000 cycles as it raises a rate again, perhaps while a QP waits in
+// vain.
+constexpr const char* kEthernetWatchdog = "1000000";
 
 std::vector<std::string> ArgumentsOf(const Scenario& scenario) {
   std::vector<std::string> arguments = {"sim", scenario.workload};
@@ -39,6 +42,10 @@ Suite BuiltIn(const std::string& name,
   return {name, false, [=](uint64_t seed) {
             Random random(Random::Mix(seed) + name.size());
             Scenario scenario = draw(random, seed);
+            if (std::ranges::count(scenario.system, "fabric", &Setting::name) != 0) {
+              std::ranges::find(scenario.system, "watchdog", &Setting::name)->value =
+                  kEthernetWatchdog;
+            }
             scenario.system.push_back({"seed", std::to_string(seed)});
             return Test{name, seed, scenario, ArgumentsOf(scenario)};
           }};
