@@ -11,7 +11,7 @@ import runs
 from rows import Row
 
 ROOT = Path(__file__).resolve().parents[2]
-REPEATS = 5
+REPEATS = 15
 SEEDS = 100
 # Both releases have this block. The first edit changes its logic, and the second adds a register.
 EDITED = "cq_notifier.sv"
@@ -31,32 +31,35 @@ def processor_seconds(command: list[str], folder: Path | None = None) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def beside(measure: str, ours: list[float], theirs: list[float], target: float) -> Row:
+    """The medians decide. The fastest runs show what a shared processor has cost them."""
+    rate, old_rate = median(ours), median(theirs)
+    detail = (
+        f"{rate:,.0f} against {old_rate:,.0f}; at best {max(ours):,.0f} against {max(theirs):,.0f}"
+    )
+    return Row(measure, rate / old_rate, "at least", target, detail)
+
+
 def speed_rows(belfry: Path, old: Path) -> Iterator[Row]:
     """The two programs take turns, so that a slow spell of the machine falls on both."""
     count = 100_000
     writes = f"bandwidth --op write --size 64 --iters {count}"
     cases = [(belfry, writes), (belfry, f"{writes} --threads 1"), (old, writes)]
     rounds = [[runs.simulate(*case) for case in cases] for _ in range(REPEATS)]
-    ours, alone, theirs = (
-        sorted(results, key=lambda run: run.wall_seconds)[REPEATS // 2]
-        for results in zip(*rounds, strict=True)
-    )
-    for name, run in [("", ours), (" on one thread", alone)]:
-        rate, old_rate = count / run.wall_seconds, count / theirs.wall_seconds
-        detail = f"{rate:,.0f} against {old_rate:,.0f}"
-        yield Row(f"Built-in 64 B writes a second{name}", rate / old_rate, "at least", 1.5, detail)
-        rate, old_rate = run.cycles / run.wall_seconds, theirs.cycles / theirs.wall_seconds
-        detail = f"{rate:,.0f} against {old_rate:,.0f}"
-        yield Row(f"Their cycles a second{name}", rate / old_rate, "at least", 0.8, detail)
+    sides = list(zip(*rounds, strict=True))
+    messages = [[count / run.wall_seconds for run in side] for side in sides]
+    cycles = [[run.cycles / run.wall_seconds for run in side] for side in sides]
+    for side, name in enumerate(["", " on one thread"]):
+        yield beside(f"Built-in 64 B writes a second{name}", messages[side], messages[-1], 1.5)
+        yield beside(f"Their cycles a second{name}", cycles[side], cycles[-1], 0.8)
 
     for stock in [runs.Writes(64, 20_000), runs.Writes(65536, 300)]:
         pairs = [
             [runs.rates_on_belfry(program, stock, 1)[0] for program in (belfry, old)]
             for _ in range(REPEATS)
         ]
-        rate, old_rate = (median(side) for side in zip(*pairs, strict=True))
-        detail = f"{rate:,.0f} against {old_rate:,.0f} messages/s"
-        yield Row(f"`ib_write_bw -s {stock.size}`", rate / old_rate, "at least", 0.8, detail)
+        ours, theirs = (list(side) for side in zip(*pairs, strict=True))
+        yield beside(f"`ib_write_bw -s {stock.size}`, messages a second", ours, theirs, 0.8)
 
     # Each on one thread, as the regression runs them.
     seconds, old_seconds = (
