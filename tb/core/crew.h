@@ -1,9 +1,11 @@
-// Shares a cycle's models among threads. Each model keeps to one, whose caches hold its state.
+// Shares a cycle's models among threads. Each NIC keeps to one, whose caches hold its state.
 #pragma once
 
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -11,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "tb/core/balance.h"
 #include "tb/core/second_thread.h"
 
 namespace belfry::tb {
@@ -23,11 +26,9 @@ inline unsigned Processors() {
 
 class Crew {
  public:
-  // A set of models has a bit for each host's NIC, and this one. The switch stays with the caller,
-  // since moving its wide ports between caches costs more than clocking it.
+  // A set of models has a bit for each host's NIC, one for the switch, and one for those who watch
+  // the cycle. The last two move between the caller and the second thread.
   static constexpr uint32_t kSwitch = 1U << 31;
-  // Stands for those who watch the cycle. The caller has the hosts to run as well, so another
-  // thread does this, unless the caller has no NIC to clock.
   static constexpr uint32_t kWatchers = 1U << 30;
 
   // `threads` counts the caller's; 0 takes one for each processor. `clock` is given sets of models.
@@ -39,7 +40,21 @@ class Crew {
   }
 
   // Clocks these models. Rethrows what any throws.
-  void Run(uint32_t models) { Share(models, (models & nics_[0]) != 0 ? kWatchers : 0, 1); }
+  void Run(uint32_t models) {
+    if (others_.empty() || (models & nics_[0]) == 0) return Share(models, 0, 1);
+    if ((models & nics_[1]) == 0) return Share(models, kWatchers, 1);
+    const uint32_t spare = kSpare[balance_.share()];
+    if (++runs_ % kRunsPerVote != 0) return Share(models, spare, 1);
+
+    const uint32_t share = models & (nics_[1] | spare);
+    const Clock::time_point start = Clock::now();
+    Clock::time_point done;
+    others_.front().RunBeside(share, [&] {
+      Share(models & ~share, 0, 2);
+      done = Clock::now();
+    });
+    balance_.Vote(done - start, Clock::now() - done);
+  }
 
   // The last job must have ended.
   std::future<void> InBackground(std::function<void()> job) {
@@ -48,6 +63,12 @@ class Crew {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  static constexpr std::array<uint32_t, Balance::kMostShare + 1> kSpare = {0, kWatchers,
+                                                                           kWatchers | kSwitch};
+  static constexpr unsigned kRunsPerVote = 17;  // a prime, since traffic repeats every few cycles
+
   void Share(uint32_t models, uint32_t spare, size_t index) {
     while (index < nics_.size() && (models & (nics_[index] | spare)) == 0) ++index;
     if (index == nics_.size()) return clock_(models);
@@ -58,6 +79,9 @@ class Crew {
   std::function<void(uint32_t)> clock_;
   std::vector<uint32_t> nics_;  // of each thread
   std::deque<SecondThread> others_;
+  // In a cache line of their own, since the other threads read `clock_`.
+  alignas(64) Balance balance_;
+  unsigned runs_ = 0;
 };
 
 }  // namespace belfry::tb

@@ -60,6 +60,25 @@ TEST_CASE("the caller does a second thread's jobs while that is on an errand") {
   }
 }
 
+TEST_CASE("work moves to the thread that waits, a step at a time, and stays while neither does") {
+  using std::chrono::nanoseconds;
+  Balance balance;
+  const auto share_after = [&](int waited) {
+    for (unsigned vote = 0; vote < Balance::kVotes; ++vote) {
+      // One cycle in which a thread lost its processor decides nothing.
+      balance.Vote(nanoseconds(1000), nanoseconds(vote == 0 ? 1'000'000 : waited));
+    }
+    return balance.share();
+  };
+  CHECK(share_after(300) == 1);
+  CHECK(share_after(2000) == 0);
+  CHECK(share_after(2000) == 0);
+  CHECK(share_after(300) == 0);
+  CHECK(share_after(50) == 1);
+  CHECK(share_after(50) == 2);
+  CHECK(share_after(50) == 2);
+}
+
 TEST_CASE("a crew of any size clocks each model that has work, once") {
   constexpr unsigned kHosts = 5;
   std::array<int, 32> clocked{};
@@ -68,12 +87,15 @@ TEST_CASE("a crew of any size clocks each model that has work, once") {
       if (models >> bit & 1) ++clocked.at(bit);
     }
   });
-  for (uint32_t nics = 0; nics < 1U << kHosts; ++nics) {
+  constexpr int kRounds = 200;  // enough for work to move
+  for (uint32_t run = 0; run < kRounds << kHosts; ++run) {
+    const uint32_t nics = run % (1U << kHosts);
     for (const uint32_t ntb : {0U, Crew::kSwitch}) crew.Run(nics | ntb | Crew::kWatchers);
   }
   std::array<int, 32> expected = {32, 32, 32, 32, 32};
   expected.at(std::countr_zero(Crew::kSwitch)) = 32;
   expected.at(std::countr_zero(Crew::kWatchers)) = 64;
+  for (int& count : expected) count *= kRounds;
   CHECK(clocked == expected);
 }
 
