@@ -8,11 +8,12 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <new>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 namespace belfry::tb {
 namespace {
@@ -52,18 +53,20 @@ class Bus::Buffer final : public hal::DmaBuffer {
       : bus_(bus),
         size_(size),
         extent_(RoundUp(std::max<size_t>(size, 1), hal::kPageSize)),
-        on_heap_(sharing == hal::Sharing::kPrivate && extent_ <= kLargestOnHeap),
         base_(bus.Claim(std::bit_ceil(extent_))),
         descriptor_(sharing == hal::Sharing::kShareable ? SharedFile(extent_) : -1) {
     void* memory = nullptr;
-    if (on_heap_) {
-      memory = std::aligned_alloc(hal::kPageSize, extent_);
-      if (memory != nullptr) std::memset(memory, 0, extent_);
+    if (sharing == hal::Sharing::kPrivate && extent_ <= kLargestOnHeap) {
+      // glibc 2.36's aligned_alloc cannot reuse a block that it gave out, so the heap would grow.
+      heap_.resize(extent_ + hal::kPageSize);
+      memory = heap_.data();
+      size_t room = heap_.size();
+      std::align(hal::kPageSize, extent_, memory, room);
     } else {
       const int flags = descriptor_ >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
       memory = mmap(nullptr, extent_, PROT_READ | PROT_WRITE, flags, descriptor_, 0);
     }
-    if (memory == nullptr || memory == MAP_FAILED) {
+    if (memory == MAP_FAILED) {
       if (descriptor_ >= 0) close(descriptor_);
       throw std::bad_alloc();
     }
@@ -75,11 +78,7 @@ class Bus::Buffer final : public hal::DmaBuffer {
   ~Buffer() override {
     bus_.Release(base_);
     if (descriptor_ >= 0) close(descriptor_);
-    if (on_heap_) {
-      std::free(memory_);
-    } else {
-      munmap(memory_, extent_);
-    }
+    if (heap_.empty()) munmap(memory_, extent_);
   }
 
   [[nodiscard]] std::span<std::byte> bytes() const override { return {memory_, size_}; }
@@ -90,9 +89,9 @@ class Bus::Buffer final : public hal::DmaBuffer {
   Bus& bus_;
   size_t size_;
   size_t extent_;
-  bool on_heap_;
   uint64_t base_;
   int descriptor_;
+  std::vector<std::byte> heap_;
   std::byte* memory_ = nullptr;
 };
 

@@ -207,19 +207,14 @@ TEST_CASE_METHOD(Sandbox, "200 clients killed under traffic leave the simulator 
   const long descriptors_before = descriptors();
   for (int round = 0; round < warm_up; ++round) kill_one();
   const long mappings = CountMappings(up.pid());
-  // A leak shows in every quarter. A pool that meets a longer burst than before grows in one.
-  int growing_quarters = 0;
-  for (int quarter = 0; quarter < 4; ++quarter) {
-    const long kilobytes = StatusField(up.pid(), "RssAnon:");  // pages of code come and go
-    for (int round = 0; round < rounds / 4; ++round) kill_one();
-    growing_quarters += StatusField(up.pid(), "RssAnon:") > kilobytes + 128;
-  }
+  const long kilobytes = StatusField(up.pid(), "RssAnon:");  // pages of code come and go
+  for (int round = 0; round < rounds; ++round) kill_one();
   CHECK(descriptors() == descriptors_before);
   CHECK(CountMappings(up.pid()) <= mappings + 2);
 #ifndef __SANITIZE_ADDRESS__  // it keeps freed memory aside
-  if (!checks) CHECK(growing_quarters <= 1);
+  if (!checks) CHECK(StatusField(up.pid(), "RssAnon:") <= kilobytes + 512);
 #else
-  static_cast<void>(growing_quarters);
+  static_cast<void>(kilobytes);
 #endif
   Expect(0, {"run", "--attach", "--", TEST_CLIENT, "once"});
 }
