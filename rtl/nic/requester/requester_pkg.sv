@@ -19,6 +19,7 @@ package requester_pkg;
     logic        draining;  // begin no new WQE
     logic        probing;   // send one packet, and wait
     logic        bulk;      // from the bulk line of sq_turns
+    logic        narrow;    // its QP has no other chunk, so it may well be a long one
     logic        repair;    // one packet is made again, and the cursor stays where it was
   } chunk_t;
 
@@ -58,15 +59,17 @@ package requester_pkg;
     epoch_t        epoch;
     position_t     position;
     psn_t          psn;
-    logic          dropped;   // it followed a stop, and says nothing
-    logic          was_bulk;  // the chunk's own flag
+    logic          dropped;     // it followed a stop, and says nothing
+    logic          was_bulk;    // the chunk's own flag
+    logic          was_narrow;  // likewise
     stop_e         stop;
-    logic          bulk;      // so much payload that one chunk at a time keeps the wire busy
+    logic          bulk;        // more payload than a small message should wait for
+    logic          long_turn;   // so much that one chunk at a time keeps the wire busy
     read_count_t   reads_done;
     vendor_error_e vendor;
-    logic [23:0]   ssn;       // of a local request
-    logic          signaled;  // likewise
-    logic          listed;    // a request without a PSN has entered sq_completions
+    logic [23:0]   ssn;         // of a local request
+    logic          signaled;    // likewise
+    logic          listed;      // a request without a PSN has entered sq_completions
   } report_t;
 
   // ---- From sq_control to sq_completions ---------------------------------------------------------

@@ -272,7 +272,8 @@ module sq_control
     .ringing_i(doorbell_valid), .turn_valid_o(turn_valid), .turn_ready_i(take && picked_input_q == OnTurn),
     .turn_qp_o(turn_qp), .turn_bulk_o(turn_bulk), .turn_pending_i(inside_q[OnTurn] || fetch_valid_o),
     .bulk_started_i(fetch_valid_o && fetch_ready_i && fetch_o.chunk.bulk),
-    .bulk_ended_i(report_done_o && report_i.was_bulk)
+    .started_narrow_i(fetch_o.chunk.narrow),
+    .bulk_ended_i(report_done_o && report_i.was_bulk), .ended_narrow_i(report_i.was_narrow)
   );
 
   qp_timers u_timers (
@@ -291,7 +292,8 @@ module sq_control
       fetch_o.chunk <= '{
         qp: ruled_qp_q, epoch: state.epoch, position: state.fetched, restart: state.restart,
         psn: state.sent.psn, unacked: state.unacked, reads_done: state.reads_done,
-        draining: state.state == QpSqd, probing: state.probing, bulk: ruled_bulk_q, repair: 1'b0
+        draining: state.state == QpSqd, probing: state.probing, bulk: ruled_bulk_q,
+        narrow: state.narrow, repair: 1'b0
       };
       fetch_o.ring       <= cfg.ring;
       fetch_o.owned      <= posted < 5'(ChunkUnits) ? posted : 5'(ChunkUnits);
@@ -302,7 +304,7 @@ module sq_control
       fetch_o.chunk <= '{
         qp: ruled_qp_q, epoch: state.epoch, position: repair_i.position, restart: 1'b1, psn: repair_i.psn,
         unacked: state.unacked, reads_done: state.reads_done, draining: 1'b1, probing: 1'b1, bulk: 1'b0,
-        repair: 1'b1
+        narrow: 1'b0, repair: 1'b1
       };
       fetch_o.ring       <= cfg.ring;
       fetch_o.owned      <= 5'd1;

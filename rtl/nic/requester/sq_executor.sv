@@ -84,8 +84,9 @@ module sq_executor
 );
   // A turn, in beats of payload: 64 KiB.
   localparam logic [10:0] Quantum = 11'd1024;
-  localparam logic [10:0] Bulk = 11'd256;
-  // A turn that has sent this much gives way to small messages.
+  localparam logic [10:0] Long = 11'd256;
+  // A turn that has sent this much gives way to small messages, and its QP joins the bulk line. That
+  // holds whether or not it had to give way, or equal QPs would stay in different lines.
   localparam logic [10:0] Large = 11'd64;
 
   // A request's first packet usually goes from Check straight to Emit.
@@ -299,8 +300,8 @@ module sq_executor
     item_valid_o <= rst_ni && (emit || (item_valid_o && !item_ready_i));
     if (emit) begin
       turn_ending_o <= chunk_q.bulk && !chunk_valid_i &&
-                       (spent_q >= Quantum - Bulk ||
-                        ((last_wqe_q || (loaded_valid_i && loaded_i.last)) && left_q <= 32'({Bulk, 6'd0})));
+                       (spent_q >= Quantum - Long ||
+                        ((last_wqe_q || (loaded_valid_i && loaded_i.last)) && left_q <= 32'({Long, 6'd0})));
       item_o.packet <= '{
         origin: OriginRequest, qp: chunk_q.qp, epoch: chunk_q.epoch, path: path,
         xrc: cfg.xrc, srqn: wqe_q.ssn, cnp: 1'b0, gap_report: 1'b0,
@@ -357,7 +358,7 @@ module sq_executor
       logic [8:0] beats;
       beats = 9'(frame_beats(item_o.packet.length));
       if (chunk_q.bulk || spent_q >= Large) owed_q <= owed_q > beats ? owed_q - beats : '0;
-      else if (owed_q < 9'(Bulk)) owed_q <= owed_q + beats;
+      else if (owed_q < 9'(Long)) owed_q <= owed_q + beats;
     end
     if (!rst_ni) owed_q <= '0;
   end
@@ -413,8 +414,8 @@ module sq_executor
   assign report_valid_o = state_q == Finish && last_wqe_q;
   assign report_o = '{
     qp: chunk_q.qp, epoch: chunk_q.epoch, position: cursor_q.position, psn: cursor_q.psn,
-    dropped: dropped_q, was_bulk: chunk_q.bulk, stop: stop_q,
-    bulk: spent_q >= Bulk || (stop_q == StopYield && spent_q >= Large),
+    dropped: dropped_q, was_bulk: chunk_q.bulk, was_narrow: chunk_q.narrow, stop: stop_q,
+    bulk: spent_q >= Large, long_turn: spent_q >= Long || (stop_q == StopYield && spent_q >= Large),
     reads_done: chunk_q.reads_done, vendor: vendor_q, ssn: wqe_q.ssn, signaled: wqe_q.signaled,
     listed: listed_local_q
   };

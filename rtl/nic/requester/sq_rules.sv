@@ -106,9 +106,9 @@ module sq_rules
           if (sending && !report_i.dropped && report_i.epoch == s.epoch) begin
             s.bulk   = report_i.bulk;
             s.sent   = '{position: report_i.position, psn: report_i.psn};
-            s.narrow = report_i.bulk || report_i.stop != StopNone || s.silent;
+            s.narrow = report_i.long_turn || report_i.stop != StopNone || s.silent;
             // One turn finds out whether the peer is back; gigabytes may be outstanding.
-            if (s.silent && report_i.bulk) s.waiting = WaitAcks;
+            if (s.silent && report_i.long_turn) s.waiting = WaitAcks;
             if (report_i.stop != StopNone) s.restart = 1'b1;
             if (report_i.stop != StopNone || position_before(s.fetched, report_i.position)) begin
               s.fetched = report_i.position;

@@ -29,13 +29,19 @@ module sq_turns
   // Bulk chunks: a turn that was taken may still start one; one starts; one has been reported.
   input  logic turn_pending_i,
   input  logic bulk_started_i,
-  input  logic bulk_ended_i
+  input  logic started_narrow_i,
+  input  logic bulk_ended_i,
+  input  logic ended_narrow_i
 );
-  // With one packet in each, these hide the latency of fetching the next.
-  localparam int BulkChunks = 3;
+  // With 4 KiB in each, these hide the latency of fetching the next. A narrow chunk counts as two.
+  localparam int BulkChunks = 6;
   localparam int FewQps = 8;
 
   typedef logic [$clog2(BulkChunks):0] count_t;
+
+  function automatic count_t weight(logic valid, logic narrow);
+    return count_t'({valid && narrow, valid && !narrow});
+  endfunction
 
   logic [1:0] waiting, room, load;
   qp_t [1:0] heads;
@@ -74,10 +80,11 @@ module sq_turns
       turn_qp_o   <= heads[load[1]];
       turn_bulk_o <= load[1];
     end
-    bulk_chunks_q <= bulk_chunks_q + count_t'(bulk_started_i) - count_t'(bulk_ended_i);
+    bulk_chunks_q <= bulk_chunks_q + weight(bulk_started_i, started_narrow_i) -
+                     weight(bulk_ended_i, ended_narrow_i);
     if (!rst_ni) {loaded_q, lingers_q, lingered_q, enqueued_q, queued_q, turn_bulk_o, bulk_chunks_q} <= '0;
   end
 
   `ASSERT(LineHasRoom_A, !enqueue_i || room[enqueue_bulk_i])
-  `ASSERT(FewBulkChunks_A, bulk_chunks_q <= count_t'(BulkChunks))
+  `ASSERT(FewBulkChunks_A, bulk_chunks_q <= count_t'(BulkChunks + 1))
 endmodule

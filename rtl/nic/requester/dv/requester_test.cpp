@@ -2,6 +2,7 @@
 // posted; whatever the requester sends under a PSN, however often, must be that packet.
 #include <cstring>
 #include <optional>
+#include <ranges>
 
 #include "Vrequester.h"
 #include "rtl/dv/bench.h"
@@ -455,6 +456,29 @@ TEST_CASE_METHOD(Bench, "A small message waits for a packet or two of each long 
     RunUntil([&] { return qps[busy + 1].received == round; });
     CHECK(sent - before - 1 <= (busy == 1 ? 3 : 5));
   }
+}
+
+// At the start one QP may gain a window of 64 WQEs before its first report, and another while a QP
+// that gave way waits behind that window. From then on each sends 8 a turn.
+TEST_CASE_METHOD(Bench, "QPs with equal messages share the wire evenly") {
+  constexpr uint32_t kMessages = 400;
+  wire_paced = true;
+  latency = 125;
+  const uint32_t count = GENERATE(2U, 3U, 12U);
+  const uint32_t size = GENERATE(64U, 448U, 512U, 1024U, 2000U, 4096U);
+  for (uint32_t index = 1; index <= count; ++index) Create(index);
+  for (uint32_t index = 1; index <= count; ++index) {
+    for (uint32_t i = 1; i <= kMessages; ++i) {
+      Post(index, {.list = {{0, 1, size}}, .signaled = i == kMessages, .ring = i == kMessages});
+    }
+  }
+  const auto received = qps | std::views::values | std::views::transform(&Qp::received);
+  while (std::ranges::max(received) < kMessages) {
+    const uint64_t before = sent;
+    RunUntil([&] { return sent != before; });
+  }
+  CAPTURE(count, size);
+  CHECK(std::ranges::min(received) >= kMessages - 2 * 64);
 }
 
 TEST_CASE_METHOD(Bench, "A malformed WQE fails with its own code, after the requests before it") {
