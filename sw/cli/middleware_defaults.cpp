@@ -25,20 +25,11 @@ constexpr auto kDefaults = std::to_array<std::pair<const char*, const char*>>({
     {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
 });
 
-void SetDefault(const char* name, const char* value) {
-  setenv(name, value, 0);  // NOLINT(concurrency-mt-unsafe)
-}
-
 }  // namespace
 
-void SetMiddlewareDefaults(bool one_device_each) {
-  for (const auto& [name, value] : kDefaults) SetDefault(name, value);
-  // The strong fence of UCX 1.22 reads with a key that only mlx5 devices have. The weak one orders
-  // requests within a QP, which is not enough for a process that has several devices.
-  if (one_device_each) {
-    SetDefault("UCX_FENCE_MODE", "weak");
-    SetDefault("UCX_WARN_UNUSED_ENV_VARS", "n");  // UCX 1.13 does not know that variable
-  }
+void SetMiddlewareDefaults() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  for (const auto& [name, value] : kDefaults) setenv(name, value, 0);
 }
 
 }  // namespace belfry::cli

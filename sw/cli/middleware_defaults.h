@@ -5,6 +5,6 @@ namespace belfry::cli {
 
 // All hosts are processes of one machine, so this software would use shared memory or TCP and pass
 // the RTL by. This steers it to the devices, through those variables that are not set already.
-void SetMiddlewareDefaults(bool one_device_each);
+void SetMiddlewareDefaults();
 
 }  // namespace belfry::cli

@@ -80,7 +80,7 @@ void CheckReached(const RunOptions& options, int error) {
 
 // The command inherits it. Call this before the simulator starts a thread.
 void PrepareEnvironment(const RunOptions& options, size_t hosts) {
-  SetMiddlewareDefaults(options.spread || options.pair || options.host != kEveryHost);
+  SetMiddlewareDefaults();
   // NOLINTBEGIN(concurrency-mt-unsafe)
   if (options.spread) {
     setenv(protocol::kSpreadVariable, std::to_string(hosts).c_str(), 1);

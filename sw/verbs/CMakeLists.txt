@@ -15,6 +15,7 @@ belfry_add_library(belfry_verbs OPTIMIZE -O2 SOURCES
   request_builder.cpp
   send_queue.cpp
   srq_verbs.cpp
+  ucx_flush.cpp
   unsupported.cpp
   vendor_error.cpp
   wqe.cpp

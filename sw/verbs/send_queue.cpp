@@ -8,6 +8,7 @@
 
 #include "sw/abi/completion_status.h"
 #include "sw/abi/verbs_extensions.h"
+#include "sw/verbs/ucx_flush.h"
 #include "sw/verbs/vendor_error.h"
 
 namespace belfry::verbs {
@@ -80,7 +81,15 @@ PostResult SendQueue::Post(ibv_send_wr* list, ibv_send_wr** bad, Batch batch) {
   if (count == 0 || (error != 0 && batch == Batch::kAllOrNothing)) return {.error = error};
 
   slots_in_use_.fetch_add(count, std::memory_order_relaxed);
-  for (const ibv_send_wr* request = list; request != end; request = request->next) Append(*request);
+  for (const ibv_send_wr* request = list; request != end; request = request->next) {
+    if (IsUcxFlush(*request)) {
+      ibv_send_wr empty = *request;
+      empty.num_sge = 0;
+      Append(empty);
+    } else {
+      Append(*request);
+    }
+  }
   if (phase_ == Phase::kRunning) {
     if (unannounced_scatter_lists_ != 0) AnnounceScatterLists();
     doorbells_.Send(ring_.id(), ring_.position());

@@ -89,6 +89,19 @@ if(BELFRY_RDMA_PREFIX)
                   ${run} ${pair} "${line} -B @PORT@" "${line} -P @PORT@ 127.88.0.1")
   endforeach()
   set(label middleware)
+
+  set(ucx ${BELFRY_RDMA_PREFIX})
+  add_test(NAME "middleware: other rdma-core: cc ucx_fence.c"
+    COMMAND cc -Wall -Wextra -Werror -isystem ${ucx}/include ${CMAKE_CURRENT_SOURCE_DIR}/ucx_fence.c
+            -L${ucx}/lib -Wl,-rpath,${ucx}/lib -lucp -lucs -pthread -o ucx_fence)
+  set_tests_properties("middleware: other rdma-core: cc ucx_fence.c" PROPERTIES
+    LABELS other-rdma-core FIXTURES_SETUP ucx_fence)
+  foreach(option --host=0 --hosts=2)
+    set(name "middleware: other rdma-core: UCX's fence with ${option}")
+    add_test(NAME ${name} COMMAND belfry run ${option} -- ./ucx_fence)
+    set_tests_properties(${name} PROPERTIES
+      TIMEOUT 180 LABELS other-rdma-core FIXTURES_REQUIRED ucx_fence)
+  endforeach()
 endif()
 
 # Its server names a port to the client before it listens there.

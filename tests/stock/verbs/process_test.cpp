@@ -292,6 +292,25 @@ TEST_CASE_METHOD(Loop, "a verb that lacks a descriptor gives EMFILE, and works o
   Ping();
 }
 
+TEST_CASE_METHOD(Link, "the read that ends UCX's fence needs no key, but only beside UCX") {
+  const auto read = [&](uint32_t key, uint64_t address, uint32_t length) {
+    char* page = MapPages(1);
+    ibv_cq* cq = requester.MakeCq();
+    ibv_qp* qp = requester.MakeQp(cq);
+    Connect(qp, target.MakeQp(target.MakeCq()));
+    Expect(Post(qp, 1, IBV_WR_RDMA_READ, SgeOf(requester.Register(page, length), page, length),
+                {.addr = address, .length = length, .lkey = key}) == 0,
+           "posting");
+    return Await(cq).status;
+  };
+  CHECK(read(0xff, 0, 8) == IBV_WC_REM_ACCESS_ERR);
+  REQUIRE(dlopen("libuct.so.0", RTLD_LAZY) != nullptr);
+  CHECK(read(0xff, 0, 8) == IBV_WC_SUCCESS);
+  CHECK(read(0xfe, 0, 8) == IBV_WC_REM_ACCESS_ERR);
+  CHECK(read(0xff, 8, 8) == IBV_WC_REM_ACCESS_ERR);
+  CHECK(read(0xff, 0, 16) == IBV_WC_REM_ACCESS_ERR);
+}
+
 // Hidden, because it needs a newer rdma-core than the distribution's: see BELFRY_RDMA_PREFIX.
 TEST_CASE_METHOD(Link, "ibv_reg_mr_ex registers memory by its address", "[.newer]") {
   struct Attributes {  // ibv_mr_init_attr
