@@ -1,12 +1,9 @@
 """The loads by which the hardware's rates are measured, and their targets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rows import Row
-
-Figures = dict[str, float]
-Simulate = Callable[[list[str]], list[Figures]]
+from rows import Figures, Row, Simulate
 
 OPERATIONS = ["write", "send", "read"]
 # A rate counts as that of the steady state if it moves no further in a longer run of another seed.

@@ -1,13 +1,11 @@
 """Goodput under loss, on Ethernet with 2 us of delay."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
-
-# Runs `belfry sim` with each of these arguments, and returns the figures.
-Simulate = Callable[[list[str]], list[dict[str, float]]]
+from rows import Simulate
 
 LINK = "--fabric ethernet --link-delay 2us"
 SEEDS = range(1, 6)

@@ -1,7 +1,12 @@
 """A figure beside its target, and a table of those."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
+
+Figures = dict[str, float]
+# Runs `belfry sim` with each of these arguments, and returns the figures.
+Simulate = Callable[[list[str]], list[Figures]]
 
 
 @dataclass(frozen=True)
