@@ -60,6 +60,7 @@ int CheckRegistration(const ibv_mw_bind_info& bind) {
 SendQueue::SendQueue(const Config& config, Doorbells doorbells, Ring ring, Ring scatter_ring)
     : config_(config),
       doorbells_(doorbells),
+      beside_ucx_(UcxIsLoaded()),
       ring_(std::move(ring)),
       scatter_ring_(std::move(scatter_ring)),
       shadow_(config.pd, Resource::kSendRequests, std::bit_ceil(config.depth)) {}
@@ -82,7 +83,7 @@ PostResult SendQueue::Post(ibv_send_wr* list, ibv_send_wr** bad, Batch batch) {
 
   slots_in_use_.fetch_add(count, std::memory_order_relaxed);
   for (const ibv_send_wr* request = list; request != end; request = request->next) {
-    if (IsUcxFlush(*request)) {
+    if (beside_ucx_ && IsUcxFlush(*request)) {
       ibv_send_wr empty = *request;
       empty.num_sge = 0;
       Append(empty);

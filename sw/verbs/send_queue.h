@@ -90,6 +90,7 @@ class SendQueue {
 
   const Config config_;
   const Doorbells doorbells_;
+  const bool beside_ucx_;
   SlotCount slots_in_use_ = 0;
 
   mutable Mutex mutex_;

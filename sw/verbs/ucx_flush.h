@@ -6,6 +6,8 @@
 
 namespace belfry::verbs {
 
+// It takes a lock of the loader, so it is not for the path that posts.
+bool UcxIsLoaded();
 // Whether this is that read. A read of no bytes gives the same order, and needs no key.
 bool IsUcxFlush(const ibv_send_wr& request);
 
