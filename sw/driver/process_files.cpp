@@ -18,6 +18,7 @@
 #include <system_error>
 #include <utility>
 
+#include "sw/driver/mapping_query.h"
 #include "sw/driver/memory_files.h"
 
 namespace belfry::driver {
@@ -251,14 +252,14 @@ bool ProcessFiles::ForceWrite(uint64_t address, std::span<const std::byte> from)
 }
 
 std::vector<Mapping> ProcessFiles::Mappings(uint64_t begin, uint64_t end, Detail detail) const {
+  if (detail == Detail::kRanges) {
+    if (auto answer = QueryMappings(maps_, begin, end)) return std::move(*answer);
+  }
   std::vector<Mapping> found;
   const auto visit = [&](std::string_view line) {
     if (const auto mapping = ParseMapping(line)) {
       if (mapping->begin >= end) return false;
-      // Mappings that merge while the file is read appear again, as one.
-      while (!found.empty() && found.back().begin >= mapping->begin) found.pop_back();
-      if (!found.empty()) found.back().end = std::min(found.back().end, mapping->begin);
-      if (mapping->end > begin) found.push_back(*mapping);
+      if (mapping->end > begin) AppendMapping(found, *mapping);
     } else if (!found.empty() && line.starts_with("KernelPageSize:")) {
       found.back().huge = line.ends_with(" 2048 kB");
       if (BytesIn(line) >= kHugePageSize) {
