@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "sw/base/failure.h"
@@ -31,9 +32,17 @@ constexpr auto kMilestones = std::to_array<Milestone>({
     {StepKind::kResponseSent, "response sent"},
     {StepKind::kResponseReceived, "response received"},
     {StepKind::kPayloadWritten, "payload written"},
+    {StepKind::kAckTimeout, "resend timer ran out"},
     {StepKind::kAckReceived, "ACK received"},
     {StepKind::kCqe, "CQE written"},
     {StepKind::kPolled, "polled"},
+});
+
+// The steps in which a packet leaves one NIC and reaches another.
+constexpr auto kFlights = std::to_array<std::pair<StepKind, StepKind>>({
+    {StepKind::kRequestSent, StepKind::kRequestReceived},
+    {StepKind::kResponseSent, StepKind::kResponseReceived},
+    {StepKind::kAckSent, StepKind::kAckReceived},
 });
 
 bool IsCompletion(StepKind kind) { return kind == StepKind::kCqe || kind == StepKind::kPolled; }
@@ -78,6 +87,7 @@ class RequestMeter final : public Listener {
     if (step.kind == StepKind::kAckTimeout) waits[Pause::kAckTimeout].Add(step.wait);
     if (step.kind == StepKind::kRnrWait) waits[Pause::kRnrWait].Add(step.wait);
     if (step.kind == StepKind::kFaultResolved) waits[Pause::kPageFault].Add(step.wait);
+    NoteFlight(step);
     if (step.cycle < window_.from || step.cycle >= window_.to) return;
     profile_.packets += step.kind == StepKind::kRequestSent;
     profile_.packets_resent += step.mark == Mark::kRetransmission;
@@ -108,7 +118,7 @@ class RequestMeter final : public Listener {
             .push_back(std::move(row));
       }
       std::ranges::stable_sort(latency.steps, {}, [](const LatencyProfile::Row& row) {
-        return row.since_posting / row.cycles.count();
+        return row.since_posting.Percentile(50);
       });
       profile_.latencies.push_back(std::move(latency));
     }
@@ -118,10 +128,23 @@ class RequestMeter final : public Listener {
   std::map<Pause, Intervals> waits;
 
  private:
+  using Packet = std::tuple<StepKind, uint32_t, uint32_t>;  // its kind, destination QP and PSN
+
   struct Times {
     std::array<LatencyProfile::Row, kMilestones.size()> rows;
     Distribution total;
   };
+
+  void NoteFlight(const Step& step) {
+    for (const auto& [sent, received] : kFlights) {
+      const Packet packet = {sent, step.qpn, step.psn.value_or(0)};
+      if (step.kind == sent) sent_at_[packet] = step.cycle;
+      if (step.kind != received) continue;
+      if (const auto flight = sent_at_.extract(packet)) {
+        waits[Pause::kWire].Add({flight.mapped(), step.cycle});
+      }
+    }
+  }
 
   // The order of the steps depends on the operation, so each is timed from whichever came before.
   void AddLatencies(const Request& request, uint64_t done) {
@@ -138,7 +161,7 @@ class RequestMeter final : public Listener {
     uint64_t before = posted;
     for (const auto& [cycle, index] : reached) {
       latency.rows[index].cycles.Add(cycle - std::exchange(before, cycle));
-      latency.rows[index].since_posting += cycle - posted;
+      latency.rows[index].since_posting.Add(cycle - posted);
     }
     latency.total.Add(done - posted);
   }
@@ -146,6 +169,7 @@ class RequestMeter final : public Listener {
   Interval window_;
   Profile& profile_;
   std::map<std::string_view, Times> times_;  // by operation
+  std::map<Packet, uint64_t> sent_at_;
 };
 
 Activity ActivityOf(std::string_view text) {

@@ -54,7 +54,7 @@ struct LatencyProfile {
   struct Row {
     std::string name;  // of the step that ends the time
     Distribution cycles;
-    uint64_t since_posting = 0;  // summed over the requests; it orders the rows
+    Distribution since_posting;  // its median orders the rows
   };
 
   std::string operation;
@@ -64,7 +64,7 @@ struct LatencyProfile {
 };
 
 // Why the hardware had nothing to do.
-enum class Pause : uint8_t { kAckTimeout, kRnrWait, kPageFault, kSoftware };
+enum class Pause : uint8_t { kAckTimeout, kRnrWait, kPageFault, kWire, kSoftware };
 
 struct Profile {
   Interval window;

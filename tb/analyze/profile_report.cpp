@@ -21,9 +21,9 @@ constexpr double kNotable = 10;
 constexpr double kOften = 40;
 
 // By Pause.
-constexpr std::array kPauseNames = {"idle until an ACK timeout", "idle after an RNR NAK",
-                                    "idle until a page fault is resolved",
-                                    "idle until software acts"};
+constexpr std::array kPauseNames = {
+    "idle until an ACK timeout", "idle after an RNR NAK", "idle until a page fault is resolved",
+    "idle while frames are on the wire", "idle until software acts"};
 
 uint64_t LengthOf(const Profile& profile) { return profile.window.to - profile.window.from; }
 
@@ -197,6 +197,10 @@ std::vector<std::string> VerdictOf(const Profile& profile) {
       {idle(Pause::kPageFault),
        fmt::format("page faults: the hardware waits for the driver in {:.0f}% of the cycles",
                    idle(Pause::kPageFault))},
+      {idle(Pause::kWire),
+       fmt::format("the network's delay: the hardware waits for frames that are on the wire in "
+                   "{:.0f}% of the cycles",
+                   idle(Pause::kWire))},
       {idle(Pause::kSoftware),
        fmt::format("software: the hardware has been given nothing to do in {:.0f}% of the cycles",
                    idle(Pause::kSoftware))}};

@@ -130,7 +130,7 @@ module stage_probe (
     when(`RX.waiting_valid && !`AHEAD.packet_room, "blocked by the receive engine");
     when(`AHEAD.unit_want && !`RX.prefetched_valid && !`RX.predicted_room,
          "waits for receive WQE reads with its queue full");
-    when(`AHEAD.unit_want && !`RX.prefetched_valid, "starved of receive WQEs");
+    when(`AHEAD.unit_want && !`RX.prefetched_valid, "starved of receive or scatter WQEs");
     when(`RX.waiting_valid, "busy");
 
     stage("receive engine");

@@ -22,6 +22,10 @@ TEST_CASE("profile names what limits each kind of run") {
        {"Limited by retransmission"}},
       {{"bandwidth", "--op", "atomic", "--iters", "1000", "--qps", "8", "--span", "64M"},
        {"Limited by host 1's receive engine", "atomics' words"}},
+      {{"latency", "--iters", "10", "--fabric", "ethernet", "--link-delay", "20us"},
+       {"Limited by the network's delay"}},
+      {{"latency", "--loss", "0.05"}, {"Limited by retransmission", "resend timer ran out"}},
+      {{"bandwidth", "--size", "64", "--iters", "1000"}, {"Limited by host 1's receive engine"}},
       {{"bandwidth", "--iters", "6", "--back-pressure", "0.7"}, {"the host's bus"}},
   }));
   const Scratch scratch;
