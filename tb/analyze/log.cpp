@@ -104,18 +104,31 @@ std::string Quoted(std::string_view text) {
   return quoted + '"';
 }
 
+[[noreturn]] void CannotWrite(const std::string& path, std::string_view cause) {
+  throw InputError(fmt::format("cannot write {}: {}", path, cause));
+}
+
 // A host is a process and a block is a thread. Each step is a slice of one cycle, and a flow runs
 // through the steps of each request. It is streamed, because it can outgrow memory.
 class Timeline final : public Filtered {
  public:
-  Timeline(const LogFilter& filter, std::FILE* to) : Filtered(filter), to_(to) {
-    std::fputs(R"({"displayTimeUnit":"ns","otherData":{"version":1},"traceEvents":[)", to_);
+  Timeline(const LogFilter& filter, std::FILE* to, std::string path)
+      : Filtered(filter), to_(to), path_(std::move(path)) {
+    Put(tb::kTimelineStart);
   }
-  void End() { std::fputs("\n]}\n", to_); }
+  void End() {
+    Put("\n]}\n");
+    if (std::fflush(to_) != 0) CannotWrite(path_, std::strerror(errno));
+  }
 
  private:
+  void Put(const std::string& text) {
+    if (tb::DeferredSignals::AnyWaits()) CannotWrite(path_, "interrupted");
+    if (std::fputs(text.c_str(), to_) < 0) CannotWrite(path_, std::strerror(errno));
+  }
+
   void Add(const std::string& members) {
-    fmt::print(to_, "{}\n{{{}}}", std::exchange(separator_, ","), members);
+    Put(fmt::format("{}\n{{{}}}", std::exchange(separator_, ","), members));
   }
 
   // Host 0 would be the idle task to Perfetto, hence the offsets.
@@ -157,6 +170,7 @@ class Timeline final : public Filtered {
   }
 
   std::FILE* to_;
+  std::string path_;
   const char* separator_ = "";
   std::set<unsigned> named_;
   uint64_t flows_ = 0;
@@ -184,19 +198,27 @@ uint64_t PrintLog(tb::ChunkReader& record, const LogFilter& filter, std::FILE* t
 }
 
 uint64_t WriteTimeline(tb::ChunkReader& record, const LogFilter& filter, const std::string& path) {
-  std::error_code ignored;
-  if (std::filesystem::is_regular_file(path, ignored) &&
-      !std::filesystem::is_empty(path, ignored) && !tb::HasSignature(path, "\"traceEvents\"")) {
-    throw InputError(fmt::format("cannot write {}: the file that is there is no timeline", path));
-  }
-  const tb::File file(std::fopen(path.c_str(), "we"));
-  if (file) {
-    Timeline timeline(filter, file.get());
+  namespace fs = std::filesystem;
+  uint64_t shown = 0;
+  const auto write = [&](std::FILE* file) {
+    Timeline timeline(filter, file, path);
     TrackRequests(record, timeline);
     timeline.End();
-    if (std::fflush(file.get()) == 0 && std::ferror(file.get()) == 0) return timeline.shown();
+    shown = timeline.shown();
+  };
+  std::error_code ignored;
+  const bool regular = fs::is_regular_file(path, ignored);
+  if (regular && !fs::is_empty(path, ignored) && !tb::HasSignature(path, tb::kTimelineStart)) {
+    CannotWrite(path, "the file that is there is no timeline of Belfry's");
   }
-  throw InputError(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  if (regular || !fs::exists(path, ignored)) {
+    tb::ReplaceFile(regular ? fs::canonical(path).string() : path, write);
+  } else if (const tb::File stream{std::fopen(path.c_str(), "we")}) {
+    write(stream.get());
+  } else {
+    CannotWrite(path, std::strerror(errno));
+  }
+  return shown;
 }
 
 }  // namespace belfry::analyze

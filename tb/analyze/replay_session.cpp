@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sw/base/failure.h"
+#include "sw/base/random.h"
 #include "tb/analyze/difference.h"
 #include "tb/analyze/text.h"
 #include "tb/analyze/trigger.h"
@@ -52,18 +53,31 @@ WaveWindow ChooseWindow(tb::ChunkReader& record, const ReplayOptions& options,
   return window;
 }
 
-// Beside each file that a replay writes, this one holds the fingerprint of its RTL.
+// Beside each file that a replay writes, this one says what it was made from.
 std::string StampOf(const std::string& name) { return "." + name + ".rtl"; }
 
-// A replay can make a file again only if a replay made it, with the present RTL.
-bool MayReplace(const tb::OutputFolder& folder, const std::string& path, const std::string& name) {
+// The RTL's fingerprint, and one of the record, whose chunks' checks cover their sizes and cycles.
+std::string OriginOf(const tb::ChunkReader& record) {
+  uint64_t digest = record.header().seed;
+  for (const tb::ChunkHeader& chunk : record.chunks()) digest = Random::Mix(digest ^ chunk.check);
+  return fmt::format("{} {:016x}", tb::Hardware::Fingerprint(), digest);
+}
+
+bool HoldsAnotherRecord(const std::string& path, const tb::ChunkReader& record) {
+  const std::string there = path + "/" + tb::kRecordName;
+  return std::filesystem::exists(there) && !std::filesystem::equivalent(there, record.path());
+}
+
+// A replay can make a file again only if a replay made it, of this record and with the present RTL.
+bool MayReplace(const tb::OutputFolder& folder, const std::string& path, const std::string& name,
+                const tb::ChunkReader& record) {
   if (!std::filesystem::exists(path + "/" + name)) return true;
   try {
     folder.CheckFree(name);
   } catch (const InputError&) {
     return false;
   }
-  return tb::HasSignature(path + "/" + StampOf(name), tb::Hardware::Fingerprint());
+  return tb::HasSignature(path + "/" + StampOf(name), OriginOf(record));
 }
 
 struct Destination {
@@ -72,13 +86,15 @@ struct Destination {
 };
 
 // The first of BASE, BASE/replay, BASE/replay-2 and so on where nothing would be lost.
-Destination ChooseFolder(const std::string& base, const std::vector<std::string>& names) {
+Destination ChooseFolder(const std::string& base, const std::vector<std::string>& names,
+                         const tb::ChunkReader& record) {
   for (unsigned attempt = 0;; ++attempt) {
     const std::string path =
         attempt == 0 ? base
                      : base + (attempt == 1 ? "/replay" : fmt::format("/replay-{}", attempt));
     const tb::OutputFolder folder(path);
-    if (std::ranges::all_of(names, [&](auto& name) { return MayReplace(folder, path, name); })) {
+    const auto may_replace = [&](auto& name) { return MayReplace(folder, path, name, record); };
+    if (!HoldsAnotherRecord(path, record) && std::ranges::all_of(names, may_replace)) {
       return {path, folder};
     }
   }
@@ -110,20 +126,26 @@ ReplayReport RunReplay(tb::ChunkReader& record, const ReplayOptions& options) {
   if (options.pcap) names.emplace_back(kCaptureName);
 
   std::optional<Destination> out;
-  if (!names.empty()) out = ChooseFolder(options.out.empty() ? options.folder : options.out, names);
   tb::ReplayRequest request{.from = window.from, .to = window.to, .progress = options.progress};
-  const auto claim = [&](const char* name) {
-    out->folder.Write(StampOf(name), tb::Hardware::Fingerprint());
-    return out->folder.Claim(name);
-  };
-  if (waves) request.waves = claim(kWavesName);
-  if (options.pcap) request.capture = claim(kCaptureName);
+  if (!names.empty()) {
+    out = ChooseFolder(options.out.empty() ? options.folder : options.out, names, record);
+    if (waves) request.waves = out->path + "/" + kWavesName;
+    if (options.pcap) request.capture = out->path + "/" + kCaptureName;
+    // Not before, so that a replay which has nothing to show leaves the last one's files.
+    request.before_files = [&, folder = out->folder]() mutable {
+      for (const std::string& name : names) {
+        folder.Write(StampOf(name), OriginOf(record));
+        folder.Claim(name);
+      }
+    };
+  }
 
   const tb::ReplayResult result = tb::Replay(record, request);
   const std::optional<Failure>& stop = result.difference ? result.difference : result.assertion;
   report.as_recorded = !stop;
   report.text += Verdict(record, result);
-  if (options.pcap) report.text += fmt::format("Capture: {}\n", request.capture);
+  if (options.pcap && (!waves || result.in_window != 0))
+    report.text += fmt::format("Capture: {}\n", request.capture);
   if (waves && out && result.in_window != 0) {
     CheckWavesAreWhole(request.waves);
     WriteViews(out->path, record.header().hosts, &record,

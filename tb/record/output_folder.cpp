@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -34,6 +35,7 @@ constexpr const char* kEarlierRun = ".belfry-earlier";
 constexpr const char* kBeingWritten = "open";
 constexpr long kWholeFolder = -1;
 constexpr size_t kSampleBytes = 64 << 10;
+constexpr std::array kDeferred = {SIGINT, SIGTERM, SIGHUP};
 
 std::atomic<int> open_folders = 0;
 
@@ -93,7 +95,7 @@ List Recognize(const fs::path& folder) {
     Sample(folder / kRecordName).copy(reinterpret_cast<char*>(&header), sizeof(header));
     take(kRecordName, true);
     take("wire.pcap", header.wrote_pcap != 0);
-    take("timeline.json", has("timeline.json", "\"traceEvents\""));
+    take("timeline.json", has("timeline.json", kTimelineStart));
   }
   take("report.json", has("report.json", "\"evaluated_cycles\""));
   for (const std::string view :
@@ -368,11 +370,21 @@ std::optional<OutputFolder> OpenRunFolder(const Options& options) {
 DeferredSignals::DeferredSignals() {
   sigset_t deferred;
   sigemptyset(&deferred);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&deferred, signal);
+  for (const int signal : kDeferred) sigaddset(&deferred, signal);
   pthread_sigmask(SIG_BLOCK, &deferred, &earlier_);
 }
 
 DeferredSignals::~DeferredSignals() { pthread_sigmask(SIG_SETMASK, &earlier_, nullptr); }
+
+bool DeferredSignals::AnyWaits() {
+  sigset_t waiting;
+  sigpending(&waiting);
+  return std::ranges::any_of(kDeferred, [&](int signal) {
+    struct sigaction action = {};
+    return sigismember(&waiting, signal) == 1 && sigaction(signal, nullptr, &action) == 0 &&
+           action.sa_handler != SIG_IGN;
+  });
+}
 
 int UndoIfRefused(const std::string& folder, const std::function<int()>& run) {
   if (folder.empty()) return run();
@@ -399,14 +411,23 @@ void MakeOutputFolder(const std::string& path) {
 }
 
 void ReplaceFile(const std::string& path, std::string_view text) {
+  ReplaceFile(path, [&](std::FILE* file) { std::fwrite(text.data(), 1, text.size(), file); });
+}
+
+void ReplaceFile(const std::string& path, const std::function<void(std::FILE*)>& write) {
   const DeferredSignals no_stray_draft;
   const std::string draft = fmt::format("{}.{}.part", path, gettid());
-  File file(std::fopen(draft.c_str(), "we"));
-  if (!file || std::fwrite(text.data(), 1, text.size(), file.get()) != text.size() ||
-      std::fclose(file.release()) != 0 || std::rename(draft.c_str(), path.c_str()) != 0) {
-    const int error = errno;
+  try {
+    File file(std::fopen(draft.c_str(), "we"));
+    if (!file) CannotWrite(path, errno);
+    write(file.get());
+    if (std::ferror(file.get()) != 0 || std::fclose(file.release()) != 0 ||
+        std::rename(draft.c_str(), path.c_str()) != 0) {
+      CannotWrite(path, errno);
+    }
+  } catch (...) {
     unlink(draft.c_str());
-    CannotWrite(path, error);
+    throw;
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdio>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -67,6 +68,9 @@ class DeferredSignals {
   DeferredSignals(const DeferredSignals&) = delete;
   DeferredSignals& operator=(const DeferredSignals&) = delete;
 
+  // Whether one is being held back, so that long work should give up.
+  static bool AnyWaits();
+
  private:
   sigset_t earlier_{};
 };
@@ -78,9 +82,15 @@ int UndoIfRefused(const std::string& folder, const std::function<int()>& run);
 // OutputFolder::Write, by path.
 void WriteFile(const std::string& path, std::string_view text);
 
-// These two keep no list, and are for a caller that knows the place to be its own.
+// These keep no list, and are for a caller that knows the place to be its own.
 void MakeOutputFolder(const std::string& path);
 void ReplaceFile(const std::string& path, std::string_view text);
+// If `write` throws, the old file stays.
+void ReplaceFile(const std::string& path, const std::function<void(std::FILE*)>& write);
+
+// How Belfry's timelines start. Other tools write the same format.
+inline constexpr const char* kTimelineStart =
+    R"({"displayTimeUnit":"ns","otherData":{"version":1},"traceEvents":[)";
 
 // For a file that no list covers: whether it has that text near its start.
 bool HasSignature(const std::string& path, std::string_view signature);

@@ -64,7 +64,7 @@ class Replayer {
     const auto& fingerprint = record.header().fingerprint;
     result_.same_rtl =
         Hardware::Fingerprint() == std::string_view(fingerprint.data(), fingerprint.size());
-    if (!request.capture.empty()) capture_.emplace(request.capture);
+    if (request.waves.empty()) OpenFiles();
   }
 
   ReplayResult Run() {
@@ -134,14 +134,18 @@ class Replayer {
     cycles_left_ = kCyclesAfterDifference;
   }
 
+  void OpenFiles() {
+    request_.before_files();
+    if (!request_.capture.empty()) capture_.emplace(request_.capture);
+    if (!request_.waves.empty()) hardware_.OpenWaves(request_.waves, request_.wave_scopes);
+  }
+
   void Observe(uint64_t cycle) {
     const bool in_window = cycle >= request_.from;
-    if (in_window && result_.in_window++ == 0 && !request_.waves.empty()) {
-      hardware_.OpenWaves(request_.waves, request_.wave_scopes);
-    }
-    for (size_t host = 0; capture_ && host < collectors_.size(); ++host) {
+    if (in_window && result_.in_window++ == 0 && !request_.waves.empty()) OpenFiles();
+    for (size_t host = 0; !request_.capture.empty() && host < collectors_.size(); ++host) {
       const Frame* frame = collectors_[host].Collect(hardware_.pins()[host]);
-      if (frame != nullptr && in_window) capture_->Write(cycle, *frame);
+      if (frame != nullptr && in_window && capture_) capture_->Write(cycle, *frame);
     }
   }
 

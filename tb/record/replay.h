@@ -36,6 +36,7 @@ struct ReplayRequest {
   std::string waves;                   // files to write for those cycles, if not empty
   std::vector<WaveScope> wave_scopes;  // none means every signal
   std::string capture;
+  std::function<void()> before_files = [] {};  // with waves, only if any cycle is in the window
   Progress progress;
   ReplayObserver* observer = nullptr;
   bool ungated = false;  // every block of every model gets every edge

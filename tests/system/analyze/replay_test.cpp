@@ -170,6 +170,31 @@ TEST_CASE("a replay replaces only files that it can make again") {
   CHECK((ContentsOf(scratch / "waves.fst") == second));
 }
 
+TEST_CASE("a replay keeps another record's waves, and puts none beside another record") {
+  const Scratch scratch;
+  for (const char* seed : {"1", "2"}) {
+    Expect(0, {"sim", "latency", "--iters", seed, "--out", scratch / seed});
+  }
+  const auto replay = [&](const char* run, const char* out) {
+    return Expect(0, {"replay", scratch / run, "--to", "10", "--waves", "--out", scratch / out});
+  };
+  CHECK_THAT(replay("1", "keep"), ContainsSubstring("keep/waves.gtkw"));
+  CHECK_THAT(replay("2", "keep"), ContainsSubstring("keep/replay/waves.gtkw"));
+  CHECK_THAT(replay("1", "2"), ContainsSubstring("2/replay/waves.gtkw"));
+}
+
+TEST_CASE("a replay that has nothing to show leaves the last one's files") {
+  const Scratch scratch;
+  Expect(1, {"sim", "latency", "--iters", "1", "--loss", "1", "--out", scratch.path});
+  Expect(0, {"replay", scratch.path, "--to", "10", "--waves", "--pcap"});
+  const std::string waves = ContentsOf(scratch / "waves.fst");
+  CHECK_THAT(Expect(2, {"replay", scratch.path, "--from", "1000000", "--to", "1000100", "--waves",
+                        "--pcap"}),
+             ContainsSubstring("the hardware was idle"));
+  CHECK((ContentsOf(scratch / "waves.fst") == waves));
+  CHECK(fs::exists(scratch / "wire.pcap"));
+}
+
 TEST_CASE("a view of the last cycle ends within the waves, as GTKWave needs") {
   const Scratch scratch;
   Expect(0, {"sim", "latency", "--iters", "1", "--out", scratch.path});

@@ -48,6 +48,30 @@ TEST_CASE("a dry or refused run leaves an earlier run as it was, and makes no fo
   }
 }
 
+TEST_CASE("a timeline is written whole or not at all, and replaces no other tool's") {
+  const Scratch scratch;
+  const std::string file = scratch / "mine.json";
+  Expect(0, ShortRun(scratch.path));
+  for (int times = 0; times < 2; ++times) Expect(0, {"log", scratch.path, "--timeline-file", file});
+  std::ofstream(scratch / "other.json") << R"({"traceEvents":[]})";
+  const Snapshot before = FilesIn(scratch.path);
+
+  const auto after = [&](const std::string& step, const std::string& path) {
+    const std::string script = step + R"(; exec "$BELFRY" log "$0" --timeline-file "$1")";
+    return Program({"bash", "-c", script, scratch.path, path}).Expect(2);
+  };
+  CHECK_THAT(after("ulimit -f 1", file), ContainsSubstring("mine.json: File too large"));
+  CHECK_THAT(after("true", "/dev/full"), ContainsSubstring("/dev/full: No space left"));
+  CHECK_THAT(after("true", scratch / "other.json"), ContainsSubstring("no timeline of Belfry's"));
+  // A Ctrl-C that is blocked outlasts exec, and so is certain to be there during the writing.
+  CHECK_THAT(
+      Program({"env", "--default-signal=INT", "--block-signal=INT", "bash", "-c",
+               R"(kill -INT $$; exec "$BELFRY" log "$0" --timeline-file "$1")", scratch.path, file})
+          .Expect(2),
+      ContainsSubstring("interrupted"));
+  CHECK((FilesIn(scratch.path) == before));
+}
+
 TEST_CASE("a run removes the last run's files, and neither removes nor replaces any other") {
   const Scratch scratch;
   Expect(0, ShortRun(scratch.path, {"--waves"}));
