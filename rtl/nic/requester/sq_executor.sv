@@ -85,8 +85,7 @@ module sq_executor
   // A turn, in beats of payload: 64 KiB.
   localparam logic [10:0] Quantum = 11'd1024;
   localparam logic [10:0] Long = 11'd256;
-  // A turn that has sent this much gives way to small messages, and its QP joins the bulk line. That
-  // holds whether or not it had to give way, or equal QPs would stay in different lines.
+  // A turn that has sent this much gives way to small messages, and its QP joins the bulk line.
   localparam logic [10:0] Large = 11'd64;
 
   // A request's first packet usually goes from Check straight to Emit.
@@ -411,11 +410,24 @@ module sq_executor
 
   // ---- Steps ------------------------------------------------------------------------------------
 
+  // A QP with eight packets in flight is judged by what eight such messages would spend. Its turns
+  // may be short only because it is being favoured, and equal QPs would then stay in different lines.
+  logic streams_large_q, streams_long_q;
+
+  always_ff @(posedge clk_i) begin
+    if (state_q == Start) {streams_large_q, streams_long_q} <= '0;
+    if (state_q == Check && decoded_q.carries && in_flight_q >= 24'd8) begin
+      streams_large_q <= length >= 32'({Large, 3'd0});
+      streams_long_q  <= length >= 32'({Long, 3'd0});
+    end
+  end
+
   assign report_valid_o = state_q == Finish && last_wqe_q;
   assign report_o = '{
     qp: chunk_q.qp, epoch: chunk_q.epoch, position: cursor_q.position, psn: cursor_q.psn,
     dropped: dropped_q, was_bulk: chunk_q.bulk, was_narrow: chunk_q.narrow, stop: stop_q,
-    bulk: spent_q >= Large, long_turn: spent_q >= Long || (stop_q == StopYield && spent_q >= Large),
+    bulk: spent_q >= Large || streams_large_q,
+    long_turn: spent_q >= Long || streams_long_q || (stop_q == StopYield && spent_q >= Large),
     reads_done: chunk_q.reads_done, vendor: vendor_q, ssn: wqe_q.ssn, signaled: wqe_q.signaled,
     listed: listed_local_q
   };

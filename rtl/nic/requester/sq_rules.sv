@@ -73,6 +73,8 @@ module sq_rules
           if (((doorbell_i.value - s.producer) & (position_t'('1) << config_i.ring.log_units)) != '0) begin
             failure = VendorTxMisbehavingClient;
           end
+          // Once all is acknowledged, its last turn says nothing about its next.
+          if (s.sent.position == s.producer && s.unacked == s.sent.psn) s.bulk = 1'b0;
           s.producer = doorbell_i.value;
         end else if (s.state inside {QpInit, QpRtr}) begin
           failure = VendorTxInvalidState;

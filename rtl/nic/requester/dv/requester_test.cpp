@@ -481,6 +481,41 @@ TEST_CASE_METHOD(Bench, "QPs with equal messages share the wire evenly") {
   CHECK(std::ranges::min(received) >= kMessages - 2 * 64);
 }
 
+// One posts as it completes, so its turns find few WQEs. The other has posted everything.
+TEST_CASE_METHOD(Bench, "A QP gains nothing by posting its messages one by one") {
+  constexpr uint32_t kMessages = 1000;
+  wire_paced = true;
+  latency = 125;
+  const uint32_t size = GENERATE(512U, 1024U, 2048U);
+  const uint32_t depth = GENERATE(16U, 32U, 64U);
+  const Request request = {.list = {{0, 1, size}}};
+  for (const uint32_t index : {1, 2}) Create(index, {.log_units = 12});
+  for (uint32_t i = 0; i < kMessages; ++i) Post(1, request);
+  RunUntil([&] { return sent == 100; });
+  while (qps[2].received < kMessages && qps[1].received < kMessages) {
+    if (qps[2].signaled.size() < depth && qps[2].packets.size() < kMessages) Post(2, request);
+    Run(4);
+  }
+  CAPTURE(size, depth);
+  CHECK(qps[1].received >= kMessages - 64);
+}
+
+TEST_CASE_METHOD(Bench, "A small message is not held up by its QP's finished large one") {
+  constexpr uint32_t kBusy = 12;
+  wire_paced = true;
+  for (uint32_t index = 0; index <= kBusy; ++index) Create(index + 1);
+  Post(kBusy + 1, {.list = {{0, 1, GENERATE(4096U, 65536U)}}});
+  Finish();
+  for (uint32_t index = 1; index <= kBusy; ++index) {
+    for (int i = 0; i < 8; ++i) Post(index, {.list = {{0, 1, 1 << 20}}});
+  }
+  RunUntil([&] { return sent >= 18 * kBusy; });
+  const uint64_t before = sent;
+  Post(kBusy + 1);
+  RunUntil([&] { return qps[kBusy + 1].signaled.empty(); });
+  CHECK(sent - before - 1 <= 6);
+}
+
 TEST_CASE_METHOD(Bench, "A malformed WQE fails with its own code, after the requests before it") {
   using Spoil = void (*)(abi::SendWqe&);
   const std::vector<std::pair<Spoil, uint32_t>> cases = {
