@@ -96,6 +96,38 @@ TEST_CASE("A reset under traffic ends all DMA, and leaves the NIC as at power-up
   CHECK(Same(pair.b.buffer.bytes(0, data.size()), data));
 }
 
+TEST_CASE("A reset before any frame has come loses none afterwards") {
+  SimulationOptions options;
+  options.system.seed = GENERATE(1, 2, 3, 4, 5, 6);
+  options.system.random_state = true;
+  cli::Simulation simulation(options);
+  for (const unsigned host : {0, 1}) {
+    hal::Registers& nic = simulation.host(host).nic();
+    while (!IsReady(nic)) simulation.RunFor(100);
+    nic.Write64(regs::function_reset::kOffset, regs::function_reset::kStart(1));
+    while (!IsReady(nic)) simulation.RunFor(100);
+  }
+  simulation.Boot();
+  Node first(simulation, 0);
+  Node second(simulation, 1);
+  Pair pair(first, second);
+  pair.a.qp.Post({.opcode = IBV_WR_RDMA_WRITE, .remote = pair.b.buffer.At(0)});
+  Completes(pair.a.send_cq, 0);
+  CHECK(first.Counter("retransmitted_packets") == 0);
+}
+
+TEST_CASE_METHOD(Rig, "Reading the network's registers does not change them") {
+  hal::Registers& nic = simulation.host(0).nic();
+  // Each place in the port's queue of writes then holds ones, which a read must not use.
+  for (int times = 0; times < 16; ++times) nic.Write64(regs::arp::outgoing::kOffset, UINT64_MAX);
+  for (const uint64_t offset :
+       {regs::mac::control::kOffset, regs::mac::thresholds::kOffset, regs::dcqcn::control::kOffset,
+        regs::dcqcn::decrease::kOffset, regs::dcqcn::increase::kOffset}) {
+    const uint64_t value = nic.Read64(offset);
+    CHECK(nic.Read64(offset) == value);
+  }
+}
+
 // Rings the first host's doorbells by hand.
 struct Halves : Rig {
   struct Bell {
@@ -162,6 +194,14 @@ TEST_CASE_METHOD(Halves, "Doorbells come as two halves, which may interleave bet
   nic.Write64(a.offset, a.value);
   High(a);
   CHECK(Counted() == Count{1, 2});
+
+  // A whole write takes nothing from the last pair, however long it waits behind others.
+  Low(a);
+  High(a);
+  for (int times = 0; times < 50; ++times) {
+    for (const Bell& whole : {a, b}) nic.Write64(whole.offset, whole.value);
+  }
+  CHECK(Counted() == Count{101, 0});
   CHECK(first.Counter("doorbells_foreign") == 0);
 }
 

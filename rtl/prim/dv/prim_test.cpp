@@ -75,8 +75,9 @@ TEST_CASE_METHOD(Bench, "A RAM starts zeroed, and shows the present value of the
   });
 }
 
-TEST_CASE_METHOD(Bench, "A merge keeps each input's order, and holds its output until taken") {
+TEST_CASE_METHOD(Bench, "A merge takes its inputs in turn, each in order, and holds its output") {
   std::array<std::deque<uint16_t>, 3> held;
+  std::array<unsigned, 3> passed_over{};
   std::optional<uint16_t> offered;
   Watch([&](auto& top) {
     REQUIRE(top.merged_valid_o == !(held[0].empty() && held[1].empty() && held[2].empty()));
@@ -86,6 +87,9 @@ TEST_CASE_METHOD(Bench, "A merge keeps each input's order, and holds its output 
       std::deque<uint16_t>& source = held.at(top.merged_o >> 14);
       REQUIRE((!source.empty() && top.merged_o == source.front()));
       if (top.out_ready_i) {
+        for (unsigned input = 0; input < 3; ++input) passed_over[input] += !held[input].empty();
+        passed_over.at(top.merged_o >> 14) = 0;
+        REQUIRE(std::ranges::max(passed_over) <= 2);
         source.pop_front();
       } else {
         offered = top.merged_o;

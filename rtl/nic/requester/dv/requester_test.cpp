@@ -2,7 +2,6 @@
 // posted; whatever the requester sends under a PSN, however often, must be that packet.
 #include <cstring>
 #include <optional>
-#include <ranges>
 
 #include "Vrequester.h"
 #include "rtl/dv/bench.h"
@@ -472,13 +471,13 @@ TEST_CASE_METHOD(Bench, "QPs with equal messages share the wire evenly") {
       Post(index, {.list = {{0, 1, size}}, .signaled = i == kMessages, .ring = i == kMessages});
     }
   }
-  const auto received = qps | std::views::values | std::views::transform(&Qp::received);
-  while (std::ranges::max(received) < kMessages) {
+  const auto received = [](const auto& entry) { return entry.second.received; };
+  while (received(*std::ranges::max_element(qps, {}, received)) < kMessages) {
     const uint64_t before = sent;
     RunUntil([&] { return sent != before; });
   }
   CAPTURE(count, size);
-  CHECK(std::ranges::min(received) >= kMessages - 2 * 64);
+  CHECK(received(*std::ranges::min_element(qps, {}, received)) >= kMessages - 2 * 64);
 }
 
 // One posts as it completes, so its turns find few WQEs. The other has posted everything.
