@@ -13,6 +13,10 @@ function(belfry_configure target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
                                            $<$<BOOL:${BELFRY_WERROR}>:-Werror>)
+  if(BELFRY_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # With sanitizers GCC 12 gives this warning for the code of std::regex.
+    target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized)
+  endif()
 endfunction()
 
 # belfry_add_library(NAME SOURCES file... [LIBRARIES target...] [OPTIMIZE -O2])
