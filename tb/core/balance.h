@@ -1,34 +1,43 @@
-// Decides how much of the work that can move goes to the second thread. The best share depends on
-// the traffic, and on the processors: one that is shared with a neighbour runs at half its speed.
+// Decides which of the work that can move goes to the second thread. The best share depends on the
+// traffic, on the distance between the processors and on their neighbours. So it is found by trial.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <utility>
 
 namespace belfry::tb {
 
 class Balance {
  public:
-  static constexpr unsigned kMostShare = 2;
-  static constexpr unsigned kVotes = 64;
+  static constexpr unsigned kShares = 4;
+  static constexpr unsigned kSpellsPerTrial = 8;
 
-  [[nodiscard]] unsigned share() const { return share_; }
+  [[nodiscard]] unsigned share() const { return spell_ == kTrial ? rival_ : best_; }
 
-  // In one cycle the caller worked for so long, and then waited for the other thread.
-  void Vote(std::chrono::nanoseconds worked, std::chrono::nanoseconds waited) {
-    // The gap between the two bounds is about what moves in one step.
-    for_less_ += 5 * waited > 3 * worked;
-    for_more_ += 8 * waited < worked;
-    if (++votes_ < kVotes) return;
-    if (for_less_ > kVotes / 2 && share_ > 0) --share_;
-    if (for_more_ > kVotes / 2 && share_ < kMostShare) ++share_;
-    votes_ = for_less_ = for_more_ = 0;
+  // A spell of cycles with that share has taken so long.
+  void Ended(std::chrono::nanoseconds took) {
+    if (spell_ == kTrial) {
+      trial_ = took;
+    } else if (spell_ == kTrial + 1) {
+      // Against the spells on both sides, since either may have lost its processor.
+      if (trial_ < std::min(took, last_)) std::swap(best_, rival_);
+      rival_ = (rival_ + 1) % kShares;
+      if (rival_ == best_) rival_ = (rival_ + 1) % kShares;
+    } else {
+      last_ = took;
+    }
+    spell_ = (spell_ + 1) % kSpellsPerTrial;
   }
 
  private:
-  unsigned share_ = 1;
-  unsigned votes_ = 0;
-  unsigned for_less_ = 0;
-  unsigned for_more_ = 0;
+  static constexpr unsigned kTrial = 1;
+
+  unsigned best_ = 0;
+  unsigned rival_ = 1;
+  unsigned spell_ = 0;
+  std::chrono::nanoseconds last_{};
+  std::chrono::nanoseconds trial_{};
 };
 
 }  // namespace belfry::tb

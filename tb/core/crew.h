@@ -32,28 +32,26 @@ class Crew {
   static constexpr uint32_t kWatchers = 1U << 30;
 
   // `threads` counts the caller's; 0 takes one for each processor. `clock` is given sets of models.
-  Crew(unsigned hosts, uint64_t threads, std::function<void(uint32_t)> clock)
+  // So is `expect`, while the caller waits for them, to fetch their results early.
+  Crew(unsigned hosts, uint64_t threads, std::function<void(uint32_t)> clock,
+       std::function<void(uint32_t)> expect)
       : clock_(std::move(clock)),
+        expect_(std::move(expect)),
         nics_(std::clamp<uint64_t>(threads == 0 ? Processors() : threads, 1, hosts)) {
     for (unsigned host = 0; host < hosts; ++host) nics_[host % nics_.size()] |= 1U << host;
     while (others_.size() + 1 < nics_.size()) others_.emplace_back(clock_);
   }
 
+  [[nodiscard]] size_t threads() const { return nics_.size(); }
+
   // Clocks these models. Rethrows what any throws.
   void Run(uint32_t models) {
     if (others_.empty() || (models & nics_[0]) == 0) return Share(models, 0, 1);
     if ((models & nics_[1]) == 0) return Share(models, kWatchers, 1);
-    const uint32_t spare = kSpare[balance_.share()];
-    if (++runs_ % kRunsPerVote != 0) return Share(models, spare, 1);
-
-    const uint32_t share = models & (nics_[1] | spare);
-    const Clock::time_point start = Clock::now();
-    Clock::time_point done;
-    others_.front().RunBeside(share, [&] {
-      Share(models & ~share, 0, 2);
-      done = Clock::now();
-    });
-    balance_.Vote(done - start, Clock::now() - done);
+    Share(models, kSpare[balance_.share()], 1);
+    if (++runs_ % kRunsPerSpell != 0) return;
+    const Clock::time_point now = Clock::now();
+    balance_.Ended(now - std::exchange(spell_began_, now));
   }
 
   // The last job must have ended.
@@ -65,23 +63,26 @@ class Crew {
  private:
   using Clock = std::chrono::steady_clock;
 
-  static constexpr std::array<uint32_t, Balance::kMostShare + 1> kSpare = {0, kWatchers,
-                                                                           kWatchers | kSwitch};
-  static constexpr unsigned kRunsPerVote = 17;  // a prime, since traffic repeats every few cycles
+  static constexpr std::array<uint32_t, Balance::kShares> kSpare = {0, kSwitch, kWatchers,
+                                                                    kWatchers | kSwitch};
+  static constexpr unsigned kRunsPerSpell = 512;
 
   void Share(uint32_t models, uint32_t spare, size_t index) {
     while (index < nics_.size() && (models & (nics_[index] | spare)) == 0) ++index;
     if (index == nics_.size()) return clock_(models);
     const uint32_t share = models & (nics_[index] | spare);
-    others_[index - 1].RunBeside(share, [&] { Share(models & ~share, 0, index + 1); });
+    others_[index - 1].RunBeside(
+        share, [&] { Share(models & ~share, 0, index + 1); }, [&] { expect_(share); });
   }
 
   std::function<void(uint32_t)> clock_;
+  std::function<void(uint32_t)> expect_;
   std::vector<uint32_t> nics_;  // of each thread
   std::deque<SecondThread> others_;
   // In a cache line of their own, since the other threads read `clock_`.
   alignas(64) Balance balance_;
   unsigned runs_ = 0;
+  Clock::time_point spell_began_ = Clock::now();
 };
 
 }  // namespace belfry::tb

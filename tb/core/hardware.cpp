@@ -7,6 +7,7 @@
 #include <verilated_syms.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cerrno>
 #include <cstdio>
@@ -76,9 +77,36 @@ void NoteFrames(Pins& pins) {
   note(pins.Received(), out::kRxInFrame);
 }
 
+// Another thread may have written these last. Asked for together, they arrive in the time of one.
+template <typename First, typename Last>
+void Prefetch(const First& first, const Last& last) {
+  const auto* const end = reinterpret_cast<const char*>(&last + 1);
+  for (const auto* at = reinterpret_cast<const char*>(&first); at < end; at += kLineBytes) {
+    __builtin_prefetch(at);
+  }
+  __builtin_prefetch(end - 1);
+}
+
+template <typename Visit>
+void ForEachNic(uint32_t set, Visit visit) {
+  for (set &= ~(Crew::kSwitch | Crew::kWatchers); set != 0; set &= set - 1) {
+    visit(std::countr_zero(set));
+  }
+}
+
 }  // namespace
 
+// Only the thread that clocks a model touches it. Its outputs wait here until the cycle has ended,
+// because the others still read the pins.
 struct Hardware::Models {
+  struct alignas(2 * kLineBytes) Sampled : Outputs {};
+
+  explicit Models(std::span<const Pins> of_hosts) : pins(of_hosts) {}
+
+  std::array<Sampled, kMaxHosts> from_nics;
+  std::array<Sampled, kMaxHosts> from_switch;
+  alignas(2 * kLineBytes) uint64_t cycle = 0;
+  alignas(2 * kLineBytes) std::span<const Pins> pins;
   VerilatedContext context;
   std::vector<std::unique_ptr<Vbelfry_nic>> nics;
   std::unique_ptr<Vbelfry_switch> ntb;
@@ -88,6 +116,7 @@ struct Hardware::Models {
   uint64_t next_traced = kNever;  // the cycle after the last one in the waves
   uint32_t links_down = 0;
   bool gating = true;
+  bool threaded = false;
   std::function<void()> watchers = [] {};
   std::optional<Crew> crew;
 
@@ -105,14 +134,39 @@ struct Hardware::Models {
 
   void FinishCycles(uint32_t set) {
     Verilated::threadContextp(&context);
-    if (set & Crew::kWatchers) watchers();
-    for (uint32_t hosts = set & ~(Crew::kSwitch | Crew::kWatchers); hosts != 0;
-         hosts &= hosts - 1) {
-      const int host = std::countr_zero(hosts);
-      PrefetchInputs(*nics[host]);
+    ForEachNic(set, [&](unsigned host) {
+      DriveNic(*nics[host], pins[host], cycle);
       FinishCycle(*nics[host], nic_clocks[host]);
+      SampleNic(*nics[host], from_nics[host]);
+    });
+    if (set & Crew::kSwitch) {
+      for (unsigned host = 0; host < pins.size(); ++host) DriveSwitch(*ntb, host, pins[host]);
+      FinishCycle(*ntb, *ntb_clock);
+      for (unsigned host = 0; host < pins.size(); ++host) {
+        SampleSwitch(*ntb, host, from_switch[host]);
+      }
     }
-    if (set & Crew::kSwitch) FinishCycle(*ntb, *ntb_clock);
+  }
+
+  void Work(uint32_t set) {
+    if (threaded) {
+      __builtin_prefetch(&cycle);
+      if (set & (Crew::kSwitch | Crew::kWatchers)) {
+        Prefetch(pins.front(), pins.back());
+      } else {
+        ForEachNic(set, [&](unsigned host) { Prefetch(pins[host].in, pins[host].out.rx); });
+      }
+    }
+    if (set & Crew::kWatchers) watchers();
+    FinishCycles(set);
+  }
+
+  void Expect(uint32_t set) const {
+    ForEachNic(set, [&](unsigned host) { Prefetch(from_nics[host].bits, from_nics[host].tx); });
+    for (unsigned host = 0; (set & Crew::kSwitch) && host < pins.size(); ++host) {
+      __builtin_prefetch(&from_switch[host]);
+      Prefetch(from_switch[host].rx, from_switch[host].rx);
+    }
   }
 
   void EvalAll() const {
@@ -122,7 +176,9 @@ struct Hardware::Models {
 };
 
 Hardware::Hardware(const Options& options)
-    : skip_idle_(options.skip_idle), pins_(options.hosts), models_(std::make_unique<Models>()) {
+    : skip_idle_(options.skip_idle),
+      pins_(options.hosts),
+      models_(std::make_unique<Models>(pins_)) {
   CheckHosts(options.hosts);
   VerilatedContext& context = models_->context;
   Verilated::threadContextp(&context);
@@ -139,8 +195,10 @@ Hardware::Hardware(const Options& options)
   models_->ntb_clock.emplace(*models_->ntb);
   models_->gating = skip_idle_;
   Reset();
-  models_->crew.emplace(options.hosts, options.threads,
-                        [models = models_.get()](uint32_t set) { models->FinishCycles(set); });
+  models_->crew.emplace(
+      options.hosts, options.threads, [models = models_.get()](uint32_t set) { models->Work(set); },
+      [models = models_.get()](uint32_t set) { models->Expect(set); });
+  models_->threaded = models_->crew->threads() > 1;
 }
 
 Hardware::~Hardware() {
@@ -176,8 +234,11 @@ void Hardware::Reset() {
   reset(ntb, *models_->ntb_clock);
   models_->context.assertOn(true);
   for (unsigned host = 0; host < pins_.size(); ++host) {
-    SampleNic(*models_->nics[host], pins_[host].out);
-    SampleSwitch(ntb, host, pins_[host].out);
+    Outputs sampled;
+    SampleNic(*models_->nics[host], sampled);
+    TakeFromNic(sampled, pins_[host].out);
+    SampleSwitch(ntb, host, sampled);
+    TakeFromSwitch(sampled, pins_[host].out);
   }
 }
 
@@ -199,7 +260,6 @@ void Hardware::Clock(uint64_t cycle) {
     if ((pins.out.bits & (out::kNicBusy | out::kNicValids | out::kRx)) ||
         (pins.in.bits & kNicInputs) || cycle >= pins.out.deadline || !skip_idle_) {
       active_nics |= 1U << host;
-      DriveNic(*models.nics[host], pins, cycle);
     }
     switch_active |= (pins.out.bits & (out::kSwitchBusy | out::kSwitchValids)) ||
                      (pins.in.bits & (in::kPacket | in::kEthernet)) || pins.ToSwitch() != nullptr;
@@ -210,9 +270,7 @@ void Hardware::Clock(uint64_t cycle) {
     models.links_down = links_down;
   }
   clocked_ = active_nics;
-  for (unsigned host = 0; switch_active && host < hosts; ++host) {
-    DriveSwitch(*models.ntb, host, pins_[host]);
-  }
+  models.cycle = cycle;
 
   const uint32_t active = active_nics | BitIf(switch_active, Crew::kSwitch);
   if (models.waves) {
@@ -226,14 +284,11 @@ void Hardware::Clock(uint64_t cycle) {
   } else {
     models.crew->Run(active | Crew::kWatchers);
   }
-  for (uint32_t left = active_nics; left != 0; left &= left - 1) {
-    PrefetchOutputs(*models.nics[std::countr_zero(left)]);
-  }
   for (unsigned host = 0; host < hosts; ++host) {
     NoteFrames(pins_[host]);
     pins_[host].out.bits &= ~out::kDeadlineMoved;
-    if (active_nics >> host & 1) SampleNic(*models.nics[host], pins_[host].out);
-    if (switch_active) SampleSwitch(*models.ntb, host, pins_[host].out);
+    if (active_nics >> host & 1) TakeFromNic(models.from_nics[host], pins_[host].out);
+    if (switch_active) TakeFromSwitch(models.from_switch[host], pins_[host].out);
   }
 }
 

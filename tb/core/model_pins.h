@@ -93,33 +93,17 @@ inline void DriveNic(Vbelfry_nic& nic, const Pins& pins, uint64_t cycle) {
   }
 }
 
-// Another thread may have written these last. Asked for together, they arrive in the time of one.
-template <typename... Ports>
-void Prefetch(const Ports&... ports) {
-  (__builtin_prefetch(&ports), ...);
-  (__builtin_prefetch(reinterpret_cast<const char*>(&ports + 1) - 1), ...);
-}
-
-inline void PrefetchInputs(const Vbelfry_nic& nic) {
-  Prefetch(nic.rx_tvalid_i, nic.time_i, nic.rx_tdata_i, nic.rx_tkeep_i, nic.m_axi_rdata_i);
-}
-
-inline void PrefetchOutputs(const Vbelfry_nic& nic) {
-  Prefetch(nic.idle_o, nic.deadline_o, nic.m_axi_awaddr_o, nic.m_axi_wdata_o, nic.tx_tdata_o);
-}
-
 inline void SampleNic(const Vbelfry_nic& nic, Outputs& to) {
   to.bits =
-      (to.bits & ~out::kFromNic) | BitIf(nic.s_axil_bvalid_o, out::kMmioWritten) |
-      BitIf(nic.s_axil_rvalid_o, out::kMmioReply) | BitIf(nic.m_axi_awvalid_o, out::kWriteAddress) |
-      BitIf(nic.m_axi_wvalid_o, out::kWriteData) | BitIf(nic.m_axi_arvalid_o, out::kReadAddress) |
-      BitIf(nic.tx_tvalid_o, out::kTx) | BitIf(nic.s_axil_awready_o, out::kMmioAddressReady) |
+      BitIf(nic.s_axil_bvalid_o, out::kMmioWritten) | BitIf(nic.s_axil_rvalid_o, out::kMmioReply) |
+      BitIf(nic.m_axi_awvalid_o, out::kWriteAddress) | BitIf(nic.m_axi_wvalid_o, out::kWriteData) |
+      BitIf(nic.m_axi_arvalid_o, out::kReadAddress) | BitIf(nic.tx_tvalid_o, out::kTx) |
+      BitIf(nic.s_axil_awready_o, out::kMmioAddressReady) |
       BitIf(nic.s_axil_wready_o, out::kMmioDataReady) |
       BitIf(nic.s_axil_arready_o, out::kMmioReadReady) |
       BitIf(nic.m_axi_rready_o, out::kReadDataReady) |
       BitIf(nic.m_axi_bready_o, out::kWriteResponseReady) | BitIf(nic.rx_tready_o, out::kRxReady) |
-      BitIf(nic.idle_o ^ 1U, out::kNicBusy) |
-      BitIf(nic.deadline_o != to.deadline, out::kDeadlineMoved);
+      BitIf(nic.idle_o ^ 1U, out::kNicBusy);
   to.deadline = nic.deadline_o;
   if (nic.s_axil_bvalid_o) to.mmio_written = nic.s_axil_bresp_o;
   if (nic.s_axil_rvalid_o) to.mmio_reply = {nic.s_axil_rdata_o, nic.s_axil_rresp_o};
@@ -168,8 +152,7 @@ inline void DriveSwitch(Vbelfry_switch& ntb, unsigned host, const Pins& pins) {
 }
 
 inline void SampleSwitch(const Vbelfry_switch& ntb, unsigned host, Outputs& to) {
-  to.bits = (to.bits & (out::kFromNic | out::kTxInFrame | out::kRxInFrame)) |
-            BitIf(ntb.nic_rx_tvalid_o >> host, out::kRx) |
+  to.bits = BitIf(ntb.nic_rx_tvalid_o >> host, out::kRx) |
             BitIf(ntb.host_out_valid_o >> host, out::kPacket) |
             BitIf(ntb.eth_tx_tvalid_o >> host, out::kEthernet) |
             BitIf(ntb.nic_tx_tready_o >> host, out::kTxReady) |
@@ -194,6 +177,26 @@ inline void SampleSwitch(const Vbelfry_switch& ntb, unsigned host, Outputs& to) 
         packet.kind == PacketKind::kMemoryWrite || packet.kind == PacketKind::kCompletion;
     GetLine(packet.data, ntb.host_out_data_o[host], data ? KeepOf(packet.length) : 0);
   }
+}
+
+// These two copy a model's share of the outputs from where it was sampled.
+inline void TakeFromNic(const Outputs& from, Outputs& to) {
+  to.bits = (to.bits & ~out::kFromNic) | from.bits |
+            BitIf(from.deadline != to.deadline, out::kDeadlineMoved);
+  to.deadline = from.deadline;
+  if (from.bits & out::kMmioWritten) to.mmio_written = from.mmio_written;
+  if (from.bits & out::kMmioReply) to.mmio_reply = from.mmio_reply;
+  if (from.bits & out::kWriteAddress) to.write_address = from.write_address;
+  if (from.bits & out::kWriteData) to.write_data = from.write_data;
+  if (from.bits & out::kReadAddress) to.read_address = from.read_address;
+  if (from.bits & out::kTx) to.tx = from.tx;
+}
+
+inline void TakeFromSwitch(const Outputs& from, Outputs& to) {
+  to.bits = (to.bits & (out::kFromNic | out::kTxInFrame | out::kRxInFrame)) | from.bits;
+  if (from.bits & out::kRx) to.rx = from.rx;
+  if (from.bits & out::kEthernet) to.ethernet = from.ethernet;
+  if (from.bits & out::kPacket) to.packet = from.packet;
 }
 
 }  // namespace belfry::tb

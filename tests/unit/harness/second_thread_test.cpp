@@ -1,5 +1,6 @@
 #include "tb/core/second_thread.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
@@ -11,12 +12,15 @@
 namespace belfry::tb {
 namespace {
 
+void Nothing() {}
+
 TEST_CASE("a second thread's job runs exactly once a call, and is over when the call is") {
   int jobs = 0;
   int own = 0;
   SecondThread thread([&](uint32_t step) { jobs += static_cast<int>(step); });
   for (int call = 1; call <= 100000; ++call) {
-    thread.RunBeside(1, [&] { ++own; });
+    thread.RunBeside(
+        1, [&] { ++own; }, Nothing);
     if (jobs != call || own != call) FAIL("call " << call << ": " << jobs << " and " << own);
   }
   CHECK(jobs == 100000);
@@ -31,15 +35,17 @@ TEST_CASE("what a second thread's job throws reaches the caller, once") {
   const auto wait = [&] {
     for (int turn = 0; turn < 100000 && !begun; ++turn) std::this_thread::yield();
   };
-  CHECK_THROWS_WITH(thread.RunBeside(0, wait), "from the job");
-  CHECK_NOTHROW(thread.RunBeside(0, wait));
+  CHECK_THROWS_WITH(thread.RunBeside(0, wait, Nothing), "from the job");
+  CHECK_NOTHROW(thread.RunBeside(0, wait, Nothing));
 }
 
 TEST_CASE("a second thread's job runs even if the caller's own work throws") {
   int jobs = 0;
   SecondThread thread([&](uint32_t) { ++jobs; });
   for (int call = 1; call <= 1000; ++call) {
-    CHECK_THROWS_WITH(thread.RunBeside(0, [] { throw std::runtime_error("own"); }), "own");
+    CHECK_THROWS_WITH(thread.RunBeside(
+                          0, [] { throw std::runtime_error("own"); }, Nothing),
+                      "own");
     REQUIRE(jobs == call);
   }
 }
@@ -53,40 +59,51 @@ TEST_CASE("the caller does a second thread's jobs while that is on an errand") {
       released.wait();
       throw std::runtime_error("from the errand");
     });
-    thread.RunBeside(0, [] {});
+    thread.RunBeside(0, Nothing, Nothing);
     CHECK(jobs == round);
     release.set_value();
     CHECK_THROWS_WITH(errand.get(), "from the errand");
   }
 }
 
-TEST_CASE("work moves to the thread that waits, a step at a time, and stays while neither does") {
+TEST_CASE("a second thread keeps off its caller's processor") {
+  cpu_set_t allowed;
+  REQUIRE(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);
+  SecondThread thread([](uint32_t) {});
+  thread.RunBeside(0, Nothing, Nothing);
+  int its_processors = 0;
+  thread.Send([&] { its_processors = static_cast<int>(Processors()); }).get();
+  CHECK(its_processors == std::max(CPU_COUNT(&allowed) - 1, 1));
+}
+
+TEST_CASE(
+    "the balance finds the quickest share and follows it, and a lost processor misleads none") {
   using std::chrono::nanoseconds;
   Balance balance;
-  const auto share_after = [&](int waited) {
-    for (unsigned vote = 0; vote < Balance::kVotes; ++vote) {
-      // One cycle in which a thread lost its processor decides nothing.
-      balance.Vote(nanoseconds(1000), nanoseconds(vote == 0 ? 1'000'000 : waited));
+  for (const unsigned quickest : {2U, 0U, 3U, 1U}) {
+    constexpr unsigned kRound = Balance::kShares * Balance::kSpellsPerTrial;
+    unsigned on_quickest = 0;
+    for (unsigned spell = 0; spell < 3 * kRound; ++spell) {
+      const bool right = balance.share() == quickest;
+      on_quickest += spell >= kRound && right ? 1 : 0;
+      const bool interrupted = spell >= kRound && spell % 3 == 0;
+      balance.Ended(nanoseconds(interrupted ? 9000 : right ? 1000 : 1100));
     }
-    return balance.share();
-  };
-  CHECK(share_after(300) == 1);
-  CHECK(share_after(2000) == 0);
-  CHECK(share_after(2000) == 0);
-  CHECK(share_after(300) == 0);
-  CHECK(share_after(50) == 1);
-  CHECK(share_after(50) == 2);
-  CHECK(share_after(50) == 2);
+    CHECK(on_quickest == 2 * Balance::kShares * (Balance::kSpellsPerTrial - 1));
+  }
 }
 
 TEST_CASE("a crew of any size clocks each model that has work, once") {
   constexpr unsigned kHosts = 5;
   std::array<int, 32> clocked{};
-  Crew crew(kHosts, GENERATE(0, 1, 2, 3, 6), [&](uint32_t models) {
-    for (size_t bit = 0; bit < clocked.size(); ++bit) {
-      if (models >> bit & 1) ++clocked.at(bit);
-    }
-  });
+  Crew crew(
+      kHosts, GENERATE(0, 1, 2, 3, 6),
+      [&](uint32_t models) {
+        for (size_t bit = 0; bit < clocked.size(); ++bit) {
+          if (models >> bit & 1) ++clocked.at(bit);
+        }
+      },
+      [](uint32_t) {});
   constexpr int kRounds = 200;  // enough for work to move
   for (uint32_t run = 0; run < kRounds << kHosts; ++run) {
     const uint32_t nics = run % (1U << kHosts);
