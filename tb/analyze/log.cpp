@@ -123,7 +123,10 @@ class Timeline final : public Filtered {
 
  private:
   void Put(const std::string& text) {
-    if (tb::DeferredSignals::AnyWaits()) CannotWrite(path_, "interrupted");
+    constexpr unsigned kPutsPerLook = 256;  // which is a system call
+    if (puts_++ % kPutsPerLook == 0 && tb::DeferredSignals::AnyWaits()) {
+      CannotWrite(path_, "interrupted");
+    }
     if (std::fputs(text.c_str(), to_) < 0) CannotWrite(path_, std::strerror(errno));
   }
 
@@ -173,6 +176,7 @@ class Timeline final : public Filtered {
   std::string path_;
   const char* separator_ = "";
   std::set<unsigned> named_;
+  unsigned puts_ = 0;
   uint64_t flows_ = 0;
 };
 
