@@ -127,7 +127,9 @@ module stage_probe (
     when(!`RX.u_reorder.empty_q, "starved of a lost packet");
 
     stage("receive lookahead");
-    when(`RX.waiting_valid && !`AHEAD.packet_room, "blocked by the receive engine");
+    when(`RX.waiting_valid && (!`AHEAD.packet_room || (!`AHEAD.u_mmu.checked_room && `AHEAD.piece_valid)),
+         "blocked by the receive engine");
+    when(`RX.waiting_valid && !`AHEAD.u_mmu.checked_room, "waits for translation misses with its queue full");
     when(`AHEAD.unit_want && !`RX.prefetched_valid && !`RX.predicted_room,
          "waits for receive WQE reads with its queue full");
     when(`AHEAD.unit_want && !`RX.prefetched_valid, "starved of receive or scatter WQEs");

@@ -37,6 +37,16 @@ TEST_CASE("profile names what limits each kind of run") {
   for (const std::string& part : verdict) CHECK_THAT(sentences, ContainsSubstring(part));
 }
 
+TEST_CASE("profile shows the lookahead as blocked while atomics back up in it") {
+  const Scratch scratch;
+  Expect(0, {"sim", "bandwidth", "--op", "atomic", "--iters", "1000", "--qps", "16", "--span",
+             "64M", "--regions", "16", "--out", scratch.path});
+  const std::string text = Expect(0, {"profile", scratch.path});
+  const size_t row = text.find("host 1  receive lookahead");
+  CHECK_THAT(text.substr(row, text.find('\n', row) - row),
+             ContainsSubstring("blocked by the receive engine"));
+}
+
 TEST_CASE("profile names translation misses, and measures one memory latency for each") {
   // Each send goes to a page whose table line no other has brought in, and through a second SGE,
   // which the NIC does not translate ahead.
