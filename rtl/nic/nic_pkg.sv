@@ -208,6 +208,7 @@ package nic_pkg;
     addr_t       first;       // the I/O address, modulo 2^64, at which entry 0's page begins
     logic        on_demand;
     logic        relaxed;
+    logic        distinct;    // no two of its pages are the same memory
     logic        fast;        // WQEs register and invalidate the key, and its entries change in between
   } page_table_t;
 

@@ -1,8 +1,11 @@
 // First-word-fall-through FIFO. It cuts valid, ready and data, and adds one cycle. Depth 2 is a
 // full-rate register slice. The read address is a register, so a deep one maps to block RAM.
 module prim_fifo #(
-  parameter type T     = logic,
-  parameter int  Depth = 2
+  parameter type   T        = logic,
+  parameter int    Depth    = 2,
+  /* verilator lint_off UNUSEDPARAM */
+  parameter string RamStyle = "auto"  // for synthesis; "distributed" keeps it out of block RAM
+  /* verilator lint_on UNUSEDPARAM */
 ) (
   input  logic clk_i,
   input  logic rst_ni,
@@ -24,7 +27,7 @@ module prim_fifo #(
   end
 
   /* verilator tracing_off */
-  logic [$bits(T)-1:0] slots[Depth];
+  (* ram_style = RamStyle *) logic [$bits(T)-1:0] slots[Depth];
   logic [AddrWidth-1:0] write_q, read_q;
   logic push, pop;
 

@@ -164,6 +164,8 @@ addrmap set_key {
     field { desc = "Payload writes may be reordered."; } relaxed[11:11];
     field { desc = "Of a region: send WQEs register and invalidate it. It needs at least one level,
       and cannot be on demand."; } fast[12:12];
+    field { desc = "Of a region: no two of its pages are the same memory. Atomics in different pages
+      then need not wait for each other."; } distinct[13:13];
     field {} pd[31:16];
     field { desc = "Bits 0 to 4 of ibv_access_flags."; } access[36:32];
     field { desc = "The peer may flush it to global visibility."; } flush_global[37:37];

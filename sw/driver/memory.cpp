@@ -24,7 +24,8 @@ void WriteRegionKey(DeviceState& device, uint32_t key, const Region& region) {
                  {control::kTag(key) | control::kKind(regs::KeyKind::kRegion) |
                       control::kOnDemand(region.on_demand()) |
                       control::kRelaxed((shape.access & IBV_ACCESS_RELAXED_ORDERING) != 0) |
-                      control::kPd(shape.pd) | control::kAccess(shape.access) |
+                      control::kDistinct(region.distinct()) | control::kPd(shape.pd) |
+                      control::kAccess(shape.access) |
                       control::kFlushGlobal((shape.access & abi::kAccessFlushGlobal) != 0) |
                       control::kLevels(region.levels()) |
                       control::kPageShift(std::countr_zero(region.page_size() / hal::kPageSize)),

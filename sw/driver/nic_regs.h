@@ -843,6 +843,7 @@ inline constexpr Field kKind{8, 2};
 inline constexpr Field kOnDemand{10, 1};
 inline constexpr Field kRelaxed{11, 1};
 inline constexpr Field kFast{12, 1};
+inline constexpr Field kDistinct{13, 1};
 inline constexpr Field kPd{16, 16};
 inline constexpr Field kAccess{32, 5};
 inline constexpr Field kFlushGlobal{37, 1};

@@ -63,7 +63,14 @@ Region::Region(hal::Host& host, std::shared_ptr<Process> process, const uapi::Re
     return;
   }
   if (previous != nullptr) pinned_ = previous->pinned_;
-  if (!pinned_ || (writable() && !previous->writable())) CheckProtection();
+  if (!pinned_ || (writable() && !previous->writable())) {
+    const auto usable = process_->Usable(shape_.address, shape_.address + shape_.length);
+    CheckProtection(usable);
+    // A private page is copied when it is written. Even one shared mapping may have a page twice,
+    // if it is a device's.
+    distinct_ = std::ranges::none_of(usable, &Mapping::shared);
+  }
+  if (pinned_) distinct_ = previous->distinct_;  // the mappings may be of other pages by now
   ChoosePageSize(options);
   Pin();
 }
@@ -107,10 +114,10 @@ bool Region::EnteredWritable(uint64_t iova, uint64_t length) const {
 }
 
 // A pinned region keeps its access whatever becomes of the protection, so this is the only check.
-void Region::CheckProtection() const {
+void Region::CheckProtection(std::span<const Mapping> usable) const {
   const uint64_t end = shape_.address + shape_.length;
   uint64_t covered = shape_.address;
-  for (const Mapping& range : process_->Usable(shape_.address, end)) {
+  for (const Mapping& range : usable) {
     Require(range.begin == covered && (range.writable || !writable()), EFAULT);
     covered = range.end;
   }

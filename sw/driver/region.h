@@ -57,6 +57,8 @@ class Region {
   [[nodiscard]] const uapi::RegisterMr& shape() const { return shape_; }
   [[nodiscard]] bool on_demand() const { return (shape_.access & IBV_ACCESS_ON_DEMAND) != 0; }
   [[nodiscard]] bool writable() const { return (shape_.access & IBV_ACCESS_LOCAL_WRITE) != 0; }
+  // No two of its pages are the same memory.
+  [[nodiscard]] bool distinct() const { return distinct_; }
   [[nodiscard]] bool Contains(uint64_t iova, uint64_t length) const;
   [[nodiscard]] uint64_t page_size() const { return page_size_; }
   // The I/O address, modulo 2^64, of the first byte of the table's first page.
@@ -83,7 +85,7 @@ class Region {
   [[nodiscard]] uint64_t base() const { return shape_.address & ~(page_size_ - 1); }
   [[nodiscard]] uint64_t pages() const;
   void ChoosePageSize(const DeviceOptions& options);
-  void CheckProtection() const;
+  void CheckProtection(std::span<const Mapping> usable) const;
   void Pin();
   bool EnterPage(uint64_t address, bool writable, Withdrawn& withdrawn);
   void WithdrawStale(std::span<const Mapping> mappings, Withdrawn& withdrawn);
@@ -93,6 +95,7 @@ class Region {
   std::shared_ptr<Process> process_;
   uapi::RegisterMr shape_;
   uint64_t page_size_ = hal::kPageSize;
+  bool distinct_ = false;
   std::optional<PageTable> table_;  // a pinned region of one page needs none
   std::shared_ptr<hal::AddressSpace> pinned_;
   std::unique_ptr<hal::DmaMapping> pinned_mapping_;

@@ -1,5 +1,6 @@
 """The loads by which the hardware's rates are measured, and their targets."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from rows import Figures, Row, Simulate
 OPERATIONS = ["write", "send", "read"]
 # A rate counts as that of the steady state if it moves no further in a longer run of another seed.
 STEADY_PERCENT, LONGER, OTHER_SEED = 5, 10, 2
+SLOW_MEMORY_CYCLES, KEPT_PERCENT = 250, 80
 
 
 def stream(operation: str, size: int, count: int, options: str = "") -> str:
@@ -26,6 +28,10 @@ class Load:
     count: int
     target: float
     options: str = ""
+
+    @property
+    def many_qps(self) -> bool:
+        return re.search(r"--qps (?!1\b)", self.options) is not None
 
     def command(self, times: int = 1) -> str:
         return stream(self.operation, self.size, times * self.count, self.options)
@@ -81,3 +87,12 @@ def rows(simulate: Simulate) -> Iterator[Row]:
     )
     measure = "Largest change at ten times the length and another seed, %"
     yield Row(measure, change, "at most", STEADY_PERCENT, name)
+
+    many = [it for it in zip(LOADS, results, strict=True) if it[0].many_qps]
+    slow = simulate([f"{load.command()} --memory-latency {SLOW_MEMORY_CYCLES}" for load, _ in many])
+    kept, name = min(
+        (100 * figures["cycles_per_message"] / slower["cycles_per_message"], load.name)
+        for (load, figures), slower in zip(many, slow, strict=True)
+    )
+    measure = f"Least of a many-QP rate that is kept at {SLOW_MEMORY_CYCLES} cycles of latency, %"
+    yield Row(measure, kept, "at least", KEPT_PERCENT, name)

@@ -1,8 +1,14 @@
 // What the NIC looks up and reads ahead: its rates on scattered addresses, and that nothing stale
 // is ever used.
+#include <sys/mman.h>
+
+#include <bit>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "sw/base/random.h"
+#include "sw/driver/descriptor.h"
 #include "tests/system/rig.h"
 
 namespace belfry::test {
@@ -36,6 +42,7 @@ TEST_CASE("random addresses on 4 KiB pages keep their rates, also at twice the m
                     std::pair(Load{"write", "64", "512", "64M", "1024", 4096}, 8.0),
                     std::pair(Load{"send", "64", "16", "256M", "1", 4096}, 10.0),
                     std::pair(Load{"read", "64", "16", "256M", "1", 4096}, 12.0),
+                    std::pair(Load{"atomic", "8", "16", "64M", "1", 4096}, 16.0),
                     std::pair(Load{"write", "4096", "16", "256M", "1", 512}, kLarge),
                     std::pair(Load{"send", "4096", "16", "256M", "1", 512}, kLarge),
                     std::pair(Load{"read", "4096", "16", "256M", "1", 512}, kLarge));
@@ -45,8 +52,7 @@ TEST_CASE("random addresses on 4 KiB pages keep their rates, also at twice the m
   CHECK(CyclesPerMessage(load, 250) <= cycles / 0.8);
 }
 
-TEST_CASE("atomics do not wait for each other's memory accesses") {
-  CHECK(CyclesPerMessage({"atomic", "8", "16", "64M", "1", 4096}) <= 16);
+TEST_CASE("atomics in one page do not wait for each other's memory accesses") {
   CHECK(CyclesPerMessage({"atomic", "8", "1", "4K", "1", 1024}) <= 60);
 }
 
@@ -71,6 +77,52 @@ TEST_CASE("atomics through two regions of one page lose no update") {
     CHECK(LoadWord(pair.a.buffer.bytes(), 8 * id) == id);
   }
   CHECK(LoadWord(word) == 2 * kEach);
+}
+
+TEST_CASE("atomics at one offset in a region's pages lose no update, even if two pages are one") {
+  constexpr uint64_t kPages = 4;
+  constexpr uint64_t kAtomics = 256;
+  const bool mapped_twice = GENERATE(false, true);
+  const uint64_t different_pages = mapped_twice ? kPages / 2 : kPages;
+  const bool registered_again = GENERATE(false, true);
+  Rig rig;
+  Pair pair(rig.first, rig.second, {.send_depth = kAtomics});
+  const workloads::Pages memory(kPages * kPage);
+  if (mapped_twice) {
+    const Descriptor file(memfd_create("words", MFD_CLOEXEC));
+    REQUIRE(ftruncate(file.get(), kPages / 2 * kPage) == 0);
+    for (const size_t offset : {size_t{0}, kPages / 2 * kPage}) {
+      void* const half = &memory.bytes()[offset];
+      const void* const mapped = mmap(half, kPages / 2 * kPage, PROT_READ | PROT_WRITE,
+                                      MAP_SHARED | MAP_FIXED, file.get(), 0);
+      REQUIRE(mapped == half);
+    }
+  }
+  const Owned<ibv_mr> region(
+      ibv_reg_mr(rig.second.pd(), memory.bytes().data(), kPages * kPage,
+                 registered_again ? int{IBV_ACCESS_LOCAL_WRITE} : int{kFullAccess}),
+      ibv_dereg_mr);
+  REQUIRE(region);
+  if (registered_again) {
+    REQUIRE(ibv_rereg_mr(region.get(), IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0,
+                         kFullAccess) == 0);
+  }
+  Random random(1, 0);
+  std::vector<uint64_t> counts(different_pages);
+  std::vector<uint64_t> expected;
+  for (uint64_t id = 0; id < kAtomics; ++id) {
+    const uint64_t page = random.UpTo(kPages - 1);
+    expected.push_back(counts[page % different_pages]++);
+    pair.a.qp.Post({.id = id,
+                    .opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
+                    .sges = {pair.a.buffer.Sge(8 * id, 8)},
+                    .remote = {std::bit_cast<uint64_t>(region->addr) + page * kPage, region->rkey},
+                    .compare_add = 1});
+  }
+  for (uint64_t id = 0; id < kAtomics; ++id) {
+    Completes(pair.a.send_cq, id);
+    REQUIRE(LoadWord(pair.a.buffer.bytes(), 8 * id) == expected[id]);
+  }
 }
 
 TEST_CASE("an atomic sees the write or send just ahead of it") {

@@ -291,6 +291,7 @@ module command_decoder
         pages: '{root: key_root.page, levels: key_control.levels,
                  page_shift: key_control.page_shift, first: {key_first.page, key_first.low_bits},
                  on_demand: key_control.on_demand, relaxed: key_control.relaxed,
+                 distinct: key_control.distinct,
                  fast: key_control.fast && key_control.kind == KeyRegion}
       };
       transport_o.group_ip     <= multicast.group_ip;

@@ -47,7 +47,7 @@ module mmu
   // ---- Check the key ----------------------------------------------------------------------------
 
   translate_t request_q;
-  logic [51:0] last_root_q;
+  logic [51:0] last_root_q, atomic_root_q;
   logic last_write_q;
   checked_request_t checked_in, checked;
   logic checking_q, checked_room, checked_valid;
@@ -108,6 +108,8 @@ module mmu
                             (!request_q.check_only ||
                              (entry_i.cfg.pages.on_demand && request_q.purpose == AccessRemoteRead));
         checked_in.changed = {checked_in.pages.root, checked_in.write} != {last_root_q, last_write_q};
+        checked_in.sibling = checked_in.atomic && checked_in.pages.distinct &&
+                             checked_in.pages.root == atomic_root_q;
       end
       checked_in.stop = 14'(checked_in.offset[11:0]) + 14'(request_q.length);
     end
@@ -161,7 +163,7 @@ module mmu
           status: checked.status, address: {checked.pages.root + page, start},
           length: (stops_here ? 13'(checked.stop[11:0]) : 13'd4096) - 13'(start),
           relaxed: checked.pages.relaxed, fast: checked.fast, atomic: checked.atomic,
-          last: fits || checked.once || checked.status != TranslationOk
+          sibling: checked.sibling, last: fits || checked.once || checked.status != TranslationOk
         }
       };
     end
@@ -222,6 +224,7 @@ module mmu
     if (checking_q && request_q.purpose != AccessDirect) begin
       {last_root_q, last_write_q} <= {checked_in.pages.root, checked_in.write};
     end
+    if (checking_q && checked_in.atomic) atomic_root_q <= checked_in.pages.root;
     if (split && (checked.walk || checked.changed)) last_walk_q <= {checked.walk, walk_in.page};
     if (joined) failure_q <= piece.last ? TranslationOk : piece.status;
     if (joined && pending.walks) last_page_q <= walked;

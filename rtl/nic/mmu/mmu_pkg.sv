@@ -57,6 +57,7 @@ package mmu_pkg;
     logic                relaxed;
     logic                fast;    // the peer may invalidate its key at any moment
     logic                atomic;  // the word of one
+    logic                sibling;  // of the atomic before: the same table, whose pages are distinct
     logic                last;
   } piece_t;
 
@@ -66,6 +67,7 @@ package mmu_pkg;
     logic                walk;    // otherwise `offset` counts from the root itself
     logic                write;
     logic                atomic;
+    logic                sibling;
     logic                once;
     logic                fast;    // as in piece_t
     logic                changed;  // its table or its direction is not that of the request before

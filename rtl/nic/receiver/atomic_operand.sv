@@ -2,9 +2,10 @@
 // write that it did not see may have changed it. It is then taken from that write, or read again.
 //
 // Two regions can give one page two bus addresses, so addresses that differ prove nothing. Only the
-// offset within the page is sure to be the same, and atomics are told apart by that alone. Payload
-// covers whole pages, so it counts if it is of the same QP, whose order must be kept, or if its bus
-// page or its I/O page is the same. Other QPs' payload has no order with an atomic.
+// offset within the page is sure to be the same, and atomics are told apart by that alone, unless
+// they are of one run. Payload covers whole pages, so it counts if it is of the same QP, whose order
+// must be kept, or if its bus page or its I/O page is the same. Other QPs' payload has no order with
+// an atomic.
 `include "prim_assert.svh"
 
 module atomic_operand
@@ -46,6 +47,8 @@ module atomic_operand
   // The last write of one whole word at some offset in a page.
   typedef struct packed {
     write_count_t count;  // of the writes up to and with this one
+    write_gap_t   gap;    // from the one before at this offset; 0 unless this one is of a run
+    run_t         run;
     qp_t          qp;
     logic [51:0]  page;
     logic [63:0]  value;
@@ -54,12 +57,12 @@ module atomic_operand
   state_e state_q;
   write_count_t queued_q, landed_q;
   write_age_t unseen_q;  // the latest writes, which the word at hand or a read now would miss
-  word_write_t last;
+  word_write_t written, last;
   early_word_t early_q;
   qp_t qp_q;
   addr_t address_q;
   logic [2:0] hits;
-  logic clk, count_clk, whole_word, payload, early_valid_q, unseen, known;
+  logic clk, count_clk, whole_word, payload, early_valid_q, unseen, same_page, apart, known;
 
   assign whole_word = copy_i.literal && !copy_i.relaxed && copy_i.length == 13'd8 &&
                       copy_i.address[2:0] == '0;
@@ -75,10 +78,21 @@ module atomic_operand
     end
   end
 
+  always_comb begin
+    written = 'x;
+    if (copy_valid_i) begin
+      written = '{
+        count: queued_q + 1'b1, run: early_q.run, qp: copy_i.qp, page: copy_i.address[63:12],
+        gap: copy_i.atomic && early_valid_q ? write_gap_t'(queued_q + 1'b1 - last.count) : '0,
+        value: copy_i.value
+      };
+    end
+  end
+
   prim_ram #(.T(word_write_t), .Depth(WordsInPage), .Live(1'b0)) u_word_writes (
     .clk_i(clk), .rst_ni,
     .write_i(copy_valid_i && whole_word), .write_addr_i(copy_i.address[3+:$clog2(WordsInPage)]),
-    .write_data_i({queued_q + 1'b1, copy_i.qp, copy_i.address[63:12], copy_i.value}),
+    .write_data_i(written),
     .read_i(want_i), .read_addr_i(address_i[3+:$clog2(WordsInPage)]), .data_o(last)
   );
 
@@ -102,14 +116,18 @@ module atomic_operand
 
   // Another QP's value is not taken: its write is dropped if that QP has failed meanwhile.
   always_comb begin
-    {unseen, known, error_o, value_o} = 'x;
+    {unseen, same_page, apart, known, error_o, value_o} = 'x;
     done_o = 1'b0;
     if (state_q == Judge) begin
-      unseen  = last.count > early_q.landed;
-      known   = !unseen || (last.page == address_q[63:12] && last.qp == qp_q);
-      done_o  = early_valid_q && !early_q.error && hits == '0 && known;
-      error_o = 1'b0;
-      value_o = unseen ? last.value : early_q.value;
+      unseen    = last.count > early_q.landed;
+      same_page = last.page == address_q[63:12];
+      // It is of the same run, and the read saw the write before it.
+      apart     = last.run == early_q.run &&
+                  write_age_t'(last.count - early_q.landed) <= write_age_t'(last.gap);
+      known     = !unseen || (same_page ? last.qp == qp_q : apart);
+      done_o    = early_valid_q && !early_q.error && hits == '0 && known;
+      error_o   = 1'b0;
+      value_o   = unseen && same_page ? last.value : early_q.value;
     end else if (read_data_valid_i) begin
       done_o  = 1'b1;
       error_o = read_data_i.error;
@@ -147,6 +165,7 @@ module atomic_operand
 
   `ASSERT(NoWriteUnderAnAtomic_A, !copy_valid_i || (state_q == Idle && !want_i))
   `ASSERT(AgesDoNotWrap_A, !(want_i && early_valid_i) || (queued_q - early_i.landed) >> WriteAgeBits == '0)
+  `ASSERT(AtomicStoresItsOwnWord_A, !(copy_valid_i && copy_i.atomic) || (whole_word && copy_i.address == address_q))
   `ASSERT(OneQuestionAtATime_A, !want_i || state_q == Idle)
   `ASSERT(WordWasAskedFor_A, !read_data_valid_i || state_q == AwaitData)
 endmodule

@@ -88,7 +88,9 @@ module lookahead
     .request_valid_o(request_valid), .request_ready_i(request_ready)
   );
 
-  prim_fifo #(.T(predicted_t), .Depth(Packets)) u_packets (
+  // An atomic waits twice: for its page table, and then for its word. So wide a queue would take
+  // eight block RAMs, and fill a quarter of each.
+  prim_fifo #(.T(predicted_t), .Depth(2 * Packets), .RamStyle("distributed")) u_packets (
     .clk_i(packet_clk), .rst_ni,
     .in_valid_i(in_ready_o), .in_ready_o(packet_room), .in_i({in_i, prediction}),
     .out_valid_o, .out_ready_i, .out_o({out_o, prediction_o})

@@ -271,7 +271,7 @@ module placer
       copy_o <= '{
         qp: packet_i.qp, address: piece_i.address, length: piece_i.length, relaxed: piece_i.relaxed,
         literal: job_q.literal || (part_q == PartGrhStart && !packet_i.ipv6),
-        value: job_q.literal ? aeth.original : '0, source: source_q
+        atomic: 1'b0, value: job_q.literal ? aeth.original : '0, source: source_q
       };
     end
     if (copies) begin
@@ -297,6 +297,7 @@ module placer
       result_q.writes <= 6'(swaps);
       copy_o.relaxed  <= 1'b0;
       copy_o.literal  <= 1'b1;
+      copy_o.atomic   <= 1'b1;
       copy_o.source   <= '0;
       copy_o.value    <= atomic.swap_or_add + (fetch_add ? result_q.original : '0);
     end

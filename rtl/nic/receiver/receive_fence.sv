@@ -28,7 +28,7 @@ module receive_fence (
   assign executed = executing_q && packets_passed && !discarding_i;
   assign passed_o = !executing_q && writes_passed;
 
-  queue_fence u_packets (
+  queue_fence #(.Depth(256)) u_packets (
     .clk_i(clk), .rst_ni, .enter_i(packet_enters_i), .leave_i(packet_leaves_i), .mark_i,
     .passed_o(packets_passed)
   );
@@ -38,7 +38,7 @@ module receive_fence (
     .passed_o(writes_passed)
   );
 
-  queue_fence u_resumes (
+  queue_fence #(.Depth(256)) u_resumes (
     .clk_i(clk), .rst_ni, .enter_i(packet_enters_i), .leave_i(packet_leaves_i), .mark_i(resume_i),
     .passed_o(resume_passed)
   );

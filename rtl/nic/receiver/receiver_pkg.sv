@@ -96,14 +96,22 @@ package receiver_pkg;
   // Its low bits, which count far more writes than can be under way.
   parameter int WriteAgeBits = 18;
   typedef logic [WriteAgeBits-1:0] write_age_t;
+  // The writes from one to a later one. If it wraps, the first seems later than it was, which is safe.
+  parameter int WriteGapBits = 12;
+  typedef logic [WriteGapBits-1:0] write_gap_t;
 
   parameter int WordsInPage = 512;
+
+  // A run is atomics that follow each other through one table whose pages are distinct. Within it,
+  // different bus addresses are different words. Its number counts more than can be under way.
+  typedef logic [7:0] run_t;
 
   // An atomic's word, read ahead.
   typedef struct packed {
     logic         error;
     logic [63:0]  value;
     write_count_t landed;  // these writes were in memory before it was read
+    run_t         run;
   } early_word_t;
 
   typedef struct packed {
@@ -194,6 +202,7 @@ package receiver_pkg;
     packet_length_t length;
     logic           relaxed;
     logic           literal;  // the source is `value`, repeated
+    logic           atomic;   // the new value of the word that was last asked for
     logic [63:0]    value;
     rx_byte_t       source;
   } copy_t;

@@ -55,7 +55,7 @@ module mmu_bench_top
       kind: KeyRegion, tag: new_key_i.tag, pd: new_pd_i, access: access_t'(access_i), start: start_i,
       length: size_i,
       pages: '{root: 52'(root_i / 4096), levels: levels_i, page_shift: page_shift_i,
-               first: first_i, on_demand: on_demand_i, relaxed: 1'b0, fast: 1'b0}
+               first: first_i, on_demand: on_demand_i, distinct: 1'b0, relaxed: 1'b0, fast: 1'b0}
     };
     request         = '0;
     request.purpose = access_purpose_e'(purpose_i);

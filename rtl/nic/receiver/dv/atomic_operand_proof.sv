@@ -61,7 +61,7 @@ module atomic_operand_proof
       if (hits) latest_q <= value_i;
     end
     open_q <= open_q + 2'(copy_valid_i) - 2'(write_done_i);
-    if (reads_ahead_i) {early_valid_i, early_i} <= {1'b1, 1'b0, 64'(memory_q), landed_o};
+    if (reads_ahead_i) {early_valid_i, early_i} <= {1'b1, 1'b0, 64'(memory_q), landed_o, run_t'(0)};
     if (read_valid_o && read_ready_i) {reading_q, read_value_q} <= {1'b1, memory_q};
     if (read_data_valid_i) reading_q <= 1'b0;
     asked_q <= want_i || (asked_q && !done_o);

@@ -23,14 +23,25 @@ class Bench : public Clocked<Vatomic_operand> {
 
   [[nodiscard]] uint64_t Expected(uint64_t address) const { return model_[WordAt(address)]; }
 
+  // Each set of bus addresses is a region, whose pages are distinct.
   sv::EarlyWord ReadAhead(uint64_t address) {
-    return {.value = memory_[WordAt(address)], .landed = rtl().landed_o};
+    const uint64_t region = address / (kPages * kPage);
+    if (std::exchange(region_, region) != region) ++run_;
+    return {.value = memory_[WordAt(address)], .landed = rtl().landed_o, .run = run_};
   }
 
+  // Ends the atomic that asked last.
+  void Store(uint64_t value) { Write(rtl().qp_i, rtl().address_i, value, 1, true); }
+
   // Fills whole words with the value: one as an atomic does, more as payload does.
-  void Write(unsigned qp, uint64_t address, uint64_t value, uint32_t words = 1) {
-    copy_ = {
-        .qp = qp, .address = address, .length = 8 * words, .literal = words == 1, .value = value};
+  void Write(unsigned qp, uint64_t address, uint64_t value, uint32_t words = 1,
+             bool atomic = false) {
+    copy_ = {.qp = qp,
+             .address = address,
+             .length = 8 * words,
+             .literal = words == 1,
+             .atomic = atomic,
+             .value = value};
     std::fill_n(&model_[WordAt(address)], words, value);
     writes_.push_back({now() + kLatency, *copy_});
     Step();
@@ -99,6 +110,8 @@ class Bench : public Clocked<Vatomic_operand> {
   std::optional<sv::DmaData> line_;
   std::optional<uint64_t> answer_;
   bool asking_ = false;
+  uint64_t region_ = 0;
+  uint8_t run_ = 0;
 };
 
 TEST_CASE_METHOD(Bench, "An atomic finds every earlier write, whenever its word was read") {
@@ -108,7 +121,10 @@ TEST_CASE_METHOD(Bench, "An atomic finds every earlier write, whenever its word 
     std::optional<sv::EarlyWord> early;
   };
   const uint64_t words = GENERATE(1, 4, 64);
-  const auto draw_address = [&] { return Below(2 * kPages) * kPage + 8 * Below(words); };
+  const double other_region = GENERATE(0.5, 0.05);
+  const auto draw_address = [&] {
+    return ((Chance(other_region) ? kPages : 0) + Below(kPages)) * kPage + 8 * Below(words);
+  };
   std::deque<Atomic> waiting;
   constexpr unsigned kAtomics = 3000;
   for (unsigned i = 0; i < kAtomics; ++i) {
@@ -118,12 +134,13 @@ TEST_CASE_METHOD(Bench, "An atomic finds every earlier write, whenever its word 
       if (Chance(0.05)) waiting.back().early.reset();
     }
     if (Chance(0.02)) Write(0, draw_address(), Below(1000), 2 + Below(8));
+    if (Chance(0.05)) Write(0, draw_address(), Below(1000));
     Run(Chance(0.1) ? Below(2 * kLatency) : 0);
     const Atomic next = waiting.front();
     waiting.pop_front();
     const uint64_t value = Ask(next.qp, next.address, next.early);
     REQUIRE(value == Expected(next.address));
-    if (Chance(0.8)) Write(next.qp, next.address, value + 1);
+    if (Chance(0.8)) Store(value + 1);
   }
   CHECK(reads > kAtomics / 20);
   CHECK(reads < kAtomics * 19 / 20);
@@ -147,6 +164,25 @@ TEST_CASE_METHOD(Bench, "A word is read again only if an unseen write may have c
   CHECK(reads_after([&] { Write(1, kPage, 9, 2); }) == 1);            // its own, anywhere
   CHECK(reads_after([&] { Write(2, kPages * kPage, 9, 2); }) == 1);   // another QP's, in its page
   CHECK(reads_after([&] { Write(2, kPage, 9, 2); }) == 0);            // and elsewhere
+}
+
+TEST_CASE_METHOD(Bench, "One unseen atomic in another page of the same run does not spoil a word") {
+  const auto reads_after = [&](const std::vector<uint64_t>& others, bool predicted = true) {
+    Run(2 * kLatency);
+    std::vector<sv::EarlyWord> words;
+    for (const uint64_t address : others) words.push_back(ReadAhead(address));
+    const sv::EarlyWord early = ReadAhead(8);
+    for (size_t i = 0; i < others.size(); ++i) {
+      Store(Ask(1, others[i], predicted ? std::optional(words[i]) : std::nullopt) + 1 + i);
+    }
+    reads = 0;
+    CHECK(Ask(1, 8, early) == Expected(8));
+    return reads;
+  };
+  CHECK(reads_after({kPage + 8}) == 0);
+  CHECK(reads_after({kPage + 8}, false) == 1);          // of no run
+  CHECK(reads_after({(kPages + 1) * kPage + 8}) == 1);  // of another
+  CHECK(reads_after({8, kPage + 8}) == 1);              // it hides one on the word itself
 }
 
 TEST_CASE_METHOD(Bench, "Only a bus error on a fresh read fails an atomic") {
