@@ -1,7 +1,8 @@
 belfry_add_library(belfry_simulation OPTIMIZE -O0
-  SOURCES link_fault.cpp simulation.cpp terminal.cpp
+  SOURCES link_fault.cpp simulation.cpp step.cpp terminal.cpp
   LIBRARIES belfry_tb belfry_analyze belfry_scenarios belfry_cm belfry_verbs belfry_driver belfry_ntb
             nlohmann_json::nlohmann_json)
+set_source_files_properties(step.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 belfry_add_program(belfry
   SOURCES

@@ -259,11 +259,6 @@ void Simulation::FailDma(std::function<bool(uintptr_t address, size_t size)> fai
   };
 }
 
-void Simulation::Step(uint64_t limit) {
-  system_.Step(limit);
-  if (terminal_) terminal_->Attend(system_.cycle(), system_.evaluated_cycles());
-}
-
 void Simulation::AttendTerminal() { terminal_ = std::make_unique<Terminal>(); }
 
 void Simulation::ReportHosts() {

@@ -10,8 +10,10 @@ namespace belfry::tb {
 
 class Balance {
  public:
-  static constexpr unsigned kShares = 4;
-  static constexpr unsigned kSpellsPerTrial = 8;
+  static constexpr unsigned kShares = 8;
+  // Most trials lose, and cost time. So they are rare once every rival has lost to the best.
+  static constexpr unsigned kSpellsPerTrial = 4;
+  static constexpr unsigned kSpellsPerLateTrial = 24;
 
   [[nodiscard]] unsigned share() const { return spell_ == kTrial ? rival_ : best_; }
 
@@ -21,13 +23,15 @@ class Balance {
       trial_ = took;
     } else if (spell_ == kTrial + 1) {
       // Against the spells on both sides, since either may have lost its processor.
-      if (trial_ < std::min(took, last_)) std::swap(best_, rival_);
+      const bool won = trial_ < std::min(took, last_);
+      if (won) std::swap(best_, rival_);
+      losers_ = won ? 1 : std::min(losers_ + 1, kShares - 1);
       rival_ = (rival_ + 1) % kShares;
       if (rival_ == best_) rival_ = (rival_ + 1) % kShares;
     } else {
       last_ = took;
     }
-    spell_ = (spell_ + 1) % kSpellsPerTrial;
+    if (++spell_ >= (losers_ == kShares - 1 ? kSpellsPerLateTrial : kSpellsPerTrial)) spell_ = 0;
   }
 
  private:
@@ -35,6 +39,7 @@ class Balance {
 
   unsigned best_ = 0;
   unsigned rival_ = 1;
+  unsigned losers_ = 0;
   unsigned spell_ = 0;
   std::chrono::nanoseconds last_{};
   std::chrono::nanoseconds trial_{};

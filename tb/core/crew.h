@@ -1,4 +1,4 @@
-// Shares a cycle's models among threads. Each NIC keeps to one, whose caches hold its state.
+// Shares a cycle's models among threads. A NIC seldom moves, since caches hold its state.
 #pragma once
 
 #include <sched.h>
@@ -32,7 +32,7 @@ class Crew {
   static constexpr uint32_t kWatchers = 1U << 30;
 
   // `threads` counts the caller's; 0 takes one for each processor. `clock` is given sets of models.
-  // So is `expect`, while the caller waits for them, to fetch their results early.
+  // So is `expect`, while the caller waits for them, to fetch early what it needs next.
   Crew(unsigned hosts, uint64_t threads, std::function<void(uint32_t)> clock,
        std::function<void(uint32_t)> expect)
       : clock_(std::move(clock)),
@@ -48,10 +48,12 @@ class Crew {
   void Run(uint32_t models) {
     if (others_.empty() || (models & nics_[0]) == 0) return Share(models, 0, 1);
     if ((models & nics_[1]) == 0) return Share(models, kWatchers, 1);
-    Share(models, kSpare[balance_.share()], 1);
+    Share(models, kSpare[balance_.share() % kSpare.size()], 1);
     if (++runs_ % kRunsPerSpell != 0) return;
     const Clock::time_point now = Clock::now();
+    const bool was_swapped = swapped();
     balance_.Ended(now - std::exchange(spell_began_, now));
+    if (swapped() != was_swapped) std::swap(nics_[0], nics_[1]);
   }
 
   // The last job must have ended.
@@ -63,9 +65,12 @@ class Crew {
  private:
   using Clock = std::chrono::steady_clock;
 
-  static constexpr std::array<uint32_t, Balance::kShares> kSpare = {0, kSwitch, kWatchers,
-                                                                    kWatchers | kSwitch};
+  static constexpr std::array<uint32_t, Balance::kShares / 2> kSpare = {0, kSwitch, kWatchers,
+                                                                        kWatchers | kSwitch};
   static constexpr unsigned kRunsPerSpell = 512;
+
+  // In half of the shares the first two threads have each other's NICs, for one may be the busier.
+  [[nodiscard]] bool swapped() const { return balance_.share() >= kSpare.size(); }
 
   void Share(uint32_t models, uint32_t spare, size_t index) {
     while (index < nics_.size() && (models & (nics_[index] | spare)) == 0) ++index;

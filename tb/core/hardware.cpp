@@ -87,6 +87,18 @@ void Prefetch(const First& first, const Last& last) {
   __builtin_prefetch(end - 1);
 }
 
+// Another thread has read this. Stores end in order, so each that waited for its line would hold up
+// all that follow.
+void PrefetchForWriting(std::span<const std::byte> bytes) {
+  for (size_t at = 0; at < bytes.size(); at += kLineBytes) {
+#if defined(__x86_64__)
+    asm volatile("prefetchw %0" : : "m"(bytes[at]));  // the built-in needs -mprfchw for it
+#else
+    __builtin_prefetch(&bytes[at], 1);
+#endif
+  }
+}
+
 template <typename Visit>
 void ForEachNic(uint32_t set, Visit visit) {
   for (set &= ~(Crew::kSwitch | Crew::kWatchers); set != 0; set &= set - 1) {
@@ -134,13 +146,16 @@ struct Hardware::Models {
 
   void FinishCycles(uint32_t set) {
     Verilated::threadContextp(&context);
+    // Early, since the caller takes the pins back as soon as its own models have ended.
+    for (unsigned host = 0; (set & Crew::kSwitch) && host < pins.size(); ++host) {
+      DriveSwitch(*ntb, host, pins[host]);
+    }
     ForEachNic(set, [&](unsigned host) {
       DriveNic(*nics[host], pins[host], cycle);
       FinishCycle(*nics[host], nic_clocks[host]);
       SampleNic(*nics[host], from_nics[host]);
     });
     if (set & Crew::kSwitch) {
-      for (unsigned host = 0; host < pins.size(); ++host) DriveSwitch(*ntb, host, pins[host]);
       FinishCycle(*ntb, *ntb_clock);
       for (unsigned host = 0; host < pins.size(); ++host) {
         SampleSwitch(*ntb, host, from_switch[host]);
@@ -167,6 +182,8 @@ struct Hardware::Models {
       __builtin_prefetch(&from_switch[host]);
       Prefetch(from_switch[host].rx, from_switch[host].rx);
     }
+    PrefetchForWriting(std::as_bytes(pins));
+    PrefetchForWriting(std::as_bytes(std::span(&cycle, 1)));
   }
 
   void EvalAll() const {

@@ -80,16 +80,16 @@ TEST_CASE(
     "the balance finds the quickest share and follows it, and a lost processor misleads none") {
   using std::chrono::nanoseconds;
   Balance balance;
-  for (const unsigned quickest : {2U, 0U, 3U, 1U}) {
-    constexpr unsigned kRound = Balance::kShares * Balance::kSpellsPerTrial;
+  for (const unsigned quickest : {2U, 0U, 7U, 1U}) {
+    constexpr unsigned kRound = Balance::kShares * Balance::kSpellsPerLateTrial;
     unsigned on_quickest = 0;
-    for (unsigned spell = 0; spell < 3 * kRound; ++spell) {
+    for (unsigned spell = 0; spell < 4 * kRound; ++spell) {
       const bool right = balance.share() == quickest;
-      on_quickest += spell >= kRound && right ? 1 : 0;
-      const bool interrupted = spell >= kRound && spell % 3 == 0;
+      on_quickest += spell >= 2 * kRound && right ? 1 : 0;
+      const bool interrupted = spell >= 2 * kRound && spell % 5 == 0;
       balance.Ended(nanoseconds(interrupted ? 9000 : right ? 1000 : 1100));
     }
-    CHECK(on_quickest == 2 * Balance::kShares * (Balance::kSpellsPerTrial - 1));
+    CHECK(on_quickest == 2 * Balance::kShares * (Balance::kSpellsPerLateTrial - 1));
   }
 }
 
@@ -104,7 +104,7 @@ TEST_CASE("a crew of any size clocks each model that has work, once") {
         }
       },
       [](uint32_t) {});
-  constexpr int kRounds = 200;  // enough for work to move
+  constexpr int kRounds = 1000;  // enough for work to move
   for (uint32_t run = 0; run < kRounds << kHosts; ++run) {
     const uint32_t nics = run % (1U << kHosts);
     for (const uint32_t ntb : {0U, Crew::kSwitch}) crew.Run(nics | ntb | Crew::kWatchers);
