@@ -45,6 +45,7 @@ constexpr Option kBandwidthOptions[] = {
      uint64_t{1} << 36},
     {"regions", Kind::kNumber, "regions that the span is cut into", "1", 1, 1 << 20},
     {"bidirectional", Kind::kFlag, "as much again the other way, at the same time", "0", 0, 1},
+    kWithin,
     kTimeout,
     kRetries,
     kLoopback,
@@ -137,6 +138,7 @@ void RunBandwidth(Cluster& cluster, const Settings& settings, Outcome& outcome) 
   }
   ReportRetransmissions(first, outcome);
   if (!passed) return;
+  ExpectWithin(settings, last_cycle - forward.first_cycle(), outcome);
   const auto cycles = static_cast<double>(last_cycle - forward.first_cycle());
   const double bytes_per_cycle = static_cast<double>(forward.checked_bytes()) / cycles;
   const std::string each_way = both_ways ? " each way" : "";

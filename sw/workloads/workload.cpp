@@ -121,6 +121,13 @@ double Outcome::figure(std::string_view key) const {
   return found->value;
 }
 
+void ExpectWithin(const Settings& settings, uint64_t cycles, Outcome& outcome) {
+  const uint64_t limit = settings.Number(kWithin.name);
+  if (limit == 0) return;
+  outcome.Expect("the traffic ends in time", cycles <= limit,
+                 fmt::format("it took {} cycles, and --within allows {}", cycles, limit));
+}
+
 void RunWorkload(const Workload& workload, Cluster& cluster, const Settings& settings,
                  Outcome& outcome) {
   try {

@@ -77,6 +77,11 @@ struct Outcome {
   [[nodiscard]] double figure(std::string_view key) const;
 };
 
+// For a workload that times its traffic.
+inline constexpr Option kWithin = {"within", Option::Kind::kNumber,
+                                   "fail if the traffic takes more cycles; 0 is no limit", "0"};
+void ExpectWithin(const Settings& settings, uint64_t cycles, Outcome& outcome);
+
 // How far the hosts are started before a workload runs.
 enum class Boot {
   kBare,    // out of reset, with no driver: the workload drives the hardware through the HAL

@@ -18,6 +18,8 @@ namespace belfry::regress {
 // What does not match throws Failure.
 class BareNic {
  public:
+  static constexpr uint64_t kLongestPatience = 100'000;
+
   explicit BareNic(workloads::Cluster& cluster) : cluster_(cluster), host_(cluster.host(0)) {}
 
   // The cycles that anything which was asked of it may take. At first they suffice for any NIC to
@@ -51,7 +53,7 @@ class BareNic {
 
   workloads::Cluster& cluster_;
   hal::Host& host_;
-  uint64_t patience_ = 100'000;
+  uint64_t patience_ = kLongestPatience;
   std::map<uint64_t, uint64_t> counts_;
   std::set<uint64_t> moved_;
   std::set<uint64_t> ignored_;

@@ -147,6 +147,14 @@ class QueueTest {
   }
 
   // Only the first fatal error counts.
+  // It ends only if the NIC has kept count of all its DMA.
+  void Reset() {
+    nic_.Write(regs::function_reset::kOffset, regs::function_reset::kStart(1));
+    nic_.set_patience(BareNic::kLongestPatience);
+    nic_.Await("status.ready", regs::status::kOffset, regs::status::kReady, 1);
+    nic_.Expect("status.fatal", regs::status::kOffset, 0, regs::status::kFatal.Mask());
+  }
+
   void EndFatally() {
     LetPeriodsEnd();
     const uint32_t eq = eqs_.front();
@@ -648,6 +656,7 @@ void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
     test.Start();
     for (uint64_t n = 0; n < settings.Number("iters"); ++n) test.Step();
     test.EndFatally();
+    test.Reset();
     return "entries, interrupts and counters are as in the model";
   });
   // A write that met freed memory would be reported in place of the failure.

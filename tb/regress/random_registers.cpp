@@ -97,8 +97,10 @@ class RegisterTest {
       nic_.Write(hole, random_.Next());
       nic_.Expect(fmt::format("at {:#x}", hole), hole, 0);
     }
-    for (const auto& written : regs::kWritableRegisters) {
-      nic_.Expect(written.name, written.offset, values[written.offset] & written.mask);
+    for (int round = 0; round < 2; ++round) {  // nor does a read
+      for (const auto& written : regs::kWritableRegisters) {
+        nic_.Expect(written.name, written.offset, values[written.offset] & written.mask);
+      }
     }
     nic_.Write(regs::fault_config::kOffset, regs::fault_config::kReset);
   }

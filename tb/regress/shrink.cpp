@@ -75,6 +75,12 @@ class Shrinker {
   Scenario Run() {
     // Less traffic would miss any expected count, so a failure of that kind is left whole.
     if (!best_.counters.empty() && !Try([](Scenario& s) { s.counters.clear(); })) return best_;
+    // So is one of speed: with fewer QPs or other settings, sound hardware would be as slow.
+    if (NumberOf(best_.options, "within", 0) != 0 && !Try([](Scenario& s) {
+          std::erase_if(s.options, [](const Setting& option) { return option.name == "within"; });
+        })) {
+      return best_;
+    }
     if (best_.workload == "random") Try(Expand);
     for (size_t earlier = SIZE_MAX; std::exchange(earlier, gains_) != gains_;) {
       for (size_t i = best_.connections.size(); i-- > 0;)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -192,6 +193,65 @@ Suite LossyStream(const std::string& operation) {
   });
 }
 
+// The cycles that scattered messages take on the present RTL, at two latencies of memory.
+struct Rate {
+  const char* operation;
+  const char* size;
+  const char* messages;
+  uint64_t cycles_at_125;
+  uint64_t cycles_at_250;
+};
+
+Suite Timed(const std::string& name, const std::vector<Rate>& rates) {
+  return BuiltIn("rate-" + name, [=](Random&, uint64_t seed) {
+    const Rate& rate = rates[seed % rates.size()];
+    const bool slow = seed % 2 == 0;
+    const uint64_t usual = slow ? rate.cycles_at_250 : rate.cycles_at_125;
+    return Scenario{.system = {{"memory-latency", slow ? "250" : "125"}, {"watchdog", kWatchdog}},
+                    .workload = "bandwidth",
+                    .options = {{"op", rate.operation},
+                                {"size", rate.size},
+                                {"iters", rate.messages},
+                                {"qps", "16"},
+                                {"span", "64M"},
+                                {"within", std::to_string(usual + (usual / 10))}}};
+  });
+}
+
+// Two senders overfill the switch's buffer, so their rates must fall and then rise again.
+Scenario Incast(Random& /*random*/, uint64_t seed) {
+  const bool pfc = seed % 2 == 1;
+  Scenario scenario{
+      .system = {{"hosts", "3"},
+                 {"fabric", "ethernet"},
+                 {"switch-buffer", "256K"},
+                 {"watchdog", kWatchdog}},
+      .workload = "incast",
+      .options = {{"size", "4096"}, {"iters", "1000"}, {"within", pfc ? "170000" : "200000"}}};
+  if (pfc) scenario.system.push_back({"pfc", "true"});
+  return scenario;
+}
+
+Scenario Isolation(Random& /*random*/) {
+  return {.system = {{"watchdog", kWatchdog}},
+          .workload = "isolation",
+          .options = {{"cycles", "10000"}}};
+}
+
+// Their limits are for the default sizes.
+std::vector<Suite> SpeedSuites() {
+  if (tb::ConfigurationIndex() != 0) return {};
+  return {Timed("write", {{"write", "64", "4096", 17'400, 18'800}}),
+          Timed("send", {{"send", "64", "4096", 21'600, 22'500}}),
+          Timed("read", {{"read", "64", "4096", 30'100, 33'400}}),
+          Timed("atomic", {{"atomic", "8", "4096", 31'100, 37'700}}),
+          Timed("large", {{"write", "4096", "512", 35'500, 36'300},
+                          {"send", "4096", "512", 35'100, 36'100},
+                          {"read", "4096", "512", 35'100, 36'200}}),
+          BuiltIn("incast", Incast),
+          BuiltIn("isolation", Isolation)};
+}
+
 Suite FromFile(const fs::path& path, const std::string& name) {
   const Scenario file = LoadScenario(path);
   const auto own_seed = std::ranges::find(file.system, "seed", &Setting::name);
@@ -295,6 +355,7 @@ std::vector<Suite> ChooseSuites(const std::vector<std::string>& scenarios,
       LossyStream("send"),
       LossyStream("write"),
       LossyStream("read")};
+  std::ranges::move(SpeedSuites(), std::back_inserter(all));
   AddScenarioSuites(scenarios, all);
   if (only.empty()) return all;
 

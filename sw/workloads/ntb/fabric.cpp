@@ -18,12 +18,14 @@ namespace {
 
 constexpr Option kSize = {"size", Option::Kind::kNumber, "bytes in a message", "16384", 1, 1 << 30};
 constexpr Option kAllToAllOptions[] = {
-    kSize, {"iters", Option::Kind::kNumber, "messages in each direction", "16", 1, 1 << 30}};
+    kSize,
+    {"iters", Option::Kind::kNumber, "messages in each direction", "16", 1, 1 << 30},
+    kWithin};
 constexpr Option kIncastOptions[] = {
     kSize,
     {"iters", Option::Kind::kNumber, "messages from each sender", "64", 1, 1 << 30},
-    {"cycles", Option::Kind::kNumber, "send for this long, in place of --iters", "", 1000,
-     1 << 30}};
+    {"cycles", Option::Kind::kNumber, "send for this long, in place of --iters", "", 1000, 1 << 30},
+    kWithin};
 
 constexpr uint64_t kEndless = uint64_t{1} << 40;  // messages
 constexpr double kShareTolerance = 0.10;
@@ -70,6 +72,7 @@ class Traffic {
     } else {
       CheckLossless(outcome);
     }
+    ExpectWithin(settings_, cycles, outcome);
     outcome.Measure("bytes_per_cycle", "throughput in all", Rate(bytes, cycles), "bytes a cycle");
   }
 

@@ -1,5 +1,7 @@
 // Scenario files and `belfry regress`, as a user runs them.
 #include <algorithm>
+#include <fstream>
+#include <nlohmann/json.hpp>
 #include <string>
 
 #include "tests/support/program.h"
@@ -38,6 +40,20 @@ TEST_CASE("without a driver, the NIC and the switch match their models") {
   Expect(0, {"sim", workload, "--random-state"});
   Expect(0, {"sim", workload, "--random-state", "--seed", "2", "--hosts", "6", "--memory-latency",
              "10", "--memory-jitter", "40", "--back-pressure", "0.3"});
+}
+
+TEST_CASE("the suites of speed pass, and --within fails a run that is one cycle late") {
+  const Scratch folder;
+  Expect(0, {"regress", "--only", "rate,incast,isolation", "--seeds", "1..2", "--out",
+             folder / "regress"});
+  Expect(0, {"sim", "bandwidth", "--iters", "2", "--out", folder / "run"});
+  const auto report = nlohmann::json::parse(std::ifstream(folder / "run/report.json"));
+  const auto cycles = report["figures"]["traffic_cycles"].get<uint64_t>();
+  Expect(0, {"sim", "bandwidth", "--iters", "2", "--within", std::to_string(cycles)});
+  CHECK_THAT(
+      Expect(1, {"sim", "bandwidth", "--iters", "2", "--within", std::to_string(cycles - 1)}),
+      ContainsSubstring("--within allows"));
+  Expect(1, {"sim", "incast", "--iters", "4", "--within", "100"});
 }
 
 TEST_CASE("explain blames sound hardware for nothing that is done to its queues") {

@@ -151,6 +151,13 @@ TEST_CASE("shrinking leaves only what the failure needs") {
   CHECK((shrunk.faults.empty() && shrunk.system.size() == 2));
 }
 
+TEST_CASE("a scenario that is only too slow is not shrunk") {
+  const Scenario timed = {.workload = "bandwidth", .options = {{"qps", "16"}, {"within", "9"}}};
+  CHECK(Shrink(timed, [](const Scenario& s) { return s.options.size() == 2; }).options[0].value ==
+        "16");
+  CHECK(Shrink(timed, [](const Scenario&) { return true; }).options[0].value == "1");
+}
+
 TEST_CASE("reports group failures by cause, and keep names and messages as text") {
   Summary summary = {.title = "t", .not_run = {{"x", 4}}};
   for (const char* cause :
