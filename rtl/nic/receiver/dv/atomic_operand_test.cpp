@@ -170,6 +170,7 @@ TEST_CASE_METHOD(Bench, "One unseen atomic in another page of the same run does 
   const auto reads_after = [&](const std::vector<uint64_t>& others, bool predicted = true) {
     Run(2 * kLatency);
     std::vector<sv::EarlyWord> words;
+    words.reserve(others.size());
     for (const uint64_t address : others) words.push_back(ReadAhead(address));
     const sv::EarlyWord early = ReadAhead(8);
     for (size_t i = 0; i < others.size(); ++i) {
