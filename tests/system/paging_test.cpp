@@ -209,6 +209,25 @@ TEST_CASE("a resume that is early, late or repeated does no harm") {
   test.rig.ExpectNoEvent();
 }
 
+TEST_CASE("a resume leaves open the fault of the QP's other side") {
+  const Site& site = kSites[GENERATE(0, 2)];
+  const ibv_wr_opcode from_peer = GENERATE(IBV_WR_RDMA_WRITE, IBV_WR_RDMA_READ);
+  const size_t resumed = GENERATE(0, 1);
+  CAPTURE(site.name, from_peer, resumed);
+  HeldFault test(OdpScheme::kMemory, site);
+  test.pair.b.qp.Post(
+      {2, from_peer, {test.pair.b.buffer.Sge(0, 2 * kMtu)}, test.paged.At(kResident - kMtu)});
+  test.rig.Settle();
+  REQUIRE(test.node.Counter("page_faults") == 2);
+  const auto token = [&](size_t event) {
+    return abi::Load<abi::FaultEqe>(test.Event(event).data()).memory_token();
+  };
+  Resume(test, token(resumed), false);
+  test.rig.simulation.RunFor(200'000);  // one RNR wait, and no ACK time-out
+  CHECK(test.node.Counter("page_faults") == 3);
+  CHECK(static_cast<uint32_t>(token(2)) == static_cast<uint32_t>(token(resumed)));  // QP and side
+}
+
 TEST_CASE("a resume with an error is forgotten once the request has succeeded after all") {
   HeldFault test(OdpScheme::kMemory, kSites[0]);
   REQUIRE(test.node.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, test.paged.Sge(0, kSize)) == 0);

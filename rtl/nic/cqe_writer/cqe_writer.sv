@@ -291,6 +291,7 @@ module cqe_writer
 
   `ASSERT(ResponseWasExpected_A, !write_done_i || (head_valid && response_room))
   `ASSERT(NoticeHasRoom_A, !push_notice || notice_room)
+  `ASSERT(OnlyAWaitingCommandIsNext_A, !command_is_next_q || command_valid_i)
   `ASSERT(CqeIsNotReplaced_A, !(advance && write_valid_o))
   `ASSERT(OnlyLiveCqsAreWritten_A, !write_cqe || (state_q.live && !state_q.overrun))
   `COVER(Overrun_C, retire && notice_o.kind == NoticeOverrun)

@@ -72,4 +72,5 @@ module sq_doorbells
   end
 
   `ASSERT(OnlyAHeldDoorbellIsUsed_A, !(out_in_use_i || out_done_i) || out_valid_o)
+  `ASSERT(IdleHoldsNoDoorbell_A, !idle_o || !(out_valid_o || before_command_o))
 endmodule

@@ -1,1 +1,2 @@
 belfry_add_bench(doorbell_bench TOP doorbell SOURCES doorbell_test.cpp)
+belfry_add_bench(doorbell_halves_bench TOP doorbell_halves SOURCES doorbell_halves_test.cpp)

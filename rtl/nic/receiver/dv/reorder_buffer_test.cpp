@@ -27,8 +27,11 @@ using Gap = std::tuple<uint32_t, uint32_t, uint32_t>;  // and how many are missi
 
 class Bench : public Clocked<Vreorder_buffer> {
  public:
-  Bench() {
+  Bench() { Restart(); }
+
+  void Restart() {
     Reset(sv::kClearCycles);
+    stored_ = freed_ = 0;
     for (uint32_t qp = 1; qp <= kQps; ++qp) Start(qp);
   }
 
@@ -198,6 +201,18 @@ TEST_CASE_METHOD(Bench, "A packet goes with age, and does not outlive its QP") {
   CHECK((waited > 24'000 && waited < 32'800));
   CHECK(too_early == std::vector<Packet>{{1, 1}});
   CHECK(executed == std::vector<Packet>{{2, 0}});
+}
+
+TEST_CASE_METHOD(Bench, "Packets that were kept before a reset are not found after it") {
+  const uint32_t again = GENERATE(0, 1, 2);
+  for (uint32_t n = 1; n <= 3; ++n) Send({1, n});
+  Settle();
+  Restart();
+  for (uint32_t n = 1; n <= again; ++n) Send({1, n});
+  if (GENERATE(false, true)) Send({1, 9});  // a second gap, so that it goes on looking
+  Send({1, 0});
+  Settle();
+  CHECK(executed == expected);
 }
 
 }  // namespace

@@ -1,1 +1,2 @@
 belfry_add_test(registers_bench SOURCES registers_test.cpp LIBRARIES belfry_nic_model belfry_rtl_types)
+belfry_add_bench(function_reset_bench TOP function_reset SOURCES function_reset_test.cpp)

@@ -44,6 +44,19 @@ TEST_CASE_METHOD(Listening, "of senders in one cycle, one wins each register and
   }
 }
 
+TEST_CASE_METHOD(Listening, "any set of ports can send in one cycle") {
+  const unsigned senders = GENERATE(range(1U, 1U << kHosts));
+  const auto next = [](unsigned host) { return (host + 1) % kHosts; };
+  for (unsigned host = 0; host < kHosts; ++host) Route(host, 0, next(host), 0);
+  for (unsigned host = 0; host < kHosts; ++host) {
+    if (senders >> host & 1) Post(host, outmsg::kOffset, 0x100 + host);
+  }
+  Settle();
+  for (unsigned host = 0; host < kHosts; ++host) {
+    CHECK(R(next(host), inmsg::kOffset) == (senders >> host & 1 ? 0x100 + host : 0));
+  }
+}
+
 TEST_CASE_METHOD(Listening, "a set beats a clear of a message register") {
   Route(0, 0, 1, 0);
   Post(0, outmsg::kOffset, 7);

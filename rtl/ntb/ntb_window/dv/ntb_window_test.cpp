@@ -115,6 +115,24 @@ TEST_CASE_METHOD(Windows, "a lookup table has 24 or 12 separate windows") {
   CHECK(R(1, lutudata::kOffset) == LutTarget(4));
 }
 
+TEST_CASE_METHOD(Windows, "a lookup entry that does not exist reads as zero, and keeps nothing") {
+  const auto exists = [](uint32_t bar, uint32_t entry) {
+    return (bar == 2 || bar == 4) && entry < 24;
+  };
+  const auto word = [](uint32_t bar, uint32_t entry) { return 0x10000 * bar + 0x100 * entry + 4; };
+  for (const bool writing : {true, false}) {
+    for (uint32_t bar = 0; bar < 8; ++bar) {
+      for (const uint32_t entry : {0, 23, 24, 31}) {
+        W(1, lutoffset::kOffset, lutoffset::kBar(bar) | lutoffset::kEntry(entry));
+        for (const uint64_t offset : {lutldata::kOffset, lutmdata::kOffset}) {
+          if (writing) W(1, offset, word(bar, entry));
+          CHECK(R(1, offset) == (exists(bar, entry) ? word(bar, entry) : 0));
+        }
+      }
+    }
+  }
+}
+
 TEST_CASE_METHOD(Windows, "crossing needs a mapping entry for the requester and its partition") {
   const uint32_t id = hosts[1].id;
   const uint32_t invalid = MappingEntry(id, 1) & ~ntmtbldata::kValid.Mask();
