@@ -1,8 +1,9 @@
 belfry_add_library(belfry_check OPTIMIZE -O2
-  SOURCES device_state.cpp fast_keys.cpp flow_control.cpp gate_check.cpp nic_checker.cpp
-          port_checker.cpp receive_checker.cpp
+  SOURCES device_state.cpp entry_rules.cpp fast_keys.cpp flow_control.cpp gate_check.cpp
+          nic_checker.cpp port_checker.cpp receive_checker.cpp
           received_packets.cpp reporter.cpp request_rules.cpp response_rules.cpp ring_checker.cpp
-          run_checker.cpp switch_checker.cpp translator.cpp transmit_checker.cpp watchdog.cpp
+          run_checker.cpp switch_checker.cpp translator.cpp transmit_checker.cpp twin.cpp
+          watchdog.cpp
   LIBRARIES belfry_record)
 
 belfry_add_library(belfry_scoreboard OPTIMIZE -O0

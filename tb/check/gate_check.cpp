@@ -7,11 +7,32 @@
 #include <cstring>
 #include <filesystem>
 
+#include "tb/check/twin.h"
 #include "tb/record/replay.h"
 
 namespace belfry::check {
 
 using namespace tb;  // NOLINT(google-build-using-namespace)
+
+namespace {
+
+std::optional<Failure> ReplayBeside(const std::string& folder, const Options& of_twin) {
+  ChunkReader record(folder);
+  Twin twin(of_twin);
+  try {
+    const ReplayResult result = Replay(record, {.observer = &twin, .ungated = true});
+    return result.difference ? result.difference : result.assertion;
+  } catch (const Failure& difference) {
+    return difference;
+  }
+}
+
+Failure Because(const std::string& reason, const Failure& stop) {
+  const std::string message = stop.what();
+  return {stop.cycle(), reason + message.substr(message.find(": ") + 2)};  // without its cycle
+}
+
+}  // namespace
 
 GateCheck::GateCheck(const Options& options) : options_(options), temporary_(options.out.empty()) {
   if (!options.record) throw InputError("--check-gates needs the record; leave out --no-record");
@@ -28,13 +49,18 @@ GateCheck::~GateCheck() {
 }
 
 std::optional<Failure> GateCheck::Run() const {
-  ChunkReader record(options_.out);
-  const ReplayResult result = Replay(record, {.ungated = true});
-  const std::optional<Failure>& stop = result.difference ? result.difference : result.assertion;
+  Options twin = {.hosts = options_.hosts,
+                  .seed = options_.seed + 1,
+                  .random_state = options_.random_state,
+                  .skip_idle = options_.skip_idle};
+  const std::optional<Failure> stop = ReplayBeside(options_.out, twin);
   if (!stop) return std::nullopt;
-  const std::string message = stop->what();
-  const std::string cause = message.substr(message.find(": ") + 2);  // without its cycle
-  return Failure(stop->cycle(), "with every clock running, " + cause);
+  // One replay tries both, as it mostly passes. A second tells which of them mattered.
+  twin.seed = options_.seed;
+  if (const std::optional<Failure> of_gates = ReplayBeside(options_.out, twin)) {
+    return Because("with every clock running, ", *of_gates);
+  }
+  return Because("a register lacks its reset value: unlike from another power-on state, ", *stop);
 }
 
 }  // namespace belfry::check

@@ -1,5 +1,6 @@
 // --check-gates: the simulator stops the clocks of idle blocks, and an FPGA does not. This replays
-// a run with every clock running, and requires the same outputs in every cycle.
+// a run with every clock running, and requires the same outputs and registers in every cycle. With
+// --random-state, the registers must also be the same from another power-on state.
 #pragma once
 
 #include <optional>

@@ -8,6 +8,7 @@
 #include "sw/abi/eqe.h"
 #include "sw/abi/ids.h"
 #include "sw/abi/page_fault.h"
+#include "tb/check/entry_rules.h"
 
 namespace belfry::check {
 namespace {
@@ -121,6 +122,11 @@ void RingChecker::CheckCqe(uint32_t cq, const abi::Cqe& cqe, uint64_t cycle) {
                      fmt::format("wrote a CQE of the unknown type {} to CQ {}",
                                  static_cast<unsigned>(type), cq));
   }
+  if (HasReservedBits(cqe)) {
+    return nic_.Fail(
+        Place::kCqe, cycle, nullptr,
+        fmt::format("set reserved bits in a CQE of type {} for CQ {}", Name(type), cq));
+  }
   const uint32_t id = cqe.queue_id();
   const auto queue = abi::Load<abi::QueueId>(&id);
   const bool shared = !cqe.is_sq() && queue.kind() == abi::RqKind::kShared;
@@ -147,15 +153,21 @@ void RingChecker::OnEqeWrite(const LoggedBeat& beat) {
   Queue* const eq = Find(eqs_, beat);
   if (eq == nullptr) return;
   if (eq->id == kFaultEq) {
+    const auto fault = abi::Load<abi::FaultEqe>(beat.data.data());
     // Its one owner bit is the inverse of the lap's.
-    CheckSlot(eqs_, *eq, beat, !abi::Load<abi::FaultEqe>(beat.data.data()).owner(), 2);
+    if (!CheckSlot(eqs_, *eq, beat, !fault.owner(), 2)) return;
+    if (const char* defect = FindDefect(fault, receiver_.packets().log())) {
+      nic_.Fail(Place::kEqe, beat.cycle, nullptr, fmt::format("wrote a page fault {}", defect));
+    }
     return;
   }
   const auto eqe = abi::Load<abi::Eqe>(&beat.data[std::countr_zero(beat.lanes)]);
-  if (!CheckSlot(eqs_, *eq, beat, eqe.owner(), kOwnerLaps) ||
-      eqe.kind() != abi::EventType::kSqDrained) {
-    return;
+  if (!CheckSlot(eqs_, *eq, beat, eqe.owner(), kOwnerLaps)) return;
+  if (HasReservedBits(eqe)) {
+    return nic_.Fail(Place::kEqe, beat.cycle, nullptr,
+                     fmt::format("set reserved bits in an EQE for EQ {}", eq->id));
   }
+  if (eqe.kind() != abi::EventType::kSqDrained) return;
   // An event that comes late may speak of an earlier drain.
   QpProgress* const qp = nic_.progress(QpIndexOf(eqe.resource()));
   if (qp != nullptr && qp->requester.drains_asked != 0 && --qp->requester.drains_asked == 0) {

@@ -21,6 +21,7 @@
 #include "tb/core/crew.h"
 #include "tb/core/model_clock.h"
 #include "tb/core/model_pins.h"
+#include "tb/core/reset_registers.h"
 
 // From cmake/direct_cycle.py.
 void DirectCycle(Vbelfry_nic& model);
@@ -128,7 +129,6 @@ struct Hardware::Models {
   uint64_t next_traced = kNever;  // the cycle after the last one in the waves
   uint32_t links_down = 0;
   bool gating = true;
-  bool threaded = false;
   std::function<void()> watchers = [] {};
   std::optional<Crew> crew;
 
@@ -164,7 +164,7 @@ struct Hardware::Models {
   }
 
   void Work(uint32_t set) {
-    if (threaded) {
+    if (crew->threads() > 1) {
       __builtin_prefetch(&cycle);
       if (set & (Crew::kSwitch | Crew::kWatchers)) {
         Prefetch(pins.front(), pins.back());
@@ -215,7 +215,6 @@ Hardware::Hardware(const Options& options)
   models_->crew.emplace(
       options.hosts, options.threads, [models = models_.get()](uint32_t set) { models->Work(set); },
       [models = models_.get()](uint32_t set) { models->Expect(set); });
-  models_->threaded = models_->crew->threads() > 1;
 }
 
 Hardware::~Hardware() {
@@ -359,6 +358,22 @@ Variable Hardware::Find(unsigned host, const std::string& path) const {
   return {found->datap(), entry_bytes, entry_bytes == 0 ? 0 : found->totalSize() / entry_bytes};
 }
 
+std::vector<Register> Hardware::ResetRegisters() const {
+  static const std::set<std::string> kWithResetValue = [] {
+    std::set<std::string> paths;
+#ifndef BELFRY_COVERAGE
+    FindResetRegisters<Vbelfry_nic>(paths);
+    FindResetRegisters<Vbelfry_switch>(paths);
+#endif
+    return paths;
+  }();
+  Verilated::threadContextp(&models_->context);
+  std::vector<Register> registers = RegistersOf(models_->context);
+  std::erase_if(registers,
+                [](const Register& one) { return !kWithResetValue.contains(PathInModel(one)); });
+  return registers;
+}
+
 void Hardware::OpenWaves(const std::string& path, std::span<const WaveScope> scopes) {
   // The FST writer does not survive a file that it cannot create.
   std::FILE* trial = std::fopen(path.c_str(), "wb");
@@ -401,7 +416,7 @@ void Hardware::CloseWaves() {
   models_->waves.reset();
 }
 
-#ifdef BELFRY_NO_CHECKPOINTS
+#ifdef BELFRY_COVERAGE
 void Hardware::Save(std::vector<uint8_t>& /*into*/) {}
 void Hardware::Restore(std::span<const uint8_t> /*from*/) {
   throw RtlAssertion("this build has no checkpoints");

@@ -22,6 +22,11 @@ struct Variable {
   size_t count = 0;
 };
 
+struct Register {
+  std::string path;  // as in the waves
+  std::span<const std::byte> bytes;
+};
+
 // The signals of a module, such as "host0.belfry_nic.u_dma", down to this many levels below it.
 struct WaveScope {
   std::string path;
@@ -59,6 +64,9 @@ class Hardware {
   // Paths begin below a NIC's top module, as in "u_probe.fired".
   [[nodiscard]] std::vector<std::string> Variables(unsigned host) const;
   [[nodiscard]] Variable Find(unsigned host, const std::string& path) const;
+  // Those of every model that have a reset value, always in the same order. A coverage build gives
+  // none, as finding them would count.
+  [[nodiscard]] std::vector<Register> ResetRegisters() const;
   // The storage of a public variable of nic_probe.sv.
   [[nodiscard]] void* ProbeSignal(unsigned host, const std::string& name) const {
     return Find(host, "u_probe." + name).data;

@@ -19,13 +19,13 @@ module prim_clock_gate #(
   if (WakeCycles == 0) begin : gen_plain
     assign gate_open = enable_i;
   end else begin : gen_waking
-    int left_q;
+    int cycles_left;
 
-    assign gate_open = enable_i || left_q >= 0;
+    assign gate_open = enable_i || cycles_left >= 0;
 
     always_ff @(posedge clk_o) begin
-      if (!rst_ni) left_q <= WakeCycles;
-      else if (left_q >= 0) left_q <= left_q - 1;
+      if (!rst_ni) cycles_left <= WakeCycles;
+      else if (cycles_left >= 0) cycles_left <= cycles_left - 1;
     end
   end
   /* verilator coverage_on */

@@ -260,7 +260,7 @@ module requester
   );
 
   assign idle_o = control_idle && !chunk_valid && !loading && !loader_moving && executor_idle &&
-                  !report_valid && !completions_busy && !turns_hold_moving;
+                  !report_valid && !completions_busy && !turns_hold_moving && !inputs_hold_moving;
 
   always_comb begin
     stats_o                  = '0;

@@ -222,7 +222,6 @@ module sq_completions
   assign completion_valid_o = completion_valid_q && outputs_room_i;
   assign event_valid_o      = event_valid_q && outputs_room_i;
   assign event_o            = '{kind: EventSqDrained, subtype: '0, resource: qpn_of(output_qp_q)};
-  assign busy_o             = result_valid || completion_valid_q || event_valid_q;
 
   always_ff @(posedge clk) begin
     if (output_free) begin
@@ -254,9 +253,11 @@ module sq_completions
   assign has_target_o = marked_q || entered_target_q || !target_passed ||
                         ((completion_valid_q || event_valid_q) && output_qp_q == target_i.qp);
 
+  assign busy_o = result_valid || completion_valid_q || event_valid_q || left_q;
+
   prim_clock_gate #(.WakeCycles(ClearCycles)) u_gate (
     .clk_i, .rst_ni, .clk_o(clk),
-    .enable_i(select_i || push_i || result_valid_i || busy_o || left_q || marked_q != mark_i)
+    .enable_i(select_i || push_i || result_valid_i || busy_o || marked_q != mark_i)
   );
 
   `ASSERT(PushIsForTheSelectedQp_A, !(push_i && select_i))

@@ -18,12 +18,15 @@ module qp_hold
   output logic               mark_o,
   input  logic               present_i  // something of the target is in the block
 );
-  assign moving_o = hold_i || !mark_o;
+  logic was_held_q;  // the fences take their mark a cycle after it has returned
+
+  assign moving_o = hold_i || !mark_o || was_held_q;
 
   always_ff @(posedge clk_i) begin
     target_o.held <= rst_ni && hold_i && command_i.op inside {OpSetQp, OpResume};
     if (hold_i) target_o.qp <= qp_t'(command_i.index);
-    mark_o <= !rst_ni || !hold_i;
-    busy_o <= !rst_ni || !hold_i || mark_o || (target_o.held && present_i);
+    mark_o     <= !rst_ni || !hold_i;
+    was_held_q <= rst_ni && !mark_o;
+    busy_o     <= !rst_ni || !hold_i || mark_o || (target_o.held && present_i);
   end
 endmodule

@@ -38,6 +38,13 @@ plant(tests/coverage/random_cover.sv "`COVER\\(([A-Za-z]+)_C," "`REPORT(\\1_seen
 # 6: a clock gate that stays shut when a response is taken
 plant(rtl/nic/receiver/retirer.sv "responds \\|\\| response_done_i"
       "responds || (response_done_i && planted != 6)")
+# 7: a register without its reset value
+plant(rtl/nic/eq_generator/event_backlog.sv "(phase_q   <= BacklogIdle.\n +blocked_q)" "if (planted != 7) \\1")
+# 8: a reserved bit set in each page fault. 9: a page fault that gives the wrong length
+plant(rtl/nic/fault_queue/fault_queue.sv "(details\\.rdma\\.length +=)"
+      "details[150] = planted == 8; \\1 32'(planted == 9) +")
+# 10: a gate that shuts a cycle early, which no output shows
+plant(rtl/nic/transmitter/qp_hold.sv "\\|\\| was_held_q" "|| (was_held_q && planted != 10)")
 
 get_directory_property(probes DIRECTORY ${PROJECT_SOURCE_DIR}/tb/core DEFINITION nic_sources)
 get_directory_property(arguments DIRECTORY ${PROJECT_SOURCE_DIR}/tb/core DEFINITION model_arguments)

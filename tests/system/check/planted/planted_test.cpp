@@ -11,7 +11,19 @@
 namespace belfry {
 namespace {
 
-enum class Bug { kNone, kLastOwner, kBitSent, kBitWritten, kBitAtOneAlignment, kShowCovers, kGate };
+enum class Bug {
+  kNone,
+  kLastOwner,
+  kBitSent,
+  kBitWritten,
+  kBitAtOneAlignment,
+  kShowCovers,
+  kGate,
+  kNoReset,
+  kReservedBit,
+  kFaultLength,
+  kEarlyGate
+};
 
 std::string Planted(Bug bug, int status, Words words) {
   const char* const belfry = std::getenv("BELFRY");
@@ -59,6 +71,28 @@ TEST_CASE("triage says that open clock gates cure a failure") {
                "--shrink-time", "0", "--out", folder / "out"});
   CHECK_THAT(output, ContainsSubstring("likely block: clock gate") &&
                          ContainsSubstring("with every gate open (--no-skip) the run passes"));
+}
+
+TEST_CASE("the check of gates names the register that a gate leaves behind") {
+  CHECK_THAT(Planted(Bug::kEarlyGate, 1, {"sim", "tour", "--check-gates"}),
+             ContainsSubstring("with every clock running, host0.belfry_nic.u_transport.") &&
+                 ContainsSubstring("was_held_q becomes 0x00, and not 0x01"));
+}
+
+TEST_CASE("the check of gates finds a missing reset that the run survives") {
+  // Every power-on state but one in four shows it.
+  CHECK_THAT(Planted(Bug::kNoReset, 1,
+                     {"regress", "--only", "ungated", "--seeds", "1..3", "--triage", "0", "--out",
+                      Scratch() / "out"}),
+             ContainsSubstring("a register lacks its reset value"));
+}
+
+TEST_CASE("a page fault with a wrong field fails the run") {
+  const auto paging = [](Bug bug) {
+    return Planted(bug, 1, {"sim", "paging", "--odp-scheme", "transport"});
+  };
+  CHECK_THAT(paging(Bug::kReservedBit), ContainsSubstring("page fault with reserved bits set"));
+  CHECK_THAT(paging(Bug::kFaultLength), ContainsSubstring("those of no request that arrived"));
 }
 
 TEST_CASE("a payload bit that is flipped in every beat fails a stock program's run") {
