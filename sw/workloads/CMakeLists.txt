@@ -6,6 +6,7 @@ belfry_add_library(belfry_workloads OPTIMIZE -O0
     errors.cpp
     incast_timeline.cpp
     isolation.cpp
+    key_errors.cpp
     kit.cpp
     memory.cpp
     ntb/fabric.cpp

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "sw/workloads/key_errors.h"
 #include "sw/workloads/rdma_workloads.h"
 #include "sw/workloads/steps.h"
 
@@ -98,6 +99,23 @@ const Scene kScenes[] = {
      IBV_WC_RNR_RETRY_EXC_ERR},
 };
 
+// A hardware counter, from now on.
+class Count {
+ public:
+  Count(const Node& node, const char* name)
+      : node_(node), name_(name), start_(node.Counter(name)) {}
+
+  [[nodiscard]] uint64_t value() const { return node_.Counter(name_) - start_; }
+  void Expect(uint64_t events) const {
+    Verify(value() == events, fmt::format("{} has risen by {}, not {}", name_, value(), events));
+  }
+
+ private:
+  const Node& node_;
+  const char* name_;
+  uint64_t start_;
+};
+
 std::string Summary(const ibv_wc& completion) {
   return fmt::format("{} ({:#05x})", StatusName(completion.status), completion.vendor_err);
 }
@@ -106,6 +124,9 @@ std::string Summary(const ibv_wc& completion) {
 std::string Play(Node& first, Node& second, const Scene& scene) {
   Pair pair(first, second, {}, scene.path, kBufferBytes);
   auto& [a, b] = pair;
+  const Count requester_errors(first, "requester_errors");
+  const Count responder_errors(second, "responder_errors");
+  const Count rnr_naks[] = {{second, "rnr_naks_sent"}, {first, "rnr_naks_received"}};
   Request failing = scene.prepare(a, b);
   failing.id = kFailing;
   failing.flags = 0;
@@ -126,6 +147,11 @@ std::string Play(Node& first, Node& second, const Scene& scene) {
   const bool responder_fails = scene.receive_status || scene.event;
   Verify(b.qp.state() == (responder_fails ? IBV_QPS_ERR : IBV_QPS_RTS),
          "the responder is in the wrong state");
+  requester_errors.Expect(1);
+  responder_errors.Expect(responder_fails ? 1 : 0);
+  for (const Count& naks : rnr_naks) {
+    naks.Expect(scene.status == IBV_WC_RNR_RETRY_EXC_ERR ? scene.path.rnr_retry + 1 : 0);
+  }
   return detail;
 }
 
@@ -133,14 +159,17 @@ std::string SilentPeer(Node& first, Node& second) {
   constexpr Path kPath = {.ack_timeout = 8, .retry_count = 3};
   Endpoint a(first, {}, kBufferBytes);
   a.qp.Connect(second.gid(), kUnusedQpn, kPath);
-  // Early resends use up no retry.
-  const auto counted = [&] { return second.Counter("rx_bad_qp") - first.Counter("early_resends"); };
-  const uint64_t before = counted();
+  const Count arrived(second, "rx_bad_qp");
+  const Count early_resends(first, "early_resends");  // which use up no retry
+  const Count timeouts(first, "ack_timeouts");
+  const Count resent(first, "retransmitted_packets");
   a.qp.Post({.id = kFailing, .sges = {a.buffer.Sge(0, 64)}});
   const ibv_wc completion = AwaitStatus(a.send_cq, kFailing, IBV_WC_RETRY_EXC_ERR);
-  const uint64_t attempts = counted() - before;
+  const uint64_t attempts = arrived.value() - early_resends.value();
   std::string detail = fmt::format("{} after {} attempts", Summary(completion), attempts);
   Verify(attempts == kPath.retry_count + 1U, detail);
+  timeouts.Expect(attempts);
+  resent.Expect(arrived.value() - 1);
   return detail;
 }
 
@@ -181,6 +210,7 @@ void RunErrors(Cluster& cluster, const Settings& /*settings*/, Outcome& outcome)
   for (const Scene& scene : kScenes) {
     RunStep(outcome, scene.name, [&] { return Play(first, second, scene); });
   }
+  RunKeyErrors(first, second, outcome);
   RunStep(outcome, "send to a QP that does not exist", [&] { return SilentPeer(first, second); });
   RunStep(outcome, "move to ERR", [&] { return MoveToError(first, second); });
   RunStep(outcome, "CQ overrun", [&] { return CqOverrun(first, second); });

@@ -47,11 +47,10 @@ void EventModel::FailCq(uint32_t id, abi::CqFailure failure) {
   Raise(kAsyncEq, EventType::kCqError, id, static_cast<uint32_t>(failure));
 }
 
-void EventModel::Arm(uint32_t id, uint64_t index, bool solicited_only, uint64_t cycle) {
+void EventModel::Arm(uint32_t id, uint64_t unread, bool solicited_only, uint64_t cycle) {
   Cq& cq = cqs_[id];
   if (!cq.ring.live()) return;
   cq.arming = std::max(cq.arming, solicited_only ? Arming::kSolicited : Arming::kAny);
-  const uint64_t unread = cq.ring.producer - std::min(index, cq.ring.producer);
   if (solicited_only ? cq.since_solicited < unread : unread != 0) {
     Hold(id, std::max(cq.held, solicited_only ? 1 : unread), cycle);
   }

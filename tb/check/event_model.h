@@ -79,7 +79,8 @@ class EventModel {
   [[nodiscard]] nic_regs::FatalCause fatal() const { return fatal_; }
 
   void Complete(uint32_t cq, abi::Cqe cqe, uint64_t cycle);
-  void Arm(uint32_t cq, uint64_t index, bool solicited_only, uint64_t cycle);
+  // `unread` entries lie at the arm's index, or beyond.
+  void Arm(uint32_t cq, uint64_t unread, bool solicited_only, uint64_t cycle);
   // Its period has ended, or its moderation has changed.
   void Release(uint32_t cq);
 

@@ -1,9 +1,10 @@
 find_package(tomlplusplus REQUIRED)
 
 belfry_add_library(belfry_scenarios OPTIMIZE -O0
-  SOURCES bare_nic.cpp random.cpp random_ntb.cpp random_queues.cpp random_registers.cpp
-          registry.cpp scenario_reader.cpp scenario_writer.cpp toml_table.cpp traffic_runner.cpp
-  LIBRARIES belfry_core belfry_scoreboard)
+  SOURCES bare_nic.cpp random.cpp random_ntb.cpp random_port.cpp random_queues.cpp
+          random_registers.cpp registry.cpp scenario_reader.cpp scenario_writer.cpp toml_table.cpp
+          traffic_runner.cpp
+  LIBRARIES belfry_core belfry_host belfry_scoreboard)
 target_link_libraries(belfry_scenarios PRIVATE tomlplusplus::tomlplusplus)
 
 belfry_add_library(belfry_regress OPTIMIZE -O0

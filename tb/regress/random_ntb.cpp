@@ -12,6 +12,8 @@
 #include "sw/workloads/steps.h"
 #include "tb/check/switch_register_model.h"
 #include "tb/core/configuration.h"
+#include "tb/host/host.h"
+#include "tb/regress/no_memory.h"
 #include "tb/regress/random.h"
 
 namespace belfry::regress {
@@ -43,6 +45,7 @@ struct Node {
   uint32_t requester = 0;
   std::unique_ptr<hal::DmaBuffer> memory;
   std::vector<std::byte> expected;
+  std::unique_ptr<hal::DmaMapping> no_memory;
   std::unique_ptr<hal::Interrupt> msi;
   std::unique_ptr<hal::Registration> intx;
   uint64_t messages = 0;
@@ -73,6 +76,7 @@ class NtbTest {
       node.requester = machine.ntb().Read32(reqidcap::kOffset);
       node.memory = machine.AllocateDma(2 * kEntryBytes, hal::Sharing::kPrivate);
       node.expected.resize(node.memory->bytes().size());
+      node.no_memory = MapNoMemory(machine, 1);
       node.msi = machine.RequestInterrupt([&node] { ++node.messages; });
       node.intx = machine.RequestNtbIntx([&node] { ++node.intx_calls; });
       Write(Space::kFunction, host, msiaddr::kOffset, node.msi->address());
@@ -86,8 +90,12 @@ class NtbTest {
   void Step() {
     const unsigned host = Host();
     const uint64_t draw = random_.Below(100);
-    if (draw < 50) {
+    if (draw < 42) {
       WriteSignals(host);
+    } else if (draw < 46) {
+      AccessPart(host);
+    } else if (draw < 50) {
+      WriteLookup(host);
     } else if (draw < 63) {
       WriteEventMasks(host);
     } else if (draw < 78) {
@@ -226,6 +234,47 @@ class NtbTest {
     Write(space, host, offset, Word());
   }
 
+  // One or two bytes of a configuration register. Only PCI's own may be written so.
+  void AccessPart(unsigned host) {
+    const uint64_t offset = random_.Pick({pciid::kOffset, pcicmdsts::kOffset, pciint::kOffset,
+                                          msicap::kOffset, ntctl::kOffset, ntsdata::kOffset});
+    const size_t size = random_.Pick({1, 2});
+    const size_t lane = random_.Percent(85) ? size * random_.Below(4 / size) : 1;
+    uint32_t word = model_.Read(Space::kFunction, host, offset);
+    const auto part = std::as_writable_bytes(std::span(&word, 1)).subspan(lane, size);
+    const bool aligned = lane % size == 0;
+    auto& machine = dynamic_cast<tb::Host&>(cluster_.host(host));
+
+    std::vector<std::byte> found(size);
+    const bool answered = machine.ReadFromSwitch(tb::PacketKind::kConfigRead, offset + lane, found);
+    Verify(answered == aligned && (!answered || std::ranges::equal(found, part)),
+           fmt::format("host {}'s read of {} bytes at {:#x} in the switch went wrong", host, size,
+                       offset + lane));
+    if (!answered) CompareRefusal(host, Refusal::kMalformed, kNoWindow, true);
+
+    std::ranges::generate(part, [&] { return static_cast<std::byte>(random_.Next()); });
+    machine.WriteToSwitch(tb::PacketKind::kConfigWrite, offset + lane, part);
+    flushed_ = false;
+    if (aligned && offset < ntctl::kOffset) {
+      model_.Write(Space::kFunction, host, offset, word);
+    } else {
+      CompareRefusal(host, Refusal::kMalformed, kNoWindow, false);
+    }
+    Compare(Space::kFunction, host, offset);
+  }
+
+  // Entries of the lookup tables, and their neighbours that do not exist.
+  void WriteLookup(unsigned host) {
+    constexpr std::array kWords = {lutldata::kOffset, lutmdata::kOffset, lutudata::kOffset};
+    const uint64_t entry = random_.Pick({0U, kLookupEntries - 1, kLookupEntries});
+    for (const unsigned bar : {random_.Pick({2U, 4U}), random_.Pick({0U, 3U, 5U, 2U, 4U})}) {
+      Write(Space::kFunction, host, lutoffset::kOffset,
+            lutoffset::kBar(bar) | lutoffset::kEntry(entry));
+      for (const uint64_t offset : kWords) Compare(Space::kFunction, host, offset);
+      Write(Space::kFunction, host, kWords.at(random_.Below(kWords.size())), Word());
+    }
+  }
+
   void AssignBar(unsigned host, unsigned bar) {
     hal::Registers& registers = cluster_.host(host).ntb();
     const uint64_t offset = bar::kOffset + (bar * bar::kStride);
@@ -264,6 +313,7 @@ class NtbTest {
     unsigned window = 0;
     unsigned target = 0;
     uint64_t place = 0;  // in the target's memory
+    bool has_memory = true;
     Refusal refusal = Refusal::kNone;
   };
 
@@ -278,7 +328,10 @@ class NtbTest {
     reach.offset = random_.Pick({uint64_t{0}, kEntryBytes - kLine, random_.Below(kEntryBytes)});
     const uint64_t shift = kLine * random_.Below(kEntryBytes / kLine);
     reach.place = shift + reach.offset;
-    const uint64_t base = nodes_[reach.target % nodes_.size()].memory->bus_address() + shift;
+    const Node& target = nodes_[reach.target % nodes_.size()];
+    reach.has_memory = reach.offset != 0 || random_.Percent(75);
+    const uint64_t base =
+        reach.has_memory ? target.memory->bus_address() + shift : target.no_memory->PageAddress(0);
     const uint64_t place = reach.bar * window::kStride;
     bool active = true;
     if (reach.bar == kLookupBar) {
@@ -325,6 +378,11 @@ class NtbTest {
       }
       std::ranges::generate(bytes, [&] { return static_cast<std::byte>(random_.Next()); });
       if (!read) window.Write(reach.offset, bytes);
+      if (refusal == Refusal::kNone && !reach.has_memory) {
+        Verify(!read || !window.Read(reach.offset, bytes),
+               fmt::format("host {}'s read passed, though its target did not support it", host));
+        continue;
+      }
       const bool passed = read ? window.Read(reach.offset, bytes) : refusal == Refusal::kNone;
       Verify(passed == (refusal == Refusal::kNone),
              fmt::format("host {}'s read through window {} {}, where its refusal should be {}",

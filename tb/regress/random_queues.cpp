@@ -14,7 +14,9 @@
 #include "sw/workloads/steps.h"
 #include "tb/check/event_model.h"
 #include "tb/regress/bare_nic.h"
+#include "tb/regress/no_memory.h"
 #include "tb/regress/random.h"
+#include "tb/regress/random_port.h"
 
 namespace belfry::regress {
 
@@ -26,7 +28,6 @@ namespace regs = nic_regs;
 namespace bell = regs::doorbell;
 namespace counters = regs::counters;
 using abi::EventType;
-using abi::PortEvent;
 using check::EventModel;
 using regs::FatalCause;
 using regs::Opcode;
@@ -34,7 +35,6 @@ using regs::Result;
 
 constexpr uint32_t kAsyncEq = EventModel::kAsyncEq;
 constexpr uint32_t kFirstCompletionEq = 2;
-constexpr uint32_t kPort = 1;
 constexpr size_t kCompletionEqs = 3;
 constexpr size_t kCqs = 6;
 constexpr uint64_t kSendRingLogUnits = 7;  // the longest burst leaves no room for more
@@ -50,12 +50,6 @@ constexpr uint64_t kPeriodUnit = 1 << 15;
 constexpr Option kOptions[] = {
     {"iters", Option::Kind::kNumber, "doorbells and commands", "1000", 1, 1'000'000}};
 
-class NoMemory final : public hal::AddressSpace {
- public:
-  bool Read(uint64_t /*address*/, std::span<std::byte> /*into*/) override { return false; }
-  bool Write(uint64_t /*address*/, std::span<const std::byte> /*from*/) override { return false; }
-};
-
 // A CQ, and the QP that feeds it.
 struct Lane {
   uint32_t cq = 0;
@@ -68,13 +62,6 @@ struct Lane {
   uint32_t psn = 0;
 };
 
-struct Port {
-  uint64_t mac = 0;
-  uint32_t ip = 0;
-  uint16_t pkey = UINT16_MAX;
-  bool up = false;
-};
-
 class QueueTest {
  public:
   QueueTest(Cluster& cluster, uint64_t seed)
@@ -82,12 +69,13 @@ class QueueTest {
         nic_(cluster),
         random_(seed),
         model_([this](uint64_t counter) { nic_.Count(counter); }),
-        no_memory_(nic_.host().MapDma(
-            {.space = std::make_shared<NoMemory>(), .pages = kCqs + 2, .writable = true})) {}
+        port_(nic_, model_, random_, [this] { Settle(); }),
+        no_memory_(MapNoMemory(nic_.host(), kCqs + 2)) {}
 
   void Start() {
     nic_.Await("status.ready", regs::status::kOffset, regs::status::kReady, 1);
     nic_.Ignore(counters::send_wqes::kOffset);
+    port_.Start();
     // With no EQ yet, these events must be dropped.
     for (int times = 0; times < 3; ++times) ChangePort();
     Settle();
@@ -135,7 +123,8 @@ class QueueTest {
     } else if (draw < 96) {
       ChangePort();
     } else if (draw < 98) {
-      SendArp();
+      Claim(kAsyncEq);
+      port_.SendToMailbox();
     } else {
       MaskFunction(true);
     }
@@ -146,15 +135,23 @@ class QueueTest {
     if (std::ranges::any_of(model_.cqs(), holds_long)) LetPeriodsEnd();
   }
 
-  // Only the first fatal error counts.
-  // It ends only if the NIC has kept count of all its DMA.
-  void Reset() {
+  // A reset ends only if the NIC has kept count of all its DMA.
+  void ResetUnderTraffic() {
+    Settle();
+    for (Lane& lane : lanes_) {
+      for (uint64_t n = random_.Below(64); n > 0; --n, ++lane.psn) {
+        Post(lane, abi::WqeOpcode::kUdSend);
+      }
+      RingSq(lane);
+    }
+    cluster_.RunFor(random_.Below(nic_.patience() / 8));
     nic_.Write(regs::function_reset::kOffset, regs::function_reset::kStart(1));
     nic_.set_patience(BareNic::kLongestPatience);
     nic_.Await("status.ready", regs::status::kOffset, regs::status::kReady, 1);
     nic_.Expect("status.fatal", regs::status::kOffset, 0, regs::status::kFatal.Mask());
   }
 
+  // Only the first fatal error counts.
   void EndFatally() {
     LetPeriodsEnd();
     const uint32_t eq = eqs_.front();
@@ -222,8 +219,7 @@ class QueueTest {
     if (draw < 50) return SendMalformed(lane);
     if (draw < 55) return QueryCq(lane);
     if (draw < 67) return ReportConsumer(lane);
-    const uint64_t behind = std::min<uint64_t>(cq.ring.unread(), random_.Pick({0, 0, 1, 3, 60}));
-    Arm(lane, cq.ring.producer - behind + (random_.Percent(5) ? 2 : 0), random_.Percent(35));
+    Arm(lane, random_.Percent(35));
   }
 
   void CreateCq(Lane& lane) {
@@ -321,10 +317,15 @@ class QueueTest {
              bell::cq::kSolicitedOnly(solicited_only) | bell::cq::kArm(arm));
   }
 
-  void Arm(const Lane& lane, uint64_t index, bool solicited_only) {
+  // An index that is over four laps behind the producer counts as ahead of it.
+  void Arm(const Lane& lane, bool solicited_only) {
+    const auto& ring = model_.cqs()[lane.cq].ring;
+    const uint64_t four_laps = 4 * ring.slots.size();
+    uint64_t behind = std::min<uint64_t>(ring.unread(), random_.Pick({0, 0, 1, 3, 60}));
+    if (random_.Percent(12)) behind = random_.Pick({four_laps, four_laps + 1, 2 * four_laps - 2});
     const bool arm = random_.Percent(93);
-    if (arm) model_.Arm(lane.cq, index, solicited_only, cluster_.cycle());
-    RingArm(lane, index, solicited_only, arm);
+    if (arm) model_.Arm(lane.cq, behind > four_laps ? 0 : behind, solicited_only, cluster_.cycle());
+    RingArm(lane, ring.producer - behind, solicited_only, arm);
   }
 
   // Each CQ is watched from just before its period ends, so an early event shows too.
@@ -406,7 +407,7 @@ class QueueTest {
     const bool race = cq.arming == EventModel::Cq::Arming::kNone && cq.period == 0 &&
                       !cq.detect_overrun && !cq.ring.broken && random_.Percent(40);
     const uint64_t index = cq.ring.producer;
-    if (race) model_.Arm(lane.cq, index, false, cluster_.cycle());
+    if (race) model_.Arm(lane.cq, 0, false, cluster_.cycle());
     for (uint64_t n = 0; n < count; ++n, ++lane.psn) {
       const uint32_t position = lane.position;
       abi::Cqe cqe = Post(lane, abi::WqeOpcode::kUdSend);
@@ -490,80 +491,10 @@ class QueueTest {
     Settle();
   }
 
-  // ---- The port ----
-
-  void RaisePortEvent(PortEvent event) {
-    model_.Raise(kAsyncEq, EventType::kPortChange, kPort, static_cast<uint32_t>(event));
-  }
-
   void ChangePort() {
-    using namespace regs::set_port;  // NOLINT(google-build-using-namespace)
     Settle();
-    const Port old = port_;
-    if (random_.Percent(40)) port_.mac = 0x02'00'00'00'01'00 + random_.Below(256);
-    if (random_.Percent(40)) port_.ip = static_cast<uint32_t>(random_.Next()) >> 1;
-    if (random_.Percent(40)) port_.pkey ^= 1;
-    port_.up = random_.Percent(50);
-    const bool reregister = random_.Percent(40);
-    const bool quiet = random_.Percent(15);
-    nic_.Run(Opcode::kSetPort, 0,
-             {link::kMac(port_.mac) | link::kPkey(port_.pkey),
-              control::kIp(port_.ip) | control::kUp(port_.up) | control::kReregister(reregister) |
-                  control::kQuiet(quiet)});
+    port_.Change();
     claimed_.insert(kAsyncEq);
-    if (quiet) return;
-    if (port_.mac != old.mac || port_.ip != old.ip) RaisePortEvent(PortEvent::kAddressChange);
-    if (port_.pkey != old.pkey) RaisePortEvent(PortEvent::kPkeyChange);
-    if (reregister) RaisePortEvent(PortEvent::kReregister);
-    if (port_.up != old.up) RaisePortEvent(port_.up ? PortEvent::kActive : PortEvent::kDown);
-  }
-
-  using MailboxFrame = std::array<uint64_t, regs::arp::outgoing::kCount>;
-
-  // The switch's bridge has the MAC address 0 until a driver sets it, and loops such frames back.
-  MailboxFrame LoopBack(uint16_t ether_type, uint32_t target_ip) {
-    constexpr size_t kEtherTypeAt = 12;
-    constexpr size_t kTargetIpAt = 38;
-    constexpr size_t kFrameBytes = 60;
-    std::array<uint8_t, sizeof(MailboxFrame)> bytes{};
-    for (size_t at = kEtherTypeAt; at < kFrameBytes; ++at) bytes[at] = random_.Next();
-    for (size_t at = 0; at < 2; ++at) bytes[kEtherTypeAt + at] = ether_type >> (8 - (8 * at));
-    for (size_t at = 0; at < 4; ++at) bytes[kTargetIpAt + at] = target_ip >> (24 - (8 * at));
-    const auto frame = std::bit_cast<MailboxFrame>(bytes);
-    for (size_t word = 0; word < frame.size(); ++word) {
-      nic_.Write(regs::arp::outgoing::kOffset + (word * regs::arp::outgoing::kStride), frame[word]);
-    }
-    nic_.Write(regs::arp::action::kOffset, regs::arp::action::kSend(1));
-    nic_.Await("arp.status.sending", regs::arp::status::kOffset, regs::arp::status::kSending, 0);
-    return frame;
-  }
-
-  void SendArp() {
-    namespace arp = regs::arp;
-    constexpr uint16_t kArp = 0x806;
-    Claim(kAsyncEq);
-    const bool enabled = random_.Percent(85);
-    const bool for_us = random_.Percent(80);
-    nic_.Write(arp::control::kOffset, arp::control::kEnable(enabled));
-    if (random_.Percent(50)) {
-      nic_.Write(arp::action::kOffset, arp::action::kFree(1));
-      arp_received_.reset();
-    }
-    const MailboxFrame frame = LoopBack(kArp, port_.ip ^ (for_us ? 0 : 1U << random_.Below(32)));
-    if (enabled && for_us && !arp_received_) {
-      arp_received_ = frame;
-      RaisePortEvent(PortEvent::kArpReceived);
-    }
-    // A frame that the parser counts shows that the one before it has arrived.
-    LoopBack(kArp + 1, port_.ip);
-    nic_.Count(counters::rx_malformed::kOffset, enabled ? 1 : 2);
-    Settle();
-    nic_.Expect("arp.status", arp::status::kOffset,
-                arp::status::kReceived(arp_received_.has_value()));
-    for (size_t word = 0; arp_received_ && word < frame.size(); ++word) {
-      nic_.Expect("arp.incoming", arp::incoming::kOffset + (word * arp::incoming::kStride),
-                  (*arp_received_)[word]);
-    }
   }
 
   // ---- Comparing ----
@@ -594,7 +525,7 @@ class QueueTest {
     const regs::Field all = {0, 64};
     nic_.Await("msix_pending", regs::msix_pending::kOffset, all, pending);
     nic_.Expect("status", regs::status::kOffset,
-                regs::status::kReady(1) | regs::status::kPortUp(port_.up) |
+                regs::status::kReady(1) | regs::status::kPortUp(port_.up()) |
                     regs::status::kFatal(model_.fatal()));
   }
 
@@ -639,6 +570,7 @@ class QueueTest {
   BareNic nic_;
   Random random_;
   EventModel model_;
+  PortTest port_;
   std::unique_ptr<hal::DmaMapping> no_memory_;  // a page for each CQ, an EQ and a vector
   std::vector<uint32_t> eqs_;
   std::map<uint32_t, std::unique_ptr<hal::DmaBuffer>> eq_rings_;
@@ -646,17 +578,21 @@ class QueueTest {
   std::map<uint32_t, std::unique_ptr<hal::Interrupt>> interrupts_;
   std::vector<Lane> lanes_;
   std::set<uint32_t> claimed_;  // the EQs for which something may be under way
-  Port port_;
-  std::optional<MailboxFrame> arp_received_;
 };
 
 void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
-  QueueTest test(cluster, settings.seed());
-  RunStep(outcome, "queues", [&] {
+  QueueTest first(cluster, settings.seed());
+  QueueTest after_reset(cluster, ~settings.seed());
+  const auto play = [](QueueTest& test, uint64_t steps) {
     test.Start();
-    for (uint64_t n = 0; n < settings.Number("iters"); ++n) test.Step();
-    test.EndFatally();
-    test.Reset();
+    for (uint64_t n = 0; n < steps; ++n) test.Step();
+  };
+  RunStep(outcome, "queues", [&] {
+    play(first, settings.Number("iters"));
+    first.ResetUnderTraffic();
+    play(after_reset, settings.Number("iters") / 8);
+    after_reset.EndFatally();
+    after_reset.ResetUnderTraffic();
     return "entries, interrupts and counters are as in the model";
   });
   // A write that met freed memory would be reported in place of the failure.

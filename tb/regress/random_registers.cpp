@@ -184,16 +184,27 @@ class RegisterTest {
   [[nodiscard]] uint32_t pages() const { return regs::sizes::kDoorbellPages.Get(sizes_); }
   [[nodiscard]] uint32_t eqs() const { return regs::limits::kEqs.Get(limits_); }
 
-  // Returns whether the halves make a pair. Between them may come a lone half for another page.
+  // Returns whether the halves make a pair. Time and other pages' writes may come between them, but
+  // no write to their own page. A low half serves once.
   bool RingInHalves(uint32_t page, uint64_t offset, uint64_t value) {
     const auto write = [&](uint64_t to_page, uint64_t place, uint64_t word) {
       nic_.host().nic().Write32(place + (to_page * bell::kStride), static_cast<uint32_t>(word));
+      if (random_.Percent(50)) cluster_.RunFor(random_.Below(12));
     };
-    const bool pair = random_.Percent(75);
-    write(page, pair ? offset : offset ^ 8, value);
+    const bool same_doorbell = random_.Percent(80);
+    const bool parted = random_.Percent(15);
+    write(page, same_doorbell ? offset : offset ^ 8, value);
     if (random_.Percent(50)) write(page ^ 1, offset, ~value);
+    if (parted) {
+      nic_.Ring(page, bell::sq::kOffset + 8, value);  // which is no doorbell
+      nic_.Count(counters::doorbells_malformed::kOffset);
+    }
     write(page, offset + 4, value >> 32);
-    return pair;
+    if (random_.Percent(25)) {
+      write(page, offset + 4, value >> 32);
+      nic_.Count(counters::doorbells_malformed::kOffset);
+    }
+    return same_doorbell && !parted;
   }
 
   // Few, so that commands and doorbells meet.

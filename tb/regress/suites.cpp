@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <iterator>
 #include <map>
@@ -97,8 +98,9 @@ Scenario NtbSelftest(Random& random) {
 }
 
 Suite Directed(const std::string& workload) {
-  return BuiltIn("directed-" + workload, [=](Random& random) {
+  return BuiltIn("directed-" + workload, [=](Random& random, uint64_t seed) {
     Scenario scenario = OnAnyHost(random, workload);
+    if (seed % 5 == 1) scenario.system.push_back({"check-gates", "true"});
     Maybe(scenario.system, random, "odp-scheme", {"", "transport"});
     return scenario;
   });
@@ -136,7 +138,7 @@ Scenario XrcTraffic(Random& random, uint64_t seed) {
   Scenario scenario = RandomTraffic(random, false);
   scenario.options.push_back({"xrc", "true"});
   Maybe(scenario.system, random, "fabric", {"", "", "ethernet"});
-  if (seed % 5 == 0) scenario.system.push_back({"check-gates", "true"});
+  if (seed % 5 == 2) scenario.system.push_back({"check-gates", "true"});
   return scenario;
 }
 
@@ -155,7 +157,7 @@ Scenario EthernetTraffic(Random& random, uint64_t seed, const char* recovery) {
   Maybe(scenario.system, random, "switch-buffer", {"32768", "65536", ""});
   Maybe(scenario.system, random, "pfc", {"", "true"});
   Maybe(scenario.system, random, "no-ecn", {"", "", "", "true"});
-  if (seed % 5 == 0) scenario.system.push_back({"check-gates", "true"});
+  if (seed % 5 == 2) scenario.system.push_back({"check-gates", "true"});
   return scenario;
 }
 
@@ -174,7 +176,7 @@ Suite WithAddresses(const std::string& name) {
       scenario.system.push_back({"vlan", random.Pick({"1", "100", "4094"})});
     }
     if (seed % 4 == 0) scenario.system.push_back({"fabric", "ethernet"});
-    if (seed % 5 == 0) scenario.system.push_back({"check-gates", "true"});
+    if (seed % 5 == 2) scenario.system.push_back({"check-gates", "true"});
     return scenario;
   });
 }
@@ -191,6 +193,21 @@ Suite LossyStream(const std::string& operation) {
         .options = {
             {"op", operation}, {"size", "16384"}, {"iters", "500"}, {"qps", "8"}, {"mtu", "1024"}}};
   });
+}
+
+// Three hosts write to one whose memory cannot keep up, so every queue of its receiver fills.
+Scenario Crowded(Random& random, uint64_t seed) {
+  constexpr std::array<std::pair<const char*, const char*>, 3> kSizesAndCounts = {
+      {{"60", "1000"}, {"1000", "300"}, {"20000", "16"}}};
+  const auto [size, messages] = kSizesAndCounts.at(seed % kSizesAndCounts.size());
+  Scenario scenario = {.system = {{"random-state", "true"},
+                                  {"watchdog", kWatchdog},
+                                  {"memory-latency", seed % 3 == 0 ? "2000" : "200"},
+                                  {"back-pressure", random.Pick({"0.6", "0.7", "0.8"})}},
+                       .workload = "incast",
+                       .options = {{"size", size}, {"iters", messages}}};
+  DrawHosts(scenario, random, {4});
+  return scenario;
 }
 
 // The cycles that scattered messages take on the present RTL, at two latencies of memory.
@@ -354,7 +371,8 @@ std::vector<Suite> ChooseSuites(const std::vector<std::string>& scenarios,
       WithAddresses("vlan"),
       LossyStream("send"),
       LossyStream("write"),
-      LossyStream("read")};
+      LossyStream("read"),
+      BuiltIn("crowded", Crowded)};
   std::ranges::move(SpeedSuites(), std::back_inserter(all));
   AddScenarioSuites(scenarios, all);
   if (only.empty()) return all;
