@@ -7,6 +7,9 @@
 
 namespace belfry {
 
+// Plus the signal's number, as a shell reports a program that a signal ended.
+inline constexpr int kKilledStatus = 128;
+
 // A check failed, or the run is stuck: exit status 1.
 class Failure : public std::runtime_error {
  public:

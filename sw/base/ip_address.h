@@ -42,6 +42,8 @@ struct IpAddress {
   }
 
   [[nodiscard]] constexpr bool ipv6() const { return prefix != kIpv4Prefix; }
+  // In 127.0.0.0/8, which is where the hosts of a switch are.
+  [[nodiscard]] constexpr bool loopback() const { return !ipv6() && low >> 24 == 127; }
   [[nodiscard]] constexpr bool multicast() const {
     return ipv6() ? prefix[0] >> 24 == 0xff : low >> 28 == 0xe;
   }

@@ -9,6 +9,7 @@
 #include <memory>
 #include <system_error>
 
+#include "sw/base/failure.h"
 #include "sw/cli/ethernet.h"
 #include "sw/cli/middleware_defaults.h"
 #include "sw/cli/service.h"
@@ -23,7 +24,6 @@ namespace belfry::cli {
 namespace {
 
 constexpr uint64_t kEveryHost = UINT64_MAX;
-constexpr int kKilledStatus = 128;
 
 struct RunOptions {
   SimulationOptions simulation;
@@ -125,7 +125,9 @@ int Run(const RunOptions& options) {
   PrepareEnvironment(options, options.simulation.system.hosts);
   Service service(options.simulation, "");
   bool healthy = service.Start();
-  const auto interrupted = signals.Next();
+  auto interrupted = signals.Next();
+  // A shell may have left us a child, which has ended meanwhile.
+  while (interrupted && interrupted->number == SIGCHLD) interrupted = signals.Next();
   if (healthy && !interrupted) launcher.Start(service.socket_path());
   while (healthy && !launcher.finished()) {
     healthy = service.ServeUntil(launcher.descriptors());
@@ -159,9 +161,8 @@ int Up(const RunOptions& options) {
 }
 
 void SetAddress(SimulationOptions& options, const std::string& text) {
-  constexpr uint32_t kLoopbackNetwork = 127;
   const IpAddress ip = ParseAddress("--address", text);
-  if (ip.ipv6() ? ip == driver::HostIpv6(ip.low) : ip.low >> 24 == kLoopbackNetwork) {
+  if (ip.ipv6() ? ip == driver::HostIpv6(ip.low) : ip.loopback()) {
     throw InputError(fmt::format("--address cannot be in {}, which the switch uses",
                                  ip.ipv6() ? "fd88::/96" : "127.0.0.0/8"));
   }

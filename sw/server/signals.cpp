@@ -32,13 +32,18 @@ Signals::Signals() {
   struct sigaction action {};
   action.sa_sigaction = OnSignal;
   action.sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP;
+  sigset_t handled;
+  sigemptyset(&handled);
   for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGCHLD, SIGALRM}) {
     struct sigaction previous {};
     sigaction(number, nullptr, &previous);
     if (number == SIGHUP && previous.sa_handler == SIG_IGN) continue;  // under nohup
     sigaction(number, &action, nullptr);
     previous_.emplace_back(number, previous);
+    sigaddset(&handled, number);
   }
+  // Whoever started us may have blocked one, and a command's end would then go unseen.
+  pthread_sigmask(SIG_UNBLOCK, &handled, nullptr);
 }
 
 Signals::~Signals() {
