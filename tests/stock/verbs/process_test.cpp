@@ -267,9 +267,11 @@ TEST_CASE("no descriptor of the library survives exec") {
 TEST_CASE_METHOD(Loop, "a verb that lacks a descriptor gives EMFILE, and works once it has one") {
   ibv_qp_init_attr init{nullptr, send_cq, send_cq, nullptr, {1, 1, 1, 1, 0}, IBV_QPT_RC, 0};
   ibv_srq_init_attr shared{.attr = {.max_wr = 1}};
-  const std::array<std::function<void*()>, 5> verbs{
+  const std::array<std::function<void*()>, 6> verbs{
+      [&] { return ibv_resize_cq(send_cq, 1000) == 0 ? send_cq : nullptr; },
       [&] { return ibv_create_cq(context, 1, nullptr, nullptr, 0); },
-      [&] { return ibv_create_qp(pd, &init); }, [&] { return ibv_create_srq(pd, &shared); },
+      [&] { return ibv_create_qp(pd, &init); },
+      [&] { return ibv_create_srq(pd, &shared); },
       [&] { return ibv_create_comp_channel(context); },
       [&] { return ibv_open_device(context->device); }};
   rlimit limit{};
