@@ -11,8 +11,8 @@ namespace {
 
 constexpr uint8_t kDefaultHopLimit = 64;
 
-uint32_t GroupOf(const DeviceState& device, const ibv_gid& gid) {
-  const uint32_t group = device.options.subnet->AddressOf(gid);
+uint32_t GroupOf(Context& context, const ibv_gid& gid) {
+  const uint32_t group = context.device().options.subnet->AddressOf(gid, &context);
   Require(IpAddress(group).multicast());
   return group;
 }
@@ -67,8 +67,11 @@ uint16_t PrefixEntryFor(DeviceState& device, const IpAddress& ip) {
 }
 
 // The source GID chooses between IPv4 and IPv6.
-IpAddress DestinationOf(const DeviceState& device, const ibv_global_route& route) {
-  if (route.sgid_index == abi::kIpv4Gid) return device.options.subnet->AddressOf(route.dgid);
+IpAddress DestinationOf(Context& context, const ibv_global_route& route) {
+  const DeviceState& device = context.device();
+  if (route.sgid_index == abi::kIpv4Gid) {
+    return device.options.subnet->AddressOf(route.dgid, &context);
+  }
   const IpAddress ip = abi::IpOf(route.dgid);
   Require(route.sgid_index == abi::kIpv6Gid && device.port.ipv6 && ip.ipv6() && !ip.unspecified());
   return ip;
@@ -77,22 +80,22 @@ IpAddress DestinationOf(const DeviceState& device, const ibv_global_route& route
 }  // namespace
 
 bool IsOnEthernet(const DeviceState& device, const IpAddress& ip) {
-  constexpr uint32_t kLoopbackNetwork = 127;
   if (!device.neighbours || ip.multicast() || device.options.subnet->HasGuest(ip)) return false;
   if (ip.ipv6()) return device.port.ipv6 && !device.options.subnet->HasIpv6Host(ip);
-  return ip.low >> 24 != kLoopbackNetwork && ip.low != device.port.ip;
+  return !ip.loopback() && ip.low != device.port.ip;
 }
 
 IpAddress PeerOf(const DeviceState& device, const Qp& qp) {
   return {device.prefixes.at(qp.path.prefix), qp.path.ip};
 }
 
-uapi::Path ResolvePath(DeviceState& device, const ibv_ah_attr& attributes, uint32_t flow) {
+uapi::Path ResolvePath(Context& context, const ibv_ah_attr& attributes, uint32_t flow) {
   constexpr uint32_t kFlowLabelMask = 0xfffff;
   constexpr uint8_t kPriorities = 8;
+  DeviceState& device = context.device();
   const ibv_global_route& route = attributes.grh;
   Require(attributes.is_global != 0 && attributes.port_num == uapi::kPort);
-  const IpAddress ip = DestinationOf(device, route);
+  const IpAddress ip = DestinationOf(context, route);
   const uint32_t label = (route.flow_label != 0 ? route.flow_label : flow) & kFlowLabelMask;
   uint64_t mac = 0;
   if (IsOnEthernet(device, ip)) {
@@ -115,7 +118,7 @@ uapi::Path ResolvePath(DeviceState& device, const ibv_ah_attr& attributes, uint3
 uapi::CreateAh::Reply Serve(Context& context, const uapi::CreateAh& request) {
   DeviceState& device = context.device();
   Pd& pd = device.pds.Owned(context, request.pd);
-  const uapi::Path path = ResolvePath(device, request.attributes, 0);
+  const uapi::Path path = ResolvePath(context, request.attributes, 0);
   const uint32_t id = device.ahs.NextNumber();
   device.ahs.Add(id, {&context, id, Use(pd), path.prefix});
   return {id, path};
@@ -130,7 +133,7 @@ void Serve(Context& context, const uapi::AttachMulticast& request) {
   DeviceState& device = context.device();
   const Qp& qp = OwnedQp(context, request.qpn);
   Require(qp.shape.type == IBV_QPT_UD);
-  const uint32_t group = GroupOf(device, request.group);
+  const uint32_t group = GroupOf(context, request.group);
   if (FindSlot(device, group, qp.index) != device.multicast.end()) return;
   const auto slot = FindSlot(device, 0, 0);
   Require(slot != device.multicast.end(), ENOMEM);
@@ -143,7 +146,7 @@ void Serve(Context& context, const uapi::AttachMulticast& request) {
 void Serve(Context& context, const uapi::DetachMulticast& request) {
   DeviceState& device = context.device();
   const auto slot =
-      FindSlot(device, GroupOf(device, request.group), OwnedQp(context, request.qpn).index);
+      FindSlot(device, GroupOf(context, request.group), OwnedQp(context, request.qpn).index);
   Require(slot != device.multicast.end());
   WriteSlot(device, slot, {});
 }

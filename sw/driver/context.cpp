@@ -102,6 +102,7 @@ void Context::Close() {
              [&](Key& key) { Serve(*this, uapi::DeregisterMr{key.key}); });
   device.ahs.ForEachOwned(*this, [&](Ah& ah) { Serve(*this, uapi::DestroyAh{ah.id}); });
   device.pds.ForEachOwned(*this, [&](Pd& pd) { device.pds.Remove(uint32_t{pd.id}); });
+  device.options.subnet->Forget(this);
   device.doorbell_pages.Remove(doorbell_page_);
   device_ = nullptr;
 }

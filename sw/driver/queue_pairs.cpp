@@ -130,7 +130,8 @@ void Reset(DeviceState& device, Qp& qp) {
   qp.selective_repeat.reset();
 }
 
-void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_t to) {
+void Advance(Context& context, Qp& qp, const uapi::ModifyQp& request, uint32_t to) {
+  DeviceState& device = context.device();
   const ibv_qp_state from = qp.attributes.qp_state;
   ibv_qp_attr attributes =
       MergeAttributes(qp.attributes, request.attributes,
@@ -138,7 +139,7 @@ void Advance(DeviceState& device, Qp& qp, const uapi::ModifyQp& request, uint32_
   // Both ends of a connection get the same flow.
   const uint32_t flow = qp.qpn() * attributes.dest_qp_num;
   const uapi::Path path =
-      (request.mask & IBV_QP_AV) != 0 ? ResolvePath(device, attributes.ah_attr, flow) : qp.path;
+      (request.mask & IBV_QP_AV) != 0 ? ResolvePath(context, attributes.ah_attr, flow) : qp.path;
 
   // A move to ERR ends only once the QP's CQEs are in memory, even if the NIC got there first.
   uint64_t actions = from != to || to == IBV_QPS_ERR ? MoveTo(to) : 0;
@@ -269,7 +270,7 @@ uapi::ModifyQp::Reply Serve(Context& context, const uapi::ModifyQp& request) {
   if (to == IBV_QPS_RESET) {
     Reset(device, qp);
   } else {
-    Advance(device, qp, request, to);
+    Advance(context, qp, request, to);
   }
   const ibv_qp_attr& now = qp.attributes;
   device.Trace("modify_qp",

@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <list>
@@ -229,7 +228,7 @@ bool IsOnEthernet(const DeviceState& device, const IpAddress& ip);
 IpAddress PeerOf(const DeviceState& device, const Qp& qp);
 // `flow` picks the UDP source port when the attributes have no flow label. Refuses with EINPROGRESS
 // while the peer's MAC address is looked for.
-uapi::Path ResolvePath(DeviceState& device, const ibv_ah_attr& attributes, uint32_t flow);
+uapi::Path ResolvePath(Context& context, const ibv_ah_attr& attributes, uint32_t flow);
 uapi::CreateAh::Reply Serve(Context& context, const uapi::CreateAh& request);
 void Serve(Context& context, const uapi::DestroyAh& request);
 void Serve(Context& context, const uapi::AttachMulticast& request);

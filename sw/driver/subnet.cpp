@@ -30,23 +30,35 @@ bool Subnet::IsOwnStation(uint64_t mac) const {
          std::ranges::none_of(guests_, [&](const auto& guest) { return guest.second == mac; });
 }
 
-uint32_t Subnet::AddressOf(const ibv_gid& gid) {
+uint32_t Subnet::AddressOf(const ibv_gid& gid, const Context* user) {
   const IpAddress ip = abi::IpOf(gid);
-  if (ip.ipv6()) {
-    Require(ip.multicast());
-    // By hash, so that the group does not depend on which program came first.
-    size_t offset =
-        std::hash<std::string_view>{}({reinterpret_cast<const char*>(&gid), sizeof gid});
-    while (!Reserve(kAssignedGroups | (offset & kGroupMask), ip)) ++offset;
-    return kAssignedGroups | (offset & kGroupMask);
+  Require(!ip.ipv6() || ip.multicast());
+  if (!ip.ipv6() && (ip.low & ~kGroupMask) != kAssignedGroups) return ip.low;
+  auto group = groups_.find(ip);
+  if (group == groups_.end()) {
+    Require(groups_.size() < kMaxGroups, ENOMEM);
+    const uint32_t address = ip.ipv6() ? FreeGroupFor(gid) : ip.low;
+    Require(addresses_.insert(address).second, EADDRINUSE);
+    group = groups_.emplace(ip, Group{address, {}}).first;
   }
-  Require((ip.low & ~kGroupMask) != kAssignedGroups || Reserve(ip.low, ip), EADDRINUSE);
-  return ip.low;
+  group->second.users.insert(user);
+  return group->second.address;
 }
 
-bool Subnet::Reserve(uint32_t group, const IpAddress& gid) {
-  Require(groups_.size() < kMaxGroups || groups_.contains(group), ENOMEM);
-  return groups_.try_emplace(group, gid).first->second == gid;
+void Subnet::Forget(const Context* user) {
+  for (auto group = groups_.begin(); group != groups_.end();) {
+    auto& [address, users] = group->second;
+    users.erase(user);
+    if (users.empty()) addresses_.erase(address);
+    group = users.empty() ? groups_.erase(group) : std::next(group);
+  }
+}
+
+// By hash, so that the group does not depend on which program came first.
+uint32_t Subnet::FreeGroupFor(const ibv_gid& gid) const {
+  size_t offset = std::hash<std::string_view>{}({reinterpret_cast<const char*>(&gid), sizeof gid});
+  while (addresses_.contains(kAssignedGroups | (offset & kGroupMask))) ++offset;
+  return kAssignedGroups | (offset & kGroupMask);
 }
 
 }  // namespace belfry::driver

@@ -14,6 +14,8 @@
 
 namespace belfry::driver {
 
+class Context;
+
 class Subnet {
  public:
   // Until this is called every address counts as reachable, because a bench may play any peer.
@@ -32,20 +34,27 @@ class Subnet {
   void AddOwnStation(uint64_t mac) { own_stations_.insert(mac); }
   [[nodiscard]] bool IsOwnStation(uint64_t mac) const;
 
-  // The address that IPv4 frames for this GID carry. No two GIDs get the same one:
+  // The address that IPv4 frames for this GID carry. No two GIDs have the same one at a time:
   // ::ffff:a.b.c.d is a.b.c.d, and a multicast GID ffxx:: is given a group in 238.0.0.0/8.
   // Refuses any other GID with EINVAL, and a group that was given away with EADDRINUSE.
-  uint32_t AddressOf(const ibv_gid& gid);
+  uint32_t AddressOf(const ibv_gid& gid, const Context* user);
+  // A group lasts until all its users have closed, because their queued WQEs hold its address.
+  void Forget(const Context* user);
 
  private:
-  bool Reserve(uint32_t group, const IpAddress& gid);
+  struct Group {
+    uint32_t address = 0;
+    std::set<const Context*> users;
+  };
+
+  [[nodiscard]] uint32_t FreeGroupFor(const ibv_gid& gid) const;
 
   std::optional<std::set<uint32_t>> hosts_;
   std::map<IpAddress, uint64_t> ipv6_hosts_;
   std::map<IpAddress, uint64_t> guests_;
   std::set<uint64_t> own_stations_;
-  // Of 238.0.0.0/8. An entry stays, because queued WQEs hold copies of its address.
-  std::map<uint32_t, IpAddress> groups_;
+  std::map<IpAddress, Group> groups_;  // those in 238.0.0.0/8, by GID
+  std::set<uint32_t> addresses_;       // of those
 };
 
 }  // namespace belfry::driver

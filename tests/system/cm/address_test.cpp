@@ -2,7 +2,9 @@
 #include <arpa/inet.h>
 #include <netinet/ip.h>
 
+#include <array>
 #include <cstring>
+#include <optional>
 #include <set>
 
 #include "tests/system/cm/bench.h"
@@ -101,10 +103,26 @@ TEST_CASE("no two multicast GIDs share a group, although their hashes collide") 
   ibv_gid gid = Gid("ff12::");
   for (uint64_t i = 0; i < 2 * kGids; ++i) {
     gid.global.interface_id = i % kGids;
-    groups.insert(subnet.AddressOf(gid));
+    groups.insert(subnet.AddressOf(gid, nullptr));
   }
   CHECK(groups.size() == kGids);
-  CHECK_THROWS(subnet.AddressOf(workloads::GidOf(*groups.begin())));
+  CHECK_THROWS(subnet.AddressOf(workloads::GidOf(*groups.begin()), nullptr));
+}
+
+TEST_CASE_METHOD(Datagrams, "a group lasts until the last context that named it has closed") {
+  ibv_ah_attr path = PathTo(Gid("ff12::77"));
+  const uint32_t address = driver::Subnet().AddressOf(path.grh.dgid, nullptr);
+  ibv_ah_attr by_address = PathTo(workloads::GidOf(address));
+  std::array<std::optional<workloads::Node>, 2> users;
+  for (unsigned host = 0; host < users.size(); ++host) {
+    REQUIRE(ibv_destroy_ah(ibv_create_ah(users.at(host).emplace(simulation, host).pd(), &path)) ==
+            0);
+  }
+  for (auto& user : users) {
+    CHECK((ibv_create_ah(near.pd(), &by_address) == nullptr && errno == EADDRINUSE));
+    user.reset();
+  }
+  CHECK(ibv_create_ah(near.pd(), &by_address) != nullptr);
 }
 
 TEST_CASE_METHOD(Datagrams, "a path to an address that no host has is refused") {
