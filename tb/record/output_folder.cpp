@@ -98,8 +98,10 @@ List Recognize(const fs::path& folder) {
     take("timeline.json", has("timeline.json", kTimelineStart));
   }
   take("report.json", has("report.json", "\"evaluated_cycles\""));
+  take("profile.html", has("profile.html", "<title>Belfry profile of "));
   for (const std::string view :
-       {"waves", "doorbells", "cqe-writer", "eq-generator", "transport", "paging", "switch"}) {
+       {"waves", "doorbells", "cqe-writer", "eq-generator", "transport", "paging", "round-trip",
+        "network", "payload-in", "payload-out", "switch"}) {
     take(view + ".gtkw", has(view + ".gtkw", "[*] A cycle is 4 ns."));
   }
   take("waves.fst", header.wrote_waves != 0 || list.contains("waves.gtkw"));

@@ -1,6 +1,7 @@
 // What a run leaves in its folder, and what it leaves alone.
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "tests/support/program.h"
 
@@ -127,10 +128,13 @@ TEST_CASE("what a killed run was writing is kept, since the user may have replac
 TEST_CASE("a run's files are known in a folder that has lost its list") {
   const Scratch scratch;
   Expect(0, ShortRun(scratch.path, {"--waves"}));
+  Expect(0, {"profile", scratch.path});
   REQUIRE(fs::remove(scratch / ".belfry-files"));
   std::ofstream(scratch / "wire.pcap") << "mine";
   Expect(0, ShortRun(scratch.path));
-  CHECK(!fs::exists(scratch / "waves.fst"));
+  for (const auto& left : fs::directory_iterator(scratch.path)) {
+    CHECK(!std::set<fs::path>{".fst", ".gtkw", ".html"}.contains(left.path().extension()));
+  }
   CHECK(ContentsOf(scratch / "wire.pcap") == "mine");
 }
 
