@@ -25,10 +25,12 @@ bool HasReservedBits(abi::FaultEqe fault) {
 
 bool Describes(const abi::FaultEqe& fault, const ReceivedPacket& packet) {
   const bool atomic = packet.info.has(OpcodeInfo::kAtomicEth);
+  const bool read = packet.info.kind == OpcodeInfo::kRead;
+  const uint64_t length = atomic ? sizeof(uint64_t) : packet.header.length;
+  // A duplicate of a read may end before the original does.
   return (atomic || packet.info.has(OpcodeInfo::kReth)) && fault.rdma_key() == packet.header.key &&
-         fault.rdma_address() == packet.header.address &&
-         fault.rdma_length() == (atomic ? sizeof(uint64_t) : packet.header.length) &&
-         fault.rdma_write() == (packet.info.kind != OpcodeInfo::kRead);
+         fault.rdma_address() == packet.header.address && fault.rdma_write() != read &&
+         (read ? fault.rdma_length() <= length : fault.rdma_length() == length);
 }
 
 }  // namespace
