@@ -529,24 +529,5 @@ TEST_CASE("a QP that never runs dry retransmits from near the lost packet") {
   CHECK(fetched <= 1024);
 }
 
-TEST_CASE_METHOD(Rig, "a QP that starts again at an old PSN is not counted as retransmitting") {
-  constexpr size_t kBytes = 1 << 16;
-  Pair busy(first, second, {}, {.mtu = 256}, kBytes);
-  Pair pair(first, second);
-  const Request stream = {
-      0, IBV_WR_RDMA_WRITE, {busy.a.buffer.Sge(0, kBytes)}, busy.b.buffer.At(0)};
-  for (int ahead = 0; ahead < 4; ++ahead) busy.a.qp.Post(stream);
-  // The other QP's frames end every few cycles, so some end in the very cycle of a restart.
-  for (uint64_t round = 0; round < 150; ++round) {
-    pair.a.qp.Post({.opcode = IBV_WR_RDMA_WRITE, .remote = pair.b.buffer.At(0)});
-    Completes(pair.a.send_cq, 0);
-    while (busy.a.send_cq.Poll()) busy.a.qp.Post(stream);
-    simulation.RunFor(round % 7);
-    for (Qp* qp : {&pair.a.qp, &pair.b.qp}) qp->MoveTo(IBV_QPS_RESET);
-    Connect(pair.a.qp, pair.b.qp);
-  }
-  CHECK(first.Counter("retransmitted_packets") == 0);
-}
-
 }  // namespace
 }  // namespace belfry::test

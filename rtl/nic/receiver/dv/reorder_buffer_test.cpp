@@ -204,12 +204,14 @@ TEST_CASE_METHOD(Bench, "A packet goes with age, and does not outlive its QP") {
 }
 
 TEST_CASE_METHOD(Bench, "Packets that were kept before a reset are not found after it") {
-  const uint32_t again = GENERATE(0, 1, 2);
-  for (uint32_t n = 1; n <= 3; ++n) Send({1, n});
+  // The old packet 2 lies in a slot that is in use again, in the first free one, or beyond.
+  const uint32_t before = GENERATE(0, 1, 2, 3);
+  for (uint32_t n = 0; n < before; ++n) Send({1, 5 + n});
+  Send({1, 2});
   Settle();
   Restart();
-  for (uint32_t n = 1; n <= again; ++n) Send({1, n});
-  if (GENERATE(false, true)) Send({1, 9});  // a second gap, so that it goes on looking
+  Send({1, 1});
+  Send({1, 9});  // a second gap, so that it goes on looking
   Send({1, 0});
   Settle();
   CHECK(executed == expected);

@@ -47,7 +47,7 @@ class Bench : public Clocked<Vtransmitter> {
   void Send(Owner& owner, uint32_t qp, const std::vector<Segment>& list, bool lost = false) {
     const bool request = &owner == &requester;
     roce::Packet packet{.opcode = request ? roce::kSendOnly : roce::kReadMiddle,
-                        .psn = static_cast<uint32_t>(Below(1 << 24)),
+                        .psn = psn.value_or(static_cast<uint32_t>(Below(1 << 24))),
                         .qpn = qp + 100,
                         .source_ip = kOwnIp,
                         .destination_ip = kPeerIp,
@@ -93,6 +93,9 @@ class Bench : public Clocked<Vtransmitter> {
   std::map<uint64_t, uint64_t> lines_read;  // by key index
   bool mark = false;
   bool hold = false;
+  std::optional<uint32_t> psn;      // of the packets to come; otherwise any
+  std::optional<uint32_t> restart;  // a QP that starts again, in the next cycle
+  uint64_t retransmitted = 0;
 
  private:
   void Drive() override {
@@ -106,6 +109,9 @@ class Bench : public Clocked<Vtransmitter> {
     if (top.reply_valid_i) Put(top.reply_i, replies.items.front());
     top.request_status_done_i = Answer(requester, top.request_status_valid_o, top.request_epoch_i);
     top.reply_status_done_i = Answer(replies, top.reply_status_valid_o, top.reply_epoch_i);
+    if (const auto qp = std::exchange(restart, {})) {
+      Put(top.request_epoch_i, sv::EpochUpdate{.write = true, .qp = *qp, .reset = true});
+    }
 
     top.lookup_ready_i = Chance(readiness);
     if (const auto index = std::exchange(lookup_, {})) {
@@ -141,6 +147,7 @@ class Bench : public Clocked<Vtransmitter> {
 
   void Sample() override {
     auto& top = rtl();
+    retransmitted += Get<sv::TransportStats>(top.stats_o).retransmitted_packets ? 1 : 0;
     if (top.request_ready_o) requester.items.pop_front();
     if (top.reply_ready_o) replies.items.pop_front();
     if (top.lookup_valid_o && top.lookup_ready_i) lookup_ = top.lookup_o;
@@ -238,6 +245,26 @@ TEST_CASE_METHOD(Bench, "Small requests get their share of the wire beside long 
   RunUntil([&] { return replies.frames.size() == 10; });
   // Taking turns by packet would give them 30.
   CHECK(800 - requester.frames.size() > 400);
+}
+
+TEST_CASE_METHOD(Bench, "A PSN counts as sent again, unless its QP has restarted in any cycle") {
+  for (uint64_t delay = 0; delay < 12; ++delay) {
+    psn = 100;
+    Send(requester, 1, {{}});
+    Finish();
+    for (int n = 0; n < 30; ++n) {
+      psn = 30 * delay + n;
+      Send(requester, 2, {{}});
+    }
+    RunUntil([&] { return requester.frames.size() == 20; });
+    Run(delay);
+    restart = 1;
+    Finish();
+  }
+  CHECK(retransmitted == 0);
+  Send(requester, 2, {{}});
+  Finish();
+  CHECK(retransmitted == 1);
 }
 
 }  // namespace
