@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(lost_frame LANGUAGES C CXX)
 
-find_package(belfry 0.1 REQUIRED)
+find_package(belfry 0.2 REQUIRED)
 
 add_executable(lost_frame lost_frame.cpp)
 target_link_libraries(lost_frame PRIVATE belfry::simulation)

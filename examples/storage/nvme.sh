@@ -26,5 +26,9 @@ fi
 
 # This is what `nvme connect` writes. The disk appears once Linux has scanned the controller.
 echo "transport=rdma,traddr=$target,trsvcid=4420,nqn=belfry${1:+,$1}" >/dev/nvme-fabrics
-until [ -b /dev/nvme0n1 ]; do sleep 0.1; done
+tries=600
+until [ -b /dev/nvme0n1 ]; do
+  [ $((tries -= 1)) -gt 0 ] || { echo "nvme.sh: the disk did not appear" >&2; exit 1; }
+  sleep 0.1
+done
 echo /dev/nvme0n1

@@ -76,7 +76,7 @@ void NetworkFlags(Command& command, tb::Options& system) {
   command.OnFlag("--no-ecn", "Ethernet: the switch marks no frame as congested",
                  [&system] { system.ecn = false; });
   command.Flag("--pfc", system.pfc,
-               "Ethernet: the switch and the NICs pause each other, and drop nothing");
+               "Ethernet: the switch and the NICs pause each other before they are full");
   command.Custom("--recovery", "selective|go-back-n",
                  "What is sent again after a loss (default selective)",
                  [&system](const std::string& text) {
@@ -255,7 +255,8 @@ void Command::SimulationFlags(SimulationOptions& options) {
   OnFlag("--no-skip", "Evaluate idle cycles too", [&system] { system.skip_idle = false; });
   OnFlag("--no-checks", "Do not check frames, rings and payload, for speed",
          [&system] { system.checks = false; });
-  Flag("--check-gates", options.check_gates, "Afterwards, replay with no clock gated, and compare");
+  Flag("--check-gates", options.check_gates,
+       "Afterwards, replay with no clock gated, and compare outputs and registers");
   Number("--threads", system.threads,
          "For the models (default: one a host, as far as there are processors)", 1, tb::kMaxHosts);
   Number("--watchdog", system.watchdog_cycles,

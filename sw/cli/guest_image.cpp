@@ -10,8 +10,10 @@
 #include <sstream>
 #include <string_view>
 
+#include "sw/base/environment.h"
 #include "sw/base/failure.h"
 #include "sw/cli/process.h"
+#include "tb/analyze/text.h"
 
 namespace belfry::cli {
 namespace {
@@ -26,17 +28,6 @@ std::vector<std::string> RunPrepare(std::vector<std::string> arguments) {
   const Captured captured = Capture(arguments);
   if (captured.status != 0) throw PreparationFailed{captured.status};
   return LinesOf(captured.output);
-}
-
-std::string Quoted(std::string_view word) {
-  std::string text = "'";
-  for (const char letter : word) text += letter == '\'' ? R"('\'')" : std::string(1, letter);
-  return text + "'";
-}
-
-std::string Variable(const char* name, const char* fallback) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value != nullptr ? value : fallback;
 }
 
 // Less what would lead a program to this machine's simulators and sessions.
@@ -54,11 +45,11 @@ std::vector<std::string> Environment() {
 std::string JobScript(const GuestImage& image, const GuestOptions& options, const GuestJob& job) {
   std::string script;
   const auto set = [&](std::string_view name, std::string_view value) {
-    script += fmt::format("{}={}\n", name, Quoted(value));
+    script += fmt::format("{}={}\n", name, analyze::ShellWord(std::string(value)));
   };
   const auto set_list = [&](std::string_view name, const std::vector<std::string>& values) {
     script += fmt::format("{}=(", name);
-    for (const std::string& value : values) script += " " + Quoted(value);
+    for (const std::string& value : values) script += " " + analyze::ShellWord(value);
     script += ")\n";
   };
   std::vector<std::string> hosts;

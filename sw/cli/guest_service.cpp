@@ -129,11 +129,10 @@ void GuestService::Lend(Client& client) {
 
 // To Linux, all of 127.0.0.0/8 is itself.
 std::string GuestService::Neighbours() const {
-  constexpr uint32_t kLoopbackNetwork = 127;
   std::string lines;
   for (unsigned host = 0; host < simulation_.hosts(); ++host) {
     const driver::Device& device = simulation_.device(host);
-    if (!device.loaded() || device.address() >> 24 == kLoopbackNetwork) continue;
+    if (!device.loaded() || IpAddress(device.address()).loopback()) continue;
     lines += fmt::format("{} {}\n", IpAddress(device.address()).Text(),
                          MacText(MacOf(device.address())));
   }

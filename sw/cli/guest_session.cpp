@@ -33,7 +33,6 @@ using namespace std::chrono_literals;
 
 constexpr const char* kQemu = "qemu-system-x86_64";
 constexpr int kTimedOut = 124;  // as timeout(1) says it
-constexpr int kKilledStatus = 128;
 constexpr size_t kConsoleKept = 4 << 20;
 constexpr auto kTick = 1s;
 

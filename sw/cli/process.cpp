@@ -14,11 +14,12 @@
 #include <functional>
 #include <system_error>
 
+#include "sw/base/failure.h"
+
 namespace belfry::cli {
 namespace {
 
 constexpr int kNotFound = 127;
-constexpr int kKilledStatus = 128;
 
 [[noreturn]] void Fail(const char* what) {
   throw std::system_error(errno, std::generic_category(), what);

@@ -89,7 +89,8 @@ class Simulation : public workloads::Cluster {
   void Step(uint64_t limit) override;
   void NoteProgress() override { system_.NoteProgress(); }
 
-  // From now on Step shows progress on a terminal, and throws Interrupted after SIGINT or SIGTERM.
+  // From now on Step shows progress on a terminal, and throws Interrupted after SIGINT, SIGTERM or
+  // SIGHUP.
   void AttendTerminal();
   void LeaveTerminal() { terminal_.reset(); }
 

@@ -6,13 +6,15 @@
 #include <cstdint>
 #include <stdexcept>
 
+#include "sw/base/failure.h"
+
 namespace belfry::cli {
 
 class Interrupted : public std::runtime_error {
  public:
   explicit Interrupted(int signal)
       : std::runtime_error(signal == SIGINT ? "interrupted" : "terminated"), signal_(signal) {}
-  [[nodiscard]] int exit_status() const { return 128 + signal_; }
+  [[nodiscard]] int exit_status() const { return kKilledStatus + signal_; }
 
  private:
   int signal_;

@@ -113,7 +113,6 @@ class Manager {
   void DeliverHeldRequests();
   void Accept(Connection& connection, const QpParameters& parameters, Bytes data);
   void Reject(Connection& connection, Reason reason, Bytes data);
-  // Sends the RTU.
   void SendRtu(Connection& connection);
   // Data has arrived, so the RTU need not be waited for. Throws EISCONN if it has come.
   void Establish(Connection& connection);

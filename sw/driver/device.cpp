@@ -16,7 +16,6 @@ namespace regs = nic_regs;
 
 constexpr uint32_t kPdLimit = 16384;
 constexpr uint32_t kAhLimit = 65536;
-// A locally administered OUI: programs choose features by vendor, so we claim nobody's.
 
 void WritePort(DeviceState& device, uint64_t flags = 0) {
   namespace set_port = regs::set_port;

@@ -29,8 +29,6 @@ std::optional<ibv_event_type> PortEventOf(abi::PortEvent event) {
   }
 }
 
-uint32_t IndexOf(uint32_t queue_id) { return abi::Load<abi::QueueId>(&queue_id).index(); }
-
 void Broadcast(DeviceState& device, ibv_event_type type) {
   for (auto& [number, page] : device.doorbell_pages) page.owner->PostDeviceEvent(type);
 }
@@ -58,7 +56,7 @@ void HandleCqError(DeviceState& device, uint32_t id) {
 }
 
 void HandleSrqLimit(DeviceState& device, uint32_t rq_id) {
-  if (Srq* const srq = device.srqs.Find(IndexOf(rq_id))) {
+  if (Srq* const srq = device.srqs.Find(QueueIndex(rq_id))) {
     srq->limit = 0;
     srq->owner->PostObjectEvent(IBV_EVENT_SRQ_LIMIT_REACHED, srq->events);
   }
@@ -80,7 +78,7 @@ void HandleAsyncEvent(DeviceState& device, const abi::Eqe& eqe) {
   device.Trace("async_event", "type={} subtype={} resource={}", static_cast<unsigned>(eqe.kind()),
                eqe.subtype(), resource);
   const auto tell_qp = [&](ibv_event_type type) {
-    Qp* const qp = device.qps.Find(IndexOf(resource));
+    Qp* const qp = device.qps.Find(QueueIndex(resource));
     if (qp == nullptr) return;
     if (qp->owner != nullptr) qp->owner->PostObjectEvent(type, qp->events);
     for (Opener& opener : qp->openers) opener.xrcd->owner->PostObjectEvent(type, opener.events);

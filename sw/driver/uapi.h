@@ -352,8 +352,7 @@ struct DestroyCq {  // EBUSY while a QP uses it
   uint32_t cq = 0;
 };
 
-// ---- XRC domains: each opening has a handle of its own
-// -------------------------------------------
+// ---- XRC domains: each opening has a handle of its own ------------------------------------------
 
 // Those who name the same file share a domain. As on Linux, EAGAIN means that there is none, and
 // EINVAL that there is one in spite of O_EXCL.
@@ -471,7 +470,8 @@ struct QueryQp {
   uint32_t qpn = 0;
 };
 
-// The device's vendor ID is also that of its ECE options.
+// A locally administered OUI: programs choose features by vendor, so we claim nobody's. It is also
+// the vendor of the ECE options.
 inline constexpr uint32_t kVendorId = 0x02be1f;
 inline constexpr uint32_t kEceSelectiveRepeat = 1;
 

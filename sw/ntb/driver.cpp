@@ -245,13 +245,12 @@ bool Driver::HasMapping(unsigned partition) {
   return Get(ntmtbldata::kValid, Read(ntmtbldata::kOffset)) != 0;
 }
 
-LinkStatus Driver::LinkIsUp() {
-  const uint32_t physical = Read(pcielctlsts::kOffset);
-  LinkStatus status{.generation = Get(pcielctlsts::kSpeed, physical),
-                    .lanes = Get(pcielctlsts::kLanes, physical)};
-  if (status.lanes == 0 || !Get(pcicmdsts::kBme, Read(pcicmdsts::kOffset)) ||
-      !Get(ntctl::kCpen, Read(ntctl::kOffset)) || !HasMapping(self_.partition)) {
-    return status;
+uint32_t Driver::LinksUp() {
+  uint32_t peers = 0;
+  if (Get(pcielctlsts::kLanes, Read(pcielctlsts::kOffset)) == 0 ||
+      !Get(pcicmdsts::kBme, Read(pcicmdsts::kOffset)) || !Get(ntctl::kCpen, Read(ntctl::kOffset)) ||
+      !HasMapping(self_.partition)) {
+    return peers;
   }
   for (unsigned index = 0; index < peer_count(); ++index) {
     const Port& peer = peers_[index];
@@ -259,10 +258,10 @@ LinkStatus Driver::LinkIsUp() {
         Get(pcicmdsts::kBme, ReadGlobal(FunctionOf(peer.port) + pcicmdsts::kOffset)) &&
         Get(ntctl::kCpen, ReadGlobal(FunctionOf(peer.port) + ntctl::kOffset)) &&
         HasMapping(peer.partition)) {
-      status.peers |= 1U << index;
+      peers |= 1U << index;
     }
   }
-  return status;
+  return peers;
 }
 
 hal::BusAddress Driver::WindowAddress(unsigned window) const {

@@ -32,12 +32,6 @@ struct WindowInfo {
   [[nodiscard]] uint64_t size_alignment() const { return entry ? size : 1; }
 };
 
-struct LinkStatus {
-  uint32_t peers = 0;  // bit i: the link to peer i is up
-  unsigned generation = 0;
-  unsigned lanes = 0;  // 0 while this port's own link is down
-};
-
 struct Message {
   unsigned peer = 0;
   uint32_t word = 0;
@@ -50,6 +44,7 @@ class Driver {
   static constexpr uint32_t kAllDoorbells = 0xffffffff;
   static constexpr uint32_t kMessageOutBits = 0x0000000f;
   static constexpr uint32_t kMessageInBits = 0x000f0000;
+  static constexpr uint32_t kAllMessageBits = kMessageInBits | kMessageOutBits;
   static constexpr uint32_t MessageInBit(unsigned message) { return 0x10000U << message; }
 
   // Probes. Throws std::runtime_error if BAR 0 does not map the registers.
@@ -72,7 +67,8 @@ class Driver {
 
   void LinkEnable();
   void LinkDisable();
-  LinkStatus LinkIsUp();
+  // Bit i: the link to peer i is up.
+  uint32_t LinksUp();
 
   // The windows through which a peer can reach this host.
   [[nodiscard]] std::span<const WindowInfo> inbound_windows(unsigned peer) const {

@@ -59,7 +59,7 @@ class Link::Impl {
 
   void Start() {
     if (std::exchange(started_, true)) return;
-    driver_.ClearMessageStatus(Driver::kMessageInBits | Driver::kMessageOutBits);
+    driver_.ClearMessageStatus(Driver::kAllMessageBits);
     driver_.ClearDoorbells(doorbell());
     driver_.UnmaskMessages(Driver::kMessageInBits);
     driver_.UnmaskDoorbells(doorbell());
@@ -91,8 +91,6 @@ class Link::Impl {
         peers_, [](const PeerLink& peer) { return peer.status().state == LinkState::kUp; }));
   }
 
-  [[nodiscard]] unsigned port() const { return driver_.port_number(); }
-
   std::vector<PeerStatus> Peers() {
     std::vector<PeerStatus> all;
     for (unsigned index = 0; index < peers_.size(); ++index) {
@@ -115,7 +113,7 @@ class Link::Impl {
   }
 
   void TestLinks() {
-    const uint32_t connected = driver_.LinkIsUp().peers;
+    const uint32_t connected = driver_.LinksUp();
     for (unsigned index = 0; index < peers_.size(); ++index) {
       peers_[index].SetConnected((connected >> index & 1U) != 0);
     }
@@ -203,7 +201,6 @@ void Link::Start() { impl_->Start(); }
 void Link::Stop() { impl_->Stop(); }
 void Link::SetSilent(bool silent) { impl_->SetSilent(silent); }
 unsigned Link::peers_up() const { return impl_->peers_up(); }
-unsigned Link::port() const { return impl_->port(); }
 std::vector<PeerStatus> Link::Peers() { return impl_->Peers(); }
 
 }  // namespace belfry::ntb

@@ -36,7 +36,6 @@ struct PeerStatus {
   unsigned ping_misses = 0;  // polls in a row that heard nothing
   uint64_t timeouts = 0;
   uint64_t times_up = 0;
-  hal::Duration last_up{};
   uint64_t frames_dropped = 0;  // for this peer, while the link was down
 };
 
@@ -66,7 +65,6 @@ class Link {
 
   [[nodiscard]] bool up() const { return peers_up() != 0; }
   [[nodiscard]] unsigned peers_up() const;
-  [[nodiscard]] unsigned port() const;
   // Every other port of the switch, whether or not a host is there. Reads registers.
   [[nodiscard]] std::vector<PeerStatus> Peers();
 

@@ -84,7 +84,6 @@ void PeerLink::Enter(LinkState state) {
   status_.state = state;
   if (state == LinkState::kUp) {
     ++status_.times_up;
-    status_.last_up = host_.Now();
   }
   if (host_.tracing()) {
     host_.Trace("ntb_link", fmt::format("peer={} state={}", status_.host, Name(state)));

@@ -8,18 +8,14 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "sw/base/environment.h"
+
 namespace belfry::client {
 namespace {
 
 using protocol::Answer;
 using protocol::Ask;
-using protocol::BytesOf;
 using protocol::Operation;
-
-std::string Variable(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value == nullptr ? "" : value;
-}
 
 // What is no number gives one that no host has.
 std::optional<unsigned> NumberIn(const char* variable) {
@@ -70,7 +66,7 @@ int ListDevicesAt(const std::string& socket_path, std::vector<DeviceEntry>& devi
   if (count < 0) return errno;
   for (unsigned host = 0; host < static_cast<unsigned>(count); ++host) {
     const std::string name = "belfry" + std::to_string(host);
-    devices.push_back({host, name, listed.at(host).guid, listed.at(host).address});
+    devices.push_back({host, name, listed.at(host).guid});
   }
   return 0;
 }

@@ -19,8 +19,7 @@ namespace belfry::client {
 struct DeviceEntry {
   unsigned host = 0;
   std::string name;
-  uint64_t guid = 0;  // both in host order
-  uint32_t address = 0;
+  uint64_t guid = 0;  // in host order
 };
 
 // The one host whose device this process sees, or nothing for all. It does not allocate.

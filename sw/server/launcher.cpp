@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
@@ -15,6 +14,8 @@
 #include <cstring>
 #include <system_error>
 
+#include "sw/base/environment.h"
+#include "sw/base/failure.h"
 #include "sw/server/executable.h"
 #include "sw/server/folder.h"
 #include "sw/server/protocol.h"
@@ -25,12 +26,6 @@ namespace {
 constexpr const char* kLibraryName = "libbelfry-preload.so";
 constexpr const char* kServerAddress = "127.88.0.1";
 constexpr unsigned kGraceSeconds = 5;
-constexpr int kKilledStatus = 128;
-
-std::string Variable(const char* name, const char* fallback = "") {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value == nullptr ? fallback : value;
-}
 
 std::string ErrorText(int error) { return std::generic_category().message(error); }
 

@@ -35,7 +35,6 @@ class Peer {
   Peer& operator=(const Peer&) = delete;
 
   [[nodiscard]] int socket() const { return socket_.get(); }
-  [[nodiscard]] pid_t pid() const { return pid_; }
   // It has hung up or misbehaved, and only waits to be destroyed.
   [[nodiscard]] bool gone() const { return gone_; }
   // Null until it has opened a device.

@@ -91,7 +91,7 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
                      sizeof(*device_attr));
 }
 
-// Old programs come here, with a struct that ends before port_cap_flags2.
+// The header's inline wrapper falls back on this, with a struct that ends before port_cap_flags2.
 int ibv_query_port(ibv_context* context, uint8_t port_num, _compat_ibv_port_attr* port_attr) {
   return QueryPort(context, port_num, reinterpret_cast<ibv_port_attr*>(port_attr),
                    offsetof(ibv_port_attr, port_cap_flags2));

@@ -4,7 +4,6 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
-#include <mutex>
 
 #include "sw/verbs/completion.h"
 #include "sw/verbs/domains.h"

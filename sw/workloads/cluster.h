@@ -39,7 +39,7 @@ class Cluster {
   virtual hal::Host& host(unsigned index) = 0;
   // A new verbs context on the host's device, which the caller closes with ibv_close_device.
   virtual ibv_context* OpenDevice(unsigned host) = 0;
-  // A hardware counter of the host's NIC, by its name in report.json.
+  // A counter of the host's harness, NIC or driver, by its name in report.json.
   virtual uint64_t Counter(unsigned host, std::string_view name) = 0;
 
   virtual ntb::Link& link(unsigned host) = 0;

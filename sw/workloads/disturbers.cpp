@@ -3,7 +3,6 @@
 #include <array>
 #include <deque>
 #include <optional>
-#include <vector>
 
 #include "sw/workloads/steps.h"
 #include "sw/workloads/stream.h"

@@ -12,7 +12,6 @@ namespace belfry::workloads {
 namespace {
 
 constexpr size_t kBufferBytes = 8192;
-constexpr uint32_t kWrongTag = 0x55;
 constexpr uint32_t kUnusedQpn = 0xffff00;
 enum RequestId : uint64_t { kBefore = 1, kFailing, kAfter, kReceive };
 

@@ -2,9 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <memory>
 
 #include "sw/workloads/disturbers.h"
 #include "sw/workloads/rdma_workloads.h"

@@ -14,7 +14,6 @@ namespace {
 using enum abi::VendorError;
 
 constexpr size_t kBytes = hal::kPageSize;
-constexpr uint32_t kWrongTag = 0x55;
 constexpr uint32_t kBeyondTheTable = 0x7f000000;
 
 // A bind that would succeed, and other keys to spoil it with.

@@ -6,6 +6,9 @@
 
 namespace belfry::workloads {
 
+// XORed into a key, it leaves the index and spoils the tag.
+inline constexpr uint32_t kWrongTag = 0x55;
+
 void RunKeyErrors(Node& first, Node& second, Outcome& outcome);
 
 }  // namespace belfry::workloads

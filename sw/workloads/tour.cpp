@@ -173,9 +173,10 @@ class Tour {
     const Owned<ibv_ah> address = first_.AddressOf(group);
     const Pattern data = Fill(a_.buffer.bytes(0, 300));
     shared.PostReceive(11, {b_.buffer.Sge(0, kGrhBytes + 300)});
-    const ibv_wc arrival = SendUntilReceived(
-        sender,
-        {.id = 11, .sges = {a_.buffer.Sge(0, 300)}, .to = {address.get(), 0xffffff, kPath.qkey}});
+    const ibv_wc arrival =
+        SendUntilReceived(sender, {.id = 11,
+                                   .sges = {a_.buffer.Sge(0, 300)},
+                                   .to = {address.get(), kMulticastQpn, kPath.qkey}});
     Require(ibv_detach_mcast(receiver.get(), &group, 0), "ibv_detach_mcast");
     Verify(arrival.src_qp == sender.number() && arrival.byte_len == kGrhBytes + 300,
            "wrong source or length");

@@ -15,7 +15,7 @@ namespace belfry::analyze {
 
 // Such as "write to 0x7f3a1000+8192 with rkey 0x1204".
 std::string TitleOf(const abi::WqeProbe& wqe);
-// One of "send", "write", "read", "atomic" and "key operation".
+// Such as "write", or "key operation".
 std::string_view OperationOf(const abi::WqeProbe& wqe);
 // Such as "the region ends 4096 bytes earlier".
 std::string WhyRefused(const abi::RefusalProbe& refusal);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
-#include <vector>
 
 #include "tb/analyze/likely_cause.h"
 #include "tb/analyze/text.h"

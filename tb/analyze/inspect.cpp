@@ -258,8 +258,7 @@ std::string Inspect(tb::ChunkReader& record, const InspectRequest& request) {
   const tb::ReplayResult result = tb::Replay(
       record, {.from = last, .to = last, .progress = request.progress, .observer = &inspector});
   // The recorded inputs no longer fit after a difference.
-  if (const auto& stop = result.difference ? result.difference : result.assertion;
-      stop && stop->cycle() < last) {
+  if (const auto& stop = result.stop(); stop && stop->cycle() < last) {
     throw Failure(fmt::format("the replay cannot reach cycle {}: it stops at {}", request.cycle,
                               stop->what()));
   }

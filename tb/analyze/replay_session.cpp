@@ -141,7 +141,7 @@ ReplayReport RunReplay(tb::ChunkReader& record, const ReplayOptions& options) {
   }
 
   const tb::ReplayResult result = tb::Replay(record, request);
-  const std::optional<Failure>& stop = result.difference ? result.difference : result.assertion;
+  const std::optional<Failure>& stop = result.stop();
   report.as_recorded = !stop;
   report.text += Verdict(record, result);
   if (options.pcap && (!waves || result.in_window != 0))

@@ -161,7 +161,7 @@ std::optional<uint64_t> SignalTrigger::Find(tb::ChunkReader& record,
       const std::optional<uint64_t> cycle = FindIn(request.waves);
       if (cycle && *cycle < result.ended) return cycle;
     }
-    if (const auto& stop = result.difference ? result.difference : result.assertion) {
+    if (const auto& stop = result.stop()) {
       throw Failure(fmt::format("the signal had no such value before the replay stopped at {}",
                                 stop->what()));
     }

@@ -17,7 +17,7 @@ std::string ShellWord(const std::string& text) {
     return std::isalnum(letter) != 0 ||
            std::string_view("/._+-:=@,").find(static_cast<char>(letter)) != std::string_view::npos;
   });
-  if (plain) return text;
+  if (plain && !text.empty()) return text;
   std::string word = "'";
   for (const char letter : text) word += letter == '\'' ? "'\\''" : std::string(1, letter);
   return word + "'";

@@ -8,7 +8,6 @@
 #include <set>
 #include <tuple>
 #include <unordered_map>
-#include <vector>
 
 #include "sw/abi/roce.h"
 #include "sw/base/ip_address.h"

@@ -21,7 +21,7 @@ std::optional<Failure> ReplayBeside(const std::string& folder, const Options& of
   Twin twin(of_twin);
   try {
     const ReplayResult result = Replay(record, {.observer = &twin, .ungated = true});
-    return result.difference ? result.difference : result.assertion;
+    return result.stop();
   } catch (const Failure& difference) {
     return difference;
   }
@@ -57,10 +57,11 @@ std::optional<Failure> GateCheck::Run() const {
   if (!stop) return std::nullopt;
   // One replay tries both, as it mostly passes. A second tells which of them mattered.
   twin.seed = options_.seed;
-  if (const std::optional<Failure> of_gates = ReplayBeside(options_.out, twin)) {
+  if (const auto of_gates = twin.random_state ? ReplayBeside(options_.out, twin) : stop) {
     return Because("with every clock running, ", *of_gates);
   }
-  return Because("a register lacks its reset value: unlike from another power-on state, ", *stop);
+  return Because("a register lacks its reset value, and its power-on state reaches others: ",
+                 *stop);
 }
 
 }  // namespace belfry::check

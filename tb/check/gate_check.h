@@ -4,7 +4,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "sw/base/failure.h"
 #include "tb/options.h"

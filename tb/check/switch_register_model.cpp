@@ -13,8 +13,6 @@ constexpr uint32_t kAll = UINT32_MAX;
 constexpr uint32_t kWordAligned = ~3U;
 constexpr uint32_t kInKibibytes = ~1023U;
 constexpr uint32_t kMappingEntries = 64;
-constexpr uint32_t kLookupEntries = 24;
-constexpr std::array kLookupWords = {lutldata::kOffset, lutmdata::kOffset, lutudata::kOffset};
 
 // The three classes of switch event.
 struct EventClass {

@@ -15,6 +15,9 @@ namespace belfry::check {
 class SwitchRegisterModel {
  public:
   static constexpr std::array<unsigned, 6> kPorts = {0, 2, 4, 6, 8, 12};
+  static constexpr unsigned kLookupEntries = 24;
+  static constexpr std::array kLookupWords = {
+      ntb_regs::lutldata::kOffset, ntb_regs::lutmdata::kOffset, ntb_regs::lutudata::kOffset};
 
   enum class Space : uint8_t { kFunction, kGlobal, kBridge };
   struct Register {

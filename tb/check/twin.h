@@ -1,6 +1,6 @@
 // A second machine beside one that is replayed with every clock gate open. It keeps its gates and
-// gets the same inputs, so each register that has a reset value must be the same in both, in every
-// cycle. The others hold data that nobody may read before it is loaded.
+// gets the same inputs, so Hardware::ResetRegisters must be the same in both, in every cycle. A
+// register without a reset value may differ: it holds data that is read only after it was loaded.
 #pragma once
 
 #include <cstddef>

@@ -145,7 +145,8 @@ struct Hardware::Models {
   }
 
   void FinishCycles(uint32_t set) {
-    Verilated::threadContextp(&context);
+    // Setting it also writes a variable that all threads share.
+    if (Verilated::threadContextp() != &context) Verilated::threadContextp(&context);
     // Early, since the caller takes the pins back as soon as its own models have ended.
     for (unsigned host = 0; (set & Crew::kSwitch) && host < pins.size(); ++host) {
       DriveSwitch(*ntb, host, pins[host]);

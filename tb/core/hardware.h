@@ -64,8 +64,8 @@ class Hardware {
   // Paths begin below a NIC's top module, as in "u_probe.fired".
   [[nodiscard]] std::vector<std::string> Variables(unsigned host) const;
   [[nodiscard]] Variable Find(unsigned host, const std::string& path) const;
-  // Those of every model that have a reset value, always in the same order. A coverage build gives
-  // none, as finding them would count.
+  // Every `_q` register that has a reset value and is no array, always in the same order. A
+  // coverage build gives none, as finding them would count.
   [[nodiscard]] std::vector<Register> ResetRegisters() const;
   // The storage of a public variable of nic_probe.sv.
   [[nodiscard]] void* ProbeSignal(unsigned host, const std::string& name) const {

@@ -9,7 +9,6 @@
 #include <cerrno>
 #include <optional>
 #include <string_view>
-#include <utility>
 
 #include "tb/guest/fault.h"
 #include "tb/guest/nic_function.h"

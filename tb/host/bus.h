@@ -38,7 +38,7 @@ class Bus {
   std::unique_ptr<hal::DmaBuffer> Allocate(size_t size, hal::Sharing sharing);
   std::unique_ptr<hal::DmaMapping> Map(const hal::MapRequest& request);
 
-  // The range lies within one 4 KiB page.
+  // The target holds to the end of the address's 4 KiB page.
   [[nodiscard]] Target Find(uint64_t address) const;
   // Why Find found nothing, as the end of a sentence.
   [[nodiscard]] std::string DescribeHole(uint64_t address) const;

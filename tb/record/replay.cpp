@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "tb/core/assertion.h"
@@ -115,7 +114,9 @@ class Replayer {
       if (!result_.difference) result_.assertion.emplace(cycle, assertion.what());
       return false;
     }
-    if (request_.observer && cycle >= request_.from) request_.observer->OnCycle(cycle, hardware_);
+    if (request_.observer && cycle >= request_.from && !result_.difference) {
+      request_.observer->OnCycle(cycle, hardware_);
+    }
     if (request_.progress) request_.progress(cycle, result_.evaluated);
     return true;
   }

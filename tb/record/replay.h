@@ -25,7 +25,7 @@ class ReplayObserver {
  public:
   virtual ~ReplayObserver() = default;
   virtual void OnStart(Hardware& /*hardware*/) {}
-  // After the edge that ends each cycle of the window.
+  // After the edge that ends each cycle of the window, up to a difference.
   virtual void OnCycle(uint64_t /*cycle*/, const Hardware& /*hardware*/) {}
   virtual void OnEnd(const Hardware& /*hardware*/) {}
 };
@@ -51,6 +51,11 @@ struct ReplayResult {
   std::optional<Failure> difference;   // the first output that is not as recorded
   std::optional<PortDifference> port;  // the same, in full
   std::optional<Failure> assertion;
+
+  // Why it ended early, if it did.
+  [[nodiscard]] const std::optional<Failure>& stop() const {
+    return difference ? difference : assertion;
+  }
 };
 
 // Throws InputError if the record was made with other sizes than this program's.

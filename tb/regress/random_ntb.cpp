@@ -31,7 +31,6 @@ constexpr uint64_t kIntxInterval = 100;    // a line that stays up runs its hand
 constexpr uint64_t kEntryBytes = 1 << 16;  // of a window of BAR 2's lookup table
 constexpr uint64_t kLine = 64;
 constexpr unsigned kLookupBar = 2;
-constexpr unsigned kLookupEntries = 24;
 // As the refusal counters number the windows.
 constexpr unsigned kNoWindow = 7;
 constexpr unsigned kFirstOfLookupBar = 8;
@@ -265,13 +264,13 @@ class NtbTest {
 
   // Entries of the lookup tables, and their neighbours that do not exist.
   void WriteLookup(unsigned host) {
-    constexpr std::array kWords = {lutldata::kOffset, lutmdata::kOffset, lutudata::kOffset};
-    const uint64_t entry = random_.Pick({0U, kLookupEntries - 1, kLookupEntries});
+    const uint64_t entry = random_.Pick({0U, Model::kLookupEntries - 1, Model::kLookupEntries});
     for (const unsigned bar : {random_.Pick({2U, 4U}), random_.Pick({0U, 3U, 5U, 2U, 4U})}) {
       Write(Space::kFunction, host, lutoffset::kOffset,
             lutoffset::kBar(bar) | lutoffset::kEntry(entry));
-      for (const uint64_t offset : kWords) Compare(Space::kFunction, host, offset);
-      Write(Space::kFunction, host, kWords.at(random_.Below(kWords.size())), Word());
+      for (const uint64_t offset : Model::kLookupWords) Compare(Space::kFunction, host, offset);
+      Write(Space::kFunction, host,
+            Model::kLookupWords.at(random_.Below(Model::kLookupWords.size())), Word());
     }
   }
 
@@ -335,14 +334,14 @@ class NtbTest {
     const uint64_t place = reach.bar * window::kStride;
     bool active = true;
     if (reach.bar == kLookupBar) {
-      const unsigned entry = random_.Below(kLookupEntries + 2);
+      const unsigned entry = random_.Below(Model::kLookupEntries + 2);
       active = random_.Percent(90);
       reach.offset += entry * kEntryBytes;
       write(lutoffset::kOffset, lutoffset::kBar(reach.bar) | lutoffset::kEntry(entry));
       write(lutldata::kOffset, base);
       write(lutmdata::kOffset, base >> 32);
       write(lutudata::kOffset, lutudata::kValid(active) | lutudata::kPartition(reach.target));
-      if (entry < kLookupEntries) reach.window = kFirstOfLookupBar + entry;
+      if (entry < Model::kLookupEntries) reach.window = kFirstOfLookupBar + entry;
     } else {
       const uint32_t setup = model_.Read(Space::kFunction, host, window::setup::kOffset + place);
       write(window::setup::kOffset + place,

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "tb/analyze/text.h"
 #include "tb/regress/child.h"
 #include "tb/regress/result.h"
 
@@ -118,10 +119,6 @@ std::vector<Group> ByCause(const Summary& summary) {
   return groups;
 }
 
-std::string Counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string HtmlFailure(const Result& result, bool open) {
   std::string html = fmt::format("<details{}><summary>{}, seed {}{}</summary><dl>\n",
                                  open ? " open" : "", Escaped(result.suite), result.seed,
@@ -149,7 +146,7 @@ std::string HtmlGroup(const std::string& kind, std::vector<const Result*> result
   std::stable_partition(results.begin(), results.end(),
                         [](const Result* one) { return !one->waves.empty(); });
   std::string html = fmt::format("<h3><span class=\"bad\">{}</span> {}</h3>\n{}",
-                                 Counted(results.size(), "failure"), Escaped(kind),
+                                 analyze::Count(results.size(), "failure"), Escaped(kind),
                                  HtmlFailure(*results.front(), true));
   if (results.size() == 1) return html;
   html += fmt::format("<details><summary>{} more</summary>\n", results.size() - 1);
@@ -167,7 +164,7 @@ std::string TextReport(const Summary& summary) {
                     tally.not_run.empty() ? "" : fmt::format(", {} not run", tally.not_run.size()));
   }
   for (const auto& [kind, results] : ByCause(summary)) {
-    text += fmt::format("  {}: {}\n", Counted(results.size(), "failure"), kind);
+    text += fmt::format("  {}: {}\n", analyze::Count(results.size(), "failure"), kind);
     if (kind == KindOf(results.front()->cause)) continue;
     std::map<std::string, size_t> messages;
     for (const Result* result : results) ++messages[KindOf(result->cause)];
@@ -223,7 +220,7 @@ std::string HtmlReport(const Summary& summary) {
   const bool passed = failed == 0 && summary.not_run.empty();
   std::string verdict =
       fmt::format("{} of {} passed", summary.results.size() - failed,
-                  Counted(summary.results.size() + summary.not_run.size(), "test"));
+                  analyze::Count(summary.results.size() + summary.not_run.size(), "test"));
   if (failed != 0) verdict += fmt::format(", {} failed", failed);
   if (!summary.not_run.empty()) verdict += fmt::format(", {} not run", summary.not_run.size());
   std::string html = fmt::format(
@@ -243,7 +240,7 @@ std::string HtmlReport(const Summary& summary) {
   if (!groups.empty()) {
     html +=
         fmt::format("<h2>{}</h2>\n<p>N stands for a number that differs between failures.</p>\n",
-                    Counted(groups.size(), "cause"));
+                    analyze::Count(groups.size(), "cause"));
   }
   for (const auto& [kind, results] : groups) html += HtmlGroup(kind, results);
   return html + "</body></html>\n";

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "sw/workloads/scenario.h"
+#include "tb/options.h"
 #include "tb/regress/registry.h"
 #include "tb/regress/scenario_file.h"
 #include "tb/regress/scenario_words.h"
@@ -24,7 +25,6 @@ using FaultKind = FaultSpec::Kind;
 constexpr size_t kLargestFile = size_t{4} << 20;
 constexpr uint64_t kLongestMessage = uint64_t{64} << 20;
 constexpr uint64_t kDeepestQueue = 4096;
-constexpr uint64_t kMostHosts = 6;
 constexpr uint32_t kDatagramMtu = 4096;
 constexpr uint64_t kMostModerated = 1000;
 constexpr uint64_t kShortestModeration = CyclesOf(std::chrono::microseconds(1));
@@ -71,7 +71,7 @@ class Reader {
                  "odp_scheme",  "max_page_size", "huge_pages",     "eq_entries",    "watchdog",
                  "check_gates", "fabric",        "link_delay",     "switch_buffer", "no_ecn",
                  "pfc",         "recovery",      "ipv6",           "vlan"});
-    hosts_ = table.Number("hosts", 2, kMostHosts).value_or(hosts_);
+    hosts_ = table.Number("hosts", 2, tb::kMaxHosts).value_or(hosts_);
     for (const char* key : {"random_state", "check_gates", "huge_pages", "no_ecn", "pfc", "ipv6"}) {
       static_cast<void>(table.Flag(key));
     }

@@ -80,11 +80,15 @@ Scenario OnAnyHost(Random& random, const std::string& workload) {
   return scenario;
 }
 
-// A replay with open clock gates takes several times as long as the run.
+// The replay with open gates takes several times as long as the run.
+void CheckGatesIf(Scenario& scenario, bool chosen) {
+  if (chosen) scenario.system.push_back({"check-gates", "true"});
+}
+
 Suite OfRegisters(const std::string& name) {
   return BuiltIn(name, [=](Random& random, uint64_t seed) {
     Scenario scenario = OnAnyHost(random, name);
-    if (seed % 3 == 0) scenario.system.push_back({"check-gates", "true"});
+    CheckGatesIf(scenario, seed % 3 == 0);
     if (name == "random-ntb") DrawHosts(scenario, random, {2, 3, 6});
     return scenario;
   });
@@ -100,7 +104,7 @@ Scenario NtbSelftest(Random& random) {
 Suite Directed(const std::string& workload) {
   return BuiltIn("directed-" + workload, [=](Random& random, uint64_t seed) {
     Scenario scenario = OnAnyHost(random, workload);
-    if (seed % 5 == 1) scenario.system.push_back({"check-gates", "true"});
+    CheckGatesIf(scenario, seed % 5 == 1);
     Maybe(scenario.system, random, "odp-scheme", {"", "transport"});
     return scenario;
   });
@@ -138,13 +142,13 @@ Scenario XrcTraffic(Random& random, uint64_t seed) {
   Scenario scenario = RandomTraffic(random, false);
   scenario.options.push_back({"xrc", "true"});
   Maybe(scenario.system, random, "fabric", {"", "", "ethernet"});
-  if (seed % 5 == 2) scenario.system.push_back({"check-gates", "true"});
+  CheckGatesIf(scenario, seed % 5 == 2);
   return scenario;
 }
 
 Scenario UngatedTraffic(Random& random) {
   Scenario scenario = RandomTraffic(random, false);
-  scenario.system.push_back({"check-gates", "true"});
+  CheckGatesIf(scenario, true);
   return scenario;
 }
 
@@ -157,7 +161,7 @@ Scenario EthernetTraffic(Random& random, uint64_t seed, const char* recovery) {
   Maybe(scenario.system, random, "switch-buffer", {"32768", "65536", ""});
   Maybe(scenario.system, random, "pfc", {"", "true"});
   Maybe(scenario.system, random, "no-ecn", {"", "", "", "true"});
-  if (seed % 5 == 2) scenario.system.push_back({"check-gates", "true"});
+  CheckGatesIf(scenario, seed % 5 == 2);
   return scenario;
 }
 
@@ -176,7 +180,7 @@ Suite WithAddresses(const std::string& name) {
       scenario.system.push_back({"vlan", random.Pick({"1", "100", "4094"})});
     }
     if (seed % 4 == 0) scenario.system.push_back({"fabric", "ethernet"});
-    if (seed % 5 == 2) scenario.system.push_back({"check-gates", "true"});
+    CheckGatesIf(scenario, seed % 5 == 2);
     return scenario;
   });
 }

@@ -31,7 +31,7 @@ class PerfHost {
  public:
   PerfHost(hal::Host& host, Driver& driver, uint64_t size, uint64_t seed)
       : host_(host), driver_(driver), seed_(seed), data_(size), peers_(driver.peer_count()) {
-    driver_.ClearMessageStatus(Driver::kMessageInBits | Driver::kMessageOutBits);
+    driver_.ClearMessageStatus(Driver::kAllMessageBits);
     driver_.ClearDoorbells(Driver::kAllDoorbells);
     driver_.UnmaskMessages(Driver::MessageInBit(0));
     driver_.UnmaskDoorbells(own_doorbells());
@@ -101,7 +101,7 @@ class PerfHost {
   }
 
   void OnLink() {
-    const uint32_t live = driver_.LinkIsUp().peers;
+    const uint32_t live = driver_.LinksUp();
     for (unsigned peer = 0; peer < peers_.size(); ++peer) {
       if ((live >> peer & 1) != 0 && !std::exchange(peers_[peer].asked, true)) {
         outbox_.push_back({peer, kSize, kWindowSize});

@@ -23,7 +23,7 @@ class Player {
  public:
   Player(hal::Host& host, Driver& driver) : host_(host), driver_(driver) {
     driver_.MaskDoorbells(Driver::kAllDoorbells);
-    driver_.MaskMessages(kAllMessageBits);
+    driver_.MaskMessages(Driver::kAllMessageBits);
     driver_.SetClient({.link_event = [this] { OnLink(); }, .doorbell_event = [this] { Pong(); }});
     driver_.LinkEnable();
   }
@@ -40,8 +40,6 @@ class Player {
   [[nodiscard]] uint64_t mistakes() const { return mistakes_; }
 
  private:
-  static constexpr uint32_t kAllMessageBits = Driver::kMessageInBits | Driver::kMessageOutBits;
-
   [[nodiscard]] uint32_t doorbell() const { return 1U << driver_.port_number(); }
 
   void Wait() {
@@ -51,7 +49,7 @@ class Player {
 
   // The next host is the live one with the next port number, round the ring.
   void OnLink() {
-    const uint32_t live = driver_.LinkIsUp().peers;
+    const uint32_t live = driver_.LinksUp();
     next_.reset();
     for (unsigned peer = driver_.peer_count(); peer-- > 0;) {
       if ((live >> peer & 1) == 0) continue;
@@ -73,7 +71,7 @@ class Player {
 
   void Pong() {
     if (driver_.ReadMessage(0).word != count_++) ++mistakes_;
-    driver_.ClearMessageStatus(kAllMessageBits);
+    driver_.ClearMessageStatus(Driver::kAllMessageBits);
     Wait();
     driver_.ClearDoorbells(doorbell());
   }

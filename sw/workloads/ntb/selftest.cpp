@@ -14,7 +14,6 @@ namespace {
 using ntb::Driver;
 
 constexpr uint64_t kBufferSize = 65536;
-constexpr uint32_t kAllMessageBits = Driver::kMessageInBits | Driver::kMessageOutBits;
 
 constexpr Option kOptions[] = {
     {"size", Option::Kind::kNumber, "bytes to read at each end of each window", "256", 1,
@@ -34,7 +33,7 @@ class Selftest {
       Driver& driver = at(host);
       Heard& heard = heard_[host];
       // The last two mask what they have seen, which ends an INTx and readies the next MSI.
-      driver.SetClient({.link_event = [&] { heard.links = driver.LinkIsUp().peers; },
+      driver.SetClient({.link_event = [&] { heard.links = driver.LinksUp(); },
                         .doorbell_event =
                             [&] {
                               heard.doorbells = driver.ReadDoorbells();
@@ -43,7 +42,7 @@ class Selftest {
                         .message_event =
                             [&] {
                               heard.messages = driver.ReadMessageStatus();
-                              driver.MaskMessages(kAllMessageBits);
+                              driver.MaskMessages(Driver::kAllMessageBits);
                             }});
       driver.LinkEnable();
     }
@@ -156,7 +155,7 @@ class Selftest {
       const ntb::Message message = at(to).ReadMessage(index);
       Require(message.word == word && message.peer == PeerOf(to, from), "wrong word or sender");
       for (const unsigned host : {from, to}) {
-        at(host).ClearMessageStatus(kAllMessageBits);
+        at(host).ClearMessageStatus(Driver::kAllMessageBits);
         Require(at(host).ReadMessageStatus() == 0, "the status did not clear");
       }
     }
