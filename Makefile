@@ -148,7 +148,8 @@ package: all ## Build a Debian package in build/
 	@cd $(BUILD) && cpack
 
 sanitize: ## Run the tests under sanitizers, in build-sanitize [SANITIZE=address,undefined or thread]
-	@$(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize \
+	@# A cancelled thread leaves its stack poisoned, and ASan then trips over its own signal stack.
+	@ASAN_OPTIONS=use_sigaltstack=0 $(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize \
 	  CMAKE_ARGS=-DBELFRY_SANITIZE=$(SANITIZE)
 
 clean: ## Remove the build folders

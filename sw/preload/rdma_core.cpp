@@ -266,13 +266,14 @@ class Library : DeviceOperations {
     if (Need<ibv_context*(ibv_device*)>("ibv_open_device")(&scratch) != context) {
       throw Mismatch("ibv_open_device does not call its provider as expected");
     }
+    const auto release = [this](ibv_context* opened) { Release(opened); };
+    const std::unique_ptr<ibv_context, decltype(release)> opened(context, release);
     MeasureQueries(context);
     MeasureMemory(context);
     MeasureCqs(context);
     MeasureQueues(context);
     Need<int(ibv_context*)>("ibv_close_device")(context);
     Prove("ibv_close_device", provider_.close_device, context);
-    Release(context);
   }
 
   void MeasureQueries(ibv_context* context) {

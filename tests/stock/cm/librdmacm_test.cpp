@@ -236,7 +236,9 @@ TEST_CASE_METHOD(Channels, "options and ECE values reach the other side") {
 
 TEST_CASE_METHOD(Channels, "a port with no listener rejects") {
   Connecting(at_client);
-  CHECK(Take(at_client, RDMA_CM_EVENT_REJECTED)->status == 8);
+  rdma_cm_event* const rejected = Take(at_client, RDMA_CM_EVENT_REJECTED);
+  CHECK(rejected->status == 8);
+  rdma_ack_cm_event(rejected);
 }
 
 TEST_CASE("with no PD, a QP goes into its id's") {

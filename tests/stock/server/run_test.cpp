@@ -79,9 +79,10 @@ TEST_CASE_METHOD(Sandbox, "run returns the command's status") {
 
 TEST_CASE_METHOD(Sandbox, "run is not put off by a SIGCHLD that it inherits, blocked and pending") {
   // It arrives during the boot, as that of a child of the shell may.
-  Program run({"env", "--block-signal=CHLD", "/usr/bin/python3", "-c",
-               "import os, signal; os.kill(os.getpid(), signal.SIGCHLD);"
-               "os.execl(os.environ['BELFRY'], 'belfry', 'run', '--', 'echo', 'started')"});
+  const std::string script =
+      "import os, signal; os.kill(os.getpid(), signal.SIGCHLD);"
+      "os.execl(os.environ['BELFRY'], 'belfry', 'run', '--', 'echo', 'started')";
+  Program run({"env", "--block-signal=CHLD", "/usr/bin/python3", "-c", script});
   CHECK_THAT(run.Expect(0), ContainsSubstring("started"));
 }
 
