@@ -147,9 +147,12 @@ package: all ## Build a Debian package in build/
 	@cmake/packages.sh package
 	@cd $(BUILD) && cpack
 
+# A cancelled thread leaves its stack poisoned, and ASan would then trip over its own signal stack.
+SANITIZER_OPTIONS := ASAN_OPTIONS=use_sigaltstack=0 \
+  LSAN_OPTIONS='suppressions="$(CURDIR)/tests/support/leaks.supp":print_suppressions=0'
+
 sanitize: ## Run the tests under sanitizers, in build-sanitize [SANITIZE=address,undefined or thread]
-	@# A cancelled thread leaves its stack poisoned, and ASan then trips over its own signal stack.
-	@ASAN_OPTIONS=use_sigaltstack=0 $(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize \
+	@$(SANITIZER_OPTIONS) $(MAKE) --no-print-directory test BUILD=$(BUILD)-sanitize \
 	  CMAKE_ARGS=-DBELFRY_SANITIZE=$(SANITIZE)
 
 clean: ## Remove the build folders

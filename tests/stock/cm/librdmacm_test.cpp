@@ -16,7 +16,6 @@
 #include <thread>
 #include <utility>
 
-#include "tests/support/abandon.h"
 #include "tests/support/catch.h"
 
 namespace {
@@ -57,7 +56,7 @@ bool IsReadable(const rdma_event_channel* channel, int milliseconds = 0) {
 rdma_event_channel* NewChannel() {
   rdma_event_channel* const channel = rdma_create_event_channel();
   REQUIRE(channel != nullptr);
-  return belfry::Abandon(channel);
+  return channel;
 }
 
 // Without a channel the id is synchronous.

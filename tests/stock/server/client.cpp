@@ -25,7 +25,6 @@
 
 #include "sw/base/random.h"
 #include "sw/driver/uapi.h"
-#include "tests/support/abandon.h"
 
 #define EXPECT(condition)                                                  \
   do {                                                                     \
@@ -58,8 +57,8 @@ struct End {
     buffer = static_cast<uint8_t*>(
         mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     EXPECT(pd != nullptr && (region = ibv_reg_mr(pd, buffer, kBytes, kAccess)) != nullptr);
-    EXPECT((cq = ibv_create_cq(context, 64, nullptr,
-                               belfry::Abandon(ibv_create_comp_channel(context)), 0)) != nullptr);
+    EXPECT((cq = ibv_create_cq(context, 64, nullptr, ibv_create_comp_channel(context), 0)) !=
+           nullptr);
     ibv_qp_init_attr shape{
         .send_cq = cq, .recv_cq = cq, .cap = {32, 32, 1, 1, 0}, .qp_type = IBV_QPT_RC};
     EXPECT((qp = ibv_create_qp(pd, &shape)) != nullptr);
