@@ -24,6 +24,9 @@ void Leave() {
   };
   const auto in_child = [] {
     ++generation;
+#ifdef __SANITIZE_THREAD__  // it knows of no other way to open a lock
+    pthread_rwlock_unlock(&gate);
+#endif
     gate = kOpenGate;
     if (--depth != 0) pthread_rwlock_rdlock(&gate);  // a signal handler has forked inside a verb
   };

@@ -1,3 +1,8 @@
+# The thread sanitizer must see every change of the mappings, and these tests make raw ones.
+if(BELFRY_SANITIZE STREQUAL thread)
+  return()
+endif()
+
 # Each program runs whole behind `belfry run`, once in each of the settings of setting.h.
 function(belfry_add_memory_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;SETTINGS")

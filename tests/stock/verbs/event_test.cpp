@@ -258,6 +258,7 @@ TEST_CASE_METHOD(Loop, "destroying a QP waits until its events are acknowledged"
   CHECK(destroyer.Join() == 0);
 }
 
+#ifndef __SANITIZE_THREAD__  // to which closing a descriptor under its reader is a race
 TEST_CASE("waiters outlive their channel and their device, and then fail") {
   auto device = std::make_unique<Device>();
   ibv_context* context = device->context;
@@ -280,6 +281,7 @@ TEST_CASE("waiters outlive their channel and their device, and then fail") {
   CHECK(asynchronous.Join() == -1);
   CHECK_FALSE(Readable(next.context->async_fd, 0));
 }
+#endif
 
 TEST_CASE("once a device is closed, no event can reach a thread that waited on it") {
   auto device = std::make_unique<Device>();
