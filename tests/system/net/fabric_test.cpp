@@ -64,6 +64,7 @@ TEST_CASE("a NIC that cannot keep up pauses the switch, or drops whole frames an
   CHECK((second.Counter("pauses_sent") != 0) == pfc);
   CHECK((second.Counter("rx_overflows") != 0) == !pfc);
   CHECK(second.Counter("rx_truncated") + second.Counter("rx_bad_icrc") == 0);
+  CHECK(second.Counter("rx_ecn_marked") == 0);  // without DCQCN no switch may mark the frames
   if (pfc) CHECK(first.Counter("retransmitted_packets") == 0);
 }
 

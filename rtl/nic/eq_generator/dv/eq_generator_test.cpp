@@ -378,6 +378,17 @@ TEST_CASE_METHOD(OneCq, "A bus error on an EQE or an interrupt is fatal, once") 
   CHECK(rtl().fatal_o == cause);
 }
 
+TEST_CASE_METHOD(OneCq, "A fatal event waits its turn among other events") {
+  CreateEq(0, 8);
+  eqes.broken_page = EqRing(kEq) / 4096;
+  Expect({.op = sv::kCqTestEq, .eq = kEq});
+  Run(GENERATE(range(0, 4)));
+  events.assign(200, {sv::kEventQpFatal, 4});
+  const Eqes found = Drain(0);
+  CHECK(found.size() == 201);
+  CHECK(std::ranges::count(found, Eqe{kDeviceFatal, 0, 1}) == 1);
+}
+
 TEST_CASE_METHOD(OneCq, "Destroying an EQ waits for its EQE and its interrupt") {
   Expect({.op = sv::kCqTestEq, .eq = kEq});
   Run(10);
