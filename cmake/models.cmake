@@ -29,7 +29,8 @@ target_include_directories(belfry_verilated PUBLIC ${PROJECT_SOURCE_DIR})
 # tb/core/assertion.cpp takes over Verilator's messages, and its abort on a failed assertion.
 target_compile_definitions(belfry_verilated PRIVATE VL_USER_STOP VL_USER_FATAL
                            VL_PRINTF=belfry::tb::RtlPrintf)
-target_compile_options(belfry_verilated PRIVATE -w "SHELL:-include tb/core/assertion.h")
+target_compile_options(belfry_verilated PRIVATE -w "SHELL:-include tb/core/assertion.h"
+                                                "SHELL:-include tb/core/fst_writer.h")
 target_link_libraries(belfry_verilated PUBLIC Threads::Threads ZLIB::ZLIB)
 find_library(LZ4 lz4)  # for the FST writer of newer Verilators
 if(LZ4)
