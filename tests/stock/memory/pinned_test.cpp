@@ -173,7 +173,9 @@ TEST_CASE_METHOD(Pinned, "a region does not reach the allocation that follows fr
 
 TEST_CASE_METHOD(Pinned, "a region does not reach the heap that follows brk") {
   // Nothing may extend the heap while the test's piece is on top of it.
-  mallopt(M_TRIM_THRESHOLD, 1 << 30);  // which a sanitizer's allocator refuses, and does not need
+#ifndef __SANITIZE_ADDRESS__  // its allocator refuses this, and does not use that heap
+  REQUIRE(mallopt(M_TRIM_THRESHOLD, 1 << 30) == 1);
+#endif
   std::array<void*, 64> room{};
   for (void*& block : room) block = std::malloc(32 << 10);
   for (void* block : room) std::free(block);
