@@ -58,8 +58,9 @@ class Connection {
 
   // Returns once the driver has let go of this connection, which is then dead. Without it, that may
   // happen some time after the destructor. False if a thread may still get an event, or may just
-  // have got one: the objects that events name must then stay in memory.
-  virtual bool Close() { return true; }
+  // have got one: the objects that events name must then stay in memory. The argument counts the
+  // events of the port or the device that the caller has passed on to the program.
+  virtual bool Close(uint32_t /*device_events_delivered*/) { return true; }
 
   // Both return null and set errno on failure.
   virtual std::unique_ptr<MappedRing> MapRing(Ring ring) = 0;

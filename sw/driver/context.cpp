@@ -142,8 +142,8 @@ void Context::Dispatch(uapi::Kind kind, std::span<const std::byte> request,
   if (ServeAny<QueryDevice, QueryPort, QueryClock, uapi::CreateChannel, AllocPd, DeallocPd,
                CreateAh, DestroyAh, RegisterMr, ReregisterMr, DeregisterMr, AdviseMr, AllocMw,
                DeallocMw, AllocFastKey, MapFastKey, AttachPinRing, ReservePinSlots, FindUnmarked,
-               InvalidateRange, CreateCq, ResizeCq, ModifyCq, SignalCq, DestroyCq, CreateSrq,
-               ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp,
+               InvalidateRange, CreateCq, PrepareCqRing, ResizeCq, ModifyCq, SignalCq, DestroyCq,
+               CreateSrq, ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp,
                AttachMulticast, DetachMulticast, OpenXrcd, CloseXrcd, OpenQp, NegotiateEce>(
           *this, kind, request, reply)) {
     return;
@@ -264,13 +264,13 @@ void Context::DiscardEvents(const EventSource& source) {
   }
 }
 
-bool Context::WithdrawEvents() {
+bool Context::WithdrawEvents(uint32_t device_events_delivered) {
   if (closed()) return false;
   for (auto& [id, channel] : channels_) {
     channel.Recall();
     channel.events.clear();
   }
-  bool none = device_events_.taken.async == 0;
+  bool none = device_events_.taken.async == device_events_delivered;
   const auto visit = [&](const auto& object) {
     none = none && object.events.taken.async == 0 && object.events.taken.completion == 0;
   };

@@ -60,8 +60,8 @@ class Context {
   using ChannelHandler = std::function<void(uint32_t channel)>;
   void OnChannelDestroyed(ChannelHandler handler) { on_channel_destroyed_ = std::move(handler); }
   // Takes back every unread event. True if none has been read but those of destroyed objects, which
-  // the client has acknowledged.
-  bool WithdrawEvents();
+  // the client has acknowledged, and as many of the port or the device as it has delivered.
+  bool WithdrawEvents(uint32_t device_events_delivered);
   // Destroys the context's objects. Its channels still give the events that they hold.
   void Close();
   [[nodiscard]] bool closed() const { return device_ == nullptr; }

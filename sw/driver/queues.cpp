@@ -1,6 +1,7 @@
 // Completion queues and shared receive queues.
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "sw/abi/cqe.h"
 #include "sw/driver/state.h"
@@ -100,18 +101,25 @@ uapi::CreateCq::Reply Serve(Context& context, const uapi::CreateCq& request) {
   }
 }
 
+uapi::CqRing Serve(Context& context, const uapi::PrepareCqRing& request) {
+  Cq& cq = context.device().cqs.Owned(context, request.cq);
+  cq.prepared_ring = AllocateCqRing(context, request.entries);
+  return OfferCqRing(context, cq.prepared_ring);
+}
+
 uapi::ResizeCq::Reply Serve(Context& context, const uapi::ResizeCq& request) {
   namespace control = regs::resize_cq::control;
   DeviceState& device = context.device();
   Cq& cq = device.cqs.Owned(context, request.cq);
-  const auto ring = AllocateCqRing(context, request.entries);
+  const auto ring = std::exchange(cq.prepared_ring, nullptr);
+  Require(ring != nullptr);
   device.nic.Run(
       regs::Opcode::kResizeCq, cq.id,
       {CqRingWord(*ring), control::kConsumer(request.consumer % (8 * SlotsOf(*cq.ring))) |
                               control::kLimit(SlotsOf(*ring) / 2)});
   const auto unread = static_cast<uint32_t>(regs::cq_reply::word::kCount.Get(device.nic.Reply()));
   cq.ring = ring;
-  return {OfferCqRing(context, ring), unread};
+  return {unread};
 }
 
 void Serve(Context& context, const uapi::ModifyCq& request) {

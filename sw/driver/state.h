@@ -71,6 +71,7 @@ struct Cq {
   hal::Handler handler;  // an internal client's, in place of the channel
   EventSource events;
   std::shared_ptr<hal::DmaBuffer> ring;
+  std::shared_ptr<hal::DmaBuffer> prepared_ring;  // for a resize
 };
 
 struct XrcDomain {
@@ -265,6 +266,7 @@ void StopSrq(DeviceState& device, const Srq& srq);
 void SetReceiveQueue(DeviceState& device, uint32_t rq_id, const hal::DmaBuffer* ring,
                      uint32_t pd = 0, uint32_t wqe_bytes = kUnitBytes, uint64_t xrc_fields = 0);
 uapi::CreateCq::Reply Serve(Context& context, const uapi::CreateCq& request);
+uapi::CqRing Serve(Context& context, const uapi::PrepareCqRing& request);
 uapi::ResizeCq::Reply Serve(Context& context, const uapi::ResizeCq& request);
 void Serve(Context& context, const uapi::ModifyCq& request);
 void Serve(Context& context, const uapi::SignalCq& request);

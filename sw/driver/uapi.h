@@ -13,7 +13,7 @@
 namespace belfry::uapi {
 
 // Changes with any struct here. The library and the simulator must agree on it.
-inline constexpr uint32_t kVersion = 4;
+inline constexpr uint32_t kVersion = 5;
 
 inline constexpr uint8_t kPort = 1;
 inline constexpr uint32_t kMaxQueueDepth = 16384;  // requests in an SQ, RQ or SRQ
@@ -33,7 +33,7 @@ enum class Kind : uint32_t {
   kAllocPd, kDeallocPd, kCreateAh, kDestroyAh,
   kRegisterMr, kReregisterMr, kDeregisterMr, kAdviseMr, kAllocMw, kDeallocMw,
   kAttachPinRing, kReservePinSlots, kFindUnmarked, kInvalidateRange,
-  kCreateCq, kResizeCq, kModifyCq, kSignalCq, kDestroyCq,
+  kCreateCq, kPrepareCqRing, kResizeCq, kModifyCq, kSignalCq, kDestroyCq,
   kCreateSrq, kModifySrq, kQuerySrq, kDestroySrq,
   kCreateQp, kModifyQp, kQueryQp, kDestroyQp, kAttachMulticast, kDetachMulticast,
   kAllocFastKey, kMapFastKey, kOpenXrcd, kCloseXrcd, kOpenQp, kNegotiateEce,
@@ -318,16 +318,24 @@ struct CreateCq {
   uint32_t ignore_overrun = 0;
 };
 
-// Moves the CQ to a new ring; arming carries over. The caller holds the CQ's lock, copies the
-// unread CQEs from the old ring to the first slots of the new one, with owner 1, and reads on from
-// there. EINVAL if they exceed the new capacity.
+// The first step of a resize. The NIC cannot go back to an old ring, so the caller maps the new one
+// before the second. It replaces any that was prepared earlier.
+struct PrepareCqRing {
+  static constexpr Kind kKind = Kind::kPrepareCqRing;
+  using Reply = CqRing;
+  uint32_t cq = 0;
+  uint32_t entries = 0;
+};
+
+// Moves the CQ to the prepared ring; arming carries over. The caller holds the CQ's lock, copies
+// the unread CQEs from the old ring to the first slots of the new one, with owner 1, and reads on
+// from there. EINVAL if they exceed the new capacity.
 struct ResizeCq {
   static constexpr Kind kKind = Kind::kResizeCq;
-  struct Reply : CqRing {
+  struct Reply {
     uint32_t unread = 0;
   };
   uint32_t cq = 0;
-  uint32_t entries = 0;
   uint32_t consumer = 0;  // in the old ring
 };
 

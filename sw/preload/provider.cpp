@@ -189,6 +189,7 @@ constexpr Operations kOperations{
     .close_device = CloseDevice,
     .query_device = verbs::QueryDevice,
     .query_port = QueryPort,
+    .async_event = verbs::NoteAsyncEvent,
     .alloc_pd = ibv_alloc_pd,
     .dealloc_pd = ibv_dealloc_pd,
     .reg_mr = RegisterRegion,

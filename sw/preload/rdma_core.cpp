@@ -20,6 +20,7 @@
 #include <utility>
 
 #include "sw/driver/descriptor.h"
+#include "sw/driver/uapi.h"
 
 namespace belfry::preload {
 namespace {
@@ -103,6 +104,19 @@ bool Passed(Value expected, uintptr_t actual) {
 }
 
 using Mismatch = std::runtime_error;
+
+// The reading end of a pipe with one event in it.
+template <typename Event>
+Descriptor PipeHolding(const Event& event) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category());
+  Descriptor reader(ends[0]);
+  const Descriptor writer(ends[1]);
+  if (write(writer.get(), &event, sizeof(Event)) < 0) {
+    throw std::system_error(errno, std::generic_category());
+  }
+  return reader;
+}
 
 // ---- One copy of libibverbs ---------------------------------------------------------------------
 
@@ -269,6 +283,7 @@ class Library : DeviceOperations {
     const auto release = [this](ibv_context* opened) { Release(opened); };
     const std::unique_ptr<ibv_context, decltype(release)> opened(context, release);
     MeasureQueries(context);
+    MeasureEvents(context);
     MeasureMemory(context);
     MeasureCqs(context);
     MeasureQueues(context);
@@ -284,6 +299,13 @@ class Library : DeviceOperations {
     ibv_port_attr port{};
     Need<int(ibv_context*, uint8_t, void*)>("ibv_query_port")(context, 3, &port);
     Prove("ibv_query_port", provider_.query_port, context, uint8_t{3});
+  }
+
+  void MeasureEvents(ibv_context* context) {
+    const Descriptor reader = PipeHolding(uapi::Event{.type = IBV_EVENT_PORT_ACTIVE});
+    context->async_fd = reader.get();
+    ibv_async_event event{};
+    Find("ibv_get_async_event", provider_.async_event, context, &event);
   }
 
   // The regions are on demand, because after a pinned one the library refuses ibv_fork_init.
@@ -319,12 +341,8 @@ class Library : DeviceOperations {
 
   void MeasureCqs(ibv_context* context) {
     ibv_cq cq{.context = context};
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
-      throw std::system_error(errno, std::generic_category());
-    }
-    const Descriptor reader(ends[0]);
-    const Descriptor writer(ends[1]);
+    void* cookie = &cq;
+    const Descriptor reader = PipeHolding(cookie);
     ibv_comp_channel channel{.context = context, .fd = reader.get()};
 
     Need<ibv_cq*(ibv_context*, int, void*, void*, int)>("ibv_create_cq")(context, 5, &cq, &channel,
@@ -333,10 +351,7 @@ class Library : DeviceOperations {
     ibv_cq_init_attr_ex init{};
     ibv_create_cq_ex(context, &init);
     Prove("ibv_create_cq_ex", provider_.create_cq_ex, context, &init);
-    void* cookie = &cq;
-    if (write(writer.get(), &cookie, sizeof cookie) > 0) {
-      Need<int(void*, void**, void**)>("ibv_get_cq_event")(&channel, &cookie, &init.cq_context);
-    }
+    Need<int(void*, void**, void**)>("ibv_get_cq_event")(&channel, &cookie, &init.cq_context);
     Prove("ibv_get_cq_event", provider_.cq_event, &cq);
     Find("ibv_resize_cq", provider_.resize_cq, &cq, 7);
     Find("ibv_destroy_cq", provider_.destroy_cq, &cq);

@@ -36,6 +36,7 @@ struct Operations {
   void (*close_device)(ibv_context*);
   int (*query_device)(ibv_context*, const ibv_query_device_ex_input*, ibv_device_attr_ex*, size_t);
   int (*query_port)(ibv_context*, uint8_t, ibv_port_attr*);
+  void (*async_event)(ibv_context*, ibv_async_event*);
   ibv_pd* (*alloc_pd)(ibv_context*);
   int (*dealloc_pd)(ibv_pd*);
   ibv_mr* (*reg_mr)(ibv_pd*, void*, size_t, uint64_t iova, unsigned access);

@@ -118,12 +118,13 @@ class SocketConnection final : public uapi::Connection {
     return 0;
   }
 
-  bool Close() override {
+  bool Close(uint32_t device_events_delivered) override {
     dead_ = true;
     ForgetLostSocket();
     // Whether a relative still has the socket shows only once we have closed it.
     if (opener_ != getpid() || forks_before_socket_ != forks) socket_ = Branch();
-    const bool quiet = socket_.valid() && Ask(socket_.get(), Operation::kClose, 0).error == 0;
+    const bool quiet = socket_.valid() &&
+                       Ask(socket_.get(), Operation::kClose, device_events_delivered).error == 0;
     socket_.Close();
     return quiet;
   }

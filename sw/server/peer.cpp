@@ -82,8 +82,8 @@ std::unique_ptr<Peer> Peer::Fork(Request& request) {
   return peer;
 }
 
-void Peer::Close(bool last) {
-  const bool quiet = last && context_ && context_->WithdrawEvents();
+void Peer::Close(bool last, uint32_t device_events_delivered) {
+  const bool quiet = last && context_ && context_->WithdrawEvents(device_events_delivered);
   Leave();
   Reply(quiet ? 0 : EBUSY);
 }

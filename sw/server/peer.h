@@ -46,7 +46,7 @@ class Peer {
   // For a kFork request. Null if it is malformed.
   std::unique_ptr<Peer> Fork(Request& request);
   // For a kClose request. `last` says that no other peer has the context.
-  void Close(bool last);
+  void Close(bool last, uint32_t device_events_delivered);
   // Lets go of the context, and is then gone.
   void Leave();
   [[nodiscard]] bool SharesContextWith(const Peer& other) const {

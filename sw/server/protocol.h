@@ -38,7 +38,7 @@ enum class Operation : uint32_t {
   // reply. The new one shares this one's context, and takes a kOpen or a kClose.
   kFork,
   // The reply comes once the context has ended, unless a relative holds it. It is EBUSY if events
-  // may still reach the client.
+  // may still reach the client. Argument: as for Connection::Close.
   kClose,
 };
 

@@ -221,12 +221,14 @@ void Server::Serve(Peer& peer) {
   }
   pacer_.NoteClientWork();
   flushed_ = false;
-  if (request->header.operation == protocol::Operation::kClose) return Close(peer);
+  if (request->header.operation == protocol::Operation::kClose) {
+    return Close(peer, request->header.argument);
+  }
   if (FollowsEarlierWork(*request)) Run(kCyclesPerRequest);
   peer.Answer(*request);
 }
 
-void Server::Close(Peer& peer) {
+void Server::Close(Peer& peer, uint32_t device_events_delivered) {
   bool last = true;
   for (const auto& other : peers_) {
     if (!other->SharesContextWith(peer)) continue;
@@ -238,7 +240,7 @@ void Server::Close(Peer& peer) {
     }
   }
   Run(kCyclesPerRequest);
-  peer.Close(last);
+  peer.Close(last, device_events_delivered);
 }
 
 void Server::Accept() {

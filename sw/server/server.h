@@ -61,7 +61,7 @@ class Server {
   void ServeReady();
   void Accept();
   void Serve(Peer& peer);
-  void Close(Peer& peer);
+  void Close(Peer& peer, uint32_t device_events_delivered);
   bool ForwardDoorbells(Peer& peer, uint32_t limit);
   void Run(uint64_t cycles);
   bool Sleep(std::span<const int> descriptors);

@@ -31,6 +31,10 @@ Subject SubjectOf(ibv_event_type type) {
 
 }  // namespace
 
+void NoteAsyncEvent(ibv_context* context, ibv_async_event* event) {
+  if (SubjectOf(event->event_type) == Subject::kPort) Context::Of(context).NoteDeviceEvent();
+}
+
 extern "C" {
 
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
@@ -53,6 +57,7 @@ int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
       event->element.port_num = static_cast<int>(taken.cookie);
       break;
   }
+  NoteAsyncEvent(context, event);
   return 0;
 }
 

@@ -1,13 +1,10 @@
 #include "sw/verbs/completion_queue.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstddef>
 
-#include "sw/driver/descriptor.h"
 #include "sw/verbs/queue_pair.h"
 #include "sw/verbs/vendor_error.h"
 
@@ -45,7 +42,6 @@ int CompletionQueue::Poll(std::span<ibv_wc> into, uint64_t& timestamp) {
   std::unique_lock lock(mutex_);
   const int count = Take(into, timestamp);
   if (count != 0 || into.empty()) return count;
-  if (ring_lost_) return -EIO;
   if (owner_.driver().dead()) {
     for (const auto& [index, qp] : qps_) qp->Fail(kDeviceLost, *this, sink_);
     return sink_.ready.empty() ? -EIO : Take(into, timestamp);
@@ -158,27 +154,22 @@ void CompletionQueue::RaiseEvent() {
 
 int CompletionQueue::Resize(uint32_t entries) {
   const std::scoped_lock lock(mutex_);
-  if (ring_lost_) return EIO;
   DecodeAll();
   size_t needed = sink_.ready.size();
   for (const auto& [index, qp] : qps_) needed += qp->CertainCompletions(*this);
   if (needed > entries) return EINVAL;
 
-  // The NIC cannot go back to the old ring, so first see that the new one's descriptor has room.
-  if (owner_.may_wait() &&
-      !Descriptor(fcntl(owner_.context.async_fd, F_DUPFD_CLOEXEC, 0)).valid()) {
-    return errno;
-  }
-  uapi::ResizeCq::Reply made;
-  const uapi::ResizeCq request{.cq = handle, .entries = entries, .consumer = consumer_};
-  if (const int error = owner_.driver().Call(request, made)) return error;
-  ring_lost_ = true;  // if the next line throws
-  Ring fresh = owner_.Map(made.ring, handle);
-  ring_lost_ = false;
-  for (uint32_t i = 0; i < made.unread; ++i) {
+  uapi::CqRing shape;
+  const uapi::PrepareCqRing prepare{.cq = handle, .entries = entries};
+  if (const int error = owner_.driver().Call(prepare, shape)) return error;
+  Ring fresh = owner_.Map(shape.ring, handle);
+  uapi::ResizeCq::Reply moved;
+  const uapi::ResizeCq move{.cq = handle, .consumer = consumer_};
+  if (const int error = owner_.driver().Call(move, moved)) return error;
+  for (uint32_t i = 0; i < moved.unread; ++i) {
     SlotOf(fresh, i) = abi::Cqe(SlotOf(ring_, consumer_ + i)).set_owner(1);
   }
-  UseRing(std::move(fresh), made);
+  UseRing(std::move(fresh), shape);
   return 0;
 }
 

@@ -87,7 +87,6 @@ class CompletionQueue : public ibv_cq_ex {
   uint32_t report_interval_ = 0;
   bool traced_ = false;
   bool ring_used_ = false;
-  bool ring_lost_ = false;  // the NIC writes to one that could not be mapped
   Arming arming_ = Arming::kNone;
   // Each event announces one completion. These count from the oldest that is not yet polled.
   size_t announced_ = 0;       // by the events that the program has taken

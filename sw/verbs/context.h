@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
 #include <memory>
@@ -82,8 +83,9 @@ class Context : public ContextHeader {
   // The first step of closing. As Connection::Close.
   [[nodiscard]] bool Disconnect() {
     async_events_.reset();  // first, or a waiter would take its end for the simulator's death
-    return connection_->Close();
+    return connection_->Close(device_events_delivered_);
   }
+  void NoteDeviceEvent() { ++device_events_delivered_; }
 
   [[nodiscard]] uapi::Connection& driver() const { return *connection_; }
   [[nodiscard]] Doorbells doorbells() const { return Doorbells(*connection_); }
@@ -182,6 +184,7 @@ class Context : public ContextHeader {
   std::unordered_map<const void*, Kept> objects_;
   Mutex objects_mutex_;
   Mutex qp_lifetime_mutex_;
+  std::atomic<uint32_t> device_events_delivered_ = 0;
 };
 
 // Each file fills in the operations that <infiniband/verbs.h> calls through the context.
@@ -198,6 +201,8 @@ ibv_cq_ex* CreateCq(ibv_context* context, const ibv_cq_init_attr_ex& init, uint3
 int DestroyCq(ibv_cq* cq);
 // The program has taken one of the CQ's completion events.
 void NoteCqEvent(ibv_cq* cq);
+// The last use of the context by a thread that is handed this event.
+void NoteAsyncEvent(ibv_context* context, ibv_async_event* event);
 
 ibv_qp* CreateExtendedQp(ibv_context* context, ibv_qp_init_attr_ex* init);
 // `size` is that of the caller's struct.

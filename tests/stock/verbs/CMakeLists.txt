@@ -14,6 +14,13 @@ add_dependencies(client_test belfry belfry_preload)
 add_dependencies(tests client_test hello_rdma)
 catch_discover_tests(client_test TEST_PREFIX "client_test: " PROPERTIES TIMEOUT 120)
 
+# The case waits for whichever of these faults comes first after it has opened the device.
+foreach(start RANGE 250 30000 500)
+  list(APPEND flapping --link-down 0@${start}ms+100ms)
+endforeach()
+add_test(NAME "client_test: on a flapping link"
+  COMMAND ${belfry} run ${flapping} -- $<TARGET_FILE:client_test> [flapping])
+
 add_test(NAME "preload: exports"
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.sh $<TARGET_FILE:belfry_preload>)
 add_test(NAME "preload: example" COMMAND ${belfry} run -- $<TARGET_FILE:hello_rdma>)

@@ -166,20 +166,34 @@ TEST_CASE("a CQ whose event was read outlasts its device") {
   CHECK(ibv_req_notify_cq(cq, 0) == EIO);
 }
 
+int CountRings() {
+  std::ifstream maps("/proc/self/maps");
+  int count = 0;
+  for (std::string line; std::getline(maps, line);) count += line.find("memfd:") != line.npos;
+  return count;
+}
+
 TEST_CASE("closing a device frees what the program has left, also after a fork") {
-  const auto count_rings = [] {
-    std::ifstream maps("/proc/self/maps");
-    int count = 0;
-    for (std::string line; std::getline(maps, line);) count += line.find("memfd:") != line.npos;
-    return count;
-  };
-  const int before = count_rings();
+  const int before = CountRings();
   {
     const Loop loop;
-    REQUIRE(count_rings() > before);
+    REQUIRE(CountRings() > before);
     if (GENERATE(false, true)) REQUIRE(StatusOfChild([] {}) == 0);
   }
-  CHECK(count_rings() == before);
+  CHECK(CountRings() == before);
+}
+
+TEST_CASE("closing a device frees it after an event of the port", "[.flapping]") {
+  const int before = CountRings();
+  {
+    const Loop loop;
+    ibv_async_event event{};
+    REQUIRE(Readable(loop.context->async_fd, kPatience));
+    REQUIRE(ibv_get_async_event(loop.context, &event) == 0);
+    CHECK(event.element.port_num == 1);
+    ibv_ack_async_event(&event);
+  }
+  CHECK(CountRings() == before);
 }
 
 TEST_CASE_METHOD(Loop, "a child finds no lock held by its parent's other threads") {

@@ -308,9 +308,9 @@ TEST_CASE_METHOD(Bench, "random requests leave the device whole") {
   for (int round = 0; round < 600; ++round) {
     attempt.operator()<CreateChannel, TakeEvent, AllocPd, CreateAh, RegisterMr, ReregisterMr,
                        AdviseMr, AllocMw, DeallocMw, AttachPinRing, ReservePinSlots, FindUnmarked,
-                       InvalidateRange, CreateCq, ResizeCq, ModifyCq, SignalCq, CreateSrq,
-                       ModifySrq, CreateQp, ModifyQp, QueryQp, AttachMulticast, DetachMulticast,
-                       DestroyChannel, DestroyCq, DestroySrq, DeallocPd>();
+                       InvalidateRange, CreateCq, PrepareCqRing, ResizeCq, ModifyCq, SignalCq,
+                       CreateSrq, ModifySrq, CreateQp, ModifyQp, QueryQp, AttachMulticast,
+                       DetachMulticast, DestroyChannel, DestroyCq, DestroySrq, DeallocPd>();
     simulation.RunFor(10);
   }
   CHECK(granted.size() >= 12);

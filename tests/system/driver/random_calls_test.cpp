@@ -68,8 +68,8 @@ TEST_CASE("random requests are served or refused, and leave nothing behind") {
       client.CallOneOf<CreateChannel, DestroyChannel, TakeEvent, DeallocPd, CreateAh, DestroyAh,
                        RegisterMr, ReregisterMr, DeregisterMr, AdviseMr, AllocMw, DeallocMw,
                        AllocFastKey, MapFastKey, ReservePinSlots, FindUnmarked, InvalidateRange,
-                       CreateCq, ResizeCq, ModifyCq, SignalCq, DestroyCq, CreateSrq, ModifySrq,
-                       QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp,
+                       CreateCq, PrepareCqRing, ResizeCq, ModifyCq, SignalCq, DestroyCq, CreateSrq,
+                       ModifySrq, QuerySrq, DestroySrq, CreateQp, ModifyQp, QueryQp, DestroyQp,
                        AttachMulticast, DetachMulticast>();
     }
     CHECK((client.accepted > 50 && client.refused > 50));

@@ -261,6 +261,20 @@ TEST_CASE_METHOD(FakeDevice, "a resize counts completions, not CQEs, and keeps t
   CHECK(PollIds() == Ids{0, 1, 2, 3});
 }
 
+TEST_CASE_METHOD(FakeDevice, "a resize that cannot map its ring leaves the CQ as it was") {
+  ibv_qp* qp = MakeQp();
+  for (uint64_t id = 0; id < 4; ++id) Send(qp, id);
+  Acknowledge(0x101);
+  out_of_memory = true;
+  CHECK(ibv_resize_cq(cq, 8) == ENOMEM);
+  Acknowledge(0x102);
+  CHECK(PollIds() == Ids{0, 1, 2});
+  out_of_memory = false;
+  CHECK(ibv_resize_cq(cq, 8) == 0);
+  Acknowledge(0x103);
+  CHECK(PollIds() == Ids{3});
+}
+
 TEST_CASE_METHOD(FakeDevice, "a resize leaves room for unreliable sends that are on their way") {
   ibv_qp* qp = MakeQp({.type = IBV_QPT_UC});
   for (uint64_t id = 0; id < 4; ++id) Send(qp, id, id == 0 ? 0 : IBV_SEND_SIGNALED);

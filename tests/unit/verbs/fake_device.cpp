@@ -8,6 +8,7 @@
 #include <memory>
 #include <utility>
 
+#include "sw/verbs/context.h"
 #include "tests/support/catch.h"
 
 namespace belfry::verbs::test {
@@ -38,6 +39,7 @@ class FakeConnection : public uapi::Connection {
   explicit FakeConnection(FakeDevice& device) : device_(device) {}
 
   std::unique_ptr<uapi::MappedRing> MapRing(uapi::Ring ring) override {
+    if (device_.out_of_memory) return NoObject(ENOMEM);
     return std::make_unique<HeapRing>(ring.bytes);
   }
   std::unique_ptr<uapi::Channel> OpenChannel(uapi::ChannelKind /*kind*/) override {
@@ -59,6 +61,7 @@ class FakeConnection : public uapi::Connection {
       std::memcpy(out.data(), &reply, sizeof(reply));
     };
     serve(uapi::CreateCq{});
+    serve(uapi::PrepareCqRing{});
     serve(uapi::ResizeCq{});
     serve(uapi::SignalCq{});
     serve(uapi::CreateQp{});
@@ -75,10 +78,11 @@ class FakeConnection : public uapi::Connection {
   static uapi::CreateCq::Reply Answer(const uapi::CreateCq& /*request*/) {
     return {.cq = kCqId, .entries = SmallCq()};
   }
+  static uapi::CqRing Answer(const uapi::PrepareCqRing& /*request*/) { return SmallCq(); }
   uapi::ResizeCq::Reply Answer(const uapi::ResizeCq& request) {
     const uint32_t unread = device_.producer - request.consumer;
     device_.producer = kCqEntries + unread;
-    return {SmallCq(), unread};
+    return {unread};
   }
   uapi::Empty Answer(const uapi::SignalCq& /*request*/) {
     ++device_.signals;

@@ -78,6 +78,7 @@ class FakeDevice {
   uapi::ModifyQp last_modify;
   int signals = 0;
   bool dead = false;
+  bool out_of_memory = false;  // for rings
   uint32_t producer = kCqEntries;
 };
 
