@@ -33,9 +33,15 @@ class Source:
     names: frozenset[str]
 
 
-def read_source(entry: dict[str, str]) -> Source:
-    path = Path(entry["file"])
-    command = entry["command"].replace("-isystem ", "-isystem")
+def files_in(compiled: Path) -> list[Path]:
+    """What the build compiles may be a batch of the project's files."""
+    if compiled.parent.name != "Unity":
+        return [compiled]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', compiled.read_text())]
+
+
+def read_source(path: Path, command: str) -> Source:
+    command = command.replace("-isystem ", "-isystem")
     flags = tuple(word for word in shlex.split(command) if word.startswith(("-I", "-isys", "-D")))
     text = path.read_text()
     outermost = NAMESPACE.search(text)
@@ -100,13 +106,14 @@ def main() -> int:
     wanted = [path.resolve() for path in options.only] or [
         ROOT / folder for folder in ("examples", "rtl", "sw", "tb", "tests")
     ]
-    entries = {
-        Path(entry["file"]): entry
+    commands = {
+        path: entry["command"]
         for entry in json.loads((options.build / "compile_commands.json").read_text())
+        for path in files_in(Path(entry["file"]))
     }
     sources = [
-        read_source(entry)
-        for path, entry in sorted(entries.items())
+        read_source(path, command)
+        for path, command in sorted(commands.items())
         if path.suffix == ".cpp"
         and any(path.is_relative_to(folder) for folder in wanted)
         and path != ROOT / "tests/support/main.cpp"  # Catch2's code alone

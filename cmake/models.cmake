@@ -104,7 +104,8 @@ endforeach()
 
 # belfry_add_model(NAME TOP module [SOURCES file...] [ARGS argument...] [PARTS n] [DIRECT_CYCLE])
 # A library with the class V<module>. The module is in <module>.sv under rtl/, or in SOURCES.
-# PARTS optimises the code that runs each cycle, and compiles it, like the rest, as n files.
+# PARTS optimises the code that runs each cycle, and compiles it as n files. It also adds the
+# function of cmake/list_registers.py.
 # DIRECT_CYCLE adds the function of cmake/direct_cycle.py.
 function(belfry_add_model name)
   cmake_parse_arguments(PARSE_ARGV 1 arg DIRECT_CYCLE "TOP;PARTS" "SOURCES;ARGS")
@@ -123,15 +124,19 @@ function(belfry_add_model name)
   endforeach()
 
   set(folder ${PROJECT_BINARY_DIR}/models/${name})
-  set(slow_files ${folder}/slow1.cpp)
+  set(slow_parts 1)
   set(fast_files "")
   if(arg_PARTS)
+    math(EXPR slow_parts "(${arg_PARTS} + 1) / 2")
+    set(fast_files ${folder}/trace1.cpp)
     foreach(index RANGE 1 ${arg_PARTS})
-      list(APPEND slow_files ${folder}/slow${index}.cpp)
       list(APPEND fast_files ${folder}/fast${index}.cpp)
     endforeach()
-    list(REMOVE_DUPLICATES slow_files)
   endif()
+  set(slow_files "")
+  foreach(index RANGE 1 ${slow_parts})
+    list(APPEND slow_files ${folder}/slow${index}.cpp)
+  endforeach()
   set(outputs ${slow_files} ${fast_files})
   if(NOT BELFRY_DIRECT_CYCLE)
     set(arg_DIRECT_CYCLE OFF)
@@ -154,10 +159,10 @@ function(belfry_add_model name)
   endif()
   add_custom_command(OUTPUT ${outputs}
     COMMAND ${CMAKE_COMMAND} -DVERILATOR=${VERILATOR} "-DARGUMENTS=${arguments}" -DFOLDER=${folder}
-            -DPREFIX=V${arg_TOP} -DPARTS=${arg_PARTS} -DDIRECT_CYCLE=${arg_DIRECT_CYCLE}
-            -DPYTHON=${PYTHON} -P cmake/run_verilator.cmake
+            -DPREFIX=V${arg_TOP} -DPARTS=${arg_PARTS} -DSLOW_PARTS=${slow_parts}
+            -DDIRECT_CYCLE=${arg_DIRECT_CYCLE} -DPYTHON=${PYTHON} -P cmake/run_verilator.cmake
     DEPENDS ${PROJECT_SOURCE_DIR}/cmake/run_verilator.cmake
-            ${PROJECT_SOURCE_DIR}/cmake/direct_cycle.py
+            ${PROJECT_SOURCE_DIR}/cmake/direct_cycle.py ${PROJECT_SOURCE_DIR}/cmake/list_registers.py
     BYPRODUCTS ${folder}/V${arg_TOP}.h ${folder}/V${arg_TOP}_fingerprint.h
     DEPFILE ${folder}/inputs.d
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
@@ -178,6 +183,9 @@ function(belfry_add_model name)
   add_library(${name}_fast OBJECT EXCLUDE_FROM_ALL ${fast_files})
   add_dependencies(${name}_fast ${name}_headers)
   target_sources(${name} PRIVATE $<TARGET_OBJECTS:${name}_fast>)
+  # The code that compares signals for the waves takes no longer to compile with -Og than with -O0.
+  set_source_files_properties(${folder}/trace1.cpp PROPERTIES
+                              COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
   if(BELFRY_COVERAGE STREQUAL "toggle")
     belfry_compile_as(model ${name}_fast -Og)
   elseif(BELFRY_COVERAGE)

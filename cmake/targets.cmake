@@ -9,6 +9,14 @@ function(belfry_optimize target level)
   endif()
 endfunction()
 
+# Compiles a target's files in batches. Each file alone would instantiate the same templates again.
+# So the private names of a target's files must differ.
+function(belfry_batch target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
+  # GCC takes each file of a batch for a header, which should have no private types.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()
+
 function(belfry_configure target)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
@@ -31,6 +39,7 @@ function(belfry_add_library name)
   target_link_libraries(${name} PUBLIC ${arg_LIBRARIES})
   belfry_configure(${name})
   belfry_compile_as(plain ${name} ${arg_OPTIMIZE})
+  belfry_batch(${name})
 endfunction()
 
 # belfry_add_program(NAME [TEST] SOURCES file... [LIBRARIES target...])

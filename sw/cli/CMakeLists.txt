@@ -23,5 +23,6 @@ belfry_add_program(belfry
     sim_command.cpp
     status.cpp
   LIBRARIES belfry_simulation belfry_guest belfry_regress belfry_server CLI11::CLI11)
+belfry_batch(belfry)
 set_source_files_properties(command.cpp PROPERTIES
   COMPILE_DEFINITIONS BELFRY_VERSION="${PROJECT_VERSION}")

@@ -9,7 +9,7 @@ namespace belfry::driver {
 namespace {
 
 namespace regs = nic_regs;
-namespace control = regs::set_key::control;
+namespace key_control = regs::set_key::control;
 
 uint32_t NextKey(DeviceState& device) {
   // Odd, so that an index goes through every tag; large, because a bind adds 1 to a window's.
@@ -20,16 +20,17 @@ uint32_t NextKey(DeviceState& device) {
 
 void WriteRegionKey(DeviceState& device, uint32_t key, const Region& region) {
   const uapi::RegisterMr& shape = region.shape();
-  device.nic.Run(regs::Opcode::kSetKey, KeyIndex(key),
-                 {control::kTag(key) | control::kKind(regs::KeyKind::kRegion) |
-                      control::kOnDemand(region.on_demand()) |
-                      control::kRelaxed((shape.access & IBV_ACCESS_RELAXED_ORDERING) != 0) |
-                      control::kDistinct(region.distinct()) | control::kPd(shape.pd) |
-                      control::kAccess(shape.access) |
-                      control::kFlushGlobal((shape.access & abi::kAccessFlushGlobal) != 0) |
-                      control::kLevels(region.levels()) |
-                      control::kPageShift(std::countr_zero(region.page_size() / hal::kPageSize)),
-                  shape.iova, shape.length, region.root(), region.first_page()});
+  device.nic.Run(
+      regs::Opcode::kSetKey, KeyIndex(key),
+      {key_control::kTag(key) | key_control::kKind(regs::KeyKind::kRegion) |
+           key_control::kOnDemand(region.on_demand()) |
+           key_control::kRelaxed((shape.access & IBV_ACCESS_RELAXED_ORDERING) != 0) |
+           key_control::kDistinct(region.distinct()) | key_control::kPd(shape.pd) |
+           key_control::kAccess(shape.access) |
+           key_control::kFlushGlobal((shape.access & abi::kAccessFlushGlobal) != 0) |
+           key_control::kLevels(region.levels()) |
+           key_control::kPageShift(std::countr_zero(region.page_size() / hal::kPageSize)),
+       shape.iova, shape.length, region.root(), region.first_page()});
   device.Trace("reg_mr", "key={:#x} pd={} iova={:#x} length={} access={:#x} page_size={} levels={}",
                key, shape.pd, shape.iova, shape.length, shape.access, region.page_size(),
                region.levels());
@@ -192,8 +193,9 @@ uapi::Handle Serve(Context& context, const uapi::AllocMw& request) {
   const auto kind =
       request.type == IBV_MW_TYPE_1 ? regs::KeyKind::kWindow1 : regs::KeyKind::kWindow2;
   const uint32_t key = NextKey(device);
-  device.nic.Run(regs::Opcode::kSetKey, KeyIndex(key),
-                 {control::kTag(key) | control::kKind(kind) | control::kPd(pd.id), 0, 0, 0, 0});
+  device.nic.Run(
+      regs::Opcode::kSetKey, KeyIndex(key),
+      {key_control::kTag(key) | key_control::kKind(kind) | key_control::kPd(pd.id), 0, 0, 0, 0});
   device.Trace("alloc_mw", "key={:#x} pd={} type={}", key, pd.id, request.type);
   device.keys.Add(KeyIndex(key), {&context, key, Use(pd), nullptr});
   return {key};
@@ -212,10 +214,11 @@ uapi::Handle Serve(Context& context, const uapi::AllocFastKey& request) {
   Pd& pd = device.pds.Owned(context, request.pd);
   auto pages = std::make_unique<FastPages>(device.host);
   const uint32_t key = NextKey(device);
-  device.nic.Run(regs::Opcode::kSetKey, KeyIndex(key),
-                 {control::kTag(key) | control::kKind(regs::KeyKind::kRegion) | control::kFast(1) |
-                      control::kPd(pd.id) | control::kLevels(pages->table().levels()),
-                  0, 0, pages->table().root(), 0});
+  device.nic.Run(
+      regs::Opcode::kSetKey, KeyIndex(key),
+      {key_control::kTag(key) | key_control::kKind(regs::KeyKind::kRegion) | key_control::kFast(1) |
+           key_control::kPd(pd.id) | key_control::kLevels(pages->table().levels()),
+       0, 0, pages->table().root(), 0});
   device.Trace("alloc_mr", "key={:#x} pd={}", key, pd.id);
   device.keys.Add(KeyIndex(key), {&context, key, Use(pd), nullptr, std::move(pages)});
   return {key};

@@ -10,7 +10,7 @@
 namespace belfry::driver {
 namespace {
 
-namespace regs = nic_regs::arp;
+namespace mailbox = nic_regs::arp;
 using namespace std::chrono_literals;
 
 constexpr size_t kMaxEntries = 1024;
@@ -20,8 +20,8 @@ constexpr hal::Duration kMailboxPoll = 2us;
 
 // The mailbox has a frame's first 64 bytes in one place, and its tail in another.
 constexpr size_t kWordBytes = sizeof(uint64_t);
-constexpr size_t kHeadBytes = regs::outgoing::kCount * kWordBytes;
-constexpr size_t kMailboxBytes = kHeadBytes + (regs::outgoing_tail::kCount * kWordBytes);
+constexpr size_t kHeadBytes = mailbox::outgoing::kCount * kWordBytes;
+constexpr size_t kMailboxBytes = kHeadBytes + (mailbox::outgoing_tail::kCount * kWordBytes);
 
 uint64_t OffsetOf(size_t at, uint64_t head, uint64_t tail) {
   return at < kHeadBytes ? head + at : tail + at - kHeadBytes;
@@ -30,8 +30,9 @@ uint64_t OffsetOf(size_t at, uint64_t head, uint64_t tail) {
 }  // namespace
 
 Neighbours::Neighbours(hal::Host& host, const Port& port) : host_(host), port_(port) {
-  host_.nic().Write64(regs::control::kOffset,
-                      regs::control::kEnable(1) | regs::control::kDiscovery(port.ipv6.has_value()));
+  host_.nic().Write64(
+      mailbox::control::kOffset,
+      mailbox::control::kEnable(1) | mailbox::control::kDiscovery(port.ipv6.has_value()));
 }
 
 int Neighbours::Find(const IpAddress& ip, uint64_t& mac) {
@@ -61,11 +62,11 @@ void Neighbours::Search(IpAddress ip) {
 void Neighbours::Receive() {
   std::vector<uint8_t> frame(port_.ipv6 ? kMailboxBytes : kHeadBytes);
   for (size_t at = 0; at < frame.size(); at += kWordBytes) {
-    const uint64_t word =
-        host_.nic().Read64(OffsetOf(at, regs::incoming::kOffset, regs::incoming_tail::kOffset));
+    const uint64_t word = host_.nic().Read64(
+        OffsetOf(at, mailbox::incoming::kOffset, mailbox::incoming_tail::kOffset));
     std::memcpy(&frame[at], &word, kWordBytes);
   }
-  host_.nic().Write64(regs::action::kOffset, regs::action::kFree(1));
+  host_.nic().Write64(mailbox::action::kOffset, mailbox::action::kFree(1));
   const auto message = ParseNeighbourFrame(frame, port_);
   if (!message) return;
   if (!message->ip.unspecified() &&
@@ -79,7 +80,7 @@ void Neighbours::Receive() {
 
 void Neighbours::SendWaiting() {
   for (; !waiting_.empty(); waiting_.pop_front()) {
-    if (regs::status::kSending.Get(host_.nic().Read64(regs::status::kOffset)) != 0) {
+    if (mailbox::status::kSending.Get(host_.nic().Read64(mailbox::status::kOffset)) != 0) {
       send_timer_ = host_.StartTimer(kMailboxPoll, [this] { SendWaiting(); });
       return;
     }
@@ -87,12 +88,12 @@ void Neighbours::SendWaiting() {
     for (size_t at = 0; at < frame.size(); at += kWordBytes) {
       uint64_t word = 0;
       std::memcpy(&word, &frame[at], std::min(kWordBytes, frame.size() - at));
-      host_.nic().Write64(OffsetOf(at, regs::outgoing::kOffset, regs::outgoing_tail::kOffset),
+      host_.nic().Write64(OffsetOf(at, mailbox::outgoing::kOffset, mailbox::outgoing_tail::kOffset),
                           word);
     }
     const size_t tail_bytes = std::max(frame.size(), kHeadBytes) - kHeadBytes;
-    host_.nic().Write64(regs::action::kOffset,
-                        regs::action::kSend(1) | regs::action::kTailBytes(tail_bytes));
+    host_.nic().Write64(mailbox::action::kOffset,
+                        mailbox::action::kSend(1) | mailbox::action::kTailBytes(tail_bytes));
   }
 }
 

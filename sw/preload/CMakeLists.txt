@@ -10,6 +10,7 @@ add_library(belfry_preload SHARED
   $<TARGET_OBJECTS:belfry_verbs>
 )
 belfry_configure(belfry_preload)
+belfry_batch(belfry_preload)
 belfry_optimize(belfry_preload -O1)
 set_target_properties(belfry_preload PROPERTIES
   OUTPUT_NAME belfry-preload

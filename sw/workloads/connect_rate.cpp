@@ -20,7 +20,7 @@ constexpr uint16_t kPort = 7471;
 constexpr cm::request::Parameters kParameters{
     .responder_resources = 1, .initiator_depth = 1, .retry_count = 7, .rnr_retry_count = 7};
 
-constexpr std::array kOptions{
+constexpr std::array kConnectRateOptions{
     Option{.name = "connections",
            .help = "Connections to make; 0 is 64, or as many as fit",
            .fallback = "0",
@@ -186,7 +186,7 @@ void RunConnectRate(Cluster& cluster, const Settings& settings, Outcome& outcome
 
 const Workload kConnectRate{.name = "connect-rate",
                             .description = "Connections a second through rdma_cm",
-                            .options = kOptions,
+                            .options = kConnectRateOptions,
                             .run = RunConnectRate};
 
 }  // namespace belfry::workloads

@@ -10,7 +10,7 @@
 namespace belfry::workloads {
 namespace {
 
-constexpr size_t kPage = hal::kPageSize;
+using hal::kPageSize;
 constexpr uint32_t kSmall = 64;
 
 // Registers and frees a region on each host in turn.
@@ -18,7 +18,7 @@ class Regions : public Disturber {
  public:
   Regions(Node& requester, Node& responder, uint64_t /*seed*/) : nodes_{&requester, &responder} {}
 
-  void Pump() override { const Buffer region(*nodes_.at(rounds_++ % 2), 16 * kPage); }
+  void Pump() override { const Buffer region(*nodes_.at(rounds_++ % 2), 16 * kPageSize); }
   [[nodiscard]] uint64_t rounds() const override { return rounds_; }
 
  private:
@@ -185,7 +185,7 @@ class PageFaults : public Disturber {
 
   struct Lane {
     Lane(Node& requester, Node& responder)
-        : pair(requester, responder, {}, {}, kPage, kOnDemandAccess) {}
+        : pair(requester, responder, {}, {}, kPageSize, kOnDemandAccess) {}
 
     Pair pair;
     std::optional<Pattern> data;  // of the request that is under way

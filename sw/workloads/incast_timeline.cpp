@@ -11,10 +11,6 @@ namespace {
 constexpr uint64_t kSampleCycles = 10'000;
 constexpr uint64_t kQueueCycles = 250;  // between two looks at the queue
 
-double Rate(uint64_t bytes, uint64_t cycles) {
-  return static_cast<double>(bytes) / static_cast<double>(cycles);
-}
-
 }  // namespace
 
 uint64_t DropsBefore(Cluster& cluster, unsigned host) {

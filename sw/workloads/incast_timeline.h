@@ -10,6 +10,10 @@
 
 namespace belfry::workloads {
 
+inline double Rate(uint64_t bytes, uint64_t cycles) {
+  return static_cast<double>(bytes) / static_cast<double>(cycles);
+}
+
 // On Ethernet, the frames for this host that its switch port or its NIC had no room for.
 uint64_t DropsBefore(Cluster& cluster, unsigned host);
 

@@ -18,7 +18,7 @@ constexpr double kBeatBytes = 64;
 // A verb that runs commands blocks this one thread, so the victim needs work to last that long.
 constexpr uint32_t kVictimDepth = 4096;
 
-constexpr Option kOptions[] = {
+constexpr Option kIsolationOptions[] = {
     {.name = "disturber",
      .kind = Option::Kind::kChoice,
      .help = "what runs beside the victim",
@@ -145,7 +145,7 @@ void RunIsolation(Cluster& cluster, const Settings& settings, Outcome& outcome) 
 
 }  // namespace
 
-const Workload kIsolation = {"isolation", "a victim's rate beside each kind of disturber", kOptions,
-                             RunIsolation};
+const Workload kIsolation = {"isolation", "a victim's rate beside each kind of disturber",
+                             kIsolationOptions, RunIsolation};
 
 }  // namespace belfry::workloads

@@ -11,12 +11,12 @@
 namespace belfry::workloads {
 namespace {
 
-constexpr size_t kPage = hal::kPageSize;
-constexpr size_t kMessageBytes = 3 * kPage;
+using hal::kPageSize;
+constexpr size_t kMessageBytes = 3 * kPageSize;
 constexpr size_t kOffset = 1000;
-constexpr size_t kBufferBytes = 4 * kPage;
+constexpr size_t kPagedBytes = 4 * kPageSize;
 
-constexpr Option kOptions[] = {
+constexpr Option kPagingOptions[] = {
     {"size", Option::Kind::kNumber, "bytes in the write to a cold region", "1M", 1, 1U << 31},
 };
 
@@ -41,11 +41,11 @@ class Paging {
         random_(seed),
         first_(cluster, 0),
         second_(cluster, 1),
-        pair_(first_, second_, {}, {}, kBufferBytes) {}
+        pair_(first_, second_, {}, {}, kPagedBytes) {}
 
   std::string FaultAt(const Site& site) {
     Node& node = site.at_requester ? first_ : second_;
-    const Buffer paged(node, kBufferBytes, kOnDemandAccess);
+    const Buffer paged(node, kPagedBytes, kOnDemandAccess);
     const Buffer& local = site.at_requester ? paged : pair_.a.buffer;
     const Buffer& remote = site.at_requester ? pair_.b.buffer : paged;
     const bool reads = site.opcode == IBV_WR_RDMA_READ;
@@ -62,7 +62,7 @@ class Paging {
   }
 
   std::string Atomic() {
-    const Buffer paged(second_, kPage, kOnDemandAccess);
+    const Buffer paged(second_, kPageSize, kOnDemandAccess);
     StoreWord(paged.bytes(), 0, 40);
     second_.Evict(paged.bytes());
     const uint64_t faults = FaultsOf(second_, {.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD,
@@ -74,11 +74,11 @@ class Paging {
   }
 
   std::string PrefetchThenInvalidate() {
-    const Buffer paged(second_, kBufferBytes, kOnDemandAccess);
-    Require(second_.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, paged.Sge(0, kBufferBytes)),
+    const Buffer paged(second_, kPagedBytes, kOnDemandAccess);
+    Require(second_.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE, paged.Sge(0, kPagedBytes)),
             "ibv_advise_mr");
     Verify(WriteTo(paged.At(0), paged.bytes(0, kMessageBytes)) == 0, "a prefetched page faulted");
-    second_.Evict(paged.bytes(kPage, kPage));
+    second_.Evict(paged.bytes(kPageSize, kPageSize));
     return "none, then " + Faulted(WriteTo(paged.At(0), paged.bytes(0, kMessageBytes)));
   }
 
@@ -86,7 +86,7 @@ class Paging {
     constexpr size_t kSize = size_t{1} << 40;
     const Buffer paged(second_, kSize, kOnDemandAccess);
     uint64_t faults = 0;
-    for (const size_t offset : {size_t{0}, kSize / 2 - kPage, kSize - kMessageBytes}) {
+    for (const size_t offset : {size_t{0}, kSize / 2 - kPageSize, kSize - kMessageBytes}) {
       faults += WriteTo(paged.At(offset), paged.bytes(offset, kMessageBytes));
     }
     return Faulted(faults);
@@ -110,7 +110,7 @@ class Paging {
         second_,
         {.opcode = IBV_WR_RDMA_WRITE, .sges = {source.Sge(0, size)}, .remote = cold.At(0)});
     VerifyData(cold.bytes(), data);
-    const uint64_t pages = (size + kPage - 1) / kPage;
+    const uint64_t pages = (size + kPageSize - 1) / kPageSize;
     outcome.Measure("cold_write_faults", "faults of the cold write", static_cast<double>(faults));
     outcome.Measure("cold_write_bytes_per_cycle", "payload of the cold write",
                     static_cast<double>(size) / static_cast<double>(last_cycles_), "bytes/cycle");
@@ -121,11 +121,11 @@ class Paging {
 
   // This one breaks the connection.
   std::string Hole() {
-    const Buffer paged(first_, kBufferBytes, kOnDemandAccess);
-    first_.Evict(paged.bytes(kPage, kPage));
-    if (mprotect(&paged.bytes()[kPage], kPage, PROT_NONE) != 0) ThrowErrno("mprotect");
+    const Buffer paged(first_, kPagedBytes, kOnDemandAccess);
+    first_.Evict(paged.bytes(kPageSize, kPageSize));
+    if (mprotect(&paged.bytes()[kPageSize], kPageSize, PROT_NONE) != 0) ThrowErrno("mprotect");
     pair_.a.qp.Post({.opcode = IBV_WR_RDMA_WRITE,
-                     .sges = {paged.Sge(kPage, kPage)},
+                     .sges = {paged.Sge(kPageSize, kPageSize)},
                      .remote = pair_.b.buffer.At(0)});
     return Describe(AwaitStatus(pair_.a.send_cq, 0, IBV_WC_LOC_PROT_ERR));
   }
@@ -178,6 +178,6 @@ void RunPaging(Cluster& cluster, const Settings& settings, Outcome& outcome) {
 }  // namespace
 
 const Workload kPaging = {"paging", "page faults at every site, prefetch and invalidation",
-                          kOptions, RunPaging};
+                          kPagingOptions, RunPaging};
 
 }  // namespace belfry::workloads

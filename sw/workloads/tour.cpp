@@ -13,7 +13,7 @@
 namespace belfry::workloads {
 namespace {
 
-constexpr size_t kBufferBytes = 16384;
+constexpr size_t kTourBytes = 16384;
 constexpr uint32_t kImmediate = 0x0be1f421;
 constexpr Path kPath = {.mtu = 1024, .send_psn = 0xfffffe};  // the second message wraps the PSN
 constexpr uint64_t kDatagramWait = 20000;
@@ -27,7 +27,7 @@ class Tour {
         random_(seed),
         first_(cluster, 0),
         second_(cluster, 1),
-        pair_(first_, second_, {.sges = 3, .inline_bytes = 256}, kPath, kBufferBytes,
+        pair_(first_, second_, {.sges = 3, .inline_bytes = 256}, kPath, kTourBytes,
               kFullAccess | IBV_ACCESS_MW_BIND) {}
 
   std::string SendWithInterrupt() {
@@ -139,7 +139,7 @@ class Tour {
   }
 
   std::string PageFault() {
-    const Buffer cold(second_, kBufferBytes, kOnDemandAccess);
+    const Buffer cold(second_, kTourBytes, kOnDemandAccess);
     const Pattern data = Fill(a_.buffer.bytes(0, 1000));
     const uint64_t faults = second_.Counter("page_faults");
     a_.qp.Post({.id = 9,
@@ -188,7 +188,7 @@ class Tour {
     a_.qp.Post({.id = 12,
                 .opcode = IBV_WR_RDMA_WRITE,
                 .sges = {a_.buffer.Sge(0, 64)},
-                .remote = b_.buffer.At(kBufferBytes - 63)});
+                .remote = b_.buffer.At(kTourBytes - 63)});
     a_.qp.Post({.id = 13, .sges = {a_.buffer.Sge(0, 64)}});
     const ibv_wc refused = a_.send_cq.Await();
     const bool nak_lost = !cluster_.perfect_wire() && refused.status == IBV_WC_RETRY_EXC_ERR;

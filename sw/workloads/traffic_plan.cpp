@@ -9,7 +9,7 @@
 namespace belfry::workloads {
 namespace {
 
-constexpr size_t kPage = hal::kPageSize;
+using hal::kPageSize;
 constexpr size_t kMemoryLimit = size_t{1} << 30;
 
 // Leaves a gap, so that a stray byte shows. Lines and pages are where data paths go wrong. The
@@ -17,7 +17,7 @@ constexpr size_t kMemoryLimit = size_t{1} << 30;
 size_t Place(Random& random, size_t& used, size_t length) {
   size_t offset = (used / 64 + 1) * 64;
   if (random.Percent(80)) offset += random.Below(64);
-  if (random.Percent(10)) offset = (offset / kPage + 2) * kPage - random.Below(100);
+  if (random.Percent(10)) offset = (offset / kPageSize + 2) * kPageSize - random.Below(100);
   used = offset + length;
   return offset;
 }
@@ -106,7 +106,7 @@ class EndPlanner {
   void ChooseTarget(Message& message, Random& random) {
     if (connection_.certain) {
       // Half of them crowd together, so that their order matters.
-      message.remote = random.Below(random.Percent(50) ? 200 : 3 * kPage);
+      message.remote = random.Below(random.Percent(50) ? 200 : 3 * kPageSize);
       end_.target_bytes = std::max(end_.target_bytes, message.remote + message.length);
     } else {
       message.remote = Place(random, end_.target_bytes, message.length);

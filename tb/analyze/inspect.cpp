@@ -111,8 +111,8 @@ std::string_view BaseName(const Declaration& member) {
 
 // Places members from `first_bit` up, lowest first, and returns their width. A struct's first
 // member is its highest, and a packed array's element 0 its lowest.
-unsigned Place(std::span<const Declaration> members, bool overlap, const std::string& prefix,
-               unsigned first_bit, std::vector<Field>& fields) {
+unsigned LayOut(std::span<const Declaration> members, bool overlap, const std::string& prefix,
+                unsigned first_bit, std::vector<Field>& fields) {
   unsigned bits = 0;
   while (!members.empty()) {
     size_t start = members.size() - 1;
@@ -127,8 +127,8 @@ unsigned Place(std::span<const Declaration> members, bool overlap, const std::st
         fields.push_back({prefix + element.name, first_bit + at, &element});
         at += element.bits;
       } else {
-        at += Place(element.members, element.kind == Kind::kUnion, prefix + element.name + ".",
-                    first_bit + at, fields);
+        at += LayOut(element.members, element.kind == Kind::kUnion, prefix + element.name + ".",
+                     first_bit + at, fields);
       }
     }
     bits = std::max(bits, at);
@@ -143,7 +143,7 @@ std::vector<Field> FieldsOf(const Declaration& root, std::string_view ram, size_
   if (output == nullptr) throw std::logic_error(fmt::format("the waves lack {}.data_o", ram));
   if (output->kind == Kind::kSignal) return {{"value", 0, output}};
   std::vector<Field> fields;
-  if (Place(output->members, output->kind == Kind::kUnion, "", 0, fields) > 8 * entry_bytes) {
+  if (LayOut(output->members, output->kind == Kind::kUnion, "", 0, fields) > 8 * entry_bytes) {
     throw std::logic_error(fmt::format("{}.data_o is wider than its entries", ram));
   }
   std::ranges::reverse(fields);

@@ -10,6 +10,6 @@ belfry_add_library(belfry_scoreboard OPTIMIZE -O0
   SOURCES event_model.cpp fast_regions.cpp shadowed_buffer.cpp switch_register_model.cpp
           traffic_model.cpp
   LIBRARIES belfry_workloads)
-# It runs for every byte.
-set_source_files_properties(shadowed_buffer.cpp
+# These run in every cycle, or for every byte.
+set_source_files_properties(shadowed_buffer.cpp traffic_model.cpp
   PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)

@@ -12,7 +12,6 @@ namespace regs = nic_regs;
 using regs::Opcode;
 
 constexpr uint32_t kDatagramMtu = 4096;
-constexpr uint32_t kLowHalf = 0x0f;  // of a write's strobe
 
 // Send and receive rings are described alike.
 Ring WorkRingOf(uint64_t word) {
@@ -145,7 +144,7 @@ std::optional<uint32_t> RingMap::Find(uint64_t bus_address) const {
 const Command* DeviceState::OnRegisterWrite(const tb::MmioWrite& write, bool busy) {
   const uint64_t offset = write.offset - (write.offset % sizeof(uint64_t));
   const uint64_t argument = (offset - regs::argument::kOffset) / regs::argument::kStride;
-  const bool starts = offset == regs::command::kOffset && (write.strobe & kLowHalf) == kLowHalf;
+  const bool starts = offset == regs::command::kOffset && write.has_low_half();
   if (!starts && argument >= regs::argument::kCount) return nullptr;
   // The end of a command that changes nothing here need not be seen.
   if (running_ && (busy || ChangesTables(written_.opcode))) known_ = false;

@@ -10,18 +10,17 @@
 namespace belfry::check {
 namespace {
 
-namespace control = nic_regs::mac::control;
+namespace mac_control = nic_regs::mac::control;
 
 constexpr uint64_t kRegisterCycles = 16;  // until a write has taken effect
 constexpr uint64_t kPauseCycles = 4;      // likewise for a PFC frame
-constexpr uint32_t kLowHalf = 0x0f;       // of a write's strobe
 
 }  // namespace
 
 void FlowControl::OnRegisterWrite(const tb::MmioWrite& write) {
-  if ((write.strobe & kLowHalf) != kLowHalf) return;
-  if (write.offset == control::kOffset) {
-    mac_control_ = control::kEnable.Get(write.data) != 0 ? write.data : 0;
+  if (!write.has_low_half()) return;
+  if (write.offset == mac_control::kOffset) {
+    mac_control_ = mac_control::kEnable.Get(write.data) != 0 ? write.data : 0;
     mac_settled_ = reporter_.cycle() + kRegisterCycles;
     paused_until_ = 0;
   } else if (write.offset == nic_regs::dcqcn::control::kOffset) {
@@ -59,7 +58,7 @@ void FlowControl::WatchPauses(const tb::Pins& pins) {
   }
   const auto pause = tb::PauseFrame::Parse(beat->data);
   const auto time =
-      pause ? pause->times.at(control::kPausePriority.Get(mac_control_)) : std::nullopt;
+      pause ? pause->times.at(mac_control::kPausePriority.Get(mac_control_)) : std::nullopt;
   if (!time) return;
   pause_received_ = now;
   paused_until_ = now + *time;

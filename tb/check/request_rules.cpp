@@ -25,10 +25,10 @@ bool Fetches(WqeOpcode opcode) {
 // The RC opcode of one of a request's packets. Nothing if the request has none.
 std::optional<unsigned> OperationOf(WqeOpcode opcode, bool first, bool last) {
   using namespace roce;  // NOLINT(google-build-using-namespace)
-  const auto send = [&](Opcode only, Opcode at_end) {
+  const auto send = [&](roce::Opcode only, roce::Opcode at_end) {
     return last ? (first ? only : at_end) : (first ? kSendFirst : kSendMiddle);
   };
-  const auto write = [&](Opcode only, Opcode at_end) {
+  const auto write = [&](roce::Opcode only, roce::Opcode at_end) {
     return last ? (first ? only : at_end) : (first ? kWriteFirst : kWriteMiddle);
   };
   switch (opcode) {

@@ -21,6 +21,7 @@ belfry_add_model(belfry_nic_model TOP belfry_nic PARTS 8 DIRECT_CYCLE
 belfry_add_model(belfry_switch_model TOP belfry_switch PARTS 3 DIRECT_CYCLE
                  SOURCES public.vlt prim_clock_gate.sv ${ntb_covers} ARGS ${model_arguments})
 
+set_property(SOURCE fingerprint.cpp hardware.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 # Only the files that include the models differ between configurations, so ccache shares the rest.
 set_property(SOURCE configuration.cpp PROPERTY COMPILE_DEFINITIONS BELFRY_CONFIG="${BELFRY_CONFIG}")
 belfry_add_library(belfry_core OPTIMIZE -O2

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <iterator>
 #include <optional>
 #include <stdexcept>
 
@@ -369,7 +370,11 @@ std::vector<Register> Hardware::ResetRegisters() const {
     return paths;
   }();
   Verilated::threadContextp(&models_->context);
-  std::vector<Register> registers = RegistersOf(models_->context);
+  std::vector<Register> registers;
+  for (const auto& nic : models_->nics) {
+    std::ranges::move(ListRegisters(*nic), std::back_inserter(registers));
+  }
+  std::ranges::move(ListRegisters(*models_->ntb), std::back_inserter(registers));
   std::erase_if(registers,
                 [](const Register& one) { return !kWithResetValue.contains(PathInModel(one)); });
   return registers;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tb/core/pins.h"
+#include "tb/core/registers.h"
 #include "tb/options.h"
 
 namespace belfry::tb {
@@ -20,11 +21,6 @@ struct Variable {
   void* data = nullptr;
   size_t entry_bytes = 0;
   size_t count = 0;
-};
-
-struct Register {
-  std::string path;  // as in the waves
-  std::span<const std::byte> bytes;
 };
 
 // The signals of a module, such as "host0.belfry_nic.u_dma", down to this many levels below it.

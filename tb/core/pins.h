@@ -32,6 +32,8 @@ struct MmioWrite {
   uint64_t data = 0;
   uint32_t offset = 0;
   uint32_t strobe = 0;
+
+  [[nodiscard]] bool has_low_half() const { return (strobe & 0x0f) == 0x0f; }
 };
 
 struct MmioReply {

@@ -3,33 +3,17 @@
 #pragma once
 
 #include <verilated.h>
-#include <verilated_syms.h>
 
 #include <algorithm>
 #include <memory>
 #include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "tb/core/hardware.h"
 #include "tb/core/model_clock.h"
+#include "tb/core/registers.h"
 
 namespace belfry::tb {
-
-// Every signal whose name ends in `_q`, but for arrays. Equal models give them in the same order.
-inline std::vector<Register> RegistersOf(VerilatedContext& context) {
-  std::vector<Register> registers;
-  for (const auto& [path, scope] : *context.scopeNameMap()) {
-    if (scope->varsp() == nullptr) continue;
-    for (const auto& [name, variable] : *scope->varsp()) {
-      if (!std::string_view(name).ends_with("_q") || variable.udims() != 0) continue;
-      registers.push_back({std::string(path) + "." + name,
-                           {static_cast<const std::byte*>(variable.datap()), variable.entSize()}});
-    }
-  }
-  return registers;
-}
 
 // Its path from the top module on, which is the same in each instance of a model.
 inline std::string PathInModel(const Register& one) { return one.path.substr(one.path.find('.')); }
@@ -48,7 +32,7 @@ class OneCycle {
     ModelClock clock(*model_);
     clock.Fall();
     clock.Rise(true);
-    registers_ = RegistersOf(context_);
+    registers_ = ListRegisters(*model_);
   }
   OneCycle(const OneCycle&) = delete;
   OneCycle& operator=(const OneCycle&) = delete;

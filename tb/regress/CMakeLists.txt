@@ -5,6 +5,9 @@ belfry_add_library(belfry_scenarios OPTIMIZE -O0
           random_registers.cpp registry.cpp scenario_reader.cpp scenario_writer.cpp toml_table.cpp
           traffic_runner.cpp
   LIBRARIES belfry_core belfry_host belfry_scoreboard)
+# It runs in every cycle.
+set_source_files_properties(traffic_runner.cpp
+  PROPERTIES COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(belfry_scenarios PRIVATE tomlplusplus::tomlplusplus)
 
 belfry_add_library(belfry_regress OPTIMIZE -O0

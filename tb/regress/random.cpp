@@ -20,7 +20,7 @@ using FaultKind = FaultSpec::Kind;
 constexpr uint32_t kLongestToSrq = 9000;    // every receive of an SRQ must fit the longest message
 constexpr uint64_t kCyclesPerMessage = 80;  // roughly: it places the faults within the traffic
 
-constexpr Option kOptions[] = {
+constexpr Option kRandomOptions[] = {
     {"iters", Kind::kNumber, "messages of every kind, besides small ones that wrap the rings",
      "300", 1, 10000},
     {"qps", Kind::kNumber, "connections; 0 lets the seed choose", "0", 0, kScenarioConnections},
@@ -367,6 +367,6 @@ Scenario DrawScenario(const Settings& settings, unsigned hosts, bool perfect_wir
 }
 
 const Workload kRandom = {"random", "seeded traffic of every kind, checked against a model",
-                          kOptions, RunRandom};
+                          kRandomOptions, RunRandom};
 
 }  // namespace belfry::regress

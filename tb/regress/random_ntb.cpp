@@ -26,9 +26,9 @@ namespace {
 using Model = check::SwitchRegisterModel;
 using Space = Model::Space;
 
-constexpr uint64_t kPatience = 5000;       // cycles
-constexpr uint64_t kIntxInterval = 100;    // a line that stays up runs its handler this often
-constexpr uint64_t kEntryBytes = 1 << 16;  // of a window of BAR 2's lookup table
+constexpr uint64_t kSwitchPatience = 5000;  // cycles
+constexpr uint64_t kIntxInterval = 100;     // a line that stays up runs its handler this often
+constexpr uint64_t kEntryBytes = 1 << 16;   // of a window of BAR 2's lookup table
 constexpr uint64_t kLine = 64;
 constexpr unsigned kLookupBar = 2;
 // As the refusal counters number the windows.
@@ -37,10 +37,10 @@ constexpr unsigned kFirstOfLookupBar = 8;
 constexpr std::array<uint64_t, 5> kBarAddresses = {0, 0xe010'0000, 0x12'e020'0000, 0,
                                                    0x34'0050'0000};
 
-constexpr Option kOptions[] = {
+constexpr Option kRandomNtbOptions[] = {
     {"iters", Option::Kind::kNumber, "writes, link changes and accesses", "1000", 1, 1'000'000}};
 
-struct Node {
+struct Endpoint {
   uint32_t requester = 0;
   std::unique_ptr<hal::DmaBuffer> memory;
   std::vector<std::byte> expected;
@@ -70,7 +70,7 @@ class NtbTest {
 
   void Start() {
     for (unsigned host = 0; host < nodes_.size(); ++host) {
-      Node& node = nodes_[host];
+      Endpoint& node = nodes_[host];
       hal::Host& machine = cluster_.host(host);
       node.requester = machine.ntb().Read32(reqidcap::kOffset);
       node.memory = machine.AllocateDma(2 * kEntryBytes, hal::Sharing::kPrivate);
@@ -163,16 +163,17 @@ class NtbTest {
     for (const uint64_t offset : {ntintsts::kOffset, indbellsts::kOffset, msgsts::kOffset}) {
       Compare(Space::kFunction, looked_at, offset);
     }
-    for (Node& node : nodes_) node.intx_calls = 0;
+    for (Endpoint& node : nodes_) node.intx_calls = 0;
     cluster_.RunFor(random_.Percent(25) ? kIntxInterval : 1);
     for (unsigned host = 0; host < nodes_.size(); ++host) {
-      const Node& node = nodes_[host];
+      const Endpoint& node = nodes_[host];
       const uint64_t messages = model_.messages(host);
-      cluster_.RunUntil([&] { return node.messages >= messages; }, kPatience);
+      cluster_.RunUntil([&] { return node.messages >= messages; }, kSwitchPatience);
       Verify(node.messages == messages, fmt::format("the switch has sent host {} {} MSIs, not {}",
                                                     host, node.messages, messages));
       if (model_.intx(host) && host != looked_at) continue;
-      if (model_.intx(host)) cluster_.RunUntil([&] { return node.intx_calls != 0; }, kPatience);
+      if (model_.intx(host))
+        cluster_.RunUntil([&] { return node.intx_calls != 0; }, kSwitchPatience);
       Verify((node.intx_calls != 0) == model_.intx(host),
              fmt::format("host {}'s INTx is {}", host, model_.intx(host) ? "down" : "up"));
     }
@@ -327,7 +328,7 @@ class NtbTest {
     reach.offset = random_.Pick({uint64_t{0}, kEntryBytes - kLine, random_.Below(kEntryBytes)});
     const uint64_t shift = kLine * random_.Below(kEntryBytes / kLine);
     reach.place = shift + reach.offset;
-    const Node& target = nodes_[reach.target % nodes_.size()];
+    const Endpoint& target = nodes_[reach.target % nodes_.size()];
     reach.has_memory = reach.offset != 0 || random_.Percent(75);
     const uint64_t base =
         reach.has_memory ? target.memory->bus_address() + shift : target.no_memory->PageAddress(0);
@@ -390,13 +391,14 @@ class NtbTest {
         CompareRefusal(host, refusal, reach.window, read);
         continue;
       }
-      Node& target = nodes_.at(reach.target);
+      Endpoint& target = nodes_.at(reach.target);
       const auto expected = std::span(target.expected).subspan(reach.place, bytes.size());
       if (!read) std::ranges::copy(bytes, expected.begin());
       const auto found = read ? bytes : target.memory->bytes().subspan(reach.place, bytes.size());
-      Verify(cluster_.RunUntil([&] { return std::ranges::equal(found, expected); }, kPatience),
-             fmt::format("host {}'s {} through window {} has wrong bytes", host,
-                         read ? "read" : "write", reach.window));
+      Verify(
+          cluster_.RunUntil([&] { return std::ranges::equal(found, expected); }, kSwitchPatience),
+          fmt::format("host {}'s {} through window {} has wrong bytes", host,
+                      read ? "read" : "write", reach.window));
     }
   }
 
@@ -413,11 +415,11 @@ class NtbTest {
   Cluster& cluster_;
   Random random_;
   Model model_;
-  std::vector<Node> nodes_;
+  std::vector<Endpoint> nodes_;
   bool flushed_ = true;  // no write is under way
 };
 
-void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
+void RunRandomNtb(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   NtbTest test(cluster, settings.seed());
   RunStep(outcome, "reset values", [&] {
     test.CompareAll();
@@ -431,13 +433,13 @@ void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
     return "";
   });
   // A write that met freed memory would be reported in place of the failure.
-  if (!outcome.passed()) cluster.RunFor(kPatience);
+  if (!outcome.passed()) cluster.RunFor(kSwitchPatience);
 }
 
 }  // namespace
 
 const Workload kRandomNtb = {"random-ntb",
                              "the switch's registers, interrupts and windows, against a model",
-                             kOptions, Run, Boot::kBare};
+                             kRandomNtbOptions, RunRandomNtb, Boot::kBare};
 
 }  // namespace belfry::regress

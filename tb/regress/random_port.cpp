@@ -1,7 +1,8 @@
 #include "tb/regress/random_port.h"
 
 #include <algorithm>
-#include <cstring>
+
+#include "sw/workloads/memory.h"
 
 namespace belfry::regress {
 namespace {
@@ -21,12 +22,6 @@ constexpr size_t kMailboxBytes = kHeadBytes + (kWordBytes * arp::outgoing_tail::
 
 void PutBigEndian(std::vector<uint8_t>& frame, size_t at, size_t size, uint64_t value) {
   for (size_t n = size; n-- > 0; value >>= 8) frame.at(at + n) = static_cast<uint8_t>(value);
-}
-
-uint64_t WordAt(const std::vector<uint8_t>& frame, size_t at) {
-  uint64_t word = 0;
-  std::memcpy(&word, &frame.at(at), kWordBytes);
-  return word;
 }
 
 }  // namespace
@@ -101,7 +96,7 @@ void PortTest::LoopBack(Frame frame) {
   for (size_t at = 0; at < frame.size(); at += kWordBytes) {
     nic_.Write(
         at + (at < kHeadBytes ? arp::outgoing::kOffset : arp::outgoing_tail::kOffset - kHeadBytes),
-        WordAt(frame, at));
+        workloads::LoadWord(frame, at));
   }
   nic_.Write(arp::action::kOffset, arp::action::kSend(1) | arp::action::kTailBytes(tail));
   nic_.Await("arp.status.sending", arp::status::kOffset, arp::status::kSending, 0);
@@ -114,7 +109,8 @@ void PortTest::ExpectHeld(Frame frame) {
     nic_.Expect(
         "arp.incoming",
         at + (at < kHeadBytes ? arp::incoming::kOffset : arp::incoming_tail::kOffset - kHeadBytes),
-        WordAt(frame, at), UINT64_MAX >> (8 * (kWordBytes - std::min(kWordBytes, size - at))));
+        workloads::LoadWord(frame, at),
+        UINT64_MAX >> (8 * (kWordBytes - std::min(kWordBytes, size - at))));
   }
 }
 

@@ -47,7 +47,7 @@ constexpr uint64_t kLongestBurst = 3000;           // cycles, besides the round 
 // end in the order of their lengths, and then of their starts.
 constexpr uint64_t kPeriodUnit = 1 << 15;
 
-constexpr Option kOptions[] = {
+constexpr Option kRandomQueuesOptions[] = {
     {"iters", Option::Kind::kNumber, "doorbells and commands", "1000", 1, 1'000'000}};
 
 // A CQ, and the QP that feeds it.
@@ -580,7 +580,7 @@ class QueueTest {
   std::set<uint32_t> claimed_;  // the EQs for which something may be under way
 };
 
-void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
+void RunRandomQueues(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   QueueTest first(cluster, settings.seed());
   QueueTest after_reset(cluster, ~settings.seed());
   const auto play = [](QueueTest& test, uint64_t steps) {
@@ -603,6 +603,6 @@ void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
 
 const Workload kRandomQueues = {"random-queues",
                                 "a NIC's CQs, EQs and interrupts, checked against a model",
-                                kOptions, Run, Boot::kBare};
+                                kRandomQueuesOptions, RunRandomQueues, Boot::kBare};
 
 }  // namespace belfry::regress

@@ -31,7 +31,7 @@ constexpr uint32_t kRqsOfQp = 4;
 constexpr uint64_t kPatience = 5000;                 // cycles
 constexpr uint64_t kUnusedRing = uint64_t{1} << 40;  // nothing here makes the NIC touch memory
 
-constexpr Option kOptions[] = {
+constexpr Option kRandomRegistersOptions[] = {
     {"iters", Option::Kind::kNumber, "commands, and as many doorbells", "300", 1, 1'000'000}};
 
 // One command, and the result that its worst field calls for.
@@ -383,7 +383,7 @@ class RegisterTest {
   std::map<std::pair<Opcode, uint32_t>, uint32_t> owners_;  // by the command that sets each
 };
 
-void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
+void RunRandomRegisters(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   RegisterTest test(cluster, settings.seed());
   const uint64_t iters = settings.Number("iters");
   const auto step = [&](const char* name, const std::function<void()>& scene) {
@@ -411,6 +411,6 @@ void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
 
 const Workload kRandomRegisters = {
     "random-registers", "a NIC's reset values, and commands and doorbells at their limits",
-    kOptions, Run, Boot::kBare};
+    kRandomRegistersOptions, RunRandomRegisters, Boot::kBare};
 
 }  // namespace belfry::regress

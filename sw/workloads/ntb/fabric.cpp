@@ -30,10 +30,6 @@ constexpr Option kIncastOptions[] = {
 constexpr uint64_t kEndless = uint64_t{1} << 40;  // messages
 constexpr double kShareTolerance = 0.10;
 
-double Rate(uint64_t bytes, uint64_t cycles) {
-  return static_cast<double>(bytes) / static_cast<double>(cycles);
-}
-
 class Traffic {
  public:
   Traffic(Cluster& cluster, const Settings& settings) : cluster_(cluster), settings_(settings) {

@@ -17,7 +17,7 @@ using ntb::Driver;
 constexpr uint64_t kWindowSize = 65536;
 constexpr hal::Duration kRetryDelay = std::chrono::microseconds(20);
 
-constexpr Option kOptions[] = {
+constexpr Option kNtbPerfOptions[] = {
     {"size", Option::Kind::kNumber, "bytes in a write", "65536", 1, kWindowSize},
     {"iters", Option::Kind::kNumber, "writes to each peer", "4", 1, 1'000'000},
     kInterruptOption,
@@ -153,7 +153,7 @@ class PerfHost {
   uint64_t damaged_ = 0;
 };
 
-void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
+void RunPerfAlone(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   NtbDrivers drivers = LoadNtbDrivers(cluster, settings);
   RunNtbPerf(cluster, drivers, settings.Number("size"), settings.Number("iters"), settings.seed(),
              outcome);
@@ -200,8 +200,8 @@ void RunNtbPerf(Cluster& cluster, NtbDrivers& drivers, uint64_t size, uint64_t r
 
 const Workload kNtbPerf = {.name = "ntb-perf",
                            .description = "each host writes through a window to every other",
-                           .options = kOptions,
-                           .run = Run,
+                           .options = kNtbPerfOptions,
+                           .run = RunPerfAlone,
                            .boot = Boot::kBare};
 
 }  // namespace belfry::workloads

@@ -14,7 +14,7 @@ using ntb::Driver;
 
 constexpr hal::Duration kDelay = std::chrono::seconds(1);
 
-constexpr Option kOptions[] = {
+constexpr Option kNtbPingpongOptions[] = {
     {"iters", Option::Kind::kNumber, "pings that each host receives", "10", 1, 1'000'000},
     kInterruptOption,
 };
@@ -84,7 +84,7 @@ class Player {
   std::unique_ptr<hal::Registration> timer_;
 };
 
-void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
+void RunPingpongAlone(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   NtbDrivers drivers = LoadNtbDrivers(cluster, settings);
   RunNtbPingpong(cluster, drivers, settings.Number("iters"), outcome);
   uint64_t interrupts = 0;
@@ -116,8 +116,8 @@ void RunNtbPingpong(Cluster& cluster, NtbDrivers& drivers, uint64_t rounds, Outc
 const Workload kNtbPingpong = {
     .name = "ntb-pingpong",
     .description = "the hosts pass counts round a ring, by message and doorbell",
-    .options = kOptions,
-    .run = Run,
+    .options = kNtbPingpongOptions,
+    .run = RunPingpongAlone,
     .boot = Boot::kBare};
 
 }  // namespace belfry::workloads

@@ -15,7 +15,7 @@ using ntb::Driver;
 
 constexpr uint64_t kBufferSize = 65536;
 
-constexpr Option kOptions[] = {
+constexpr Option kNtbSelftestOptions[] = {
     {"size", Option::Kind::kNumber, "bytes to read at each end of each window", "256", 1,
      kBufferSize / 2},
     kInterruptOption,
@@ -190,7 +190,7 @@ class Selftest {
   std::string context_;
 };
 
-void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
+void RunNtbSelftest(Cluster& cluster, const Settings& settings, Outcome& outcome) {
   NtbDrivers drivers = LoadNtbDrivers(cluster, settings);
   Selftest(cluster, drivers, settings).Run(outcome);
   RunNtbPingpong(cluster, drivers, 3, outcome);
@@ -202,8 +202,8 @@ void Run(Cluster& cluster, const Settings& settings, Outcome& outcome) {
 const Workload kNtbSelftest = {
     .name = "ntb-selftest",
     .description = "ports, links, doorbells, messages and windows, as Linux's ntb_test.sh has them",
-    .options = kOptions,
-    .run = Run,
+    .options = kNtbSelftestOptions,
+    .run = RunNtbSelftest,
     .boot = Boot::kBare};
 
 }  // namespace belfry::workloads
