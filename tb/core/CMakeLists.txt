@@ -7,9 +7,8 @@ else()
   set(savable --savable)  # Verilator cannot do both
 endif()
 
-if(BELFRY_DIRECT_CYCLE)
-  set_property(SOURCE hardware.cpp APPEND PROPERTY COMPILE_DEFINITIONS BELFRY_DIRECT_CYCLE)
-endif()
+set_property(SOURCE hardware.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+             BELFRY_DIRECT_CYCLE=$<BOOL:${BELFRY_DIRECT_CYCLE}>)
 
 # The DFG pass shares logic between blocks, which is then evaluated on the clocks of both.
 set(model_arguments -O3 -fno-dfg ${savable} ${BELFRY_DEFINES_${BELFRY_CONFIG}}

@@ -137,9 +137,9 @@ struct Hardware::Models {
   template <typename Model>
   void FinishCycle(Model& model, ModelClock<Model>& clock) const {
     if (!waves) {
-#ifdef BELFRY_DIRECT_CYCLE
-      if (gating && !clock.resetting()) return DirectCycle(model);
-#endif
+      if constexpr (BELFRY_DIRECT_CYCLE != 0) {
+        if (gating && !clock.resetting()) return DirectCycle(model);
+      }
       clock.Fall();
     }
     clock.Rise(!gating);
