@@ -164,6 +164,27 @@ TEST_CASE(
   CHECK(rig.sent[0].size() == 2);
 }
 
+TEST_CASE(
+    "a bad UD or UC request takes its own error, while good ones before it are on their way") {
+  const ibv_qp_type type = GENERATE(IBV_QPT_UD, IBV_QPT_UC);
+  const uint64_t good = GENERATE(1, 2, 5);
+  Rig rig;
+  Pair pair(rig.first, rig.second, {.type = type});
+  const Owned<ibv_ah> to_b = rig.first.AddressOf(rig.second.gid());
+  const auto send = [&](uint64_t id, uint32_t length) {
+    ibv_sge sge = pair.a.buffer.Sge(0, 8);
+    sge.length = length;
+    pair.a.qp.Post({.id = id, .sges = {sge}, .to = {to_b.get(), pair.b.qp.number(), kQkey}});
+  };
+  for (uint64_t id = 0; id < good; ++id) send(id, 8);
+  send(good, type == IBV_QPT_UD ? 4097 : 0x8000'0001);
+  send(good + 1, 8);
+  for (uint64_t id = 0; id < good; ++id) Completes(pair.a.send_cq, id);
+  Completes(pair.a.send_cq, good, IBV_WC_LOC_LEN_ERR, {VendorError::kTxMessageTooLong});
+  Flushes(pair.a.send_cq, {good + 1});
+  CHECK(rig.sent[0].size() == good);
+}
+
 TEST_CASE("multicast reaches every member, the sender's host included, and no other QP") {
   Rig rig({.system = {.hosts = 3}});
   Node third(rig.simulation, 2);

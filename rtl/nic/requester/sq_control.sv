@@ -146,13 +146,11 @@ module sq_control
   // about, or their fields go into a CQE or a fault.
   always_comb begin
     case (picked_input_q)
-      OnDoorbell, OnTurn: finished_by_rules = 1'b1;
-      OnRepair:           finished_by_rules = 1'b1;
-      OnReport:           finished_by_rules = report_i.stop == StopNone;
-      OnAckEvent:         finished_by_rules = ack_event_i.kind == AckProgress;
-      OnTxStatus:         finished_by_rules = !tx_status_i.signaled &&
-                                              tx_status_i.miss.status == TranslationOk;
-      default:            finished_by_rules = 1'b0;
+      OnDoorbell, OnTurn, OnRepair: finished_by_rules = 1'b1;
+      OnReport:   finished_by_rules = report_i.stop == StopNone;
+      OnAckEvent: finished_by_rules = ack_event_i.kind == AckProgress;
+      OnTxStatus: finished_by_rules = !tx_status_i.signaled && tx_status_i.miss.status == TranslationOk;
+      default:    finished_by_rules = 1'b0;
     endcase
   end
 
@@ -357,11 +355,10 @@ module sq_control
       vendor: next.vendor, psn: next.unacked, sequence_number: next.msn, syndrome: next.syndrome,
       position: cfg_q.cqe_per_request ? next.checkpoint : '0, drained: actions.drained
     };
-    // Only sq_rules asks for these two.
-    if (step_q.actions.cqe == CqeDatagram) begin
+    if (actions.cqe == CqeDatagram) begin
       result_o.psn      = tx_status_i.psn;
       result_o.position = tx_status_i.wqe;
-    end else if (step_q.actions.cqe == CqeLocalRequest) begin
+    end else if (actions.cqe == CqeLocalRequest) begin
       result_o.psn             = report_i.psn;
       result_o.sequence_number = report_i.ssn;
     end
