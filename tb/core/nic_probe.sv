@@ -69,7 +69,7 @@ module nic_probe
   always @(posedge clk_i) if (watched) begin
     fired = '0;
     if (rst_ni) begin
-      if ((`EXECUTOR.began && `EXECUTOR.epoch == `EXECUTOR.chunk_q.epoch) ||
+      if (`EXECUTOR.began ||
           (`EXECUTOR.report_valid_o && `EXECUTOR.report_ready_i && `EXECUTOR.stop_q == StopError &&
            !`EXECUTOR.chunk_q.repair)) begin
         fired[ProbeWqe] = 1'b1;

@@ -55,6 +55,20 @@ void ExpectReport(Scripted& peer, unsigned missing, uint32_t psn, uint32_t count
   }
 }
 
+TEST_CASE("a request is counted once, though a NAK sends its QP back while it is being fetched") {
+  constexpr uint32_t kRequests = 16;
+  const uint64_t delay = GENERATE(range(0, 240, 40));
+  Rig rig;
+  Scripted peer(rig);
+  peer.qp.Post({});
+  peer.Expect(kSendOnly, Out(0));
+  for (uint32_t n = 1; n < kRequests; ++n) peer.qp.Post({.id = n});
+  rig.simulation.RunFor(delay);
+  peer.Answer(kSequenceNak, Out(0));
+  REQUIRE(peer.Drain().back().psn == Out(kRequests - 1));
+  CHECK(rig.first.Counter("send_wqes") == kRequests);
+}
+
 // ---- Early resends ------------------------------------------------------------------------------
 
 TEST_CASE("an early resend follows the measured round trip, and backs off") {

@@ -23,7 +23,7 @@ module sq_executor
   input  logic               contended_i,  // the wire has work, and a chunk that is not bulk waits
   input  qp_t                contender_i,  // the QP of the newest such chunk
   input  target_t            over_rate_i,  // it has run out of credit
-  input  logic               repair_waits_i,
+  input  logic               repair_waits_i,  // a repair is among the chunks that wait
 
   // Table writes, from the command and from sq_control. The command waits while configuring_o.
   input  logic               configure_i,
@@ -327,7 +327,7 @@ module sq_executor
   // A turn ends only on a packet that asks for an ACK, or the timer would run on it.
   assign ack_requested = filled_q == '0 ? turn_over : ack_requested_q;
   assign issues_read   = sent_packet && fetches && is_new_q;
-  assign began         = state_q == Check && verdict == StopNone && is_new_q;
+  assign began         = state_q == Check && verdict == StopNone && is_new_q && epoch == chunk_q.epoch;
 
   assign logs_o = issued_more_q && item_o.packet.service == ServiceRc && !chunk_q.repair;
 
@@ -364,7 +364,7 @@ module sq_executor
 
   always_ff @(posedge clk_i) begin
     began_o          <= rst_ni && began;
-    signaled_valid_o <= rst_ni && listed_q && (is_local ? applies : began && epoch == chunk_q.epoch);
+    signaled_valid_o <= rst_ni && listed_q && (is_local ? applies : began);
     if (state_q == Check) signaled_psn_o <= wqe_q.psn + packets_q - 24'd1;
   end
 
