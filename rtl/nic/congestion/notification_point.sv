@@ -22,10 +22,12 @@ module notification_point
 
   logic [23:0] last_sent, now_q, interval_start_q;
   qp_t qp_q;
-  logic checking_q, room, notify;
+  logic checking_q, wrapped_q, room, notify, after_start, before_now;
 
-  // The times wrap, so one that seems to lie ahead is long past.
-  assign notify = checking_q && room && (last_sent <= interval_start_q || last_sent > now_q);
+  // The times wrap, so one that seems to lie ahead is long past, unless the interval spans the wrap.
+  assign after_start = last_sent > interval_start_q;
+  assign before_now  = last_sent <= now_q;
+  assign notify = checking_q && room && !(wrapped_q ? after_start || before_now : after_start && before_now);
   assign idle_o = !checking_q && !cnp_valid_o;
 
   always_ff @(posedge clk_i) begin
@@ -34,6 +36,7 @@ module notification_point
       qp_q             <= qp_i;
       now_q            <= time_i;
       interval_start_q <= time_i - 24'(interval_i);
+      wrapped_q        <= time_i < 24'(interval_i);
     end
   end
 

@@ -71,9 +71,19 @@ module reaction_point
   assign store      = phase_q == Store && (!visiting_q || refill_ready_i);
   assign relist     = store && (visiting_q ? flow_q.listed : joins_q);
 
+  // A reset that finds no room waits here. Room comes sooner than another command can.
+  logic reset_waits_q;
+  qp_t reset_qp_q;
+
+  always_ff @(posedge clk_i) begin
+    if (event_reset_i) reset_qp_q <= event_qp_i;
+    reset_waits_q <= rst_ni && (event_reset_i || reset_waits_q) && !event_room;
+  end
+
   prim_fifo #(.T(event_t), .Depth(Events)) u_events (
     .clk_i, .rst_ni,
-    .in_valid_i(event_valid_i), .in_ready_o(event_room), .in_i({event_reset_i, event_qp_i}),
+    .in_valid_i(event_valid_i || reset_waits_q), .in_ready_o(event_room),
+    .in_i(reset_waits_q ? {1'b1, reset_qp_q} : {event_reset_i, event_qp_i}),
     .out_valid_o(event_valid), .out_ready_i(take_event), .out_o(waiting)
   );
 
@@ -235,9 +245,7 @@ module reaction_point
 
   assign idle_o = phase_q == Idle && !event_valid && unvisited_q == '0 && !due_q;
 
-  logic unused;
-  assign unused = event_room;
-
+  `ASSERT(OneResetWaitsAtATime_A, !(event_reset_i && reset_waits_q))
   `ASSERT(ListHasRoom_A, !relist || list_room)
   `ASSERT(ListHoldsTheLap_A, !take_visit || listed_valid)
   `ASSERT(OnlyListedQpsAreVisited_A, phase_q != Judge || flow_q.listed)

@@ -113,11 +113,12 @@ class Bench : public Clocked<Vcongestion_control> {
   std::map<Sender, uint64_t> beats;
   std::vector<std::pair<uint64_t, uint32_t>> cnps;
   bool cnps_leave = true;
+  uint64_t time_ahead = 0;  // only while no QP is limited
 
  private:
   void Drive() override {
     Vcongestion_control& top = rtl();
-    top.time_i = now();
+    top.time_i = now() + time_ahead;
     Put(top.arrival_i, std::exchange(arrival_, {}));
     top.reset_valid_i = reset_.has_value();
     top.reset_qp_i = std::exchange(reset_, std::nullopt).value_or(0);
@@ -177,6 +178,8 @@ bool Near(double measured, double expected, double tolerance = 0.01) {
 
 TEST_CASE_METHOD(Bench, "Congested packets draw one CNP for each QP and interval") {
   const uint64_t start = now();
+  // The block keeps 24 bits of the time, which may wrap within the interval.
+  time_ahead = GENERATE(0, 1) * ((1 << 24) - 100 - start);
   for (int i = 0; i < 600; ++i) Arrive(i % 2 == 0 ? 5 : 9, false);
   Run(10);
   const std::vector<std::pair<uint64_t, uint32_t>> expected = {
@@ -204,12 +207,24 @@ TEST_CASE_METHOD(Bench, "Each CNP halves a rate, down to the least, and a reset 
     Arrive(sender.qp, true);
     Run(1000);
     CHECK(Near(RateOf(sender, 100 * kTick), rate, 0.003 + (rate / 100)));
-    CHECK(Get<sv::Target>(rtl().over_rate_o).held <= !sender.reads);
+    if (sender.reads) CHECK_FALSE(Get<sv::Target>(rtl().over_rate_o).held);
   }
   ResetQp(sender.qp);
   Run(3 * kTick);
   CHECK(Near(RateOf(sender, 2000), 1));
   CHECK((!rtl().pacing_o && rtl().deadline_o == UINT64_MAX));
+}
+
+TEST_CASE_METHOD(Bench, "A QP's reset is not lost in a flood of CNPs") {
+  const Sender sender{7};
+  Freeze();
+  Start(sender);
+  Arrive(sender.qp, true);
+  for (int i = GENERATE(range(100, 104)); i > 0; --i) Arrive(8, true);
+  ResetQp(sender.qp);
+  for (int i = 0; i < 100; ++i) Arrive(8, true);
+  Run(1000);
+  CHECK(Near(RateOf(sender, 2000), 1));
 }
 
 TEST_CASE_METHOD(Bench, "Under random CNPs a QP sends what the model's rate allows") {
