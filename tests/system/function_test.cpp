@@ -15,8 +15,7 @@ bool IsReady(hal::Registers& nic) {
   return regs::status::kReady.Get(nic.Read64(regs::status::kOffset)) != 0;
 }
 
-// All that is defined at power-up: not the time, the arguments, the mailbox's frames, nor the
-// vectors' messages.
+// The registers' state, but for the time and the mailbox's frames.
 std::map<uint64_t, uint64_t> ResetValues(hal::Registers& nic) {
   std::map<uint64_t, uint64_t> values;
   for (const uint64_t offset :
@@ -26,8 +25,14 @@ std::map<uint64_t, uint64_t> ResetValues(hal::Registers& nic) {
     values[offset] = nic.Read64(offset);
   }
   for (uint64_t vector = 0; vector < regs::msix::kCount; ++vector) {
-    const uint64_t offset = regs::msix::control::kOffset + (vector * regs::msix::kStride);
-    values[offset] = regs::msix::control::kMasked.Get(nic.Read64(offset));
+    for (const uint64_t first : {regs::msix::address::kOffset, regs::msix::control::kOffset}) {
+      const uint64_t offset = first + (vector * regs::msix::kStride);
+      values[offset] = nic.Read64(offset);
+    }
+  }
+  for (uint64_t argument = 0; argument < regs::argument::kCount; ++argument) {
+    const uint64_t offset = regs::argument::kOffset + (argument * sizeof(uint64_t));
+    values[offset] = nic.Read64(offset);
   }
   for (const auto& [name, offset] : regs::counters::kRegisters) values[offset] = nic.Read64(offset);
   return values;

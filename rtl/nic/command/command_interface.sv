@@ -245,6 +245,7 @@ module command_interface
     if (!rst_ni) begin
       step_q       <= Idle;
       result_q     <= nic_regs_pkg::ResultOk;
+      arguments_q  <= '{default: '0};
       reply_q      <= '0;
       overlapped_q <= 1'b0;
       port_o       <= '{pkey: '1, default: '0};

@@ -31,6 +31,8 @@ module msix
 
   logic [63:0] address_q[NumVectors];
   logic [31:0] data_q[NumVectors];
+  // The table is a RAM, which has no reset. So an entry counts as zero until it is written.
+  logic [NumVectors-1:0] has_address_q, has_data_q;
   logic [NumVectors-1:0] masked_q, pending_q;
   logic function_masked_q;
   logic [3:0] in_flight_q;
@@ -51,8 +53,16 @@ module msix
   assign at_function = offset == nic_regs_pkg::MsixFunctionOffset;
   assign writing     = access_valid_i && access_i.write;
 
+  function automatic logic [63:0] address_of(vector_t vector);
+    return has_address_q[vector] ? address_q[vector] : '0;
+  endfunction
+
+  function automatic logic [31:0] data_of(vector_t vector);
+    return has_data_q[vector] ? data_q[vector] : '0;
+  endfunction
+
   function automatic nic_regs_pkg::msix_control_t control();
-    return '{data: data_q[entry], masked: masked_q[entry], reserved33: '0};
+    return '{data: data_of(entry), masked: masked_q[entry], reserved33: '0};
   endfunction
 
   function automatic nic_regs_pkg::msix_function_t function_control();
@@ -62,7 +72,7 @@ module msix
   always_comb begin
     read_data_o = '0;
     if (access_valid_i) begin
-      if (at_address) read_data_o = address_q[entry];
+      if (at_address) read_data_o = address_of(entry);
       if (at_control) read_data_o = control();
       if (at_function) read_data_o = function_control();
       if (offset == nic_regs_pkg::MsixPendingOffset) read_data_o = 64'(pending_q);
@@ -86,13 +96,15 @@ module msix
   always_ff @(posedge clk_i) begin
     /* verilator lint_off UNUSEDSIGNAL */  // reserved bits
     if (writing && at_address) begin
-      address_q[entry] <= merge_bytes(address_q[entry], access_i.data, access_i.strobe);
+      address_q[entry]     <= merge_bytes(address_of(entry), access_i.data, access_i.strobe);
+      has_address_q[entry] <= 1'b1;
     end
     if (writing && at_control) begin
       automatic nic_regs_pkg::msix_control_t written =
           merge_bytes(control(), access_i.data, access_i.strobe);
-      data_q[entry]   <= written.data;
-      masked_q[entry] <= written.masked;
+      data_q[entry]     <= written.data;
+      has_data_q[entry] <= 1'b1;
+      masked_q[entry]   <= written.masked;
     end
     if (writing && at_function) begin
       automatic nic_regs_pkg::msix_function_t written =
@@ -116,16 +128,19 @@ module msix
 
     if (write_ready_i) write_valid_o <= 1'b0;
     if (send) begin
+      automatic logic [63:2] address = 62'(address_of(vector_q) >> 2);
       pending_q[vector_q] <= 1'b0;
       write_valid_o       <= 1'b1;
-      write_o             <= '{line: address_q[vector_q][63:6], last_beat: '0, relaxed: 1'b0,
-                               strobe: 64'hf << {address_q[vector_q][5:2], 2'b00},
-                               data: {16{data_q[vector_q]}}};
+      write_o             <= '{line: address[63:6], last_beat: '0, relaxed: 1'b0,
+                               strobe: 64'hf << {address[5:2], 2'b00},
+                               data: {16{data_of(vector_q)}}};
     end
     if (request_valid_i) pending_q[request_i] <= 1'b1;
     in_flight_q <= in_flight_q + 4'(send) - 4'(write_done_i);
 
     if (!rst_ni) begin
+      has_address_q     <= '0;
+      has_data_q        <= '0;
       masked_q          <= '1;
       pending_q         <= '0;
       function_masked_q <= 1'b0;
