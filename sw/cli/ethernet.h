@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "sw/base/descriptor.h"
 #include "sw/base/ip_address.h"
-#include "sw/driver/descriptor.h"
 #include "tb/system.h"
 
 namespace belfry::cli {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "sw/base/descriptor.h"
 #include "sw/cli/guest_protocol.h"
 #include "sw/cli/simulation.h"
-#include "sw/driver/descriptor.h"
 #include "sw/server/server.h"
 #include "tb/guest/guest.h"
 

@@ -213,9 +213,7 @@ class Session {
   }
 
   void ReadSignals() {
-    while (const auto caught = signals_.Next()) {
-      if (caught->number != SIGCHLD) End(kKilledStatus + caught->number);
-    }
+    while (const auto caught = signals_.Next()) End(kKilledStatus + caught->number);
   }
 
   void ReadSimulator() {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 
 namespace belfry::cli {
 

@@ -125,9 +125,7 @@ int Run(const RunOptions& options) {
   PrepareEnvironment(options, options.simulation.system.hosts);
   Service service(options.simulation, "");
   bool healthy = service.Start();
-  auto interrupted = signals.Next();
-  // A shell may have left us a child, which has ended meanwhile.
-  while (interrupted && interrupted->number == SIGCHLD) interrupted = signals.Next();
+  const auto interrupted = signals.Next();
   if (healthy && !interrupted) launcher.Start(service.socket_path());
   while (healthy && !launcher.finished()) {
     healthy = service.ServeUntil(launcher.descriptors());
@@ -155,7 +153,7 @@ int Up(const RunOptions& options) {
   }
   while (serving) {
     serving = service.ServeUntil(std::array{signals.descriptor()});
-    while (const auto caught = signals.Next()) serving = serving && caught->number == SIGCHLD;
+    if (signals.Next()) serving = false;
   }
   return service.Finish(options.quiet) ? 0 : 1;
 }

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 #include "sw/driver/process_files.h"
 
 namespace belfry::driver {

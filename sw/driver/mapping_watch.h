@@ -7,7 +7,7 @@
 #include <set>
 #include <vector>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 #include "sw/driver/process_files.h"
 #include "sw/hal/hal.h"
 

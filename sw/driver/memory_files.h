@@ -12,7 +12,7 @@
 #include <span>
 #include <string>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 
 namespace belfry::uapi {
 

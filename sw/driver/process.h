@@ -13,7 +13,7 @@
 #include <span>
 #include <vector>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 #include "sw/driver/process_files.h"
 #include "sw/driver/uapi.h"
 #include "sw/hal/hal.h"

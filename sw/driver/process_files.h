@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 #include "sw/hal/hal.h"
 
 namespace belfry::driver {

@@ -19,7 +19,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 #include "sw/driver/uapi.h"
 
 namespace belfry::preload {

@@ -2,8 +2,8 @@
 // blocking, signals, poll and edge-triggered epoll are Linux's own.
 #pragma once
 
+#include "sw/base/descriptor.h"
 #include "sw/driver/context.h"
-#include "sw/driver/descriptor.h"
 
 namespace belfry::server {
 

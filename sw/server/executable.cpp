@@ -11,7 +11,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 
 // Raw system calls, because libc's are cancellation points and exec is none.
 

@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "sw/base/descriptor.h"
 #include "sw/base/failure.h"
-#include "sw/driver/descriptor.h"
 
 namespace belfry::server {
 

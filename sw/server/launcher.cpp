@@ -154,7 +154,7 @@ void Launcher::Advance() {
     if (caught->number == SIGALRM && next_signal_ != 0) {
       SignalAll(std::exchange(next_signal_, SIGKILL));
       alarm(kGraceSeconds);
-    } else if (caught->number != SIGCHLD && !caught->from_keyboard) {
+    } else if (!caught->from_keyboard) {
       // Ctrl-C is the command's to interpret: a shell or a debugger carries on.
       SignalAll(caught->number);
       listen_report_.Close();

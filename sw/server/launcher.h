@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 #include "sw/server/signals.h"
 
 namespace belfry::server {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 
 namespace belfry::client {
 

@@ -13,8 +13,8 @@
 #include <span>
 #include <string_view>
 
+#include "sw/base/descriptor.h"
 #include "sw/base/ip_address.h"
-#include "sw/driver/descriptor.h"
 #include "sw/driver/uapi.h"
 
 namespace belfry::protocol {

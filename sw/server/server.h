@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 #include "sw/driver/device.h"
 #include "sw/driver/process.h"
 #include "sw/server/event_pipes.h"

@@ -53,8 +53,10 @@ Signals::~Signals() {
 
 std::optional<Signals::Caught> Signals::Next() {
   Caught caught;
-  if (read(reader_.get(), &caught, sizeof caught) != sizeof caught) return std::nullopt;
-  return caught;
+  while (read(reader_.get(), &caught, sizeof caught) == sizeof caught) {
+    if (caught.number != SIGCHLD) return caught;
+  }
+  return std::nullopt;
 }
 
 }  // namespace belfry::server

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 
 namespace belfry::server {
 
@@ -24,6 +24,7 @@ class Signals {
   Signals& operator=(const Signals&) = delete;
 
   [[nodiscard]] int descriptor() const { return reader_.get(); }
+  // Passes over SIGCHLD, which is caught only to make the descriptor readable.
   std::optional<Caught> Next();
 
  private:

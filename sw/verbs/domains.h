@@ -11,7 +11,7 @@
 #include <span>
 #include <type_traits>
 
-#include "sw/driver/descriptor.h"
+#include "sw/base/descriptor.h"
 #include "sw/verbs/pinning.h"
 
 namespace belfry::verbs {

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "sw/base/failure.h"
+#include "tb/record/temporary_folder.h"
 
 namespace belfry::analyze {
 namespace {
@@ -149,8 +150,9 @@ SignalTrigger::SignalTrigger(std::string_view text, unsigned hosts) {
 // The record is traced in ever longer stretches, so an early match is found early.
 std::optional<uint64_t> SignalTrigger::Find(tb::ChunkReader& record,
                                             const tb::Progress& progress) const {
-  const TemporaryFolder folder;
-  tb::ReplayRequest request{.waves = folder.waves(), .wave_scopes = scopes_, .progress = progress};
+  const tb::TemporaryFolder folder;
+  const std::string waves_path = folder.path() + "/waves.fst";
+  tb::ReplayRequest request{.waves = waves_path, .wave_scopes = scopes_, .progress = progress};
   for (uint64_t cycles = 16'384; request.from < record.end_cycle(); cycles *= 2) {
     request.to = tb::WindowAround(record, request.from, 0, cycles).second;
     if (request.to < request.from) break;

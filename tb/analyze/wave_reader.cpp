@@ -15,6 +15,7 @@
 #include "tb/analyze/wave_names.h"
 #include "tb/core/hardware.h"
 #include "tb/record/chunk_file.h"
+#include "tb/record/temporary_folder.h"
 
 namespace belfry::analyze {
 namespace {
@@ -133,22 +134,11 @@ std::optional<WaveReader::Change> WaveReader::NextChange() {
 }
 
 Declaration SignalsOfRtl(unsigned hosts) {
-  const TemporaryFolder folder;
-  tb::Hardware({.hosts = hosts}).OpenWaves(folder.waves());
-  CheckWavesAreWhole(folder.waves());
-  return WaveReader(folder.waves()).root();
-}
-
-TemporaryFolder::TemporaryFolder()
-    : path_(std::filesystem::temp_directory_path() / "belfry-waves-XXXXXX") {
-  if (mkdtemp(path_.data()) == nullptr) {
-    throw InputError(fmt::format("cannot make {}: {}", path_, std::strerror(errno)));
-  }
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  const tb::TemporaryFolder folder;
+  const std::string waves_path = folder.path() + "/waves.fst";
+  tb::Hardware({.hosts = hosts}).OpenWaves(waves_path);
+  CheckWavesAreWhole(waves_path);
+  return WaveReader(waves_path).root();
 }
 
 void CheckWavesAreWhole(const std::string& path) {

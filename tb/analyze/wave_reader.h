@@ -57,20 +57,6 @@ class WaveReader {
 // Every signal of a system with that many hosts, as the present RTL has them. Throws InputError.
 Declaration SignalsOfRtl(unsigned hosts);
 
-// A folder for waves that only the analyser reads.
-class TemporaryFolder {
- public:
-  TemporaryFolder();
-  ~TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-  [[nodiscard]] std::string waves() const { return path_ + "/waves.fst"; }
-
- private:
-  std::string path_;
-};
-
 // Throws InputError if the file was cut short, as by a full disk. Verilator's writer does not say.
 void CheckWavesAreWhole(const std::string& path);
 

@@ -1,12 +1,5 @@
 #include "tb/check/gate_check.h"
 
-#include <fmt/core.h>
-
-#include <cerrno>
-#include <cstdlib>
-#include <cstring>
-#include <filesystem>
-
 #include "tb/check/twin.h"
 #include "tb/record/replay.h"
 
@@ -34,18 +27,9 @@ Failure Because(const std::string& reason, const Failure& stop) {
 
 }  // namespace
 
-GateCheck::GateCheck(const Options& options) : options_(options), temporary_(options.out.empty()) {
+GateCheck::GateCheck(const Options& options) : options_(options) {
   if (!options.record) throw InputError("--check-gates needs the record; leave out --no-record");
-  if (!temporary_) return;
-  options_.out = std::filesystem::temp_directory_path() / "belfry-gates-XXXXXX";
-  if (mkdtemp(options_.out.data()) == nullptr) {
-    throw InputError(fmt::format("cannot make {}: {}", options_.out, std::strerror(errno)));
-  }
-}
-
-GateCheck::~GateCheck() {
-  std::error_code ignored;
-  if (temporary_) std::filesystem::remove_all(options_.out, ignored);
+  if (options.out.empty()) options_.out = temporary_.emplace().path();
 }
 
 std::optional<Failure> GateCheck::Run() const {

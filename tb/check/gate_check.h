@@ -7,6 +7,7 @@
 
 #include "sw/base/failure.h"
 #include "tb/options.h"
+#include "tb/record/temporary_folder.h"
 
 namespace belfry::check {
 
@@ -14,9 +15,6 @@ class GateCheck {
  public:
   // A run that has no folder is recorded in a temporary one.
   explicit GateCheck(const tb::Options& options);
-  ~GateCheck();
-  GateCheck(const GateCheck&) = delete;
-  GateCheck& operator=(const GateCheck&) = delete;
 
   // What the system must be built with.
   [[nodiscard]] const tb::Options& options() const { return options_; }
@@ -25,7 +23,7 @@ class GateCheck {
 
  private:
   tb::Options options_;
-  bool temporary_;
+  std::optional<tb::TemporaryFolder> temporary_;
 };
 
 }  // namespace belfry::check

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -65,7 +66,7 @@ class Program {
   [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] const std::string& output() const { return output_; }
 
-  // Returns the rest of the first line that holds the text.
+  // Reads until a whole line holds the text. Returns all that has been read after the text.
   std::string Await(const std::string& text) {
     while (output_.find('\n', output_.find(text)) == std::string::npos) {
       INFO(output_);
@@ -138,6 +139,12 @@ inline std::string ContentsOf(const std::string& path) {
   std::ostringstream text;
   text << file.rdbuf();
   return text.str();
+}
+
+inline uint64_t NumberAfter(const std::string& text, const std::string& before) {
+  INFO(text);
+  REQUIRE(text.find(before) != std::string::npos);
+  return std::stoull(text.substr(text.find(before) + before.size()), nullptr, 0);
 }
 
 }  // namespace belfry

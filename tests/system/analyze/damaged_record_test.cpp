@@ -41,6 +41,9 @@ TEST_CASE("no tool crashes on a record with damaged contents") {
       const int status = tool.Finish();
       CAPTURE(seed, words[0], tool.output());
       REQUIRE((status >= 0 && status <= 2));
+      // A sanitizer ends a program with status 1, as a difference does.
+      CHECK_THAT(tool.output(),
+                 !ContainsSubstring("Sanitizer") && !ContainsSubstring("runtime error:"));
       if (status == 2) CHECK_THAT(tool.output(), ContainsSubstring("is damaged"));
       ++(status == 2 ? refusals : answers);
     }

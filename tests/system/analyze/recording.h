@@ -97,10 +97,4 @@ inline size_t LinesWith(const std::string& text, const std::string& part) {
   return count;
 }
 
-inline uint64_t NumberAfter(const std::string& text, const std::string& before) {
-  INFO(text);
-  REQUIRE(text.find(before) != std::string::npos);
-  return std::stoull(text.substr(text.find(before) + before.size()), nullptr, 0);
-}
-
 }  // namespace belfry

@@ -17,13 +17,6 @@ Words With(Words words, const Words& more) {
   return words;
 }
 
-// The number that follows the text.
-uint64_t NumberAfter(const std::string& output, const std::string& text) {
-  INFO(output);
-  REQUIRE(output.find(text) != std::string::npos);
-  return std::stoull(output.substr(output.find(text) + text.size()));
-}
-
 Words Lossy(const Words& more) {
   return With({"sim",
                "bandwidth",

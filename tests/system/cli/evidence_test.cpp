@@ -30,6 +30,13 @@ Program Shell(const std::string& script, const Scratch& scratch) {
   return Program({"bash", "-c", script, "bash", scratch.path});
 }
 
+// A simulator that is killed cannot remove its sockets, so they go in a folder of the test's.
+Program Up(const Scratch& out, const Scratch& runtime, const std::string& options = "") {
+  const char* const script =
+      R"(export XDG_RUNTIME_DIR="$1"; exec "$BELFRY" up --name "test$$" --out "$0" $2)";
+  return Program({"bash", "-c", script, out.path, runtime.path, options});
+}
+
 TEST_CASE("a dry or refused run leaves an earlier run as it was, and makes no folder") {
   const auto [status, words] = GENERATE(table<int, Words>({
       {0, {"sim", "latency", "--dry-run", "--pcap"}},
@@ -114,8 +121,8 @@ TEST_CASE("a large file that differs in one byte in its middle is kept") {
 
 TEST_CASE("what a killed run was writing is kept, since the user may have replaced it") {
   const Scratch scratch;
-  Belfry killed(
-      {"up", "--name", "killed" + std::to_string(getpid()), "--pcap", "--out", scratch.path});
+  const Scratch runtime;
+  Program killed = Up(scratch, runtime, "--pcap");
   killed.Await("hosts are up");
   kill(killed.pid(), SIGKILL);
   killed.Finish();
@@ -140,13 +147,32 @@ TEST_CASE("a run's files are known in a folder that has lost its list") {
 
 TEST_CASE("a folder has one writer, until that one ends, however it ends") {
   const Scratch scratch;
-  Belfry first({"up", "--name", "evidence" + std::to_string(getpid()), "--out", scratch.path});
+  const Scratch runtime;
+  Program first = Up(scratch, runtime);
   first.Await("hosts are up");
   CHECK_THAT(Expect(2, ShortRun(scratch.path)), ContainsSubstring("another belfry is writing"));
   kill(first.pid(), GENERATE(SIGTERM, SIGKILL));
   first.Finish();
   Expect(0, ShortRun(scratch.path));
   Expect(0, {"replay", scratch.path});
+}
+
+TEST_CASE("the temporary record of a killed run goes with the next, and a live run's stays") {
+  const Scratch temporary;
+  const Scratch runtime;
+  const auto with_gates = [&](const std::string& command) {
+    const char* const script =
+        R"(export TMPDIR="$0" XDG_RUNTIME_DIR="$1"; exec "$BELFRY" $2 --check-gates)";
+    return Program({"bash", "-c", script, temporary.path, runtime.path, command});
+  };
+  Program killed = with_gates("up --name gates" + std::to_string(getpid()));
+  killed.Await("hosts are up");
+  with_gates("sim latency --iters 1").Expect(0);
+  CHECK(!fs::is_empty(temporary.path));
+  kill(killed.pid(), SIGKILL);
+  killed.Finish();
+  with_gates("sim latency --iters 1").Expect(0);
+  CHECK(fs::is_empty(temporary.path));
 }
 
 TEST_CASE("a run whose reader has gone still finishes its files") {
