@@ -148,7 +148,9 @@ function(belfry_add_model name)
   if(NOT "--trace-fst" IN_LIST arguments)
     list(APPEND arguments --trace-fst --trace-structs --no-trace-params --timescale 1ns/1ns)
   endif()
+  set(scripts cmake/run_verilator.cmake cmake/direct_cycle.py cmake/list_registers.py)
   if(BELFRY_COVERAGE)
+    list(APPEND scripts tests/coverage/lighten.py tests/coverage/mark_returns.py)
     list(APPEND arguments --coverage-${BELFRY_COVERAGE} --coverage-user --trace-depth 1)
   endif()
   if(BELFRY_COVERAGE STREQUAL "line")
@@ -157,12 +159,12 @@ function(belfry_add_model name)
     # A random power-on state would run lines that no test reaches.
     list(APPEND arguments --x-initial 0)
   endif()
+  list(TRANSFORM scripts PREPEND ${PROJECT_SOURCE_DIR}/)
   add_custom_command(OUTPUT ${outputs}
     COMMAND ${CMAKE_COMMAND} -DVERILATOR=${VERILATOR} "-DARGUMENTS=${arguments}" -DFOLDER=${folder}
             -DPREFIX=V${arg_TOP} -DPARTS=${arg_PARTS} -DSLOW_PARTS=${slow_parts}
             -DDIRECT_CYCLE=${arg_DIRECT_CYCLE} -DPYTHON=${PYTHON} -P cmake/run_verilator.cmake
-    DEPENDS ${PROJECT_SOURCE_DIR}/cmake/run_verilator.cmake
-            ${PROJECT_SOURCE_DIR}/cmake/direct_cycle.py ${PROJECT_SOURCE_DIR}/cmake/list_registers.py
+    DEPENDS ${scripts}
     BYPRODUCTS ${folder}/V${arg_TOP}.h ${folder}/V${arg_TOP}_fingerprint.h
     DEPFILE ${folder}/inputs.d
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -115,13 +115,6 @@ class Memory {
     return bytes;
   }
 
-  [[nodiscard]] std::vector<uint32_t> Words(uint64_t address, size_t count) const {
-    std::vector<uint32_t> words(count);
-    const Bytes bytes = Read(address, 4 * count);
-    for (size_t i = 0; i < bytes.size(); ++i) words[i / 4] |= uint32_t{bytes[i]} << 8 * (i % 4);
-    return words;
-  }
-
   void Write(uint64_t address, uint8_t byte) { bytes_[address] = byte; }
   [[nodiscard]] size_t bytes_touched() const { return bytes_.size(); }
 

@@ -10,8 +10,6 @@
 
 namespace belfry::bench {
 
-using Words = std::vector<uint32_t>;
-
 inline constexpr unsigned kMemoryLatency = 125;
 
 // Takes the single-beat writes of one client of nic_dma. A write lands just before its response.

@@ -17,7 +17,7 @@ cd "$folder"
 cp "$traffic" jobs/traffic
 sockets=$(mktemp -d)  # a socket's path must be short
 started=()
-trap 'kill "${started[@]}" 2>/dev/null; wait; rm -rf "$sockets"' EXIT
+trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$sockets"' EXIT
 
 # The guest is reached through a shared folder, which has no way to wake us, so this polls.
 await() {

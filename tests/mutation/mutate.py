@@ -75,7 +75,7 @@ def load_blocks() -> list[Block]:
         files = [str(path.relative_to(ROOT)) for path in left if path in named]
         left = [path for path in left if path not in named]
         system = entry.get("system", PLAN["system"])
-        blocks.append(Block(entry["name"], files, entry["share"], entry.get("bench", "$^"), system))
+        blocks.append(Block(entry["name"], files, entry["share"], entry["bench"], system))
     if left:
         sys.exit(f"mutate: blocks.toml puts {left[0].relative_to(ROOT)} in no block")
     return blocks

@@ -3,6 +3,7 @@
 import re
 import resource
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -61,6 +62,19 @@ def speed_rows(belfry: Path, old: Path) -> Iterator[Row]:
         ours, theirs = (list(side) for side in zip(*pairs, strict=True))
         yield beside(f"`ib_write_bw -s {stock.size}`, messages a second", ours, theirs, 0.8)
 
+    with tempfile.TemporaryDirectory() as folder:
+        waves, old_waves = (
+            median(
+                processor_seconds(
+                    [str(program), "sim", "tour", "--waves", f"--out={folder}/{side}"]
+                )
+                for _ in range(3)
+            )
+            for side, program in enumerate((belfry, old))
+        )
+    detail = f"{waves:.1f} against {old_waves:.1f} s"
+    yield Row("The tour with waves, processor time", waves / old_waves, "at most", 1, detail)
+
     # Each on one thread, as the regression runs them.
     seconds, old_seconds = (
         sum(
@@ -88,6 +102,7 @@ def build_seconds(checkout: Path, copy: Path) -> list[float]:
             raise runs.RunError(f"{block} has '{pattern}' {count} times; choose another edit")
         block.write_text(text)
         times.append(processor_seconds(make, copy))
+    shutil.rmtree(copy)
     return times
 
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "sw/base/descriptor.h"
 #include "sw/base/random.h"
-#include "sw/driver/descriptor.h"
 #include "tests/system/rig.h"
 
 namespace belfry::test {

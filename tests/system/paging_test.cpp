@@ -390,6 +390,7 @@ TEST_CASE("the packets behind a fault do not each walk the page table again") {
   pair.a.qp.Post({1, IBV_WR_RDMA_WRITE, {paged.Sge(0, 2 * kThere)}, pair.b.buffer.At(0)});
   rig.Settle();
   REQUIRE(rig.sent[0].size() == kThere / 256);
+  REQUIRE(!reads.empty());
   // Only the few requests that were already inside the MMU may repeat the walk.
   for (const auto& [address, count] : reads) CHECK(count <= 8);
   rig.hooks().on_dma = {};

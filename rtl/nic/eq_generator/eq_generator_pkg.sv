@@ -31,7 +31,7 @@ package eq_generator_pkg;
   typedef struct packed {
     logic        any;
     logic        enough;  // for the moderation's count, if it has one
-    logic        more;    // than are held, or the count has saturated
+    logic        more;    // than are held, so count replaces held
     logic [15:0] count;
   } pending_entries_t;
 

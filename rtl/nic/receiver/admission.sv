@@ -27,7 +27,8 @@ module admission
   output logic               frame_ready_o,
   input  rx_frame_t          frame_i,
 
-  // CNPs, which go no further, and congested packets. While crowded_i holds, all with payload are.
+  // CNPs, which go on as refused packets, and congested packets other than datagrams. While
+  // crowded_i holds, each one with payload counts as congested.
   input  logic               crowded_i,
   output congestion_t        congestion_o,
 

@@ -411,7 +411,7 @@ module receiver
     .completion_valid_o, .completion_ready_i, .completion_o, .event_valid_o, .event_ready_i, .event_o
   );
 
-  // ---- What commands wait for -------------------------------------------------------------------
+  // ---- What commands and invalidations wait for -------------------------------------------------
 
   receive_fence u_fence (
     .clk_i, .rst_ni, .packet_enters_i(looks_ahead), .packet_leaves_i(done),

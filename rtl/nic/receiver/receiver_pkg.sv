@@ -174,7 +174,7 @@ package receiver_pkg;
   typedef struct packed {
     problem_e    problem;     // found beforehand; the WQE is still taken if needs_wqe
     logic        needs_wqe;
-    logic        check_psn;   // against the WQE's psn_start
+    logic        check_psn;   // against the WQE's psn
     psn_t        psn;
     place_e      place;
     logic [31:0] offset;      // into the message

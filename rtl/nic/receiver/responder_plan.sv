@@ -1,6 +1,6 @@
 // Judges a request by its headers and the responder's state, and says what memory work it needs.
 // One cycle measures the request, and the next applies the checks in the specification's order:
-// PSN, opcode sequence, permission, resources, length.
+// PSN, opcode sequence, XRC SRQ, permission, resources, length.
 `include "prim_assert.svh"
 
 module responder_plan
@@ -30,7 +30,7 @@ module responder_plan
     logic expected;
     logic in_sequence;
     logic permitted;
-    logic no_resources;
+    logic no_resources;  // or the word of an atomic is not aligned
     logic persistent;
     logic faulting;
     logic empty;

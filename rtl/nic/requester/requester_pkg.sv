@@ -210,7 +210,7 @@ package requester_pkg;
   } fetch_t;
 
   parameter position_t ChunkUnits = 27'd16;
-  // 64 small WQEs: enough to hide the memory latency at four cycles each. A power of two.
+  // 64 small WQEs: enough to hide the memory latency. A power of two.
   parameter position_t WindowUnits = 27'd128;
 
   /* verilator lint_off UNUSEDSIGNAL */  // each function reads a few fields

@@ -1,6 +1,6 @@
 // Builds frames, up to the ICRC: the headers, then the payload packed from any alignment. A frame
 // is discarded if its payload could not be read, or if its QP has since moved to another epoch.
-// After a failure the framer waits until the QP's owner has done that, so nothing follows a gap.
+// After a failure the framer waits until the QP's owner has done that, so nothing follows a hole.
 // The next packet's lengths and checksum are begun while this one's frame is built.
 `include "prim_assert.svh"
 

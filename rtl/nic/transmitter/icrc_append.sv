@@ -7,6 +7,7 @@
 module icrc_append
   import nic_pkg::*;
   import roce_pkg::format_t;
+  import roce_pkg::IcrcPolynomial;
 #(
   parameter int Beats = 256
 ) (
@@ -30,8 +31,6 @@ module icrc_append
   output logic [63:0] tx_keep_o,
   output logic        tx_last_o
 );
-  localparam logic [31:0] Polynomial = 32'hedb8_8320;
-
   typedef logic [$clog2(Beats):0] pointer_t;
   typedef logic [31:0][31:0] matrix_t;
 
@@ -55,8 +54,8 @@ module icrc_append
     column = 32'h8000_0000;
     for (int i = 0; i < 8 * bytes + 32; i++) begin
       if (i >= 8 * bytes) columns[31-(i-8*bytes)] = column;
-      column = i < 8 * bytes ? (column[31] ? ((column ^ Polynomial) << 1) | 32'd1 : column << 1)
-                             : (column >> 1) ^ (column[0] ? Polynomial : '0);
+      column = i < 8 * bytes ? (column[31] ? ((column ^ IcrcPolynomial) << 1) | 32'd1 : column << 1)
+                             : (column >> 1) ^ (column[0] ? IcrcPolynomial : '0);
     end
     return columns;
   endfunction

@@ -2,8 +2,8 @@
 // room is dropped, and the requester then goes back instead.
 //
 // A lost report would cost far more than it takes to send, so each is sent twice, and the second of
-// two equal ones is ignored. So would a packet that is lost again. Once that has happened, the next
-// reports are sent four times, which has the peer repeat each packet twice.
+// two equal ones is ignored. A packet that is lost again costs as much. Once that has happened, the
+// next 127 gaps are reported four times, which has the peer repeat each packet twice.
 `include "prim_assert.svh"
 
 module gap_queue

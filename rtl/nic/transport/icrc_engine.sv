@@ -12,8 +12,6 @@ module icrc_engine
   input  beat_t       data_i,
   output logic [31:0] crc_o  // not inverted
 );
-  localparam logic [31:0] Polynomial = 32'hedb8_8320;
-
   localparam int Nibbles = $bits(beat_t) / 4;
 
   typedef logic [Nibbles-1:0][15:0][31:0] shares_t;
@@ -23,12 +21,12 @@ module icrc_engine
     shares_t shares;
     logic [15:0][31:0] share;
     logic [31:0] column;
-    column = Polynomial;
+    column = IcrcPolynomial;
     for (int nibble = Nibbles - 1; nibble >= 0; nibble--) begin
       share = '0;
       for (int place = 3; place >= 0; place--) begin
         for (int value = 0; value < 16; value++) if (value[place]) share[value] ^= column;
-        column = (column >> 1) ^ (column[0] ? Polynomial : '0);
+        column = (column >> 1) ^ (column[0] ? IcrcPolynomial : '0);
       end
       shares[nibble] = share;
     end

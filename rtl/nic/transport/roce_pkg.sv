@@ -337,4 +337,6 @@ package roce_pkg;
     if (code == 5'd1) return 64'd2500;
     return (code[0] ? 64'd3750 : 64'd2500) << (code == '0 ? 5'd16 : code >> 1);
   endfunction
+
+  localparam logic [31:0] IcrcPolynomial = 32'hedb8_8320;
 endpackage

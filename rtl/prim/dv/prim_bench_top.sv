@@ -1,4 +1,4 @@
-// One of each primitive, side by side.
+// A FIFO, an arbiter, a RAM and a merge, side by side.
 module prim_bench_top (
   input  logic        clk_i, rst_ni,
 

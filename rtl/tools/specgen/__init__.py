@@ -1,1 +1,1 @@
-"""Turns the descriptions in rtl/spec into SystemVerilog, C++ and pages of the manual."""
+"""Turns the descriptions in rtl/spec into SystemVerilog, C++, C and pages of the manual."""

@@ -1,8 +1,8 @@
 """Reads a register map.
 
-A map names its three outputs in the properties sv_package, cpp_header and manual of its last
-addrmap. Earlier addrmaps that nothing instantiates are overlays: other views of the same offsets,
-whose names carry the addrmap's as a prefix.
+A map names its outputs in the properties sv_package, cpp_header, manual and perhaps c_header of its
+last addrmap. Earlier addrmaps that nothing instantiates are overlays: other views of the same
+offsets, whose names carry the addrmap's as a prefix.
 """
 
 from collections import Counter

@@ -48,9 +48,9 @@ std::string TextOf(const sockaddr* address) {
 
 int ErrorOf(int result) { return result == -1 ? errno : 0; }
 
-bool IsReadable(const rdma_event_channel* channel, int milliseconds = 0) {
+bool IsReadable(const rdma_event_channel* channel) {
   pollfd watched{.fd = channel->fd, .events = POLLIN};
-  return poll(&watched, 1, milliseconds) == 1;
+  return poll(&watched, 1, 0) == 1;
 }
 
 rdma_event_channel* NewChannel() {

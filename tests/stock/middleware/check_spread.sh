@@ -27,7 +27,8 @@ unset OMPI_COMM_WORLD_RANK PMI_RANK PMIX_RANK SLURM_PROCID UCX_TLS UCX_FENCE_MOD
 "$belfry" run --spread --hosts 3 -- "$0" "$belfry" inside
 [[ $("$belfry" run -- printenv UCX_TLS) == rc_verbs,ud_verbs,self ]]
 [[ $(UCX_TLS=mine "$belfry" run -- printenv UCX_TLS) == mine ]]
-[[ -z $("$belfry" run --spread -- printenv UCX_FENCE_MODE) ]]
+# shellcheck disable=SC2016
+[[ $("$belfry" run --spread -- sh -c 'echo "${UCX_FENCE_MODE-unset}"') == unset ]]
 for other in --pair --host=0; do
   status=0
   message=$("$belfry" run --spread "$other" -- true 2>&1) || status=$?

@@ -28,6 +28,6 @@ endif()
 
 set(name "server_test: another user cannot attach, and is told why (needs root)")
 add_test(NAME ${name}
-  COMMAND sh -c "[ $(id -u) = 0 ] || exit 77; exec \"$0\" [root]" $<TARGET_FILE:server_test>)
+  COMMAND sh -c "[ $(id -u) = 0 ] || exit 77; exec \"$0\" '[root]'" $<TARGET_FILE:server_test>)
 set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 60
   ENVIRONMENT BELFRY=$<TARGET_FILE:belfry>)

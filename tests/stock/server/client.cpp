@@ -91,7 +91,7 @@ struct End {
                              IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0);
   }
 
-  [[nodiscard]] int TryWrite() const {
+  void Write() const {
     ibv_sge sge{address.buffer, kBytes, region->lkey};
     ibv_send_wr request{.sg_list = &sge,
                         .num_sge = 1,
@@ -99,9 +99,8 @@ struct End {
                         .send_flags = IBV_SEND_SIGNALED};
     request.wr.rdma = {peer.buffer, peer.rkey};
     ibv_send_wr* refused = nullptr;
-    return ibv_post_send(qp, &request, &refused);
+    EXPECT(ibv_post_send(qp, &request, &refused) == 0);
   }
-  void Write() const { EXPECT(TryWrite() == 0); }
 
   [[nodiscard]] ibv_wc_status Await() const {
     ibv_wc completion{};

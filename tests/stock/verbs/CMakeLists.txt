@@ -20,6 +20,7 @@ foreach(start RANGE 250 30000 500)
 endforeach()
 add_test(NAME "client_test: on a flapping link"
   COMMAND ${belfry} run ${flapping} -- $<TARGET_FILE:client_test> [flapping])
+set_tests_properties("client_test: on a flapping link" PROPERTIES TIMEOUT 120)
 
 add_test(NAME "preload: exports"
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.sh $<TARGET_FILE:belfry_preload>)

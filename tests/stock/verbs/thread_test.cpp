@@ -143,11 +143,7 @@ TEST_CASE("threads share an SRQ, and one that sleeps on the channel misses no co
   threads.Start(1, [&](size_t) {
     while (!received.done()) {
       Expect(ibv_req_notify_cq(receive_cq, 0) == 0, "ibv_req_notify_cq");
-      if (received.Poll(receive_cq)) continue;
-      ibv_cq* cq = nullptr;
-      void* context = nullptr;
-      Expect(ibv_get_cq_event(channel, &cq, &context) == 0, "ibv_get_cq_event");
-      ibv_ack_cq_events(cq, 1);
+      if (!received.Poll(receive_cq)) TakeEvent(channel);
     }
   });
   threads.Join();

@@ -198,8 +198,7 @@ TEST_CASE("on a VLAN, ARP is tagged, and a request on another VLAN is not answer
                                      "0002 0200c0000202 c0000202 525400123456 c0000201"))});
 }
 
-// ---- Neighbour discovery: RFC 4861's frames, between 2001:db8::2 and 2001:db8::1
-// -----------------
+// ---- Neighbour discovery: RFC 4861's frames, between 2001:db8::2 and 2001:db8::1 ----------------
 
 const std::string kOwn6 = " 20010db8000000000000000000000002 ";
 const std::string kPeer6 = " 20010db8000000000000000000000001 ";

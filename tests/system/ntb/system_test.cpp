@@ -1,8 +1,5 @@
 // The switch's workloads on the whole system, and what the report says of the links.
-#include <unistd.h>
-
 #include <chrono>
-#include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -10,7 +7,7 @@
 #include "sw/workloads/kit.h"
 #include "sw/workloads/workload.h"
 #include "tb/regress/registry.h"
-#include "tests/support/catch.h"
+#include "tests/support/program.h"
 
 namespace belfry {
 namespace {
@@ -74,14 +71,12 @@ TEST_CASE("in an incast the senders share the port equally, and fill it") {
 
 TEST_CASE("the report names the port, the window and the count of refused writes") {
   cli::SimulationOptions options = WithHosts(2);
-  const auto folder =
-      std::filesystem::temp_directory_path() / ("belfry-ntb-" + std::to_string(getpid()));
-  options.system.out = folder;
+  const Scratch folder;
+  options.system.out = folder.path;
   cli::Simulation simulation(options);
   Run(simulation, "ntb-inactive-window", {{"seconds", "5"}});
   CHECK(simulation.Finish());
   const auto host = nlohmann::json::parse(std::ifstream(folder / "report.json"))["hosts"][1];
-  std::filesystem::remove_all(folder);
 
   const auto& link = host["links"][0];
   const unsigned pings = link["pings_sent"];

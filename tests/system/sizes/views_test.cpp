@@ -32,8 +32,9 @@ TEST_CASE("every view names only signals that exist") {
   CHECK_THAT(Expect(0, {"replay", scratch.path, "--to", "10", "--waves"}),
              !ContainsSubstring("which the RTL does not have"));
   const std::set<std::string> signals = SignalsIn(scratch / "waves.fst");
-  for (const std::string view : {"waves", "doorbells", "cqe-writer", "eq-generator", "transport",
-                                 "network", "paging", "round-trip", "switch"}) {
+  for (const std::string view :
+       {"waves", "doorbells", "cqe-writer", "eq-generator", "transport", "network", "paging",
+        "payload-in", "payload-out", "round-trip", "switch"}) {
     std::istringstream lines(ContentsOf(scratch / (view + ".gtkw")));
     CHECK_THAT(lines.str(), !ContainsSubstring("no such signal"));
     int traces = 0;

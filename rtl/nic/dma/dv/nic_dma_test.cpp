@@ -19,7 +19,7 @@ using Bursts = std::deque<Burst>;
 // Each beat's data and strobe hold the number of its line.
 class Bench : public Clocked<Vnic_dma> {
  public:
-  explicit Bench(unsigned seed = 1) : Clocked(seed) {
+  Bench() {
     rtl().bvalid_i = rtl().rvalid_i = rtl().stop_i = 0;
     Reset(0);
   }
@@ -125,6 +125,7 @@ TEST_CASE("Bursts reach the bus whole and in each client's order") {
 TEST_CASE_METHOD(Bench, "Readers take turns, one a cycle") {
   for (Bursts& bursts : reads) bursts.assign(10, {0, 64});
   CHECK(Finish() <= 73);
+  REQUIRE(read_order.size() == size_t{10} * kReaders);
   for (size_t i = 1; i < read_order.size(); ++i) {
     REQUIRE(read_order[i] == (read_order[i - 1] + 1) % kReaders);
   }

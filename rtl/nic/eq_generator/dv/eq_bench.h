@@ -15,11 +15,6 @@ class EqBench : public CqBench<Veq_bench_top> {
     unsigned type;
     unsigned resource;
   };
-  struct EqDoorbell {
-    unsigned eq;
-    bool arm;
-    uint32_t consumer;
-  };
   struct Eqe {
     uint32_t type;
     uint32_t resource;
@@ -106,7 +101,7 @@ class EqBench : public CqBench<Veq_bench_top> {
   WriteSink eqes{memory};
   WriteSink messages{memory};
   std::deque<AsyncEvent> events;
-  std::deque<EqDoorbell> eq_doorbells;
+  std::deque<sv::EqDoorbell> eq_doorbells;
   unsigned faults = 0;  // to offer, each with the value of rtl().fault_i
   uint64_t ignored_doorbells = 0;
   uint64_t dropped = 0;
@@ -126,11 +121,7 @@ class EqBench : public CqBench<Veq_bench_top> {
                                       .resource = events.front().resource});
     }
     top.eq_doorbell_valid_i = !eq_doorbells.empty();
-    if (!eq_doorbells.empty()) {
-      const EqDoorbell& next = eq_doorbells.front();
-      Put(top.eq_doorbell_i,
-          sv::EqDoorbell{.eq = next.eq, .arm = next.arm, .consumer = next.consumer});
-    }
+    if (!eq_doorbells.empty()) Put(top.eq_doorbell_i, eq_doorbells.front());
     top.fault_valid_i = faults > 0 && top.fault_room_o;
     top.eq_command_valid_i = eq_command_offered_;
     top.access_valid_i = accessing_;

@@ -316,12 +316,12 @@ TEST_CASE_METHOD(EqBench, "An EQ interrupts once per arm, and again if entries a
   Settle();
   CHECK(messages.landed.size() == 1);
   for (const auto& [doorbell, interrupts] :
-       std::vector<std::pair<EqDoorbell, size_t>>{{{0, false, 17}, 1},
-                                                  {{0, true, 18}, 2},
-                                                  {{0, true, 20}, 2},  // ahead of the producer
-                                                  {{0, true, 17}, 2},  // backwards
-                                                  {{9, true, 16}, 2},
-                                                  {{0, true, 19}, 2}}) {
+       std::vector<std::pair<sv::EqDoorbell, size_t>>{{{0, false, 17}, 1},
+                                                      {{0, true, 18}, 2},
+                                                      {{0, true, 20}, 2},  // ahead of the producer
+                                                      {{0, true, 17}, 2},  // backwards
+                                                      {{9, true, 16}, 2},
+                                                      {{0, true, 19}, 2}}) {
     eq_doorbells.push_back(doorbell);
     Settle();
     CHECK(messages.landed.size() == interrupts);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <bit>
 #include <string>
 
 #include "Vfault_queue.h"

@@ -135,12 +135,16 @@ class Bench : public Clocked<Vmac_adapter> {
 
 TEST_CASE_METHOD(Bench, "Until it is enabled, the adapter is a wire") {
   const Frame pause = PauseOf(0, 1000);
-  wire.frames = {pause, {Any(200).bytes, true}};
-  nic.frames = {Any(100)};
+  const Frame bad{Any(200).bytes, true};
+  const Frame own = Any(100);
+  wire.frames = {pause, bad};
+  nic.frames.push_back(own);
   const uint64_t start = now();
   Settle();
   CHECK(received.starts == std::vector{start, start + 1});
   CHECK(sent.starts == std::vector{start});
+  CHECK((received.frames == std::vector<Bytes>{pause.bytes, bad.bytes}));
+  CHECK((sent.frames == std::vector<Bytes>{own.bytes}));
   nic_ready = 0;
   wire.frames = {Any(60)};
   Run(5);

@@ -578,7 +578,7 @@ TEST_CASE("A command stops its own QP and no other, and ends while others fill t
   bench.Apply();
   bench.Create(3);
   REQUIRE(bench.frames_waiting() > 1);
-  // Each of the seven commands that reach the engine takes it away for a few cycles.
+  // Each of the five commands takes the engine away for a few cycles.
   CHECK(4 * (bench.responses.size() - before) + 40 >= bench.now() - start);
 
   bench.Hold(Bench::SetQp(2));

@@ -1,6 +1,7 @@
 // The whole NIC through its AXI4-Lite port: registers, commands and their order with doorbells.
 #include "Vbelfry_nic.h"
-#include "rtl/dv/write_sink.h"
+#include "rtl/dv/bench.h"
+#include "rtl_types/nic_pkg.h"
 #include "sw/abi/eqe.h"
 #include "sw/abi/page_fault.h"
 #include "sw/driver/nic_regs.h"

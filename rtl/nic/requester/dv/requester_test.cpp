@@ -66,7 +66,6 @@ struct Qp {
   uint32_t received = 0;
   uint32_t acked = 0;
   uint32_t reads_issued = 0;
-  uint32_t reads_received = 0;
   uint32_t reads_done = 0;
   bool nak_sent = false;
 };
@@ -324,7 +323,7 @@ class Bench : public Clocked<Vrequester> {
       kind = sv::kAckSequenceNak;
     } else if (number == qp.received) {
       ++qp.received;
-      qp.reads_done = qp.reads_received += packet_.opcode == roce::kReadRequest ? 1 : 0;
+      qp.reads_done += packet_.opcode == roce::kReadRequest ? 1 : 0;
       qp.nak_sent = false;
     }
     if (kind == sv::kAckProgress && !ack_request_) return;

@@ -43,6 +43,7 @@ roce::Layout LayoutOf(const Bytes& frame) { return roce::Locate(frame).value_or(
 std::vector<Bytes> Captured(Format format) {
   std::vector<Bytes> frames =
       format.ipv6 ? test::RxeCapture("rc-send-ipv6") : test::RxeIpv4Frames();
+  REQUIRE_FALSE(frames.empty());
   for (Bytes& frame : frames) {
     if (format.tagged) frame.insert(frame.begin() + 12, {0x81, 0x00, 0xa1, 0x23});
   }
