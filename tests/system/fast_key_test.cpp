@@ -91,6 +91,21 @@ TEST_CASE_METHOD(Fixture, "requests for a fast key wait for no ACK, and complete
   Completes(peer.send_cq, 4);
 }
 
+TEST_CASE_METHOD(Fixture, "a refused registration is not counted again each time it is tried") {
+  peer.qp.Post(region.Register(1));
+  Completes(peer.send_cq, 1);
+  peer.qp.Post({.id = 2});
+  peer.qp.Post(region.Register(3));  // the key is still registered
+  peer.Drain();
+  const uint64_t counted = rig.first.Counter("send_wqes");
+  peer.Answer(kSequenceNak, Out(0));
+  REQUIRE(!peer.Drain().empty());
+  CHECK(rig.first.Counter("send_wqes") == counted);
+  peer.Answer(kAck, Out(0));
+  Completes(peer.send_cq, 2);
+  CHECK(peer.send_cq.Await().status != IBV_WC_SUCCESS);
+}
+
 TEST_CASE_METHOD(Fixture, "a fence makes a request for a fast key wait for all before it") {
   peer.qp.Post(region.Register(1, 0));
   peer.qp.Post({.id = 2, .flags = 0});

@@ -500,6 +500,35 @@ TEST_CASE("no byte is written to a buffer once a bus error has given it back") {
   CHECK(late_writes == 0);
 }
 
+TEST_CASE("after a bus error, the last-WQE event follows every receive that the QP took") {
+  constexpr uint32_t kMessages = 200;
+  Rig rig;
+  Srq srq(rig.first, kMessages);
+  Scripted peer(rig, Scripted::kPath, {.srq = srq.get()});
+  const Buffer bad(rig.first, kPage);
+  FailBuffer(rig, bad);
+  for (uint32_t n = 0; n < kMessages; ++n) {
+    srq.PostReceive(n, {n == 0 ? bad.Sge(0, 8) : peer.buffer.Sge(0, 8)});
+  }
+  rig.Settle();
+  bool event_written = false;
+  size_t completions = 0;
+  size_t late_completions = 0;
+  rig.hooks().on_dma = [&, events = 0](const tb::Dma& dma) mutable {
+    if (dma.host != 0 || !dma.write) return;
+    const auto writer = static_cast<abi::Writer>(dma.id);
+    if (writer == abi::Writer::kEqe) event_written = ++events == 2;
+    if (writer == abi::Writer::kCqe) ++(event_written ? late_completions : completions);
+  };
+  for (uint32_t n = 0; n < kMessages; ++n) peer.Send({kSendOnly, Scripted::In(n), Data(8)});
+  Raises(peer.qp, IBV_EVENT_QP_FATAL);
+  Raises(peer.qp, IBV_EVENT_QP_LAST_WQE_REACHED);
+  rig.ExpectNoEvent();
+  rig.hooks() = {};
+  CHECK(completions > 1);
+  CHECK(late_completions == 0);
+}
+
 TEST_CASE("nothing that follows a read is acknowledged once the read has met a bus error") {
   Rig rig;
   Scripted peer(rig);

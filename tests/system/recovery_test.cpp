@@ -69,6 +69,44 @@ TEST_CASE("a request is counted once, though a NAK sends its QP back while it is
   CHECK(rig.first.Counter("send_wqes") == kRequests);
 }
 
+TEST_CASE("a NAK is obeyed, in whichever cycle a later request's key is refused") {
+  Rig rig({.system = {.memory_latency = 0}});
+  Scripted peer(rig);
+  Path no_timer = Scripted::kPath;
+  no_timer.ack_timeout = 0;
+  ibv_sge bad = peer.buffer.Sge(0, 8);
+  bad.lkey ^= 1;
+  for (uint64_t delay = 0; delay < 80; ++delay) {
+    CAPTURE(delay);
+    Reconnect(peer, false, no_timer);
+    peer.qp.Post({.id = 1});
+    REQUIRE(peer.Drain().size() == 1);
+    peer.qp.Post({.id = 2, .sges = {bad}});
+    rig.simulation.RunFor(delay);
+    peer.Answer(kSequenceNak, Out(0));
+    REQUIRE(!peer.Drain().empty());
+    peer.Answer(kAck, Out(0));
+    Completes(peer.send_cq, 1);
+    Completes(peer.send_cq, 2, IBV_WC_LOC_PROT_ERR);
+  }
+}
+
+TEST_CASE("a read that fills a gap and then meets a page fault does not bring back the NAK") {
+  Rig rig;
+  Scripted peer(rig);
+  // Only a read's first page is looked at before it is accepted.
+  const Buffer paged(rig.first, 2 * kPage, kOnDemandAccess);
+  REQUIRE(rig.first.Advise(IBV_ADVISE_MR_ADVICE_PREFETCH, paged.Sge(0, kPage)) == 0);
+  Write(peer, 1);
+  peer.ExpectAnswer(kSequenceNak, In(0));
+  rig.simulation.RunFor(3 * kLongestKept);  // the early write is given up
+  peer.Send({kReadRequest, In(0), {}, paged.At(kPage - 4).address, paged.At(0).key, 8});
+  peer.Expect(kReadOnly, In(0));
+  peer.ExpectSilence();
+  CHECK(rig.first.Counter("page_faults") == 1);
+  CHECK(rig.first.Counter("sequence_naks_sent") == 1);
+}
+
 // ---- Early resends ------------------------------------------------------------------------------
 
 TEST_CASE("an early resend follows the measured round trip, and backs off") {

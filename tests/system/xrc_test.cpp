@@ -2,6 +2,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -114,6 +115,17 @@ TEST_CASE_METHOD(Fixture,
     Send({kSendLast, In(1), MakeData(1, 5)}, two.srqn);
     ExpectAnswer(kInvalidRequestNak, In(1));
     Completes(one.cq, 1, IBV_WC_REM_INV_REQ_ERR);
+  }
+  SECTION("the SRQ's number has been used 128 times since") {
+    std::deque<Srq> others;
+    const int most = one.node.limits().max_srq;
+    for (int made = 2; made < most; ++made) others.emplace_back(one.node, 1);
+    for (int times = 0; times < 128; ++times) one.srq.emplace(one.node, *one.domain, one.cq, 8);
+    REQUIRE(one.srq->number() == one.srqn);
+    one.srq->PostReceive(3, {one.buffer.Sge(0, 1000)});
+    Send({kSendLast, In(1), MakeData(1, 5)}, one.srqn);
+    ExpectAnswer(kInvalidRequestNak, In(1));
+    Raises(peer.qp, IBV_EVENT_QP_REQ_ERR);
   }
   SECTION("the SRQ has gone") {
     one.srq.reset();

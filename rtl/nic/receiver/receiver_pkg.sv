@@ -136,10 +136,12 @@ package receiver_pkg;
     logic       cqe_per_request;
   } rx_config_t;
 
-  // One use of an SRQ's number, from one set_rq to the next.
+  // One use of an SRQ's number, from one set_rq to the next. More bits would take another block RAM.
+  typedef logic [13:0] srq_generation_t;
+
   typedef struct packed {
-    qp_t        index;
-    logic [7:0] generation;
+    qp_t             index;
+    srq_generation_t generation;
   } srq_life_t;
 
   typedef enum logic [1:0] {MessageNone, MessageSend, MessageWrite} message_e;

@@ -146,10 +146,11 @@ module retirer
       if (enters_error) e.ack_event.kind = AckRxStopped;
       responds        = pop && e.response.kind != RespondNothing;
       tells_requester = pop && (e.has_ack_event || enters_error);
+      // After a bus error the engine takes WQEs until it is stopped, so the last-WQE event waits for that.
       due = '{
         cqe: in_error ? e.cqe == CqeError : (has_cqe_q || enters_error) && !flushes_nothing,
         raise: e.raise != EventNone,
-        limit: head.below_limit, last_wqe: enters_error && shared && !head.xrc
+        limit: head.below_limit, last_wqe: fatal_q && shared && !head.xrc
       };
     end
   end

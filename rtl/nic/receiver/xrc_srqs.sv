@@ -31,8 +31,8 @@ module xrc_srqs
   input  srq_config_t config_i
 );
   typedef struct packed {
-    srq_config_t cfg;
-    logic [7:0]  generation;
+    srq_config_t     cfg;
+    srq_generation_t generation;
   } entry_t;
 
   entry_t entry;
@@ -43,7 +43,7 @@ module xrc_srqs
 
   prim_ram #(.T(entry_t), .Depth(NumQps), .Live(1'b0)) u_entries (
     .clk_i, .rst_ni,
-    .write_i(set_i), .write_addr_i(life_o.index), .write_data_i({config_i, entry.generation + 8'd1}),
+    .write_i(set_i), .write_addr_i(life_o.index), .write_data_i({config_i, entry.generation + 1'b1}),
     .read_i, .read_addr_i(life_o.index), .data_o(entry)
   );
 

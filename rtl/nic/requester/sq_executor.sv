@@ -363,7 +363,8 @@ module sq_executor
   end
 
   always_ff @(posedge clk_i) begin
-    began_o          <= rst_ni && began;
+    // A local request that is refused stays new, and may begin again.
+    began_o          <= rst_ni && (is_local ? state_q == Applied : began);
     signaled_valid_o <= rst_ni && listed_q && (is_local ? applies : began);
     if (state_q == Check) signaled_psn_o <= wqe_q.psn + packets_q - 24'd1;
   end

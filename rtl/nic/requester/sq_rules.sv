@@ -149,8 +149,10 @@ module sq_rules
           progress  = 1'b1;
           s.unacked = tx_status_i.psn + 24'd1;
           if (tx_status_i.signaled) act.cqe = CqeDatagram;
-        end else if (sending && psn_before(tx_status_i.psn, s.unacked)) begin
-          rewind = 1'b1;  // a resend of what has completed meanwhile, whose buffer may be gone
+        end else if (sending && (tx_status_i.epoch != s.epoch || psn_before(tx_status_i.psn, s.unacked))) begin
+          // The QP has gone back since, and must not skip what lay before this packet. Or this is a
+          // resend of what has completed meanwhile, whose buffer may be gone.
+          rewind = 1'b1;
         end else if (sending) begin
           rewind              = 1'b1;
           act.fault           = tx_status_i.miss.status == TranslationPageAbsent &&

@@ -338,6 +338,7 @@ module reply_server
             s.again[state.tail]   = 1'b0;
             s.tail                = state.tail + 1'b1;
             s.ack_pending         = 1'b0;  // the response says as much
+            s.syndrome            = '0;    // so a page fault brings back nothing
             s.msn                 = response_i.msn;
             s.fault.failed        = 1'b0;
             if (state.cursor.slot == state.tail) s.cursor.valid = 1'b0;
