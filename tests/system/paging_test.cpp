@@ -314,6 +314,24 @@ TEST_CASE("a page entered read-only serves reads, and faults on a write") {
   faults_after(IBV_WR_RDMA_WRITE, IBV_WC_REM_ACCESS_ERR);
 }
 
+TEST_CASE("a UC write to a page that cannot be had does not fail a later receive") {
+  Rig rig;
+  Scripted peer(rig, Scripted::kPath, {.type = IBV_QPT_UC});
+  const Buffer forbidden(rig.first, kPage, kOnDemandAccess);
+  const Buffer paged(rig.first, kPage, kOnDemandAccess);
+  peer.qp.PostReceive(1, {paged.Sge(0, 8)});
+  REQUIRE(mprotect(forbidden.bytes().data(), kPage, PROT_NONE) == 0);
+  const Remote target = forbidden.At(0);
+  peer.Send({kUc | kWriteOnly, Scripted::In(0), Data(8), target.address, target.key, 8});
+  peer.ExpectSilence();
+  REQUIRE(rig.first.Counter("page_faults") == 1);
+  peer.Send({kUc | kSendOnly, Scripted::In(1), Data(8)});  // dropped, but its page is entered
+  peer.ExpectSilence();
+  REQUIRE(peer.qp.state() == IBV_QPS_RTS);
+  peer.Send({kUc | kSendOnly, Scripted::In(2), Data(8)});
+  Completes(peer.receive_cq, 1);
+}
+
 TEST_CASE("key, bounds and rights are checked before any fault") {
   Rig rig;
   const Buffer paged(rig.second, kPage, kOnDemandAccess & ~IBV_ACCESS_REMOTE_READ);

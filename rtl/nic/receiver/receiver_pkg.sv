@@ -137,7 +137,7 @@ package receiver_pkg;
   } rx_config_t;
 
   // One use of an SRQ's number, from one set_rq to the next. More bits would take another block RAM.
-  typedef logic [13:0] srq_generation_t;
+  typedef logic [12:0] srq_generation_t;
 
   typedef struct packed {
     qp_t             index;
@@ -159,6 +159,7 @@ package receiver_pkg;
     logic         holds_wqe;
     position_t    wqe;
     read_count_t  reads;
+    logic         fault_dropped;  // a UC write is not sent again, so no packet inherits its failure
     fault_state_t fault;
   } responder_state_t;
 

@@ -129,6 +129,7 @@ module responder_settle
 
       end else begin
         e.faulted = result_i.problem == ProblemFault && !state_i.fault.open && !state_i.fault.failed;
+        if (e.faulted) s.fault_dropped = !reliable && !t.send;
         if (result_i.problem == ProblemFault) s.fault = '{open: !state_i.fault.failed, failed: 1'b0};
         if (!reliable) begin
           dropped_o = 1'b1;

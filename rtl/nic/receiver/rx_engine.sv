@@ -326,7 +326,7 @@ module rx_engine
     end
     if (commands && command_i.op == OpResume) begin
       if (command_i.fault_side == FaultIncoming && state.responder.fault.open) begin
-        next.responder.fault = '{open: 1'b0, failed: command_i.fault_failed};
+        next.responder.fault = '{open: 1'b0, failed: command_i.fault_failed && !state.responder.fault_dropped};
       end
       if (command_i.fault_side == FaultResponse && state.completer.fault.open) begin
         next.completer.fault   = '{open: 1'b0, failed: command_i.fault_failed};
