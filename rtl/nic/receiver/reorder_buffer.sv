@@ -218,7 +218,9 @@ module reorder_buffer
   /* verilator lint_off UNUSEDSIGNAL */  // the PSN's low bits serve
   function automatic bucket_t bucket_of(stream_id_t stream_id, psn_t psn);
     logic [31:0] reversed;
-    reversed = {<<{32'(stream_id)}};
+    // A streaming operator would do, but Verilator 5.052 can lose the cast of its operand.
+    reversed = '0;
+    for (int i = 0; i < $bits(stream_id); i++) reversed[31-i] = stream_id[i];
     return bucket_t'(psn) ^ reversed[31-:$bits(bucket_t)];
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
