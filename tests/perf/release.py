@@ -93,7 +93,9 @@ def build_seconds(checkout: Path, copy: Path) -> list[float]:
     """Of `make sim` in a fresh copy with an empty compiler cache, and then after each edit."""
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(checkout, copy, ignore=shutil.ignore_patterns(".git", "build", "build-*"))
-    make = ["env", "-u", "MAKEFLAGS", f"CCACHE_DIR={copy.resolve() / 'ccache'}", "make", "sim"]
+    # Make exports its command line's variables, and those of `make bench` are not for this one.
+    unset = [f"--unset={name}" for name in ("MAKEFLAGS", "ARGS", "BUILD", "CMAKE_ARGS")]
+    make = ["env", *unset, f"CCACHE_DIR={copy.resolve() / 'ccache'}", "make", "sim"]
     times = [processor_seconds(make, copy)]
     block = next((copy / "rtl").rglob(EDITED))
     for pattern, replacement in EDITS:
